@@ -1,0 +1,1 @@
+"""Registry, config, errors, tag schemes, span metrics and chain kernels."""

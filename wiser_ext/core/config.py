@@ -1,0 +1,76 @@
+"""Evaluates jsonnet configs and applies overrides, as AllenNLP does."""
+
+import copy
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import _jsonnet
+
+from wiser_ext.core.errors import ConfigError, suggest
+from wiser_ext.core.paths import StrPath, data_root, find_file
+from wiser_ext.core.text_files import read_text
+
+Config = dict[str, Any]
+Overrides = str | Mapping[str, Any] | None
+
+
+def load_config(source: StrPath | Mapping[str, Any], overrides: Overrides = None) -> Config:
+    """The config in a jsonnet file or a dictionary, after `overrides`."""
+    if isinstance(source, Mapping):
+        config = json.loads(json.dumps(source, default=os.fspath))
+    else:
+        path = find_file(source)
+        config = _evaluate(str(path), read_text(path))
+    if isinstance(overrides, str):
+        overrides = _evaluate("--overrides", overrides) if overrides.strip() else None
+    for dotted_key, value in (overrides or {}).items():
+        _override(config, dotted_key, copy.deepcopy(value))
+    return config
+
+
+def _evaluate(name: str, snippet: str) -> Config:
+    # Python holds undecodable bytes as surrogates, which jsonnet cannot take.
+    variables = {key: value for key, value in os.environ.items() if not _has_surrogate(key + value)}
+    variables["WISER_DATA"] = str(data_root())
+    try:
+        text = _jsonnet.evaluate_snippet(name, snippet, ext_vars=variables, import_callback=_import)
+    except RuntimeError as error:
+        message = " ".join(str(error).split())
+        fix = " Set it in the environment." if "undefined external variable" in message else ""
+        raise ConfigError(f"not valid jsonnet: {message}.{fix}", name) from None
+    config = json.loads(text)
+    if not isinstance(config, dict):
+        raise ConfigError("should be an object, in curly brackets.", name)
+    return config
+
+
+def _has_surrogate(text: str) -> bool:
+    return any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def _import(folder: str, name: str) -> tuple[str, bytes]:
+    beside = Path(folder, name)
+    path = beside if beside.exists() else find_file(name)
+    return str(path), read_text(path).encode()
+
+
+def _override(config: Config, dotted_key: str, value: Any) -> None:
+    keys = dotted_key.split(".")
+    node: Any = config
+    for depth, key in enumerate(keys):
+        is_last = depth == len(keys) - 1
+        parent = ".".join(keys[:depth]) or "the config"
+        slot: str | int = key
+        if isinstance(node, list) and key.isdecimal() and int(key) < len(node):
+            slot = int(key)
+        elif not isinstance(node, dict):
+            raise ConfigError(f"{parent} has no part '{key}'. Override {parent} as a whole.", dotted_key)
+        elif key not in node and not is_last:
+            raise ConfigError(f"{parent} has no key '{key}' to override. {suggest(key, node)}", dotted_key)
+        if is_last:
+            node[slot] = value
+        else:
+            node = node[slot]

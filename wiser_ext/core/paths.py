@@ -1,0 +1,50 @@
+"""Where corpora, shipped files and caches are."""
+
+import os
+from pathlib import Path
+
+from wiser_ext.core.errors import DataError, suggest
+
+StrPath = str | os.PathLike[str]
+
+_DATA_VARIABLE = "$WISER_DATA"
+_SHIPPED_FOLDERS = ("configs", "rules", "data/sample")
+
+
+def data_root() -> Path:
+    return Path(os.environ.get("WISER_DATA") or "data")
+
+
+def cache_root() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("WISER_CACHE") or user_cache / "wiser")
+
+
+def shipped_root() -> Path:
+    """The folder with the shipped configs, rules and sample: inside a wheel, or else the checkout."""
+    package = Path(__file__).parents[1]
+    return package / "_bundled" if (package / "_bundled").is_dir() else package.parent
+
+
+def expand_path(name: StrPath) -> Path:
+    """Expands `~` and `$WISER_DATA`, and finds shipped files from any working folder."""
+    path = Path(os.fspath(name).replace(_DATA_VARIABLE, str(data_root()))).expanduser()
+    is_shipped = any(path.is_relative_to(folder) for folder in _SHIPPED_FOLDERS)
+    if is_shipped and not path.exists() and (shipped_root() / path).exists():
+        return shipped_root() / path
+    return path
+
+
+def find_file(name: StrPath) -> Path:
+    """`expand_path` for a file that must exist."""
+    path = expand_path(name)
+    if path.is_dir():
+        raise DataError(f"{path} is a folder. Name a file.")
+    if path.exists():
+        return path
+    if _DATA_VARIABLE in os.fspath(name):
+        fix = f"WISER_DATA is '{data_root()}'; set it to the folder that holds the corpora (docs/data.md)."
+    else:
+        siblings = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
+        fix = suggest(path.name, siblings) if 0 < len(siblings) < 20 else "Check the path."
+    raise DataError(f"{path} does not exist. {fix}")

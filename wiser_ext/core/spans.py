@@ -1,0 +1,59 @@
+"""Spans, and how they are read from tags in any scheme."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+OUTSIDE = "O"
+
+# BIOES and BMES name BILUO's positions with other letters.
+_POSITIONS = {"B": "B", "I": "I", "M": "I", "L": "L", "E": "L", "U": "U", "S": "U"}
+
+
+class Span(NamedTuple):
+    """Tokens `start` to `end`, the end excluded."""
+
+    start: int
+    end: int
+    label: str
+
+
+def has_prefix(tag: str) -> bool:
+    return len(tag) > 2 and tag[0] in _POSITIONS and tag[1] == "-"
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """A tag's position (B, I, L, U or O) and its type. A bare type counts as I."""
+    if tag == OUTSIDE:
+        return OUTSIDE, OUTSIDE
+    return (_POSITIONS[tag[0]], tag[2:]) if has_prefix(tag) else ("I", tag)
+
+
+def continues(previous: str, tag: str) -> bool:
+    """Whether `tag` extends the entity that `previous` is in."""
+    previous_position, previous_type = split_tag(previous)
+    position, entity_type = split_tag(tag)
+    return previous_position in "BI" and position in "IL" and previous_type == entity_type
+
+
+def spans_from_tags(tags: Sequence[str]) -> list[Span]:
+    """Spans from IO, IOB1, BIO, BIOES or BILUO tags. Ill-formed sequences are read as conlleval does."""
+    spans: list[Span] = []
+    for index, tag in enumerate(tags):
+        if tag == OUTSIDE:
+            continue
+        if index and continues(tags[index - 1], tag):
+            spans[-1] = spans[-1]._replace(end=index + 1)
+        else:
+            spans.append(Span(index, index + 1, split_tag(tag)[1]))
+    return spans
+
+
+def without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order. Of those that overlap, the longest stays."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
+        if taken.isdisjoint(range(span.start, span.end)):
+            taken.update(range(span.start, span.end))
+            kept.append(span)
+    return sorted(kept)
