@@ -1,0 +1,1 @@
+"""Documents, readers, writers and the posterior dataset."""

@@ -1,0 +1,76 @@
+"""One text with everything that is known about it."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wiser_ext.core.posterior import Posterior
+from wiser_ext.core.spans import Span
+
+# Joins the types of a vote for several, as in "PER|ORG".
+TYPE_SEPARATOR = "|"
+
+
+class Links(NamedTuple):
+    """A linking rule's votes. Position `i` is the pair of tokens `i - 1` and `i`."""
+
+    same: list[int]
+    diff: list[int]
+
+
+@dataclass
+class Document:
+    """Spans count tokens, with the end excluded. Without `text`, the tokens are joined by spaces."""
+
+    id: str
+    tokens: list[str]
+    text: str = ""
+    token_offsets: list[tuple[int, int]] = field(default_factory=list)
+    sentence_starts: list[int] = field(default_factory=list)
+    spans: list[Span] | None = None  # Gold. None is unlabelled; [] is no entities.
+    unaligned_spans: list[Span] = field(default_factory=list)  # Gold that misses the tokens, in characters.
+    tag_votes: dict[str, list[Span]] = field(default_factory=dict)
+    link_votes: dict[str, Links] = field(default_factory=dict)
+    posterior: Posterior | None = None
+    predicted_spans: list[Span] | None = None
+    predicted_confidences: list[float] = field(default_factory=list)
+    metadata: dict[str, Any] = field(
+        default_factory=dict
+    )  # The record's other keys, written back as they are.
+
+    def __post_init__(self) -> None:
+        if self.tokens and not self.token_offsets:
+            self.token_offsets = _find_tokens(self.tokens, self.text) if self.text else _joined(self.tokens)
+            self.text = self.text or " ".join(self.tokens)
+        self.sentence_starts = sorted({0, *self.sentence_starts}) if self.tokens else []
+
+    def sentences(self) -> list[tuple[int, int]]:
+        """The first token and the end of each sentence."""
+        return list(itertools.pairwise([*self.sentence_starts, len(self.tokens)]))
+
+    def character_range(self, span: Span) -> tuple[int, int]:
+        return self.token_offsets[span.start][0], self.token_offsets[span.end - 1][1]
+
+    def text_of(self, span: Span) -> str:
+        start, end = self.character_range(span)
+        return self.text[start:end]
+
+
+def _joined(tokens: list[str]) -> list[tuple[int, int]]:
+    starts = itertools.accumulate((len(token) + 1 for token in tokens), initial=0)
+    return [(start, start + len(token)) for start, token in zip(starts, tokens, strict=False)]
+
+
+def _find_tokens(tokens: list[str], text: str) -> list[tuple[int, int]]:
+    offsets = []
+    end = 0
+    for index, token in enumerate(tokens):
+        start = text.find(token, end)
+        if start < 0:
+            raise ValueError(
+                f"token {index}, {token!r}, is not in 'text' after character {end}. "
+                "Give 'token_offsets', or leave 'text' out."
+            )
+        end = start + len(token)
+        offsets.append((start, end))
+    return offsets

@@ -1,0 +1,34 @@
+"""Turns gold mentions, given in characters, into spans of tokens."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wiser_ext.core.spans import Span
+from wiser_ext.data.document import Document
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    label: str
+    text: str
+
+
+def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
+    """A mention that cuts a token, or whose offsets miss its text, is kept as unaligned."""
+    token_starting_at = {start: index for index, (start, _) in enumerate(document.token_offsets)}
+    token_ending_at = {end: index for index, (_, end) in enumerate(document.token_offsets)}
+    document.spans = []
+    for mention in sorted(mentions):
+        covered = document.text[mention.start : mention.end]
+        first = token_starting_at.get(mention.start + len(covered) - len(covered.lstrip()))
+        last = token_ending_at.get(mention.start + len(covered.rstrip()))
+        if first is None or last is None or first > last or _letters(covered) != _letters(mention.text):
+            document.unaligned_spans.append(Span(mention.start, mention.end, mention.label))
+        else:
+            document.spans.append(Span(first, last + 1, mention.label))
+
+
+def _letters(text: str) -> str:
+    # Corpora drop quotation marks and change spaces between a text and its mentions.
+    return "".join(filter(str.isalnum, text)).casefold()

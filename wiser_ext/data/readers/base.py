@@ -1,0 +1,140 @@
+"""What every reader shares."""
+
+import copy
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from wiser_ext.core.bounds import Count
+from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.registry import Registrable
+from wiser_ext.core.spans import Span, without_overlaps
+from wiser_ext.core.text_files import STANDARD_INPUT, decode, read_bytes
+from wiser_ext.data.document import Document
+from wiser_ext.data.examples import Example, cut_examples
+from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
+from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Source:
+    """The content of one input file."""
+
+    name: str
+    content: bytes
+
+    @classmethod
+    def open(cls, path: StrPath) -> "Source":
+        if Path(path) == STANDARD_INPUT:
+            return cls("standard input", read_bytes(STANDARD_INPUT))
+        found = find_file(path)
+        return cls(str(found), read_bytes(found))
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.content, self.name)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number. Only a line feed ends a line."""
+        return enumerate(self.text.split("\n"), start=1)
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines that are not blank, by which a format is told."""
+        return [line.strip() for line in self.text[:100_000].split("\n") if line.strip()][:100]
+
+    def error(self, line: int, problem: str) -> DataError:
+        return DataError(f"{self.name}, line {line}: {problem}")
+
+
+class DatasetReader(Registrable):
+    """Reads a file into documents. A subclass implements `parse`."""
+
+    default_type = "auto"
+    default_type_map: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer | None = None,
+        token_indexers: dict[str, TokenIndexer] | None = None,
+        type_map: dict[str, str] | None = None,
+        split_sentences: bool = True,
+        max_instances: Count | None = None,
+    ) -> None:
+        self.tokenizer = tokenizer or SpacyTokenizer()
+        self.token_indexers = token_indexers or {"tokens": SingleIdIndexer()}
+        self.type_map = type_map
+        self.split_sentences = split_sentences
+        self.max_instances = max_instances
+
+    def parse(self, source: Source) -> Iterable[Document]:
+        raise NotImplementedError
+
+    def recognises(self, source: Source) -> bool:
+        """Whether the content looks like this reader's format."""
+        return True
+
+    def read(self, path: StrPath) -> list[Document]:
+        return self.read_source(Source.open(path))
+
+    def read_source(self, source: Source) -> list[Document]:
+        documents = list(self.parse(source))
+        type_map = self.default_type_map if self.type_map is None else self.type_map
+        for document in documents if type_map else []:
+            document.unaligned_spans = _renamed(document.unaligned_spans, type_map)
+            if document.spans is not None:
+                document.spans = _renamed(document.spans, type_map)
+        _warn_of_unreachable_gold(documents, source.name)
+        return documents
+
+    def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> list[Example]:
+        """The tagger's inputs, up to `max_instances` of them."""
+        parts = (cut_examples(document, self.split_sentences, use_posterior) for document in documents)
+        return [example for part in parts for example in part][: self.max_instances]
+
+    def as_format(self, name: str) -> "DatasetReader":
+        """A reader of another format, with this one's tokenizer and other shared settings."""
+        reader_class = DatasetReader.by_name(name)
+        if type(self) is reader_class:
+            return self
+        shared: dict[str, Any] = {key: copy.copy(getattr(self, key)) for key in _SHARED_SETTINGS}
+        try:
+            reader = reader_class()
+        except TypeError as error:
+            raise ConfigError(
+                f"The reader '{name}' needs settings, so name it in a config ({error})."
+            ) from None
+        vars(reader).update(shared, tokenizer=self.tokenizer)
+        return reader
+
+
+_SHARED_SETTINGS = ("token_indexers", "type_map", "split_sentences", "max_instances")
+
+
+def _renamed(spans: list[Span], type_map: Mapping[str, str]) -> list[Span]:
+    return [span._replace(label=type_map.get(span.label, type_map.get("*", span.label))) for span in spans]
+
+
+def _warn_of_unreachable_gold(documents: Sequence[Document], name: str) -> None:
+    unaligned = [document.id for document in documents for _ in document.unaligned_spans]
+    overlapping = [
+        document.id
+        for document in documents
+        if document.spans
+        for _ in range(len(document.spans) - len(without_overlaps(document.spans)))
+    ]
+    if unaligned or overlapping:
+        logger.warning(
+            "%s: %d gold mentions cut a token or miss their text, and %d overlap another (first in document "
+            "'%s'). They stay in the gold, so scores count them as missed.",
+            name,
+            len(unaligned),
+            len(overlapping),
+            [*unaligned, *overlapping][0],
+        )

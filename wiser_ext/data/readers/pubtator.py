@@ -1,0 +1,78 @@
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from wiser_ext.core.errors import abridge
+from wiser_ext.data.document import Document
+from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.data.readers.base import DatasetReader, Source
+
+_PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)")
+_NCBI_CLASSES = ("SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention")
+
+
+@dataclass
+class _Article:
+    id: str
+    title: str
+    abstract: str | None = None
+    mentions: list[Mention] = field(default_factory=list)
+
+
+@DatasetReader.register("pubtator")
+class PubTatorReader(DatasetReader):
+    """`ID|t|title`, `ID|a|abstract`, then a line per mention. A file with no mention at all is unlabelled."""
+
+    default_type_map = dict.fromkeys(_NCBI_CLASSES, "Disease")
+
+    def recognises(self, source: Source) -> bool:
+        return any(_PASSAGE.match(line) for line in source.head[:10])
+
+    def parse(self, source: Source) -> Iterator[Document]:
+        articles = _articles(source)
+        is_labelled = any(article.mentions for article in articles)
+        for article in articles:
+            text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
+            document = self.tokenizer.tokenize(article.id, text.rstrip())
+            title_tokens = sum(start < len(article.title) for start, _ in document.token_offsets)
+            if title_tokens < len(document.tokens):
+                document.sentence_starts = sorted({*document.sentence_starts, title_tokens})
+            if is_labelled:
+                set_gold(document, article.mentions)
+            yield document
+
+
+def _articles(source: Source) -> list[_Article]:
+    articles: list[_Article] = []
+    for number, line in source.lines():
+        if not line.strip():
+            continue
+        passage = _PASSAGE.match(line)
+        if passage and passage[2] == "t":
+            articles.append(_Article(passage[1], passage[3]))
+            continue
+        cells = [cell.strip() for cell in line.strip().split("\t")]
+        if not passage and len(cells) < 4:
+            raise source.error(
+                number,
+                f"{abridge(line)} is not PubTator. Expected 'ID|t|title', 'ID|a|abstract', "
+                "or ID, start, end, text and type with tabs between them.",
+            )
+        article_id = passage[1] if passage else cells[0]
+        if not articles or articles[-1].id != article_id:
+            raise source.error(
+                number, f"this belongs to '{article_id}'. Put it after that document's title line."
+            )
+        if passage:
+            if articles[-1].abstract is not None:
+                raise source.error(number, f"'{article_id}' has a second abstract. Join the two.")
+            articles[-1].abstract = passage[3]
+        elif cells[1][:1].isalpha():
+            continue  # A relation between concepts, such as CID.
+        elif len(cells) >= 5 and cells[1].isdecimal() and cells[2].isdecimal() and cells[4]:
+            articles[-1].mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3]))
+        else:
+            raise source.error(
+                number, "a mention needs ID, start, end, text and type, with whole-number offsets."
+            )
+    return articles

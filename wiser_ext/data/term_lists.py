@@ -1,0 +1,92 @@
+"""Reads dictionaries: a term a line, or a table with a column of terms and perhaps one of types."""
+
+import csv
+import io
+from collections import Counter
+from typing import NamedTuple
+
+from wiser_ext.core.errors import DataError, abridge
+from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.text_files import read_text
+
+_TERM_HEADERS = {"term", "terms", "phrase", "phrases", "name", "names", "text", "word", "words", "entry"}
+_TYPE_HEADERS = {"type", "label", "tag", "category", "class", "entity_type", "entity type"}
+# How far down a header is looked for. What stands above it is a title.
+_HEADER_ROWS = 6
+
+# The line's number and its cells.
+_Row = tuple[int, list[str]]
+
+
+class Term(NamedTuple):
+    text: str
+    label: str | None
+
+
+def read_terms(path: StrPath) -> list[Term]:
+    """Without a header, a table has two columns: the type and then the term."""
+    found = find_file(path)
+    is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
+    rows = _rows(read_text(found), str(found), is_csv)
+    used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
+    is_table = is_csv or len(used_columns) > 1
+    for position, (_, cells) in enumerate(rows[: _HEADER_ROWS if is_table else 1]):
+        names = [cell.lower() for cell in cells]
+        term_column = next((i for i, name in enumerate(names) if name in _TERM_HEADERS), None)
+        type_column = next((i for i, name in enumerate(names) if name in _TYPE_HEADERS), None)
+        # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
+        if term_column is not None and (type_column is not None or position == 0 or len(used_columns) != 2):
+            return _terms(rows[position + 1 :], term_column, type_column, str(found))
+    if len(used_columns) > 2:
+        raise DataError(
+            f"{found} has {len(used_columns)} columns. Add a header that names 'term' and 'type'."
+        )
+    if len(used_columns) == 2:
+        return _terms(rows, used_columns[1], used_columns[0], str(found))
+    return _terms(rows, used_columns[0], None, str(found)) if rows else []
+
+
+def _rows(text: str, name: str, is_csv: bool) -> list[_Row]:
+    if text.lower().startswith("sep=") and text[5:6] == "\n":
+        delimiter, text = text[4], text[5:]
+    else:
+        lines = [line.strip() for line in text.split("\n") if line.strip()]
+        votes = Counter({mark: sum(mark in line for line in lines) for mark in "\t;|,"})
+        delimiter, count = votes.most_common(1)[0]
+        # Terms such as "1,2-DMH" hold commas, so a few lines with one do not make a table.
+        if count < len(lines) * (0.5 if is_csv else 0.9) or (len(lines) < 3 and not is_csv):
+            delimiter = "\t"
+    rows = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        cells = [" ".join(cell.split()) for cell in _cells(line, delimiter, f"{name}, line {number}", is_csv)]
+        if any(cell.strip(",;") for cell in cells):
+            rows.append((number, cells))
+    return rows
+
+
+def _cells(line: str, delimiter: str, place: str, is_csv: bool) -> list[str]:
+    try:
+        return next(
+            csv.reader(io.StringIO(line.strip(" ")), delimiter=delimiter, strict=True, skipinitialspace=True),
+            [],
+        )
+    except csv.Error as error:
+        if is_csv and line.count('"') % 2:
+            raise DataError(
+                f"{place}: a quotation mark is not closed ({error}). Keep each term on one line."
+            ) from None
+        return line.split(delimiter)  # The quotation marks belong to the term.
+
+
+def _terms(rows: list[_Row], term_column: int, type_column: int | None, name: str) -> list[Term]:
+    terms = []
+    for number, cells in rows:
+        text, label = (
+            cells[i] if i is not None and i < len(cells) else "" for i in (term_column, type_column)
+        )
+        if not text or (type_column is not None and not label):
+            raise DataError(
+                f"{name}, line {number}: {abridge(cells)} lacks a term or its type. Mend or remove it."
+            )
+        terms.append(Term(text, label or None))
+    return terms

@@ -1,0 +1,106 @@
+"""Cuts raw text into tokens and sentences, keeping character offsets."""
+
+import re
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.registry import Registrable
+from wiser_ext.data.document import Document
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+
+class Tokenizer(Registrable):
+    default_type = "spacy"
+
+    def tokenize(self, document_id: str, text: str) -> Document:
+        raise NotImplementedError
+
+
+@Tokenizer.register("whitespace")
+class WhitespaceTokenizer(Tokenizer):
+    """For text that is tokenised already. Each line is a sentence."""
+
+    def tokenize(self, document_id: str, text: str) -> Document:
+        offsets = [match.span() for match in re.finditer(r"\S+", text)]
+        starts = [i for i in range(1, len(offsets)) if "\n" in text[offsets[i - 1][1] : offsets[i][0]]]
+        return Document(document_id, text.split(), text, offsets, starts)
+
+
+@Tokenizer.register("spacy")
+class SpacyTokenizer(Tokenizer):
+    """spaCy's rules for `language`, which need no download, or else an installed `pipeline`.
+
+    `split_punctuation` also cuts at every hyphen, slash, bracket and comma, and at a capital's full stop.
+    """
+
+    def __init__(
+        self, language: str = "en", pipeline: str | None = None, split_punctuation: bool = False
+    ) -> None:
+        self.pipeline = pipeline or f"blank:{language}"
+        self.split_punctuation = split_punctuation
+
+    def tokenize(self, document_id: str, text: str) -> Document:
+        offsets: list[tuple[int, int]] = []
+        sentence_starts = []
+        for token in self._nlp(text):
+            if token.is_sent_start or token.text.count("\n") > 1:
+                sentence_starts.append(len(offsets))
+            if not token.is_space:
+                parts = _PARTS.findall(token.text) if self.split_punctuation else [token.text]
+                start = token.idx
+                for part in parts:
+                    offsets.append((start, start + len(part)))
+                    start += len(part)
+        tokens = [text[start:end] for start, end in offsets]
+        return Document(document_id, tokens, text, offsets, [i for i in sentence_starts if i < len(tokens)])
+
+    @cached_property
+    def _nlp(self) -> "Language":
+        nlp = load_pipeline(self.pipeline)
+        if not any("token.is_sent_start" in nlp.get_pipe_meta(name).assigns for name in nlp.pipe_names):
+            nlp.add_pipe("sentencizer")
+        return nlp
+
+
+_PARTS = re.compile(r"[-/()\[\],;]|[A-Z](?=\.$)|[^-/()\[\],;]+")
+
+
+@Tokenizer.register("scispacy")
+class ScispacyTokenizer(SpacyTokenizer):
+    """scispaCy's rules for biomedical text, which need no model."""
+
+    def __init__(self, split_punctuation: bool = False) -> None:
+        super().__init__(split_punctuation=split_punctuation)
+
+    @cached_property
+    def _nlp(self) -> "Language":
+        try:
+            from scispacy.custom_tokenizer import combined_rule_tokenizer
+        except ImportError:
+            raise ConfigError(
+                "The tokenizer 'scispacy' needs its package. Run: pip install scispacy"
+            ) from None
+        nlp = load_pipeline(self.pipeline)
+        nlp.tokenizer = combined_rule_tokenizer(nlp)
+        nlp.add_pipe("sentencizer")
+        return nlp
+
+
+def load_pipeline(name: str) -> "Language":
+    """An installed spaCy pipeline, a folder that holds one, or `blank:LANGUAGE`. Nothing is downloaded."""
+    import spacy
+
+    try:
+        nlp = spacy.load(name)
+    except OSError:
+        raise ConfigError(
+            f"The spaCy pipeline '{name}' is not installed. Run: {sys.executable} -m spacy download {name}"
+        ) from None
+    except ImportError as error:
+        raise ConfigError(f"spaCy cannot load '{name}'. Check the language code. {error}") from None
+    nlp.max_length = sys.maxsize
+    return nlp
