@@ -1,0 +1,17 @@
+"""Votes, and the models that combine them. Importing this package registers the stock ones."""
+
+from wiser_ext.label_models.base import Inference, LabelModel
+from wiser_ext.label_models.generative import HMM, LinkedHMM, NaiveBayes
+from wiser_ext.label_models.votes import Votes
+from wiser_ext.label_models.voting import MajorityVote, UnweightedVote
+
+__all__ = [
+    "HMM",
+    "Inference",
+    "LabelModel",
+    "LinkedHMM",
+    "MajorityVote",
+    "NaiveBayes",
+    "UnweightedVote",
+    "Votes",
+]

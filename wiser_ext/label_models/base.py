@@ -1,0 +1,121 @@
+"""What every label model offers."""
+
+import dataclasses
+import inspect
+import itertools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from wiser_ext.core.chain import Floats, Ints
+from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.posterior import Posterior
+from wiser_ext.core.registry import Registrable
+from wiser_ext.core.storage import Format, read_json, write_json
+from wiser_ext.core.tag_set import TagSet
+from wiser_ext.data.document import Document
+from wiser_ext.label_models.votes import Votes
+
+logger = logging.getLogger(__name__)
+
+FORMAT = Format("wiser label model", 1)
+
+
+class Inference(NamedTuple):
+    unary: Floats  # (T, K)
+    pairwise: Floats  # (T, K, K): row t is tokens t - 1 and t, and is unused where a document starts
+    path: Ints  # (T,) the most probable tags
+
+
+class LabelModel(Registrable):
+    """Combines votes into a posterior over IO tags.
+
+    A subclass implements `infer`. One that learns also implements `learn`, `state` and `set_state`,
+    and keeps each constructor argument in an attribute of the same name, so that it can be saved.
+    """
+
+    default_type = "linked_hmm"
+    entity_types: list[str] | None = None
+
+    def learn(self, votes: Votes) -> None:
+        """Estimates the parameters."""
+
+    def infer(self, votes: Votes) -> Inference:
+        raise NotImplementedError
+
+    def state(self) -> dict[str, Any]:
+        """What `learn` found, as JSON values."""
+        return {}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The reverse of `state`."""
+
+    def fit(self, data: Votes | Sequence[Document], entity_types: Sequence[str] | None = None) -> Self:
+        """Learns from votes alone. Without `entity_types`, the types are those that get a vote."""
+        votes = data if isinstance(data, Votes) else Votes.from_documents(data, entity_types)
+        if not votes.num_tokens:
+            raise DataError("The training documents hold no tokens. Check the file.")
+        if not votes.entity_types:
+            raise DataError(
+                "No tagging rule votes for an entity, so there is nothing to learn. Add or mend one."
+            )
+        if silent := votes.silent_rules():
+            logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
+        self.entity_types = votes.entity_types
+        self.learn(votes)
+        return self
+
+    @property
+    def tag_set(self) -> TagSet:
+        if self.entity_types is None:
+            raise WiserError("The label model is not fitted. Call fit first.")
+        return TagSet(self.entity_types)
+
+    def label(self, documents: Sequence[Document]) -> list[Document]:
+        """Copies of the documents with a posterior, its most probable spans, and their probabilities."""
+        tag_set = self.tag_set
+        votes = Votes.from_documents(documents, tag_set.entity_types)
+        unary, pairwise, path = self.infer(votes)
+        labelled = []
+        for document, (start, end) in zip(documents, itertools.pairwise(votes.offsets), strict=True):
+            posterior = Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end])
+            spans = tag_set.decode(path[start:end])
+            confidences = [posterior.span_probability(span, path[start:end], tag_set) for span in spans]
+            labelled.append(
+                dataclasses.replace(
+                    document, posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
+                )
+            )
+        return labelled
+
+    def save(self, path: StrPath) -> None:
+        names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
+        content = {
+            "type": self.registered_name(),
+            "settings": {name: getattr(self, name) for name in names},
+            "entity_types": self.tag_set.entity_types,
+            "labels": self.tag_set.tags,
+            "state": self.state(),
+        }
+        write_json(Path(path), FORMAT.stamp() | content)
+
+    @staticmethod
+    def load(path: StrPath) -> "LabelModel":
+        content = read_json(find_file(path))
+        FORMAT.verify(content, path)
+        try:
+            model = LabelModel.by_name(content["type"])(**content["settings"])
+            model.entity_types = content["entity_types"]
+            model.set_state(content["state"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None
+        return model
+
+
+def independent_pairs(unary: Floats) -> Floats:
+    """Pairwise marginals for a model that has none: the outer product of the unary ones."""
+    return np.roll(unary, 1, axis=0)[:, :, None] * unary[:, None, :]

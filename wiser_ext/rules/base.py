@@ -1,0 +1,80 @@
+"""Tagging rules and linking rules, as classes or as decorated functions."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, overload
+
+from wiser_ext.core.registry import Registrable
+from wiser_ext.rules.instance import Instance
+
+RuleFunction = Callable[[Instance], Iterable[Any]]
+
+
+class Rule(Registrable):
+    """A `helper` casts no vote: its output is there for later rules to read."""
+
+    # Defaults for subclasses whose constructors do not call this one, as WISER's need not.
+    name: str = ""
+    helper: bool = False
+
+    def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
+        self.name = name or self.name
+        self.helper = self.helper if helper is None else helper
+
+    def apply_instance(self, instance: Instance) -> Iterable[Any]:
+        raise NotImplementedError("a rule needs an apply_instance method")
+
+
+def name_of(rule: Rule) -> str:
+    return rule.name or type(rule).__name__
+
+
+class TaggingRule(Rule):
+    """Returns a tag per token (`I-Type`, `B-Type`, `O` or `ABS`), or spans `(start, end, type)`."""
+
+
+class LinkingRule(Rule):
+    """Returns SAME, DIFF or 0 for each token and the one before it, or spans `(start, end)` to link."""
+
+
+class _FunctionRule(Rule):
+    def __init__(self, function: RuleFunction, name: str | None, helper: bool) -> None:
+        super().__init__(name or function.__name__, helper)
+        self.__doc__ = function.__doc__
+        self._function = function
+
+    def apply_instance(self, instance: Instance) -> Iterable[Any]:
+        return self._function(instance)
+
+
+class _TaggingFunction(_FunctionRule, TaggingRule):
+    pass
+
+
+class _LinkingFunction(_FunctionRule, LinkingRule):
+    pass
+
+
+class _Decorator:
+    """Makes a rule of a function. Use it bare, or with `name` and `helper`."""
+
+    def __init__(self, rule_class: type[_FunctionRule]) -> None:
+        self._rule_class = rule_class
+
+    @overload
+    def __call__(self, function: RuleFunction, *, name: str | None = None, helper: bool = False) -> Rule: ...
+
+    @overload
+    def __call__(
+        self, *, name: str | None = None, helper: bool = False
+    ) -> Callable[[RuleFunction], Rule]: ...
+
+    def __call__(
+        self, function: RuleFunction | None = None, *, name: str | None = None, helper: bool = False
+    ) -> Rule | Callable[[RuleFunction], Rule]:
+        if function is None:
+            return lambda decorated: self._rule_class(decorated, name, helper)
+        return self._rule_class(function, name, helper)
+
+
+tagging_rule = _Decorator(_TaggingFunction)
+linking_rule = _Decorator(_LinkingFunction)

@@ -1,0 +1,137 @@
+"""Checks what a rule returned, and turns it into votes. Raises ValueError for the caller to place."""
+
+from collections.abc import Collection, Sequence
+from numbers import Integral
+from typing import Any
+
+from wiser_ext.core.errors import abridge, suggest
+from wiser_ext.core.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
+from wiser_ext.data.document import TYPE_SEPARATOR, Links
+from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME
+
+# The type of a vote that names none, such as WISER's plain "I".
+UNTYPED = "ENT"
+
+_LINK_VOTES = {
+    "SAME": SAME,
+    "DIFF": DIFF,
+    ABS: ABSTAIN,
+    None: ABSTAIN,
+    SAME: SAME,
+    DIFF: DIFF,
+    ABSTAIN: ABSTAIN,
+}
+
+
+def to_tag_votes(output: list[Any], length: int, entity_types: Collection[str] | None) -> list[Span]:
+    """Of one rule's overlapping spans, the longest stays."""
+    if _is_per_token(output):
+        _check_length(output, length)
+        spans = _spans_from_votes(output, entity_types)
+    else:
+        spans = without_overlaps(_labelled_span(item, length) for item in output)
+    labels = {label: _checked_label(label, entity_types) for label in {span.label for span in spans}}
+    return [Span(start, end, labels[label]) for start, end, label in spans]
+
+
+def to_link_votes(output: list[Any], length: int) -> Links:
+    if not _is_per_token(output):
+        inside = {
+            i for start, end in (_bounds(item, length) for item in output) for i in range(start + 1, end)
+        }
+        return Links(sorted(inside), [])
+    _check_length(output, length)
+    for vote in output:
+        if isinstance(vote, list | dict | set) or vote not in _LINK_VOTES:
+            raise ValueError(f"it returned {abridge(vote)}. Use 1 (SAME), -1 (DIFF) or 0 for each token.")
+    # Position 0 has no token before it, so a vote there says nothing.
+    same, diff = ([i for i in range(1, length) if _LINK_VOTES[output[i]] == vote] for vote in (SAME, DIFF))
+    return Links(same, diff)
+
+
+def _is_per_token(output: list[Any]) -> bool:
+    return bool(output) and not isinstance(output[0], tuple | list) and not hasattr(output[0], "start")
+
+
+def _check_length(output: list[Any], length: int) -> None:
+    if len(output) != length:
+        raise ValueError(
+            f"it returned {len(output)} votes for {length} tokens: {abridge(output)}. Return one per token, or spans."
+        )
+
+
+def _spans_from_votes(votes: list[Any], entity_types: Collection[str] | None) -> list[Span]:
+    spans: list[Span] = []
+    previous = None
+    for index, vote in enumerate(votes):
+        if vote is None or (isinstance(vote, str) and vote == ABS):
+            previous = None
+            continue
+        tag = _checked_tag(vote, entity_types)
+        if previous is not None and (continues(previous, tag) or previous == tag == OUTSIDE):
+            spans[-1] = Span(spans[-1].start, index + 1, spans[-1].label)
+        else:
+            spans.append(Span(index, index + 1, split_tag(tag)[1]))
+        previous = tag
+    return spans
+
+
+def _checked_tag(vote: Any, entity_types: Collection[str] | None) -> str:
+    if isinstance(vote, set | frozenset) and vote:
+        return "I-" + _label_text(vote)
+    if isinstance(vote, str):
+        if vote in ("I", "B"):
+            return f"{vote}-{UNTYPED}"
+        if vote == OUTSIDE or has_prefix(vote) or vote in (entity_types or ()):
+            return vote
+    raise ValueError(
+        f"it returned the unknown tag {abridge(vote)}. Use 'I-<type>', 'B-<type>', 'O' or 'ABS'."
+    )
+
+
+def _labelled_span(item: Any, length: int) -> Span:
+    label = getattr(item, "label_", None) or (
+        item[2] if isinstance(item, Sequence) and len(item) == 3 else None
+    )
+    if not label or label == ABS:
+        raise ValueError(f"it returned {abridge(item)}. Write each span as (start, end, type).")
+    return Span(*_bounds(item, length), _label_text(label))
+
+
+def _label_text(label: Any) -> str:
+    parts = [label] if isinstance(label, str) else label
+    if not isinstance(parts, set | frozenset | list | tuple) or not all(
+        isinstance(part, str) for part in parts
+    ):
+        raise ValueError(f"it returned the type {abridge(label)}. Use a string, or a set of them.")
+    return TYPE_SEPARATOR.join(parts)
+
+
+def _bounds(item: Any, length: int) -> tuple[int, int]:
+    bounds = (
+        item[:2] if isinstance(item, tuple | list) else [getattr(item, end, None) for end in ("start", "end")]
+    )
+    if len(bounds) != 2 or not all(isinstance(bound, Integral) for bound in bounds):
+        raise ValueError(
+            f"it returned {abridge(item)} among its spans. A span starts with two token positions."
+        )
+    start, end = int(bounds[0]), int(bounds[1])
+    if not 0 <= start < end <= length:
+        raise ValueError(
+            f"it returned the span {abridge(item)}, but needs 0 <= start < end <= {length} tokens."
+        )
+    return start, end
+
+
+def _checked_label(label: str, entity_types: Collection[str] | None) -> str:
+    names = set()
+    for part in label.split(TYPE_SEPARATOR):
+        name = part.strip()
+        if entity_types is None or name not in entity_types:
+            name = UNTYPED if name == "I" else name[2:] if name.startswith(("I-", "B-")) else name
+        if name == UNTYPED and entity_types is not None and len(entity_types) == 1:
+            name = next(iter(entity_types))
+        if not name or (entity_types is not None and name != OUTSIDE and name not in entity_types):
+            raise ValueError(f"it voted for the unknown type '{name}'. {suggest(name, entity_types or [])}")
+        names.add(name)
+    return TYPE_SEPARATOR.join(sorted(names))
