@@ -9,9 +9,14 @@ from rich.progress import track
 
 T = TypeVar("T")
 
+_console = Console(stderr=True)
+
 
 def with_progress(items: Sequence[T], description: str) -> Iterable[T]:
-    console = Console(stderr=True)
-    if not console.is_terminal:
+    if _console.quiet or not _console.is_terminal or len(items) < 2:
         return items
-    return track(items, escape(description), console=console, transient=True)
+    return track(items, escape(description), console=_console, transient=True)
+
+
+def hide_progress() -> None:
+    _console.quiet = True

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -32,16 +33,10 @@ class WhitespaceTokenizer(Tokenizer):
 
 @Tokenizer.register("spacy")
 class SpacyTokenizer(Tokenizer):
-    """spaCy's rules for `language`, which need no download, or else an installed `pipeline`.
+    """spaCy's rules for `language`, which need no download, or else an installed `pipeline`."""
 
-    `split_punctuation` also cuts at every hyphen, slash, bracket and comma, and at a capital's full stop.
-    """
-
-    def __init__(
-        self, language: str = "en", pipeline: str | None = None, split_punctuation: bool = False
-    ) -> None:
+    def __init__(self, language: str = "en", pipeline: str | None = None) -> None:
         self.pipeline = pipeline or f"blank:{language}"
-        self.split_punctuation = split_punctuation
 
     def tokenize(self, document_id: str, text: str) -> Document:
         offsets: list[tuple[int, int]] = []
@@ -50,11 +45,7 @@ class SpacyTokenizer(Tokenizer):
             if token.is_sent_start or token.text.count("\n") > 1:
                 sentence_starts.append(len(offsets))
             if not token.is_space:
-                parts = _PARTS.findall(token.text) if self.split_punctuation else [token.text]
-                start = token.idx
-                for part in parts:
-                    offsets.append((start, start + len(part)))
-                    start += len(part)
+                offsets.append((token.idx, token.idx + len(token)))
         tokens = [text[start:end] for start, end in offsets]
         return Document(document_id, tokens, text, offsets, [i for i in sentence_starts if i < len(tokens)])
 
@@ -66,15 +57,12 @@ class SpacyTokenizer(Tokenizer):
         return nlp
 
 
-_PARTS = re.compile(r"[-/()\[\],;]|[A-Z](?=\.$)|[^-/()\[\],;]+")
-
-
 @Tokenizer.register("scispacy")
 class ScispacyTokenizer(SpacyTokenizer):
     """scispaCy's rules for biomedical text, which need no model."""
 
-    def __init__(self, split_punctuation: bool = False) -> None:
-        super().__init__(split_punctuation=split_punctuation)
+    def __init__(self) -> None:
+        super().__init__("en")
 
     @cached_property
     def _nlp(self) -> "Language":
@@ -85,7 +73,8 @@ class ScispacyTokenizer(SpacyTokenizer):
                 "The tokenizer 'scispacy' needs its package. Run: pip install scispacy"
             ) from None
         nlp = load_pipeline(self.pipeline)
-        nlp.tokenizer = combined_rule_tokenizer(nlp)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About its own patterns.
+            nlp.tokenizer = combined_rule_tokenizer(nlp)
         nlp.add_pipe("sentencizer")
         return nlp
 

@@ -35,7 +35,7 @@ def _vote(
         if name in document.tag_votes or name in document.link_votes:
             raise RuleError(
                 f"Document '{document.id}' already holds votes of a rule named '{name}'. "
-                "Rename the rule, or leave the stored votes out with 'exclude_votes'."
+                "Stored votes count as rules, so rename the new one, or read the files that have no votes."
             )
         failure = f"Rule '{name}' failed on document '{document.id}':"
         try:

@@ -1,0 +1,154 @@
+"""What all taggers share: embed, encode, score each tag, and keep count of the results."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from wiser_ext.core.bounds import BelowOne
+from wiser_ext.core.chain import Chain, Ints
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.metrics import SpanScorer
+from wiser_ext.core.posterior import Posterior
+from wiser_ext.core.recipe import Recipe, realize
+from wiser_ext.core.registry import Registrable
+from wiser_ext.core.spans import OUTSIDE, Span, split_tag
+from wiser_ext.core.tag_set import Scheme, TagSet
+from wiser_ext.data.examples import Example
+from wiser_ext.data.vocabulary import LABELS, Vocabulary
+from wiser_ext.models.batch import Batch
+from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
+from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
+from wiser_ext.models.regularizers import Regularizer
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One example's tags, as indices into the model's tag set, and the distribution they came from."""
+
+    path: Ints
+    posterior: Posterior
+    spans: list[Span]
+
+
+class Output(NamedTuple):
+    loss: torch.Tensor | None  # None unless every example has a target.
+    predictions: list[Prediction]
+
+
+class Model(nn.Module, Registrable):
+    """A tagger. A subclass implements `loss` and `chain` on (B, T, K) logits."""
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        text_field_embedder: TextFieldEmbedder,
+        encoder: Seq2SeqEncoder | Recipe[Seq2SeqEncoder] | None = None,
+        feedforward: FeedForward | Recipe[FeedForward] | None = None,
+        label_encoding: Scheme | None = "BIO",
+        dropout: BelowOne | None = None,
+        regularizer: Regularizer | None = None,
+        verbose_metrics: bool = False,
+        calculate_span_f1: bool | None = True,
+    ) -> None:
+        super().__init__()
+        self.vocab = vocab
+        # Sorted, so that the order in which a trainer happened to count the tags does not matter.
+        entity_types = sorted({split_tag(tag)[1] for tag in vocab.entries(LABELS)} - {OUTSIDE})
+        self.tag_set = TagSet(entity_types, label_encoding or "BIO")
+        self.text_field_embedder = text_field_embedder
+        self.encoder = _stack("encoder", encoder, text_field_embedder.output_dim, vocab)
+        width = (text_field_embedder if self.encoder is None else self.encoder).output_dim
+        self.feedforward = _stack("feedforward", feedforward, width, vocab)
+        width = width if self.feedforward is None else self.feedforward.output_dim
+        self.tag_projection_layer = nn.Linear(width, len(self.tag_set))
+        self.dropout = nn.Dropout(dropout or 0.0)
+        self._regularizer = regularizer
+        self._verbose_metrics = verbose_metrics
+        self._scorer = SpanScorer()
+        self._counts: Counter[str] = Counter()
+
+    def loss(
+        self, logits: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
+    ) -> torch.Tensor:
+        """The batch's loss against (B, T, K) unary and (B, T - 1, K, K) pairwise target marginals."""
+        raise NotImplementedError
+
+    def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain:
+        """The model's distribution over the tag sequences of the batch, without padding."""
+        raise NotImplementedError
+
+    @property
+    def device(self) -> torch.device:
+        return self.tag_projection_layer.weight.device
+
+    @property
+    def embedders(self) -> list[TokenEmbedder]:
+        return list(self.text_field_embedder.embedders.values())
+
+    def prepare_for_training(self) -> None:
+        for embedder in self.embedders:
+            embedder.prepare_for_training()
+
+    def forward(self, batch: Batch) -> Output:
+        mask = batch.mask(self.device)
+        hidden = self.dropout(self.text_field_embedder(batch, self.device))
+        if self.encoder is not None:
+            hidden = self.dropout(self.encoder(hidden, mask))
+        if self.feedforward is not None:
+            hidden = self.feedforward(hidden)
+        logits = self.tag_projection_layer(hidden).float()
+
+        predictions = self._predictions(self.chain(logits.detach(), mask))
+        for example, prediction in zip(batch.examples, predictions, strict=True):
+            self._count(example, prediction)
+        if not all(example.has_target for example in batch.examples):
+            return Output(None, predictions)
+        return Output(self.loss(logits, mask, *batch.targets(self.tag_set, self.device)), predictions)
+
+    def regularization_penalty(self) -> torch.Tensor | None:
+        return None if self._regularizer is None else self._regularizer(self.named_parameters())
+
+    def get_metrics(self, reset: bool = False) -> dict[str, float]:
+        """Scores over the examples with spans that were seen since the last reset."""
+        metrics = self._scorer.metrics(per_type=self._verbose_metrics)
+        if self._counts["tokens"]:
+            metrics["accuracy"] = self._counts["right tokens"] / self._counts["tokens"]
+        if reset:
+            self._scorer, self._counts = SpanScorer(), Counter()
+        return metrics
+
+    def _predictions(self, chain: Chain) -> list[Prediction]:
+        paths, (_, unary, pairwise) = chain.viterbi(), chain.marginals()
+        return [
+            Prediction(
+                paths[start:end],
+                Posterior(self.tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
+                self.tag_set.decode(paths[start:end]),
+            )
+            for start, end in itertools.pairwise(chain.offsets)
+        ]
+
+    def _count(self, example: Example, prediction: Prediction) -> None:
+        if example.spans is not None:
+            self._scorer.add(prediction.spans, example.scored_spans(), example.unaligned_spans)
+            is_right = prediction.path == self.tag_set.encode(example.spans, len(example))
+            for start, end, label in example.spans:
+                is_right[max(start, 0) : end] &= label in self.tag_set.entity_types
+            self._counts.update({"tokens": len(example), "right tokens": int(np.sum(is_right))})
+
+
+def _stack(key: str, layer: Any, width: int, vocab: Vocabulary) -> Any:
+    """Builds a layer to follow one of this width."""
+    built = realize(layer, input_size=width, input_dim=width, vocab=vocab)
+    if built is not None and getattr(built, "input_dim", width) != width:
+        raise ConfigError(
+            f"its input size is {built.input_dim}, but the layer before it gives {width}. "
+            f"Set it to {width}, or leave it out.",
+            key,
+        )
+    return built

@@ -1,0 +1,76 @@
+"""Loads Hugging Face models quietly, with errors that say what to do."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from wiser_ext.core.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def quiet_transformers(source: str) -> Iterator[Any]:
+    import transformers
+
+    verbosity, had_bars = (
+        transformers.logging.get_verbosity(),
+        transformers.utils.logging.is_progress_bar_enabled(),
+    )
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"the transformer '{source}' cannot be loaded. Give a name on huggingface.co that this machine can "
+            f"reach, or a folder. {str(error).splitlines()[0]}",
+            "model_name",
+        ) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers.logging.enable_progress_bar()
+
+
+def load_config_and_tokenizer(source: str) -> tuple[Any, Any]:
+    with quiet_transformers(source) as transformers:
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        return config, transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+
+
+def untrained_transformer(source: str, config: Any) -> Any:
+    with quiet_transformers(source) as transformers:
+        return _without_pooler(
+            transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
+        )
+
+
+def pretrained_transformer(source: str) -> Any:
+    # When the weights are loaded must not change the random numbers that training gets.
+    with quiet_transformers(source) as transformers, torch.random.fork_rng(devices=[]):
+        model, report = transformers.AutoModel.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
+        logger.warning("'%s' has no weights for %s, which start at random.", source, ", ".join(missing))
+    return _without_pooler(model)
+
+
+def _without_pooler(model: Any) -> Any:
+    if getattr(model, "pooler", None) is not None:
+        model.pooler = None
+    return model
+
+
+def weights_digest(model: Any) -> bytes:
+    """Tells one set of weights from another, whatever a release of transformers names them."""
+    digests = [
+        hashlib.sha256(weight.detach().cpu().contiguous().numpy().data).digest()
+        for weight in model.parameters()
+    ]
+    return hashlib.sha256(b"".join(sorted(digests))).digest()

@@ -1,0 +1,118 @@
+"""Runs a transformer over words: cuts them into pieces and windows, and pools pieces back into words."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from wiser_ext.core.errors import ConfigError
+
+# A longer word is a sequence, an address or noise. Its first pieces stand for it.
+_MAX_PIECES_PER_WORD = 32
+_MAX_PIECES_PER_CALL = 8192
+
+
+class Pieces(NamedTuple):
+    ids: list[int]
+    words: list[int]  # The word that each piece is part of. Every word has at least one.
+
+
+class Window(NamedTuple):
+    """Pieces `start` to `end` are encoded together, and those from `keep_start` to `keep_end` are used."""
+
+    start: int
+    end: int
+    keep_start: int
+    keep_end: int
+
+
+def windows(length: int, size: int) -> list[Window]:
+    """Overlapping windows, so that every piece has context on both sides."""
+    margin, found, kept = size // 8, [], 0
+    while kept < length:
+        start = max(min(kept - margin, length - size), 0)
+        end = min(start + size, length)
+        found.append(Window(start, end, kept, end if end == length else end - margin))
+        kept = found[-1].keep_end
+    return found
+
+
+class WordEncoder:
+    def __init__(
+        self, tokenizer: Any, max_length: int, first_piece_only: bool, last_layer_only: bool
+    ) -> None:
+        self._tokenizer = tokenizer
+        probe = tokenizer("a", return_special_tokens_mask=True)
+        is_special = probe["special_tokens_mask"]
+        self._prefix = probe["input_ids"][: is_special.index(0)]
+        self._suffix = probe["input_ids"][len(is_special) - is_special[::-1].index(0) :]
+        self._window_size = max_length - len(self._prefix) - len(self._suffix)
+        if self._window_size < 1:
+            raise ConfigError(
+                f"{max_length} leaves no room beside the special tokens. Raise it.", "max_length"
+            )
+        self._first_piece_only = first_piece_only
+        self._last_layer_only = last_layer_only
+        self.settings = [self._prefix, self._suffix, max_length, first_piece_only, last_layer_only]
+
+    def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
+        words = list({word for sentence in sentences for word in sentence})
+        # The space is what marks a word's start for byte-level tokenizers. The others ignore it.
+        encoded = self._tokenizer(
+            [f" {word}" for word in words], add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
+        unknown = [self._tokenizer.unk_token_id or 0]
+        ids_of = {
+            word: ids[:_MAX_PIECES_PER_WORD] or unknown
+            for word, ids in zip(words, encoded["input_ids"], strict=True)
+        }
+        return [
+            Pieces(
+                [piece for word in sentence for piece in ids_of[word]],
+                [position for position, word in enumerate(sentence) for _ in ids_of[word]],
+            )
+            for sentence in sentences
+        ]
+
+    def encode(self, transformer: Any, sentences: Sequence[Pieces]) -> list[torch.Tensor]:
+        """(words, layers, width) for each sentence."""
+        cuts = [
+            (index, cut)
+            for index, pieces in enumerate(sentences)
+            for cut in windows(len(pieces.ids), self._window_size)
+        ]
+        per_call = max(_MAX_PIECES_PER_CALL // max(cut.end - cut.start for _, cut in cuts), 1)
+        kept: list[list[torch.Tensor]] = [[] for _ in sentences]
+        for first in range(0, len(cuts), per_call):
+            group = cuts[first : first + per_call]
+            states = self._run(
+                transformer, [sentences[index].ids[cut.start : cut.end] for index, cut in group]
+            )
+            for (index, cut), state in zip(group, states.unbind(), strict=True):
+                shift = len(self._prefix) - cut.start
+                kept[index].append(state[cut.keep_start + shift : cut.keep_end + shift])
+        return [
+            self._pool(torch.cat(parts), pieces.words) for parts, pieces in zip(kept, sentences, strict=True)
+        ]
+
+    def _run(self, transformer: Any, rows: list[list[int]]) -> torch.Tensor:
+        ids = [torch.tensor(self._prefix + row + self._suffix) for row in rows]
+        padding = self._tokenizer.pad_token_id or 0
+        output = transformer(
+            input_ids=pad_sequence(ids, batch_first=True, padding_value=padding).to(transformer.device),
+            attention_mask=pad_sequence([torch.ones_like(row) for row in ids], batch_first=True).to(
+                transformer.device
+            ),
+            output_hidden_states=not self._last_layer_only,
+        )
+        layers = [output.last_hidden_state] if self._last_layer_only else output.hidden_states[1:]
+        return torch.stack(layers, dim=2)  # (rows, pieces, layers, width)
+
+    def _pool(self, states: torch.Tensor, words: list[int]) -> torch.Tensor:
+        owners = torch.tensor(words, device=states.device)
+        counts = torch.bincount(owners)
+        if self._first_piece_only:
+            return states.index_select(0, counts.cumsum(0) - counts)
+        sums = states.new_zeros(len(counts), *states.shape[1:]).index_add(0, owners, states)
+        return sums / counts[:, None, None]

@@ -1,0 +1,214 @@
+"""The training loop."""
+
+import datetime
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+
+from wiser_ext.core.bounds import Count, Weight
+from wiser_ext.core.errors import ConfigError, WiserError, suggest
+from wiser_ext.core.metrics import with_prefix
+from wiser_ext.core.progress import with_progress
+from wiser_ext.core.registry import Registrable
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.examples import Example
+from wiser_ext.models.regularizers import name_pattern
+from wiser_ext.training.callbacks import TrainerCallback
+from wiser_ext.training.checkpoints import Checkpointer, History, Weights, copy_weights
+from wiser_ext.training.data_loader import DataLoader
+from wiser_ext.training.optimizers import Adam, Optimizer
+from wiser_ext.training.schedulers import Constant, LearningRateScheduler, Progress
+from wiser_ext.training.tagger import Tagger
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a trainer works on."""
+
+    tagger: Tagger
+    train: Sequence[Example]
+    validation: Sequence[Example]
+    loader: DataLoader
+    folder: Path
+    seed: int  # Of the order of the batches.
+
+
+def choose_device(cuda_device: int | None, place: str) -> torch.device:
+    """-1 is the CPU, and None is the first GPU if there is one."""
+    if cuda_device is None:
+        cuda_device = 0 if torch.cuda.is_available() else -1
+    if cuda_device >= torch.cuda.device_count():
+        raise ConfigError(
+            f"there is no GPU {cuda_device}: torch sees {torch.cuda.device_count()}. Use -1.", place
+        )
+    return torch.device("cpu") if cuda_device < 0 else torch.device("cuda", cuda_device)
+
+
+@dataclass(kw_only=True)
+class Trainer(Registrable):
+    """Gradient descent with early stopping. It goes on from a checkpoint if the job's folder has one."""
+
+    default_type = "gradient_descent"
+
+    optimizer: Optimizer = field(default_factory=Adam)
+    num_epochs: Count = 20
+    patience: Count | None = None
+    validation_metric: str | list[str] = "-loss"
+    cuda_device: Annotated[int, Field(ge=-1)] | None = None
+    grad_norm: Weight | bool | None = None
+    grad_clipping: Weight | None = None
+    num_gradient_accumulation_steps: Count = 1
+    use_amp: bool = False
+    no_grad: list[str] = field(default_factory=list)
+    learning_rate_scheduler: LearningRateScheduler | None = None
+    checkpointer: Checkpointer | None = field(default_factory=Checkpointer)
+    callbacks: list[TrainerCallback] = field(default_factory=list)
+    run_confidence_checks: bool = False  # AllenNLP's own checks. They are not run here.
+
+    def __post_init__(self) -> None:
+        self.device = choose_device(self.cuda_device, "cuda_device")
+        self._frozen_patterns = [name_pattern(pattern, "no_grad") for pattern in self.no_grad]
+        metrics = self.validation_metric
+        self.signed_metrics = [metrics] if isinstance(metrics, str) else metrics
+        if not self.signed_metrics or any(metric[:1] not in ("+", "-") for metric in self.signed_metrics):
+            raise ConfigError(
+                "start it with + or -, as in '+f1-measure-overall' or '-loss'.", "validation_metric"
+            )
+
+    def check_metrics(self, available: Sequence[str]) -> None:
+        for metric in self.signed_metrics:
+            if metric[1:] not in available:
+                problem = f"the model has no metric '{metric[1:]}'. {suggest(metric[1:], available)}"
+                raise ConfigError(problem, "trainer.validation_metric")
+
+    def train(self, job: Job) -> dict[str, Any]:
+        """Leaves the model with its best weights, and returns the run's metrics."""
+        model = job.tagger.model.to(self.device)
+        for name, parameter in model.named_parameters():
+            if any(pattern.search(name) for pattern in self._frozen_patterns):
+                parameter.requires_grad_(False)
+        for embedder in model.embedders:
+            embedder.precompute([*job.train, *job.validation])
+        return _Run(self, job).finish()
+
+
+Trainer.register("gradient_descent")(Trainer)
+
+
+class _Run:
+    def __init__(self, trainer: Trainer, job: Job) -> None:
+        self.trainer, self.job, self.model = trainer, job, job.tagger.model
+        self.optimizer = trainer.optimizer.create(self.model.named_parameters())
+        self.base_rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.scaler = torch.amp.GradScaler(enabled=trainer.use_amp and trainer.device.type == "cuda")
+        self.history = History()
+        self.best_weights: Weights = {}
+        self.signed_metrics = trainer.signed_metrics if job.validation else []
+        if job.validation and all(example.spans is None for example in job.validation):
+            logger.info(
+                "The validation data has no gold, so epochs are compared by their loss on its posteriors."
+            )
+            self.signed_metrics = ["-loss"]
+
+    def finish(self) -> dict[str, Any]:
+        trainer, folder = self.trainer, self.job.folder
+        if trainer.checkpointer and (
+            saved := trainer.checkpointer.restore(folder, self.model, self.optimizer, self.scaler)
+        ):
+            self.history, self.best_weights = saved
+            logger.info("Going on after epoch %d.", self.history.epochs - 1)
+        while self.history.epochs < trainer.num_epochs and not self._is_out_of_patience():
+            self._epoch()
+            write_json(folder / f"metrics_epoch_{self.history.epochs - 1}.json", self.history.metrics)
+            for callback in trainer.callbacks:
+                callback.on_epoch(folder, self.history.metrics)
+            if trainer.checkpointer:
+                trainer.checkpointer.save(folder, self.history, self.model, self.optimizer, self.scaler)
+        self.model.load_state_dict(self.best_weights)
+        if self.signed_metrics:
+            reason = f"the best by {' '.join(self.signed_metrics)} on the validation data"
+        else:
+            reason = "the last, since there is no validation data to choose by"
+        logger.info("The final weights are those of epoch %d: %s.", self.history.best_epoch, reason)
+        return self.history.metrics
+
+    def _is_out_of_patience(self) -> bool:
+        patience = self.trainer.patience
+        return patience is not None and self.history.epochs - 1 - self.history.best_epoch >= patience
+
+    def _epoch(self) -> None:
+        history, epoch, started = self.history, self.history.epochs, time.monotonic()
+        training = self._train_epoch(epoch)
+        validation = self.job.tagger.score(self.job.validation) if self.job.validation else {}
+        score = sum(
+            validation.get(name[1:], 0.0) * (1 if name[0] == "+" else -1) for name in self.signed_metrics
+        )
+        if not validation or score > max(history.scores, default=-math.inf) or not epoch:
+            history.best_epoch, self.best_weights = epoch, copy_weights(self.model)
+            history.metrics |= with_prefix("best_validation", validation)
+        if validation:
+            history.scores.append(score)
+        seconds = time.monotonic() - started
+        history.epochs, history.seconds = epoch + 1, history.seconds + seconds
+        history.metrics |= {
+            "best_epoch": history.best_epoch,
+            "epoch": epoch,
+            "training_duration": str(datetime.timedelta(seconds=history.seconds)),
+            **with_prefix("training", training),
+            **with_prefix("validation", validation),
+        }
+        shown = [f"training loss {training['loss']:.3f}"]
+        shown += [
+            f"validation {name[1:]} {validation.get(name[1:], 0.0):.4f}" for name in self.signed_metrics
+        ]
+        logger.info("Epoch %d/%d: %s (%.0f s)", epoch, self.trainer.num_epochs - 1, ", ".join(shown), seconds)
+
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        self.model.train()
+        self.model.get_metrics(reset=True)
+        batches = self.job.loader.epoch(list(map(len, self.job.train)), self.job.seed, epoch)
+        size = self.trainer.num_gradient_accumulation_steps
+        steps = [batches[start : start + size] for start in range(0, len(batches), size)]
+        scheduler, total_loss = self.trainer.learning_rate_scheduler or Constant(), 0.0
+        for step, step_batches in enumerate(
+            with_progress(steps, f"Epoch {epoch}"), start=epoch * len(steps) + 1
+        ):
+            progress = Progress(step, self.trainer.num_epochs * len(steps), epoch, self.history.scores)
+            for group, base in zip(self.optimizer.param_groups, self.base_rates, strict=True):
+                group["lr"] = scheduler.rate(base, progress)
+            total_loss += self._step(step_batches)
+        return self.model.get_metrics(reset=True) | {"loss": total_loss / len(steps)}
+
+    def _step(self, batches: list[list[int]]) -> float:
+        trainer, step_loss = self.trainer, 0.0
+        self.optimizer.zero_grad()
+        for positions in batches:
+            with torch.autocast(
+                trainer.device.type, enabled=trainer.use_amp and trainer.device.type == "cuda"
+            ):
+                loss = self.model(self.job.tagger.batch([self.job.train[i] for i in positions])).loss
+                penalty = self.model.regularization_penalty()
+            loss = (loss if penalty is None else loss + penalty) / len(batches)
+            if not torch.isfinite(loss):
+                raise WiserError(
+                    f"The loss became {loss.item()}. Lower trainer.optimizer.lr, or set trainer.grad_norm."
+                )
+            self.scaler.scale(loss).backward()
+            step_loss += loss.item()
+        self.scaler.unscale_(self.optimizer)
+        if trainer.grad_norm and not isinstance(trainer.grad_norm, bool):
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), trainer.grad_norm)
+        if trainer.grad_clipping is not None:
+            torch.nn.utils.clip_grad_value_(self.model.parameters(), trainer.grad_clipping)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return step_loss
