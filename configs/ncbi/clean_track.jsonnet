@@ -1,0 +1,7 @@
+// NCBI-Disease from rules, with nothing derived from dev or test labels. Sized for a CPU.
+local tagger = import '../parts/bilstm_crf.libsonnet';
+
+(import 'data.libsonnet') + tagger('google-bert/bert-base-uncased') + {
+  dataset_reader+: { rules: ['rules.ncbi'] },
+  trainer+: { num_epochs: 12, patience: 5 },
+}

@@ -1,0 +1,189 @@
+"""The `wiser` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from wiser_ext.commands import display, options
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.progress import hide_progress
+from wiser_ext.core.registry import include_package
+from wiser_ext.core.version import VERSION
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def main() -> None:
+    display.log_to_terminal()
+    try:
+        app()
+    except (WiserError, OSError) as error:
+        if os.environ.get("WISER_DEBUG"):
+            raise
+        sys.exit(f"Error: {error}")
+
+
+@app.callback(invoke_without_command=True)
+def wiser(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """Train sequence taggers from noisy rules instead of labels."""
+    if version:
+        print(VERSION)
+        raise typer.Exit
+
+
+@app.command()
+def demo(serialization_dir: options.RunFolder = Path("runs/demo")) -> None:
+    """Run the whole job on the bundled sample, with no download."""
+    from wiser_ext.experiments.demo import run_demo
+
+    result = run_demo(serialization_dir)
+    print("\nScores on the held-out part of the sample, which is model-labelled (clean track):")
+    display.print_scores(
+        [
+            row
+            for name, metrics in result.metrics.items()
+            for row in display.score_rows(name, metrics, ["test"])
+        ]
+    )
+    print("Held-out sentences, with the tagger's spans and confidences:\n")
+    for document in result.examples:
+        spans = zip(document.predicted_spans or [], document.predicted_confidences, strict=True)
+        notes = [
+            (*document.character_range(span), f"{span.label} {confidence:.2f}") for span, confidence in spans
+        ]
+        display.print_tagged(document.text, notes)
+    print(f"\nTag your own text: wiser predict {serialization_dir / 'model.tar.gz'} FILE")
+
+
+@app.command()
+def label(
+    serialization_dir: options.RunFolder,
+    config: Annotated[str | None, Argument(metavar="[CONFIG]", help="A jsonnet experiment.")] = None,
+    train: Annotated[str | None, Option(metavar="FILE", help="The documents to fit on.")] = None,
+    dev: Annotated[str | None, Option(metavar="FILE", help="More documents to label and score.")] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="More documents to label and score.")] = None,
+    rules: Annotated[
+        list[str] | None, Option(metavar="MODULE", help="A rule file or module. Repeatable.")
+    ] = None,
+    label_model: Annotated[str | None, Option(metavar="NAME", help="The default is linked_hmm.")] = None,
+    format: options.Format = None,
+    overrides: options.Overrides = "",
+    force: options.Force = False,
+    include_package: options.Packages = None,
+) -> None:
+    """Apply the rules, fit the label model, and write posterior datasets. Options replace the config's keys."""
+    from wiser_ext.core.config import load_config
+    from wiser_ext.experiments import labelling
+
+    if config is None and train is None:
+        raise WiserError("Give a config, or the training file with --train.")
+    _include(include_package)
+    flags: dict[str, Any] = {
+        "train_data_path": train,
+        "validation_data_path": dev,
+        "test_data_path": test,
+        "dataset_reader.type": format,
+        "dataset_reader.rules": rules or None,
+        "dataset_reader.label_model": label_model and {"type": label_model},
+    }
+    merged = load_config(
+        config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
+    )
+    metrics = labelling.label(merged, serialization_dir, overrides, force)
+    display.print_scores(
+        display.score_rows(metrics["label_model"], metrics, ["training", "validation", "test"])
+    )
+    print(f"The posterior datasets and the label model are in {serialization_dir}.")
+
+
+@app.command()
+def train(
+    config: options.ConfigFile,
+    serialization_dir: options.RunFolder,
+    overrides: options.Overrides = "",
+    recover: Annotated[bool, Option("--recover", "-r", help="Go on with an interrupted run.")] = False,
+    force: options.Force = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Stop before the first epoch.")] = False,
+    file_friendly_logging: options.PlainLog = False,
+    include_package: options.Packages = None,
+) -> None:
+    """Run an experiment, from its rules to model.tar.gz."""
+    from wiser_ext.experiments import training
+
+    _include(include_package)
+    if file_friendly_logging:
+        hide_progress()
+    metrics = training.train(config, serialization_dir, overrides, recover, force, dry_run)
+    display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
+
+
+@app.command()
+def evaluate(
+    archive: options.Archive,
+    input_file: options.InputFile,
+    output_file: options.OutputFile = None,
+    format: options.Format = None,
+    overrides: options.Overrides = "",
+    cuda_device: options.CudaDevice = -1,
+    batch_size: options.BatchSize = None,
+    include_package: options.Packages = None,
+) -> None:
+    """Score an archive on a file with gold."""
+    from wiser_ext.experiments import inference
+
+    _include(include_package)
+    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size)
+    print(json.dumps(inference.evaluate(tagger, input_file, output_file, format), indent=2))
+
+
+@app.command()
+def predict(
+    archive: options.Archive,
+    input_file: options.InputFile,
+    output_file: options.OutputFile = None,
+    format: options.Format = None,
+    marginals: Annotated[bool, Option("--marginals", help="Add each token's probabilities.")] = False,
+    overrides: options.Overrides = "",
+    cuda_device: options.CudaDevice = -1,
+    batch_size: options.BatchSize = None,
+    include_package: options.Packages = None,
+) -> None:
+    """Tag a file. Without --output-file, the JSONL records are printed."""
+    from wiser_ext.data.writers import jsonl_lines
+    from wiser_ext.experiments import inference
+
+    _include(include_package)
+    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size)
+    documents = inference.predict(tagger, input_file, output_file, format, marginals)
+    if output_file is None:
+        sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(documents))
+
+
+@app.command()
+def convert(
+    input_file: options.InputFile,
+    output_file: Annotated[Path, Argument(metavar="OUT", help="A .jsonl, .conll or .parquet file.")],
+    format: options.Format = None,
+    include_package: options.Packages = None,
+) -> None:
+    """Write a file of any readable format in another."""
+    from wiser_ext.data.readers import read_documents
+    from wiser_ext.data.writers import output_format, write_documents
+
+    _include(include_package)
+    output_format(output_file)
+    documents = read_documents(input_file, format)
+    write_documents(documents, output_file)
+    print(f"Wrote {len(documents)} documents to {output_file}.")
+
+
+def _include(packages: list[str] | None) -> None:
+    for package in packages or []:
+        include_package(package)

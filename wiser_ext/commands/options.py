@@ -1,0 +1,36 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A jsonnet experiment.")]
+Archive = Annotated[str, Argument(help="A model.tar.gz, or the folder of a run.")]
+InputFile = Annotated[
+    str, Argument(metavar="FILE", help="A file in any readable format, or - for standard input.")
+]
+RunFolder = Annotated[
+    Path, Option("--serialization-dir", "-s", metavar="DIR", help="The folder to write to.")
+]
+Overrides = Annotated[
+    str,
+    Option(
+        "--overrides", "-o", metavar="JSONNET", help="Changes to the config: '{\"trainer.num_epochs\": 5}'."
+    ),
+]
+Packages = Annotated[
+    list[str] | None,
+    Option("--include-package", metavar="MODULE", help="A module that registers your own classes."),
+]
+Format = Annotated[
+    str | None,
+    Option(
+        "--format", metavar="READER", help="The input's format, if it is not to be told from its content."
+    ),
+]
+OutputFile = Annotated[Path | None, Option(metavar="FILE", help="Where to write the result.")]
+CudaDevice = Annotated[int, Option(min=-1, help="The GPU's number, or -1 for the CPU.")]
+BatchSize = Annotated[int | None, Option(min=1, help="Sequences per batch. The default is that of training.")]
+Force = Annotated[bool, Option("--force", "-f", help="Delete what an earlier run wrote to the folder.")]
+PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progress bars.")]

@@ -1,0 +1,1 @@
+"""Whole steps, each driven by a config: label, train, evaluate and predict."""

@@ -1,0 +1,86 @@
+"""The top level of a config. Sections that need torch are checked where they are used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from wiser_ext.core.bounds import Index
+from wiser_ext.core.config import Config
+from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.paths import find_file
+from wiser_ext.core.recipe import check
+from wiser_ext.core.registry import Configurable
+from wiser_ext.data.document import Document
+from wiser_ext.data.readers import DatasetReader
+from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
+
+Section = dict[str, Any] | str
+Splits = dict[str, list[Document]]
+
+# AllenNLP's name for each split, by the name that its files have here.
+SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
+
+
+@dataclass
+class Experiment(Configurable):
+    dataset_reader: Section
+    train_data_path: str
+    validation_data_path: str | None = None
+    test_data_path: str | None = None
+    evaluate_on_test: bool = False
+    validation_dataset_reader: Section | None = None
+    model: Section | None = None
+    data_loader: Section | None = None
+    validation_data_loader: Section | None = None
+    trainer: Section | None = None
+    vocabulary: Section | None = None
+    datasets_for_vocab_creation: list[Literal["train", "validation", "test"]] | None = None
+    distributed: dict[str, Any] | None = None
+    random_seed: Index | None = 13370
+    numpy_seed: Index | None = 1337
+    pytorch_seed: Index | None = 133
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Experiment":
+        return check(cls, config).build()
+
+    def __post_init__(self) -> None:
+        self.reader = self.validation_reader = build_reader(self.dataset_reader, "dataset_reader")
+        if self.validation_dataset_reader is not None:
+            self.validation_reader = build_reader(self.validation_dataset_reader, "validation_dataset_reader")
+
+    @cached_property
+    def supervision(self) -> Supervision:
+        """Runs the rule modules, which an archive does without."""
+        own, other = (
+            s if isinstance(s, dict) else {} for s in (self.dataset_reader, self.validation_dataset_reader)
+        )
+        for key in SUPERVISION_KEYS:
+            if key in other and other[key] != own.get(key):
+                raise ConfigError(
+                    "that of dataset_reader holds for all splits. Remove it.",
+                    f"validation_dataset_reader.{key}",
+                )
+        return check_supervision(self.dataset_reader, "dataset_reader").build()
+
+    def given_paths(self, with_test: bool = True) -> dict[str, str]:
+        """Each split's path as the config spells it."""
+        paths = {"train": self.train_data_path, "dev": self.validation_data_path}
+        paths["test"] = self.test_data_path if with_test else None
+        return {split: path for split, path in paths.items() if path is not None}
+
+    def data_files(self, with_test: bool = True) -> dict[str, Path]:
+        files = {}
+        for split, path in self.given_paths(with_test).items():
+            try:
+                files[split] = find_file(path)
+            except DataError as error:
+                raise ConfigError(str(error), f"{SPLIT_NAMES[split]}_data_path") from None
+        return files
+
+    def reader_of(self, split: str) -> DatasetReader:
+        return self.reader if split == "train" else self.validation_reader
+
+    def read(self, with_test: bool = True) -> Splits:
+        return {split: self.reader_of(split).read(path) for split, path in self.data_files(with_test).items()}

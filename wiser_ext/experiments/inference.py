@@ -1,0 +1,89 @@
+"""Opens an archive, and scores or tags files with it."""
+
+from pathlib import Path
+
+from wiser_ext.core.config import Overrides, load_config
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.recipe import check
+from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.data.document import Document
+from wiser_ext.data.examples import cut_examples
+from wiser_ext.data.readers import read_documents
+from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.data.writers import write_documents
+from wiser_ext.experiments.supervision import build_reader
+from wiser_ext.models import Model
+from wiser_ext.training.archive import read_weights, unpacked
+from wiser_ext.training.data_loader import DataLoader
+from wiser_ext.training.tagger import Tagger
+from wiser_ext.training.trainer import choose_device
+
+_DEFAULT_BATCH_SIZE = 32
+
+
+def load_tagger(
+    archive: StrPath, cuda_device: int = -1, overrides: Overrides = None, batch_size: int | None = None
+) -> Tagger:
+    """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed."""
+    device = choose_device(cuda_device, "--cuda-device")
+    with unpacked(archive) as folder:
+        config = load_config(read_json(folder / "config.json"), overrides)
+        reader_key = (
+            "validation_dataset_reader" if config.get("validation_dataset_reader") else "dataset_reader"
+        )
+        reader = build_reader(config.get(reader_key), reader_key)
+        reader.token_indexers = build_reader(config.get("dataset_reader"), "dataset_reader").token_indexers
+        recipe = check(Model, config.get("model"), "model")
+        model = recipe.build(vocab=Vocabulary.load(folder / "vocabulary"), assets=folder / "assets")
+        try:
+            model.load_state_dict(read_weights(folder))
+        except RuntimeError as error:
+            raise DataError(
+                f"The weights in {archive} do not fit the model that its config describes. {error}"
+            ) from None
+    loader = config.get("validation_data_loader") or config.get("data_loader") or {}
+    trained_size = loader.get("batch_size") or (loader.get("batch_sampler") or {}).get("batch_size")
+    return Tagger(
+        model.to(device), reader, DataLoader(int(batch_size or trained_size or _DEFAULT_BATCH_SIZE))
+    )
+
+
+def evaluate(
+    archive: StrPath | Tagger,
+    input_file: StrPath,
+    output_file: StrPath | None = None,
+    format: str | None = None,
+) -> dict[str, float]:
+    """Scores the tagger on all the gold in a file of any format."""
+    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    documents = [
+        document
+        for document in read_documents(input_file, format, tagger.reader)
+        if document.spans is not None
+    ]
+    parts = (
+        cut_examples(document, tagger.reader.split_sentences, use_posterior=False) for document in documents
+    )
+    examples = [example for part in parts for example in part]
+    if not examples:
+        raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
+    metrics = tagger.score(examples)
+    if output_file is not None:
+        write_json(Path(output_file), metrics)
+    return metrics
+
+
+def predict(
+    archive: StrPath | Tagger,
+    input_file: StrPath,
+    output_file: StrPath | None = None,
+    format: str | None = None,
+    marginals: bool = False,
+) -> list[Document]:
+    """Tags a file of any format. The output is JSONL, unless its ending names another format."""
+    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    documents = tagger.predict(read_documents(input_file, format, tagger.reader), marginals)
+    if output_file is not None:
+        write_documents(documents, output_file, default_format="jsonl")
+    return documents

@@ -1,0 +1,111 @@
+"""The generative step: documents, then votes, then a fitted label model and posterior datasets."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.core.config import Overrides, load_config
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.metrics import SpanScorer, with_prefix
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.recipe import check
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.document import Document
+from wiser_ext.data.posterior_dataset import write_posterior_dataset
+from wiser_ext.experiments.experiment import SPLIT_NAMES, Experiment, Splits
+from wiser_ext.experiments.run_folder import check_label_folder, label_folder
+from wiser_ext.experiments.supervision import Supervision
+from wiser_ext.label_models import LabelModel
+from wiser_ext.label_models.votes import voted_types
+from wiser_ext.rules import apply_rules
+
+logger = logging.getLogger(__name__)
+
+_METRIC_PREFIXES = SPLIT_NAMES | {"train": "training"}
+
+
+def label(
+    config: StrPath | Mapping[str, Any],
+    serialization_dir: StrPath,
+    overrides: Overrides = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Writes the posterior datasets, the label model and its scores, and returns the scores."""
+    loaded, folder = load_config(config, overrides), Path(serialization_dir)
+    experiment = Experiment.from_config(loaded)
+    inputs, supervision = experiment.data_files().values(), experiment.supervision
+    check_label_folder(folder, inputs, force)
+    labels = make_labels(supervision, experiment.read())
+    with label_folder(folder, loaded, inputs):
+        labels.write(folder)
+    return labels.metrics
+
+
+@dataclass(frozen=True)
+class Labels:
+    splits: Splits
+    model: LabelModel
+    metrics: dict[str, Any]
+
+    def write(self, folder: Path) -> None:
+        """`metrics.json` goes first and returns last, so it is there only beside a whole set of files."""
+        (folder / "metrics.json").unlink(missing_ok=True)
+        for split in SPLIT_NAMES:
+            if split in self.splits:
+                write_posterior_dataset(self.splits[split], folder / f"{split}.parquet")
+            else:
+                (folder / f"{split}.parquet").unlink(missing_ok=True)
+        self.model.save(folder / "label_model.json")
+        write_json(folder / "metrics.json", self.metrics)
+
+
+def make_labels(supervision: Supervision, splits: Splits) -> Labels:
+    """Fits the label model on the training votes alone, and labels every split with it."""
+    rules, entity_types = supervision.loaded_rules, supervision.entity_types
+    if not rules and not any(document.tag_votes for document in splits["train"]):
+        raise DataError(
+            "There are no rules, and the training file holds no votes. "
+            "Name a rule module with --rules, or in the config as dataset_reader.rules."
+        )
+    if rules:
+        logger.info("Applying %d rules to %d documents.", len(rules), sum(map(len, splits.values())))
+    voted = {
+        name: apply_rules(rules, split, entity_types, supervision.spacy_model)
+        for name, split in splits.items()
+    }
+    voted = supervision.without_excluded(voted)
+
+    model = supervision.label_model or check(LabelModel, {}).build()
+    started = time.perf_counter()
+    # A type that first gets a vote outside the training split still needs a tag.
+    model.fit(
+        voted["train"],
+        entity_types or voted_types(document for split in voted.values() for document in split),
+    )
+    seconds = time.perf_counter() - started
+    logger.info("Fitted %s on %d documents in %.1f s.", model.registered_name(), len(voted["train"]), seconds)
+
+    labelled = {name: model.label(split) for name, split in voted.items()}
+    metrics: dict[str, Any] = {"label_model": model.registered_name(), "fit_seconds": seconds}
+    for name, split in labelled.items():
+        metrics |= with_prefix(_METRIC_PREFIXES[name], _scores(split, name, model.tag_set.entity_types))
+    return Labels(labelled, model, metrics)
+
+
+def _scores(documents: list[Document], split: str, entity_types: list[str]) -> dict[str, float]:
+    scorer = SpanScorer()
+    for document in documents:
+        if document.spans is not None:
+            scorer.add(document.predicted_spans or [], document.spans, document.unaligned_spans)
+    if unvoted := sorted(scorer.gold.keys() - set(entity_types)):
+        logger.warning(
+            "The %s gold has types that no rule votes for: %s. The rules vote for %s. "
+            "If these mean the same, set the reader's 'type_map'.",
+            split,
+            ", ".join(unvoted),
+            ", ".join(entity_types),
+        )
+    return scorer.metrics()

@@ -1,0 +1,168 @@
+"""`wiser train`: from a config to an archive."""
+
+import logging
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from wiser_ext.core.config import Overrides, load_config
+from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.metrics import with_prefix
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.recipe import Recipe, check
+from wiser_ext.core.spans import Span
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.examples import Example
+from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.experiments.datasets import load_examples
+from wiser_ext.experiments.experiment import SPLIT_NAMES, Experiment
+from wiser_ext.experiments.run_folder import training_folder
+from wiser_ext.models import Model
+from wiser_ext.training.archive import ARCHIVE_NAME, write_archive
+from wiser_ext.training.data_loader import DataLoader
+from wiser_ext.training.tagger import Tagger
+from wiser_ext.training.trainer import Job, Trainer
+from wiser_ext.training.vocabulary_builder import VocabularyBuilder
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    config: StrPath | Mapping[str, Any],
+    serialization_dir: StrPath,
+    overrides: Overrides = None,
+    recover: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+) -> dict[str, Any]:
+    """Runs the experiment, writes `model.tar.gz`, and returns the metrics.
+
+    `dry_run` stops before the first epoch, with the labels and the vocabulary written.
+    """
+    loaded, folder = load_config(config, overrides), Path(serialization_dir)
+    plan = Plan.from_config(loaded)
+    experiment = plan.experiment
+    with_test = experiment.evaluate_on_test or "test" in (experiment.datasets_for_vocab_creation or [])
+    inputs = experiment.data_files(with_test).values()
+    experiment.supervision  # noqa: B018 (a broken rule module must stop the run before --force deletes anything)
+    plan.rehearse()
+
+    with training_folder(folder, loaded, inputs, recover, force):
+        examples = load_examples(experiment, folder, with_test)
+        vocab = plan.build_vocabulary(examples)
+        vocab.save(folder / "vocabulary")
+        batch_seed = _seed_everything(experiment)
+        model = plan.model.build(vocab=vocab)
+        if not model.tag_set.entity_types:
+            raise DataError(f"{experiment.train_data_path} marks no entity, so there is nothing to learn.")
+        model.prepare_for_training()
+        if dry_run:
+            return {}
+        tagger = Tagger(model, experiment.reader, plan.validation_loader)
+        metrics = plan.trainer.train(
+            Job(tagger, examples["train"], examples.get("dev", []), plan.loader, folder, batch_seed)
+        )
+        write_archive(folder / ARCHIVE_NAME, model, loaded)
+        if experiment.evaluate_on_test and examples.get("test"):
+            metrics |= with_prefix("test", tagger.score(examples["test"]))
+        write_json(folder / "metrics.json", metrics)
+        logger.info("The tagger is in %s.", folder / ARCHIVE_NAME)
+    return metrics
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A config with every key checked, and no data read yet."""
+
+    experiment: Experiment
+    model: Recipe[Model]
+    loader: DataLoader
+    validation_loader: DataLoader
+    trainer: Trainer
+    vocabulary: VocabularyBuilder
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Plan":
+        experiment = Experiment.from_config(config)
+        for key in ("model", "data_loader", "trainer"):
+            if getattr(experiment, key) is None:
+                raise ConfigError("this key is required for training. Add it.", key)
+        loader = validation_loader = check(DataLoader, experiment.data_loader, "data_loader").build()
+        if experiment.validation_data_loader is not None:
+            validation_loader = check(
+                DataLoader, experiment.validation_data_loader, "validation_data_loader"
+            ).build()
+        return cls(
+            experiment,
+            check(Model, experiment.model, "model"),
+            loader,
+            validation_loader,
+            _build_trainer(experiment),
+            check(VocabularyBuilder, experiment.vocabulary or {}, "vocabulary").build(),
+        )
+
+    def rehearse(self) -> None:
+        """Scores one made-up example, which shows wrong sizes, indexers and metric names before slow work."""
+        model = self.model.build(vocab=Vocabulary({}))
+        example = Example(["a", "b"], spans=[Span(0, 1, "overall")])
+        metrics = Tagger(model, self.experiment.reader, self.validation_loader).score([example])
+        # Scores by type have names that only the data gives.
+        by_type = [
+            name[1:]
+            for name in self.trainer.signed_metrics
+            if name[1:].startswith(("precision-", "recall-", "f1-measure-"))
+        ]
+        self.trainer.check_metrics(
+            [*metrics, *(by_type if self.model.arguments.get("verbose_metrics") else [])]
+        )
+
+    def build_vocabulary(self, examples: dict[str, list[Example]]) -> Vocabulary:
+        wanted = self.experiment.datasets_for_vocab_creation or ["train"]
+        # The tags come from the training split alone, wherever the words come from.
+        counted = [
+            example if split == "train" else Example(example.tokens)
+            for split in examples
+            if split == "train" or SPLIT_NAMES[split] in wanted
+            for example in examples[split]
+        ]
+        return self.vocabulary.build(counted, self.experiment.reader.token_indexers)
+
+
+def _build_trainer(experiment: Experiment) -> Trainer:
+    recipe = check(Trainer, experiment.trainer, "trainer")
+    if experiment.distributed is not None:
+        devices = experiment.distributed.get("cuda_devices")
+        if (
+            not isinstance(devices, list)
+            or not devices
+            or not all(isinstance(device, int) for device in devices)
+        ):
+            raise ConfigError(
+                "should be a list of device numbers, such as [0, 1].", "distributed.cuda_devices"
+            )
+        workers = len(devices) * int(experiment.distributed.get("num_nodes", 1))
+        logger.warning(
+            "`wiser train` runs one process, on device %d, and averages %d batches per update as the workers would. "
+            "`allennlp train` runs them in parallel.",
+            devices[0],
+            workers,
+        )
+        steps = recipe.arguments.get("num_gradient_accumulation_steps", 1) * workers
+        recipe.arguments.update(cuda_device=devices[0], num_gradient_accumulation_steps=steps)
+    return recipe.build()
+
+
+def _seed_everything(experiment: Experiment) -> int:
+    """Returns the seed for the order of the batches. A null seed leaves its generator as it is."""
+    if experiment.random_seed is not None:
+        random.seed(experiment.random_seed)
+    if experiment.numpy_seed is not None:
+        np.random.seed(experiment.numpy_seed % 2**32)
+    if experiment.pytorch_seed is not None:
+        torch.manual_seed(experiment.pytorch_seed)
+    return random.getrandbits(32)
