@@ -35,11 +35,12 @@ core_abbreviations = DictionaryMatcher(
 body_parts = DictionaryMatcher(
     "body_parts",
     _words(
-        """adrenal bladder blood bone bowel brain breast cardiac cardiovascular cerebellar cerebral cervical colon
-        colorectal corneal craniofacial cutaneous endometrial esophageal eye gastric gastrointestinal genital heart
-        hepatic intestinal kidney limb liver lung lymphoid mammary muscle muscular neurologic neurological
-        neuromuscular ocular ovarian pancreatic pituitary prostate pulmonary rectal renal retinal skeletal skin
-        spinal stomach testicular thyroid uterine vascular"""
+        """adrenal bladder blood bone bowel brain breast cardiac cardiovascular cerebellar cerebral cervical
+        colon colorectal corneal craniofacial cutaneous endometrial esophageal eye gastric
+        gastrointestinal genital heart hepatic intestinal kidney limb liver lung lymphoid mammary
+        muscle muscular neurologic neurological neuromuscular ocular ovarian pancreatic pituitary
+        prostate pulmonary rectal renal retinal skeletal skin spinal stomach testicular thyroid
+        uterine vascular"""
     ),
     uncased=True,
     helper=True,
@@ -55,21 +56,22 @@ _DISEASE_ENDINGS = (
     *("phrenia", "plasia", "plegia", "taxia", "tonia", "trophy", "uria", "gonadism", "thyroidism"),
 )
 _NOT_DISEASES = _words(
-    "apoptosis diagnosis endocytosis exocytosis meiosis mitosis phagocytosis prognosis zygosis cytoplasma soma stroma"
+    """apoptosis diagnosis endocytosis exocytosis meiosis mitosis phagocytosis prognosis zygosis cytoplasma
+    soma stroma"""
 )
 _DISEASE_HEADS = _words("deficiency disease disorder lesion syndrome")
 _BODY_AILMENTS = (
     _CANCER_WORDS
     | _DISEASE_HEADS
     | _words(
-        """abnormality anomaly atrophy carcinoma cyst damage defect degeneration dysfunction failure impairment
-    injury insufficiency malformation polyp weakness"""
+        """abnormality anomaly atrophy carcinoma cyst damage defect degeneration dysfunction failure
+        impairment injury insufficiency malformation polyp weakness"""
     )
 )
 # Adjectives that are part of a disease's name, unlike "severe" or "rare".
 _NAMING_ADJECTIVES = _words(
-    """autoimmune autosomal congenital developmental dominant familial genetic hereditary inherited lysosomal
-    metabolic mitochondrial neurodegenerative recessive"""
+    """autoimmune autosomal congenital developmental dominant familial genetic hereditary inherited
+    lysosomal metabolic mitochondrial neurodegenerative recessive"""
 )
 
 

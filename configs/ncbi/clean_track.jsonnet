@@ -2,6 +2,5 @@
 local tagger = import '../parts/bilstm_crf.libsonnet';
 
 (import 'data.libsonnet') + tagger('google-bert/bert-base-uncased') + {
-  dataset_reader+: { rules: ['rules.ncbi'] },
   trainer+: { num_epochs: 12, patience: 5 },
 }

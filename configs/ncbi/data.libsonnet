@@ -1,6 +1,7 @@
 {
   dataset_reader: {
     type: 'pubtator',
+    rules: ['rules.ncbi'],
     entity_types: ['Disease'],
     label_model: { type: 'linked_hmm' },
   },

@@ -7,7 +7,8 @@ from pathlib import Path
 from wiser_ext.core.errors import DataError
 from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example
-from wiser_ext.data.readers import DatasetReader, read_documents
+from wiser_ext.data.posterior_dataset import read_posterior_dataset
+from wiser_ext.data.readers import DatasetReader, Source
 from wiser_ext.experiments.experiment import Experiment, Splits
 from wiser_ext.experiments.labelling import make_labels
 
@@ -48,9 +49,9 @@ def _labelled_splits(experiment: Experiment, folder: Path, with_test: bool) -> S
         if (score := labels.metrics.get("validation_f1-measure-overall")) is not None:
             logger.info("The label model's own F1 on the validation data is %.4f.", score)
     # Always read back, so that a recovered run trains on the very same numbers.
+    sources = {split: Source.open(folder / f"{split}.parquet") for split in experiment.given_paths(with_test)}
     return {
-        split: read_documents(folder / f"{split}.parquet", "posterior")
-        for split in experiment.given_paths(with_test)
+        split: list(read_posterior_dataset(source.content, source.name)) for split, source in sources.items()
     }
 
 

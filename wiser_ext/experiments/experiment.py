@@ -8,11 +8,11 @@ from typing import Any, Literal
 from wiser_ext.core.bounds import Index
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.paths import find_file
 from wiser_ext.core.recipe import check
 from wiser_ext.core.registry import Configurable
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers import DatasetReader
+from wiser_ext.data.examples import Example
+from wiser_ext.data.readers.base import DatasetReader, find_source_file
 from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
 
 Section = dict[str, Any] | str
@@ -64,6 +64,11 @@ class Experiment(Configurable):
                 )
         return check_supervision(self.dataset_reader, "dataset_reader").build()
 
+    @property
+    def uses_test(self) -> bool:
+        """Whether training has any reason to open the test file."""
+        return self.evaluate_on_test or "test" in (self.datasets_for_vocab_creation or [])
+
     def given_paths(self, with_test: bool = True) -> dict[str, str]:
         """Each split's path as the config spells it."""
         paths = {"train": self.train_data_path, "dev": self.validation_data_path}
@@ -74,13 +79,25 @@ class Experiment(Configurable):
         files = {}
         for split, path in self.given_paths(with_test).items():
             try:
-                files[split] = find_file(path)
+                files[split] = find_source_file(path)
             except DataError as error:
                 raise ConfigError(str(error), f"{SPLIT_NAMES[split]}_data_path") from None
         return files
+
+    def counted(self, split: str, example: Example) -> Example | None:
+        """What the vocabulary may learn from an example. Tags come from the training split alone."""
+        if split == "train":
+            return example
+        return (
+            Example(example.tokens)
+            if SPLIT_NAMES[split] in (self.datasets_for_vocab_creation or [])
+            else None
+        )
 
     def reader_of(self, split: str) -> DatasetReader:
         return self.reader if split == "train" else self.validation_reader
 
     def read(self, with_test: bool = True) -> Splits:
-        return {split: self.reader_of(split).read(path) for split, path in self.data_files(with_test).items()}
+        return {
+            split: self.reader_of(split).read(path) for split, path in self.given_paths(with_test).items()
+        }

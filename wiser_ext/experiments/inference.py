@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from wiser_ext.core.config import Overrides, load_config
+from wiser_ext.core.config import Config, Overrides, load_config
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import StrPath
+from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.recipe import check
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.document import Document
@@ -15,6 +15,7 @@ from wiser_ext.data.writers import write_documents
 from wiser_ext.experiments.supervision import build_reader
 from wiser_ext.models import Model
 from wiser_ext.training.archive import read_weights, unpacked
+from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, load_tensors
 from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.tagger import Tagger
 from wiser_ext.training.trainer import choose_device
@@ -23,30 +24,41 @@ _DEFAULT_BATCH_SIZE = 32
 
 
 def load_tagger(
-    archive: StrPath, cuda_device: int = -1, overrides: Overrides = None, batch_size: int | None = None
+    archive: StrPath,
+    cuda_device: int = -1,
+    overrides: Overrides = None,
+    batch_size: int | None = None,
+    weights_file: StrPath | None = None,
 ) -> Tagger:
     """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed."""
     device = choose_device(cuda_device, "--cuda-device")
     with unpacked(archive) as folder:
         config = load_config(read_json(folder / "config.json"), overrides)
-        reader_key = (
-            "validation_dataset_reader" if config.get("validation_dataset_reader") else "dataset_reader"
-        )
-        reader = build_reader(config.get(reader_key), reader_key)
-        reader.token_indexers = build_reader(config.get("dataset_reader"), "dataset_reader").token_indexers
         recipe = check(Model, config.get("model"), "model")
         model = recipe.build(vocab=Vocabulary.load(folder / "vocabulary"), assets=folder / "assets")
+        weights = (
+            read_weights(folder)
+            if weights_file is None
+            else load_tensors(find_file(weights_file), WEIGHTS_FORMAT)[0]
+        )
         try:
-            model.load_state_dict(read_weights(folder))
+            model.load_state_dict(weights)
         except RuntimeError as error:
             raise DataError(
                 f"The weights in {archive} do not fit the model that its config describes. {error}"
             ) from None
+    return tagger_for(model.to(device), config, batch_size)
+
+
+def tagger_for(model: Model, config: Config, batch_size: int | None = None) -> Tagger:
+    """A trained model, with the reader and the batch size that it was validated with."""
+    reader = training_reader = build_reader(config.get("dataset_reader"), "dataset_reader")
+    if config.get("validation_dataset_reader"):
+        reader = build_reader(config["validation_dataset_reader"], "validation_dataset_reader")
+        reader.token_indexers = training_reader.token_indexers
     loader = config.get("validation_data_loader") or config.get("data_loader") or {}
     trained_size = loader.get("batch_size") or (loader.get("batch_sampler") or {}).get("batch_size")
-    return Tagger(
-        model.to(device), reader, DataLoader(int(batch_size or trained_size or _DEFAULT_BATCH_SIZE))
-    )
+    return Tagger(model, reader, DataLoader(int(batch_size or trained_size or _DEFAULT_BATCH_SIZE)))
 
 
 def evaluate(

@@ -20,7 +20,7 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.experiments.datasets import load_examples
-from wiser_ext.experiments.experiment import SPLIT_NAMES, Experiment
+from wiser_ext.experiments.experiment import Experiment
 from wiser_ext.experiments.run_folder import training_folder
 from wiser_ext.models import Model
 from wiser_ext.training.archive import ARCHIVE_NAME, write_archive
@@ -47,13 +47,12 @@ def train(
     loaded, folder = load_config(config, overrides), Path(serialization_dir)
     plan = Plan.from_config(loaded)
     experiment = plan.experiment
-    with_test = experiment.evaluate_on_test or "test" in (experiment.datasets_for_vocab_creation or [])
-    inputs = experiment.data_files(with_test).values()
+    inputs = experiment.data_files(experiment.uses_test).values()
     experiment.supervision  # noqa: B018 (a broken rule module must stop the run before --force deletes anything)
     plan.rehearse()
 
     with training_folder(folder, loaded, inputs, recover, force):
-        examples = load_examples(experiment, folder, with_test)
+        examples = load_examples(experiment, folder, experiment.uses_test)
         vocab = plan.build_vocabulary(examples)
         vocab.save(folder / "vocabulary")
         batch_seed = _seed_everything(experiment)
@@ -122,15 +121,10 @@ class Plan:
         )
 
     def build_vocabulary(self, examples: dict[str, list[Example]]) -> Vocabulary:
-        wanted = self.experiment.datasets_for_vocab_creation or ["train"]
-        # The tags come from the training split alone, wherever the words come from.
-        counted = [
-            example if split == "train" else Example(example.tokens)
-            for split in examples
-            if split == "train" or SPLIT_NAMES[split] in wanted
-            for example in examples[split]
-        ]
-        return self.vocabulary.build(counted, self.experiment.reader.token_indexers)
+        counted = (
+            self.experiment.counted(split, example) for split in examples for example in examples[split]
+        )
+        return self.vocabulary.build(filter(None, counted), self.experiment.reader.token_indexers)
 
 
 def _build_trainer(experiment: Experiment) -> Trainer:

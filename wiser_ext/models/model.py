@@ -60,6 +60,7 @@ class Model(nn.Module, Registrable):
         # Sorted, so that the order in which a trainer happened to count the tags does not matter.
         entity_types = sorted({split_tag(tag)[1] for tag in vocab.entries(LABELS)} - {OUTSIDE})
         self.tag_set = TagSet(entity_types, label_encoding or "BIO")
+        self.legal_transitions = self.tag_set.allowed_transitions.copy()
         self.text_field_embedder = text_field_embedder
         self.encoder = _stack("encoder", encoder, text_field_embedder.output_dim, vocab)
         width = (text_field_embedder if self.encoder is None else self.encoder).output_dim
@@ -114,10 +115,12 @@ class Model(nn.Module, Registrable):
         return None if self._regularizer is None else self._regularizer(self.named_parameters())
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
-        """Scores over the examples with spans that were seen since the last reset."""
+        """Scores over the examples that were seen since the last reset."""
         metrics = self._scorer.metrics(per_type=self._verbose_metrics)
         if self._counts["tokens"]:
             metrics["accuracy"] = self._counts["right tokens"] / self._counts["tokens"]
+        if self._counts["sequences"]:
+            metrics["illegal-transition-rate"] = self._counts["illegal pairs"] / max(self._counts["pairs"], 1)
         if reset:
             self._scorer, self._counts = SpanScorer(), Counter()
         return metrics
@@ -134,6 +137,8 @@ class Model(nn.Module, Registrable):
         ]
 
     def _count(self, example: Example, prediction: Prediction) -> None:
+        is_legal = self.legal_transitions[prediction.path[:-1], prediction.path[1:]]
+        self._counts.update({"sequences": 1, "pairs": len(is_legal), "illegal pairs": int(np.sum(~is_legal))})
         if example.spans is not None:
             self._scorer.add(prediction.spans, example.scored_spans(), example.unaligned_spans)
             is_right = prediction.path == self.tag_set.encode(example.spans, len(example))

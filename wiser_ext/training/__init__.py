@@ -1,1 +1,3 @@
-"""The trainer, checkpoints, archives and prediction."""
+"""The trainers, checkpoints, archives and prediction. Importing this package registers the trainers."""
+
+from wiser_ext.training import pseudo_labelling  # noqa: F401

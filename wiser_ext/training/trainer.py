@@ -90,6 +90,19 @@ class Trainer(Registrable):
                 problem = f"the model has no metric '{metric[1:]}'. {suggest(metric[1:], available)}"
                 raise ConfigError(problem, "trainer.validation_metric")
 
+    def deciding_metrics(self, job: Job) -> list[str]:
+        """The signed metrics that choose the weights. Without gold there is no F1, only a loss."""
+        if not job.validation:
+            return []
+        return (
+            self.signed_metrics if any(example.spans is not None for example in job.validation) else ["-loss"]
+        )
+
+    def score(self, job: Job, metrics: dict[str, Any], prefix: str = "") -> float:
+        """One number for a set of validation metrics. Higher is better."""
+        signed = self.deciding_metrics(job)
+        return sum(metrics.get(prefix + name[1:], 0.0) * (1 if name[0] == "+" else -1) for name in signed)
+
     def train(self, job: Job) -> dict[str, Any]:
         """Leaves the model with its best weights, and returns the run's metrics."""
         model = job.tagger.model.to(self.device)
@@ -112,12 +125,11 @@ class _Run:
         self.scaler = torch.amp.GradScaler(enabled=trainer.use_amp and trainer.device.type == "cuda")
         self.history = History()
         self.best_weights: Weights = {}
-        self.signed_metrics = trainer.signed_metrics if job.validation else []
-        if job.validation and all(example.spans is None for example in job.validation):
+        self.signed_metrics = trainer.deciding_metrics(job)
+        if job.validation and self.signed_metrics != trainer.signed_metrics:
             logger.info(
                 "The validation data has no gold, so epochs are compared by their loss on its posteriors."
             )
-            self.signed_metrics = ["-loss"]
 
     def finish(self) -> dict[str, Any]:
         trainer, folder = self.trainer, self.job.folder
@@ -149,9 +161,7 @@ class _Run:
         history, epoch, started = self.history, self.history.epochs, time.monotonic()
         training = self._train_epoch(epoch)
         validation = self.job.tagger.score(self.job.validation) if self.job.validation else {}
-        score = sum(
-            validation.get(name[1:], 0.0) * (1 if name[0] == "+" else -1) for name in self.signed_metrics
-        )
+        score = self.trainer.score(self.job, validation)
         if not validation or score > max(history.scores, default=-math.inf) or not epoch:
             history.best_epoch, self.best_weights = epoch, copy_weights(self.model)
             history.metrics |= with_prefix("best_validation", validation)

@@ -1,7 +1,9 @@
 """What every reader shares."""
 
 import copy
+import hashlib
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,19 +24,33 @@ from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
 logger = logging.getLogger(__name__)
 
 
+_DEV_SHARE = 0.2
+
+
+def _split_part(path: StrPath) -> tuple[StrPath, str | None]:
+    file, _, part = os.fspath(path).rpartition("#")
+    return (file, part) if file and part in ("train", "dev") else (path, None)
+
+
+def find_source_file(path: StrPath) -> Path:
+    """The file behind a data path, which may end in `#train` or `#dev`."""
+    return find_file(_split_part(path)[0])
+
+
 @dataclass
 class Source:
     """The content of one input file."""
 
     name: str
     content: bytes
+    part: str | None = None  # "train" or "dev", if only that part of the documents is wanted.
 
     @classmethod
     def open(cls, path: StrPath) -> "Source":
         if Path(path) == STANDARD_INPUT:
             return cls("standard input", read_bytes(STANDARD_INPUT))
-        found = find_file(path)
-        return cls(str(found), read_bytes(found))
+        found = find_source_file(path)
+        return cls(str(found), read_bytes(found), _split_part(path)[1])
 
     @cached_property
     def text(self) -> str:
@@ -66,12 +82,14 @@ class DatasetReader(Registrable):
         type_map: dict[str, str] | None = None,
         split_sentences: bool = True,
         max_instances: Count | None = None,
+        sample_seed: int | None = None,
     ) -> None:
         self.tokenizer = tokenizer or SpacyTokenizer()
         self.token_indexers = token_indexers or {"tokens": SingleIdIndexer()}
         self.type_map = type_map
         self.split_sentences = split_sentences
         self.max_instances = max_instances
+        self.sample_seed = sample_seed
 
     def parse(self, source: Source) -> Iterable[Document]:
         raise NotImplementedError
@@ -85,6 +103,11 @@ class DatasetReader(Registrable):
 
     def read_source(self, source: Source) -> list[Document]:
         documents = list(self.parse(source))
+        if source.part is not None:
+            held_out = _seeded_choice(len(documents), round(len(documents) * _DEV_SHARE), seed=0)
+            documents = [
+                d for position, d in enumerate(documents) if (position in held_out) == (source.part == "dev")
+            ]
         type_map = self.default_type_map if self.type_map is None else self.type_map
         for document in documents if type_map else []:
             document.unaligned_spans = _renamed(document.unaligned_spans, type_map)
@@ -94,9 +117,14 @@ class DatasetReader(Registrable):
         return documents
 
     def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> list[Example]:
-        """The tagger's inputs, up to `max_instances` of them."""
+        """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
         parts = (cut_examples(document, self.split_sentences, use_posterior) for document in documents)
-        return [example for part in parts for example in part][: self.max_instances]
+        examples = [example for part in parts for example in part]
+        if self.max_instances is None or self.sample_seed is None:
+            return examples[: self.max_instances]
+        return [
+            examples[i] for i in sorted(_seeded_choice(len(examples), self.max_instances, self.sample_seed))
+        ]
 
     def as_format(self, name: str) -> "DatasetReader":
         """A reader of another format, with this one's tokenizer and other shared settings."""
@@ -114,7 +142,12 @@ class DatasetReader(Registrable):
         return reader
 
 
-_SHARED_SETTINGS = ("token_indexers", "type_map", "split_sentences", "max_instances")
+_SHARED_SETTINGS = ("token_indexers", "type_map", "split_sentences", "max_instances", "sample_seed")
+
+
+def _seeded_choice(total: int, size: int, seed: int) -> set[int]:
+    """By a hash and not a random generator, so that no library's release can change a published split."""
+    return set(sorted(range(total), key=lambda i: hashlib.sha256(f"{seed} {i}".encode()).digest())[:size])
 
 
 def _renamed(spans: list[Span], type_map: Mapping[str, str]) -> list[Span]:
