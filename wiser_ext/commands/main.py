@@ -20,6 +20,10 @@ app = typer.Typer(
 )
 
 
+setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
+app.add_typer(setup, name="setup")
+
+
 def main() -> None:
     display.log_to_terminal()
     try:
@@ -133,13 +137,14 @@ def evaluate(
     overrides: options.Overrides = "",
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
+    weights_file: options.WeightsFile = None,
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
     from wiser_ext.experiments import inference
 
     _include(include_package)
-    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size)
+    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
     print(json.dumps(inference.evaluate(tagger, input_file, output_file, format), indent=2))
 
 
@@ -153,6 +158,7 @@ def predict(
     overrides: options.Overrides = "",
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
+    weights_file: options.WeightsFile = None,
     include_package: options.Packages = None,
 ) -> None:
     """Tag a file. Without --output-file, the JSONL records are printed."""
@@ -160,7 +166,7 @@ def predict(
     from wiser_ext.experiments import inference
 
     _include(include_package)
-    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size)
+    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
     documents = inference.predict(tagger, input_file, output_file, format, marginals)
     if output_file is None:
         sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(documents))
@@ -182,6 +188,30 @@ def convert(
     documents = read_documents(input_file, format)
     write_documents(documents, output_file)
     print(f"Wrote {len(documents)} documents to {output_file}.")
+
+
+@app.command()
+def reproduce(
+    tables: Annotated[
+        list[str] | None, Argument(metavar="[TABLE]...", help="prior-knowledge. The default is all.")
+    ] = None,
+    serialization_dir: options.RunFolder = Path("runs/reproduce"),
+    overrides: options.Overrides = "",
+) -> None:
+    """Run the experiments behind a table of the docs. Finished runs are skipped."""
+    from wiser_ext.experiments import reproduction
+
+    for markdown in reproduction.reproduce(tables, serialization_dir, overrides):
+        print(markdown)
+    print(f"The tables and plots are in {serialization_dir}.")
+
+
+@setup.command()
+def allennlp() -> None:
+    """Install the real AllenNLP 2.10.1 into this environment, so that `allennlp train` works."""
+    from wiser_ext.integrations.allennlp.install import install_allennlp
+
+    print(f"{install_allennlp()} is ready. Pass it --include-package wiser_ext.")
 
 
 def _include(packages: list[str] | None) -> None:

@@ -34,3 +34,6 @@ CudaDevice = Annotated[int, Option(min=-1, help="The GPU's number, or -1 for the
 BatchSize = Annotated[int | None, Option(min=1, help="Sequences per batch. The default is that of training.")]
 Force = Annotated[bool, Option("--force", "-f", help="Delete what an earlier run wrote to the folder.")]
 PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progress bars.")]
+WeightsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="The weights of another epoch or round of the run.")
+]

@@ -1,0 +1,1 @@
+"""Bridges to other tools. Nothing else in the package depends on them."""

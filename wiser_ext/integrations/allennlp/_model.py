@@ -1,0 +1,111 @@
+"""Our models as AllenNLP's, and the predictor for them."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from wiser_ext.integrations.allennlp.compat import mend
+
+mend()
+
+import torch
+from allennlp.models import Model as AllenModel
+from allennlp.predictors import Predictor
+
+from wiser_ext.core.config import Config
+from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.recipe import check
+from wiser_ext.core.spans import spans_from_tags
+from wiser_ext.core.storage import read_json
+from wiser_ext.data.examples import Example
+from wiser_ext.data.records import Record, from_record, to_record
+from wiser_ext.data.vocabulary import LABELS, Vocabulary
+from wiser_ext.experiments.inference import tagger_for
+from wiser_ext.models import Model
+from wiser_ext.models.batch import Batch
+from wiser_ext.training.tagger import Tagger
+
+
+class ModelAdapter(AllenModel):
+    type_name: ClassVar[str]
+    default_predictor = "wiser_tagger"
+
+    def __init__(self, vocab: Any, model: Model, config: Config) -> None:
+        super().__init__(vocab)
+        self.config = config
+        # The model's parts become this one's, so that weights and parameter patterns have the same names
+        # under both trainers.
+        vars(self).update(
+            model=model, _modules=model._modules, _parameters=model._parameters, _buffers=model._buffers
+        )
+
+    @classmethod
+    def from_params(
+        cls, params: Any, vocab: Any, serialization_dir: str | None = None, **extras: Any
+    ) -> "ModelAdapter":
+        entries = {
+            name: list(vocab.get_index_to_token_vocabulary(name).values()) for name in vocab.get_namespaces()
+        }
+        recipe = check(Model, {**params.as_dict(quiet=True), "type": cls.type_name}, "model")
+        model = recipe.build(vocab=Vocabulary(entries))
+        if "ddp_accelerator" in extras:  # Only `allennlp train` passes it.
+            model.prepare_for_training()
+        config_file = Path(serialization_dir or "", "config.json")
+        return cls(vocab, model, read_json(config_file) if serialization_dir and config_file.exists() else {})
+
+    def forward(
+        self, tokens: Any, tags: torch.Tensor | None = None, metadata: Any = None, **_: Any
+    ) -> dict[str, Any]:
+        if isinstance(tokens, list):
+            batch = Batch.collate([field.example for field in tokens], tokens[0].indexers, self.model.vocab)
+        else:
+            batch = Batch(self._examples(metadata, tags), tokens)
+        loss, predictions = self.model(batch)
+        output = {
+            "words": [example.tokens for example in batch.examples],
+            "tags": [self.model.tag_set.names(prediction.path) for prediction in predictions],
+        }
+        return output if loss is None else output | {"loss": loss}
+
+    def get_metrics(self, reset: bool = False) -> dict[str, float]:
+        return self.model.get_metrics(reset)
+
+    def get_regularization_penalty(self) -> torch.Tensor | None:
+        return self.model.regularization_penalty()
+
+    def train(self, mode: bool = True) -> "ModelAdapter":
+        self.model.train(mode)
+        return super().train(mode)
+
+    def _examples(self, metadata: Any, tags: torch.Tensor | None) -> list[Example]:
+        """From the fields of AllenNLP's own tagging readers."""
+        if metadata is None:
+            raise ConfigError(
+                "our models need the 'metadata' field with 'words', as 'conll2003' gives.", "dataset_reader"
+            )
+        sentences, names = [entry["words"] for entry in metadata], self.model.vocab.entries(LABELS)
+        if tags is None:
+            return [Example(words) for words in sentences]
+        rows = zip(sentences, tags.tolist(), strict=True)
+        return [
+            Example(words, spans_from_tags([names[tag] for tag in row[: len(words)]])) for words, row in rows
+        ]
+
+
+@Predictor.register("wiser_tagger")
+class TaggerPredictor(Predictor):
+    """Takes and gives the JSONL record, as `wiser predict` does."""
+
+    @cached_property
+    def _tagger(self) -> Tagger:
+        return tagger_for(self._model.model, self._model.config)
+
+    def predict_json(self, inputs: Record) -> Record:
+        return self.predict_batch_json([inputs])[0]
+
+    def predict_batch_json(self, inputs: list[Record]) -> list[Record]:
+        try:
+            documents = [from_record(record, "", self._tagger.reader.tokenizer) for record in inputs]
+        except ValueError as error:
+            raise DataError(f"An input line cannot be tagged: {error}") from None
+        return [to_record(document) for document in self._tagger.predict(documents)]

@@ -1,0 +1,185 @@
+"""Our readers as AllenNLP's. An instance is one field that holds one of our examples."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn
+
+from wiser_ext.integrations.allennlp.compat import mend
+
+mend()
+
+from allennlp.data import DatasetReader as AllenReader
+from allennlp.data import Field, Instance
+from filelock import FileLock
+
+from wiser_ext.core.config import Config
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.recipe import check
+from wiser_ext.core.storage import read_json
+from wiser_ext.data.examples import Example
+from wiser_ext.data.indexers import TokenIndexer
+from wiser_ext.data.readers import DatasetReader, read_documents
+from wiser_ext.data.vocabulary import Counts
+from wiser_ext.experiments.datasets import load_examples
+from wiser_ext.experiments.experiment import Experiment
+from wiser_ext.experiments.supervision import build_reader
+from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
+from wiser_ext.models import Model
+from wiser_ext.training.trainer import Trainer
+
+
+@dataclass
+class ExampleField(Field):
+    """Reaches the model as it is. The model's adapter indexes and pads it, as `wiser train` does."""
+
+    example: Example
+    indexers: Mapping[str, TokenIndexer]
+    counted: Example | None = None
+
+    def count_vocab_items(self, counter: Mapping[str, dict[str, int]]) -> None:
+        counts: Counts = defaultdict(Counter)
+        if self.counted is not None:
+            self.counted.count(self.indexers, counts)
+        for namespace, found in counts.items():
+            for entry, count in found.items():
+                counter[namespace][entry] += count
+
+    def get_padding_lengths(self) -> dict[str, int]:
+        return {}
+
+    def as_tensor(self, padding_lengths: dict[str, int]) -> "ExampleField":
+        return self
+
+    def batch_tensors(self, fields: list["ExampleField"]) -> list["ExampleField"]:
+        return fields
+
+    def human_readable_repr(self) -> list[str]:
+        return self.example.tokens
+
+    def __len__(self) -> int:
+        return len(self.example)
+
+    def __str__(self) -> str:
+        return " ".join(self.example.tokens)
+
+
+class TrainerRefusal:
+    """Stands for a trainer of ours, which AllenNLP's cannot replace."""
+
+    type_name: ClassVar[str]
+
+    @classmethod
+    def from_params(cls, *_: Any, **__: Any) -> NoReturn:
+        raise _refusal(cls.type_name)
+
+
+def _refusal(trainer: str) -> ConfigError:
+    return ConfigError(
+        f"AllenNLP's trainer cannot run '{trainer}'. Use `wiser train` with the same arguments.",
+        "trainer.type",
+    )
+
+
+class ReaderAdapter(AllenReader):
+    type_name: ClassVar[str]
+
+    def __init__(self, reader: DatasetReader, run: "_TrainingRun | None" = None) -> None:
+        super().__init__()
+        self.reader = reader
+        self._run = run
+
+    @classmethod
+    def from_params(cls, params: Any, serialization_dir: str | None = None, **extras: Any) -> "ReaderAdapter":
+        reader = build_reader({**params.as_dict(quiet=True), "type": cls.type_name}, "dataset_reader")
+        if serialization_dir is None:
+            return cls(reader)
+        folder = Path(serialization_dir)
+        # A folder with weights is an archive that is being opened, unless a trainer is recovering from it.
+        is_training = "local_rank" in extras or not any(folder.glob("*.th"))
+        return cls(
+            reader, _TrainingRun(folder) if is_training and (folder / "config.json").exists() else None
+        )
+
+    def _read(self, file_path: str) -> Iterator[Instance]:
+        fields = self._run.fields(str(file_path)) if self._run else None
+        if fields is None:
+            documents = read_documents(file_path, reader=self.reader)
+            fields = [
+                ExampleField(example, self.reader.token_indexers)
+                for example in self.reader.examples(documents)
+            ]
+        return (Instance({"tokens": field}) for field in fields)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ReaderAdapter, (
+            self.reader,
+            self._run,
+        )  # Its class is made at run time, and cannot be pickled.
+
+
+class _TrainingRun:
+    """AllenNLP does not tell a reader which split it reads, so that is looked up in the run's config."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        config = read_json(folder / "config.json")
+        _check_before_slow_work(config)
+        self._experiment = Experiment.from_config(_data_keys(config))
+        self._examples: dict[str, list[Example]] | None = None
+
+    def fields(self, path: str) -> list[ExampleField] | None:
+        experiment = self._experiment
+        splits = [split for split, given in experiment.given_paths().items() if given == path]
+        if not splits:
+            return None
+        if self._examples is None:
+            with FileLock(
+                self._folder / ".labels.lock"
+            ):  # One of several workers labels, and the rest read back.
+                self._examples = load_examples(experiment, self._folder, experiment.uses_test)
+        examples = self._examples.get(splits[0])
+        if examples is None:
+            return None
+        if splits[0] == "train" and len(splits) > 1:
+            examples = _with_gold(examples, self._examples.get(splits[1], []))
+        indexers = experiment.reader.token_indexers
+        return [
+            ExampleField(example, indexers, experiment.counted(splits[0], example)) for example in examples
+        ]
+
+
+def _with_gold(train: list[Example], scored: list[Example]) -> list[Example]:
+    """For a file that is both trained and scored on: the loss still takes the posterior, and scores take the gold."""
+    gold = {(tuple(example.tokens), example.start): example for example in scored}
+    matches = [gold.get((tuple(example.tokens), example.start), Example(example.tokens)) for example in train]
+    return [
+        example if example.posterior is None else dataclasses.replace(match, posterior=example.posterior)
+        for example, match in zip(train, matches, strict=True)
+    ]
+
+
+def _type_of(section: Any) -> Any:
+    return section.get("type") if isinstance(section, dict) else section
+
+
+def _check_before_slow_work(config: Config) -> None:
+    trainer = _type_of(config.get("trainer"))
+    if trainer in Trainer.list_available() and trainer != Trainer.default_type:
+        raise _refusal(trainer)
+    model = _type_of(config.get("model"))
+    if model not in AllenModel.list_available():
+        return  # AllenNLP reports it.
+    if not issubclass(AllenModel.resolve_class_name(model)[0], ModelAdapter):
+        raise ConfigError(
+            f"AllenNLP's own '{model}' cannot take our readers' output. Use 'wiser_crf_tagger'.", "model.type"
+        )
+    check(Model, config["model"], "model")
+
+
+def _data_keys(config: Config) -> Config:
+    """AllenNLP checks the other keys, and knows some that `wiser train` does not."""
+    endings = ("dataset_reader", "_data_path", "evaluate_on_test", "datasets_for_vocab_creation")
+    return {key: value for key, value in config.items() if key.endswith(endings)}
