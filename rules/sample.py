@@ -16,9 +16,9 @@ common_drugs = DictionaryMatcher(
 common_conditions = DictionaryMatcher(
     "common_conditions",
     [
-        *"""anxiety asthma bleeding constipation cough depression diabetes diarrhea dizziness eczema edema epilepsy
-        fatigue fever gout headache hypertension insomnia migraine nausea pneumonia psoriasis rash seizure sepsis
-        stroke vomiting""".split(),
+        *"""anxiety asthma bleeding constipation cough depression diabetes diarrhea dizziness eczema edema
+        epilepsy fatigue fever gout headache hypertension insomnia migraine nausea pneumonia
+        psoriasis rash seizure sepsis stroke vomiting""".split(),
         "atrial fibrillation",
     ],
     uncased=True,

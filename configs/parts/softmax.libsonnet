@@ -15,7 +15,7 @@ function(transformer, lr) {
     optimizer: { type: 'adamw', lr: lr, parameter_groups: [[['tag_projection_layer|crf'], { lr: 0.003 }]] },
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 20 },
     grad_norm: 5,
-    num_epochs: 2,
+    num_epochs: 3,
     validation_metric: '+f1-measure-overall',
   },
 }

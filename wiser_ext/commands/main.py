@@ -43,11 +43,11 @@ def wiser(version: Annotated[bool, Option("--version", help="Print the version."
 
 
 @app.command()
-def demo(serialization_dir: options.RunFolder = Path("runs/demo")) -> None:
+def demo(serialization_dir: options.RunFolder = Path("runs/demo"), force: options.Force = False) -> None:
     """Run the whole job on the bundled sample, with no download."""
     from wiser_ext.experiments.demo import run_demo
 
-    result = run_demo(serialization_dir)
+    result = run_demo(serialization_dir, force)
     print("\nScores on the held-out part of the sample, which is model-labelled (clean track):")
     display.print_scores(
         [
@@ -82,7 +82,7 @@ def label(
     force: options.Force = False,
     include_package: options.Packages = None,
 ) -> None:
-    """Apply the rules, fit the label model, and write posterior datasets. Options replace the config's keys."""
+    """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
     from wiser_ext.core.config import load_config
     from wiser_ext.experiments import labelling
 

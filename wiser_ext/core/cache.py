@@ -45,7 +45,7 @@ class Cache:
         except OSError as error:
             self._is_writable = False
             logger.warning(
-                "The cache in %s cannot be written (%s), so work will be repeated. Set WISER_CACHE to move it.",
+                "The cache in %s cannot be written (%s), so work is repeated. Set WISER_CACHE to move it.",
                 self._folder,
                 error.strerror,
             )

@@ -37,8 +37,9 @@ class Registrable(Configurable):
         def add(subclass: Class) -> Class:
             holder = cls._classes.get(name)
             # A module that is run again, in a notebook or as a rule file, may take its names again.
-            if holder is not None and _full_name(holder) != _full_name(subclass):
-                raise ConfigError(f"The name '{name}' is taken by {_full_name(holder)}. Choose another.")
+            if holder is not None and _definition(holder) != _definition(subclass):
+                owner = f"{holder.__module__}.{holder.__qualname__}"
+                raise ConfigError(f"The name '{name}' is taken by {owner}. Choose another.")
             cls._classes[name] = subclass
             for observer in cls._observers:
                 observer(name)
@@ -74,8 +75,9 @@ class Registrable(Configurable):
             observer(name)
 
 
-def _full_name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
+def _definition(cls: type) -> tuple[Path | None, str]:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return (Path(file).resolve() if file else None), cls.__qualname__
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class TagSet:
 
     def __init__(self, entity_types: Iterable[str], scheme: Scheme = "IO") -> None:
         self.entity_types = list(entity_types)
-        self._prefixes = _PREFIXES[scheme]
+        self._prefixes = list(_PREFIXES[scheme])
         prefixes = dict.fromkeys(self._prefixes)
         self.tags = [OUTSIDE] + [f"{prefix}-{name}" for prefix in prefixes for name in self.entity_types]
         self.index = {tag: index for index, tag in enumerate(self.tags)}

@@ -6,6 +6,7 @@ import logging
 import re
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from wiser_ext.core.errors import DataError
@@ -22,6 +23,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_GZIP_MARK = b"\x1f\x8b"
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
@@ -32,13 +34,24 @@ def read_bytes(path: Path) -> bytes:
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
     try:
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        return gzip.decompress(content) if content.startswith(_GZIP_MARK) else content
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path} is a damaged or cut-off gzip file ({error}). Copy it again.") from None
 
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path), str(path))
+
+
+def stream_lines(path: Path) -> Iterator[str]:
+    """The lines of a file that is too large to hold. It must be UTF-8, gzipped or not."""
+    with path.open("rb") as file:
+        opener = gzip.open if file.read(2) == _GZIP_MARK else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as lines:
+            yield from lines
+    except (UnicodeDecodeError, EOFError, zlib.error) as error:
+        raise DataError(f"{path} is not whole UTF-8 text ({error}). Unpack it, or copy it again.") from None
 
 
 def decode(content: bytes, name: str) -> str:

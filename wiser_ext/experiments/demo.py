@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wiser_ext.core.config import load_config
 from wiser_ext.core.paths import shipped_root
 from wiser_ext.core.storage import read_json
 from wiser_ext.data.document import Document
@@ -18,8 +19,8 @@ class DemoResult(NamedTuple):
     examples: list[Document]
 
 
-def run_demo(folder: Path) -> DemoResult:
-    """Replaces an earlier demo in `folder`, but no other run."""
+def run_demo(folder: Path, force: bool = False) -> DemoResult:
+    """Replaces an earlier demo in `folder`, and with `force` any other run."""
     root = shipped_root()
     # Whole paths, so that the user's own rules/ or data/ folder is never taken for the sample's.
     paths = {
@@ -28,9 +29,10 @@ def run_demo(folder: Path) -> DemoResult:
         "validation_data_path": str(root / "data/sample/dev.jsonl"),
         "test_data_path": (test := str(root / "data/sample/test.jsonl")),
     }
+    config = load_config(root / "configs/sample/bilstm_crf.jsonnet", paths)
     earlier = folder / "config.json"
-    is_demo = earlier.is_file() and read_json(earlier).get("train_data_path") == paths["train_data_path"]
-    tagger_metrics = train(root / "configs/sample/bilstm_crf.jsonnet", folder, paths, force=is_demo)
+    is_demo = earlier.is_file() and read_json(earlier) == config
+    tagger_metrics = train(config, folder, force=force or is_demo)
     metrics = {
         "Rules and linked HMM": read_json(folder / LABELS_FOLDER / "metrics.json"),
         "BiLSTM-CRF": tagger_metrics,

@@ -21,6 +21,7 @@ from wiser_ext.experiments.supervision import Supervision
 from wiser_ext.label_models import LabelModel
 from wiser_ext.label_models.votes import voted_types
 from wiser_ext.rules import apply_rules
+from wiser_ext.rules.outputs import UNTYPED
 
 logger = logging.getLogger(__name__)
 
@@ -87,6 +88,11 @@ def make_labels(supervision: Supervision, splits: Splits) -> Labels:
     )
     seconds = time.perf_counter() - started
     logger.info("Fitted %s on %d documents in %.1f s.", model.registered_name(), len(voted["train"]), seconds)
+
+    if UNTYPED in model.tag_set.entity_types and len(model.tag_set.entity_types) > 1:
+        logger.warning(
+            "Some votes name no type, and count as %s. Give those rules one, as in i_label.", UNTYPED
+        )
 
     labelled = {name: model.label(split) for name, split in voted.items()}
     metrics: dict[str, Any] = {"label_model": model.registered_name(), "fit_seconds": seconds}

@@ -76,8 +76,8 @@ class Study:
     def run(self) -> list[Result]:
         settings = list(itertools.product(self.configs, self.epochs_by_size))
         searches = [
-            _Cell(*setting, PKL, self.seeds[0], weight, is_search=True)
-            for setting in settings
+            _Cell(task, size, PKL, self.seeds[0], weight, is_search=True)
+            for task, size in settings
             for weight in self.weights
         ]
         dev_scores = self._results(searches, self._search)
@@ -88,9 +88,9 @@ class Study:
             for setting in settings
         }
         cells = [
-            _Cell(*setting, method, seed, best_weight[setting] if method == PKL else None)
+            _Cell(task, size, method, seed, best_weight[task, size] if method == PKL else None)
             for seed in self.seeds
-            for setting in settings
+            for task, size in settings
             for method in (SOFTMAX, PKL, CRF)
         ]
         return [Result(*row) for rows in self._results(cells, self._measure).values() for row in rows]

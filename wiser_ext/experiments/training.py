@@ -141,8 +141,8 @@ def _build_trainer(experiment: Experiment) -> Trainer:
             )
         workers = len(devices) * int(experiment.distributed.get("num_nodes", 1))
         logger.warning(
-            "`wiser train` runs one process, on device %d, and averages %d batches per update as the workers would. "
-            "`allennlp train` runs them in parallel.",
+            "`wiser train` runs one process, on device %d, and averages %d batches per update "
+            "as the workers would. `allennlp train` runs them in parallel.",
             devices[0],
             workers,
         )

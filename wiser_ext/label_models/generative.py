@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, validate_call
 
 from wiser_ext.core.bounds import BelowOne, Index, Weight
 from wiser_ext.core.chain import Floats, Ints
@@ -43,6 +43,7 @@ class LinkedHMM(LabelModel):
 
     _uses_links: ClassVar[bool] = True
 
+    @validate_call
     def __init__(
         self,
         init_acc: Annotated[float, Field(gt=0, lt=1)] = 0.9,

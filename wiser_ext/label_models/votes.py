@@ -18,7 +18,7 @@ Codes = NDArray[np.int16]
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """N documents of T tokens in all lie end to end. Of the K tags, 0 is O and the rest are `entity_types`."""
+    """N documents of T tokens in all, end to end. Of the K tags, 0 is O and the rest are `entity_types`."""
 
     entity_types: list[str]
     offsets: Ints  # (N + 1,)

@@ -9,10 +9,10 @@ from torch import nn
 
 from wiser_ext.core.bounds import BelowOne, Count
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.paths import find_file
+from wiser_ext.core.paths import expand_path
 from wiser_ext.core.recipe import Recipe, realize
 from wiser_ext.core.registry import Registrable
-from wiser_ext.core.text_files import read_text
+from wiser_ext.core.text_files import stream_lines
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.models.batch import Batch, Tensors
@@ -56,8 +56,13 @@ class Embedding(TokenEmbedder):
         trainable: bool = True,
         projection_dim: Count | None = None,
         vocab_namespace: str = "tokens",
+        assets: Path | None = None,
     ) -> None:
         super().__init__()
+        if pretrained_file is not None and assets is None and not expand_path(pretrained_file).is_file():
+            raise ConfigError(
+                f"{pretrained_file} is not a file. Download the vectors first.", "pretrained_file"
+            )
         self._words = vocab.entries(vocab_namespace)
         self._pretrained_file = pretrained_file
         self.namespace = vocab_namespace
@@ -74,7 +79,7 @@ class Embedding(TokenEmbedder):
     def prepare_for_training(self) -> None:
         if self._pretrained_file is None:
             return
-        vectors = _read_vectors(find_file(self._pretrained_file), set(self._words), self.weight.shape[1])
+        vectors = _read_vectors(expand_path(self._pretrained_file), set(self._words), self.weight.shape[1])
         logger.info(
             "%s has vectors for %d of %d words.", self._pretrained_file, len(vectors), len(self._words)
         )
@@ -87,8 +92,8 @@ class Embedding(TokenEmbedder):
 
 def _read_vectors(path: Path, words: set[str], size: int) -> dict[str, list[float]]:
     vectors = {}
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        word, _, rest = line.strip(" \t").replace("\t", " ").partition(" ")
+    for number, line in enumerate(stream_lines(path), start=1):
+        word, _, rest = line.strip(" \t\n").replace("\t", " ").partition(" ")
         # The first line may be word2vec's header, and is checked all the same if it is not.
         if word not in words and number > 1:
             continue
@@ -118,9 +123,10 @@ class CharacterEncoding(TokenEmbedder):
         embedding: Embedding | Recipe[Embedding],
         encoder: Seq2VecEncoder,
         dropout: BelowOne = 0.0,
+        assets: Path | None = None,
     ) -> None:
         super().__init__()
-        self.embedding = realize(embedding, vocab=vocab, vocab_namespace="token_characters")
+        self.embedding = realize(embedding, vocab=vocab, vocab_namespace="token_characters", assets=assets)
         if encoder.input_dim != self.embedding.output_dim:
             raise ConfigError(
                 f"it takes {encoder.input_dim} values, but 'embedding' gives {self.embedding.output_dim}.",

@@ -27,8 +27,8 @@ def quiet_transformers(source: str) -> Iterator[Any]:
         yield transformers
     except (OSError, ValueError) as error:
         raise ConfigError(
-            f"the transformer '{source}' cannot be loaded. Give a name on huggingface.co that this machine can "
-            f"reach, or a folder. {str(error).splitlines()[0]}",
+            f"the transformer '{source}' cannot be loaded. Give a folder, or a name on huggingface.co "
+            f"that this machine can reach. {str(error).splitlines()[0]}",
             "model_name",
         ) from error
     finally:

@@ -78,7 +78,7 @@ class PriorKnowledge(Configurable):
             named += [[self.matrix.tags[i], self.matrix.tags[j]] for i, j in np.argwhere(self.matrix.rows)]
         if not named and not (self.from_scheme and tag_set.marks_beginnings):
             raise ConfigError(
-                "it forbids nothing. Use label_encoding BIO or BILUO with from_scheme, or list forbidden_sequences.",
+                "it forbids nothing. Use label_encoding BIO or BILUO, or list forbidden_sequences.",
                 "prior_knowledge",
             )
         if not tag_set.entity_types:  # A rehearsal of the config, before the data has given the tags.

@@ -140,8 +140,8 @@ class Instance:
         if annotation not in self._annotations_found:
             if not self.doc.has_annotation(annotation) and self.text.strip():
                 raise ConfigError(
-                    f"It reads '{attribute}', which the spaCy pipeline '{self._analyser.pipeline}' does not set. "
-                    f"Name one that does as 'spacy_model', such as {DEFAULT_PIPELINE} "
+                    f"It reads '{attribute}', which the spaCy pipeline '{self._analyser.pipeline}' "
+                    f"does not set. Name one that does as 'spacy_model', such as {DEFAULT_PIPELINE} "
                     f"(python -m spacy download {DEFAULT_PIPELINE})."
                 )
             self._annotations_found.add(annotation)

@@ -56,7 +56,8 @@ def _is_per_token(output: list[Any]) -> bool:
 def _check_length(output: list[Any], length: int) -> None:
     if len(output) != length:
         raise ValueError(
-            f"it returned {len(output)} votes for {length} tokens: {abridge(output)}. Return one per token, or spans."
+            f"it returned {len(output)} votes for {length} tokens: {abridge(output)}. "
+            "Return one per token, or spans."
         )
 
 
@@ -108,7 +109,7 @@ def _label_text(label: Any) -> str:
 
 
 def _bounds(item: Any, length: int) -> tuple[int, int]:
-    bounds = (
+    bounds: Sequence[Any] = (
         item[:2] if isinstance(item, tuple | list) else [getattr(item, end, None) for end in ("start", "end")]
     )
     if len(bounds) != 2 or not all(isinstance(bound, Integral) for bound in bounds):

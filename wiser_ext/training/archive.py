@@ -1,6 +1,7 @@
 """`model.tar.gz`: the config, the vocabulary, the weights, and what embedders need beside them."""
 
 import pickle
+import shutil
 import tarfile
 import tempfile
 import zlib
@@ -85,12 +86,10 @@ def _extract(path: Path, folder: Path) -> None:
                 raise DataError(
                     f"{path} is refused: it unpacks to more than {_MAX_UNPACKED_BYTES >> 30} GiB."
                 )
-            archive.extract(
-                member,
-                folder,
-                set_attrs=False,
-                **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}),
-            )  # type: ignore[arg-type]
+            if content := archive.extractfile(member):
+                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / member.name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
         # gzip checks its checksum only at the very end.
         while archive.fileobj.read(2**20):
             pass

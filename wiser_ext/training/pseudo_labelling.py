@@ -29,7 +29,7 @@ ROUND_WEIGHTS = "best.safetensors"
 @Trainer.register("pseudo_labelling")
 @dataclass(kw_only=True)
 class PseudoLabellingTrainer(Trainer):
-    """Round 0 is ordinary training. Each of `rounds` more adds the sequences whose every tag passes `threshold`."""
+    """Round 0 is ordinary training. Each later one adds the sequences whose tags all pass `threshold`."""
 
     unlabelled_data_path: str | None = None
     rounds: Index = 3
@@ -86,7 +86,7 @@ class PseudoLabellingTrainer(Trainer):
             return Trainer.train(later, dataclasses.replace(job, seed=job.seed + number))
 
     def _pool(self, job: Job) -> list[Example]:
-        """The distinct sequences to tag. Their gold is never looked at, and those trained on as gold are left out."""
+        """The distinct sequences to tag, without their gold. Dev and gold training sequences are left out."""
         reader, examples = job.tagger.reader, job.train
         if self.unlabelled_data_path is not None:
             documents = read_documents(self.unlabelled_data_path, reader=reader)

@@ -40,7 +40,7 @@ class Tagger:
         ]
 
     def predict_examples(self, examples: Sequence[Example]) -> list[Prediction]:
-        by_position = {}
+        by_position: dict[int, Prediction] = {}
         for positions, output in self._outputs(examples, "Tagging"):
             by_position.update(zip(positions, output.predictions, strict=True))
         self.model.get_metrics(reset=True)

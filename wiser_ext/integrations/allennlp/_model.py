@@ -35,7 +35,7 @@ class ModelAdapter(AllenModel):
         self.config = config
         # The model's parts become this one's, so that weights and parameter patterns have the same names
         # under both trainers.
-        vars(self).update(
+        self.__dict__.update(
             model=model, _modules=model._modules, _parameters=model._parameters, _buffers=model._buffers
         )
 

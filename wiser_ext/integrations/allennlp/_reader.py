@@ -152,7 +152,7 @@ class _TrainingRun:
 
 
 def _with_gold(train: list[Example], scored: list[Example]) -> list[Example]:
-    """For a file that is both trained and scored on: the loss still takes the posterior, and scores take the gold."""
+    """For a file that is trained and scored on: the loss takes the posterior, and scores take the gold."""
     gold = {(tuple(example.tokens), example.start): example for example in scored}
     matches = [gold.get((tuple(example.tokens), example.start), Example(example.tokens)) for example in train]
     return [

@@ -1,4 +1,4 @@
-"""Importing this inside an AllenNLP program registers our readers and models there. Elsewhere it does nothing."""
+"""Imported in an AllenNLP program, this registers our readers and models. Elsewhere it does nothing."""
 
 import sys
 
