@@ -1,0 +1,64 @@
+import os
+import string
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the user's cache or the network, and small networks run best on one thread."""
+    os.environ.update(
+        WISER_CACHE=str(tmp_path_factory.mktemp("cache")), HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
+    )
+    import torch
+
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a BERT with random weights, whose pieces are single letters."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("tiny_bert")
+    letters = list(string.ascii_lowercase + string.digits + ".,")
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    transformers.BertTokenizer(vocab={piece: i for i, piece in enumerate(pieces)}).save_pretrained(folder)
+    config = transformers.BertConfig(
+        vocab_size=len(pieces),
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+    )
+    torch.manual_seed(0)
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, isolated):
+    """The folder of a finished run on the sample."""
+    from support import small_config
+
+    import wiser_ext
+
+    folder = tmp_path_factory.mktemp("trained")
+    wiser_ext.train(small_config(), folder, {"trainer.num_epochs": 8})
+    return folder

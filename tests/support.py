@@ -1,0 +1,80 @@
+"""Helpers that several test modules share."""
+
+import importlib.util
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from wiser_ext.core.config import load_config
+from wiser_ext.core.paths import data_root
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "data/sample"
+
+needs_pipeline = pytest.mark.skipif(
+    not importlib.util.find_spec("en_core_web_sm"), reason="needs en_core_web_sm"
+)
+
+
+def corpus(name):
+    path = data_root() / name
+    if not path.exists():
+        pytest.skip(f"needs $WISER_DATA/{name}")
+    return path
+
+
+def small_config(**overrides):
+    """The demo's experiment, made quick. In `overrides`, a double underscore stands for a dot."""
+    quick = {
+        "model.encoder.hidden_size": 24,
+        "model.text_field_embedder.token_embedders.token_characters.encoder.num_filters": 32,
+        "trainer.num_epochs": 2,
+        "trainer.optimizer.lr": 0.02,
+        "data_loader.batch_sampler.batch_size": 16,
+    }
+    config = load_config(ROOT / "configs/sample/bilstm_crf.jsonnet", quick)
+    return load_config(config, {key.replace("__", "."): value for key, value in overrides.items()})
+
+
+def command(program, *arguments):
+    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+
+
+def run(program, *arguments, succeeds=True, **options):
+    result = subprocess.run(
+        command(program, *arguments), capture_output=True, text=True, check=False, **options
+    )
+    assert (result.returncode == 0) == succeeds, result.stderr[-3000:]
+    return result
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def all_paths(length, num_tags):
+    return [np.array(path) for path in itertools.product(range(num_tags), repeat=length)]
+
+
+def marginals_of(paths, probabilities, num_tags):
+    """Unary and pairwise marginals of a distribution that is given path by path."""
+    length = len(paths[0])
+    unary, pairwise = np.zeros((length, num_tags)), np.zeros((length - 1, num_tags, num_tags))
+    for path, probability in zip(paths, probabilities, strict=True):
+        unary[np.arange(length), path] += probability
+        pairwise[np.arange(length - 1), path[:-1], path[1:]] += probability
+    return unary, pairwise
+
+
+def random_markov_chain(seed, length, num_tags):
+    """Every path and its probability, under transitions that differ from token to token."""
+    random = np.random.default_rng(seed)
+    scores = random.random((length, num_tags, num_tags)) ** 3
+    paths = all_paths(length, num_tags)
+    weights = np.array([scores[np.arange(length), np.r_[0, path[:-1]], path].prod() for path in paths])
+    return paths, weights / weights.sum()

@@ -1,0 +1,54 @@
+import ast
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+from support import ROOT, run
+
+import wiser_ext
+
+LAYERS = [
+    "core",
+    "data",
+    "rules",
+    "label_models",
+    "models",
+    "training",
+    "experiments",
+    "integrations",
+    "commands",
+]
+
+
+def test_a_layer_imports_only_from_those_below_it():
+    for height, layer in enumerate(LAYERS):
+        for path in (ROOT / "wiser_ext" / layer).rglob("*.py"):
+            modules = [
+                node.module
+                for node in ast.walk(ast.parse(path.read_text()))
+                if isinstance(node, ast.ImportFrom)
+            ]
+            used = {module.split(".")[1] for module in modules if module.startswith("wiser_ext.")}
+            assert used <= set(LAYERS[: height + 1]), path
+
+
+def test_every_public_name_exists_and_is_documented():
+    manual = (ROOT / "docs/python.md").read_text()
+    for name in wiser_ext.__all__:
+        assert getattr(wiser_ext, name) is not None
+        assert f"`{name}" in manual
+
+
+def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_path):
+    python, source = Path(sys.executable).name, tmp_path / "source"
+    for name in ("wiser_ext", "configs", "rules", "data/sample"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "setup.py", "README.md"):
+        shutil.copy(ROOT / name, source)
+    run(python, "-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert not [name for name in wheel.namelist() if name.endswith(".pth")]
+        wheel.extractall(tmp_path / "site")
+    code = "import wiser_ext as w; w.label('configs/sample/bilstm_crf.jsonnet', 'run'); print(w.__file__)"
+    assert run(python, "-c", code, cwd=tmp_path / "site").stdout.startswith(str(tmp_path / "site"))
