@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 
 import pytest
@@ -18,7 +20,7 @@ PUBTATOR = """
 2|t|Nothing here.
 2|a|"""
 CONLL = "-DOCSTART- O\n\n# O\nCafé B-ORG\nOslo I-ORG\n\nBergen B-LOC\n"
-JSONL = '{"id": 7, "tokens": ["Café", "Oslo"], "spans": [[1, 2, "LOC"]]}\n{"text": "No gold. None."}\n'
+JSONL = '{"id": 7, "tokens": ["Café", "Oslo"], "spans": [[1, 2.0, "LOC"]]}\n{"text": "No gold. None."}\n'
 SEMEVAL = """<?xml version="1.0"?>
 <sentences><sentence id="9"><text> A &quot;café&quot;\u00a0screen and fan</text><aspectTerms>
 <aspectTerm term="fan" from="21" to="24"/><aspectTerm term="screen" from="10" to="16"/>
@@ -84,6 +86,22 @@ def test_conll_documents_and_sentences(write):
     )
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "quoting"), [(",", csv.QUOTE_MINIMAL), (";", csv.QUOTE_MINIMAL), ("\t", csv.QUOTE_ALL)]
+)
+def test_conll_saved_by_a_spreadsheet(write, delimiter, quoting):
+    text = io.StringIO()
+    rows = [["Oslo", "B-LOC"], [",", "O"], ['"', "O"], ["", ""], [";", "O"]]
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(rows)
+    documents = read_documents(write("f", text.getvalue()))
+    assert [(d.tokens, d.spans) for d in documents] == [(["Oslo", ",", '"'], [(0, 1, "LOC")]), ([";"], [])]
+
+
+def test_pubtator_with_spaces_after_the_title(write):
+    (document,) = read_documents(write("f", "1|t|Flu.  \n1|a|Gout.\n1\t0\t3\tFlu\tD\n1\t5\t9\tGout\tD\n"))
+    assert mentions(document) == [("Flu", "D"), ("Gout", "D")]
+
+
 def test_jsonl(write):
     first, second = read_documents(write("f", JSONL))
     assert (first.id, first.spans, first.token_offsets) == ("7", [Span(1, 2, "LOC")], [(0, 4), (5, 9)])
@@ -147,6 +165,7 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
         ("a O\nb O\nc\nd O", "line 3: .* has 1 columns"),
         ("token tag\na O\nb B-X", "line 1: 'tag' is not a tag"),
         ("a B-X 1\nb O 2", "tag_column"),
+        ("B-X a\nO b", "token_column"),
         ('<!DOCTYPE a [<!ENTITY x "y">]><sentences/>', "XML entities"),
         (b"\x89PNG\x00\x00\x01\x02" * 9, "not a text file"),
         (gzip.compress(b"some text")[:-5], "cut-off gzip"),

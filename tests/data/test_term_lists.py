@@ -20,6 +20,13 @@ def test_tables(write, name, content):
     assert read_terms(write(name, content)) == TYPED
 
 
+def test_without_a_header_the_column_that_repeats_is_the_type(write):
+    assert read_terms(write("d.tsv", "gout\tDisease\nflu\tDisease")) == [
+        ("gout", "Disease"),
+        ("flu", "Disease"),
+    ]
+
+
 def test_commas_and_quotes_in_a_plain_list_belong_to_the_terms(write):
     terms = ["1,2-DMH", '" sales " team', "name"]
     assert [term.text for term in read_terms(write("d.txt", "\n".join(terms)))] == terms

@@ -24,7 +24,7 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Without a header, a table has two columns: the type and then the term."""
+    """Without a header, a table has two columns. The one that repeats more, or else the first, is the type."""
     found = find_file(path)
     is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
     rows = _rows(read_text(found), str(found), is_csv)
@@ -42,7 +42,8 @@ def read_terms(path: StrPath) -> list[Term]:
             f"{found} has {len(used_columns)} columns. Add a header that names 'term' and 'type'."
         )
     if len(used_columns) == 2:
-        return _terms(rows, used_columns[1], used_columns[0], str(found))
+        types, terms = sorted(used_columns, key=lambda i: len({tuple(cells[i : i + 1]) for _, cells in rows}))
+        return _terms(rows, terms, types, str(found))
     return _terms(rows, used_columns[0], None, str(found)) if rows else []
 
 

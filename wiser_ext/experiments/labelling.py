@@ -89,16 +89,20 @@ def make_labels(supervision: Supervision, splits: Splits) -> Labels:
     seconds = time.perf_counter() - started
     logger.info("Fitted %s on %d documents in %.1f s.", model.registered_name(), len(voted["train"]), seconds)
 
-    if UNTYPED in model.tag_set.entity_types and len(model.tag_set.entity_types) > 1:
-        logger.warning(
-            "Some votes name no type, and count as %s. Give those rules one, as in i_label.", UNTYPED
-        )
+    _warn_of_stray_types(model.tag_set.entity_types)
 
     labelled = {name: model.label(split) for name, split in voted.items()}
     metrics: dict[str, Any] = {"label_model": model.registered_name(), "fit_seconds": seconds}
     for name, split in labelled.items():
         metrics |= with_prefix(_METRIC_PREFIXES[name], _scores(split, name, model.tag_set.entity_types))
     return Labels(labelled, model, metrics)
+
+
+def _warn_of_stray_types(entity_types: list[str]) -> None:
+    if UNTYPED in entity_types and len(entity_types) > 1:
+        logger.warning("Some votes name no type, and count as %s. Give those rules one.", UNTYPED)
+    if len({name.casefold().strip(".") for name in entity_types}) < len(entity_types):
+        logger.warning("Some of the types %s differ only in spelling, and are kept apart.", entity_types)
 
 
 def _scores(documents: list[Document], split: str, entity_types: list[str]) -> dict[str, float]:

@@ -113,6 +113,8 @@ class DatasetReader(Registrable):
             document.unaligned_spans = _renamed(document.unaligned_spans, type_map)
             if document.spans is not None:
                 document.spans = _renamed(document.spans, type_map)
+        if not documents:
+            logger.warning("%s holds no documents.", source.name)
         _warn_of_unreachable_gold(documents, source.name)
         return documents
 

@@ -1,8 +1,10 @@
 """Readers of files with one tag per token."""
 
+import csv
+import functools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from wiser_ext.core.errors import abridge
@@ -28,11 +30,8 @@ class ConllReader(DatasetReader):
         self.tag_column = tag_column
 
     def recognises(self, source: Source) -> bool:
-        rows = [_cells(line) for line in source.head]
-        tagged = [cells for cells in rows if len(cells) > 1 and any(map(_is_tag, cells[1:]))]
-        widths = Counter(map(len, tagged))
-        is_table = bool(widths) and widths.most_common(1)[0][1] > len(rows) / 2
-        return is_table or any(cells[0] == _DOCUMENT_START for cells in rows)
+        rows = list(map(_splitter(source), source.head))
+        return _is_table(rows) or any(cells[0] == _DOCUMENT_START for cells in rows)
 
     def parse(self, source: Source) -> Iterator[Document]:
         documents = _documents(source)
@@ -77,9 +76,11 @@ class ConllReader(DatasetReader):
     def _check_tags(self, source: Source, rows: list[_Row]) -> None:
         """Bare types are IO tags. Among prefixed tags they are a header or a slip."""
         if not any(has_prefix(cells[self.tag_column]) for _, cells in rows):
-            if any(has_prefix(cell) for _, cells in rows for cell in cells[1:]) and self.tag_column == -1:
+            columns = list(zip(*(cells for _, cells in rows), strict=True))
+            others = [column for column in columns[:-1] if any(map(has_prefix, column))]
+            if self.tag_column == -1 and any(all(map(_is_tag, column)) for column in others):
                 raise source.error(
-                    rows[0][0], "the tags are not in the last column. Set the reader's 'tag_column'."
+                    rows[0][0], "the tags are not in the last column. Set 'token_column' and 'tag_column'."
                 )
             return
         for number, cells in rows:
@@ -132,6 +133,37 @@ def _is_tag(cell: str) -> bool:
     return cell == OUTSIDE or cell in _UNTYPED_TAGS or has_prefix(cell)
 
 
+def _is_table(rows: list[list[str]]) -> bool:
+    """Whether most rows have the same number of cells, with a tag in the same place."""
+    shapes = Counter(
+        (len(cells), column)
+        for cells in rows
+        for column, cell in enumerate(cells)
+        # A sentence may well start with "I".
+        if len(cells) > 1 and _is_tag(cell) and (column or cell not in _UNTYPED_TAGS)
+    )
+    return max(shapes.values(), default=0) > len(rows) / 2
+
+
+def _splitter(source: Source) -> Callable[[str], list[str]]:
+    """Cells are set apart by tabs or spaces, unless a spreadsheet has saved the file."""
+    if not _is_table([_cells(line) for line in source.head]):
+        for delimiter in "\t,;":
+            split = functools.partial(_spreadsheet_cells, delimiter=delimiter)
+            if _is_table([cells for cells in map(split, source.head) if any(cells)]):
+                return split
+    return _cells
+
+
+def _spreadsheet_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter)) if cell.strip()] or [
+            ""
+        ]
+    except csv.Error:
+        return [line]
+
+
 def _cells(line: str) -> list[str]:
     # Only spaces and tabs separate: a no-break space may be a token.
     cells = re.split(r" *\t[ \t]*" if "\t" in line.strip(" \t") else r" +", line.strip(" \t"))
@@ -140,9 +172,10 @@ def _cells(line: str) -> list[str]:
 
 def _documents(source: Source) -> list[list[list[_Row]]]:
     documents: list[list[list[_Row]]] = [[[]]]
+    split = _splitter(source)
     for number, line in source.lines():
-        cells, sentences = _cells(line), documents[-1]
-        if not line.strip():
+        cells, sentences = split(line), documents[-1]
+        if not "".join(cells).strip():
             sentences.append([])
         elif cells[0] == _DOCUMENT_START:
             documents.append([[]])

@@ -37,7 +37,7 @@ class JsonlReader(DatasetReader):
 
 
 def _records(source: Source) -> Iterator[tuple[int, object]]:
-    text, decoder = source.text, json.JSONDecoder()
+    text, decoder = source.text, json.JSONDecoder(parse_float=_number)
     line, counted_to, position = 1, 0, 0
     while (gap := _BETWEEN_RECORDS.match(text, position)) and gap.end() < len(text):
         line += text.count("\n", counted_to, gap.end())
@@ -49,6 +49,12 @@ def _records(source: Source) -> Iterator[tuple[int, object]]:
             raise source.error(line, f"not valid JSON ({cause}). Write one JSON object per line.") from None
         for record in value if isinstance(value, list) else [value]:
             yield line, record
+
+
+def _number(text: str) -> float:
+    """Data frames write whole numbers as 1.0."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _warn_if_misspelt(key: str, document: Document, place: str) -> None:

@@ -38,8 +38,20 @@ class PubTatorReader(DatasetReader):
             if title_tokens < len(document.tokens):
                 document.sentence_starts = sorted({*document.sentence_starts, title_tokens})
             if is_labelled:
-                set_gold(document, article.mentions)
+                set_gold(document, _realigned(article, text))
             yield document
+
+
+def _realigned(article: _Article, text: str) -> list[Mention]:
+    """Spaces left after the title move the abstract, but perhaps not the offsets that point into it."""
+    end = len(article.title.rstrip())
+    shift = len(article.title) - end
+    shifted = [
+        m._replace(start=m.start + shift, end=m.end + shift) if m.start > end else m for m in article.mentions
+    ]
+    return max(
+        article.mentions, shifted, key=lambda mentions: sum(text[m.start : m.end] == m.text for m in mentions)
+    )
 
 
 def _articles(source: Source) -> list[_Article]:
