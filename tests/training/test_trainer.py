@@ -225,3 +225,7 @@ def test_short_epochs_go_through_all_the_data():
     ).build()
     seen = [i for epoch in range(5) for batch in loader.epoch(range(1, 11), 0, epoch) for i in batch]
     assert sorted(seen) == sorted([*range(10)] * 2)
+
+
+def test_a_very_long_text_is_tagged_in_a_batch_of_its_own():
+    assert DataLoader(3).evaluation_batches([50_000, 1, 2, 3, 4]) == [[1, 2, 3], [4], [0]]

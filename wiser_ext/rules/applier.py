@@ -44,12 +44,11 @@ def _vote(
             raise RuleError(f"{failure} {describe(error)}") from error
         try:
             if isinstance(rule, LinkingRule):
-                instance._link_votes[name] = to_link_votes(output, len(instance))
+                instance._add_votes(name, to_link_votes(output, len(instance)))
             else:
                 # A helper's types are its own.
-                instance._tag_votes[name] = to_tag_votes(
-                    output, len(instance), None if rule.helper else entity_types
-                )
+                known_types = None if rule.helper else entity_types
+                instance._add_votes(name, to_tag_votes(output, len(instance), known_types))
         except ValueError as error:
             raise RuleError(f"{failure} {error}") from None
     helpers = {name_of(rule) for rule in rules if rule.helper}

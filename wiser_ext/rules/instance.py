@@ -75,6 +75,7 @@ class Instance:
         self._analyser = analyser or Analyser()
         self._tag_votes: dict[str, list[Span]] = dict(document.tag_votes)
         self._link_votes: dict[str, Links] = dict(document.link_votes)
+        self._views: dict[str, Any] = {}
         self._annotations_found: set[str] = set()
         self.id = document.id
         self.text = document.text
@@ -86,15 +87,18 @@ class Instance:
         return len(self.words)
 
     def __getitem__(self, key: str) -> Any:
-        views = {
-            "tokens": lambda: list(self.tokens),
-            "text": lambda: self.text,
-            "WISER_LABELS": lambda: {rule: self.tags(rule) for rule in self._tag_votes},
-            "WISER_LINKS": lambda: {rule: self.links(rule) for rule in self._link_votes},
-        }
-        if key not in views:
-            raise RuleError(f"an instance has no key {key!r}. {suggest(key, views)}")
-        return views[key]()
+        # Kept while one rule runs, since WISER's rules look these up once per token.
+        if key not in self._views:
+            makers = {
+                "tokens": lambda: list(self.tokens),
+                "text": lambda: self.text,
+                "WISER_LABELS": lambda: {rule: self.tags(rule) for rule in self._tag_votes},
+                "WISER_LINKS": lambda: {rule: self.links(rule) for rule in self._link_votes},
+            }
+            if key not in makers:
+                raise RuleError(f"an instance has no key {key!r}. {suggest(key, makers)}")
+            self._views[key] = makers[key]()
+        return self._views[key]
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:
@@ -124,6 +128,13 @@ class Instance:
             for position in positions:
                 links[position] = vote
         return links
+
+    def _add_votes(self, rule: str, votes: list[Span] | Links) -> None:
+        if isinstance(votes, Links):
+            self._link_votes[rule] = votes
+        else:
+            self._tag_votes[rule] = votes
+        self._views.clear()
 
     @cached_property
     def _atoms(self) -> list[Atom]:

@@ -37,9 +37,20 @@ def write_archive(path: Path, model: Model, config: dict[str, Any]) -> None:
         for embedder in model.embedders:
             embedder.save_assets(folder / "assets")
         # Weights hardly compress, so the fastest level loses little.
-        with atomic_path(path) as temporary, tarfile.open(temporary, "w:gz", compresslevel=1) as archive:
+        with (
+            atomic_path(path) as temporary,
+            temporary.open("wb") as file,
+            tarfile.open(path.name, "w:gz", file, compresslevel=1) as archive,
+        ):
             for entry in sorted(folder.iterdir()):
-                archive.add(entry, entry.name)
+                archive.add(entry, entry.name, filter=_without_owner)
+
+
+def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Archives are shared, and should not tell who made them."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
 
 
 @contextmanager

@@ -8,6 +8,9 @@ from wiser_ext.core.bounds import Count, Index, Weight
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.registry import Registrable
 
+# So that one very long text does not pad a whole batch to its length.
+_MAX_PADDED_TOKENS = 32_768
+
 
 class BatchSampler(Registrable):
     def batches(self, lengths: Sequence[int], random: np.random.Generator) -> list[list[int]]:
@@ -77,7 +80,12 @@ class DataLoader(Registrable):
     def evaluation_batches(self, lengths: Sequence[int]) -> list[list[int]]:
         """Every example once, whatever the settings drop in training, and sorted by length."""
         size = getattr(self._sampler, "batch_size", self._batch_size)
-        return _chunks(np.argsort(lengths, kind="stable").tolist(), size, drop_last=False)
+        batches: list[list[int]] = []
+        for position in np.argsort(lengths, kind="stable").tolist():
+            if not batches or len(batches[-1]) >= min(size, _MAX_PADDED_TOKENS // lengths[position]):
+                batches.append([])
+            batches[-1].append(position)
+        return batches
 
     def _one_pass(self, lengths: Sequence[int], seed: int, number: int) -> list[list[int]]:
         random = np.random.default_rng([seed, number])

@@ -59,6 +59,8 @@ class ExampleField(Field):
     def human_readable_repr(self) -> list[str]:
         return self.example.tokens
 
+    to_json = human_readable_repr
+
     def __len__(self) -> int:
         return len(self.example)
 

@@ -1,0 +1,47 @@
+"""Files as earlier releases wrote them. Never write them again: make the code read them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wiser_ext
+from wiser_ext.core.storage import read_json
+
+TEXT = "We flew to San Delhi."
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+
+
+def assert_predicts_as_released(archive, name, tolerance):
+    expected, document = read_json(Path("predictions.json"))[name], wiser_ext.load_tagger(archive).tag(TEXT)
+    assert list(map(list, document.predicted_spans)) == expected["spans"] != []
+    assert document.predicted_confidences == pytest.approx(expected["confidences"], abs=tolerance)
+
+
+def test_the_posterior_dataset_and_the_label_model(stored):
+    sources, dataset = (
+        wiser_ext.read_documents("votes.jsonl"),
+        wiser_ext.read_documents("run/labels/train.parquet"),
+    )
+    relabelled = wiser_ext.LabelModel.load("run/labels/label_model.json").label(sources)
+    for kept, made in zip(dataset, relabelled, strict=True):
+        for field in ("tokens", "spans", "tag_votes", "link_votes", "predicted_spans", "metadata"):
+            assert getattr(kept, field) == getattr(made, field)
+        np.testing.assert_allclose(kept.posterior.pairwise, made.posterior.pairwise, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["crf", "softmax"])
+def test_the_archives(stored, name, caplog):
+    assert_predicts_as_released(f"{name}.tar.gz", name, 1e-3)
+    assert "WARNING" not in caplog.text
+
+
+def test_the_checkpoint_of_an_interrupted_run(stored):
+    wiser_ext.train("run/config.json", "run", recover=True)
+    assert "Going on after epoch 9" in Path("run/out.log").read_text()
+    assert_predicts_as_released("run", "crf", 1e-2)
