@@ -79,9 +79,36 @@ class _Recurrent(_Encoder):
 
 class _RecurrentSeq2Seq(_Recurrent, Seq2SeqEncoder):
     def forward(self, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return pad_packed_sequence(self._run(inputs, mask)[0], batch_first=True, total_length=mask.shape[1])[
-            0
-        ]
+        if inputs.device.type == "cpu" and isinstance(self.rnn, nn.LSTM):
+            return _padded_lstm(self.rnn, inputs, mask)
+        packed, _ = self._run(inputs, mask)
+        return pad_packed_sequence(packed, batch_first=True, total_length=mask.shape[1])[0]
+
+
+def _padded_lstm(lstm: nn.LSTM, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """What the LSTM gives for a packed batch, which on a CPU would miss torch's fused kernel.
+
+    The backward direction runs forward over each sequence turned round, so padding always comes last.
+    """
+    size, length = mask.shape
+    steps = torch.arange(length)[:, None]
+    turned_steps = torch.where(mask.T, mask.sum(dim=1) - 1 - steps, steps)
+    turned_rows = (turned_steps * size + torch.arange(size)).flatten()
+
+    def turn(vectors: torch.Tensor) -> torch.Tensor:
+        return vectors.flatten(0, 1).index_select(0, turned_rows).view(length, size, -1)
+
+    def run(vectors: torch.Tensor, weights: Any) -> torch.Tensor:
+        state = vectors.new_zeros(1, size, lstm.hidden_size)
+        return torch.lstm(vectors, (state, state), weights, lstm.bias, 1, 0.0, lstm.training, False, False)[0]
+
+    hidden, weights = torch.where(mask.T[..., None], inputs.transpose(0, 1), 0), iter(lstm.all_weights)
+    for layer in range(lstm.num_layers):
+        below = nn.functional.dropout(hidden, lstm.dropout if layer else 0.0, lstm.training).contiguous()
+        hidden = run(below, next(weights))
+        if lstm.bidirectional:
+            hidden = torch.cat([hidden, turn(run(turn(below), next(weights)))], dim=-1)
+    return hidden.transpose(0, 1).masked_fill(~mask[..., None], 0)
 
 
 class _RecurrentSeq2Vec(_Recurrent, Seq2VecEncoder):
