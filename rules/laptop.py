@@ -5,7 +5,14 @@ Needs `en_core_web_sm`, and AutoNER's `dict_core.txt` under $WISER_DATA/dictiona
 
 from collections.abc import Iterator
 
-from wiser_ext.rules import DictionaryMatcher, Instance, RegexRule, linking_rule, tagging_rule
+from wiser_ext.rules import (
+    DictionaryMatcher,
+    Instance,
+    RegexRule,
+    SimilarityLinker,
+    linking_rule,
+    tagging_rule,
+)
 
 ASPECT = "Aspect"
 
@@ -73,3 +80,6 @@ def capitalised_pairs(instance: Instance) -> Iterator[tuple[int, int]]:
             following = instance.tokens[token.i + 1]
             if token.is_title and not token.is_stop and (following.is_title or following.is_digit):
                 yield token.i, token.i + 2
+
+
+similar_neighbours = SimilarityLinker("similar_neighbours", threshold=0.7)

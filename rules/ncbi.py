@@ -3,12 +3,20 @@
 Needs `en_core_web_sm`, and AutoNER's `dict_core.txt` under $WISER_DATA/dictionaries/ncbi-disease.
 """
 
-import itertools
-import re
-from collections import Counter
 from collections.abc import Iterator
 
-from wiser_ext.rules import DictionaryMatcher, Instance, RegexRule, linking_rule, read_terms, tagging_rule
+from wiser_ext.rules import (
+    AbbreviationRule,
+    DictionaryMatcher,
+    Instance,
+    NgramLinker,
+    RegexRule,
+    SimilarityLinker,
+    UmlsMatcher,
+    linking_rule,
+    read_terms,
+    tagging_rule,
+)
 
 Votes = Iterator[tuple[int, int, str]]
 Links = Iterator[tuple[int, int]]
@@ -32,6 +40,7 @@ core_abbreviations = DictionaryMatcher(
     "core_abbreviations", [t for t in _CORE if t.isupper()], i_label=DISEASE
 )
 
+umls_diseases = UmlsMatcher("umls_diseases", {"Disease or Syndrome": DISEASE})
 body_parts = DictionaryMatcher(
     "body_parts",
     _words(
@@ -119,27 +128,17 @@ deficient = RegexRule("deficient", r"\b[A-Z][A-Z\d]+[- ]deficient\b", DISEASE)
 
 # Abbreviations that the abstract defines, as in "myotonic dystrophy (DM)"
 
-_NAMING_RULES = ("core_terms", "cancer_words", "disease_endings", "named_compounds", "ailing_body_parts")
-_DEFINITION = re.compile(r"\(\s*([A-Z][\w-]{1,9})\s*[);,]")
-
-
-def _defined_abbreviations(instance: Instance) -> dict[str, bool]:
-    """Whether each abbreviation, where it first stands in brackets, follows the name of a disease."""
-    name_ends = {span.end for rule in _NAMING_RULES for span in instance.spans(rule)}
-    token_at = {start: position for position, (start, _) in enumerate(instance.offsets)}
-    found: dict[str, bool] = {}
-    for match in _DEFINITION.finditer(instance.text):
-        if sum(map(str.isupper, match[1])) > 1 and match.start() in token_at:
-            found.setdefault(match[1], token_at[match.start()] in name_ends)
-    return found
-
-
-@tagging_rule
-def abbreviations(instance: Instance) -> Votes:
-    for short_form, is_disease in _defined_abbreviations(instance).items():
-        label = DISEASE if is_disease else "O"
-        yield from DictionaryMatcher(short_form, [short_form], i_label=label).apply_instance(instance)
-
+abbreviations = AbbreviationRule(
+    "abbreviations",
+    [
+        "core_terms",
+        "umls_diseases",
+        "cancer_words",
+        "disease_endings",
+        "named_compounds",
+        "ailing_body_parts",
+    ],
+)
 
 # Words that are no part of a disease's name
 
@@ -196,15 +195,8 @@ def hyphens(instance: Instance) -> Links:
             yield token.i - 1, token.i + 2
 
 
-@linking_rule
-def repeated_bigrams(instance: Instance) -> Links:
-    """Two content words that the abstract keeps putting together."""
-    words = [token.lower_ if token.is_alpha and not token.is_stop else None for token in instance.tokens]
-    bigrams = list(itertools.pairwise(words))
-    counts = Counter(bigrams)
-    for start, bigram in enumerate(bigrams):
-        if None not in bigram and counts[bigram] >= 6:
-            yield start, start + 2
+repeated_bigrams = NgramLinker("repeated_bigrams", n=2, min_count=6)
+similar_neighbours = SimilarityLinker("similar_neighbours", threshold=0.7)
 
 
 @linking_rule

@@ -15,6 +15,7 @@ LAYERS = [
     "label_models",
     "models",
     "training",
+    "analysis",
     "experiments",
     "integrations",
     "commands",

@@ -19,6 +19,7 @@ _NAMES_BY_MODULE = {
     "rules": [
         *("Rule", "TaggingRule", "LinkingRule", "LabelingFunction", "LinkingFunction"),
         *("tagging_rule", "linking_rule", "DictionaryMatcher", "PhraseLinker", "RegexRule"),
+        *("AbbreviationRule", "NgramLinker", "SimilarityLinker", "UmlsMatcher"),
         *("Instance", "ABS", "ABSTAIN", "SAME", "DIFF", "apply_rules", "read_terms"),
     ],
     "label_models": [

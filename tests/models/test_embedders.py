@@ -12,10 +12,10 @@ from wiser_ext.core.recipe import check
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import CharactersIndexer, SingleIdIndexer
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.data.word_pieces import WordEncoder, windows
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.embedders import Embedding
 from wiser_ext.models.transformer import TransformerEmbedder
-from wiser_ext.models.word_pieces import WordEncoder, windows
 
 VOCAB = Vocabulary.from_entries(
     {"tokens": ["a", "bc"], "token_characters": list("abc"), "labels": ["O", "I-X"]}

@@ -22,6 +22,8 @@ app = typer.Typer(
 
 setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
+data = typer.Typer(no_args_is_help=True, help="Get corpora.")
+app.add_typer(data, name="data")
 
 
 def main() -> None:
@@ -193,17 +195,41 @@ def convert(
 @app.command()
 def reproduce(
     tables: Annotated[
-        list[str] | None, Argument(metavar="[TABLE]...", help="prior-knowledge. The default is all.")
+        list[str] | None,
+        Argument(metavar="[TABLE]...", help="1 to 5, leak or prior-knowledge. The default is all."),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),
+    profile: Annotated[str, Option(help="cpu, or paper for the paper's own budget.")] = "cpu",
     overrides: options.Overrides = "",
 ) -> None:
     """Run the experiments behind a table of the docs. Finished runs are skipped."""
-    from wiser_ext.experiments import reproduction
+    from wiser_ext.experiments.reproduce import catalogue
 
-    for markdown in reproduction.reproduce(tables, serialization_dir, overrides):
-        print(markdown)
+    for table in catalogue.reproduce(tables, serialization_dir, overrides, profile):
+        print(table.markdown(), flush=True)
     print(f"The tables and plots are in {serialization_dir}.")
+
+
+@data.command()
+def fetch(
+    name: Annotated[
+        str,
+        Argument(
+            help="ncbi-disease, bc5cdr, dictionaries or wrench. "
+            "laptop-review, ewt-srl, ontonotes and umls say how to get them."
+        ),
+    ],
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="Get https://HOST/PATH from URL/HOST/PATH instead.")
+    ] = None,
+    verify: Annotated[bool, Option(help="Compare each file with its checksum.")] = True,
+) -> None:
+    """Download a corpus to $WISER_DATA. An interrupted download goes on where it stopped."""
+    from wiser_ext.core.paths import data_root
+    from wiser_ext.data.corpora import fetch as fetching
+
+    for path in fetching.fetch(name, data_root(), mirror, verify):
+        print(path)
 
 
 @setup.command()

@@ -35,6 +35,11 @@ def expand_path(name: StrPath) -> Path:
     return path
 
 
+def folder_stamp(folder: Path) -> list[tuple[str, int]]:
+    """What changes when a model is saved to the folder again. Empty for a name that is no folder."""
+    return [(str(path), path.stat().st_mtime_ns) for path in sorted(folder.rglob("*")) if path.is_file()]
+
+
 def find_file(name: StrPath) -> Path:
     """`expand_path` for a file that must exist."""
     path = expand_path(name)
@@ -43,7 +48,9 @@ def find_file(name: StrPath) -> Path:
     if path.exists():
         return path
     if _DATA_VARIABLE in os.fspath(name):
-        fix = f"WISER_DATA is '{data_root()}'; set it to the folder that holds the corpora (docs/data.md)."
+        fix = (
+            f"WISER_DATA is '{data_root()}'; set it to the folder of the corpora, or run `wiser data fetch`."
+        )
     else:
         siblings = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
         fix = suggest(path.name, siblings) if 0 < len(siblings) < 20 else "Check the path."

@@ -1,5 +1,6 @@
 """One text with everything that is known about it."""
 
+import bisect
 import itertools
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -34,9 +35,8 @@ class Document:
     posterior: Posterior | None = None
     predicted_spans: list[Span] | None = None
     predicted_confidences: list[float] = field(default_factory=list)
-    metadata: dict[str, Any] = field(
-        default_factory=dict
-    )  # The record's other keys, written back as they are.
+    metadata: dict[str, Any] = field(default_factory=dict)  # The record's other keys, written back as given.
+    predicate: int | None = None  # The token whose semantic roles the spans are.
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -47,6 +47,11 @@ class Document:
     def sentences(self) -> list[tuple[int, int]]:
         """The first token and the end of each sentence."""
         return list(itertools.pairwise([*self.sentence_starts, len(self.tokens)]))
+
+    def start_sentence_at(self, character: int) -> None:
+        position = bisect.bisect_left(self.token_offsets, (character, 0))
+        if position < len(self.tokens):
+            self.sentence_starts = sorted({*self.sentence_starts, position})
 
     def character_range(self, span: Span) -> tuple[int, int]:
         return self.token_offsets[span.start][0], self.token_offsets[span.end - 1][1]

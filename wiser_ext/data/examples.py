@@ -20,9 +20,15 @@ class Example:
     posterior: Posterior | None = None
     unaligned_spans: list[Span] = field(default_factory=list)
     start: int = 0  # The first token's position in its document.
+    predicate: int | None = None  # Counted from `start`. It may lie in another sentence.
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def inputs(self) -> tuple[tuple[str, ...], int | None]:
+        """What a tagger is given. Examples with the same inputs get the same tags."""
+        return tuple(self.tokens), self.predicate
 
     @property
     def has_target(self) -> bool:
@@ -62,6 +68,7 @@ def cut_examples(document: Document, split_sentences: bool, use_posterior: bool)
             posterior=posterior.cut(start, end) if posterior else None,
             unaligned_spans=unaligned_by_part[part],
             start=start,
+            predicate=None if document.predicate is None else document.predicate - start,
         )
 
 

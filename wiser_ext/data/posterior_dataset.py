@@ -30,6 +30,7 @@ _PLAIN_COLUMNS = pa.schema(
         "tokens": pa.list_(pa.string()),
         "token_offsets": pa.list_(_POSITIONS),
         "sentence_starts": _POSITIONS,
+        "predicate": pa.int32(),
         "spans": _SPANS,
         "unaligned_spans": _SPANS,
         "tag_votes": pa.list_(pa.struct([("rule", pa.string()), ("spans", _SPANS)])),
@@ -59,8 +60,11 @@ def read_posterior_dataset(content: bytes, name: str) -> Iterator[Document]:
     try:
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(_STAMP_KEY, "null")), name)
+        present = [
+            name for name in _PLAIN_COLUMNS.names if name != "predicate" or name in file.schema_arrow.names
+        ]
         for batch in file.iter_batches(_DOCUMENTS_PER_GROUP):
-            for index, row in enumerate(batch.select(_PLAIN_COLUMNS.names).to_pylist()):
+            for index, row in enumerate(batch.select(present).to_pylist()):
                 yield _document(row, *(batch[column][index].values for column in _MARGINALS))
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
         raise DataError(

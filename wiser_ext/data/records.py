@@ -16,7 +16,7 @@ Record = dict[str, Any]
 
 RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
-    *("tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
+    *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
     *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts"),
 )
 
@@ -29,6 +29,8 @@ def to_record(document: Document) -> Record:
         "token_offsets": document.token_offsets,
         "sentence_starts": document.sentence_starts,
     }
+    if document.predicate is not None:
+        record["predicate"] = document.predicate
     if document.spans is not None:
         record["spans"] = document.spans
     if document.unaligned_spans:
@@ -56,6 +58,8 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     given = {key: value for key, value in record.items() if value is not None}
     document = _text_and_tokens(given, str(given.get("id", default_id)), tokenizer)
     length = len(document.tokens)
+    if "predicate" in given:
+        (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
     if "spans" in given:
         document.spans = _spans(given["spans"], "spans", length)
     document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)

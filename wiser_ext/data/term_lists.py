@@ -24,7 +24,7 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Without a header, a table has two columns. The one that repeats more, or else the first, is the type."""
+    """Without a header, a table has two columns. The type is the one that repeats more, or the first."""
     found = find_file(path)
     is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
     rows = _rows(read_text(found), str(found), is_csv)

@@ -33,9 +33,13 @@ class WhitespaceTokenizer(Tokenizer):
 
 @Tokenizer.register("spacy")
 class SpacyTokenizer(Tokenizer):
-    """spaCy's rules for `language`, which need no download, or else an installed `pipeline`."""
+    """spaCy's rules for `language`, which need no download, or else an installed `pipeline`.
 
-    def __init__(self, language: str = "en", pipeline: str | None = None) -> None:
+    Each character of `split_at` is a token of its own, wherever it stands.
+    """
+
+    def __init__(self, language: str = "en", pipeline: str | None = None, split_at: str = "") -> None:
+        self._part = re.compile(f"[^{re.escape(split_at)}]+|." if split_at else ".+", re.DOTALL)
         self.pipeline = pipeline or f"blank:{language}"
 
     def tokenize(self, document_id: str, text: str) -> Document:
@@ -45,7 +49,9 @@ class SpacyTokenizer(Tokenizer):
             if token.is_sent_start or token.text.count("\n") > 1:
                 sentence_starts.append(len(offsets))
             if not token.is_space:
-                offsets.append((token.idx, token.idx + len(token)))
+                offsets += [
+                    part.span() for part in self._part.finditer(text, token.idx, token.idx + len(token))
+                ]
         tokens = [text[start:end] for start, end in offsets]
         return Document(document_id, tokens, text, offsets, [i for i in sentence_starts if i < len(tokens)])
 

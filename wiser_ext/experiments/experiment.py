@@ -12,7 +12,8 @@ from wiser_ext.core.recipe import check
 from wiser_ext.core.registry import Configurable
 from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example
-from wiser_ext.data.readers.base import DatasetReader, find_source_file
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import find_source
 from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
 
 Section = dict[str, Any] | str
@@ -79,7 +80,7 @@ class Experiment(Configurable):
         files = {}
         for split, path in self.given_paths(with_test).items():
             try:
-                files[split] = find_source_file(path)
+                files[split] = find_source(path)
             except DataError as error:
                 raise ConfigError(str(error), f"{SPLIT_NAMES[split]}_data_path") from None
         return files

@@ -11,14 +11,14 @@ from wiser_ext.core.config import Overrides, load_config
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.metrics import SpanScorer, with_prefix
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.recipe import check
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import write_posterior_dataset
 from wiser_ext.experiments.experiment import SPLIT_NAMES, Experiment, Splits
+from wiser_ext.experiments.grid_search import search
 from wiser_ext.experiments.run_folder import check_label_folder, label_folder
 from wiser_ext.experiments.supervision import Supervision
-from wiser_ext.label_models import LabelModel
+from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.votes import voted_types
 from wiser_ext.rules import apply_rules
 from wiser_ext.rules.outputs import UNTYPED
@@ -73,26 +73,27 @@ def make_labels(supervision: Supervision, splits: Splits) -> Labels:
         )
     if rules:
         logger.info("Applying %d rules to %d documents.", len(rules), sum(map(len, splits.values())))
-    voted = {
-        name: apply_rules(rules, split, entity_types, supervision.spacy_model)
-        for name, split in splits.items()
-    }
+    documents = [document for split in splits.values() for document in split]
+    with_votes = iter(apply_rules(rules, documents, entity_types, supervision.spacy_model))
+    voted = {name: [next(with_votes) for _ in split] for name, split in splits.items()}
     voted = supervision.without_excluded(voted)
 
-    model = supervision.label_model or check(LabelModel, {}).build()
     started = time.perf_counter()
     # A type that first gets a vote outside the training split still needs a tag.
-    model.fit(
-        voted["train"],
-        entity_types or voted_types(document for split in voted.values() for document in split),
-    )
+    types = entity_types or voted_types(document for split in voted.values() for document in split)
+    votes = Votes.from_documents(voted["train"], types)
+    votes.warn_of_silent_rules()
+    model, search_metrics = search(supervision.candidates, votes, voted.get("dev", []))
     seconds = time.perf_counter() - started
     logger.info("Fitted %s on %d documents in %.1f s.", model.registered_name(), len(voted["train"]), seconds)
 
     _warn_of_stray_types(model.tag_set.entity_types)
 
     labelled = {name: model.label(split) for name, split in voted.items()}
-    metrics: dict[str, Any] = {"label_model": model.registered_name(), "fit_seconds": seconds}
+    metrics: dict[str, Any] = {
+        "label_model": model.registered_name(),
+        "fit_seconds": seconds,
+    } | search_metrics
     for name, split in labelled.items():
         metrics |= with_prefix(_METRIC_PREFIXES[name], _scores(split, name, model.tag_set.entity_types))
     return Labels(labelled, model, metrics)

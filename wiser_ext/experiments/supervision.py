@@ -10,6 +10,7 @@ from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.core.registry import Configurable
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers import DatasetReader
+from wiser_ext.experiments.grid_search import candidates
 from wiser_ext.label_models import LabelModel
 from wiser_ext.rules import Rule
 from wiser_ext.rules.analysis import DEFAULT_PIPELINE
@@ -20,12 +21,16 @@ from wiser_ext.rules.loading import load_rules
 class Supervision(Configurable):
     rules: list[str | Rule] = field(default_factory=list)
     exclude_rules: list[str] = field(default_factory=list)
-    label_model: LabelModel | None = None
+    label_model: Recipe[LabelModel] | None = None
+    grid_search: bool | dict[str, list[Any]] = False
     entity_types: list[str] | None = None
     spacy_model: str = DEFAULT_PIPELINE
     use_gold: bool = False
 
     def __post_init__(self) -> None:
+        self.candidates = candidates(self.label_model or check(LabelModel, {}), self.grid_search)
+        for candidate in self.candidates:
+            candidate.recipe.build()  # A constructor's own checks come before slow work too.
         self.loaded_rules = load_rules(self.rules)
         if self.entity_types is not None and (
             "O" in self.entity_types or len({*self.entity_types}) < len(self.entity_types)
@@ -34,7 +39,7 @@ class Supervision(Configurable):
 
     def needs_labelling(self, train: Sequence[Document]) -> bool:
         """Whether a label model is to be fitted: one is asked for, or there are votes and no posteriors."""
-        if self.rules or self.exclude_rules or self.label_model:
+        if self.rules or self.exclude_rules or self.label_model or self.grid_search:
             return True
         has_votes = any(document.tag_votes for document in train)
         return has_votes and all(document.posterior is None for document in train)

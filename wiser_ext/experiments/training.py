@@ -108,7 +108,7 @@ class Plan:
     def rehearse(self) -> None:
         """Scores one made-up example, which shows wrong sizes, indexers and metric names before slow work."""
         model = self.model.build(vocab=Vocabulary({}))
-        example = Example(["a", "b"], spans=[Span(0, 1, "overall")])
+        example = Example(["a", "b"], spans=[Span(0, 1, "overall")], predicate=1)
         metrics = Tagger(model, self.experiment.reader, self.validation_loader).score([example])
         # Scores by type have names that only the data gives.
         by_type = [

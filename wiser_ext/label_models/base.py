@@ -3,10 +3,9 @@
 import dataclasses
 import inspect
 import itertools
-import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.document import Document
 from wiser_ext.label_models.votes import Votes
-
-logger = logging.getLogger(__name__)
 
 FORMAT = Format("wiser label model", 1)
 
@@ -39,6 +36,8 @@ class LabelModel(Registrable):
     """
 
     default_type = "linked_hmm"
+    # The settings that `grid_search: true` tries.
+    search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     entity_types: list[str] | None = None
 
     def learn(self, votes: Votes) -> None:
@@ -63,8 +62,8 @@ class LabelModel(Registrable):
             raise DataError(
                 "No tagging rule votes for an entity, so there is nothing to learn. Add or mend one."
             )
-        if silent := votes.silent_rules():
-            logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
+        if votes is not data:
+            votes.warn_of_silent_rules()
         self.entity_types = votes.entity_types
         self.learn(votes)
         return self

@@ -41,6 +41,11 @@ class LinkedHMM(LabelModel):
     posterior to O on tokens that no entity vote reaches; 0 gives the paper's posterior.
     """
 
+    search_grid: ClassVar = {
+        "init_acc": (0.9, 0.75),
+        "acc_prior": (0.1, 1.0, 0.01),
+        "balance_prior": (100.0, 10.0, 1.0),
+    }
     _uses_links: ClassVar[bool] = True
 
     @validate_call

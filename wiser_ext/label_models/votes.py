@@ -1,5 +1,6 @@
 """Votes as integer arrays: all that a label model sees of the documents."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from wiser_ext.core.chain import Floats, Ints, offsets_of
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
+
+logger = logging.getLogger(__name__)
 
 Codes = NDArray[np.int16]
 
@@ -94,6 +97,10 @@ class Votes:
             for rule, voted in zip(self.tagging_rules + self.linking_rules, has_voted, strict=True)
             if not voted
         ]
+
+    def warn_of_silent_rules(self) -> None:
+        if silent := self.silent_rules():
+            logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
 
     def sum_scores(self, scores: Floats) -> Floats:
         """(T, K) each token's sum over the rules of `scores[rule, code]`, abstentions left out."""

@@ -147,6 +147,26 @@ class CharacterEncoding(TokenEmbedder):
         self.embedding.prepare_for_training()
 
 
+@TokenEmbedder.register("predicate")
+class PredicateEmbedding(TokenEmbedder):
+    """One learned vector for the predicate, and one for all other tokens."""
+
+    def __init__(self, embedding_dim: Count) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(2, embedding_dim)
+        self.output_dim = embedding_dim
+
+    def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
+        predicates = [example.predicate for example in examples]
+        if None in predicates:
+            raise DataError(
+                "This tagger finds the roles of a predicate, and a document has none. "
+                "Give JSONL records with 'predicate', the position of its token."
+            )
+        is_predicate = torch.arange(max(map(len, examples))) == torch.tensor(predicates)[:, None]
+        return self.embedding(is_predicate.long().to(self.embedding.weight.device))
+
+
 class TextFieldEmbedder(nn.Module, Registrable):
     """Concatenates the embedders' vectors, in the order of their keys."""
 

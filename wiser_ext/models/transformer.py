@@ -16,15 +16,14 @@ from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.progress import with_progress
+from wiser_ext.data import pretrained
 from wiser_ext.data.examples import Example
-from wiser_ext.models import pretrained
+from wiser_ext.data.word_pieces import Pieces, WordEncoder
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
-from wiser_ext.models.word_pieces import Pieces, WordEncoder
 
 logger = logging.getLogger(__name__)
 
-_DEFAULT_MAX_LENGTH = 512
 _PIECES_PER_GROUP = 1024
 _HALF_MAX = torch.finfo(torch.float16).max
 
@@ -124,14 +123,14 @@ class TransformerEmbedder(TokenEmbedder):
         is_archived = assets is not None and (assets / self._asset_name).is_dir()
         self._source = str(assets / self._asset_name if assets and is_archived else expand_path(model_name))
         self._config, self._tokenizer = pretrained.load_config_and_tokenizer(self._source)
-        limit = min(self._tokenizer.model_max_length, getattr(self._config, "max_position_embeddings", 2**30))
+        limit = pretrained.longest_input(self._config, self._tokenizer)
         if max_length is not None and max_length > limit:
             raise ConfigError(
                 f"'{model_name}' takes at most {limit} pieces. Longer text is windowed.", "max_length"
             )
         self._encoder = WordEncoder(
             self._tokenizer,
-            max_length or min(limit, _DEFAULT_MAX_LENGTH),
+            max_length or min(limit, pretrained.DEFAULT_MAX_LENGTH),
             sub_token_mode == "first",
             last_layer_only,
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.paths import folder_stamp
 from wiser_ext.data.document import Document
 from wiser_ext.data.tokenizers import load_pipeline
 
@@ -45,8 +46,7 @@ class Analyser:
     @cached_property
     def _identity(self) -> list[object]:
         # A pipeline in a folder can be trained again and keep its version.
-        files = sorted(path for path in Path(self.pipeline).rglob("*") if path.is_file())
-        changes = [(str(path), path.stat().st_mtime_ns) for path in files]
+        changes = folder_stamp(Path(self.pipeline))
         return [self.pipeline, self._nlp.meta["version"], self._nlp.pipe_names, changes]
 
     @cached_property

@@ -1,6 +1,7 @@
 """Runs rules over documents."""
 
 import dataclasses
+import logging
 from collections.abc import Collection, Iterable, Sequence
 
 from wiser_ext.core.errors import RuleError, abridge
@@ -11,6 +12,8 @@ from wiser_ext.rules.base import LinkingRule, Rule, name_of
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.loading import describe, load_rules
 from wiser_ext.rules.outputs import to_link_votes, to_tag_votes
+
+logger = logging.getLogger(__name__)
 
 
 def apply_rules(
@@ -23,6 +26,9 @@ def apply_rules(
     loaded, analyser = load_rules(rules), Analyser(spacy_model)
     if not loaded:
         return list(documents)
+    for rule in loaded:
+        if rule.left_out_because:
+            logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
     return [_vote(loaded, document, analyser, entity_types) for document in with_progress(documents, "Rules")]
 
 
@@ -51,7 +57,7 @@ def _vote(
                 instance._add_votes(name, to_tag_votes(output, len(instance), known_types))
         except ValueError as error:
             raise RuleError(f"{failure} {error}") from None
-    helpers = {name_of(rule) for rule in rules if rule.helper}
+    helpers = {name_of(rule) for rule in rules if rule.helper or rule.left_out_because}
     return dataclasses.replace(
         document,
         tag_votes={name: votes for name, votes in instance._tag_votes.items() if name not in helpers},
@@ -60,7 +66,7 @@ def _vote(
 
 
 def _run(rule: Rule, instance: Instance) -> list[object]:
-    if not len(instance):
+    if not len(instance) or rule.left_out_because:
         return []
     output = rule.apply_instance(instance)
     if output is None or isinstance(output, str | dict) or not isinstance(output, Iterable):

@@ -15,6 +15,8 @@ class Rule(Registrable):
     # Defaults for subclasses whose constructors do not call this one, as WISER's need not.
     name: str = ""
     helper: bool = False
+    # Set if something that the rule needs is absent. It then abstains everywhere, and is not counted.
+    left_out_because: str = ""
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
         self.name = name or self.name

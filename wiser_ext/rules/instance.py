@@ -79,6 +79,7 @@ class Instance:
         self._annotations_found: set[str] = set()
         self.id = document.id
         self.text = document.text
+        self.predicate = document.predicate
         self.words = tuple(document.tokens)
         self.offsets = tuple(document.token_offsets)
         self.sentences = tuple(document.sentences())

@@ -31,6 +31,10 @@ def load_rules(sources: Iterable[str | Rule]) -> list[Rule]:
     return rules
 
 
+def module_text(source: str) -> str:
+    return _locate(source)[0].read_text(encoding="utf-8", errors="replace")
+
+
 def _locate(source: str) -> tuple[Path, Path, str]:
     """The module's file, the folder that its imports start from, and its name."""
     if source.endswith(".py") or "/" in source:

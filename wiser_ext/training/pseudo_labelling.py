@@ -16,7 +16,7 @@ from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.readers import read_documents
-from wiser_ext.data.readers.base import find_source_file
+from wiser_ext.data.readers.source import find_source
 from wiser_ext.data.writers import write_documents
 from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.training.trainer import Job, Trainer
@@ -42,7 +42,7 @@ class PseudoLabellingTrainer(Trainer):
         super().__post_init__()
         if self.unlabelled_data_path is not None:
             try:
-                find_source_file(self.unlabelled_data_path)
+                find_source(self.unlabelled_data_path)
             except DataError as error:
                 raise ConfigError(str(error), "unlabelled_data_path") from None
 
@@ -95,32 +95,29 @@ class PseudoLabellingTrainer(Trainer):
                 for document in documents
                 for part in cut_examples(document, reader.split_sentences, False)
             ]
-        taken = {tuple(example.tokens) for example in job.train if example.posterior is None}
-        taken |= {tuple(example.tokens) for example in job.validation}
-        pool = [
-            tokens
-            for tokens in dict.fromkeys(tuple(example.tokens) for example in examples)
-            if tokens not in taken
-        ]
+        taken = {example.inputs for example in job.train if example.posterior is None}
+        taken |= {example.inputs for example in job.validation}
+        distinct = dict.fromkeys(example.inputs for example in examples if example.inputs not in taken)
+        pool = [Example(list(tokens), predicate=predicate) for tokens, predicate in distinct]
         if not pool:
             raise ConfigError(
                 "name a file with text that is not labelled already.", "trainer.unlabelled_data_path"
             )
         chosen = np.random.default_rng(job.seed).permutation(len(pool))[: self.max_unlabelled]
-        return [Example(list(pool[position])) for position in sorted(chosen)]
+        return [pool[position] for position in sorted(chosen)]
 
     def _confident(self, job: Job, pool: list[Example]) -> list[Example]:
         kept = []
         for example, prediction in zip(pool, job.tagger.predict_examples(pool), strict=True):
             if prediction.posterior.unary[np.arange(len(example)), prediction.path].min() >= self.threshold:
-                kept.append(Example(example.tokens, prediction.spans))
+                kept.append(dataclasses.replace(example, spans=prediction.spans))
         return kept
 
 
 def _merged(train: Sequence[Example], pseudo_labelled: list[Example]) -> list[Example]:
     """A pseudo-label replaces the rules' posterior for the same sequence."""
-    relabelled = {tuple(example.tokens) for example in pseudo_labelled}
-    return [example for example in train if tuple(example.tokens) not in relabelled] + pseudo_labelled
+    relabelled = {example.inputs for example in pseudo_labelled}
+    return [example for example in train if example.inputs not in relabelled] + pseudo_labelled
 
 
 def _write_pseudo_labels(examples: list[Example], path: Path) -> None:

@@ -3,10 +3,11 @@
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 # The most distinctive first. What none of them recognises is plain text.
-_FORMATS = ("posterior", "jsonl", "pubtator", "semeval", "conll")
+_FORMATS = ("posterior", "wrench", "jsonl", "pubtator", "semeval", "bioc", "conll2012_srl", "conll")
 
 
 @DatasetReader.register("auto")
@@ -18,14 +19,16 @@ class AutoReader(DatasetReader):
 def read_documents(
     path: StrPath, format: str | None = None, reader: DatasetReader | None = None
 ) -> list[Document]:
-    """Reads a file of any format. `reader` lends its settings, and reads the file itself if it can."""
-    reader = reader or AutoReader()
-    source = Source.open(path)
+    """Reads a file or folder of any format. `reader` lends its settings, and itself reads what it can."""
+    own = reader or AutoReader()
     if format is not None:
-        reader = reader.as_format(format)
-    elif reader.as_format("posterior").recognises(source) or not reader.recognises(source):
-        reader = _detect(reader, source)
-    return reader.read_source(source)
+        return own.as_format(format).read(path)
+
+    def read_source(source: Source) -> list[Document]:
+        is_own = not own.as_format("posterior").recognises(source) and own.recognises(source)
+        return (own if is_own else _detect(own, source)).read_source(source)
+
+    return own.read_with(read_source, path)
 
 
 def _detect(settings: DatasetReader, source: Source) -> DatasetReader:
@@ -34,5 +37,5 @@ def _detect(settings: DatasetReader, source: Source) -> DatasetReader:
         if reader.recognises(source):
             return reader
     if source.head and source.head[0].startswith("<?xml"):
-        raise DataError(f"{source.name} is XML, but not SemEval's. Convert it, or pass --format text.")
+        raise DataError(f"{source.name} is XML, but not BioC or SemEval. Convert it, or pass --format text.")
     return settings.as_format("text")

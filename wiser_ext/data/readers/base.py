@@ -3,22 +3,18 @@
 import copy
 import hashlib
 import logging
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from wiser_ext.core.bounds import Count
-from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.spans import Span, without_overlaps
-from wiser_ext.core.text_files import STANDARD_INPUT, decode, read_bytes
 from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
+from wiser_ext.data.readers.source import Source, split_part
 from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -27,53 +23,12 @@ logger = logging.getLogger(__name__)
 _DEV_SHARE = 0.2
 
 
-def _split_part(path: StrPath) -> tuple[StrPath, str | None]:
-    file, _, part = os.fspath(path).rpartition("#")
-    return (file, part) if file and part in ("train", "dev") else (path, None)
-
-
-def find_source_file(path: StrPath) -> Path:
-    """The file behind a data path, which may end in `#train` or `#dev`."""
-    return find_file(_split_part(path)[0])
-
-
-@dataclass
-class Source:
-    """The content of one input file."""
-
-    name: str
-    content: bytes
-    part: str | None = None  # "train" or "dev", if only that part of the documents is wanted.
-
-    @classmethod
-    def open(cls, path: StrPath) -> "Source":
-        if Path(path) == STANDARD_INPUT:
-            return cls("standard input", read_bytes(STANDARD_INPUT))
-        found = find_source_file(path)
-        return cls(str(found), read_bytes(found), _split_part(path)[1])
-
-    @cached_property
-    def text(self) -> str:
-        return decode(self.content, self.name)
-
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number. Only a line feed ends a line."""
-        return enumerate(self.text.split("\n"), start=1)
-
-    @cached_property
-    def head(self) -> list[str]:
-        """The first lines that are not blank, by which a format is told."""
-        return [line.strip() for line in self.text[:100_000].split("\n") if line.strip()][:100]
-
-    def error(self, line: int, problem: str) -> DataError:
-        return DataError(f"{self.name}, line {line}: {problem}")
-
-
 class DatasetReader(Registrable):
     """Reads a file into documents. A subclass implements `parse`."""
 
     default_type = "auto"
     default_type_map: ClassVar[Mapping[str, str]] = {}
+    file_pattern: ClassVar[str] = "*"  # The files to read in a folder.
 
     def __init__(
         self,
@@ -99,23 +54,35 @@ class DatasetReader(Registrable):
         return True
 
     def read(self, path: StrPath) -> list[Document]:
-        return self.read_source(Source.open(path))
+        return self.read_with(self.read_source, path)
+
+    def read_with(self, read_source: Callable[[Source], list[Document]], path: StrPath) -> list[Document]:
+        """The documents of a file or a folder, or of its part `#train` or `#dev`."""
+        name, part = split_part(path)
+        documents = []
+        for source in Source.open_all(name, self.file_pattern):
+            for number, document in enumerate(read_source(source), start=1):
+                # A mere number would be the same in every file.
+                if source.name_in_folder is not None and document.id == str(number):
+                    document.id = f"{source.name_in_folder}:{number}"
+                documents.append(document)
+        if part is not None:
+            held_out = _seeded_choice(len(documents), round(len(documents) * _DEV_SHARE), seed=0)
+            documents = [
+                d for position, d in enumerate(documents) if (position in held_out) == (part == "dev")
+            ]
+        if not documents:
+            logger.warning("%s holds no documents.", expand_path(path))
+        _warn_of_unreachable_gold(documents, str(expand_path(path)))
+        return documents
 
     def read_source(self, source: Source) -> list[Document]:
         documents = list(self.parse(source))
-        if source.part is not None:
-            held_out = _seeded_choice(len(documents), round(len(documents) * _DEV_SHARE), seed=0)
-            documents = [
-                d for position, d in enumerate(documents) if (position in held_out) == (source.part == "dev")
-            ]
         type_map = self.default_type_map if self.type_map is None else self.type_map
         for document in documents if type_map else []:
             document.unaligned_spans = _renamed(document.unaligned_spans, type_map)
             if document.spans is not None:
                 document.spans = _renamed(document.spans, type_map)
-        if not documents:
-            logger.warning("%s holds no documents.", source.name)
-        _warn_of_unreachable_gold(documents, source.name)
         return documents
 
     def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> list[Example]:

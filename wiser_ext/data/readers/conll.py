@@ -10,7 +10,8 @@ from typing import Any, Literal
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.spans import OUTSIDE, Span, has_prefix, spans_from_tags
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"#\s*[\w.\s-]+=|#\s*id\s")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 from wiser_ext.data.records import RECORD_KEYS, from_record
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ class JsonlReader(DatasetReader):
 
     def parse(self, source: Source) -> Iterator[Document]:
         other_keys: set[str] = set()
-        for number, (line, record) in enumerate(_records(source), start=1):
+        for number, (line, record) in enumerate(json_values(source), start=1):
             try:
                 document = from_record(record, str(number), self.tokenizer)
             except ValueError as error:
@@ -36,7 +37,8 @@ class JsonlReader(DatasetReader):
             yield document
 
 
-def _records(source: Source) -> Iterator[tuple[int, object]]:
+def json_values(source: Source) -> Iterator[tuple[int, object]]:
+    """Each value with its line. A list at the top level gives its items."""
     text, decoder = source.text, json.JSONDecoder(parse_float=_number)
     line, counted_to, position = 1, 0, 0
     while (gap := _BETWEEN_RECORDS.match(text, position)) and gap.end() < len(text):

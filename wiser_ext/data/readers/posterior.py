@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import read_posterior_dataset
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 
 @DatasetReader.register("posterior")

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from wiser_ext.core.errors import abridge
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import Mention, set_gold
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 _PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)")
 _NCBI_CLASSES = ("SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention")
@@ -34,9 +35,7 @@ class PubTatorReader(DatasetReader):
         for article in articles:
             text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
             document = self.tokenizer.tokenize(article.id, text.rstrip())
-            title_tokens = sum(start < len(article.title) for start, _ in document.token_offsets)
-            if title_tokens < len(document.tokens):
-                document.sentence_starts = sorted({*document.sentence_starts, title_tokens})
+            document.start_sentence_at(len(article.title))
             if is_labelled:
                 set_gold(document, _realigned(article, text))
             yield document

@@ -1,13 +1,12 @@
 import re
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException, ElementTree
+from xml.etree.ElementTree import Element
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import Mention, set_gold
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 ASPECT = "Aspect"
 
@@ -17,18 +16,10 @@ class SemEvalReader(DatasetReader):
     """The XML of SemEval-2014 Task 4. Each sentence is a document, and its aspect terms are the gold."""
 
     def recognises(self, source: Source) -> bool:
-        is_xml = bool(source.head) and source.head[0].startswith("<")
-        return is_xml and re.search(r"<sentences[\s>/]", source.text) is not None
+        return source.is_markup and re.search(r"<sentences[\s>/]", source.text) is not None
 
     def parse(self, source: Source) -> Iterator[Document]:
-        try:
-            root = ElementTree.fromstring(source.text.lstrip())
-        except ParseError as error:
-            raise DataError(f"{source.name} is not well-formed XML ({error}). Mend it there.") from None
-        except DefusedXmlException:
-            raise DataError(
-                f"{source.name} declares XML entities, which are not expanded. Remove them."
-            ) from None
+        root = source.xml()
         is_labelled = root.find(".//aspectTerm") is not None
         for number, sentence in enumerate(root.iter("sentence"), start=1):
             sentence_id, text = sentence.get("id", str(number)), sentence.findtext("text")

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader, Source
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
 
 
 @DatasetReader.register("text")

@@ -155,8 +155,11 @@ class _TrainingRun:
 
 def _with_gold(train: list[Example], scored: list[Example]) -> list[Example]:
     """For a file that is trained and scored on: the loss takes the posterior, and scores take the gold."""
-    gold = {(tuple(example.tokens), example.start): example for example in scored}
-    matches = [gold.get((tuple(example.tokens), example.start), Example(example.tokens)) for example in train]
+    gold = {(example.inputs, example.start): example for example in scored}
+    matches = [
+        gold.get((example.inputs, example.start), dataclasses.replace(example, spans=None))
+        for example in train
+    ]
     return [
         example if example.posterior is None else dataclasses.replace(match, posterior=example.posterior)
         for example, match in zip(train, matches, strict=True)

@@ -12,6 +12,8 @@ from wiser_ext.core.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
+DEFAULT_MAX_LENGTH = 512
+
 
 @contextmanager
 def quiet_transformers(source: str) -> Iterator[Any]:
@@ -41,6 +43,10 @@ def load_config_and_tokenizer(source: str) -> tuple[Any, Any]:
     with quiet_transformers(source) as transformers:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         return config, transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+
+
+def longest_input(config: Any, tokenizer: Any) -> int:
+    return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 2**30))
 
 
 def untrained_transformer(source: str, config: Any) -> Any:

@@ -1,27 +1,18 @@
-"""Tests the claims made for the Prior Knowledge Layer, on a few gold sentences.
-
-Each run is a cell with a result file. A finished cell is skipped, an interrupted one goes on, and
-several processes may work on one folder.
-"""
+"""Tests the claims made for the Prior Knowledge Layer, on a few gold sentences."""
 
 import itertools
-import logging
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
-from wiser_ext.core.cache import content_key
 from wiser_ext.core.config import Config, Overrides, load_config
-from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.core.storage import read_json
 from wiser_ext.experiments.inference import evaluate, load_tagger
+from wiser_ext.experiments.reproduce.cells import Cell, results_of
 from wiser_ext.experiments.training import train
 from wiser_ext.training.pseudo_labelling import ROUND_WEIGHTS
-
-logger = logging.getLogger(__name__)
 
 SOFTMAX, PKL, CONSTRAINED, CRF = "Softmax", "Softmax + PKL", "Softmax, constrained", "CRF"
 
@@ -45,7 +36,7 @@ class Result(NamedTuple):
     pseudo_labelled_f1: float
 
 
-class _Cell(NamedTuple):
+class _Run(NamedTuple):
     task: str
     sentences: int
     method: str
@@ -76,7 +67,7 @@ class Study:
     def run(self) -> list[Result]:
         settings = list(itertools.product(self.configs, self.epochs_by_size))
         searches = [
-            _Cell(task, size, PKL, self.seeds[0], weight, is_search=True)
+            _Run(task, size, PKL, self.seeds[0], weight, is_search=True)
             for task, size in settings
             for weight in self.weights
         ]
@@ -88,7 +79,7 @@ class Study:
             for setting in settings
         }
         cells = [
-            _Cell(task, size, method, seed, best_weight[task, size] if method == PKL else None)
+            _Run(task, size, method, seed, best_weight[task, size] if method == PKL else None)
             for seed in self.seeds
             for task, size in settings
             for method in (SOFTMAX, PKL, CRF)
@@ -96,27 +87,17 @@ class Study:
         return [Result(*row) for rows in self._results(cells, self._measure).values() for row in rows]
 
     def _results(
-        self, cells: Iterable[_Cell], compute: Callable[[_Cell, Config, Path], Any]
-    ) -> dict[_Cell, Any]:
-        (self.folder / "cells").mkdir(parents=True, exist_ok=True)
-        results = dict.fromkeys(cells)
-        # First the cells that no other process holds, and then a wait for those that one does.
-        for timeout, cell in itertools.product((0, -1), list(results)):
-            config = self._config(cell)
-            run = self.folder / "cells" / f"{cell.name}_{content_key(config)[:8]}"
-            result_file = run.with_name(f"{run.name}.json")
-            try:
-                with FileLock(f"{run}.lock", timeout=timeout):
-                    if not result_file.exists():
-                        logger.info("Running %s.", cell.name)
-                        write_json(result_file, compute(cell, config, run))
-                        shutil.rmtree(run)  # The weights of all cells would take gigabytes.
-            except Timeout:
-                continue
-            results[cell] = read_json(result_file)
-        return results
+        self, cells: Iterable[_Run], compute: Callable[[_Run, Config, Path], Any]
+    ) -> dict[_Run, Any]:
+        configs = {cell: self._config(cell) for cell in cells}
+        return results_of(
+            {
+                cell: Cell(self.folder, cell.name, config, partial(compute, cell, config))
+                for cell, config in configs.items()
+            }
+        )
 
-    def _config(self, cell: _Cell) -> Config:
+    def _config(self, cell: _Run) -> Config:
         config = load_config(
             self.configs[cell.task],
             {
@@ -139,11 +120,11 @@ class Study:
         return load_config(config, {"trainer.rounds": 0} if cell.is_search else None)
 
     @staticmethod
-    def _search(cell: _Cell, config: Config, run: Path) -> float:
+    def _search(cell: _Run, config: Config, run: Path) -> float:
         return train(config, run, recover=True)[f"best_validation_{_F1}"]
 
     @staticmethod
-    def _measure(cell: _Cell, config: Config, run: Path) -> list[Result]:
+    def _measure(cell: _Run, config: Config, run: Path) -> list[Result]:
         """Round 0 of the run is the method alone, and its best round is the method with pseudo-labelling."""
         best_round = train(config, run, recover=True)["best_round"]
         epochs = range(read_json(run / "round_0/metrics.json")["epoch"] + 1)

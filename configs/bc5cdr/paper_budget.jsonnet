@@ -1,0 +1,6 @@
+// The paper track with the paper's own tagger and number of epochs.
+local tagger = import '../parts/paper_budget.libsonnet';
+
+(import 'paper_track.jsonnet') + tagger('allenai/scibert_scivocab_uncased') + {
+  validation_data_path: (import 'data.libsonnet').validation_data_path,
+}

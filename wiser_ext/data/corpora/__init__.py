@@ -1,0 +1,1 @@
+"""The public corpora that the shipped configs read, and their download."""

@@ -1,0 +1,1 @@
+"""`wiser reproduce`: the experiments behind the tables in the docs."""
