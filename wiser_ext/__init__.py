@@ -20,6 +20,8 @@ _NAMES_BY_MODULE = {
         *("Rule", "TaggingRule", "LinkingRule", "LabelingFunction", "LinkingFunction"),
         *("tagging_rule", "linking_rule", "DictionaryMatcher", "PhraseLinker", "RegexRule"),
         *("AbbreviationRule", "NgramLinker", "SimilarityLinker", "UmlsMatcher"),
+        *("ConsistencyRule", "MinedPhraseLinker", "NounChunkLinker", "PatternRule", "DependencyRule"),
+        *("SpacyVoter", "HuggingFaceVoter", "PartialLabels", "open_vocabulary", "read_ontology"),
         *("Instance", "ABS", "ABSTAIN", "SAME", "DIFF", "apply_rules", "read_terms"),
     ],
     "label_models": [
@@ -30,6 +32,7 @@ _NAMES_BY_MODULE = {
         "NaiveBayes",
         "HMM",
         "LinkedHMM",
+        "AdaptiveHMM",
     ],
     "models": ["Model", "TokenEmbedder", "Seq2SeqEncoder", "Seq2VecEncoder"],
     "experiments.labelling": ["label"],

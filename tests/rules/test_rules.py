@@ -118,7 +118,9 @@ def test_terms_in_a_script_without_spaces():
 
 
 def test_dictionary_options(write):
-    typed = DictionaryMatcher("d", write("d.tsv", "LOC\toslo\nORG\toslo\n"), uncased=True, abs_label="O")
+    typed = DictionaryMatcher(
+        "d", write("d.tsv", "LOC\toslo\nORG\toslo\nLOC\tbergen\n"), uncased=True, abs_label="O"
+    )
     assert votes(typed) == [(0, 4, "O"), (4, 5, "LOC|ORG")]
     assert votes(DictionaryMatcher("d", ["oslo"])) == []
     assert votes(PhraseLinker("p", ["to new oslo"], uncased=True)) == ([3, 4], [])

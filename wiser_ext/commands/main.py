@@ -78,7 +78,7 @@ def label(
     rules: Annotated[
         list[str] | None, Option(metavar="MODULE", help="A rule file or module. Repeatable.")
     ] = None,
-    label_model: Annotated[str | None, Option(metavar="NAME", help="The default is linked_hmm.")] = None,
+    label_model: Annotated[str | None, Option(metavar="NAME", help="The default is adaptive_hmm.")] = None,
     format: options.Format = None,
     overrides: options.Overrides = "",
     force: options.Force = False,
@@ -196,7 +196,10 @@ def convert(
 def reproduce(
     tables: Annotated[
         list[str] | None,
-        Argument(metavar="[TABLE]...", help="1 to 5, leak or prior-knowledge. The default is all."),
+        Argument(
+            metavar="[TABLE]...",
+            help="1 to 5, leak, votes, ablation, best or prior-knowledge. The default is all.",
+        ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),
     profile: Annotated[str, Option(help="cpu, or paper for the paper's own budget.")] = "cpu",

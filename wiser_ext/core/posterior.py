@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.spans import Span, split_tag
+from wiser_ext.core.spans import OUTSIDE, Span, split_tag
 from wiser_ext.core.tag_set import TagSet
 
 Probabilities = NDArray[np.floating]
@@ -40,37 +40,41 @@ class Posterior:
         return Posterior(self.labels, self.unary[start:end], self.pairwise[start : end - 1])
 
     def convert(self, tag_set: TagSet) -> "Posterior":
-        """Exact marginals of the same spans in `tag_set`, from marginals over IO tags.
+        """Exact marginals of the same spans in `tag_set`, from marginals over the tags of any scheme.
 
-        A BIO or BILUO tag also says whether the tokens beside it have its type. In a Markov chain the
+        A BIO or BILUO tag also says whether the tokens beside it are in its entity. In a Markov chain the
         token before a pair depends only on the pair's first token, and the token after only on its second.
         """
-        if self.labels == tag_set.tags:
+        if self.labels == tag_set.tags and not tag_set.marks_beginnings:
             return self
-        own_types = [split_tag(label)[1] for label in self.labels]
-        types = [split_tag(tag)[1] for tag in tag_set.tags]
-        same_type = np.equal.outer(np.array(own_types), np.array(types)).astype(float)  # (own K, K)
-        unary = self.unary @ same_type  # P(the token has this tag's type)
-        pairwise = same_type.T @ self.pairwise @ same_type
-        if not tag_set.marks_beginnings:
-            return Posterior(tag_set.tags, unary, pairwise)
-
-        repeated = np.diagonal(pairwise, axis1=1, axis2=2)  # P(both tokens have this tag's type)
-        nothing = np.zeros((1, len(tag_set)))
-        type_before = _ratio(np.concatenate([nothing, repeated]), unary)
-        type_after = _ratio(np.concatenate([repeated, nothing]), unary)
-        is_outside = tag_set.at_positions("O")
-        # The chance that the neighbour on each side is as the tag says, given the token's type.
-        left = np.where(is_outside, 1, np.where(tag_set.allowed_starts, 1 - type_before, type_before))
-        right = np.where(is_outside, 1, np.where(tag_set.allowed_ends, 1 - type_after, type_after))
+        bio = tag_set.as_bio
+        unary, pairwise = self._in_bio(bio)
         if not tag_set.marks_ends:
-            right = np.ones_like(right)
-        # IO tags read a run of one type as one entity, so no entity starts right after one of its type.
-        splits_a_run = np.equal.outer(np.array(types), np.array(types)) & ~tag_set.continuations & ~is_outside
-        possible = tag_set.allowed_transitions & ~splits_a_run
-        return Posterior(
-            tag_set.tags, unary * left * right, pairwise * possible * left[:-1, :, None] * right[1:, None, :]
-        )
+            tags = _membership(
+                [_as_bio(tag) if tag_set.marks_beginnings else _as_io(tag) for tag in bio.tags], tag_set
+            )
+            return Posterior(tag_set.tags, unary @ tags, tags.T @ pairwise @ tags)
+        same = [bio.index[_as_bio(tag)] for tag in tag_set.tags]
+        goes_on = _ratio((pairwise * bio.continuations).sum(axis=2), unary[:-1])
+        goes_on = np.vstack([goes_on, np.zeros(len(bio))])[:, same]
+        right = np.where(tag_set.allowed_ends, 1 - goes_on, goes_on)
+        pairs = pairwise[:, same][:, :, same] * tag_set.allowed_transitions * right[1:, None, :]
+        return Posterior(tag_set.tags, unary[:, same] * right, pairs)
+
+    def _in_bio(self, bio: TagSet) -> tuple[Probabilities, Probabilities]:
+        if all(split_tag(label)[0] in "OI" for label in self.labels):
+            tags = _membership(list(map(_as_io, self.labels)), bio.as_io)
+            pairs = np.concatenate(
+                [np.zeros((1, tags.shape[1], tags.shape[1])), tags.T @ self.pairwise @ tags]
+            )
+            unary, pairwise = with_beginnings(self.unary @ tags, pairs, np.arange(len(pairs)) == 0)
+            return unary, pairwise[1:]
+        tags = _membership(list(map(_as_bio, self.labels)), bio)
+        unary, pairwise = self.unary @ tags, tags.T @ self.pairwise @ tags
+        # A sequence that was cut out of a longer one may start inside an entity.
+        begun = _membership([tag.replace("I-", "B-", 1) if tag[0] == "I" else tag for tag in bio.tags], bio)
+        unary[:1], pairwise[:1] = unary[:1] @ begun, begun.T @ pairwise[:1]
+        return unary, pairwise
 
     def path_probability(self, path: NDArray[np.int64], start: int = 0) -> float:
         """The probability that the tokens from `start` on have the tags `path`."""
@@ -90,6 +94,41 @@ class Posterior:
             extended = self.pairwise[span.end - 1, last] @ tag_set.continuations[last]
             probability *= 1 - float(_ratio(extended, self.unary[span.end - 1, last]))
         return probability
+
+
+def with_beginnings(
+    unary: Probabilities, pairwise: Probabilities, cuts: NDArray[np.bool_]
+) -> tuple[Probabilities, Probabilities]:
+    """BIO marginals from IO ones. A run of one type is one entity, but no entity goes on into a `cuts` token.
+
+    In and out, row t of the pairwise marginals is tokens t - 1 and t.
+    """
+    num_tags = unary.shape[1]
+    types = np.arange(1, num_tags)
+    goes_on = pairwise[:, types, types] * ~cuts[:, None]
+    bio = np.hstack([unary, goes_on])
+    bio[:, types] = np.maximum(bio[:, types] - goes_on, 0)
+    into = np.concatenate([pairwise, np.zeros((len(unary), num_tags, len(types)))], axis=2)
+    into[:, types, types] -= goes_on
+    into[:, types, types + len(types)] = goes_on
+    type_of = np.r_[0, types, types]
+    share_of_type = np.roll(_ratio(bio, unary[:, type_of]), 1, axis=0)
+    return bio, share_of_type[:, :, None] * into[:, type_of]
+
+
+def _as_io(tag: str) -> str:
+    position, name = split_tag(tag)
+    return tag if position == OUTSIDE else f"I-{name}"
+
+
+def _as_bio(tag: str) -> str:
+    position, name = split_tag(tag)
+    return tag if position == OUTSIDE else f"{'B' if position in 'BU' else 'I'}-{name}"
+
+
+def _membership(tags: list[str], tag_set: TagSet) -> Probabilities:
+    """(len(tags), K) ones where they are equal. A type that the tag set lacks counts as O."""
+    return np.eye(len(tag_set))[[tag_set.index.get(tag, 0) for tag in tags]]
 
 
 def _ratio(part: Probabilities, whole: Probabilities) -> Probabilities:

@@ -36,6 +36,14 @@ class TagSet:
         return np.array([split_tag(tag)[0] in positions for tag in self.tags])
 
     @cached_property
+    def as_io(self) -> "TagSet":
+        return TagSet(self.entity_types, "IO")
+
+    @cached_property
+    def as_bio(self) -> "TagSet":
+        return TagSet(self.entity_types, "BIO")
+
+    @cached_property
     def continuations(self) -> NDArray[np.bool_]:
         """(K, K) whether the column's tag extends the entity of the row's tag."""
         return np.array([[continues(previous, tag) for tag in self.tags] for previous in self.tags])

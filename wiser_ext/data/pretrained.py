@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.data.word_pieces import WordEncoder
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,23 @@ def load_config_and_tokenizer(source: str) -> tuple[Any, Any]:
 
 def longest_input(config: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 2**30))
+
+
+def word_encoder(source: str, first_piece_only: bool) -> WordEncoder:
+    """For a model's last layer, at its full length."""
+    config, tokenizer = load_config_and_tokenizer(source)
+    length = min(longest_input(config, tokenizer), DEFAULT_MAX_LENGTH)
+    return WordEncoder(tokenizer, length, first_piece_only, last_layer_only=True)
+
+
+def pretrained_tagger(source: str) -> Any:
+    with quiet_transformers(source) as transformers:
+        model, report = transformers.AutoModelForTokenClassification.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    if report["missing_keys"]:
+        raise ConfigError(f"'{source}' is not trained to classify tokens. Name a tagger.", "model_name")
+    return model.eval()
 
 
 def untrained_transformer(source: str, config: Any) -> Any:

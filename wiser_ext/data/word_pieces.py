@@ -106,7 +106,7 @@ class WordEncoder:
             ),
             output_hidden_states=not self._last_layer_only,
         )
-        layers = [output.last_hidden_state] if self._last_layer_only else output.hidden_states[1:]
+        layers = [output[0]] if self._last_layer_only else output.hidden_states[1:]  # Or a tagger's logits.
         return torch.stack(layers, dim=2)  # (rows, pieces, layers, width)
 
     def _pool(self, states: torch.Tensor, words: list[int]) -> torch.Tensor:

@@ -19,10 +19,13 @@ LABELS_FOLDER = "labels"
 
 def load_examples(experiment: Experiment, run_folder: Path, with_test: bool) -> dict[str, list[Example]]:
     """Runs the generative step if the config calls for it, or reads back what it wrote in `run_folder`."""
-    splits = _labelled_splits(experiment, run_folder / LABELS_FOLDER, with_test)
-    examples = {"train": _training_examples(experiment, splits.pop("train"))}
-    for split, documents in splits.items():
-        examples[split] = scoring_examples(experiment.validation_reader, documents)
+    return examples_of(experiment, labelled_splits(experiment, run_folder, with_test))
+
+
+def examples_of(experiment: Experiment, splits: Splits) -> dict[str, list[Example]]:
+    examples = {"train": _training_examples(experiment, splits["train"])}
+    for split in [name for name in splits if name != "train"]:
+        examples[split] = scoring_examples(experiment.validation_reader, splits[split])
         if not examples[split]:
             logger.warning("The %s data has neither gold nor posteriors, so it is not used.", split)
     return examples
@@ -39,7 +42,8 @@ def scoring_examples(reader: DatasetReader, documents: list[Document]) -> list[E
     ]
 
 
-def _labelled_splits(experiment: Experiment, folder: Path, with_test: bool) -> Splits:
+def labelled_splits(experiment: Experiment, run_folder: Path, with_test: bool) -> Splits:
+    folder = run_folder / LABELS_FOLDER
     if not (folder / "metrics.json").exists():
         splits = experiment.read(with_test)
         if experiment.supervision.use_gold or not experiment.supervision.needs_labelling(splits["train"]):

@@ -61,14 +61,14 @@ def search(
         )
     votes = Votes.from_documents(scored, train.entity_types)
     models = [option.recipe.build().fit(train) for option in with_progress(options, "Grid search")]
-    scores = [_f1(model, votes, scored) for model in models]
+    scores = [span_f1(model, votes, scored) for model in models]
     best = scores.index(max(scores))
     logger.info("Of %d settings, the best on dev is %s.", len(options), options[best].settings)
     tried = [option.settings | {"f1": score} for option, score in zip(options, scores, strict=True)]
     return models[best], {"settings": options[best].settings, "grid_search": tried}
 
 
-def _f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
+def span_f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
     scorer, path, tag_set = SpanScorer(), model.infer(votes).path, model.tag_set
     for document, (start, end) in zip(documents, itertools.pairwise(votes.offsets), strict=True):
         scorer.add(tag_set.decode(path[start:end]), document.spans or [], document.unaligned_spans)

@@ -74,13 +74,18 @@ def make_labels(supervision: Supervision, splits: Splits) -> Labels:
     if rules:
         logger.info("Applying %d rules to %d documents.", len(rules), sum(map(len, splits.values())))
     documents = [document for split in splits.values() for document in split]
-    with_votes = iter(apply_rules(rules, documents, entity_types, supervision.spacy_model))
+    with_votes = iter(apply_rules(rules, documents, entity_types, supervision.spacy_model, splits["train"]))
     voted = {name: [next(with_votes) for _ in split] for name, split in splits.items()}
-    voted = supervision.without_excluded(voted)
+    return fit_labels(supervision, supervision.without_excluded(voted))
+
+
+def fit_labels(supervision: Supervision, voted: Splits) -> Labels:
 
     started = time.perf_counter()
     # A type that first gets a vote outside the training split still needs a tag.
-    types = entity_types or voted_types(document for split in voted.values() for document in split)
+    types = supervision.entity_types or voted_types(
+        document for split in voted.values() for document in split
+    )
     votes = Votes.from_documents(voted["train"], types)
     votes.warn_of_silent_rules()
     model, search_metrics = search(supervision.candidates, votes, voted.get("dev", []))

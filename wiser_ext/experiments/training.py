@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from wiser_ext.core.spans import Span
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.experiments.datasets import load_examples
+from wiser_ext.experiments.datasets import examples_of, labelled_splits
 from wiser_ext.experiments.experiment import Experiment
+from wiser_ext.experiments.relabelling import relabel
 from wiser_ext.experiments.run_folder import training_folder
 from wiser_ext.models import Model
 from wiser_ext.training.archive import ARCHIVE_NAME, write_archive
@@ -52,7 +54,8 @@ def train(
     plan.rehearse()
 
     with training_folder(folder, loaded, inputs, recover, force):
-        examples = load_examples(experiment, folder, experiment.uses_test)
+        splits = labelled_splits(experiment, folder, experiment.uses_test)
+        examples = examples_of(experiment, splits)
         vocab = plan.build_vocabulary(examples)
         vocab.save(folder / "vocabulary")
         batch_seed = _seed_everything(experiment)
@@ -63,8 +66,10 @@ def train(
         if dry_run:
             return {}
         tagger = Tagger(model, experiment.reader, plan.validation_loader)
+        has_votes = examples["train"][0].posterior and any(document.tag_votes for document in splits["train"])
+        refit = partial(relabel, experiment, splits) if has_votes else None
         metrics = plan.trainer.train(
-            Job(tagger, examples["train"], examples.get("dev", []), plan.loader, folder, batch_seed)
+            Job(tagger, examples["train"], examples.get("dev", []), plan.loader, folder, batch_seed, refit)
         )
         write_archive(folder / ARCHIVE_NAME, model, loaded)
         if experiment.evaluate_on_test and examples.get("test"):

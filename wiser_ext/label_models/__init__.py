@@ -1,5 +1,6 @@
 """Votes, and the models that combine them. Importing this package registers the stock ones."""
 
+from wiser_ext.label_models.adaptive import AdaptiveHMM
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.generative import HMM, LinkedHMM, NaiveBayes
 from wiser_ext.label_models.votes import Votes
@@ -7,6 +8,7 @@ from wiser_ext.label_models.voting import MajorityVote, UnweightedVote
 
 __all__ = [
     "HMM",
+    "AdaptiveHMM",
     "Inference",
     "LabelModel",
     "LinkedHMM",

@@ -15,7 +15,7 @@ from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import Format, read_json, write_json
-from wiser_ext.core.tag_set import TagSet
+from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.document import Document
 from wiser_ext.label_models.votes import Votes
 
@@ -29,13 +29,14 @@ class Inference(NamedTuple):
 
 
 class LabelModel(Registrable):
-    """Combines votes into a posterior over IO tags.
+    """Combines votes into a posterior over tags.
 
     A subclass implements `infer`. One that learns also implements `learn`, `state` and `set_state`,
     and keeps each constructor argument in an attribute of the same name, so that it can be saved.
     """
 
-    default_type = "linked_hmm"
+    default_type = "adaptive_hmm"
+    scheme: ClassVar[Scheme] = "IO"  # Of the tags that `infer` gives.
     # The settings that `grid_search: true` tries.
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     entity_types: list[str] | None = None
@@ -72,7 +73,7 @@ class LabelModel(Registrable):
     def tag_set(self) -> TagSet:
         if self.entity_types is None:
             raise WiserError("The label model is not fitted. Call fit first.")
-        return TagSet(self.entity_types)
+        return TagSet(self.entity_types, self.scheme)
 
     def label(self, documents: Sequence[Document]) -> list[Document]:
         """Copies of the documents with a posterior, its most probable spans, and their probabilities."""

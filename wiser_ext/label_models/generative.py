@@ -5,7 +5,6 @@ import logging
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, validate_call
 
 from wiser_ext.core.bounds import BelowOne, Index, Weight
@@ -86,7 +85,7 @@ class LinkedHMM(LabelModel):
         if new := [rule for rule in votes.tagging_rules + votes.linking_rules if rule not in known]:
             logger.warning("These rules were not there in fitting, and get init_acc: %s.", ", ".join(new))
         chain = self.parameters.for_rules_of(votes, self.init_acc).chain(votes)
-        chain.unary[~_reached_by_entity_votes(votes), 1:] += np.log1p(-self.outside_lean)
+        chain.unary[~votes.reached_from(votes.for_entity.any(axis=1)), 1:] += np.log1p(-self.outside_lean)
         _, unary, pairwise = chain.marginals()
         return Inference(unary, pairwise, chain.viterbi())
 
@@ -117,11 +116,7 @@ class LinkedHMM(LabelModel):
         self._parameters = Parameters.from_json(state)
 
     def _visible(self, votes: Votes) -> Votes:
-        return (
-            votes
-            if self._uses_links
-            else dataclasses.replace(votes, linking_rules=[], links=votes.links[:, :0])
-        )
+        return votes if self._uses_links else votes.without_links()
 
     def _maximisation(self, parameters: Parameters, counts: _ExpectedCounts, num_tokens: int) -> Parameters:
         strength = self.acc_prior * num_tokens + _SMOOTHING
@@ -184,10 +179,3 @@ def _towards_uniform(counts: Floats, strength: float) -> Floats:
 def _largest_change(before: Parameters, after: Parameters) -> float:
     learned = ("start", "transitions", "accuracy", "link_accuracy")
     return max(np.abs(getattr(before, name) - getattr(after, name)).max(initial=0) for name in learned)
-
-
-def _reached_by_entity_votes(votes: Votes) -> NDArray[np.bool_]:
-    """(T,) the tokens with a vote for an entity, and those that a run of SAME votes joins to one."""
-    has_entity_vote = votes.choices[:, 1:].any(axis=1)[votes.tags].any(axis=1)
-    runs = np.cumsum(~(votes.links == 1).any(axis=1))
-    return np.bincount(runs, has_entity_vote)[runs] > 0

@@ -1,5 +1,6 @@
 """Votes as integer arrays: all that a label model sees of the documents."""
 
+import dataclasses
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ class Votes:
     choices: NDArray[np.bool_]  # (V, K): the tags that each code votes for
     linking_rules: list[str]
     links: NDArray[np.int8]  # (T, linking rules): 1 (SAME), -1 (DIFF) or 0, on this token and the one before
+    span_starts: NDArray[np.bool_] | None = (
+        None  # (T, tagging rules). Without it, each run of a code is a span.
+    )
 
     @classmethod
     def from_documents(
@@ -43,6 +47,7 @@ class Votes:
         codes = {name: code for code, name in enumerate(names, start=1)}
         tags = np.zeros((offsets[-1], len(tagging_rules)), dtype=np.int16)
         links = np.zeros((offsets[-1], len(linking_rules)), dtype=np.int8)
+        span_starts = np.zeros(tags.shape, dtype=bool)
         placed = list(zip(offsets.tolist(), documents, strict=False))
         for column, rule in enumerate(tagging_rules):
             spans = [
@@ -54,7 +59,7 @@ class Votes:
                 for offset, document in placed
                 for start, end, label in document.tag_votes.get(rule, ())
             ]
-            _fill_spans(tags, column, np.array(spans, dtype=np.int64).reshape(-1, 3))
+            _fill_spans(tags, span_starts, column, np.array(spans, dtype=np.int64).reshape(-1, 3))
         for column, rule in enumerate(linking_rules):
             voted = [
                 (offset, document.link_votes[rule])
@@ -66,7 +71,7 @@ class Votes:
         choices = np.array(
             [[name in label.split(TYPE_SEPARATOR) for name in names] for label in ["", *codes]]
         )
-        return cls(types, offsets, tagging_rules, tags, choices, linking_rules, links)
+        return cls(types, offsets, tagging_rules, tags, choices, linking_rules, links, span_starts)
 
     @property
     def num_tokens(self) -> int:
@@ -84,11 +89,37 @@ class Votes:
     @cached_property
     def link_patterns(self) -> tuple[NDArray[np.int8], Ints]:
         """The M distinct rows of `links`, and (T,) which of them each token has. Row 0 is all abstentions."""
-        voted = self.links.any(axis=1)
-        patterns, which = np.unique(self.links[voted], axis=0, return_inverse=True)
-        pattern_ids = np.zeros(self.num_tokens, dtype=np.int64)
-        pattern_ids[voted] = which.ravel() + 1
-        return np.concatenate([np.zeros((1, self.links.shape[1]), dtype=np.int8), patterns]), pattern_ids
+        patterns, ids = distinct_rows(
+            np.vstack([np.zeros((1, self.links.shape[1]), dtype=np.int8), self.links])
+        )
+        return patterns, ids[1:]
+
+    @cached_property
+    def distinct_tags(self) -> tuple[Codes, Ints]:
+        """The distinct rows of `tags`, and how many tokens have each."""
+        rows, ids = distinct_rows(self.tags)
+        return rows, np.bincount(ids)
+
+    @cached_property
+    def for_entity(self) -> NDArray[np.bool_]:
+        """(T, tagging rules) where a rule votes for an entity."""
+        return self.choices[:, 1:].any(axis=1)[self.tags]
+
+    @cached_property
+    def inside_spans(self) -> NDArray[np.bool_]:
+        """(T, tagging rules) where one vote for an entity covers this token and the one before."""
+        starts = self.tags != np.roll(self.tags, 1, axis=0) if self.span_starts is None else self.span_starts
+        inside = self.for_entity & ~starts
+        inside[self.first_tokens] = False
+        return inside
+
+    def reached_from(self, tokens: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """(T,) these tokens, and those that a run of SAME votes joins to one of them."""
+        runs = np.cumsum(~(self.links == 1).any(axis=1))
+        return np.bincount(runs, tokens)[runs] > 0
+
+    def without_links(self) -> "Votes":
+        return dataclasses.replace(self, linking_rules=[], links=self.links[:, :0])
 
     def silent_rules(self) -> list[str]:
         has_voted = [*self.tags.any(axis=0), *self.links.any(axis=0)]
@@ -111,6 +142,12 @@ class Votes:
         return _count_codes(self.tags, weights, len(self.choices))
 
 
+def distinct_rows(array: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct rows in the order of their first use, and which of them each row is."""
+    firsts, ids = _number_rows(np.ascontiguousarray(array, dtype=np.int32))
+    return array[firsts], ids
+
+
 def voted_types(documents: Iterable[Document]) -> list[str]:
     labels = {span.label for document in documents for spans in document.tag_votes.values() for span in spans}
     return sorted({name for label in labels for name in label.split(TYPE_SEPARATOR)} - {OUTSIDE})
@@ -128,9 +165,34 @@ def _add_code(label: str, codes: dict[str, int], names: list[str], rule: str, do
 
 
 @njit(cache=True, nogil=True)
-def _fill_spans(tags: Codes, column: int, spans: Ints) -> None:
+def _fill_spans(tags: Codes, starts: NDArray[np.bool_], column: int, spans: Ints) -> None:
     for start, end, code in spans:
+        starts[start, column] = tags[start, column] == 0  # Overlapping spans are one.
+        starts[start + 1 : end, column] = False
         tags[start:end, column] = code
+
+
+@njit(cache=True, nogil=True)
+def _number_rows(rows: NDArray[np.int32]) -> tuple[Ints, Ints]:
+    """By a hash table, since numpy would sort the rows."""
+    size = 2 * len(rows) + 1
+    first_in_slot, ids = np.full(size, -1), np.empty(len(rows), np.int64)
+    firsts, count = np.empty(len(rows), np.int64), 0
+    for t in range(len(rows)):
+        digest = 0
+        for value in rows[t]:
+            digest = digest * 1_000_003 + value
+        slot, column = digest % size, 0
+        while first_in_slot[slot] >= 0 and column < rows.shape[1]:
+            if rows[first_in_slot[slot], column] == rows[t, column]:
+                column += 1
+            else:
+                slot, column = (slot + 1) % size, 0
+        if first_in_slot[slot] < 0:
+            first_in_slot[slot], firsts[count], ids[t] = t, t, count
+            count += 1
+        ids[t] = ids[first_in_slot[slot]]
+    return firsts[:count], ids
 
 
 @njit(cache=True, nogil=True)

@@ -21,47 +21,63 @@ def apply_rules(
     documents: Sequence[Document],
     entity_types: Collection[str] | None = None,
     spacy_model: str = DEFAULT_PIPELINE,
+    corpus: Sequence[Document] | None = None,
 ) -> list[Document]:
-    """Copies of the documents with the votes added. Rules run in order, and may read earlier votes."""
+    """Copies of the documents with the votes added. Rules run in order, and may read earlier votes.
+
+    Rules that learn from text learn from `corpus`, or else from the documents.
+    """
     loaded, analyser = load_rules(rules), Analyser(spacy_model)
     if not loaded:
         return list(documents)
-    for rule in loaded:
+    corpus = documents if corpus is None else corpus
+    needed = [*documents, *(corpus if any(type(rule).fit is not Rule.fit for rule in loaded) else [])]
+    instances = {id(document): Instance(document, analyser) for document in needed}
+    for rule in with_progress(loaded, "Rules"):
         if rule.left_out_because:
             logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
-    return [_vote(loaded, document, analyser, entity_types) for document in with_progress(documents, "Rules")]
+        elif type(rule).fit is not Rule.fit:
+            _fit(rule, [instances[id(document)] for document in corpus])
+        for instance in instances.values():
+            _vote(rule, instance, entity_types)
+    uncounted = {name_of(rule) for rule in loaded if rule.helper or rule.left_out_because}
+    return [_with_votes(document, instances[id(document)], uncounted) for document in documents]
 
 
-def _vote(
-    rules: list[Rule], document: Document, analyser: Analyser, entity_types: Collection[str] | None
-) -> Document:
-    instance = Instance(document, analyser)
-    for rule in rules:
-        name = name_of(rule)
-        if name in document.tag_votes or name in document.link_votes:
-            raise RuleError(
-                f"Document '{document.id}' already holds votes of a rule named '{name}'. "
-                "Stored votes count as rules, so rename the new one, or read the files that have no votes."
-            )
-        failure = f"Rule '{name}' failed on document '{document.id}':"
-        try:
-            output = _run(rule, instance)
-        except Exception as error:
-            raise RuleError(f"{failure} {describe(error)}") from error
-        try:
-            if isinstance(rule, LinkingRule):
-                instance._add_votes(name, to_link_votes(output, len(instance)))
-            else:
-                # A helper's types are its own.
-                known_types = None if rule.helper else entity_types
-                instance._add_votes(name, to_tag_votes(output, len(instance), known_types))
-        except ValueError as error:
-            raise RuleError(f"{failure} {error}") from None
-    helpers = {name_of(rule) for rule in rules if rule.helper or rule.left_out_because}
+def _fit(rule: Rule, corpus: list[Instance]) -> None:
+    try:
+        rule.fit(corpus)
+    except Exception as error:
+        raise RuleError(f"Rule '{name_of(rule)}' failed on the training text: {describe(error)}") from error
+
+
+def _vote(rule: Rule, instance: Instance, entity_types: Collection[str] | None) -> None:
+    name = name_of(rule)
+    if name in instance._tag_votes or name in instance._link_votes:
+        raise RuleError(
+            f"Document '{instance.id}' already holds votes of a rule named '{name}'. "
+            "Stored votes count as rules, so rename the new one, or read the files that have no votes."
+        )
+    failure = f"Rule '{name}' failed on document '{instance.id}':"
+    try:
+        output = _run(rule, instance)
+    except Exception as error:
+        raise RuleError(f"{failure} {describe(error)}") from error
+    try:
+        if isinstance(rule, LinkingRule):
+            instance._add_votes(name, to_link_votes(output, len(instance)))
+        else:
+            known_types = None if rule.helper else entity_types  # A helper's types are its own.
+            instance._add_votes(name, to_tag_votes(output, len(instance), known_types))
+    except ValueError as error:
+        raise RuleError(f"{failure} {error}") from None
+
+
+def _with_votes(document: Document, instance: Instance, uncounted: Collection[str]) -> Document:
     return dataclasses.replace(
         document,
-        tag_votes={name: votes for name, votes in instance._tag_votes.items() if name not in helpers},
-        link_votes={name: votes for name, votes in instance._link_votes.items() if name not in helpers},
+        tag_votes={name: votes for name, votes in instance._tag_votes.items() if name not in uncounted},
+        link_votes={name: votes for name, votes in instance._link_votes.items() if name not in uncounted},
     )
 
 

@@ -1,6 +1,6 @@
 """Tagging rules and linking rules, as classes or as decorated functions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 from wiser_ext.core.registry import Registrable
@@ -21,6 +21,9 @@ class Rule(Registrable):
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
         self.name = name or self.name
         self.helper = self.helper if helper is None else helper
+
+    def fit(self, corpus: Sequence[Instance]) -> None:
+        """Sees the training text, with the votes of earlier rules, before this rule votes on anything."""
 
     def apply_instance(self, instance: Instance) -> Iterable[Any]:
         raise NotImplementedError("a rule needs an apply_instance method")

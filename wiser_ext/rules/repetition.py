@@ -1,13 +1,19 @@
-"""Rules that go by what a document repeats."""
+"""Rules that go by what a document, or the training text, repeats."""
 
-from collections import Counter
-from collections.abc import Iterator
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from pydantic import validate_call
 
-from wiser_ext.core.bounds import Count
-from wiser_ext.rules.base import LinkingRule, Rule
+from wiser_ext.core.bounds import Count, Probability
+from wiser_ext.core.spans import OUTSIDE, Span
+from wiser_ext.data.document import TYPE_SEPARATOR
+from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
+from wiser_ext.rules.term_index import TermIndex
 
 
 @Rule.register("ngram_link")
@@ -21,9 +27,108 @@ class NgramLinker(LinkingRule):
         self._min_count = min_count
 
     def apply_instance(self, instance: Instance) -> Iterator[tuple[int, int]]:
-        words = [token.lower_ if token.is_alpha and not token.is_stop else None for token in instance.tokens]
+        words = _content_words(instance)
         ngrams = [tuple(words[start : start + self._n]) for start in range(len(words) - self._n + 1)]
         counts = Counter(ngrams)
         for start, ngram in enumerate(ngrams):
             if None not in ngram and counts[ngram] >= self._min_count:
                 yield start, start + self._n
+
+
+@Rule.register("mined_phrase_link")
+class MinedPhraseLinker(LinkingRule):
+    """Votes SAME between two content words that the training text puts together far more than by chance.
+
+    `min_association` is their normalised pointwise mutual information: 0 by chance, 1 if never apart.
+    """
+
+    @validate_call
+    def __init__(
+        self, name: str, min_count: Count = 3, min_association: Probability = 0.6, helper: bool = False
+    ) -> None:
+        super().__init__(name, helper)
+        self._min_count = min_count
+        self._min_association = min_association
+        self._phrases: set[tuple[str | None, str | None]] = set()
+
+    def fit(self, corpus: Sequence[Instance]) -> None:
+        documents = list(map(_content_words, corpus))
+        words = Counter(word for document in documents for word in document)
+        pairs = Counter(pair for document in documents for pair in itertools.pairwise(document))
+        total = words.total()
+        self._phrases = {
+            pair
+            for pair, count in pairs.items()
+            if count >= self._min_count
+            and None not in pair
+            and math.log(count * total / (words[pair[0]] * words[pair[1]]))
+            >= self._min_association * math.log(total / count)
+        }
+
+    def apply_instance(self, instance: Instance) -> Iterator[tuple[int, int]]:
+        pairs = enumerate(itertools.pairwise(_content_words(instance)))
+        return ((start, start + 2) for start, pair in pairs if pair in self._phrases)
+
+
+@Rule.register("consistency")
+class ConsistencyRule(TaggingRule):
+    """Votes on every use of a string that `rules` mostly give one type, in its document or in the corpus.
+
+    The string needs `min_count` such votes, on `min_share` of its uses. The corpus is the training text.
+    """
+
+    @validate_call
+    def __init__(
+        self,
+        name: str,
+        rules: list[str],
+        scope: Literal["document", "corpus"] = "document",
+        min_count: Count = 1,
+        min_share: Probability = 0.0,
+        uncased: bool = False,
+        helper: bool = False,
+    ) -> None:
+        super().__init__(name, helper)
+        self._rules = rules
+        self._scope = scope
+        self._min_count = min_count
+        self._min_share = min_share
+        self._uncased = uncased
+        self._corpus_terms = TermIndex(uncased)
+
+    def fit(self, corpus: Sequence[Instance]) -> None:
+        if self._scope == "corpus":
+            self._corpus_terms = self._agreed(corpus)
+
+    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+        terms = self._corpus_terms if self._scope == "corpus" else self._agreed([instance])
+        return terms.find(instance._atoms, TYPE_SEPARATOR)
+
+    def _agreed(self, instances: Sequence[Instance]) -> TermIndex:
+        labels: dict[str, Counter[str]] = defaultdict(Counter)
+        for instance in instances:
+            for span in sorted({span for rule in self._rules for span in instance.spans(rule)}):
+                labels[self._string(instance, span)][span.label] += 1
+        voted, agreed = TermIndex(self._uncased), TermIndex(self._uncased)
+        for string, counts in labels.items():
+            if counts.keys() != {OUTSIDE}:
+                voted.add(string, "voted")
+        uses = Counter(
+            self._string(instance, span)
+            for instance in instances
+            for span in voted.find(instance._atoms, TYPE_SEPARATOR)
+        )
+        for string, counts in labels.items():
+            label, count = counts.most_common(1)[0]
+            is_common = count >= max(self._min_count, self._min_share * uses[string])
+            if label != OUTSIDE and is_common and 2 * count > counts.total():
+                agreed.add(string, label)
+        return agreed
+
+    def _string(self, instance: Instance, span: Span) -> str:
+        string = " ".join(instance.words[span.start : span.end])
+        return string.casefold() if self._uncased else string
+
+
+def _content_words(instance: Instance) -> list[str | None]:
+    return [token.lower_ if token.is_alpha and not token.is_stop else None for token in instance.tokens]

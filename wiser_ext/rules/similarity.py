@@ -62,9 +62,6 @@ class SimilarityLinker(LinkingRule):
     @cached_property
     def _encoder_and_model(self) -> tuple[Any, Any]:
         from wiser_ext.data import pretrained
-        from wiser_ext.data.word_pieces import WordEncoder
 
-        config, tokenizer = pretrained.load_config_and_tokenizer(self._source)
-        length = min(pretrained.longest_input(config, tokenizer), pretrained.DEFAULT_MAX_LENGTH)
-        encoder = WordEncoder(tokenizer, length, first_piece_only=False, last_layer_only=True)
+        encoder = pretrained.word_encoder(self._source, first_piece_only=False)
         return encoder, pretrained.pretrained_transformer(self._source).eval()

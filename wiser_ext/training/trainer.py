@@ -4,7 +4,7 @@ import datetime
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,6 +40,8 @@ class Job:
     loader: DataLoader
     folder: Path
     seed: int  # Of the order of the batches.
+    # If a label model made `train`: from a tagger, a threshold and a folder to new examples and metrics.
+    relabel: Callable[[Tagger, float, Path], tuple[Sequence[Example], dict[str, Any]]] | None = None
 
 
 def choose_device(cuda_device: int | None, place: str) -> torch.device:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wiser_ext.core.config import Overrides
 from wiser_ext.core.errors import WiserError, suggest
-from wiser_ext.experiments.reproduce import paper_tables
+from wiser_ext.experiments.reproduce import default_model_tables, paper_tables
 from wiser_ext.experiments.reproduce.grid import Grid
 from wiser_ext.experiments.reproduce.table import Table
 from wiser_ext.experiments.reproduce.tasks import PROFILES
@@ -26,9 +26,12 @@ TABLES: dict[str, Callable[[Grid], Table]] = {
     "leak": paper_tables.leak_table,
     "table2": paper_tables.table_2,
     "table4": paper_tables.table_4,
+    "votes": default_model_tables.votes_table,
+    "ablation": default_model_tables.ablation_table,
     "table3": paper_tables.table_3,
     "table1": paper_tables.table_1,
     "table5": paper_tables.table_5,
+    "best": default_model_tables.best_table,
     "prior-knowledge": _prior_knowledge,
 }
 

@@ -30,10 +30,13 @@ Metrics = dict[str, Any]
 class Grid:
     """Each stage reads the posterior datasets of the one before it, so rules run once for each track."""
 
-    def __init__(self, folder: Path, profile: Profile, overrides: Overrides = None) -> None:
+    def __init__(
+        self, folder: Path, profile: Profile, overrides: Overrides = None, grid_search: bool = True
+    ) -> None:
         self.folder = folder
         self.profile = profile
         self.overrides = overrides
+        self._grid_search = grid_search
         self._experiments: dict[tuple[str, str], Experiment] = {}
 
     def runnable(self, tasks: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -115,7 +118,7 @@ class Grid:
             config,
             [module_text(module) for module in experiment.supervision.rules if isinstance(module, str)],
             [name_of(rule) for rule in self.rules(task, track) if rule.left_out_because],
-            _digest(files),
+            digest(files),
         ]
         return Cell(self.folder, f"{task}_{track}_votes", settings, partial(label, config), keeps_files=True)
 
@@ -125,7 +128,7 @@ class Grid:
             "type": "posterior",
             "entity_types": reader.get("entity_types"),
             "label_model": model,
-            "grid_search": reader.get("grid_search", True),
+            "grid_search": reader.get("grid_search", self._grid_search),
         }
         compute = partial(label, {"dataset_reader": section} | _paths(votes))
         return Cell(
@@ -156,7 +159,7 @@ class Grid:
         return Cell(self.folder, f"{task}_{method}_seed{seed}", [_output_digest(data), config], compute)
 
 
-def _digest(paths: Iterable[Path]) -> str:
+def digest(paths: Iterable[Path]) -> str:
     files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
     return content_key(sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files))
 
@@ -164,7 +167,7 @@ def _digest(paths: Iterable[Path]) -> str:
 def _output_digest(cell: Cell) -> str:
     """So that an edit which changes no vote does not run the later stages again."""
     cell.result()
-    return _digest(cell.folder.glob("*.parquet"))
+    return digest(cell.folder.glob("*.parquet"))
 
 
 def _paths(cell: Cell) -> dict[str, str]:

@@ -12,7 +12,7 @@ from wiser_ext.core.storage import read_json
 from wiser_ext.experiments.inference import evaluate, load_tagger
 from wiser_ext.experiments.reproduce.cells import Cell, results_of
 from wiser_ext.experiments.training import train
-from wiser_ext.training.pseudo_labelling import ROUND_WEIGHTS
+from wiser_ext.training.rounds import ROUND_WEIGHTS
 
 SOFTMAX, PKL, CONSTRAINED, CRF = "Softmax", "Softmax + PKL", "Softmax, constrained", "CRF"
 

@@ -55,6 +55,9 @@ QUOTED: dict[str, dict[str, Scores]] = {
     "AutoNER": {NCBI: (79.42, 71.98, 75.52), BC5CDR: (83.23, 81.06, 82.13), LAPTOP: (72.27, 59.79, 65.44)},
 }
 
+# Li et al. (2021), as a results aggregator lists it: the best published F1.
+CHMM_ALT = {NCBI: 85.02, BC5CDR: 85.12, LAPTOP: 76.55}
+
 # Table 2.
 RULE_COUNTS = {
     ("Tagging", "AutoNER dictionaries"): {NCBI: 2, BC5CDR: 4, LAPTOP: 1},

@@ -1,11 +1,13 @@
 """The configs and seeds of each profile."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wiser_ext.experiments.reproduce.published import BC5CDR, LAPTOP, NCBI, SRL
 
 PAPER, CLEAN = "paper", "clean"
+DATA_FOLDERS = {NCBI: "ncbi-disease", BC5CDR: "bc5cdr", LAPTOP: "laptop-review"}
+_CONFIG_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop"}
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,22 @@ class Profile:
     seeds: int
     linked_hmm_seeds: int
 
+    def with_best_rules(self, track: str) -> "Profile":
+        tasks = {
+            name: replace(self.tasks[name], tracks={track: f"configs/{folder}/best_{track}.jsonnet"})
+            for name, folder in _CONFIG_FOLDERS.items()
+        }
+        return replace(self, tasks=tasks)
+
 
 def _tasks(ner_config: str, srl_config: str) -> dict[str, Task]:
-    folders = {
-        NCBI: ("ncbi", "ncbi-disease"),
-        BC5CDR: ("bc5cdr", "bc5cdr"),
-        LAPTOP: ("laptop", "laptop-review"),
-    }
     tasks = {
         name: Task(
-            f"configs/{configs}/{ner_config}.jsonnet",
-            {track: f"configs/{configs}/{track}_track.jsonnet" for track in (PAPER, CLEAN)},
-            f"$WISER_DATA/dictionaries/{data}",
+            f"configs/{folder}/{ner_config}.jsonnet",
+            {track: f"configs/{folder}/{track}_track.jsonnet" for track in (PAPER, CLEAN)},
+            f"$WISER_DATA/dictionaries/{DATA_FOLDERS[name]}",
         )
-        for name, (configs, data) in folders.items()
+        for name, folder in _CONFIG_FOLDERS.items()
     }
     srl = f"configs/srl/{srl_config}.jsonnet"
     return tasks | {SRL: Task(srl, {CLEAN: srl})}

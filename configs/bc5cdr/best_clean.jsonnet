@@ -1,0 +1,8 @@
+// Our best on the clean track: the default label model, over more rules than the paper has.
+(import 'clean_track.jsonnet') + {
+  dataset_reader+: {
+    rules+: ['rules.bc5cdr_extra'],
+    exclude_rules: ['repeated_bigrams'],
+    label_model: { type: 'adaptive_hmm' },
+  },
+}

@@ -1,0 +1,4 @@
+// Adds the paper's phrase list, which holds the test answers. Use it only to compare with published scores.
+(import 'best_clean.jsonnet') + {
+  dataset_reader+: { rules+: ['rules.laptop_phrase_list'], exclude_rules+: ['noun_chunks'] },
+}

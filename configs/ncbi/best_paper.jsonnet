@@ -1,0 +1,2 @@
+// Adds the paper's phrase list, which holds the test answers. Use it only to compare with published scores.
+(import 'best_clean.jsonnet') + { dataset_reader+: { rules+: ['rules.ncbi_phrase_list'] } }

@@ -1,0 +1,190 @@
+"""The default label model. docs/label-models.md has its equations."""
+
+import dataclasses
+import logging
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import validate_call
+
+from wiser_ext.core.bounds import Index, Probability
+from wiser_ext.core.chain import Chain, Floats
+from wiser_ext.core.errors import ConfigError, WiserError, suggest
+from wiser_ext.core.posterior import with_beginnings
+from wiser_ext.label_models import independence
+from wiser_ext.label_models.base import Inference, LabelModel
+from wiser_ext.label_models.conditional import Patterns, Tables
+from wiser_ext.label_models.seed import Seed, overlaps, pinned
+from wiser_ext.label_models.votes import Votes
+
+logger = logging.getLogger(__name__)
+
+# How much less likely the seed makes an entity where it has O, and O where it has an entity.
+_SEED_MISSES = 0.03
+_SEED_INVENTS = 1e-3
+_CONVERGED_PER_TOKEN = 1e-6
+_STEPS_WITH_LINKS = 3
+
+
+@LabelModel.register("adaptive_hmm")
+class AdaptiveHMM(LabelModel):
+    """Learns freely where the rules prove to err independently, and otherwise stays near a seed labelling.
+
+    `max_misfit` is how much dependence a free fit may leave unexplained. `promote_links` lets a linking
+    rule that mostly links entities vote for them. `split_adjacent` keeps apart what one rule keeps apart.
+    The votes of `trusted_rules`, such as people's labels, overrule all others.
+    """
+
+    scheme = "BIO"
+    search_grid: ClassVar = {"promote_links": (True, False), "split_adjacent": (True, False)}
+
+    @validate_call
+    def __init__(
+        self,
+        max_misfit: Probability = 0.02,
+        max_iterations: Index = 50,
+        promote_links: bool = True,
+        split_adjacent: bool = True,
+        trusted_rules: list[str] | None = None,
+    ) -> None:
+        self.max_misfit = max_misfit
+        self.max_iterations = max_iterations
+        self.promote_links = promote_links
+        self.split_adjacent = split_adjacent
+        self.trusted_rules = trusted_rules or []
+        self._fitted: _Fitted | None = None
+
+    @property
+    def _fit(self) -> "_Fitted":
+        if self._fitted is None:
+            raise WiserError("The label model is not fitted. Call fit first.")
+        return self._fitted
+
+    @property
+    def is_anchored(self) -> bool:
+        """Whether the rules failed the test of independence, so that the model keeps to its seed."""
+        return self._fit.is_anchored
+
+    def precisions(self) -> dict[str, float]:
+        """For each tagging rule that voted in fitting, the share of its votes that the model believes."""
+        return dict(self._fit.precisions)
+
+    def learn(self, votes: Votes) -> None:
+        for rule in self.trusted_rules:
+            if rule not in votes.tagging_rules:
+                problem = f"no tagging rule is named '{rule}'. {suggest(rule, votes.tagging_rules)}"
+                raise ConfigError(problem, "label_model.trusted_rules")
+        patterns, agreement = Patterns.of(votes), overlaps(votes)
+        seed = Seed.of(votes, agreement, self.promote_links)
+        pairs = self._free_fit(patterns, seed.weights_of(votes), agreement)
+        is_anchored = pairs is None
+        if pairs is None:
+            chain = self._overruled(seed.chain(votes), votes)
+            pairs, _ = patterns.expected_pairs(pinned(chain, chain.viterbi()))
+        # Independent rules that never span two tokens vote token by token, which says nothing of boundaries.
+        is_token_wise = ~votes.inside_spans.any(axis=0) & (not is_anchored)
+        if is_anchored:
+            logger.info(
+                "The rules do not prove to err independently, so the model keeps to their weighted vote."
+            )
+        else:
+            logger.info("The rules err independently, so the model has learned which to believe.")
+        self._fitted = _Fitted(
+            Tables.estimate(patterns, pairs),
+            seed,
+            is_anchored,
+            [rule for rule, flag in zip(votes.tagging_rules, is_token_wise, strict=True) if flag],
+            _precisions(patterns, pairs),
+        )
+
+    def infer(self, votes: Votes) -> Inference:
+        chain, cuts = self.chain(votes), self._cuts(votes)
+        _, unary, pairwise = chain.marginals()
+        path = chain.viterbi()
+        goes_on = (path > 0) & (path == np.roll(path, 1)) & ~cuts
+        return Inference(*with_beginnings(unary, pairwise, cuts), path + goes_on * len(votes.entity_types))
+
+    def chain(self, votes: Votes) -> Chain:
+        """The distribution over IO tags."""
+        fit = self._fit
+        chain = fit.tables.chain(Patterns.of(votes), fit.seed.weights_of(votes))
+        if fit.is_anchored:
+            is_entity = self._overruled(fit.seed.chain(votes), votes).viterbi() > 0
+            chain.unary[is_entity, 0] += np.log(_SEED_INVENTS)
+            chain.unary[~is_entity, 1:] += np.log(_SEED_MISSES)
+        return self._overruled(chain, votes)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self._fit) | {"tables": self._fit.tables.to_json(), "seed": vars(self._fit.seed)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        parts: dict[str, Any] = {"tables": Tables.from_json(state["tables"]), "seed": Seed(**state["seed"])}
+        self._fitted = _Fitted(**state | parts)
+
+    def _free_fit(self, patterns: Patterns, weights: Floats, agreement: Floats) -> Floats | None:
+        """Expected pairs after expectation maximisation, or None if its result cannot be believed."""
+        votes = patterns.votes
+        if not self.max_iterations or not independence.is_testable(patterns, agreement):
+            return None
+        # Links are left out at first: their runs would draw the entity tags to themselves.
+        tagging = Patterns.of(votes.without_links())
+        pairs, last = tagging.expected_pairs(_by_agreement(votes, weights))[0], -np.inf
+        for _ in range(self.max_iterations):
+            tables = Tables.estimate(tagging, pairs)
+            pairs, likelihood = tagging.expected_pairs(chain := tables.chain(tagging, weights))
+            if abs(likelihood - last) < _CONVERGED_PER_TOKEN * votes.num_tokens:
+                break
+            last = likelihood
+        misfit = independence.misfit(tagging, pairs, tables, agreement)
+        if self.max_misfit < 1 and (
+            misfit > self.max_misfit or not independence.has_witnesses(tagging, pairs, agreement)
+        ):
+            return None
+        pairs = patterns.expected_pairs(chain)[0]
+        for _ in range(_STEPS_WITH_LINKS if votes.linking_rules else 0):
+            pairs = patterns.expected_pairs(Tables.estimate(patterns, pairs).chain(patterns, weights))[0]
+        return pairs
+
+    def _overruled(self, chain: Chain, votes: Votes) -> Chain:
+        for rule, codes in zip(votes.tagging_rules, votes.tags.T, strict=True):
+            if rule in self.trusted_rules:
+                chain.unary[codes > 0] = np.where(votes.choices[codes[codes > 0]], 0, -np.inf)
+        return chain
+
+    def _cuts(self, votes: Votes) -> NDArray[np.bool_]:
+        """(T,) where no entity goes on: one rule ends a span and starts another, and none bridges the two."""
+        marks_boundaries = [
+            self.split_adjacent and rule not in self._fit.token_wise for rule in votes.tagging_rules
+        ]
+        restarts = votes.for_entity & ~votes.inside_spans & (votes.tags == np.roll(votes.tags, 1, axis=0))
+        is_bridged = votes.inside_spans.any(axis=1) | (votes.links == 1).any(axis=1)
+        cuts = restarts[:, marks_boundaries].any(axis=1) & ~is_bridged
+        cuts[votes.first_tokens] = True
+        return cuts
+
+
+@dataclasses.dataclass(frozen=True)
+class _Fitted:
+    tables: Tables
+    seed: Seed
+    is_anchored: bool
+    token_wise: list[str]
+    precisions: dict[str, float]
+
+
+def _by_agreement(votes: Votes, weights: Floats) -> Chain:
+    """Where a free fit starts: one vote for a type leaves it in doubt, and more make it likely."""
+    scores = 2 * votes.sum_scores(weights[:, None, None] * votes.choices)
+    scores[:, 1:] = np.where(scores[:, 1:] > 0, scores[:, 1:] - 3, -6)
+    no_transitions = np.zeros((1, votes.num_tags, votes.num_tags))
+    return Chain(scores, no_transitions, np.zeros(votes.num_tokens, np.int64), votes.offsets)
+
+
+def _precisions(patterns: Patterns, pairs: Floats) -> dict[str, float]:
+    tags = pairs.sum(axis=1)
+    right = np.einsum("mk,mrk->r", tags, patterns.votes.choices[patterns.codes])
+    cast = tags.sum(axis=1) @ (patterns.codes > 0)
+    return {
+        rule: float(r / n) for rule, r, n in zip(patterns.votes.tagging_rules, right, cast, strict=True) if n
+    }
