@@ -62,3 +62,14 @@ def trained(tmp_path_factory, isolated):
     folder = tmp_path_factory.mktemp("trained")
     wiser_ext.train(small_config(), folder, {"trainer.num_epochs": 8})
     return folder
+
+
+@pytest.fixture
+def made_up_corpora(tmp_path, write, tiny_bert, monkeypatch):
+    """$WISER_DATA and a working folder in which the shipped configs run in a moment."""
+    from made_up_corpora import write_all
+
+    write_all(write, tmp_path, tiny_bert)
+    monkeypatch.setenv("WISER_DATA", str(tmp_path / "corpora"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "corpora"

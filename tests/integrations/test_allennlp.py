@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -258,23 +257,7 @@ for number, config in enumerate(sys.argv[1:]):
 
 
 @needs_pipeline
-def test_every_shipped_config_runs_under_both(tmp_path, write, tiny_bert, monkeypatch):
-    """On made-up corpora, with a tiny transformer in a folder named as each real one is."""
-    for name in ("google-bert/bert-base-uncased", "sentence-transformers/all-MiniLM-L6-v2"):
-        shutil.copytree(tiny_bert, tmp_path / name)
-    for split, numbers in (("train", range(70)), ("develop", range(70, 75)), ("test", range(75, 80))):
-        abstracts = (f"{n}|t|Gout in {n} men.\n{n}\t0\t4\tGout\tSpecificDisease\tD1\n\n" for n in numbers)
-        write(f"corpora/ncbi-disease/NCBI{split}set_corpus.txt", "".join(abstracts))
-    term = '<aspectTerms><aspectTerm term="Fan" from="0" to="3"/></aspectTerms>'
-    reviews = "".join(f"<sentence><text>Fan {n} is loud.</text>{term}</sentence>" for n in range(90))
-    for name in ("Laptop_Train_v2", "Laptops_Test_Data_phaseB"):
-        write(f"corpora/laptop-review/{name}.xml", f"<sentences>{reviews}</sentences>")
-    write("corpora/dictionaries/ncbi-disease/dict_core.txt", "Disease\tgout\n")
-    write("corpora/dictionaries/ncbi-disease/dict_full.txt", "gout in\n")
-    write("corpora/dictionaries/laptop-review/dict_core.txt", "AspectTerm\tfan\n")
-    monkeypatch.setenv("WISER_DATA", str(tmp_path / "corpora"))
-    monkeypatch.chdir(tmp_path)
-
+def test_every_shipped_config_runs_under_both(made_up_corpora):
     run(PYTHON, "-c", TRAIN_ALL, *CONFIGS, env=os.environ)
     for number, config in enumerate(CONFIGS):
         metrics = wiser_ext.train(config, f"ours/{number}", {"trainer.num_epochs": 1})

@@ -3,8 +3,8 @@ import dataclasses
 import pytest
 from support import SAMPLE, small_config
 
-from wiser_ext.experiments import prior_knowledge_study
-from wiser_ext.experiments.reproduction import write_study
+from wiser_ext.experiments.reproduce import prior_knowledge_study
+from wiser_ext.experiments.reproduce.prior_knowledge_table import prior_knowledge_table
 
 
 def test_the_study_fills_its_table_and_skips_finished_cells(tmp_path, monkeypatch):
@@ -30,7 +30,8 @@ def test_the_study_fills_its_table_and_skips_finished_cells(tmp_path, monkeypatc
         if result.method in ("CRF", "Softmax, constrained")
     )
 
-    table = write_study(results, tmp_path)
+    prior_knowledge_table(results).write(tmp_path)
+    table = (tmp_path / "table.md").read_text()
     crf = [100 * result.f1 for result in results if result.method == "CRF"]
     assert f"| Sample | 20 | CRF | {sum(crf) / 2:.1f} ± {abs(crf[0] - crf[1]) / 2**0.5:.1f} |" in table
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
