@@ -1,4 +1,5 @@
 import ast
+import os
 import shutil
 import sys
 import zipfile
@@ -42,7 +43,7 @@ def test_every_public_name_exists_and_is_documented():
 
 
 def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_path):
-    python, source = Path(sys.executable).name, tmp_path / "source"
+    python, source, site = Path(sys.executable).name, tmp_path / "source", tmp_path / "site"
     for name in ("wiser_ext", "configs", "rules", "data/sample"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "setup.py", "README.md"):
@@ -50,6 +51,16 @@ def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_
     run(python, "-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert not [name for name in wheel.namelist() if name.endswith(".pth")]
-        wheel.extractall(tmp_path / "site")
-    code = "import wiser_ext as w; w.label('configs/sample/bilstm_crf.jsonnet', 'run'); print(w.__file__)"
-    assert run(python, "-c", code, cwd=tmp_path / "site").stdout.startswith(str(tmp_path / "site"))
+        wheel.extractall(site)
+    shutil.rmtree(source)
+    code = """
+import wiser_ext
+from wiser_ext.commands.main import app
+
+for command in ("demo -s demo", "report demo", "init --train data/sample/train.txt --types Drug"):
+    app(command.split(), standalone_mode=False)
+print(wiser_ext.__file__)
+"""
+    printed = run(python, "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout
+    assert printed.splitlines()[-1].startswith(str(site))
+    assert (tmp_path / "demo/report.html").exists() and (tmp_path / "rules.py").exists()

@@ -36,6 +36,8 @@ _NAMES_BY_MODULE = {
     ],
     "models": ["Model", "TokenEmbedder", "Seq2SeqEncoder", "Seq2VecEncoder"],
     "experiments.labelling": ["label"],
+    "experiments.workbench": ["rule_table", "explain", "report"],
+    "experiments.export": ["export"],
     "experiments.training": ["train"],
     "experiments.inference": ["load_tagger", "evaluate", "predict"],
 }

@@ -5,6 +5,8 @@ local softmax = import 'softmax.libsonnet';
 function(data) data + softmax('sentence-transformers/all-MiniLM-L6-v2', 0.0002) + {
   dataset_reader+: { use_gold: true, max_instances: 50, sample_seed: 1 },
   validation_dataset_reader: { type: data.dataset_reader.type },
+  // The same input for the softmax tagger as for the CRF.
+  model+: { text_field_embedder+: { token_embedders+: { transformer+: { sub_token_mode: 'avg' } } } },
   data_loader: { batch_sampler: { type: 'bucket', batch_size: 8 } },
   trainer+: {
     type: 'pseudo_labelling',

@@ -31,7 +31,7 @@ def test_the_tables_are_filled_and_finished_cells_are_skipped(made_up_corpora, t
     assert [row[1:3] for row in tables["1"].rows][-2:] == [["Linked HMM", "3"], ["AutoNER (quoted)", "–"]]
     assert "BC5CDR was not run" in tables["3"].markdown()
     assert tables["2"].rows[0] == ["Tagging", "AutoNER dictionaries", "1 (1)"]
-    # Four of the five test sentences have the dictionary's term, and in the fifth only half the term is found.
+    # Four of the five test sentences have the dictionary's term. In the fifth, half the term is found.
     assert tables["4"].rows[0] == ["LaptopReview", "Majority vote", "80.00", "80.00", "59.81"]
     assert tables["leak"].rows == [["LaptopReview", "1", "0%", "100%"]]
     with (folder / "table5/results.csv").open() as file:

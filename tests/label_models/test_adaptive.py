@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from support import all_paths, corpus, marginals_of, random_markov_chain
 
 from wiser_ext import AdaptiveHMM, Document, LabelModel, MajorityVote, Span, Votes, WiserError, read_documents
+from wiser_ext.analysis.scores import span_f1
 from wiser_ext.core.posterior import Posterior, with_beginnings
 from wiser_ext.core.spans import without_overlaps
 from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.document import Links
-from wiser_ext.experiments.grid_search import span_f1
 from wiser_ext.label_models.conditional import Patterns, Tables
 from wiser_ext.label_models.votes import distinct_rows
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -42,14 +42,31 @@ def score_rows(name: str, metrics: Mapping[str, Any], prefixes: Sequence[str]) -
 
 
 def print_scores(rows: Sequence[Sequence[str]]) -> None:
-    if not rows:
-        return
-    table = Table("Model", "Split", box=box.SIMPLE)
-    for heading in ("Precision", "Recall", "F1"):
-        table.add_column(heading, justify="right")
+    if rows:
+        print_table(["Model", "Split", "Precision", "Recall", "F1"], rows, text_columns=2)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
+    """A pipe gets whole lines, however wide."""
+    table = Table(box=box.SIMPLE, pad_edge=False, collapse_padding=True)
+    for number, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if number < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    Console().print(table)
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def print_rules(rows: Sequence[Any]) -> None:
+    columns = {"coverage": "Cover", "overlap": "Overlap", "conflict": "Conflict", "accuracy": "Accuracy"}
+    if any(row.f1_without is not None for row in rows):
+        columns |= {"precision": "Dev P", "recall": "Dev R", "f1_without": "F1 without"}
+
+    def shown(row: Any, name: str) -> str:
+        value = getattr(row, name)
+        return "" if value is None else format(100 * value, "+.1f" if name == "f1_without" else ".1f")
+
+    cells = ([row.rule, row.kind, f"{row.votes:,}", *(shown(row, name) for name in columns)] for row in rows)
+    print_table(["Rule", "Kind", "Votes", *columns.values()], cells, text_columns=2)
 
 
 def print_tagged(text: str, entities: Sequence[tuple[int, int, str]]) -> None:

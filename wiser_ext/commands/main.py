@@ -1,18 +1,18 @@
 """The `wiser` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import gc
 import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
 
-from wiser_ext.commands import display, options
+from wiser_ext.commands import display, options, workbench
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.progress import hide_progress
-from wiser_ext.core.registry import include_package
 from wiser_ext.core.version import VERSION
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 
 
+app.add_typer(workbench.app)
 setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
 data = typer.Typer(no_args_is_help=True, help="Get corpora.")
@@ -88,9 +89,11 @@ def label(
     from wiser_ext.core.config import load_config
     from wiser_ext.experiments import labelling
 
+    # A corpus is millions of small objects, which the default would walk again and again.
+    gc.set_threshold(1_000_000)
     if config is None and train is None:
         raise WiserError("Give a config, or the training file with --train.")
-    _include(include_package)
+    options.include(include_package)
     flags: dict[str, Any] = {
         "train_data_path": train,
         "validation_data_path": dev,
@@ -102,7 +105,12 @@ def label(
     merged = load_config(
         config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
     )
-    metrics = labelling.label(merged, serialization_dir, overrides, force)
+    metrics, rule_rows, changes = labelling.label_and_compare(
+        load_config(merged, overrides), serialization_dir, force
+    )
+    display.print_rules(rule_rows)
+    if changes is not None:
+        print("Since the last run:", *(changes or ["Nothing has changed."]), sep="\n  ")
     display.print_scores(
         display.score_rows(metrics["label_model"], metrics, ["training", "validation", "test"])
     )
@@ -123,7 +131,7 @@ def train(
     """Run an experiment, from its rules to model.tar.gz."""
     from wiser_ext.experiments import training
 
-    _include(include_package)
+    options.include(include_package)
     if file_friendly_logging:
         hide_progress()
     metrics = training.train(config, serialization_dir, overrides, recover, force, dry_run)
@@ -145,7 +153,7 @@ def evaluate(
     """Score an archive on a file with gold."""
     from wiser_ext.experiments import inference
 
-    _include(include_package)
+    options.include(include_package)
     tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
     print(json.dumps(inference.evaluate(tagger, input_file, output_file, format), indent=2))
 
@@ -167,7 +175,7 @@ def predict(
     from wiser_ext.data.writers import jsonl_lines
     from wiser_ext.experiments import inference
 
-    _include(include_package)
+    options.include(include_package)
     tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
     documents = inference.predict(tagger, input_file, output_file, format, marginals)
     if output_file is None:
@@ -177,19 +185,46 @@ def predict(
 @app.command()
 def convert(
     input_file: options.InputFile,
-    output_file: Annotated[Path, Argument(metavar="OUT", help="A .jsonl, .conll or .parquet file.")],
+    output_file: Annotated[
+        Path, Argument(metavar="OUT", help="Its ending names the format, unless --to does.")
+    ],
     format: options.Format = None,
+    to: Annotated[
+        str | None,
+        Option(
+            metavar="FORMAT", help="jsonl, parquet, conll, pubtator, spacy, brat, prodigy or label_studio."
+        ),
+    ] = None,
+    scheme: Annotated[str, Option(help="Of CoNLL's tags: IO, IOB1, BIO, BIOES or BILUO.")] = "BIO",
+    text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
     include_package: options.Packages = None,
 ) -> None:
     """Write a file of any readable format in another."""
     from wiser_ext.data.readers import read_documents
+    from wiser_ext.data.readers.table import TableReader
     from wiser_ext.data.writers import output_format, write_documents
 
-    _include(include_package)
-    output_format(output_file)
-    documents = read_documents(input_file, format)
-    write_documents(documents, output_file)
+    options.include(include_package)
+    output_format(output_file, format=to)
+    documents = (
+        TableReader(text_column).read(input_file) if text_column else read_documents(input_file, format)
+    )
+    write_documents(documents, output_file, format=to, scheme=cast(Any, scheme.upper()))
     print(f"Wrote {len(documents)} documents to {output_file}.")
+
+
+@app.command()
+def export(
+    archive: options.Archive,
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
+    include_package: options.Packages = None,
+) -> None:
+    """Write a transformer softmax tagger as a model for transformers.pipeline."""
+    from wiser_ext.experiments import export as exporting
+
+    options.include(include_package)
+    exporting.export(archive, folder)
+    print(f"The model is in {folder}.")
 
 
 @app.command()
@@ -241,8 +276,3 @@ def allennlp() -> None:
     from wiser_ext.integrations.allennlp.install import install_allennlp
 
     print(f"{install_allennlp()} is ready. Pass it --include-package wiser_ext.")
-
-
-def _include(packages: list[str] | None) -> None:
-    for package in packages or []:
-        include_package(package)

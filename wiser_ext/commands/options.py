@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wiser_ext.core.registry import include_package
+
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A jsonnet experiment.")]
 Archive = Annotated[str, Argument(help="A model.tar.gz, or the folder of a run.")]
 InputFile = Annotated[
-    str, Argument(metavar="FILE", help="A file in any readable format, or - for standard input.")
+    str, Argument(metavar="FILE", help="A file or folder in any readable format, or - for standard input.")
 ]
 RunFolder = Annotated[
     Path, Option("--serialization-dir", "-s", metavar="DIR", help="The folder to write to.")
@@ -37,3 +39,8 @@ PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progr
 WeightsFile = Annotated[
     Path | None, Option(metavar="FILE", help="The weights of another epoch or round of the run.")
 ]
+
+
+def include(packages: list[str] | None) -> None:
+    for package in packages or []:
+        include_package(package)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.spans import OUTSIDE, Span, continues, spans_from_tags, split_tag, without_overlaps
+from wiser_ext.core.spans import OUTSIDE, Span, continues, split_tag, without_overlaps
 
 Scheme = Literal["IO", "IOB1", "BIO", "BILUO", "BIOUL", "BIOES"]
 
@@ -79,7 +79,15 @@ class TagSet:
 
     def decode(self, path: NDArray[np.int64], strict: bool = False) -> list[Span]:
         """The spans of a path. `strict` drops those that the scheme would have written otherwise."""
-        spans = spans_from_tags(self.names(path.tolist()))
+        inside = np.flatnonzero(path)  # Most tokens are O, and need no look.
+        begins = np.r_[
+            True, (np.diff(inside) > 1) | ~self.continuations[path[inside[:-1]], path[inside[1:]]]
+        ][: len(inside)]
+        starts, ends = inside[begins].tolist(), (inside[np.roll(begins, -1)] + 1).tolist()
+        spans = [
+            Span(start, end, split_tag(self.tags[path[start]])[1])
+            for start, end in zip(starts, ends, strict=True)
+        ]
         if strict:
             return [span for span in spans if np.array_equal(path[span.start : span.end], self.path_of(span))]
         return spans

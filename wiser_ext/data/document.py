@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import Span
+from wiser_ext.data.display import document_html
 
 # Joins the types of a vote for several, as in "PER|ORG".
 TYPE_SEPARATOR = "|"
@@ -43,6 +44,14 @@ class Document:
             self.token_offsets = _find_tokens(self.tokens, self.text) if self.text else _joined(self.tokens)
             self.text = self.text or " ".join(self.tokens)
         self.sentence_starts = sorted({0, *self.sentence_starts}) if self.tokens else []
+
+    @property
+    def shown_spans(self) -> list[Span] | None:
+        """For a format with one set of spans: the prediction where there is one, or else the gold."""
+        return self.spans if self.predicted_spans is None else self.predicted_spans
+
+    def _repr_html_(self) -> str:
+        return document_html(self)
 
     def sentences(self) -> list[tuple[int, int]]:
         """The first token and the end of each sentence."""

@@ -1,4 +1,4 @@
-"""Turns gold mentions, given in characters, into spans of tokens."""
+"""Between mentions, which count characters, and spans of tokens."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -27,6 +27,16 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
             document.unaligned_spans.append(Span(mention.start, mention.end, mention.label))
         else:
             document.spans.append(Span(first, last + 1, mention.label))
+
+
+def shown_mentions(document: Document) -> list[Mention]:
+    """`shown_spans` in characters. Gold includes what the tokens cannot express."""
+    ranges = [(*document.character_range(span), span.label) for span in document.shown_spans or []]
+    unaligned = document.unaligned_spans if document.predicted_spans is None else []
+    return [
+        Mention(start, end, label, document.text[start:end])
+        for start, end, label in sorted([*ranges, *unaligned])
+    ]
 
 
 def _letters(text: str) -> str:

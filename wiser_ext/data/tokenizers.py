@@ -1,13 +1,18 @@
 """Cuts raw text into tokens and sentences, keeping character offsets."""
 
+import functools
+import importlib.metadata
 import re
 import sys
 import warnings
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.paths import folder_stamp
 from wiser_ext.core.registry import Registrable
+from wiser_ext.core.version import VERSION
 from wiser_ext.data.document import Document
 
 if TYPE_CHECKING:
@@ -55,6 +60,16 @@ class SpacyTokenizer(Tokenizer):
         tokens = [text[start:end] for start, end in offsets]
         return Document(document_id, tokens, text, offsets, [i for i in sentence_starts if i < len(tokens)])
 
+    def identity(self) -> list[object]:
+        """Changes whenever the tokens may."""
+        return [
+            VERSION,
+            type(self).__name__,
+            self._part.pattern,
+            pipeline_identity(self.pipeline),
+            _version("scispacy"),
+        ]
+
     @cached_property
     def _nlp(self) -> "Language":
         nlp = load_pipeline(self.pipeline)
@@ -83,6 +98,19 @@ class ScispacyTokenizer(SpacyTokenizer):
             nlp.tokenizer = combined_rule_tokenizer(nlp)
         nlp.add_pipe("sentencizer")
         return nlp
+
+
+def pipeline_identity(name: str) -> list[object]:
+    """Found without importing spaCy, which takes seconds. One in a folder can change and keep its version."""
+    return [name, _version("spacy"), _version(name), folder_stamp(Path(name))]
+
+
+@functools.cache
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        return None
 
 
 def load_pipeline(name: str) -> "Language":

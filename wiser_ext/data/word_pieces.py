@@ -52,9 +52,13 @@ class WordEncoder:
             raise ConfigError(
                 f"{max_length} leaves no room beside the special tokens. Raise it.", "max_length"
             )
-        self._first_piece_only = first_piece_only
+        self.first_piece_only = first_piece_only
         self._last_layer_only = last_layer_only
-        self.settings = [self._prefix, self._suffix, max_length, first_piece_only, last_layer_only]
+        self._max_length = max_length
+
+    @property
+    def settings(self) -> list[object]:
+        return [self._prefix, self._suffix, self._max_length, self.first_piece_only, self._last_layer_only]
 
     def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         words = list({word for sentence in sentences for word in sentence})
@@ -112,7 +116,7 @@ class WordEncoder:
     def _pool(self, states: torch.Tensor, words: list[int]) -> torch.Tensor:
         owners = torch.tensor(words, device=states.device)
         counts = torch.bincount(owners)
-        if self._first_piece_only:
+        if self.first_piece_only:
             return states.index_select(0, counts.cumsum(0) - counts)
         sums = states.new_zeros(len(counts), *states.shape[1:]).index_add(0, owners, states)
         return sums / counts[:, None, None]

@@ -1,10 +1,12 @@
 """The top level of a config. Sections that need torch are checked where they are used."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from wiser_ext.analysis.checks import shared_documents
 from wiser_ext.core.bounds import Index
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import ConfigError, DataError
@@ -14,7 +16,10 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import find_source
+from wiser_ext.data.remembered_tokens import remembering_tokens
 from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
+
+logger = logging.getLogger(__name__)
 
 Section = dict[str, Any] | str
 Splits = dict[str, list[Document]]
@@ -99,6 +104,10 @@ class Experiment(Configurable):
         return self.reader if split == "train" else self.validation_reader
 
     def read(self, with_test: bool = True) -> Splits:
-        return {
-            split: self.reader_of(split).read(path) for split, path in self.given_paths(with_test).items()
-        }
+        splits = {}
+        for split, path in self.given_paths(with_test).items():
+            with remembering_tokens(self.reader_of(split), path):
+                splits[split] = self.reader_of(split).read(path)
+        for problem in shared_documents(splits):
+            logger.warning("%s", problem)
+        return splits

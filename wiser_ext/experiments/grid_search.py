@@ -5,8 +5,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from wiser_ext.analysis.scores import span_f1
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.data.document import Document
@@ -66,10 +66,3 @@ def search(
     logger.info("Of %d settings, the best on dev is %s.", len(options), options[best].settings)
     tried = [option.settings | {"f1": score} for option, score in zip(options, scores, strict=True)]
     return models[best], {"settings": options[best].settings, "grid_search": tried}
-
-
-def span_f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
-    scorer, path, tag_set = SpanScorer(), model.infer(votes).path, model.tag_set
-    for document, (start, end) in zip(documents, itertools.pairwise(votes.offsets), strict=True):
-        scorer.add(tag_set.decode(path[start:end]), document.spans or [], document.unaligned_spans)
-    return scorer.metrics()["f1-measure-overall"]

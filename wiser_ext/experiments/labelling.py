@@ -5,15 +5,18 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from wiser_ext.core.config import Overrides, load_config
+from wiser_ext.analysis.checks import leaking_dictionaries
+from wiser_ext.analysis.rule_table import RuleRow, rule_rows
+from wiser_ext.core.config import Config, Overrides, load_config
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.metrics import SpanScorer, with_prefix
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import write_posterior_dataset
+from wiser_ext.experiments.changes import SUMMARY, changes, earlier_summary, summarise
 from wiser_ext.experiments.experiment import SPLIT_NAMES, Experiment, Splits
 from wiser_ext.experiments.grid_search import search
 from wiser_ext.experiments.run_folder import check_label_folder, label_folder
@@ -21,6 +24,7 @@ from wiser_ext.experiments.supervision import Supervision
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.votes import voted_types
 from wiser_ext.rules import apply_rules
+from wiser_ext.rules.base import name_of
 from wiser_ext.rules.outputs import UNTYPED
 
 logger = logging.getLogger(__name__)
@@ -35,14 +39,27 @@ def label(
     force: bool = False,
 ) -> dict[str, Any]:
     """Writes the posterior datasets, the label model and its scores, and returns the scores."""
-    loaded, folder = load_config(config, overrides), Path(serialization_dir)
+    return label_and_compare(load_config(config, overrides), Path(serialization_dir), force).metrics
+
+
+class Outcome(NamedTuple):
+    metrics: dict[str, Any]
+    rules: list[RuleRow]
+    changes: list[str] | None  # None if the folder held no earlier labels.
+
+
+def label_and_compare(loaded: Config, folder: Path, force: bool) -> Outcome:
     experiment = Experiment.from_config(loaded)
     inputs, supervision = experiment.data_files().values(), experiment.supervision
     check_label_folder(folder, inputs, force)
     labels = make_labels(supervision, experiment.read())
+    train = labels.splits["train"]
+    rows = rule_rows(labels.model, train, labels.votes, labels.splits.get("dev", []))
+    before, after = earlier_summary(folder), summarise(rows, labels.votes, train, labels.metrics)
     with label_folder(folder, loaded, inputs):
         labels.write(folder)
-    return labels.metrics
+        write_json(folder / SUMMARY, after)
+    return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,7 @@ class Labels:
     splits: Splits
     model: LabelModel
     metrics: dict[str, Any]
+    votes: Votes  # Of the training split.
 
     def write(self, folder: Path) -> None:
         """`metrics.json` goes first and returns last, so it is there only beside a whole set of files."""
@@ -71,10 +89,16 @@ def make_labels(supervision: Supervision, splits: Splits) -> Labels:
             "There are no rules, and the training file holds no votes. "
             "Name a rule module with --rules, or in the config as dataset_reader.rules."
         )
+    for problem in leaking_dictionaries(
+        [rule for rule in rules if name_of(rule) not in supervision.exclude_rules], splits
+    ):
+        logger.warning("%s", problem)
     if rules:
         logger.info("Applying %d rules to %d documents.", len(rules), sum(map(len, splits.values())))
     documents = [document for split in splits.values() for document in split]
-    with_votes = iter(apply_rules(rules, documents, entity_types, supervision.spacy_model, splits["train"]))
+    with_votes = iter(
+        apply_rules(rules, documents, entity_types, supervision.spacy_model, splits["train"], cache=True)
+    )
     voted = {name: [next(with_votes) for _ in split] for name, split in splits.items()}
     return fit_labels(supervision, supervision.without_excluded(voted))
 
@@ -101,7 +125,7 @@ def fit_labels(supervision: Supervision, voted: Splits) -> Labels:
     } | search_metrics
     for name, split in labelled.items():
         metrics |= with_prefix(_METRIC_PREFIXES[name], _scores(split, name, model.tag_set.entity_types))
-    return Labels(labelled, model, metrics)
+    return Labels(labelled, model, metrics, votes)
 
 
 def _warn_of_stray_types(entity_types: list[str]) -> None:

@@ -14,7 +14,14 @@ from wiser_ext.core.storage import PARTIAL_SUFFIX, Format, read_json, write_json
 from wiser_ext.core.version import VERSION
 
 FORMAT = Format("wiser run", 1)
-LABEL_OUTPUTS = ("metrics.json", "train.parquet", "dev.parquet", "test.parquet", "label_model.json")
+LABEL_OUTPUTS = (
+    "metrics.json",
+    "train.parquet",
+    "dev.parquet",
+    "test.parquet",
+    "label_model.json",
+    "rules.json",
+)
 
 _LOCK = ".wiser.lock"
 # Checkpoints go first and the config last, so that what a killed --force leaves is still a valid run.
@@ -22,7 +29,16 @@ _OUTPUTS = (
     *("model.tar.gz", "training_state_epoch_*.safetensors", "weights_epoch_*.safetensors", "round_[0-9]*"),
     *("best.th", "model_state_e*.th", "training_state_e*.th"),
     *LABEL_OUTPUTS,
-    *("labels", "vocabulary", "log", "out.log", "out_worker*.log", "metrics_epoch_*.json", "config.json"),
+    *(
+        "labels",
+        "report.html",
+        "vocabulary",
+        "log",
+        "out.log",
+        "out_worker*.log",
+        "metrics_epoch_*.json",
+        "config.json",
+    ),
 )
 
 

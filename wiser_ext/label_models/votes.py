@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,6 +117,20 @@ class Votes:
         """(T,) these tokens, and those that a run of SAME votes joins to one of them."""
         runs = np.cumsum(~(self.links == 1).any(axis=1))
         return np.bincount(runs, tokens)[runs] > 0
+
+    def without(self, rules: Collection[str]) -> "Votes":
+        tagging, linking = (
+            [i for i, rule in enumerate(own) if rule not in rules]
+            for own in (self.tagging_rules, self.linking_rules)
+        )
+        return dataclasses.replace(
+            self,
+            tagging_rules=[self.tagging_rules[i] for i in tagging],
+            tags=self.tags.take(tagging, axis=1),
+            span_starts=None if self.span_starts is None else self.span_starts.take(tagging, axis=1),
+            linking_rules=[self.linking_rules[i] for i in linking],
+            links=self.links.take(linking, axis=1),
+        )
 
     def without_links(self) -> "Votes":
         return dataclasses.replace(self, linking_rules=[], links=self.links[:, :0])

@@ -7,6 +7,7 @@ from wiser_ext.core.chain import Chain, offsets_of
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.models.model import Model
 from wiser_ext.models.prior_knowledge import PriorKnowledge
+from wiser_ext.models.transformer import TransformerEmbedder
 
 
 @Model.register("softmax_tagger")
@@ -22,7 +23,10 @@ class SoftmaxTagger(Model):
         super().__init__(**kwargs)
         self.prior_knowledge_layer = None if prior_knowledge is None else prior_knowledge.layer(self.tag_set)
         self._weight = 0.0 if prior_knowledge is None else prior_knowledge.weight
-        self._is_constrained = constrained_decoding
+        self.is_constrained = constrained_decoding
+        for embedder in self.embedders if self.encoder is None else []:
+            if isinstance(embedder, TransformerEmbedder):
+                embedder.prefer_first_piece()  # As BERT's own taggers do, so that it can be exported as one.
         for pair in [] if self.prior_knowledge_layer is None else self.prior_knowledge_layer.pairs:
             self.legal_transitions[pair] = False
 
@@ -38,7 +42,7 @@ class SoftmaxTagger(Model):
     def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain:
         scores, offsets = logits[mask].double().cpu().numpy(), offsets_of(mask.sum(dim=1).tolist())
         transitions = np.zeros((1, len(self.tag_set), len(self.tag_set)))
-        if self._is_constrained:
+        if self.is_constrained:
             self._check_a_path_exists(mask.shape[1])
             transitions[0, ~self.legal_transitions] = -np.inf
             scores[np.ix_(offsets[:-1], ~self.tag_set.allowed_starts)] = -np.inf

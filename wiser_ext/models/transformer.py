@@ -115,7 +115,7 @@ class TransformerEmbedder(TokenEmbedder):
         max_length: Count | None = None,
         train_parameters: bool = True,
         last_layer_only: bool = True,
-        sub_token_mode: Literal["avg", "first"] = "avg",
+        sub_token_mode: Literal["avg", "first"] | None = None,
         assets: Path | None = None,
     ) -> None:
         super().__init__()
@@ -134,6 +134,7 @@ class TransformerEmbedder(TokenEmbedder):
             sub_token_mode == "first",
             last_layer_only,
         )
+        self._sub_token_mode = sub_token_mode
         self.output_dim = self._config.hidden_size
         num_layers = 1 if last_layer_only else self._config.num_hidden_layers
         self.scalar_mix = None if last_layer_only else ScalarMix(num_layers)
@@ -145,6 +146,16 @@ class TransformerEmbedder(TokenEmbedder):
             self._frozen = _FrozenTransformer(self._source, self._encoder, (num_layers, self.output_dim))
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
             self.register_load_state_dict_post_hook(_warn_if_weights_differ)
+
+    @property
+    def takes_first_piece(self) -> bool:
+        return self._encoder.first_piece_only
+
+    def prefer_first_piece(self) -> None:
+        self._encoder.first_piece_only = self._sub_token_mode != "avg"
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any]:
+        return self.transformer_model if self._frozen is None else self._frozen.model, self._tokenizer
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
         sentences = self._encoder.split([example.tokens for example in examples])

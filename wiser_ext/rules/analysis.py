@@ -1,13 +1,16 @@
 """spaCy's view of a document, for rules. The pipeline runs only if a rule reads what it sets."""
 
+import array
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.cache import Cache, content_key
-from wiser_ext.core.paths import folder_stamp
 from wiser_ext.data.document import Document
-from wiser_ext.data.tokenizers import load_pipeline
+from wiser_ext.data.tokenizers import load_pipeline, pipeline_identity
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -18,9 +21,38 @@ DEFAULT_PIPELINE = "en_core_web_sm"
 
 
 class Analyser:
-    def __init__(self, pipeline: str = DEFAULT_PIPELINE) -> None:
+    """With the `corpus_key` of its documents, it caches attributes as plain lists, which need no spaCy."""
+
+    def __init__(self, pipeline: str = DEFAULT_PIPELINE, corpus_key: str | None = None) -> None:
         self.pipeline = pipeline
+        self.identity = pipeline_identity(pipeline)
         self._cache = Cache("spacy")
+        self._corpus_key = corpus_key
+        self._columns: dict[str, dict[str, list[Any]]] = {}
+        self._changed: set[str] = set()
+
+    def column(self, attribute: str, document_key: str) -> list[Any] | None:
+        """Each token's value, if it is known already."""
+        return self._by_document(attribute).get(document_key)
+
+    def keep_columns(self, attributes: Iterable[str], document_key: str, doc: "Doc") -> None:
+        for attribute in attributes:
+            if document_key not in self._by_document(attribute):
+                self._columns[attribute][document_key] = [getattr(token, attribute) for token in doc]
+                self._changed.add(attribute)
+
+    def save_columns(self) -> None:
+        for attribute in self._changed if self._corpus_key else ():
+            self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
+
+    def _by_document(self, attribute: str) -> dict[str, list[Any]]:
+        if attribute not in self._columns:
+            stored = self._cache.get(self._column_key(attribute)) if self._corpus_key else None
+            self._columns[attribute] = json.loads(bytes(stored or b"{}"))
+        return self._columns[attribute]
+
+    def _column_key(self, attribute: str) -> str:
+        return content_key(self.identity, self._corpus_key, attribute)
 
     def plain(self, document: Document) -> "Doc":
         """The document's own tokens and sentences, with no linguistic features."""
@@ -30,7 +62,7 @@ class Analyser:
         """The same, after the pipeline has run."""
         from spacy.tokens import DocBin
 
-        key = content_key(self._identity, document.tokens, document.token_offsets, document.sentence_starts)
+        key = content_key(self.identity, document.tokens, document.token_offsets, document.sentence_starts)
         if (cached := self._cache.get(key)) is not None:
             return next(iter(DocBin().from_bytes(bytes(cached)).get_docs(self._nlp.vocab)))
         doc = self._nlp(_to_spacy(document, self._nlp.vocab))
@@ -44,16 +76,18 @@ class Analyser:
         return load_pipeline(self.pipeline)
 
     @cached_property
-    def _identity(self) -> list[object]:
-        # A pipeline in a folder can be trained again and keep its version.
-        changes = folder_stamp(Path(self.pipeline))
-        return [self.pipeline, self._nlp.meta["version"], self._nlp.pipe_names, changes]
-
-    @cached_property
     def _plain_vocab(self) -> "Vocab":
         if self.pipeline == DEFAULT_PIPELINE:
             return load_pipeline("blank:en").vocab  # So that simple rules work without the download.
         return self._nlp.vocab
+
+
+def document_key(document: Document) -> str:
+    """Of all that spaCy is given."""
+    offsets = array.array("q", itertools.chain(*document.token_offsets, [-1], document.sentence_starts))
+    return hashlib.sha256(
+        "\0".join(document.tokens).encode(errors="replace") + offsets.tobytes()
+    ).hexdigest()[:32]
 
 
 def _to_spacy(document: Document, vocab: "Vocab") -> "Doc":

@@ -17,6 +17,8 @@ class Rule(Registrable):
     helper: bool = False
     # Set if something that the rule needs is absent. It then abstains everywhere, and is not counted.
     left_out_because: str = ""
+    # Set it to False if the votes depend on something other than code, data, files and other rules' votes.
+    is_cacheable: bool = True
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
         self.name = name or self.name

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
 from wiser_ext.core.spans import OUTSIDE, Span
 from wiser_ext.data.document import Document, Links
-from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser
-from wiser_ext.rules.term_index import Atom, atoms_of
+from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser, document_key
+from wiser_ext.rules.term_index import Atoms
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -39,6 +39,17 @@ _ANNOTATIONS = {
     **dict.fromkeys(["dep", "dep_", "head", "children", "lefts", "rights", "subtree", "ancestors"], "DEP"),
     **dict.fromkeys(["left_edge", "right_edge", "conjuncts", "n_lefts", "n_rights", "is_ancestor"], "DEP"),
 }
+# The attributes that are cached as plain lists. When one of a group is computed, so are the others.
+_COLUMN_GROUPS = (
+    ("lower_", "is_stop", "is_punct", "is_alpha", "is_digit", "is_lower", "is_upper", "is_title", "like_num"),
+    ("lemma_", "pos_", "tag_", "dep_"),
+    *((name,) for name in ("shape_", "prefix_", "suffix_", "norm_", "whitespace_", "ent_type_", "ent_iob_")),
+    *((name,) for name in ("is_sent_start", "is_space", "is_ascii", "is_currency", "like_url", "like_email")),
+)
+_IN_COLUMNS = {name: group for group in _COLUMN_GROUPS for name in group}
+
+# Stands for every rule among those that a rule has read.
+ALL_RULES = ""
 
 
 class Token:
@@ -53,10 +64,9 @@ class Token:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        value = getattr(self._instance._doc_with(name)[self.i], name)
-        if isinstance(value, str | int):
-            setattr(self, name, value)
-        return value
+        if name in _IN_COLUMNS:
+            return self._instance._column(name)[self.i]
+        return getattr(self._instance._doc_with(name)[self.i], name)
 
     def __len__(self) -> int:
         return len(self.text)
@@ -77,6 +87,8 @@ class Instance:
         self._link_votes: dict[str, Links] = dict(document.link_votes)
         self._views: dict[str, Any] = {}
         self._annotations_found: set[str] = set()
+        self._columns: dict[str, list[Any]] = {}
+        self._rules_read: set[str] = set()
         self.id = document.id
         self.text = document.text
         self.predicate = document.predicate
@@ -88,6 +100,8 @@ class Instance:
         return len(self.words)
 
     def __getitem__(self, key: str) -> Any:
+        if key in ("WISER_LABELS", "WISER_LINKS"):
+            self._rules_read.add(ALL_RULES)
         # Kept while one rule runs, since WISER's rules look these up once per token.
         if key not in self._views:
             makers = {
@@ -138,12 +152,30 @@ class Instance:
         self._views.clear()
 
     @cached_property
-    def _atoms(self) -> list[Atom]:
-        return atoms_of(self.text, self.offsets)
+    def _atoms(self) -> Atoms:
+        return Atoms(self.text, self.offsets)
 
     @cached_property
     def _plain_doc(self) -> "Doc":
         return self._analyser.plain(self._document)
+
+    @cached_property
+    def _key(self) -> str:
+        return document_key(self._document)
+
+    def _column(self, attribute: str) -> list[Any]:
+        if attribute not in self._columns:
+            if self._analyser.column(attribute, self._key) is None:
+                doc = self._doc_with(attribute)
+                group = _IN_COLUMNS[attribute]
+                others = [
+                    name
+                    for name in group
+                    if name not in _ANNOTATIONS or doc.has_annotation(_ANNOTATIONS[name])
+                ]
+                self._analyser.keep_columns([attribute, *others], self._key, doc)
+            self._columns[attribute] = self._analyser.column(attribute, self._key) or []
+        return self._columns[attribute]
 
     def _doc_with(self, attribute: str) -> "Doc":
         annotation = _ANNOTATIONS.get(attribute)
@@ -160,6 +192,7 @@ class Instance:
         return self.doc
 
     def _votes_of(self, rule: str, votes: dict[str, Any]) -> Any:
+        self._rules_read.add(rule)
         if rule not in votes:
             raise RuleError(
                 f"it reads the votes of '{rule}', which has not run before it. {suggest(rule, votes)}"

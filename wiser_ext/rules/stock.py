@@ -11,7 +11,7 @@ from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.data.term_lists import Term, read_terms
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
-from wiser_ext.rules.term_index import TermIndex, atoms_of
+from wiser_ext.rules.term_index import Atoms, TermIndex
 
 # Strings, lists of tokens or `Term`s, or else the path of a file of terms.
 Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
@@ -54,7 +54,7 @@ class DictionaryMatcher(TaggingRule):
         atoms = instance._atoms
         if self._match_lemmas:
             lemmas = Document(instance.id, [token.lemma_ for token in instance.tokens])
-            atoms = atoms_of(lemmas.text, lemmas.token_offsets)
+            atoms = Atoms(lemmas.text, lemmas.token_offsets)
         gap_start = 0
         for span in self._terms.find(atoms, TYPE_SEPARATOR):
             if self._votes_outside and gap_start < span.start:

@@ -44,13 +44,17 @@ class _SpacyPatterns(TaggingRule):
                 f"spaCy does not accept them: {' '.join(str(error).split())}", "patterns"
             ) from None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The patterns say all that the matcher does."""
+        return vars(self) | {"_matcher": None}
+
     def _compile(self, vocab: Any) -> None:
         self._matcher = self._matcher_class(vocab, validate=True)
         for number, pattern in enumerate(self._patterns):
             self._matcher.add(str(number), [pattern])
 
     def _matches(self, doc: Any) -> list[Any]:
-        if self._matcher.vocab is not doc.vocab:
+        if self._matcher is None or self._matcher.vocab is not doc.vocab:
             self._compile(doc.vocab)
         return self._matcher(doc)
 

@@ -53,10 +53,14 @@ def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
+def find_archive(archive: StrPath) -> Path:
+    return find_file(expand_path(archive) / ARCHIVE_NAME if expand_path(archive).is_dir() else archive)
+
+
 @contextmanager
 def unpacked(archive: StrPath) -> Iterator[Path]:
     """A temporary folder with the content of an archive, or of the one in a run's folder."""
-    path = find_file(expand_path(archive) / ARCHIVE_NAME if expand_path(archive).is_dir() else archive)
+    path = find_archive(archive)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         try:

@@ -1,6 +1,20 @@
 """Importing this package registers the stock readers."""
 
-from wiser_ext.data.readers import bioc, conll, jsonl, posterior, pubtator, semeval, srl, text, wrench  # noqa: F401
+from wiser_ext.data.readers import (  # noqa: F401
+    annotation_json,
+    bioc,
+    brat,
+    conll,
+    docbin,
+    jsonl,
+    posterior,
+    pubtator,
+    semeval,
+    srl,
+    table,
+    text,
+    wrench,
+)
 from wiser_ext.data.readers.auto import read_documents
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source

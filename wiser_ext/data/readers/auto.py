@@ -6,8 +6,17 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
 
+_BINARY_FORMATS = ("posterior", "docbin")
 # The most distinctive first. What none of them recognises is plain text.
-_FORMATS = ("posterior", "wrench", "jsonl", "pubtator", "semeval", "bioc", "conll2012_srl", "conll")
+_FORMATS = (
+    *_BINARY_FORMATS,
+    "brat",
+    "wrench",
+    "label_studio",
+    "prodigy",
+    "jsonl",
+    *("pubtator", "semeval", "bioc", "conll2012_srl", "conll", "table"),
+)
 
 
 @DatasetReader.register("auto")
@@ -25,7 +34,8 @@ def read_documents(
         return own.as_format(format).read(path)
 
     def read_source(source: Source) -> list[Document]:
-        is_own = not own.as_format("posterior").recognises(source) and own.recognises(source)
+        is_binary = any(own.as_format(name).recognises(source) for name in _BINARY_FORMATS)
+        is_own = not is_binary and own.recognises(source)
         return (own if is_own else _detect(own, source)).read_source(source)
 
     return own.read_with(read_source, path)

@@ -20,9 +20,7 @@ class JsonlReader(DatasetReader):
     """One record a line. Records that span lines, and a JSON list of records, are read too."""
 
     def recognises(self, source: Source) -> bool:
-        # Beyond the first line, so that a stray title is reported and not read as plain text.
-        records = [line for line in source.head[:10] if _RECORD_START.match(line)]
-        return bool(records) and (records[0] == source.head[0] or records[0].endswith("}"))
+        return holds_json(source)
 
     def parse(self, source: Source) -> Iterator[Document]:
         other_keys: set[str] = set()
@@ -35,6 +33,12 @@ class JsonlReader(DatasetReader):
                 other_keys.add(key)
                 _warn_if_misspelt(key, document, f"{source.name}, line {line}")
             yield document
+
+
+def holds_json(source: Source) -> bool:
+    # Beyond the first line, so that a stray title is reported and not read as plain text.
+    records = [line for line in source.head[:10] if _RECORD_START.match(line)]
+    return bool(records) and (records[0] == source.head[0] or records[0].endswith("}"))
 
 
 def json_values(source: Source) -> Iterator[tuple[int, object]]:

@@ -48,6 +48,8 @@ class Source:
         if not folder.is_dir():
             yield cls.open(path)
             return
+        if pattern == "*" and any(folder.rglob("*.ann")):
+            pattern = "*.ann"  # brat's reader opens the text beside each.
         names = sorted(file.relative_to(folder) for file in folder.rglob(pattern) if file.is_file())
         visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
         if not visible:

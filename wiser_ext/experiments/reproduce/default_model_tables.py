@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from wiser_ext.analysis.scores import span_f1
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.recipe import check
 from wiser_ext.core.version import VERSION
 from wiser_ext.data.readers import read_documents
-from wiser_ext.experiments.grid_search import span_f1
 from wiser_ext.experiments.reproduce.cells import Cell, results_of
 from wiser_ext.experiments.reproduce.grid import Grid, digest
 from wiser_ext.experiments.reproduce.published import CHMM_ALT, NER_TASKS, TAGGERS

@@ -1,0 +1,51 @@
+"""Faults in an experiment that make its scores mean less than they seem to."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+from wiser_ext.analysis.leaks import mention_spellings, share_listed, spelling
+from wiser_ext.data.document import Document
+from wiser_ext.rules import DictionaryMatcher, PhraseLinker, Rule
+from wiser_ext.rules.base import name_of
+
+# Large public vocabularies hold up to about half of the mentions that a training split lacks.
+_SUSPICIOUS_SHARE = 0.8
+_FEWEST_MENTIONS = 20
+
+Splits = Mapping[str, Sequence[Document]]
+
+
+def shared_documents(splits: Splits) -> Iterator[str]:
+    texts = {
+        name: {
+            (spelling(document.text), document.predicate): document.id
+            for document in documents
+            if document.tokens
+        }
+        for name, documents in splits.items()
+    }
+    for first, second in itertools.combinations(texts, 2):
+        if shared := [document_id for text, document_id in texts[second].items() if text in texts[first]]:
+            yield (
+                f"{len(shared)} of the {len(splits[second])} {second} documents are also in {first} (first: "
+                f"'{shared[0]}'), which flatters the {second} score. Remove them from one."
+            )
+
+
+def leaking_dictionaries(rules: Sequence[Rule], splits: Splits) -> Iterator[str]:
+    listed = [rule for rule in rules if isinstance(rule, DictionaryMatcher | PhraseLinker)]
+    unseen = mention_spellings(document for name in splits if name != "train" for document in splits[name])
+    if not listed or len(unseen) < _FEWEST_MENTIONS:
+        return
+    if known := mention_spellings(splits["train"]):
+        unseen -= known
+    else:
+        text = "\n".join(spelling(document.text) for document in splits["train"])
+        unseen = {mention for mention in unseen if mention not in text}
+    for rule in listed if len(unseen) >= _FEWEST_MENTIONS else []:
+        if (share := share_listed(unseen, rule._terms.terms())) >= _SUSPICIOUS_SHARE:
+            yield (
+                f"The dictionary of '{name_of(rule)}' holds {share:.0%} of the {len(unseen):,} gold mentions "
+                "that only dev or test has. If it was made from their labels, leave it out: "
+                "new text will score lower."
+            )

@@ -1,0 +1,1 @@
+"""`wiser report`: one HTML file that needs no network."""

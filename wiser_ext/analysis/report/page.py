@@ -1,0 +1,84 @@
+"""Gathers what the report shows. The page's script puts users' text in as text, and never as markup."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from wiser_ext.analysis.misses import disputed_spans, unvoted_phrases
+from wiser_ext.analysis.report import plots
+from wiser_ext.analysis.rule_table import rule_rows
+from wiser_ext.data.document import Document
+from wiser_ext.label_models import LabelModel, Votes
+
+# What a browser searches without a pause. The tables and plots are of all documents.
+_TOKENS_PER_SPLIT = 150_000
+_LONGEST_DOCUMENT = 5_000
+
+
+def label_sections(
+    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document]
+) -> dict[str, Any]:
+    splits = {"dev": dev, "train": train}
+    return {
+        "model": model.registered_name(),
+        "counts": {name: len(documents) for name, documents in splits.items()},
+        "rules": list(map(asdict, rule_rows(model, train, votes, dev))),
+        "phrases": unvoted_phrases(train),
+        "disputes": disputed_spans(train),
+        "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],
+        "plots": [plots.overlap(votes), plots.calibration(train, dev)],
+    }
+
+
+def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str, Any]]) -> str:
+    images = [*sections.get("plots", []), *([plots.training_curves(epochs)] if epochs else [])]
+    folder = Path(__file__).parent
+    script, style = ((folder / name).read_text(encoding="utf-8") for name in ("report.js", "report.css"))
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(folder), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("report.html").render(
+        title=title,
+        images=images,
+        data={key: value for key, value in sections.items() if key != "plots"},
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=style,
+    )
+
+
+def _sample(documents: Sequence[Document]) -> Sequence[Document]:
+    tokens = sum(min(len(document.tokens), _LONGEST_DOCUMENT) + 5 for document in documents)
+    return documents[:: max(-(-tokens // _TOKENS_PER_SPLIT), 1)]
+
+
+def _document(document: Document, split: str) -> dict[str, Any]:
+    offsets, length = document.token_offsets[:_LONGEST_DOCUMENT], min(len(document.tokens), _LONGEST_DOCUMENT)
+
+    def shown(spans: Sequence[Any] | None) -> list[Any] | None:
+        return None if spans is None else [span for span in spans if span.end <= length]
+
+    next_starts = [*(start for start, _ in offsets[1:]), 0][:length]
+    return {
+        "id": document.id,
+        "split": split,
+        "tokens": [
+            token + " " * (start > end)
+            for token, (_, end), start in zip(document.tokens, offsets, next_starts, strict=False)
+        ],
+        "isCut": length < len(document.tokens),
+        "entity": np.rint(100 * plots.entity_probabilities(document)[:length]).astype(int).tolist(),
+        "predicted": shown(document.predicted_spans),
+        "gold": shown(document.spans),
+        "tags": {rule: shown(spans) for rule, spans in document.tag_votes.items() if spans},
+        "links": {
+            rule: [[i for i in positions if i < length] for positions in links]
+            for rule, links in document.link_votes.items()
+            if any(links)
+        },
+    }

@@ -1,0 +1,148 @@
+"""How much each rule votes, how it stands to the others, and, with dev gold, how good it is."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.analysis.scores import span_f1
+from wiser_ext.core.chain import Floats
+from wiser_ext.core.spans import OUTSIDE, split_tag
+from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.label_models import LabelModel, Votes
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    """docs/workbench.md defines the columns. A share that has nothing to be a share of is None."""
+
+    rule: str
+    kind: str
+    votes: int
+    coverage: float | None
+    overlap: float | None
+    conflict: float | None
+    accuracy: float | None
+    precision: float | None = None
+    recall: float | None = None
+    f1_without: float | None = None
+
+
+def rule_rows(
+    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document]
+) -> list[RuleRow]:
+    """`train` has the model's posteriors, and `votes` are its votes."""
+    tags, same = _type_marginals(train, votes)
+    rows = _tagging_rows(votes, tags) + _linking_rows(votes, same)
+    scored = [document for document in dev if document.spans is not None]
+    if not scored:
+        return rows
+    dev_votes = Votes.from_documents(scored, votes.entity_types)
+    f1, entities = span_f1(model, dev_votes, scored), _entity_numbers(scored, dev_votes)
+    return [
+        dataclasses.replace(
+            row,
+            **_against_gold(row.rule, scored, dev_votes, entities),
+            f1_without=span_f1(model, dev_votes.without([row.rule]), scored) - f1,
+        )
+        for row in rows
+    ]
+
+
+def vote_digests(votes: Votes) -> dict[str, str]:
+    columns = zip(votes.tagging_rules + votes.linking_rules, [*votes.tags.T, *votes.links.T], strict=True)
+    return {rule: hashlib.sha256(column.tobytes()).hexdigest()[:16] for rule, column in columns}
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _type_marginals(documents: Sequence[Document], votes: Votes) -> tuple[Floats, Floats]:
+    """(T, K) each token's type, and (T,) the chance that it has the type of the token before."""
+    posteriors = [document.posterior for document in documents if document.posterior and document.tokens]
+    types = [split_tag(label)[1] for label in posteriors[0].labels]
+    is_type = np.equal.outer(types, [OUTSIDE, *votes.entity_types]).astype(float)
+    is_same = is_type @ is_type.T
+    same = [np.r_[0, np.einsum("tij,ij->t", posterior.pairwise, is_same)] for posterior in posteriors]
+    return np.concatenate([posterior.unary for posterior in posteriors]) @ is_type, np.concatenate(same)
+
+
+def _tagging_rows(votes: Votes, tags: Floats) -> list[RuleRow]:
+    patterns, counts = votes.distinct_tags
+    disagree = (votes.choices.astype(int) @ votes.choices.T == 0) & np.outer(*[votes.choices.any(axis=1)] * 2)
+    right = (votes.count_codes(tags) * votes.choices).sum(axis=(1, 2))
+    rows = []
+    for rule, codes, believed in zip(votes.tagging_rules, patterns.T, right, strict=True):
+        cast = counts * (codes > 0)
+        shared, opposed = (patterns > 0).sum(axis=1) > 1, disagree[codes[:, None], patterns].any(axis=1)
+        shares = [_share(part, cast.sum()) for part in (cast @ shared, cast @ opposed, believed)]
+        rows.append(RuleRow(rule, "tagging", int(cast.sum()), _share(cast.sum(), votes.num_tokens), *shares))
+    return rows
+
+
+def _linking_rows(votes: Votes, same: Floats) -> list[RuleRow]:
+    by_tag = (
+        votes.sum_scores(np.broadcast_to(votes.choices, (len(votes.tagging_rules), *votes.choices.shape))) > 0
+    )
+    before = np.roll(by_tag, 1, axis=0)
+    tags_say = np.where((by_tag & before).any(axis=1), 1, -1) * (by_tag.any(axis=1) & before.any(axis=1))
+    rows = []
+    for rule, column in zip(votes.linking_rules, votes.links.T, strict=True):
+        cast = np.flatnonzero(column)
+        own, all_links = column[cast], votes.links[cast]
+        shared = np.count_nonzero(all_links, axis=1) > 1
+        opposed = (all_links == -own[:, None]).any(axis=1) | (tags_say[cast] == -own)
+        believed = np.where(own == 1, same[cast], 1 - same[cast])
+        shares = [_share(part.sum(), len(cast)) for part in (shared, opposed, believed)]
+        rows.append(
+            RuleRow(
+                rule,
+                "linking",
+                len(cast),
+                _share(len(cast), votes.num_tokens - len(votes.first_tokens)),
+                *shares,
+            )
+        )
+    return rows
+
+
+def _entity_numbers(documents: Sequence[Document], votes: Votes) -> np.ndarray:
+    """(T,) 0 outside the gold, and a number of its own inside each entity."""
+    numbers = np.zeros(votes.num_tokens, dtype=np.int64)
+    for offset, document in zip(votes.offsets, documents, strict=False):
+        for start, end, _ in document.spans or []:
+            numbers[offset + start : offset + end] = offset + start + 1
+    return numbers
+
+
+def _against_gold(
+    rule: str, documents: Sequence[Document], votes: Votes, entities: np.ndarray
+) -> dict[str, Any]:
+    if rule in votes.linking_rules:
+        column, is_same = votes.links[:, votes.linking_rules.index(rule)], entities == np.roll(entities, 1)
+        right, inside = np.sum(column == np.where(is_same, 1, -1)), is_same & (entities > 0)
+        return {
+            "precision": _share(right, np.count_nonzero(column)),
+            "recall": _share(np.sum(column[inside] == 1), inside.sum()),
+        }
+    if rule not in votes.tagging_rules:
+        return {}
+    voted = [
+        (document, span)
+        for document in documents
+        for span in document.tag_votes.get(rule, [])
+        if span.label != OUTSIDE
+    ]
+    if not voted:
+        is_voted = votes.tags[:, votes.tagging_rules.index(rule)] > 0
+        return {"precision": _share(np.sum(entities[is_voted] == 0), is_voted.sum())}
+    right = sum(
+        any((start, end, name) in (document.spans or []) for name in label.split(TYPE_SEPARATOR))
+        for document, (start, end, label) in voted
+    )
+    gold = sum(len(document.spans or []) + len(document.unaligned_spans) for document in documents)
+    return {"precision": _share(right, len(voted)), "recall": _share(right, gold)}

@@ -1,0 +1,99 @@
+"""The commands for writing rules: init, check, explain and report."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from wiser_ext.commands import display, options
+from wiser_ext.core.errors import WiserError
+
+app = typer.Typer()
+
+Run = Annotated[Path, Argument(metavar="DIR", help="The folder of `wiser label` or `wiser train`.")]
+
+
+@app.command()
+def init(
+    train: Annotated[str, Option("--train", "--text", metavar="FILE", help="Your text: a file or a folder.")],
+    types: Annotated[list[str], Option(metavar="NAMES", help="The entity types, as in Drug,Condition.")],
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
+    dev: Annotated[str | None, Option(metavar="FILE", help="Documents with gold, if you have any.")] = None,
+    text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
+) -> None:
+    """Write a config and a rule module for your own text and types."""
+    from wiser_ext.experiments.starter import start_task
+
+    config, rules = start_task(folder, train, types, dev, text_column)
+    print(f"Put your terms into {rules}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
+
+
+class _Counter(logging.Handler):
+    count = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.count += 1
+
+
+@app.command()
+def check(
+    config: options.ConfigFile,
+    overrides: options.Overrides = "",
+    strict: Annotated[bool, Option("--strict", help="Fail if there is a warning.")] = False,
+    include_package: options.Packages = None,
+) -> None:
+    """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
+    from wiser_ext.core.config import load_config
+    from wiser_ext.experiments.experiment import Experiment
+    from wiser_ext.experiments.labelling import make_labels
+
+    options.include(include_package)
+    logging.getLogger("wiser_ext").addHandler(warnings := _Counter(logging.WARNING))
+    experiment = Experiment.from_config(load_config(config, overrides))
+    splits = experiment.read()
+    if experiment.supervision.needs_labelling(splits["train"]):
+        make_labels(experiment.supervision, splits)
+    print(f"Warnings: {warnings.count}.")
+    raise typer.Exit(int(strict and warnings.count > 0))
+
+
+@app.command()
+def explain(
+    run: Run,
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="The span's words.")] = None,
+    document: Annotated[
+        str | None, Option(metavar="ID", help="The default is the first that has them.")
+    ] = None,
+    tokens: Annotated[
+        tuple[int, int] | None,
+        Option(metavar="START END", help="The span's position, in place of its words."),
+    ] = None,
+    include_package: options.Packages = None,
+) -> None:
+    """Show which rules voted on a span, and how much each moved its probability."""
+    from wiser_ext.experiments import workbench
+
+    span = tokens or text
+    if span is None or (tokens and document is None):
+        raise WiserError("Give the span's words, or else --document and --tokens.")
+    options.include(include_package)
+    found = workbench.explain(run, span, document)
+    start, end, label = found.span
+    print(f"Document {found.document_id}, tokens {start} to {end}")
+    print(f"P({found.text!r} is one {label}) = {found.probability:.3f}")
+    rows = [(one.rule, one.votes, f"{one.change:+.3f}", f"{one.alone:.3f}") for one in found.influences]
+    if rows:
+        display.print_table(["Rule", "Votes here", "Moved it by", "Alone"], rows, text_columns=2)
+    else:
+        print("No rule votes on it or beside it.")
+
+
+@app.command()
+def report(run: Run, include_package: options.Packages = None) -> None:
+    """Write DIR/report.html: the rules, plots, likely misses and documents."""
+    from wiser_ext.experiments import workbench
+
+    options.include(include_package)
+    print(workbench.report(run))

@@ -1,0 +1,43 @@
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wiser_ext.core.errors import abridge
+from wiser_ext.data.document import Document
+from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
+
+_MENTION = re.compile(r"T\S*\t(\S+) (\d+) (?:\d+;\d+ )*(\d+)\s*\t(.*)")
+
+
+@DatasetReader.register("brat")
+class BratReader(DatasetReader):
+    """An .ann file and the .txt file beside it. Relations, events and notes are skipped."""
+
+    file_pattern = "*.ann"
+
+    def recognises(self, source: Source) -> bool:
+        return source.name.endswith(".ann")
+
+    def parse(self, source: Source) -> Iterator[Document]:
+        mentions = []
+        for number, line in source.lines():
+            if match := _MENTION.fullmatch(line.strip()):
+                mentions.append(Mention(int(match[2]), int(match[3]), match[1], match[4]))
+            elif line.strip() and not re.match(r"[REAMN#*]\S*\t", line.strip()):
+                raise source.error(
+                    number, f"{abridge(line)} is not like 'T1<tab>Type 0 4<tab>text'. Mend it."
+                )
+        text = Source.open(Path(source.name).with_suffix(".txt")).text
+        # Offsets count a carriage return if the file had it when it was annotated.
+        text = max(
+            text,
+            text.replace("\n", "\r\n"),
+            key=lambda t: sum(t[m.start : m.end] == m.text for m in mentions),
+        )
+        document = self.tokenizer.tokenize(
+            (source.name_in_folder or Path(source.name).name).removesuffix(".ann"), text
+        )
+        set_gold(document, mentions)
+        yield document

@@ -1,0 +1,97 @@
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from wiser_ext.core.errors import DataError, abridge, suggest
+from wiser_ext.data.document import Document
+from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.source import Source
+
+_DELIMITERS = "\t;,|"
+_TEXT_HEADERS = ("text", "sentence", "abstract", "body", "content", "review")
+# How far down a header is looked for. What stands above it is a title.
+_HEADER_ROWS = 8
+
+_Row = tuple[int, list[str]]
+
+
+@DatasetReader.register("table")
+class TableReader(DatasetReader):
+    """Unlabelled text in a column of a CSV or TSV file with a header. Other columns are kept as metadata."""
+
+    def __init__(self, text_column: str | None = None, id_column: str = "id", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.text_column = text_column
+        self.id_column = id_column
+
+    def recognises(self, source: Source) -> bool:
+        if re.search(r"\.[ct]sv(\.gz)?$", source.name, re.IGNORECASE):
+            return True
+        cells = re.split(f"[{_DELIMITERS}]", source.head[0].casefold()) if source.head else []
+        return len(cells) > 1 and "text" in (cell.strip(' "') for cell in cells)
+
+    def parse(self, source: Source) -> Iterator[Document]:
+        if not source.head:
+            return
+        delimiter, header_line, header, column = self._header(source)
+        names = [name.casefold() for name in header]
+        id_column = names.index(self.id_column.casefold()) if self.id_column.casefold() in names else None
+        rows = [(line, cells) for line, cells in _rows(source, delimiter, strict=True) if line > header_line]
+        for number, (line, cells) in enumerate(rows, start=1):
+            if any(cells[len(header) :]):
+                raise source.error(
+                    line, f"this row has more cells than the header. Quote text that holds {delimiter!r}."
+                )
+            cells += [""] * (len(header) - len(cells))
+            document_id = (cells[id_column] if id_column is not None else "") or str(number)
+            document = self.tokenizer.tokenize(document_id, cells[column])
+            others = {
+                header[i]: cells[i] for i in range(len(header)) if header[i] and i not in (column, id_column)
+            }
+            document.metadata = {"columns": others} if others else {}
+            yield document
+
+    def _header(self, source: Source) -> tuple[str, int, list[str], int]:
+        """The delimiter, the header's line, its cells, and which of them is the text's."""
+        wanted = _TEXT_HEADERS if self.text_column is None else (self.text_column.strip().casefold(),)
+        tops = [
+            (delimiter, line, cells)
+            for delimiter in _DELIMITERS
+            for _, (line, cells) in zip(
+                range(_HEADER_ROWS), _rows(source, delimiter, strict=False), strict=False
+            )
+        ]
+        tops.sort(key=lambda top: (top[1], -len(top[2])))
+        for delimiter, line, cells in tops:
+            names = [cell.casefold() for cell in cells]
+            if found := [name for name in wanted if name in names]:
+                return delimiter, line, cells, names.index(found[0])
+        raise DataError(
+            f"{source.name} has no column named {abridge(wanted[0])}. Name the one with the text as "
+            f"--text-column or the reader's 'text_column'. {suggest(wanted[0], tops[0][2] if tops else [])}"
+        )
+
+
+def _rows(source: Source, delimiter: str, strict: bool) -> Iterator[_Row]:
+    """Each row that is not blank, with its first line. Many TSV files use quotation marks as plain text."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(source.text)))
+    is_quoted = delimiter != "\t" or all(
+        re.fullmatch(r'"([^"]|"")*"?\s*', cell)
+        for cell in re.findall(r'(?:^|\t)("[^\t\n]*)', source.text, re.MULTILINE)
+    )
+    quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+    reader, line = (
+        csv.reader(io.StringIO(source.text), delimiter=delimiter, quoting=quoting, skipinitialspace=True),
+        1,
+    )
+    for cells in reader:
+        is_unclosed = reader.line_num > line and source.text.count('"') % 2 and is_quoted
+        if strict and is_unclosed:
+            raise source.error(
+                line, "a quotation mark is not closed. Close it, or write it twice within quotes."
+            )
+        if any(cell.strip() for cell in cells):
+            yield line, [cell.strip() for cell in cells]
+        line = reader.line_num + 1

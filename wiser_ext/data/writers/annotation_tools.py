@@ -1,0 +1,120 @@
+"""The files of spaCy, brat, Prodigy and Label Studio."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.spans import without_overlaps
+from wiser_ext.core.storage import PARTIAL_SUFFIX, atomic_path
+from wiser_ext.data.document import Document
+from wiser_ext.data.mentions import shown_mentions
+from wiser_ext.data.writers.lines import json_line, one_line, require_one_word
+
+
+def write_docbin(documents: Sequence[Document], path: Path) -> None:
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
+    vocab, docbin = Vocab(), DocBin(attrs=["ENT_IOB", "ENT_TYPE", "SENT_START"], store_user_data=True)
+    for document in documents:
+        docbin.add(_spacy_doc(document, vocab))
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(docbin.to_bytes())
+
+
+def _spacy_doc(document: Document, vocab: Any) -> Any:
+    """What lies between two tokens, beyond one space, becomes a token too, so that the text is kept."""
+    from spacy.tokens import Doc, Span
+
+    words: list[str] = []
+    spaces: list[bool] = []
+    positions, done = [], 0
+    for start, end in [*document.token_offsets, (len(document.text), len(document.text))]:
+        gap = document.text[done:start]
+        if words and gap.startswith(" ") and not spaces[-1]:
+            spaces[-1], gap = True, gap[1:]
+        positions.append(len(words) + bool(gap))
+        parts = list(filter(None, (gap, document.text[start:end])))
+        words += parts
+        done = end
+        spaces += [False] * len(parts)
+    starts = {0, *(positions[token] for token in document.sentence_starts[1:])}
+    doc = Doc(
+        vocab,
+        words,
+        spaces,
+        sent_starts=[i in starts for i in range(len(words))],
+        user_data={"id": document.id},
+    )
+    if document.shown_spans is not None:
+        spans = without_overlaps(document.shown_spans)
+        doc.set_ents(
+            [Span(doc, positions[s.start], min(positions[s.end - 1] + 1, len(doc)), s.label) for s in spans]
+        )
+    return doc
+
+
+def write_brat(documents: Sequence[Document], path: Path) -> None:
+    """A new folder, with a .txt and an .ann file for each document."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise DataError(f"{path} exists, and may hold someone's annotations. Name a new folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", path.parent) as temporary:
+        folder, labels, taken = Path(temporary, "brat"), set(), set()
+        folder.mkdir()
+        for number, document in enumerate(documents, start=1):
+            name = re.sub(r"[^\w-]", "_", document.id)[:60] or "_"
+            while name.casefold() in taken:
+                name += f"_{number}"
+            taken.add(name.casefold())
+            lines = []
+            for index, (start, end, label, text) in enumerate(shown_mentions(document), start=1):
+                require_one_word(label, document, "brat")
+                labels.add(label)
+                lines.append(f"T{index}\t{label} {start} {end}\t{one_line(text)}\n")
+            (folder / f"{name}.txt").write_bytes(document.text.encode())
+            (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+        sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
+        (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
+        folder.replace(path)
+
+
+def prodigy_lines(documents: Sequence[Document]) -> Iterator[str]:
+    for document in documents:
+        tokens = [
+            {"text": token, "start": start, "end": end, "id": i, "ws": document.text[end : end + 1].isspace()}
+            for i, (token, (start, end)) in enumerate(
+                zip(document.tokens, document.token_offsets, strict=True)
+            )
+        ]
+        task = {"text": document.text, "meta": {"id": document.id}, "tokens": tokens}
+        if document.shown_spans is not None:
+            task["spans"] = [
+                dict(zip(("start", "end"), document.character_range(span), strict=True))
+                | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
+                for span in document.shown_spans
+            ]
+        yield json_line(task)
+
+
+def label_studio_lines(documents: Sequence[Document], as_list: bool) -> Iterator[str]:
+    """For the controls of Label Studio's NER template, which are named `label` and `text`."""
+    for number, document in enumerate(documents):
+        task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
+        result = [
+            {
+                "from_name": "label",
+                "to_name": "text",
+                "type": "labels",
+                "value": {"start": start, "end": end, "text": text, "labels": [label]},
+            }
+            for start, end, label, text in shown_mentions(document)
+        ]
+        if document.shown_spans is not None:
+            task["annotations" if document.predicted_spans is None else "predictions"] = [{"result": result}]
+        yield ("" if not as_list else "," if number else "[") + json_line(task)
+    if as_list:
+        yield "]\n" if documents else "[]\n"

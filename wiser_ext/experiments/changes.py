@@ -1,0 +1,57 @@
+"""What a run of `wiser label` changed, beside the run before it in the same folder."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.analysis.rule_table import RuleRow, vote_digests
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.storage import Format, read_json
+from wiser_ext.data.document import Document
+from wiser_ext.label_models import Votes
+
+FORMAT = Format("wiser rule summary", 1)
+SUMMARY = "rules.json"
+
+_EXAMPLES = 5
+
+
+def summarise(
+    rows: Sequence[RuleRow], votes: Votes, train: Sequence[Document], metrics: Mapping[str, Any]
+) -> dict[str, Any]:
+    digests = vote_digests(votes)
+    spans = Counter(f"{d.text_of(span)} ({span.label})" for d in train for span in d.predicted_spans or [])
+    return FORMAT.stamp() | {
+        "rules": {row.rule: asdict(row) | {"digest": digests[row.rule]} for row in rows},
+        "spans": spans,
+        "dev_f1": metrics.get("validation_f1-measure-overall"),
+    }
+
+
+def earlier_summary(folder: Path) -> dict[str, Any] | None:
+    try:
+        summary = read_json(folder / SUMMARY)
+        FORMAT.verify(summary, folder / SUMMARY)
+    except DataError:
+        return None
+    return summary
+
+
+def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    old, new = before["rules"], after["rules"]
+    for rule in new | old:
+        if rule not in old:
+            yield f"{rule}: new, with {new[rule]['votes']:,} votes"
+        elif rule not in new:
+            yield f"{rule}: gone"
+        elif old[rule]["digest"] != new[rule]["digest"]:
+            yield f"{rule}: changed, from {old[rule]['votes']:,} to {new[rule]['votes']:,} votes"
+    spans = [Counter(summary["spans"]) for summary in (before, after)]
+    for verb, difference in (("gained", spans[1] - spans[0]), ("lost", spans[0] - spans[1])):
+        if difference:
+            examples = ", ".join(text for text, _ in difference.most_common(_EXAMPLES))
+            yield f"Training spans {verb}: {difference.total():,}, such as {examples}"
+    if None not in (before["dev_f1"], after["dev_f1"]) and before["dev_f1"] != after["dev_f1"]:
+        yield f"Dev F1: from {100 * before['dev_f1']:.1f} to {100 * after['dev_f1']:.1f}"

@@ -1,0 +1,67 @@
+"""Writes a transformer softmax tagger as a Hugging Face model for token classification."""
+
+import copy
+import logging
+import tempfile
+from pathlib import Path
+
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.storage import PARTIAL_SUFFIX
+from wiser_ext.data.pretrained import quiet_transformers
+from wiser_ext.experiments.inference import load_tagger
+from wiser_ext.models.softmax_tagger import SoftmaxTagger
+from wiser_ext.models.transformer import TransformerEmbedder
+
+logger = logging.getLogger(__name__)
+
+
+def export(archive: StrPath, folder: StrPath) -> None:
+    """`transformers.pipeline` runs the result, with `aggregation_strategy="first"`."""
+    target = Path(folder)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise WiserError(f"{target} exists. Name a new folder.")
+    model = load_tagger(archive).model
+    embedder, *others = model.embedders
+    is_bare = not others and model.encoder is None and model.feedforward is None
+    if (
+        not (isinstance(model, SoftmaxTagger) and is_bare and isinstance(embedder, TransformerEmbedder))
+        or embedder.scalar_mix
+    ):
+        raise WiserError(
+            "Only a softmax_tagger straight on the last layer of one transformer can be exported, "
+            "as in configs/parts/softmax.libsonnet. Use other taggers through the spaCy component."
+        )
+    for differs, cause in (
+        (not embedder.takes_first_piece, "averages the pieces of a word (sub_token_mode 'avg')"),
+        (model.is_constrained, "uses constrained decoding"),
+        (model.tag_set.marks_ends, "marks the ends of entities, which the pipeline does not group by"),
+    ):
+        if differs:
+            logger.warning("The tagger %s, so the pipeline's spans may differ from its own.", cause)
+
+    transformer, tokenizer = embedder.transformer_and_tokenizer()
+    config = copy.deepcopy(transformer.config)
+    config.id2label, config.label2id = dict(enumerate(model.tag_set.tags)), dict(model.tag_set.index)
+    config.name_or_path = ""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        quiet_transformers(str(archive)) as transformers,
+        tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent) as temporary,
+    ):
+        exported = transformers.AutoModelForTokenClassification.from_config(config)
+        head = {
+            name
+            for name, _ in exported.named_parameters()
+            if not name.startswith(exported.base_model_prefix + ".")
+        }
+        if head != {"classifier.weight", "classifier.bias"}:
+            raise WiserError(
+                f"In transformers, a {config.model_type} tagger has more than one layer on top, "
+                "so ours does not fit. Use the spaCy component."
+            )
+        exported.base_model.load_state_dict(transformer.state_dict())
+        exported.classifier.load_state_dict(model.tag_projection_layer.state_dict())
+        for part in (exported, tokenizer):
+            part.save_pretrained(Path(temporary, "model"))
+        Path(temporary, "model").replace(target)
