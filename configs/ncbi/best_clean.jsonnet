@@ -5,4 +5,5 @@
     exclude_rules: ['core_abbreviations', 'repeated_bigrams'],
     label_model: { type: 'adaptive_hmm' },
   },
+  trainer+: { num_epochs: 6 },
 }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import FiniteFloat
 from torch import nn
 
 from wiser_ext.core.bounds import BelowOne
@@ -54,6 +55,7 @@ class Model(nn.Module, Registrable):
         regularizer: Regularizer | None = None,
         verbose_metrics: bool = False,
         calculate_span_f1: bool | None = True,
+        entity_bias: FiniteFloat = 0.0,
     ) -> None:
         super().__init__()
         self.vocab = vocab
@@ -69,6 +71,7 @@ class Model(nn.Module, Registrable):
         self.tag_projection_layer = nn.Linear(width, len(self.tag_set))
         self.dropout = nn.Dropout(dropout or 0.0)
         self._regularizer = regularizer
+        self._entity_bias = entity_bias
         self._verbose_metrics = verbose_metrics
         self._scorer = SpanScorer()
         self._counts: Counter[str] = Counter()
@@ -104,7 +107,11 @@ class Model(nn.Module, Registrable):
             hidden = self.feedforward(hidden)
         logits = self.tag_projection_layer(hidden).float()
 
-        predictions = self._predictions(self.chain(logits.detach(), mask))
+        # Rules miss entities, and teach a tagger to. The bias is for tagging, and no part of the loss.
+        biased = logits.detach() + self._entity_bias * (
+            torch.arange(len(self.tag_set), device=self.device) > 0
+        )
+        predictions = self._predictions(self.chain(biased, mask))
         for example, prediction in zip(batch.examples, predictions, strict=True):
             self._count(example, prediction)
         if not all(example.has_target for example in batch.examples):

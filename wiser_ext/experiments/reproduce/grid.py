@@ -148,6 +148,9 @@ class Grid:
         reader = {key: value for key, value in config["dataset_reader"].items() if key in shared}
         config["dataset_reader"] = reader | {"type": "posterior", "use_gold": method == SUPERVISED}
 
+        if method == SUPERVISED:
+            config["model"].pop("entity_bias", None)
+
         def compute(folder: Path) -> Metrics:
             from wiser_ext.experiments.training import train
 

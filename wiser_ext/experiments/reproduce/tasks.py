@@ -22,12 +22,15 @@ class Profile:
     tasks: Mapping[str, Task]
     seeds: int
     linked_hmm_seeds: int
+    has_own_tagger: bool = False  # Which then takes the place of that in the best configs.
 
     def with_best_rules(self, track: str) -> "Profile":
-        tasks = {
-            name: replace(self.tasks[name], tracks={track: f"configs/{folder}/best_{track}.jsonnet"})
-            for name, folder in _CONFIG_FOLDERS.items()
-        }
+        tasks = {}
+        for name, folder in _CONFIG_FOLDERS.items():
+            best, task = f"configs/{folder}/best_{track}.jsonnet", self.tasks[name]
+            tasks[name] = replace(
+                task, config=task.config if self.has_own_tagger else best, tracks={track: best}
+            )
         return replace(self, tasks=tasks)
 
 
@@ -46,5 +49,5 @@ def _tasks(ner_config: str, srl_config: str) -> dict[str, Task]:
 
 PROFILES = {
     "cpu": Profile(_tasks("paper_track", "ewt"), seeds=1, linked_hmm_seeds=3),
-    "paper": Profile(_tasks("paper_budget", "ontonotes"), seeds=5, linked_hmm_seeds=5),
+    "paper": Profile(_tasks("paper_budget", "ontonotes"), seeds=5, linked_hmm_seeds=5, has_own_tagger=True),
 }
