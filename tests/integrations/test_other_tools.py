@@ -91,6 +91,19 @@ def test_exports_of_prodigy_and_label_studio(write, task, spans):
     assert READER.read(write("export.json", json.dumps(task)))[0].spans == spans
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('// Exported today\n[\n {\n "data": {"text": "a"}\n }\n]', "line 1: not valid JSON"),
+        ('[{"data": {"id": "7"}}]', "under 'text'"),
+        ('{"text": "An edit", "tokens": [{"text": "In", "start": 0, "end": 2}]}', "do not fit"),
+    ],
+)
+def test_damaged_exports_are_refused(write, content, message):
+    with pytest.raises(WiserError, match=message):
+        READER.read(write("export.json", content))
+
+
 @pytest.mark.parametrize("start", [3, 4], ids=["counted without CR", "counted with CR"])
 def test_brat_from_windows(write, start):
     write("in/a.txt", "In\r\nOslo")
@@ -120,6 +133,7 @@ def test_text_in_a_table(write, name, content):
     ("content", "message"),
     [
         ("id,note\n1,a\n", "Choices: id, note"),
+        ("id,text\n1,a\nTotal\n", "line 3.*ends before"),
         ("id,text\n1,a, b\n", "line 2.*more cells"),
         ('id,text\n1,"a\n2,b\n', "line 2.*not closed"),
     ],

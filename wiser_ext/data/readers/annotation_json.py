@@ -65,6 +65,10 @@ class ProdigyReader(_TaskReader):
     def _record_and_marks(self, task: Task) -> tuple[Task, list[Task] | None]:
         record = {"id": (task.get("meta") or {}).get("id", task.get("id")), "text": task["text"]}
         if tokens := [token for token in task.get("tokens", []) if token["text"].strip()]:
+            if any(task["text"][token["start"] : token["end"]] != token["text"] for token in tokens):
+                raise ValueError(
+                    "its 'tokens' do not fit its 'text'. If the text was edited, annotate it again."
+                )
             sentences = self.tokenizer.tokenize("", task["text"])
             starts = {sentences.token_offsets[position][0] for position in sentences.sentence_starts}
             record["tokens"] = [token["text"] for token in tokens]
@@ -90,10 +94,14 @@ class LabelStudioReader(_TaskReader):
         if "data" not in task:
             return {"id": task.get("id"), "text": task["text"]}, task.get("label") or []
         data = task["data"]
-        (text,) = (
-            [data["text"]] if "text" in data else [value for value in data.values() if isinstance(value, str)]
+        texts = (
+            [data["text"]]
+            if "text" in data
+            else [v for key, v in data.items() if isinstance(v, str) and key != "id"]
         )
-        record = {"id": data.get("id", task.get("id")), "text": text}
+        if len(texts) != 1:
+            raise ValueError(f"'data' has the keys {abridge(list(data))}. Put the text under 'text'.")
+        record = {"id": data.get("id", task.get("id")), "text": texts[0]}
         done = [entry for entry in task.get("annotations", []) if not entry.get("was_cancelled")]
         return record, [r["value"] for r in done[-1]["result"] if r["type"] == "labels"] if done else None
 

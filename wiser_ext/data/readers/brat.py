@@ -18,7 +18,7 @@ class BratReader(DatasetReader):
     file_pattern = "*.ann"
 
     def recognises(self, source: Source) -> bool:
-        return source.name.endswith(".ann")
+        return source.name.lower().endswith(".ann")
 
     def parse(self, source: Source) -> Iterator[Document]:
         mentions = []
@@ -37,7 +37,7 @@ class BratReader(DatasetReader):
             key=lambda t: sum(t[m.start : m.end] == m.text for m in mentions),
         )
         document = self.tokenizer.tokenize(
-            (source.name_in_folder or Path(source.name).name).removesuffix(".ann"), text
+            (source.name_in_folder or Path(source.name).name).rpartition(".")[0], text
         )
         set_gold(document, mentions)
         yield document

@@ -36,6 +36,8 @@ class JsonlReader(DatasetReader):
 
 
 def holds_json(source: Source) -> bool:
+    if re.search(r"\.jsonl?(\.gz)?$", source.name, re.IGNORECASE) and "{" in source.text[:10_000]:
+        return True
     # Beyond the first line, so that a stray title is reported and not read as plain text.
     records = [line for line in source.head[:10] if _RECORD_START.match(line)]
     return bool(records) and (records[0] == source.head[0] or records[0].endswith("}"))

@@ -44,6 +44,10 @@ class TableReader(DatasetReader):
                 raise source.error(
                     line, f"this row has more cells than the header. Quote text that holds {delimiter!r}."
                 )
+            if len(cells) <= column:
+                raise source.error(
+                    line, f"{abridge(cells)} ends before the text's column. Mend or remove it."
+                )
             cells += [""] * (len(header) - len(cells))
             document_id = (cells[id_column] if id_column is not None else "") or str(number)
             document = self.tokenizer.tokenize(document_id, cells[column])
