@@ -32,10 +32,8 @@ def test_stored_votes_count_as_rules_and_can_be_left_out(tmp_path):
     wiser_ext.label(config_for(SAMPLE / "train.txt"), tmp_path / "first")
     stored = tmp_path / "first/train.parquet"
     wiser_ext.label(config_for(stored, rules=[], exclude_rules=["drug_stems"]), tmp_path / "second")
-    first, second = (
-        wiser_ext.LabelModel.load(tmp_path / name / "label_model.json") for name in ("first", "second")
-    )
-    assert first.accuracies().keys() - second.accuracies().keys() == {"drug_stems"}
+    first, second = (set(wiser_ext.rule_table(tmp_path / name).index) for name in ("first", "second"))
+    assert first - second == {"drug_stems"}
 
 
 def test_a_new_labelling_replaces_the_old_and_a_failed_one_does_not(tmp_path, write):

@@ -5,7 +5,7 @@ from wiser_ext import Document, LabelModel, LinkedHMM, MajorityVote, Span, Unwei
 from wiser_ext.core.errors import DataError
 from wiser_ext.data.document import Links
 
-NAMES = ["majority_vote", "unweighted_vote", "naive_bayes", "hmm", "linked_hmm"]
+NAMES = ["majority_vote", "unweighted_vote", "naive_bayes", "hmm", "linked_hmm", "adaptive_hmm"]
 
 
 def document(length, links=None, **votes):
@@ -88,7 +88,7 @@ def test_no_entity_vote_is_an_error():
 @pytest.mark.parametrize("name", NAMES)
 def test_a_saved_model_gives_the_same_posterior(name, tmp_path):
     documents = [document(9, ([2], [4]), a=[(0, 2, "X")], b=[(1, 3, "Y")])]
-    settings = {} if "vote" in name else {"outside_lean": 0.5, "acc_prior": 0.01}
+    settings = {} if "vote" in name or "adaptive" in name else {"outside_lean": 0.5, "acc_prior": 0.01}
     model = LabelModel.by_name(name)(**settings).fit(documents)
     model.save(tmp_path / "model.json")
     loaded = LabelModel.load(tmp_path / "model.json")

@@ -8,6 +8,7 @@ import pytest
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
+from wiser_ext.experiments.labelling import label_and_compare
 
 TEXT = "We flew to San Delhi."
 
@@ -23,16 +24,21 @@ def assert_predicts_as_released(archive, name, tolerance):
     assert document.predicted_confidences == pytest.approx(expected["confidences"], abs=tolerance)
 
 
-def test_the_posterior_dataset_and_the_label_model(stored):
+@pytest.mark.parametrize("folder", ["run/labels", "adaptive"])
+def test_the_posterior_dataset_and_the_label_model(stored, folder):
     sources, dataset = (
         wiser_ext.read_documents("votes.jsonl"),
-        wiser_ext.read_documents("run/labels/train.parquet"),
+        wiser_ext.read_documents(f"{folder}/train.parquet"),
     )
-    relabelled = wiser_ext.LabelModel.load("run/labels/label_model.json").label(sources)
+    relabelled = wiser_ext.LabelModel.load(f"{folder}/label_model.json").label(sources)
     for kept, made in zip(dataset, relabelled, strict=True):
         for field in ("tokens", "spans", "tag_votes", "link_votes", "predicted_spans", "metadata"):
             assert getattr(kept, field) == getattr(made, field)
         np.testing.assert_allclose(kept.posterior.pairwise, made.posterior.pairwise, atol=1e-6)
+
+
+def test_the_rule_summary(stored):
+    assert label_and_compare(read_json(Path("adaptive/config.json")), Path("adaptive"), False).changes == []
 
 
 @pytest.mark.parametrize("name", ["crf", "softmax"])

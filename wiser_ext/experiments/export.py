@@ -11,7 +11,6 @@ from wiser_ext.core.storage import PARTIAL_SUFFIX
 from wiser_ext.data.pretrained import quiet_transformers
 from wiser_ext.experiments.inference import load_tagger
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
-from wiser_ext.models.transformer import TransformerEmbedder
 
 logger = logging.getLogger(__name__)
 
@@ -22,12 +21,7 @@ def export(archive: StrPath, folder: StrPath) -> None:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise WiserError(f"{target} exists. Name a new folder.")
     model = load_tagger(archive).model
-    embedder, *others = model.embedders
-    is_bare = not others and model.encoder is None and model.feedforward is None
-    if (
-        not (isinstance(model, SoftmaxTagger) and is_bare and isinstance(embedder, TransformerEmbedder))
-        or embedder.scalar_mix
-    ):
+    if not isinstance(model, SoftmaxTagger) or (embedder := model.only_transformer()) is None:
         raise WiserError(
             "Only a softmax_tagger straight on the last layer of one transformer can be exported, "
             "as in configs/parts/softmax.libsonnet. Use other taggers through the spaCy component."

@@ -24,11 +24,20 @@ class SoftmaxTagger(Model):
         self.prior_knowledge_layer = None if prior_knowledge is None else prior_knowledge.layer(self.tag_set)
         self._weight = 0.0 if prior_knowledge is None else prior_knowledge.weight
         self.is_constrained = constrained_decoding
-        for embedder in self.embedders if self.encoder is None else []:
-            if isinstance(embedder, TransformerEmbedder):
-                embedder.prefer_first_piece()  # As BERT's own taggers do, so that it can be exported as one.
+        if (transformer := self.only_transformer()) is not None:
+            transformer.prefer_first_piece()  # As BERT's own taggers do, so that it can be exported as one.
         for pair in [] if self.prior_knowledge_layer is None else self.prior_knowledge_layer.pairs:
             self.legal_transitions[pair] = False
+
+    def only_transformer(self) -> TransformerEmbedder | None:
+        """The embedder, if the tagger is nothing but a softmax on one transformer's last layer."""
+        embedder, *others = self.embedders
+        is_bare = not others and self.encoder is None and self.feedforward is None
+        return (
+            embedder
+            if is_bare and isinstance(embedder, TransformerEmbedder) and not embedder.scalar_mix
+            else None
+        )
 
     def loss(
         self, logits: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
