@@ -168,7 +168,7 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
         ("B-X a\nO b", "token_column"),
         ('<!DOCTYPE a [<!ENTITY x "y">]><sentences/>', "XML entities"),
         (b"\x89PNG\x00\x00\x01\x02" * 9, "not a text file"),
-        (gzip.compress(b"some text")[:-5], "cut-off gzip"),
+        (gzip.compress(b"some text", mtime=0)[:-5], "cut-off gzip"),
         ("é\n".encode() + b"\xff", "line 2: not valid utf-8"),
     ],
     ids=lambda value: repr(value)[:40],
