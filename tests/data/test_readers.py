@@ -153,7 +153,7 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
         ('{"words": ["a"]}', "line 1: a record needs 'text' or 'tokens'"),
         ('{"tokens": "a b"}', "'tokens' should be like"),
         ('{"text": "a b", "spans": [[0, 3, "X"]]}', "Offsets count tokens"),
-        ('{"text": "a b", "spans": [{"start": 0, "end": 1, "label": "X"}]}', r"\[start, end, type\]"),
+        ('{"tokens": ["a"], "spans": [{"start": 0, "end": 1, "label": "X"}]}', r"\[start, end, type\]"),
         ('{"text": "a b", "tokens": ["a", "c"]}', "'c', is not in 'text'"),
         ('{"text": "a b", "tag_votes": {"r": [[0, 2, "X"], [1, 2, "Y"]]}}', "two different votes"),
         ('{"text": "a b", "link_votes": {"r": {"same": [2]}}}', "link_votes.r.same' holds 2"),
