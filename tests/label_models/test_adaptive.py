@@ -168,6 +168,12 @@ def test_a_linking_rule_that_marks_entities_also_finds_them():
     assert spans_of(documents, promote_links=False) == []
 
 
+def test_a_rule_that_first_votes_after_fitting_is_believed():
+    model = AdaptiveHMM().fit([document({"terms": [(1, 2, "A")], "rare": []})] * 5000, TYPES)
+    later = document({"terms": [], "rare": [(0, 1, "B")], "new": [(3, 5, "B")]})
+    assert model.label([later])[0].predicted_spans == [(0, 1, "B"), (3, 5, "B")]
+
+
 def test_trusted_rules_overrule_the_others():
     documents = [
         document({"a": [(0, 1, "A")], "b": [(0, 1, "A"), (3, 4, "B")], "people": [(0, 1, "O"), (3, 4, "B")]})

@@ -97,13 +97,28 @@ def label(tmp_path, write, monkeypatch):
         ("toy.py", "limit = 1", "limit = 0", ["ByMethod"]),
         ("toy.py", '"LOWER": "c"', '"LOWER": "d"', ["pattern"]),
         ("toy_helpers.py", "0", "1", ["by_import"]),
-        ("end.txt", "1", "2", ["by_late_file"]),
+        ("end.txt", "1", "2", ALL[3:]),
         ("terms.txt", "c", "d", ["listed"]),
     ],
 )
 def test_only_what_an_edit_touches_runs_again(label, write, file, old, new, expected):
     write(file, FILES[file].replace(old, new))
     assert label() == expected
+
+
+@pytest.mark.parametrize("at_import", ["", "end()"])
+def test_a_file_counts_for_every_rule_that_shares_its_loader(label, write, at_import):
+    shared = f"""
+@functools.cache
+def end():
+    return int((HERE / "shared.txt").read_text())
+{at_import}
+first, second = (tagging_rule(lambda _: [(0, end(), "X")], name=name) for name in ("first", "second"))
+"""
+    write("toy.py", MODULE + shared)
+    for content in "12":
+        write("shared.txt", content)
+        assert label() == ["first", "second"]
 
 
 def test_all_rules_run_on_edited_text(label):

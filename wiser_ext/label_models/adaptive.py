@@ -25,6 +25,7 @@ _SEED_MISSES = 0.03
 _SEED_INVENTS = 1e-3
 _CONVERGED_PER_TOKEN = 1e-6
 _STEPS_WITH_LINKS = 3
+_SEED_DECIDES = 20.0
 
 
 @LabelModel.register("adaptive_hmm")
@@ -110,9 +111,16 @@ class AdaptiveHMM(LabelModel):
         fit = self._fit
         chain = fit.tables.chain(Patterns.of(votes), fit.seed.weights_of(votes))
         if fit.is_anchored:
-            is_entity = self._overruled(fit.seed.chain(votes), votes).viterbi() > 0
+            seed = self._overruled(fit.seed.chain(votes), votes)
+            is_entity = seed.viterbi() > 0
             chain.unary[is_entity, 0] += np.log(_SEED_INVENTS)
             chain.unary[~is_entity, 1:] += np.log(_SEED_MISSES)
+            # The tables know nothing of a rule that first votes now, so there the seed decides.
+            is_new = [rule not in fit.precisions for rule in votes.tagging_rules]
+            by_new_rule = is_entity & votes.for_entity[:, is_new].any(axis=1)
+            chain.unary[by_new_rule] += seed.unary[by_new_rule] + _SEED_DECIDES * (
+                np.arange(votes.num_tags) > 0
+            )
         return self._overruled(chain, votes)
 
     def state(self) -> dict[str, Any]:

@@ -49,11 +49,13 @@ def apply_rules(
         analyser.identity,
     ]
     stored = VoteCache(list(instances.values()), context)
-    for rule in with_progress(loaded, "Rules"):
+    keys = [
+        stored.key(rule) if cache else None for rule in loaded
+    ]  # Before running changes any rule's state.
+    for rule, key in with_progress(list(zip(loaded, keys, strict=True)), "Rules"):
         _check_name_is_free(name_of(rule), documents)
         if rule.left_out_because:
             logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
-        key = stored.key(rule) if cache else None
         if not stored.restore(rule, key):
             with stored.storing(rule, key):
                 if _learns(rule) and not rule.left_out_because:

@@ -169,6 +169,12 @@ def _object_contents(value: Any) -> Iterator[Any]:
     if isinstance(value, property | functools.cached_property):
         yield value.fget if isinstance(value, property) else value.func
     elif hasattr(type(value), "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
+        if (
+            hasattr(value, "cache_info")
+            and value.cache_info().currsize
+            and not _library_stamp(value.__module__)
+        ):
+            raise _Unknowable  # It may hold the content of a file that it will not be seen to open.
         yield value.__wrapped__
     elif type(value).__module__.startswith(("spacy", "torch", "transformers")):
         raise _Unknowable

@@ -1,5 +1,6 @@
 """Keeps each rule's votes on a set of documents, for as long as nothing that it read has changed."""
 
+import functools
 import hashlib
 import json
 import os
@@ -40,6 +41,9 @@ class VoteCache:
         self._context = context
         self._cache = Cache("votes")
         self._digests: dict[str, str] = {}
+        # Of all rules so far, since a helper that several share may open its file only for the first.
+        self._files: set[str] = set()
+        self._stamp = functools.cache(_file_stamp)
 
     def key(self, rule: Rule) -> str | None:
         own = fingerprint(rule) if rule.is_cacheable else None
@@ -53,6 +57,7 @@ class VoteCache:
         sources = json.loads(header)
         if sources != self._sources(sources["rules"], sources["files"]):
             return False
+        self._files.update(sources["files"])
         name, is_link = name_of(rule), isinstance(rule, LinkingRule)
         for instance, votes in zip(self._instances, json.loads(body), strict=True):
             instance._add_votes(name, Links(*votes) if is_link else list(map(Span._make, votes)))
@@ -70,15 +75,13 @@ class VoteCache:
             yield
         finally:
             _recorders.pop()
+        ignored = (os.path.abspath(cache_root()), "/proc/", "/sys/", "/dev/")  # noqa: PTH100
+        self._files.update(
+            file for file in opened if not is_library_file(file) and not file.startswith(ignored)
+        )
         if key is not None:
-            own_cache = os.path.abspath(cache_root())  # noqa: PTH100
-            files = [
-                file
-                for file in opened
-                if not is_library_file(file) and not file.startswith((own_cache, "/proc", "/sys", "/dev"))
-            ]
             rules = set().union(*(instance._rules_read for instance in self._instances))
-            header = json.dumps(self._sources(rules, files, before=name_of(rule)))
+            header = json.dumps(self._sources(rules, self._files, before=name_of(rule)))
             self._cache.put(key, header.encode() + b"\n" + self._serialised(name_of(rule)))
 
     def _sources(self, rules: Any, files: Any, before: str = "") -> dict[str, Any]:
@@ -95,7 +98,7 @@ class VoteCache:
                 name: everything if name == ALL_RULES else name in known and self._digest(name)
                 for name in rules
             },
-            "files": {file: _file_stamp(Path(file)) for file in files},
+            "files": {file: self._stamp(Path(file)) for file in files},
         }
 
     def _digest(self, name: str) -> str:

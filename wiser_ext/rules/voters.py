@@ -4,11 +4,12 @@ import bisect
 import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.bounds import Probability
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import expand_path
+from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.core.spans import OUTSIDE, Span, spans_from_tags
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.tokenizers import load_pipeline
@@ -59,6 +60,7 @@ class HuggingFaceVoter(_Voter):
         super().__init__(name, type_map, helper)
         self._source = str(expand_path(model_name))
         self._min_confidence = min_confidence
+        self._saved = folder_stamp(Path(self._source))  # So that a model trained again votes again.
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
         import torch
