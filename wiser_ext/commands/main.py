@@ -25,6 +25,8 @@ setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
 data = typer.Typer(no_args_is_help=True, help="Get corpora.")
 app.add_typer(data, name="data")
+cache = typer.Typer(no_args_is_help=True, help="Look at the cache, or clear it.")
+app.add_typer(cache, name="cache")
 
 
 def main() -> None:
@@ -246,6 +248,25 @@ def reproduce(
     for table in catalogue.reproduce(tables, serialization_dir, overrides, profile):
         print(table.markdown(), flush=True)
     print(f"The tables and plots are in {serialization_dir}.")
+
+
+@cache.command()
+def info() -> None:
+    """Show where the cache is, and how full."""
+    from wiser_ext.core.cache import entries, size_limit
+    from wiser_ext.core.paths import cache_root
+
+    used = sum(size for _, size, _ in entries())
+    print(f"{cache_root()} holds {used / 1e9:.2f} of {size_limit() / 1e9:g} GB.")
+
+
+@cache.command()
+def clear() -> None:
+    """Delete all that is cached. It is computed again when it is needed."""
+    from wiser_ext.core.cache import shrink_to
+
+    shrink_to(0)
+    info()
 
 
 @data.command()

@@ -1,17 +1,24 @@
 """A disk cache keyed by content. Entries are whole or absent, so jobs can share it and be killed."""
 
+import contextlib
 import hashlib
 import json
 import logging
+import os
+import re
+import time
 import zlib
 from pathlib import Path
 
+from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import cache_root
 from wiser_ext.core.storage import atomic_path
 
 logger = logging.getLogger(__name__)
 
 _CHECKSUM_SIZE = 4
+_DEFAULT_GIGABYTES = "50"
+_SECONDS_BETWEEN_MEASURES = 3600
 
 
 def content_key(*parts: object) -> str:
@@ -23,6 +30,8 @@ class Cache:
     def __init__(self, name: str) -> None:
         self._folder = cache_root() / name
         self._is_writable = True
+        self._limit = size_limit()
+        self._written: int | None = None  # Since this object last looked at the cache's size.
 
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
@@ -32,6 +41,8 @@ class Cache:
             entry = memoryview(self._path(key).read_bytes())
         except OSError:
             return None
+        with contextlib.suppress(OSError):
+            os.utime(self._path(key))  # The entries that were used longest ago go first.
         content = entry[_CHECKSUM_SIZE:]
         return content if entry[:_CHECKSUM_SIZE] == _checksum(content) else None
 
@@ -42,6 +53,7 @@ class Cache:
             # The checksum catches what a power cut leaves, at less cost than flushing every entry.
             with atomic_path(self._path(key), durable=False) as temporary:
                 temporary.write_bytes(_checksum(content) + content)
+            self._keep_within_limit(len(content))
         except OSError as error:
             self._is_writable = False
             logger.warning(
@@ -50,8 +62,47 @@ class Cache:
                 error.strerror,
             )
 
+    def _keep_within_limit(self, added: int) -> None:
+        """Measuring takes a while, so it is done after each twentieth of the limit, and once an hour."""
+        marker = self._folder.parent / ".measured"
+        if self._written is None:
+            is_recent = marker.exists() and time.time() - marker.stat().st_mtime < _SECONDS_BETWEEN_MEASURES
+            self._written = 0 if is_recent else self._limit
+        self._written += added
+        if self._written >= self._limit / 20:
+            marker.touch()
+            shrink_to(self._limit)
+            self._written = 0
+
     def _path(self, key: str) -> Path:
         return self._folder / key[:2] / key
+
+
+def size_limit() -> int:
+    """In bytes."""
+    setting = os.environ.get("WISER_CACHE_GB") or _DEFAULT_GIGABYTES
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", setting):
+        raise WiserError(f"WISER_CACHE_GB is '{setting}'. Set it to a number of gigabytes, such as 20.")
+    return int(float(setting) * 1e9)
+
+
+def entries() -> list[tuple[float, int, Path]]:
+    """When each was last used, its size and its path. Other files in the folder are not ours."""
+    found = []
+    for path in cache_root().glob("*/??/*"):
+        if re.fullmatch(r"[0-9a-f]{64}", path.name) and path.name.startswith(path.parent.name):
+            with contextlib.suppress(FileNotFoundError):  # Another job may be shrinking it too.
+                status = path.stat()
+                found.append((status.st_mtime, status.st_size, path))
+    return found
+
+
+def shrink_to(limit: int) -> None:
+    total = 0
+    for _, size, path in sorted(entries(), reverse=True):
+        total += size
+        if total > limit:
+            path.unlink(missing_ok=True)
 
 
 def _checksum(content: bytes | memoryview) -> bytes:
