@@ -1,6 +1,7 @@
 """The posterior dataset: one Parquet row per document, with the keys of the JSONL record."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wiser_ext.core.chain import offsets_of
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import Span
 from wiser_ext.core.storage import Format, atomic_path
+from wiser_ext.data.arrow_arrays import lists_of, numbers, to_arrow
 from wiser_ext.data.document import Document, Links
 
 FORMAT = Format("wiser posterior dataset", 1)
@@ -73,20 +74,23 @@ def read_posterior_dataset(content: bytes, name: str) -> Iterator[Document]:
 
 
 def _table(documents: Sequence[Document]) -> pa.Table:
-    table = pa.Table.from_pylist([_row(document) for document in documents], _PLAIN_COLUMNS)
+    rows = list(map(_row, documents))
+    columns = {
+        field.name: to_arrow([row[field.name] for row in rows], field.type) for field in _PLAIN_COLUMNS
+    }
     for depth, (column, attribute) in enumerate(_MARGINALS.items(), start=2):
         missing = np.zeros((0,) * depth)
         arrays = [getattr(document.posterior, attribute, missing) for document in documents]
-        table = table.append_column(column, _nested_lists(arrays, depth))
-    return table
+        columns[column] = _nested_lists(arrays, depth)
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
 
 def _nested_lists(arrays: list[np.ndarray], depth: int) -> pa.Array:
-    nested = pa.array(np.concatenate([np.zeros(0), *(array.ravel() for array in arrays)]).astype(np.float32))
+    nested = numbers(np.concatenate([np.zeros(0), *(array.ravel() for array in arrays)]).astype(np.float32))
     for axis in reversed(range(depth)):
-        counts = np.array([np.prod(array.shape[:axis]) for array in arrays], dtype=np.int64)
+        counts = np.array([math.prod(array.shape[:axis]) for array in arrays], dtype=np.int64)
         lengths = np.repeat(np.array([array.shape[axis] for array in arrays], dtype=np.int64), counts)
-        nested = pa.ListArray.from_arrays(pa.array(offsets_of(lengths), pa.int32()), nested)
+        nested = lists_of(nested, lengths)
     return nested
 
 

@@ -64,8 +64,6 @@ class Token:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in _IN_COLUMNS:
-            return self._instance._column(name)[self.i]
         return getattr(self._instance._doc_with(name)[self.i], name)
 
     def __len__(self) -> int:
@@ -73,6 +71,17 @@ class Token:
 
     def __repr__(self) -> str:
         return self.text
+
+
+def _column_property(name: str) -> property:
+    """Several times quicker than falling back on `__getattr__`."""
+    return property(
+        lambda token: (token._instance._columns.get(name) or token._instance._column(name))[token.i]
+    )
+
+
+for _name in _IN_COLUMNS:
+    setattr(Token, _name, _column_property(_name))
 
 
 class Instance:
