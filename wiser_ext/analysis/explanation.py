@@ -1,11 +1,11 @@
 """Why the label model believes, or does not believe, in one span."""
 
-import dataclasses
 from dataclasses import dataclass
 
+from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
-from wiser_ext.label_models import LabelModel
+from wiser_ext.label_models import LabelModel, Votes
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,12 @@ def explain_span(model: LabelModel, document: Document, start: int, end: int) ->
 
 
 def _probability(model: LabelModel, document: Document, span: Span, left_out: set[str]) -> float:
-    tag_votes, link_votes = (
-        {rule: cast for rule, cast in votes.items() if rule not in left_out}
-        for votes in (document.tag_votes, document.link_votes)
+    tag_set = model.tag_set
+    unary, pairwise, _ = model.infer(
+        model.hide(Votes.from_documents([document], tag_set.entity_types), left_out)
     )
-    (labelled,) = model.label([dataclasses.replace(document, tag_votes=tag_votes, link_votes=link_votes)])  # type: ignore[arg-type]
-    assert labelled.posterior is not None
-    return labelled.posterior.span_probability(
-        span, model.tag_set.encode([span], len(document.tokens)), model.tag_set
-    )
+    path = tag_set.encode([span], len(document.tokens))
+    return Posterior(tag_set.tags, unary, pairwise[1:]).span_probability(span, path, tag_set)
 
 
 def _votes_near(document: Document, start: int, end: int) -> dict[str, str]:

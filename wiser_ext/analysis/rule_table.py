@@ -46,7 +46,7 @@ def rule_rows(
         dataclasses.replace(
             row,
             **_against_gold(row.rule, scored, dev_votes, entities),
-            f1_without=span_f1(model, dev_votes.without([row.rule]), scored) - f1,
+            f1_without=span_f1(model, model.hide(dev_votes, [row.rule]), scored) - f1,
         )
         for row in rows
     ]

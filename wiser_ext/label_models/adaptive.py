@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -122,6 +123,9 @@ class AdaptiveHMM(LabelModel):
                 np.arange(votes.num_tags) > 0
             )
         return self._overruled(chain, votes)
+
+    def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
+        return votes.without(rules)  # Here abstaining would be evidence too.
 
     def state(self) -> dict[str, Any]:
         return vars(self._fit) | {"tables": self._fit.tables.to_json(), "seed": vars(self._fit.seed)}

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -46,6 +46,17 @@ class LabelModel(Registrable):
 
     def infer(self, votes: Votes) -> Inference:
         raise NotImplementedError
+
+    def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
+        """The votes as this model should get them if these rules had not been there: they abstain."""
+        tagging, linking = (
+            [rule not in rules for rule in own] for own in (votes.tagging_rules, votes.linking_rules)
+        )
+        return dataclasses.replace(
+            votes,
+            tags=votes.tags * np.array(tagging, dtype=bool),
+            links=votes.links * np.array(linking, dtype=bool),
+        )
 
     def state(self) -> dict[str, Any]:
         """What `learn` found, as JSON values."""
