@@ -5,4 +5,16 @@
     exclude_rules: ['repeated_bigrams'],
     label_model: { type: 'adaptive_hmm' },
   },
+  // The training text names few of the drugs that there are, so the tagger gets the lists too.
+  model+: {
+    entity_bias: 0,
+    text_field_embedder+: {
+      token_embedders+: {
+        core_terms: { type: 'gazetteer', terms: '$WISER_DATA/dictionaries/bc5cdr/dict_core.txt' },
+        drugs: { type: 'gazetteer', vocabulary: 'drugs' },
+        diseases: { type: 'gazetteer', vocabulary: 'diseases' },
+      },
+    },
+  },
+  trainer+: { num_epochs: 3 },
 }

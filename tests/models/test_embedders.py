@@ -1,11 +1,14 @@
 import gzip
+import json
 
 import pytest
 import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from support import small_config
 
+import wiser_ext
 from wiser_ext import Model
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.recipe import check
@@ -15,6 +18,7 @@ from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.data.word_pieces import WordEncoder, windows
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.embedders import Embedding
+from wiser_ext.models.gazetteer import Gazetteer
 from wiser_ext.models.transformer import TransformerEmbedder
 
 VOCAB = Vocabulary.from_entries(
@@ -119,3 +123,28 @@ def test_pretrained_vectors(write):
     assert embedding.weight[VOCAB.ids(["bc"], "tokens")].tolist() == [[1.5, 2]]
     with pytest.raises(DataError, match="embedding_dim is 3"):
         Embedding(VOCAB, 3, pretrained_file=str(path)).prepare_for_training()
+
+
+def test_a_gazetteer_teaches_names_outside_the_training_text_and_stays_in_the_archive(tmp_path, write):
+    terms = write("terms.txt", "zopra\nvelmitor forte\nquinzel\nNO\n")
+    assert Gazetteer(str(terms)).tags_of("Velmitor forte , no NO".split()).tolist() == [1, 3, 0, 0, 4]
+    records = [
+        {"tokens": ["took", word], "spans": [[1, 2, "Drug"]] * (word == "zopra")}
+        for word in ("zopra", "water")
+    ]
+    path = str(write("train.jsonl", "\n".join(map(json.dumps, records * 40))))
+    config = small_config(
+        dataset_reader={"type": "jsonl"},
+        model__text_field_embedder={
+            "token_embedders": {"listed": {"type": "gazetteer", "terms": str(terms)}}
+        },
+        trainer__num_epochs=4,
+        **{f"{split}_data_path": path for split in ("train", "validation", "test")},
+    )
+    wiser_ext.train(config, tmp_path / "run")
+    terms.unlink()
+    tagger = wiser_ext.load_tagger(tmp_path / "run")
+    assert [tagger.tag(f"took {word}").predicted_spans for word in ("quinzel", "juice")] == [
+        [(1, 2, "Drug")],
+        [],
+    ]

@@ -1,0 +1,84 @@
+"""Tells a tagger which tokens are in a term list, so that it knows names that its training text lacks."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import nn
+
+from wiser_ext.core.bounds import BelowOne, Count
+from wiser_ext.core.cache import content_key
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.core.tag_set import TagSet
+from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.data.examples import Example
+from wiser_ext.data.ontologies import open_vocabulary
+from wiser_ext.data.term_lists import read_terms
+from wiser_ext.models.batch import Tensors
+from wiser_ext.models.embedders import TokenEmbedder
+from wiser_ext.rules.term_index import Atoms, TermIndex
+
+_ANY = "term"
+# Shorter terms are mostly abbreviations, and ordinary words in another case.
+_SHORTEST_UNCASED = 5
+
+
+@TokenEmbedder.register("gazetteer")
+class Gazetteer(TokenEmbedder):
+    """A vector for each token's BILUO tag in the longest matches of a list, which the archive then holds.
+
+    In training, `dropout` hides the matches in that share of sequences, so the tagger learns to do without.
+    """
+
+    def __init__(
+        self,
+        terms: str | None = None,
+        vocabulary: Literal["phenotypes", "diseases", "drugs"] | None = None,
+        embedding_dim: Count = 16,
+        dropout: BelowOne = 0.2,
+        assets: Path | None = None,
+    ) -> None:
+        super().__init__()
+        if (terms is None) == (vocabulary is None):
+            raise ConfigError("give either 'terms', the path of a dictionary, or an open 'vocabulary'.")
+        self._asset_name = f"gazetteer-{content_key(terms, vocabulary)[:12]}.json"
+        if assets is not None and (assets / self._asset_name).is_file():
+            self._terms = read_json(assets / self._asset_name)
+        elif vocabulary is not None:
+            self._terms = [
+                (term, _ANY) for term in open_vocabulary(vocabulary) if len(term) >= _SHORTEST_UNCASED
+            ]
+        else:
+            self._terms = [(term.text, term.label or _ANY) for term in read_terms(terms or "")]
+        self._tag_set = TagSet(sorted({label for _, label in self._terms}), "BILUO")
+        self._dropout = dropout
+        self.embedding = nn.Embedding(len(self._tag_set), embedding_dim)
+        self.output_dim = embedding_dim
+
+    def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
+        tags = nn.utils.rnn.pad_sequence(
+            [self.tags_of(example.tokens) for example in examples], batch_first=True
+        )
+        if self.training:
+            tags = tags * (torch.rand(len(tags), 1) >= self._dropout)
+        return self.embedding(tags.to(self.embedding.weight.device))
+
+    def tags_of(self, tokens: list[str]) -> torch.Tensor:
+        joined = Document("", tokens)
+        atoms = Atoms(joined.text, joined.token_offsets)
+        found = [span for index in self._indexes for span in index.find(atoms, TYPE_SEPARATOR)]
+        spans = [span._replace(label=span.label.partition(TYPE_SEPARATOR)[0]) for span in found]
+        return torch.from_numpy(self._tag_set.encode(spans, len(tokens)))
+
+    def save_assets(self, folder: Path) -> None:
+        write_json(folder / self._asset_name, self._terms)
+
+    @cached_property
+    def _indexes(self) -> tuple[TermIndex, TermIndex]:
+        cased, uncased = TermIndex(uncased=False), TermIndex(uncased=True)
+        for term, label in self._terms:
+            (uncased if len(term) >= _SHORTEST_UNCASED else cased).add(term, label)
+        return cased, uncased
