@@ -1,4 +1,4 @@
-"""The default label model. docs/label-models.md has its equations."""
+"""The default label model. docs/adaptive-hmm.md has its equations."""
 
 import dataclasses
 import logging

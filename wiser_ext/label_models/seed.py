@@ -45,8 +45,7 @@ class Seed:
 
     def chain(self, votes: Votes) -> Chain:
         is_background = np.array([rule in self.background_rules for rule in votes.tagging_rules], dtype=bool)
-        shares = votes.choices / np.maximum(votes.choices.sum(axis=1, keepdims=True), 1)
-        by_rule = self.weights_of(votes)[:, None, None] * shares
+        by_rule = self.weights_of(votes)[:, None, None] * votes.shares
         by_rule[is_background, :, 0] = 0
         scores = votes.sum_scores(by_rule)
         # Neither a vote's several types nor its rule's redundancy may let background votes overrule it.
@@ -72,8 +71,7 @@ class Seed:
 def overlaps(votes: Votes) -> Floats:
     """(rules, rules) of the tokens where either of two tagging rules votes, the share where both agree."""
     rows, counts = votes.distinct_tags
-    voted = (rows > 0).astype(float)
-    both = (voted.T * counts) @ voted
+    both = votes.voted_together
     alike = np.zeros_like(both)
     for code in np.unique(rows[rows > 0]):
         is_code = (rows == code).astype(float)

@@ -101,6 +101,18 @@ class Votes:
         return rows, np.bincount(ids)
 
     @cached_property
+    def shares(self) -> Floats:
+        """(V, K) `choices`, with a vote for several tags shared among them."""
+        return self.choices / np.maximum(self.choices.sum(axis=1, keepdims=True), 1)
+
+    @cached_property
+    def voted_together(self) -> Floats:
+        """(tagging rules, tagging rules) on how many tokens both vote."""
+        rows, counts = self.distinct_tags
+        voted = (rows > 0).astype(float)
+        return (voted.T * counts) @ voted
+
+    @cached_property
     def for_entity(self) -> NDArray[np.bool_]:
         """(T, tagging rules) where a rule votes for an entity."""
         return self.choices[:, 1:].any(axis=1)[self.tags]

@@ -30,8 +30,7 @@ class UnweightedVote(LabelModel):
 
 def _tally(votes: Votes) -> Floats:
     """(T, K) votes per tag. A vote for several tags is shared among them."""
-    shares = votes.choices / np.maximum(votes.choices.sum(axis=1, keepdims=True), 1)
-    return votes.sum_scores(np.broadcast_to(shares, (len(votes.tagging_rules), *shares.shape)))
+    return votes.sum_scores(np.broadcast_to(votes.shares, (len(votes.tagging_rules), *votes.shares.shape)))
 
 
 def _winners(tally: Floats) -> Ints:

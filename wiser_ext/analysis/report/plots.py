@@ -29,10 +29,9 @@ def entity_probabilities(document: Document) -> np.ndarray:
 
 
 def overlap(votes: Votes) -> Image:
-    rows, counts = votes.distinct_tags
-    busiest = np.sort(np.argsort(-(counts @ (rows > 0)), kind="stable")[:_MOST_RULES])
-    voted, names = (rows[:, busiest] > 0).astype(float), [votes.tagging_rules[i][:28] for i in busiest]
-    both = (voted.T * counts) @ voted
+    busiest = np.sort(np.argsort(-votes.voted_together.diagonal(), kind="stable")[:_MOST_RULES])
+    names = [votes.tagging_rules[i][:28] for i in busiest]
+    both = votes.voted_together[np.ix_(busiest, busiest)]
     figure = Figure(figsize=(3.4 + 0.13 * len(names), 2.6 + 0.13 * len(names)), layout="constrained")
     plot = figure.subplots()
     figure.colorbar(plot.imshow(both / np.maximum(both.diagonal()[:, None], 1), cmap="Blues", vmin=0, vmax=1))
