@@ -40,6 +40,7 @@ _NAMES_BY_MODULE = {
     "experiments.export": ["export"],
     "experiments.training": ["train"],
     "experiments.inference": ["load_tagger", "evaluate", "predict"],
+    "experiments.prediction": ["predict_file"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -7,7 +7,7 @@ from support import corpus, run
 
 import wiser_ext
 from wiser_ext import PhraseLinker, WiserError, read_documents
-from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
+from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents, text_digests
 from wiser_ext.analysis.misses import disputed_spans, unvoted_phrases
 
 SCRIPT = "</script><script>window.hacked=1</script><img src=x>"
@@ -110,7 +110,7 @@ def test_shared_documents_are_found_whatever_their_spaces():
         [wiser_ext.Document(text, text.split()) for text in texts]
         for texts in (["a b.", "c"], ["A b .", "d"])
     )
-    (problem,) = shared_documents({"train": train, "dev": dev})
+    (problem,) = shared_documents({"train": text_digests(train), "dev": text_digests(dev)})
     assert "1 of the 2 dev documents are also in train (first: 'A b .')" in problem
 
 

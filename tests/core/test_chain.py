@@ -12,7 +12,7 @@ from wiser_ext.core.chain import Chain, offsets_of
     seed=st.integers(0, 10**6),
     lengths=st.lists(st.integers(0, 4), min_size=1, max_size=3),
     num_tags=st.integers(1, 4),
-    scale=st.sampled_from([1, 30, 1e5]),
+    scale=st.sampled_from([1, 30, 150, 1e5]),
     forbids=st.booleans(),
 )
 def test_inference_equals_enumeration(seed, lengths, num_tags, scale, forbids):
@@ -23,6 +23,10 @@ def test_inference_equals_enumeration(seed, lengths, num_tags, scale, forbids):
     unary = random.normal(size=(total, num_tags)) * scale
     chain = Chain(unary, transitions, random.integers(3, size=total), offsets_of(lengths))
     result, best = chain.marginals(), chain.viterbi()
+    by_matrix = [result.pairwise[chain.transition_ids == matrix].sum(axis=0) for matrix in range(3)]
+    np.testing.assert_allclose(
+        chain.summed_marginals(chain.transition_ids, 3).pairwise, by_matrix, atol=1e-10
+    )
 
     for sequence, (start, length) in enumerate(zip(chain.offsets, lengths, strict=False)):
         if not length:

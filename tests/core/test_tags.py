@@ -6,6 +6,7 @@ from seqeval import metrics as seqeval
 from seqeval.scheme import BILOU, IOB2
 from support import all_paths, marginals_of, random_markov_chain
 
+from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import Span, spans_from_tags
@@ -88,11 +89,19 @@ def test_converted_marginals_equal_enumeration(scheme, seed, length, cut):
 def test_span_probability_equals_enumeration(scheme, seed):
     tag_set = TagSet(["A"], scheme)
     paths, probabilities = random_markov_chain(seed, 4, len(tag_set))
-    posterior = Posterior(tag_set.tags, *marginals_of(paths, probabilities, len(tag_set)))
+    unary, pairwise = marginals_of(paths, probabilities, len(tag_set))
     chosen = paths[seed % len(paths)]
-    for span in tag_set.decode(chosen):
-        inside = slice(span.start, span.end)
-        has_span = [np.array_equal(p[inside], chosen[inside]) and span in tag_set.decode(p) for p in paths]
-        assert posterior.span_probability(span, chosen, tag_set) == pytest.approx(
-            probabilities[has_span].sum()
+    # The sequence twice, with an empty one between: nothing may reach across an end.
+    pairwise = np.concatenate([np.ones_like(pairwise[:1]), pairwise] * 2)
+    decoded = Decoded(tag_set, np.tile(chosen, 2), np.array([0, 4, 4, 8]))
+    expected = [
+        sum(
+            probability
+            for path, probability in zip(paths, probabilities, strict=True)
+            if span in tag_set.decode(path) and (path == chosen)[span.start : span.end].all()
         )
+        for span in tag_set.decode(chosen)
+    ]
+    assert decoded.spans() == [tag_set.decode(chosen), [], tag_set.decode(chosen)]
+    found = decoded.probabilities(np.tile(unary, (2, 1)), pairwise)
+    assert found == [pytest.approx(expected), [], pytest.approx(expected)]

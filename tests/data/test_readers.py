@@ -149,7 +149,7 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
     ("content", "message"),
     [
         ('{"text": "a"}\n{"text": ', "line 2: not valid JSON"),
-        ('{"a": ' + "[" * 100_000, "line 1: .*nested too deeply"),
+        ('{"a": ' + "[" * 100_000, "line 1: .*nested over 100 levels"),
         ('{"words": ["a"]}', "line 1: a record needs 'text' or 'tokens'"),
         ('{"tokens": "a b"}', "'tokens' should be like"),
         ('{"text": "a b", "spans": [[0, 3, "X"]]}', "Offsets count tokens"),

@@ -12,8 +12,8 @@ from wiser_ext.core.posterior import Posterior, with_beginnings
 from wiser_ext.core.spans import without_overlaps
 from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.document import Links
-from wiser_ext.label_models.conditional import Patterns, Tables
-from wiser_ext.label_models.votes import distinct_rows
+from wiser_ext.label_models.conditional import Tables
+from wiser_ext.label_models.patterns import distinct_rows
 
 TYPES = ["A", "B"]
 # The chance of finding an entity, of getting its type right, and of a false vote at a token.
@@ -109,7 +109,7 @@ def test_the_chain_equals_the_joint_distribution_by_enumeration(seed, length):
 
     paths = all_paths(length, 3)
     weights = np.array([joint(path) for path in paths])
-    found = tables.chain(Patterns.of(Votes.from_documents([document], TYPES)), np.ones(1)).marginals()
+    found = tables.chain(Votes.from_documents([document], TYPES), np.ones(1)).marginals()
     unary, pairwise = marginals_of(paths, weights / weights.sum(), 3)
     assert found.log_partition[0] == pytest.approx(np.log(weights.sum()))
     assert np.allclose(found.unary, unary) and np.allclose(found.pairwise[1:], pairwise)

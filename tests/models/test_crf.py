@@ -6,12 +6,18 @@ from hypothesis import strategies as st
 from support import marginals_of, random_markov_chain
 
 from wiser_ext.core.tag_set import TagSet
-from wiser_ext.models.crf import ConditionalRandomField, batched_log_partition
+from wiser_ext.models.crf import ConditionalRandomField
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
-]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(scope="module", params=["compiled", "batched", pytest.param("cuda", marks=needs_gpu)])
+def device(request):
+    """The CPU with either implementation, and a GPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "batched":
+            patch.setattr("wiser_ext.models.crf._is_compiled", lambda emissions: False)
+        yield "cuda" if request.param == "cuda" else "cpu"
 
 
 def random_case(seed, scheme, lengths, constrained):
@@ -43,7 +49,6 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("one_hot", [False, True])
 @given(**CASES)
 def test_loss_gradient_and_decoding_equal_enumeration(device, one_hot, seed, scheme, lengths, constrained):
@@ -83,25 +88,39 @@ def test_loss_gradient_and_decoding_equal_enumeration(device, one_hot, seed, sch
 
 
 @given(**CASES)
-def test_the_forward_algorithm_for_gpus_equals_the_compiled_one(seed, scheme, lengths, constrained):
+def test_the_batched_chain_equals_the_compiled_one(seed, scheme, lengths, constrained):
     _, crf, emissions, mask = random_case(seed, scheme, lengths, constrained)
-    results = (
-        crf.log_partition(emissions, mask),
-        batched_log_partition(*crf._constrained_scores(emissions, mask), mask),
-    )
-    torch.testing.assert_close(*results)
-    inputs = [emissions, *crf.parameters()]
-    torch.testing.assert_close(
-        *(torch.autograd.grad(result.sum(), inputs, materialize_grads=True) for result in results)
-    )
+    compiled, batched = crf._chain(emissions, mask), crf._batched_chain(emissions, mask)
+    assert batched.offsets.tolist() == compiled.offsets.tolist()
+    for found, expected in zip(batched.marginals(), compiled.marginals(), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
-def test_huge_emissions_cannot_buy_an_illegal_path():
+def test_the_batched_loss_never_leaves_its_device():
+    """Tensors on torch's meta device have no values, so any copy to the CPU fails."""
+    _, crf, emissions, mask = random_case(0, "BIO", [3, 2], constrained=True)
+    emissions, mask = emissions.detach().to("meta").requires_grad_(), mask.to("meta")
+    loss = crf.to("meta").expected_nll(emissions, mask, emissions.detach(), emissions.new_zeros(2, 2, 3, 3))
+    loss.sum().backward()
+    assert emissions.grad.is_meta and crf.transitions.grad.is_meta
+
+
+def test_huge_emissions_cannot_buy_an_illegal_path(device):
     tag_set = TagSet(["A", "B"], "BIO")
-    crf, mask = ConditionalRandomField(tag_set), torch.ones(1, 3, dtype=torch.bool)
-    emissions = (1e5 * torch.eye(5)[[tag_set.index[tag] for tag in ("I-A", "O", "I-B")]])[
-        None
-    ].requires_grad_()
+    crf, mask = ConditionalRandomField(tag_set).to(device), torch.ones(1, 3, dtype=torch.bool, device=device)
+    favoured = [tag_set.index[tag] for tag in ("I-A", "O", "I-B")]
+    emissions = (1e5 * torch.eye(5)[favoured])[None].to(device).requires_grad_()
     path = crf.chain(emissions, mask).viterbi()
     assert tag_set.allowed_starts[path[0]] and tag_set.allowed_transitions[path[:-1], path[1:]].all()
-    assert torch.autograd.grad(crf.log_partition(emissions, mask).sum(), emissions)[0].isfinite().all()
+    loss = crf.expected_nll(emissions, mask, emissions.new_zeros(1, 3, 5), emissions.new_zeros(1, 2, 5, 5))
+    assert torch.autograd.grad(loss.sum(), emissions)[0].isfinite().all()
+
+
+def test_under_mixed_precision_the_crf_keeps_full_precision(device):
+    _, crf, emissions, mask = random_case(0, "BILUO", [200, 3], constrained=True)
+    crf, emissions, mask = crf.float().to(device), emissions.bfloat16().to(device), mask.to(device)
+    targets = torch.zeros(2, 200, 5, device=device), torch.zeros(2, 199, 5, 5, device=device)
+    with torch.autocast(device, torch.bfloat16):
+        loss, path = crf.expected_nll(emissions, mask, *targets), crf.chain(emissions, mask).viterbi()
+    torch.testing.assert_close(loss, crf.expected_nll(emissions.float(), mask, *targets))
+    assert path.tolist() == crf.chain(emissions.float(), mask).viterbi().tolist()

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import signal
 import subprocess
 import time
@@ -59,7 +60,8 @@ def test_recovery_after_a_stop_at_any_write_ends_as_an_unbroken_run(kind, tmp_pa
 
     def die_once(temporary, target):
         cached = len(list((tmp_path / "second cache").rglob("*/*/*")))
-        moment = target if target.is_relative_to(folder) else cached // 40
+        place = re.sub(r"\.wiser\.\w+", "", str(target))  # Scratch folders have random names.
+        moment = place if target.is_relative_to(folder) else cached // 40
         if moment not in deaths:
             deaths.add(moment)
             raise Killed

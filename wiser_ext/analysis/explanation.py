@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wiser_ext.core.posterior import Posterior
+from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
@@ -47,11 +47,10 @@ def explain_span(model: LabelModel, document: Document, start: int, end: int) ->
 
 def _probability(model: LabelModel, document: Document, span: Span, left_out: set[str]) -> float:
     tag_set = model.tag_set
-    unary, pairwise, _ = model.infer(
-        model.hide(Votes.from_documents([document], tag_set.entity_types), left_out)
-    )
+    votes = Votes.from_documents([document], tag_set.entity_types)
+    unary, pairwise, _ = model.infer(model.hide(votes, left_out))
     path = tag_set.encode([span], len(document.tokens))
-    return Posterior(tag_set.tags, unary, pairwise[1:]).span_probability(span, path, tag_set)
+    return Decoded(tag_set, path, votes.offsets).probabilities(unary, pairwise)[0][0]
 
 
 def _votes_near(document: Document, start: int, end: int) -> dict[str, str]:

@@ -4,11 +4,11 @@ import dataclasses
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.analysis.scores import span_f1
+from wiser_ext.analysis.scores import entity_numbers, span_f1
 from wiser_ext.core.chain import Floats
 from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
@@ -31,17 +31,42 @@ class RuleRow:
     f1_without: float | None = None
 
 
-def rule_rows(
-    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document]
-) -> list[RuleRow]:
-    """`train` has the model's posteriors, and `votes` are its votes."""
-    tags, same = _type_marginals(train, votes)
-    rows = _tagging_rows(votes, tags) + _linking_rows(votes, same)
+class RuleCounts(NamedTuple):
+    """They add up over shards. Each rule has its votes, and those that are shared, opposed and believed."""
+
+    tokens: int
+    pairs: int
+    tagging: Floats  # (tagging rules, 4)
+    linking: Floats  # (linking rules, 4)
+
+    @classmethod
+    def none(cls, layout: Votes) -> "RuleCounts":
+        return cls(0, 0, np.zeros((len(layout.tagging_rules), 4)), np.zeros((len(layout.linking_rules), 4)))
+
+    @classmethod
+    def of(cls, documents: Sequence[Document], votes: Votes) -> "RuleCounts":
+        """The documents have the model's posteriors."""
+        if not votes.num_tokens:
+            return cls.none(votes)
+        tags, same = _type_marginals(documents, votes)
+        pairs = votes.num_tokens - len(votes.first_tokens)
+        return cls(votes.num_tokens, pairs, _tagging_counts(votes, tags), _linking_counts(votes, same))
+
+
+def rule_rows(model: LabelModel, layout: Votes, counts: RuleCounts, dev: Sequence[Document]) -> list[RuleRow]:
+    rows = [
+        RuleRow(rule, kind, int(cast), _share(cast, chances), *(_share(part, cast) for part in parts))
+        for kind, rules, table, chances in (
+            ("tagging", layout.tagging_rules, counts.tagging, counts.tokens),
+            ("linking", layout.linking_rules, counts.linking, counts.pairs),
+        )
+        for rule, (cast, *parts) in zip(rules, table, strict=True)
+    ]
     scored = [document for document in dev if document.spans is not None]
     if not scored:
         return rows
-    dev_votes = Votes.from_documents(scored, votes.entity_types)
-    f1, entities = span_f1(model, dev_votes, scored), _entity_numbers(scored, dev_votes)
+    dev_votes = Votes.from_documents(scored, layout.entity_types)
+    f1, entities = span_f1(model, dev_votes, scored), entity_numbers(scored)
     return [
         dataclasses.replace(
             row,
@@ -71,52 +96,33 @@ def _type_marginals(documents: Sequence[Document], votes: Votes) -> tuple[Floats
     return np.concatenate([posterior.unary for posterior in posteriors]) @ is_type, np.concatenate(same)
 
 
-def _tagging_rows(votes: Votes, tags: Floats) -> list[RuleRow]:
+def _tagging_counts(votes: Votes, tags: Floats) -> Floats:
     patterns, counts = votes.distinct_tags
     disagree = (votes.choices.astype(int) @ votes.choices.T == 0) & np.outer(*[votes.choices.any(axis=1)] * 2)
     right = (votes.count_codes(tags) * votes.choices).sum(axis=(1, 2))
-    rows = []
-    for rule, codes, believed in zip(votes.tagging_rules, patterns.T, right, strict=True):
+    found = np.zeros((len(votes.tagging_rules), 4))
+    for row, codes, believed in zip(found, patterns.T, right, strict=True):
         cast = counts * (codes > 0)
         shared, opposed = (patterns > 0).sum(axis=1) > 1, disagree[codes[:, None], patterns].any(axis=1)
-        shares = [_share(part, cast.sum()) for part in (cast @ shared, cast @ opposed, believed)]
-        rows.append(RuleRow(rule, "tagging", int(cast.sum()), _share(cast.sum(), votes.num_tokens), *shares))
-    return rows
+        row[:] = cast.sum(), cast @ shared, cast @ opposed, believed
+    return found
 
 
-def _linking_rows(votes: Votes, same: Floats) -> list[RuleRow]:
+def _linking_counts(votes: Votes, same: Floats) -> Floats:
     by_tag = (
         votes.sum_scores(np.broadcast_to(votes.choices, (len(votes.tagging_rules), *votes.choices.shape))) > 0
     )
     before = np.roll(by_tag, 1, axis=0)
     tags_say = np.where((by_tag & before).any(axis=1), 1, -1) * (by_tag.any(axis=1) & before.any(axis=1))
-    rows = []
-    for rule, column in zip(votes.linking_rules, votes.links.T, strict=True):
+    found = np.zeros((len(votes.linking_rules), 4))
+    for row, column in zip(found, votes.links.T, strict=True):
         cast = np.flatnonzero(column)
         own, all_links = column[cast], votes.links[cast]
         shared = np.count_nonzero(all_links, axis=1) > 1
         opposed = (all_links == -own[:, None]).any(axis=1) | (tags_say[cast] == -own)
         believed = np.where(own == 1, same[cast], 1 - same[cast])
-        shares = [_share(part.sum(), len(cast)) for part in (shared, opposed, believed)]
-        rows.append(
-            RuleRow(
-                rule,
-                "linking",
-                len(cast),
-                _share(len(cast), votes.num_tokens - len(votes.first_tokens)),
-                *shares,
-            )
-        )
-    return rows
-
-
-def _entity_numbers(documents: Sequence[Document], votes: Votes) -> np.ndarray:
-    """(T,) 0 outside the gold, and a number of its own inside each entity."""
-    numbers = np.zeros(votes.num_tokens, dtype=np.int64)
-    for offset, document in zip(votes.offsets, documents, strict=False):
-        for start, end, _ in document.spans or []:
-            numbers[offset + start : offset + end] = offset + start + 1
-    return numbers
+        row[:] = len(cast), shared.sum(), opposed.sum(), believed.sum()
+    return found
 
 
 def _against_gold(

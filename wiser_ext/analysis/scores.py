@@ -1,15 +1,33 @@
 """A label model's score on documents with gold."""
 
-import itertools
 from collections.abc import Sequence
 
+import numpy as np
+
+from wiser_ext.core.chain import Ints, offsets_of
+from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
 
 
 def span_f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
-    scorer, path, tag_set = SpanScorer(), model.infer(votes).path, model.tag_set
-    for document, (start, end) in zip(documents, itertools.pairwise(votes.offsets), strict=True):
-        scorer.add(tag_set.decode(path[start:end]), document.spans or [], document.unaligned_spans)
+    scorer, decoded = SpanScorer(), Decoded(model.tag_set, model.infer(votes).path, votes.offsets)
+    for document, spans in zip(documents, decoded.spans(), strict=True):
+        scorer.add(spans, document.spans or [], document.unaligned_spans)
     return scorer.metrics()["f1-measure-overall"]
+
+
+def entity_numbers(documents: Sequence[Document]) -> Ints:
+    """(T,) 0 outside the gold, and a number of its own inside each entity."""
+    offsets = offsets_of([len(document.tokens) for document in documents])
+    numbers = np.zeros(offsets[-1], dtype=np.int64)
+    for offset, document in zip(offsets, documents, strict=False):
+        for start, end, _ in document.spans or []:
+            numbers[offset + start : offset + end] = offset + start + 1
+    return numbers
+
+
+def brier_score(entity_probabilities: np.ndarray, documents: Sequence[Document]) -> float:
+    """The mean squared error of P(the token is in an entity)."""
+    return float(np.mean((entity_probabilities - (entity_numbers(documents) > 0)) ** 2))

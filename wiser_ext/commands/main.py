@@ -1,7 +1,8 @@
 """The `wiser` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import gc
+import itertools
 import json
+import logging
 import os
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from typer import Argument, Option
 
 from wiser_ext.commands import display, options, workbench
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.memory import collect_seldom
 from wiser_ext.core.progress import hide_progress
 from wiser_ext.core.version import VERSION
 
@@ -31,6 +33,7 @@ app.add_typer(cache, name="cache")
 
 def main() -> None:
     display.log_to_terminal()
+    collect_seldom()
     try:
         app()
     except (WiserError, OSError) as error:
@@ -85,14 +88,16 @@ def label(
     format: options.Format = None,
     overrides: options.Overrides = "",
     force: options.Force = False,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
+    shard_size: options.ShardSize = None,
     include_package: options.Packages = None,
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
     from wiser_ext.core.config import load_config
     from wiser_ext.experiments import labelling
+    from wiser_ext.experiments.parallel.pool import Workers
 
-    # A corpus is millions of small objects, which the default would walk again and again.
-    gc.set_threshold(1_000_000)
     if config is None and train is None:
         raise WiserError("Give a config, or the training file with --train.")
     options.include(include_package)
@@ -101,6 +106,7 @@ def label(
         "validation_data_path": dev,
         "test_data_path": test,
         "dataset_reader.type": format,
+        "dataset_reader.shard_size": shard_size,
         "dataset_reader.rules": rules or None,
         "dataset_reader.label_model": label_model and {"type": label_model},
     }
@@ -108,7 +114,7 @@ def label(
         config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
     )
     metrics, rule_rows, changes = labelling.label_and_compare(
-        load_config(merged, overrides), serialization_dir, force
+        load_config(merged, overrides), serialization_dir, force, Workers(workers, scheduler)
     )
     display.print_rules(rule_rows)
     if changes is not None:
@@ -128,16 +134,24 @@ def train(
     force: options.Force = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop before the first epoch.")] = False,
     file_friendly_logging: options.PlainLog = False,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
     include_package: options.Packages = None,
 ) -> None:
     """Run an experiment, from its rules to model.tar.gz."""
     from wiser_ext.experiments import training
 
     options.include(include_package)
-    if file_friendly_logging:
+    is_leader = training.Team.launched().is_leader
+    if file_friendly_logging or not is_leader:
         hide_progress()
-    metrics = training.train(config, serialization_dir, overrides, recover, force, dry_run)
-    display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
+    if not is_leader:
+        logging.getLogger("wiser_ext").setLevel(logging.ERROR)
+    metrics = training.train(
+        config, serialization_dir, overrides, recover, force, dry_run, workers=workers, scheduler=scheduler
+    )
+    if is_leader:
+        display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
 
 
 @app.command()
@@ -171,17 +185,29 @@ def predict(
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
+    shard_size: options.ShardSize = None,
     include_package: options.Packages = None,
 ) -> None:
     """Tag a file. Without --output-file, the JSONL records are printed."""
-    from wiser_ext.data.writers import jsonl_lines
-    from wiser_ext.experiments import inference
+    from wiser_ext.experiments.prediction import predict_file
 
     options.include(include_package)
-    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
-    documents = inference.predict(tagger, input_file, output_file, format, marginals)
-    if output_file is None:
-        sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(documents))
+    predict_file(
+        archive,
+        input_file,
+        output_file,
+        format=format,
+        marginals=marginals,
+        workers=workers,
+        scheduler=scheduler,
+        shard_size=shard_size,
+        cuda_device=cuda_device,
+        overrides=overrides,
+        batch_size=batch_size,
+        weights_file=weights_file,
+    )
 
 
 @app.command()
@@ -202,17 +228,16 @@ def convert(
     include_package: options.Packages = None,
 ) -> None:
     """Write a file of any readable format in another."""
-    from wiser_ext.data.readers import read_documents
+    from wiser_ext.data.readers import any_format
     from wiser_ext.data.readers.table import TableReader
     from wiser_ext.data.writers import output_format, write_documents
 
     options.include(include_package)
     output_format(output_file, format=to)
-    documents = (
-        TableReader(text_column).read(input_file) if text_column else read_documents(input_file, format)
-    )
+    reader, numbers = TableReader(text_column) if text_column else any_format(format), itertools.count()
+    documents = (document for document, _ in zip(reader.stream(input_file), numbers, strict=False))
     write_documents(documents, output_file, format=to, scheme=cast(Any, scheme.upper()))
-    print(f"Wrote {len(documents)} documents to {output_file}.")
+    print(f"Wrote {next(numbers)} documents to {output_file}.")
 
 
 @app.command()

@@ -41,6 +41,11 @@ WeightsFile = Annotated[
 ]
 
 
+Workers = Annotated[int, Option(min=1, metavar="N", help="So many processes share the shards.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask cluster shares the shards.")]
+ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The default is a million.")]
+
+
 def include(packages: list[str] | None) -> None:
     for package in packages or []:
         include_package(package)

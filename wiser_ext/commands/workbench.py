@@ -1,6 +1,7 @@
 """The commands for writing rules: init, check, explain and report."""
 
 import logging
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -46,15 +47,15 @@ def check(
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
     from wiser_ext.core.config import load_config
+    from wiser_ext.experiments.datasets import Corpus
     from wiser_ext.experiments.experiment import Experiment
-    from wiser_ext.experiments.labelling import make_labels
 
     options.include(include_package)
     logging.getLogger("wiser_ext").addHandler(warnings := _Counter(logging.WARNING))
     experiment = Experiment.from_config(load_config(config, overrides))
-    splits = experiment.read()
-    if experiment.supervision.needs_labelling(splits["train"]):
-        make_labels(experiment.supervision, splits)
+    with tempfile.TemporaryDirectory() as folder:
+        if Corpus.of_run(experiment, Path(folder), with_test=True).labels_folder is None:
+            experiment.check_data(with_test=True)
     print(f"Warnings: {warnings.count}.")
     raise typer.Exit(int(strict and warnings.count > 0))
 

@@ -8,6 +8,8 @@ import os
 import re
 import time
 import zlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from wiser_ext.core.errors import WiserError
@@ -19,6 +21,23 @@ logger = logging.getLogger(__name__)
 _CHECKSUM_SIZE = 4
 _DEFAULT_GIGABYTES = "50"
 _SECONDS_BETWEEN_MEASURES = 3600
+
+
+_fills = ContextVar("fills", default=True)
+
+
+@contextlib.contextmanager
+def filling(is_wanted: bool) -> Iterator[None]:
+    """Turns writing off for work that would only push all else out of the cache."""
+    token = _fills.set(is_wanted)
+    try:
+        yield
+    finally:
+        _fills.reset(token)
+
+
+def is_filling() -> bool:
+    return _fills.get()
 
 
 def content_key(*parts: object) -> str:
@@ -47,7 +66,7 @@ class Cache:
         return content if entry[:_CHECKSUM_SIZE] == _checksum(content) else None
 
     def put(self, key: str, content: bytes) -> None:
-        if not self._is_writable:
+        if not self._is_writable or not is_filling():
             return
         try:
             # The checksum catches what a power cut leaves, at less cost than flushing every entry.

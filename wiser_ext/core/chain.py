@@ -14,10 +14,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-# Below this a sum of scaled probabilities may have lost terms, so it is done again in log space.
-_UNDERFLOW = 1e-200
+# A product of three probabilities above this cannot underflow. A step with a smaller one is done in logs.
+_SMALLEST = 1e-80
+_LOG_SMALLEST = float(np.log(_SMALLEST))
 # Paths whose scores differ by less are tied. The lower tag index wins a tie, and O has index 0.
 _TIE = 1e-9
+
+# Sums may be reordered, so that they vectorise. Infinities keep their meaning.
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Marginals(NamedTuple):
@@ -34,7 +38,16 @@ class Chain:
     offsets: Ints  # (N + 1,): where each sequence starts, and T
 
     def marginals(self) -> Marginals:
-        return Marginals(*_forward_backward(*self._arrays()))
+        return self.summed_marginals(np.arange(len(self.unary)), len(self.unary))
+
+    def summed_marginals(self, groups: Ints, num_groups: int) -> Marginals:
+        """With (groups, K, K) pairwise marginals: those into token t are added to row `groups[t]`."""
+        num_tags = self.unary.shape[1]
+        sums = np.zeros((num_groups, num_tags, num_tags))
+        log_partition, unary = _forward_backward(
+            *self._arrays(), np.ascontiguousarray(groups, np.int64), sums
+        )
+        return Marginals(log_partition, unary, sums)
 
     def viterbi(self) -> Ints:
         """(T,) the best path of every sequence."""
@@ -51,101 +64,182 @@ class Chain:
 
 
 def offsets_of(lengths: list[int] | Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return offsets.cumsum()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _forward_backward(
-    unary: Floats, transitions: Floats, transition_ids: Ints, offsets: Ints
-) -> tuple[Floats, Floats, Floats]:
-    """The forward pass leaves P(previous tag | tag, tokens so far) in `pairwise`. The backward pass
-    multiplies that by the tag's marginal, and so needs no messages of its own."""
-    num_tokens, num_tags = unary.shape
-    log_partition = np.zeros(len(offsets) - 1)
-    marginals = np.zeros((num_tokens, num_tags))
-    pairwise = np.zeros((num_tokens, num_tags, num_tags))
-    highest = transitions.max() if transitions.size else 0.0
-    weights = np.exp(transitions - highest)
-    message, previous, scaled = np.empty(num_tags), np.empty(num_tags), np.empty(num_tags)
+    unary: Floats, transitions: Floats, transition_ids: Ints, offsets: Ints, groups: Ints, sums: Floats
+) -> tuple[Floats, Floats]:
+    """The forward pass finds P(tag | tokens so far). That gives P(previous tag | tag), by which the backward
+    pass hands each token's marginal on to the one before, so it needs no messages of its own."""
+    num_tags, longest = unary.shape[1], 0
+    for sequence in range(len(offsets) - 1):
+        longest = max(longest, offsets[sequence + 1] - offsets[sequence])
+    log_partition, marginals = np.zeros(len(offsets) - 1), np.empty(unary.shape)
+    weights, peaks, is_extreme = _weights(transitions)
+    # By position in the sequence: P(tag | tokens so far), or its log, and the same before the token is seen.
+    messages, in_logs = np.empty((longest, num_tags)), np.empty(longest, np.bool_)
+    incoming, scores = np.ones((longest, num_tags)), np.empty(num_tags)
 
     for sequence in range(len(offsets) - 1):
-        start, end = offsets[sequence], offsets[sequence + 1]
-        if start == end:
-            continue
-        for t in range(start, end):
-            matrix = transition_ids[t]
-            peak = -np.inf
-            for j in range(num_tags):
-                message[j] = unary[t, j]
-                if t > start:
+        start, length = np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1] - offsets[sequence])
+        log_scale, scale = 0.0, 1.0
+        for step in range(length):
+            t, before = start + step, step - np.uint64(1)
+            matrix, peak = np.uint64(transition_ids[t]), -np.inf
+            needs_logs = step > 0 and (in_logs[before] or is_extreme[matrix])
+            if step > 0 and not needs_logs:
+                for j in range(num_tags):
                     total = 0.0
                     for i in range(num_tags):
-                        pairwise[t, i, j] = scaled[i] * weights[matrix, i, j]
-                        total += pairwise[t, i, j]
-                    if total > _UNDERFLOW:
-                        for i in range(num_tags):
-                            pairwise[t, i, j] /= total
-                        message[j] += np.log(total) + highest
-                    else:
-                        message[j] += _softmax_into(previous + transitions[matrix, :, j], pairwise[t, :, j])
-                peak = max(peak, message[j])
-            log_partition[sequence] += peak
+                        total += messages[before, i] * weights[1, matrix, j, i]
+                    incoming[step, j] = total
             for j in range(num_tags):
-                previous[j] = message[j] - peak
-                scaled[j] = np.exp(previous[j])
+                peak = max(peak, unary[t, j])
+            total = 0.0
+            for j in range(num_tags):
+                gap = unary[t, j] - peak
+                needs_logs |= (gap < _LOG_SMALLEST) & (gap > -np.inf)
+                scores[j] = incoming[step, j] * (np.exp(gap) if gap else 1.0)
+                total += scores[j]
+            for j in range(num_tags):
+                messages[step, j] = scores[j] / total
+                needs_logs |= (scores[j] > 0) & (scores[j] < _SMALLEST * total)
+            in_logs[step] = False
+            if needs_logs:
+                log_scale += _step_in_logs(messages, in_logs, np.int64(step), transitions[matrix], unary[t])
+                continue
+            log_scale += peak + (peaks[matrix] if step > 0 else 0.0)
+            scale *= total
+            if not 1e-50 < scale < 1e50:  # A logarithm at every token would cost as much as the rest.
+                log_scale, scale = log_scale + np.log(scale), 1.0
+        log_partition[sequence] = log_scale + np.log(scale)
 
-        log_partition[sequence] += np.log(scaled.sum())
-        marginals[end - 1] = scaled / scaled.sum()
-        for t in range(end - 1, start, -1):
+        for back in range(length):
+            step = length - back - np.uint64(1)
+            t, before = start + step, step - np.uint64(1)
+            for j in range(num_tags if back == 0 else 0):
+                marginals[t, j] = np.exp(messages[step, j]) if in_logs[step] else messages[step, j]
+            if step == 0:
+                break
+            matrix, group, earlier = np.uint64(transition_ids[t]), np.uint64(groups[t]), t - np.uint64(1)
+            if in_logs[before] or is_extreme[matrix]:
+                logs = _logs(messages[before], in_logs[before])
+                _back_in_logs(logs, transitions[matrix], marginals[t], marginals[earlier], sums[group])
+                continue
+            for j in range(num_tags):
+                scores[j] = marginals[t, j] / max(incoming[step, j], 1e-300)
             for i in range(num_tags):
+                message, total = messages[before, i], 0.0
                 for j in range(num_tags):
-                    pairwise[t, i, j] *= marginals[t, j]
-                    marginals[t - 1, i] += pairwise[t, i, j]
-    return log_partition, marginals, pairwise
+                    pair = message * weights[0, matrix, i, j] * scores[j]
+                    sums[group, i, j] += pair
+                    total += pair
+                marginals[earlier, i] = total
+    return log_partition, marginals
 
 
-@njit(cache=True, nogil=True)
-def _softmax_into(scores: Floats, out: Floats) -> float:
-    """Writes softmax(scores) to `out`, and returns their log-sum-exp."""
-    peak = scores.max()
-    if peak == -np.inf:
-        out[:] = 0.0
-        return -np.inf
-    total = np.exp(scores - peak).sum()
-    out[:] = np.exp(scores - peak) / total
-    return peak + np.log(total)
-
-
-@njit(cache=True, nogil=True)
-def _viterbi(unary: Floats, transitions: Floats, transition_ids: Ints, offsets: Ints) -> Ints:
-    num_tokens, num_tags = unary.shape
-    path = np.zeros(num_tokens, dtype=np.int64)
-    best_previous = np.zeros((num_tokens, num_tags), dtype=np.int32)
-    score, previous = np.empty(num_tags), np.empty(num_tags)
-
-    for sequence in range(len(offsets) - 1):
-        start, end = offsets[sequence], offsets[sequence + 1]
-        if start == end:
-            continue
-        score[:] = unary[start]
-        for t in range(start + 1, end):
-            peak = score.max()  # Scores stay near zero, where ties can be told from rounding.
-            for i in range(num_tags):
-                previous[i] = score[i] - peak
+@kernel
+def _weights(transitions: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """exp(each matrix less its peak) and its transpose, the peaks, and which matrices need logs."""
+    count, num_tags, _ = transitions.shape
+    weights, peaks = np.empty((2, count, num_tags, num_tags)), np.empty(count)
+    is_extreme = np.zeros(count, np.bool_)
+    for matrix in range(count):
+        peaks[matrix] = _peak(transitions[matrix].ravel())
+        for i in range(num_tags):
             for j in range(num_tags):
-                best = -np.inf
-                for i in range(num_tags):
-                    candidate = previous[i] + transitions[transition_ids[t], i, j]
-                    if candidate > best + _TIE:
-                        best, best_previous[t, j] = candidate, i
-                score[j] = best + unary[t, j]
-        path[end - 1] = np.argmax(score >= score.max() - _TIE)
-        for t in range(end - 1, start, -1):
-            path[t - 1] = best_previous[t, path[t]]
+                gap = transitions[matrix, i, j] - peaks[matrix]
+                weights[0, matrix, i, j] = weights[1, matrix, j, i] = np.exp(gap)
+                is_extreme[matrix] |= -np.inf < gap < _LOG_SMALLEST
+    return weights, peaks, is_extreme
+
+
+@kernel
+def _step_in_logs(
+    messages: Floats, in_logs: NDArray[np.bool_], step: int, transitions: Floats, unary: Floats
+) -> float:
+    """Sets the step's message, and returns the log of what it was divided by."""
+    message = messages[step]
+    for j in range(len(unary)):
+        message[j] = unary[j]
+    if step:
+        logs = _logs(messages[step - 1], in_logs[step - 1])
+        for j in range(len(unary)):
+            message[j] += _softmax(logs + transitions[:, j])[1]
+    probabilities, log_total = _softmax(message)
+    for j in range(len(unary)):
+        message[j] -= log_total
+        in_logs[step] |= -np.inf < message[j] < _LOG_SMALLEST
+    for j in range(0 if in_logs[step] else len(unary)):
+        message[j] = probabilities[j]
+    return log_total
+
+
+@kernel
+def _back_in_logs(logs: Floats, transitions: Floats, marginal: Floats, earlier: Floats, sums: Floats) -> None:
+    earlier[:] = 0
+    for j in range(len(logs)):
+        for i, chance in enumerate(_softmax(logs + transitions[:, j])[0]):
+            sums[i, j] += chance * marginal[j]
+            earlier[i] += chance * marginal[j]
+
+
+@kernel
+def _logs(message: Floats, is_in_logs: bool) -> Floats:
+    return message if is_in_logs else np.log(message)
+
+
+@kernel
+def _softmax(scores: Floats) -> tuple[Floats, float]:
+    """With the scores' log-sum-exp. It is all zeros if all are forbidden."""
+    peak = _peak(scores)
+    weights = np.exp(scores - peak)
+    return weights / max(weights.sum(), 1.0), peak + np.log(weights.sum())
+
+
+@kernel
+def _peak(scores: Floats) -> float:
+    peak = -np.inf
+    for score in scores:
+        peak = max(peak, score)
+    return peak if peak > -np.inf else 0.0
+
+
+@kernel
+def _viterbi(unary: Floats, transitions: Floats, transition_ids: Ints, offsets: Ints) -> Ints:
+    """Keeps only each tag's best score going forward, and finds the step that gave it on the way back."""
+    num_tokens, num_tags = unary.shape
+    path, scores, best = np.zeros(num_tokens, np.int64), np.empty(unary.shape), np.empty(num_tags)
+    for sequence in range(len(offsets) - 1):
+        start, end = np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1])
+        for t in range(start, end):
+            matrix, before, peak = np.uint64(transition_ids[t]), t - np.uint64(1), -np.inf
+            for j in range(num_tags):
+                best[j] = -np.inf if t > start else 0.0
+            for i in range(num_tags if t > start else 0):
+                score = scores[before, i]
+                for j in range(num_tags):
+                    candidate = score + transitions[matrix, i, j]
+                    best[j] = candidate if candidate > best[j] else best[j]
+            for j in range(num_tags):
+                best[j] += unary[t, j]
+                peak = max(peak, best[j])
+            for j in range(num_tags):  # Scores stay near zero, where ties can be told from rounding.
+                scores[t, j] = best[j] - peak
+        for t in range(offsets[sequence + 1] - 1, offsets[sequence] - 1, -1):
+            peak, is_last = -np.inf, t + 1 == offsets[sequence + 1]
+            for i in range(num_tags):
+                onward = 0.0 if is_last else transitions[transition_ids[t + 1], i, path[t + 1]]
+                if scores[t, i] + onward > peak + _TIE:
+                    peak, path[t] = scores[t, i] + onward, i
     return path
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sample_paths(start: Floats, transitions: Floats, offsets: Ints, uniform: Floats) -> Ints:
     """(T,) paths of a Markov chain with these probabilities, from one uniform number per token."""
     path = np.zeros(len(uniform), dtype=np.int64)

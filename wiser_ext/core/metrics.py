@@ -23,6 +23,12 @@ class SpanScorer:
         self.gold.update(span.label for span in [*gold, *unaligned])
         self.sequences += 1
 
+    def merge(self, other: "SpanScorer") -> None:
+        self.right += other.right
+        self.predicted += other.predicted
+        self.gold += other.gold
+        self.sequences += other.sequences
+
     def metrics(self, per_type: bool = True) -> dict[str, float]:
         """The scores as fractions. Empty if no sequence had gold."""
         if not self.sequences:

@@ -1,6 +1,9 @@
 """Where corpora, shipped files and caches are."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from wiser_ext.core.errors import DataError, suggest
@@ -11,7 +14,32 @@ _DATA_VARIABLE = "$WISER_DATA"
 _SHIPPED_FOLDERS = ("configs", "rules", "data/sample")
 
 
+# On a cluster's worker: the folder with a copy of the user's files, and their $WISER_DATA.
+_relocation: ContextVar[tuple[Path, Path] | None] = ContextVar("relocation", default=None)
+
+
+@contextmanager
+def relocated(root: Path, data_folder: Path) -> Iterator[None]:
+    token = _relocation.set((root, data_folder))
+    try:
+        yield
+    finally:
+        _relocation.reset(token)
+
+
+def below(root: Path, absolute: StrPath) -> Path:
+    return root.joinpath(*Path(absolute).parts[1:])
+
+
+def original_path(name: str) -> str:
+    """The user's own name for a file that may be a worker's copy."""
+    relocation = _relocation.get()
+    return name.removeprefix(str(relocation[0])) if relocation else name
+
+
 def data_root() -> Path:
+    if relocation := _relocation.get():
+        return relocation[1]
     return Path(os.environ.get("WISER_DATA") or "data")
 
 
@@ -29,6 +57,8 @@ def shipped_root() -> Path:
 def expand_path(name: StrPath) -> Path:
     """Expands `~` and `$WISER_DATA`, and finds shipped files from any working folder."""
     path = Path(os.fspath(name).replace(_DATA_VARIABLE, str(data_root()))).expanduser()
+    if (relocation := _relocation.get()) and path.is_absolute() and below(relocation[0], path).exists():
+        return below(relocation[0], path)
     is_shipped = any(path.is_relative_to(folder) for folder in _SHIPPED_FOLDERS)
     if is_shipped and not path.exists() and (shipped_root() / path).exists():
         return shipped_root() / path

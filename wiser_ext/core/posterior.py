@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.spans import OUTSIDE, Span, split_tag
+from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.core.tag_set import TagSet
 
 Probabilities = NDArray[np.floating]
@@ -29,7 +29,7 @@ class Posterior:
     def joined(cls, labels: list[str], parts: list["Posterior"]) -> "Posterior":
         """One posterior over sequences that follow each other and are independent."""
         unary = np.concatenate([np.zeros((0, len(labels))), *(part.unary for part in parts)])
-        whole, start = cls.independent(labels, unary), 0
+        whole, start = cls.independent(labels, unary.astype(np.float32)), 0  # As a dataset stores them.
         for part in parts:
             whole.pairwise[start : start + len(part.pairwise)] = part.pairwise
             start += len(part.unary)
@@ -55,7 +55,7 @@ class Posterior:
             )
             return Posterior(tag_set.tags, unary @ tags, tags.T @ pairwise @ tags)
         same = [bio.index[_as_bio(tag)] for tag in tag_set.tags]
-        goes_on = _ratio((pairwise * bio.continuations).sum(axis=2), unary[:-1])
+        goes_on = ratio((pairwise * bio.continuations).sum(axis=2), unary[:-1])
         goes_on = np.vstack([goes_on, np.zeros(len(bio))])[:, same]
         right = np.where(tag_set.allowed_ends, 1 - goes_on, goes_on)
         pairs = pairwise[:, same][:, :, same] * tag_set.allowed_transitions * right[1:, None, :]
@@ -76,25 +76,6 @@ class Posterior:
         unary[:1], pairwise[:1] = unary[:1] @ begun, begun.T @ pairwise[:1]
         return unary, pairwise
 
-    def path_probability(self, path: NDArray[np.int64], start: int = 0) -> float:
-        """The probability that the tokens from `start` on have the tags `path`."""
-        steps = np.arange(start, start + len(path) - 1)
-        onward = _ratio(self.pairwise[steps, path[:-1], path[1:]], self.unary[steps, path[:-1]])
-        return float(self.unary[start, path[0]] * onward.prod())
-
-    def span_probability(self, span: Span, path: NDArray[np.int64], tag_set: TagSet) -> float:
-        """The probability that the span's tokens have their tags in `path`, and no neighbour extends it."""
-        inside = path[span.start : span.end]
-        first, last = inside[0], inside[-1]
-        probability = self.path_probability(inside, span.start)
-        if span.start > 0:
-            extended = self.pairwise[span.start - 1, :, first] @ tag_set.continuations[:, first]
-            probability *= 1 - float(_ratio(extended, self.unary[span.start, first]))
-        if span.end < len(self.unary):
-            extended = self.pairwise[span.end - 1, last] @ tag_set.continuations[last]
-            probability *= 1 - float(_ratio(extended, self.unary[span.end - 1, last]))
-        return probability
-
 
 def with_beginnings(
     unary: Probabilities, pairwise: Probabilities, cuts: NDArray[np.bool_]
@@ -112,7 +93,7 @@ def with_beginnings(
     into[:, types, types] -= goes_on
     into[:, types, types + len(types)] = goes_on
     type_of = np.r_[0, types, types]
-    share_of_type = np.roll(_ratio(bio, unary[:, type_of]), 1, axis=0)
+    share_of_type = np.roll(ratio(bio, unary[:, type_of]), 1, axis=0)
     return bio, share_of_type[:, :, None] * into[:, type_of]
 
 
@@ -131,6 +112,6 @@ def _membership(tags: list[str], tag_set: TagSet) -> Probabilities:
     return np.eye(len(tag_set))[[tag_set.index.get(tag, 0) for tag in tags]]
 
 
-def _ratio(part: Probabilities, whole: Probabilities) -> Probabilities:
+def ratio(part: Probabilities, whole: Probabilities) -> Probabilities:
     """A conditional probability, which is 0 where the condition is impossible."""
     return np.minimum(part / np.where(whole > 0, whole, 1), 1)

@@ -106,3 +106,9 @@ def include_package(name: str) -> None:
     for submodule in pkgutil.iter_modules(getattr(module, "__path__", [])):
         if not submodule.name.startswith(("_", "test")):
             include_package(f"{name}.{submodule.name}")
+
+
+def registering_modules() -> list[str]:
+    """The modules from outside this package that have registered a class."""
+    names = {cls.__module__ for kind in Registrable.__subclasses__() for cls in kind._classes.values()}
+    return sorted(name for name in names if name.partition(".")[0] not in ("wiser_ext", "__main__"))

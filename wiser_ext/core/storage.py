@@ -2,16 +2,23 @@
 
 import json
 import os
+import re
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.errors import DataError
+from filelock import FileLock, Timeout
+
+from wiser_ext.core.errors import DataError, WiserError
 
 PARTIAL_SUFFIX = ".partial"
+LOCK = ".wiser.lock"
+_LEFTOVER = re.compile(r"\.(wiser\.\w+|.+\.[0-9a-f]{8})\.partial")
 
 
 @contextmanager
@@ -28,11 +35,73 @@ def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
     try:
         yield temporary
         if durable:
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
+            flush(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """So that a power cut leaves the file whole."""
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, on the same disk as where its files are to go."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".wiser.", parent) as name:
+        yield Path(name)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `path` only if the block ends without an error."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise DataError(f"{path} exists, and is left as it is. Name a new folder.")
+    with scratch_folder(path.parent) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        (scratch / "new").replace(path)
+
+
+@contextmanager
+def locked(folder: Path, name: object = None) -> Iterator[None]:
+    """Keeps other runs out of a folder. If it is new and stays empty, it is taken away again."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise WiserError(
+            f"Another run is writing to {name or folder}. Wait for it, or choose another."
+        ) from None
+    try:
+        remove_leftovers(folder)
+        yield
+    finally:
+        if not any(entry.name != LOCK for entry in folder.iterdir()):
+            with suppress(OSError):
+                (folder / LOCK).unlink()
+                for path in made or ([folder] if folder.name.startswith(".") else []):
+                    path.rmdir()
+        lock.release()
+
+
+def remove_leftovers(folder: Path) -> None:
+    """What killed runs were writing."""
+    for path in list(folder.glob(f".*{PARTIAL_SUFFIX}")):
+        if _LEFTOVER.fullmatch(path.name):
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,4 +1,4 @@
-"""Builds Arrow arrays a level at a time. `pyarrow.array` goes a value at a time, and first imports pandas."""
+"""Converts Arrow arrays a level at a time. pyarrow goes a value at a time, and first imports pandas."""
 
 import itertools
 from collections.abc import Sequence
@@ -28,6 +28,24 @@ def to_arrow(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
         items = to_arrow(list(itertools.chain.from_iterable(values)), kind.value_type)
         return lists_of(items, list(map(len, values)), validity)
     return numbers(np.array(values, np.int32 if pa.types.is_int32(kind) else np.float64), validity)
+
+
+def from_arrow(array: pa.Array) -> list[Any]:
+    """The reverse of `to_arrow`, and several times as quick as `to_pylist`."""
+    if array.null_count:
+        present = iter(from_arrow(array.drop_null()))
+        return [next(present) if is_valid else None for is_valid in array.is_valid().to_pylist()]
+    if pa.types.is_struct(array.type):
+        return list(zip(*map(from_arrow, array.flatten()), strict=True))
+    if pa.types.is_list(array.type) and len(array):
+        bounds = _whole_numbers(array.offsets)
+        items = from_arrow(array.values.slice(bounds[0], bounds[-1] - bounds[0]))
+        return [items[start - bounds[0] : end - bounds[0]] for start, end in itertools.pairwise(bounds)]
+    return _whole_numbers(array) if pa.types.is_int32(array.type) and len(array) else array.to_pylist()
+
+
+def _whole_numbers(array: pa.Array) -> list[int]:
+    return np.frombuffer(array.buffers()[1], np.int32, len(array), 4 * array.offset).tolist()
 
 
 def numbers(values: np.ndarray, validity: pa.Buffer | None = None) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,6 +50,18 @@ class Document:
     def shown_spans(self) -> list[Span] | None:
         """For a format with one set of spans: the prediction where there is one, or else the gold."""
         return self.spans if self.predicted_spans is None else self.predicted_spans
+
+    def but(self, **changes: Any) -> "Document":
+        """A copy with other annotations. It is ten times as quick as `dataclasses.replace`."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **changes)
+        return copy
+
+    def without_votes(self, rules: Collection[str]) -> "Document":
+        return self.but(
+            tag_votes={rule: votes for rule, votes in self.tag_votes.items() if rule not in rules},
+            link_votes={rule: votes for rule, votes in self.link_votes.items() if rule not in rules},
+        )
 
     def _repr_html_(self) -> str:
         return document_html(self)

@@ -1,8 +1,10 @@
 """The posterior dataset: one Parquet row per document, with the keys of the JSONL record."""
 
+import io
+import itertools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,14 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import Span
 from wiser_ext.core.storage import Format, atomic_path
-from wiser_ext.data.arrow_arrays import lists_of, numbers, to_arrow
+from wiser_ext.data.arrow_arrays import from_arrow, lists_of, numbers, to_arrow
 from wiser_ext.data.document import Document, Links
 
 FORMAT = Format("wiser posterior dataset", 1)
 
 _STAMP_KEY = b"wiser"
-_DOCUMENTS_PER_GROUP = 1000
+_TOKENS_PER_GROUP = 200_000
+_DOCUMENTS_PER_BATCH = 250
 _POSITIONS = pa.list_(pa.int32())
 _SPANS = pa.list_(pa.struct([("start", pa.int32()), ("end", pa.int32()), ("label", pa.string())]))
 _MARGINALS = {"unary_marginals": "unary", "pairwise_marginals": "pairwise"}
@@ -46,34 +49,70 @@ _PLAIN_COLUMNS = pa.schema(
 )
 
 
-def write_posterior_dataset(documents: Sequence[Document], path: Path) -> None:
-    labels = next((document.posterior.labels for document in documents if document.posterior), [])
-    schema = _table([]).schema.with_metadata({_STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
-    with (
-        atomic_path(path) as temporary,
-        pq.ParquetWriter(temporary, schema, compression="zstd", write_page_checksum=True) as writer,
-    ):
-        for start in range(0, len(documents), _DOCUMENTS_PER_GROUP):
-            writer.write_table(_table(documents[start : start + _DOCUMENTS_PER_GROUP]))
+def write_posterior_dataset(documents: Iterable[Document], path: Path) -> None:
+    with atomic_path(path) as temporary:
+        write_tables(map(to_table, _groups(documents)), temporary)
 
 
-def read_posterior_dataset(content: bytes, name: str) -> Iterator[Document]:
+def to_parquet(documents: Iterable[Document]) -> bytes:
+    content = io.BytesIO()
+    write_tables(map(to_table, _groups(documents)), content)
+    return content.getvalue()
+
+
+def write_tables(tables: Iterable[pa.Table], target: Path | io.BytesIO) -> None:
+    """One dataset from the tables of its parts."""
+    first = next(tables := iter(tables), to_table([]))
+    labels: list[str] = next(filter(None, first["labels"].to_pylist()), [])
+    schema = first.schema.with_metadata({_STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
+    with pq.ParquetWriter(target, schema, compression="zstd", write_page_checksum=True) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Document]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-        FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(_STAMP_KEY, "null")), name)
-        present = [
-            name for name in _PLAIN_COLUMNS.names if name != "predicate" or name in file.schema_arrow.names
-        ]
-        for batch in file.iter_batches(_DOCUMENTS_PER_GROUP):
-            for index, row in enumerate(batch.select(present).to_pylist()):
-                yield _document(row, *(batch[column][index].values for column in _MARGINALS))
-    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        source = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+        with source, pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False) as file:
+            FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(_STAMP_KEY, "null")), name)
+            present = [
+                name
+                for name in _PLAIN_COLUMNS.names
+                if name != "predicate" or name in file.schema_arrow.names
+            ]
+            for group in range(file.num_row_groups):
+                for batch in file.iter_batches(_DOCUMENTS_PER_BATCH, [group], use_threads=False):
+                    rows = zip(*(from_arrow(batch[column]) for column in present), strict=True)
+                    for index, row in enumerate(rows):
+                        marginals = (batch[column][index].values for column in _MARGINALS)
+                        yield _document(dict(zip(present, row, strict=True)), *marginals)
+    except (
+        pa.ArrowException,
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise DataError(
             f"{name} is not a whole Parquet posterior dataset ({error}). Copy it again, or run `wiser label`."
         ) from None
 
 
-def _table(documents: Sequence[Document]) -> pa.Table:
+def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    group: list[Document] = []
+    size = 0
+    for document in documents:
+        group.append(document)
+        if (size := size + len(document.tokens) + 1) >= _TOKENS_PER_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def to_table(documents: Sequence[Document]) -> pa.Table:
     rows = list(map(_row, documents))
     columns = {
         field.name: to_arrow([row[field.name] for row in rows], field.type) for field in _PLAIN_COLUMNS
@@ -114,11 +153,25 @@ def _document(row: dict[str, Any], unary: pa.Array, pairwise: pa.Array) -> Docum
     for key in ("spans", "unaligned_spans", "predicted_spans"):
         row[key] = None if row[key] is None else _spans(row[key])
     row["token_offsets"] = [(start, end) for start, end in row["token_offsets"]]
-    row["tag_votes"] = {vote["rule"]: _spans(vote["spans"]) for vote in row["tag_votes"]}
-    row["link_votes"] = {vote["rule"]: Links(vote["same"], vote["diff"]) for vote in row["link_votes"]}
-    row["metadata"] = json.loads(row["metadata"])
-    return Document(**row)
+    row["tag_votes"] = {rule: _spans(spans) for rule, spans in row["tag_votes"]}
+    row["link_votes"] = {rule: Links(same, diff) for rule, same, diff in row["link_votes"]}
+    row["metadata"] = dict(json.loads(row["metadata"]))
+    return _checked(Document(**row))
 
 
-def _spans(structs: list[dict[str, Any]]) -> list[Span]:
-    return [Span(**struct) for struct in structs]
+def _spans(structs: list[tuple[int, int, str]]) -> list[Span]:
+    return list(map(Span._make, structs))
+
+
+def _checked(document: Document) -> Document:
+    """Another tool may have edited some columns and not others."""
+    length, posterior = len(document.tokens), document.posterior
+    spans = [*(document.spans or []), *(document.predicted_spans or [])]
+    if (
+        len(document.token_offsets) != length
+        or not all(0 <= start < length for start in document.sentence_starts)
+        or not all(0 <= start < end <= length for start, end, _ in spans)
+        or (posterior and (len(posterior.unary), len(posterior.pairwise)) != (length, max(length - 1, 0)))
+    ):
+        raise ValueError(f"the columns of document '{document.id}' do not fit its {length} tokens")
+    return document

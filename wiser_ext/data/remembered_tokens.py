@@ -1,13 +1,11 @@
-"""Keeps a file's tokens in the cache, so that reading it again needs no spaCy."""
+"""Keeps a shard's tokens in the cache, so that reading it again needs no spaCy."""
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers import DatasetReader
+from wiser_ext.data.drafts import Draft
 from wiser_ext.data.tokenizers import ScispacyTokenizer, SpacyTokenizer, Tokenizer
 
 
@@ -30,22 +28,15 @@ class _Remembering(Tokenizer):
         )
 
 
-@contextmanager
-def remembering_tokens(reader: DatasetReader, path: str) -> Iterator[None]:
-    tokenizer = reader.tokenizer
-    if not isinstance(tokenizer, SpacyTokenizer) or type(tokenizer) not in (
-        SpacyTokenizer,
-        ScispacyTokenizer,
-    ):
-        yield  # Nothing tells when a user's own class has changed.
-        return
-    cache, key = Cache("tokens"), content_key(tokenizer.identity(), path)
+def with_remembered_tokens(drafts: list[Draft], tokenizer: Tokenizer, place: object) -> list[Document]:
+    # Nothing tells when a user's own class has changed.
+    is_stock = type(tokenizer) in (SpacyTokenizer, ScispacyTokenizer)
+    if not isinstance(tokenizer, SpacyTokenizer) or not is_stock or not is_filling():
+        return [draft.finish(tokenizer) for draft in drafts]
+    cache, key = Cache("tokens"), content_key(tokenizer.identity(), place)
     known = json.loads(bytes(cache.get(key) or b"{}"))
-    stored = set(known)
-    reader.tokenizer = remembering = _Remembering(tokenizer, known)
-    try:
-        yield
-    finally:
-        reader.tokenizer = tokenizer
+    stored, remembering = set(known), _Remembering(tokenizer, known)
+    documents = [draft.finish(remembering) for draft in drafts]
     if remembering.used.keys() != stored:
         cache.put(key, json.dumps(remembering.used).encode())
+    return documents

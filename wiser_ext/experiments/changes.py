@@ -6,11 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.analysis.rule_table import RuleRow, vote_digests
+from wiser_ext.analysis.rule_table import RuleRow
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json
-from wiser_ext.data.document import Document
-from wiser_ext.label_models import Votes
 
 FORMAT = Format("wiser rule summary", 1)
 SUMMARY = "rules.json"
@@ -19,10 +17,8 @@ _EXAMPLES = 5
 
 
 def summarise(
-    rows: Sequence[RuleRow], votes: Votes, train: Sequence[Document], metrics: Mapping[str, Any]
+    rows: Sequence[RuleRow], digests: Mapping[str, str], spans: Counter[str], metrics: Mapping[str, Any]
 ) -> dict[str, Any]:
-    digests = vote_digests(votes)
-    spans = Counter(f"{d.text_of(span)} ({span.label})" for d in train for span in d.predicted_spans or [])
     return FORMAT.stamp() | {
         "rules": {row.rule: asdict(row) | {"digest": digests[row.rule]} for row in rows},
         "spans": spans,

@@ -1,28 +1,35 @@
 """The top level of a config. Sections that need torch are checked where they are used."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from wiser_ext.analysis.checks import shared_documents
+from wiser_ext.analysis.checks import shared_documents, text_digests
 from wiser_ext.core.bounds import Index
+from wiser_ext.core.cache import filling
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.recipe import check
 from wiser_ext.core.registry import Configurable
+from wiser_ext.core.watching import noting_reads
 from wiser_ext.data.document import Document
+from wiser_ext.data.drafts import Draft
 from wiser_ext.data.examples import Example
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import find_source
-from wiser_ext.data.remembered_tokens import remembering_tokens
+from wiser_ext.data.remembered_tokens import with_remembered_tokens
+from wiser_ext.data.tokenizers import SpacyTokenizer
+from wiser_ext.data.unreachable_gold import Faults
 from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
 
 logger = logging.getLogger(__name__)
 
 Section = dict[str, Any] | str
-Splits = dict[str, list[Document]]
+# Later shards of a split are not cached: they would only push all else out.
+CACHED_SHARDS = 10
 
 # AllenNLP's name for each split, by the name that its files have here.
 SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
@@ -68,7 +75,10 @@ class Experiment(Configurable):
                     "that of dataset_reader holds for all splits. Remove it.",
                     f"validation_dataset_reader.{key}",
                 )
-        return check_supervision(self.dataset_reader, "dataset_reader").build()
+        with noting_reads(files := set[str]()):
+            supervision = check_supervision(self.dataset_reader, "dataset_reader").build()
+        supervision.files = files
+        return supervision
 
     @property
     def uses_test(self) -> bool:
@@ -103,11 +113,56 @@ class Experiment(Configurable):
     def reader_of(self, split: str) -> DatasetReader:
         return self.reader if split == "train" else self.validation_reader
 
-    def read(self, with_test: bool = True) -> Splits:
-        splits = {}
-        for split, path in self.given_paths(with_test).items():
-            with remembering_tokens(self.reader_of(split), path):
-                splits[split] = self.reader_of(split).read(path)
-        for problem in shared_documents(splits):
+    def finish(self, split: str, number: int, drafts: list[Draft]) -> list[Document]:
+        """The documents of one shard."""
+        with filling(number < CACHED_SHARDS):
+            return with_remembered_tokens(
+                drafts, self.reader_of(split).tokenizer, [self.given_paths()[split], number]
+            )
+
+    def stream(self, split: str) -> Iterator[Document]:
+        for number, drafts in enumerate(self.reader_of(split).shards(self.given_paths()[split])):
+            yield from self.finish(split, number, drafts)
+
+    def needs_labelling(self) -> bool:
+        """Whether a label model is to be fitted: one is asked for, or there are votes and no posteriors."""
+        if self.supervision.use_gold or self.supervision.asks_for_labelling:
+            return not self.supervision.use_gold
+        has_votes = False
+        for document in self.stream("train"):
+            if document.posterior is not None:
+                return False
+            has_votes |= bool(document.tag_votes)
+        return has_votes
+
+    def check_data(self, with_test: bool) -> None:
+        """The warnings that labelling would give, for a run without it."""
+
+        def texts(split: str, path: str) -> Iterator[tuple[str, str]]:
+            faults = Faults()
+            for document in self.stream(split):
+                faults = faults.plus(Faults.of([document]))
+                yield from text_digests([document])
+            faults.warn(path)
+
+        for problem in shared_documents(
+            {split: texts(split, path) for split, path in self.given_paths(with_test).items()}
+        ):
             logger.warning("%s", problem)
-        return splits
+
+    def data_config(self) -> Config:
+        """What a worker needs to read and to vote."""
+        return {
+            key: value for key, value in vars(self).items() if key.endswith(("dataset_reader", "_data_path"))
+        }
+
+    def vote_settings(self) -> list[object]:
+        """What votes depend on, beside the rules and the text."""
+        sections = [
+            {key: value for key, value in section.items() if key not in ("label_model", "grid_search")}
+            if isinstance(section, dict)
+            else section
+            for section in (self.dataset_reader, self.validation_dataset_reader)
+        ]
+        tokenizers = (reader.tokenizer for reader in (self.reader, self.validation_reader))
+        return [sections, [one.identity() for one in tokenizers if isinstance(one, SpacyTokenizer)]]

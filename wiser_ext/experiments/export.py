@@ -2,12 +2,11 @@
 
 import copy
 import logging
-import tempfile
 from pathlib import Path
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.storage import PARTIAL_SUFFIX
+from wiser_ext.core.storage import new_folder
 from wiser_ext.data.pretrained import quiet_transformers
 from wiser_ext.experiments.inference import load_tagger
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
@@ -17,9 +16,11 @@ logger = logging.getLogger(__name__)
 
 def export(archive: StrPath, folder: StrPath) -> None:
     """`transformers.pipeline` runs the result, with `aggregation_strategy="first"`."""
-    target = Path(folder)
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise WiserError(f"{target} exists. Name a new folder.")
+    with new_folder(Path(folder)) as target:
+        _write(archive, target)
+
+
+def _write(archive: StrPath, target: Path) -> None:
     model = load_tagger(archive).model
     if not isinstance(model, SoftmaxTagger) or (embedder := model.only_transformer()) is None:
         raise WiserError(
@@ -38,11 +39,7 @@ def export(archive: StrPath, folder: StrPath) -> None:
     config = copy.deepcopy(transformer.config)
     config.id2label, config.label2id = dict(enumerate(model.tag_set.tags)), dict(model.tag_set.index)
     config.name_or_path = ""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        quiet_transformers(str(archive)) as transformers,
-        tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent) as temporary,
-    ):
+    with quiet_transformers(str(archive)) as transformers:
         exported = transformers.AutoModelForTokenClassification.from_config(config)
         head = {
             name
@@ -57,5 +54,4 @@ def export(archive: StrPath, folder: StrPath) -> None:
         exported.base_model.load_state_dict(transformer.state_dict())
         exported.classifier.load_state_dict(model.tag_projection_layer.state_dict())
         for part in (exported, tokenizer):
-            part.save_pretrained(Path(temporary, "model"))
-        Path(temporary, "model").replace(target)
+            part.save_pretrained(target)

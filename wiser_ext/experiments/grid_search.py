@@ -11,6 +11,7 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def candidates(base: Recipe[LabelModel], grid: Grid | bool) -> list[Candidate]:
 
 
 def search(
-    options: Sequence[Candidate], train: Votes, dev: Sequence[Document]
+    options: Sequence[Candidate], train: VoteShards, dev: Sequence[Document]
 ) -> tuple[LabelModel, dict[str, Any]]:
     """The best model, fitted on `train`, and metrics of the search. Of equal models, the first wins."""
     if not options[0].settings:
@@ -59,7 +60,7 @@ def search(
             "validation_data_path, or remove this key.",
             "dataset_reader.grid_search",
         )
-    votes = Votes.from_documents(scored, train.entity_types)
+    votes = Votes.from_documents(scored, train.layout.entity_types)
     models = [option.recipe.build().fit(train) for option in with_progress(options, "Grid search")]
     scores = [span_f1(model, votes, scored) for model in models]
     best = scores.index(max(scores))

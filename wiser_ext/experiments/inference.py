@@ -8,8 +8,9 @@ from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.recipe import check
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.document import Document
+from wiser_ext.data.example_file import ExampleFile
 from wiser_ext.data.examples import cut_examples
-from wiser_ext.data.readers import read_documents
+from wiser_ext.data.readers import any_format, read_documents
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.data.writers import write_documents
 from wiser_ext.experiments.supervision import build_reader
@@ -69,15 +70,13 @@ def evaluate(
 ) -> dict[str, float]:
     """Scores the tagger on all the gold in a file of any format."""
     tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
-    documents = [
-        document
-        for document in read_documents(input_file, format, tagger.reader)
+    documents = any_format(format, tagger.reader).stream(input_file)
+    examples = ExampleFile(
+        example
+        for document in documents
         if document.spans is not None
-    ]
-    parts = (
-        cut_examples(document, tagger.reader.split_sentences, use_posterior=False) for document in documents
+        for example in cut_examples(document, tagger.reader.split_sentences, use_posterior=False)
     )
-    examples = [example for part in parts for example in part]
     if not examples:
         raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
     metrics = tagger.score(examples)

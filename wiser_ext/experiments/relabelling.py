@@ -1,37 +1,55 @@
 """Fits the label model again, with a trained tagger as one more rule."""
 
-import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.metrics import with_prefix
+from wiser_ext.core.storage import scratch_folder
 from wiser_ext.data.document import Document
+from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.examples import Example
-from wiser_ext.experiments.datasets import LABELS_FOLDER
-from wiser_ext.experiments.experiment import Experiment, Splits
-from wiser_ext.experiments.labelling import fit_labels
+from wiser_ext.experiments.datasets import LABELS_FOLDER, Corpus
+from wiser_ext.experiments.fitting import fit_and_write
+from wiser_ext.experiments.parallel.pool import Pool
+from wiser_ext.experiments.run_folder import staged_labels
+from wiser_ext.experiments.voted_shards import StoredShard, VotedShard
 from wiser_ext.training.tagger import Tagger
+from wiser_ext.training.team import Team
 
 TAGGER_RULE = "previous_round"
 
 
 def relabel(
-    experiment: Experiment, splits: Splits, tagger: Tagger, threshold: float, folder: Path
-) -> tuple[list[Example], dict[str, Any]]:
+    corpus: Corpus, team: Team, tagger: Tagger, threshold: float, folder: Path
+) -> tuple[Sequence[Example], dict[str, Any]]:
     """Writes the new labels under `folder`, and gives the training examples and the label model's dev F1."""
-    voted = {
-        name: _with_votes(documents, tagger, threshold)
-        for name, documents in splits.items()
-        if name != "test"
-    }
-    labels = fit_labels(experiment.supervision, voted)
-    labels.write(folder / LABELS_FOLDER)
-    scores = {
-        name: value for name, value in labels.metrics.items() if name == "validation_f1-measure-overall"
-    }
-    return experiment.reader.examples(labels.splits["train"], use_posterior=True), with_prefix(
-        "label_model", scores
+    scores = team.lead(lambda: _write(corpus, tagger, threshold, folder))
+    documents = corpus._replace(labels_folder=folder / LABELS_FOLDER).documents("train")
+    return corpus.experiment.reader.examples(documents, use_posterior=True), scores
+
+
+def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> dict[str, Any]:
+    with scratch_folder(folder) as scratch, staged_labels(folder / LABELS_FOLDER) as staging:
+        shards = {
+            split: list(_shards(corpus, split, tagger, threshold, scratch))
+            for split in corpus.splits
+            if split != "test"
+        }
+        metrics = fit_and_write(corpus.experiment.supervision, shards, staging, Pool(None)).metrics
+    return with_prefix(
+        "label_model", {name: f1 for name, f1 in metrics.items() if name == "validation_f1-measure-overall"}
     )
+
+
+def _shards(
+    corpus: Corpus, split: str, tagger: Tagger, threshold: float, scratch: Path
+) -> Iterator[VotedShard]:
+    drafts = map(Draft.of_document, corpus.documents(split))
+    for number, shard in enumerate(in_shards(drafts, tagger.reader.shard_size)):
+        documents = _with_votes([draft.finish(tagger.reader.tokenizer) for draft in shard], tagger, threshold)
+        (path := scratch / f"{split}-{number}").write_bytes(VotedShard(documents).packed())
+        yield StoredShard(path)
 
 
 def _with_votes(documents: list[Document], tagger: Tagger, threshold: float) -> list[Document]:
@@ -39,5 +57,5 @@ def _with_votes(documents: list[Document], tagger: Tagger, threshold: float) -> 
     for document, tagged in zip(documents, tagger.predict(documents), strict=True):
         scored = zip(tagged.predicted_spans or [], tagged.predicted_confidences, strict=True)
         votes = {TAGGER_RULE: [span for span, confidence in scored if confidence >= threshold]}
-        voted.append(dataclasses.replace(document, tag_votes=document.tag_votes | votes))
+        voted.append(document.but(tag_votes=document.tag_votes | votes))
     return voted

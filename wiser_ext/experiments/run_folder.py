@@ -1,16 +1,24 @@
 """The folder that a run writes to. Only files that runs write are ever deleted."""
 
 import logging
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.storage import PARTIAL_SUFFIX, Format, read_json, write_json
+from wiser_ext.core.storage import (
+    LOCK,
+    PARTIAL_SUFFIX,
+    Format,
+    flush,
+    locked,
+    read_json,
+    remove,
+    remove_leftovers,
+    scratch_folder,
+    write_json,
+)
 from wiser_ext.core.version import VERSION
 
 FORMAT = Format("wiser run", 1)
@@ -23,7 +31,8 @@ LABEL_OUTPUTS = (
     "rules.json",
 )
 
-_LOCK = ".wiser.lock"
+SHARDS = ".wiser.shards"
+_INNER_FOLDERS = ("labels", "vocabulary", "round_[0-9]*", "round_[0-9]*/labels")
 # Checkpoints go first and the config last, so that what a killed --force leaves is still a valid run.
 _OUTPUTS = (
     *("model.tar.gz", "training_state_epoch_*.safetensors", "weights_epoch_*.safetensors", "round_[0-9]*"),
@@ -31,6 +40,7 @@ _OUTPUTS = (
     *LABEL_OUTPUTS,
     *(
         "labels",
+        SHARDS,
         "report.html",
         "vocabulary",
         "log",
@@ -59,11 +69,13 @@ def training_folder(
             raise WiserError(
                 f"{folder} holds an earlier run. Pass --recover to go on, or --force to start again."
             )
-    with _locked(folder):
+    with locked(folder):
         if recover:
             _check_can_recover(folder, config)
         else:
             _clear(folder, inputs)
+        for inner in (path for pattern in _INNER_FOLDERS for path in folder.glob(pattern)):
+            remove_leftovers(inner)
         _start(folder, "train", config)
         handler = logging.FileHandler(folder / "out.log", encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
@@ -94,12 +106,28 @@ def check_label_folder(folder: Path, inputs: Iterable[Path], force: bool) -> Non
 
 
 @contextmanager
-def label_folder(folder: Path, config: Config, inputs: Iterable[Path]) -> Iterator[None]:
-    with _locked(folder):
+def label_folder(folder: Path, config: Config, inputs: Iterable[Path]) -> Iterator[Path]:
+    """Keeps other runs out. What is in the folder stays until all new files are written."""
+    with locked(folder), staged_labels(folder) as staging:
+        yield staging
         if _is_run(folder) and _command(folder) != "label":
             _clear(folder, inputs)
-        _start(folder, "label", config)
-        yield
+        _start(staging, "label", config)
+
+
+@contextmanager
+def staged_labels(folder: Path) -> Iterator[Path]:
+    """A place to write to. `metrics.json` goes first and returns last, so it marks a whole set of files."""
+    with scratch_folder(folder) as staging:
+        yield staging
+        for path in staging.iterdir():
+            flush(path)
+        (folder / "metrics.json").unlink(missing_ok=True)
+        for name in ("meta.json", "config.json", *reversed(LABEL_OUTPUTS)):
+            if (staging / name).exists():
+                (staging / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
 
 
 def _check_is_folder(folder: Path) -> None:
@@ -109,7 +137,7 @@ def _check_is_folder(folder: Path) -> None:
 
 def _entries(folder: Path) -> list[Path]:
     entries = folder.iterdir() if folder.exists() else []
-    return [entry for entry in entries if entry.name != _LOCK and entry.suffix != PARTIAL_SUFFIX]
+    return [entry for entry in entries if entry.name not in (LOCK, SHARDS) and entry.suffix != PARTIAL_SUFFIX]
 
 
 def _meta(folder: Path) -> dict[str, object]:
@@ -164,10 +192,7 @@ def _clear(folder: Path, inputs: Iterable[Path]) -> None:
     outputs = [path for pattern in _OUTPUTS for path in folder.glob(pattern)]
     _check_inputs_survive(outputs, inputs)
     for path in outputs:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        remove(path)
 
 
 def _check_inputs_survive(outputs: list[Path], inputs: Iterable[Path]) -> None:
@@ -179,23 +204,5 @@ def _check_inputs_survive(outputs: list[Path], inputs: Iterable[Path]) -> None:
 
 
 def _start(folder: Path, command: str, config: Config) -> None:
-    for leftover in folder.rglob(f".*{PARTIAL_SUFFIX}"):
-        leftover.unlink()
     write_json(folder / "meta.json", FORMAT.stamp() | {"version": VERSION, "command": command})
     write_json(folder / "config.json", config)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise WiserError(
-            f"Another run is writing to {folder}. Wait for it, or choose another folder."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()

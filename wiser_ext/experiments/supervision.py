@@ -1,7 +1,7 @@
 """The keys of a reader's section that say where training labels come from."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,41 +32,31 @@ class Supervision(Configurable):
         for candidate in self.candidates:
             candidate.recipe.build()  # A constructor's own checks come before slow work too.
         self.loaded_rules = load_rules(self.rules)
+        self.files: set[str] = set()  # What making the rules has read.
         if self.entity_types is not None and (
             "O" in self.entity_types or len({*self.entity_types}) < len(self.entity_types)
         ):
             raise ConfigError("list each entity type once, and leave out 'O'.", "entity_types")
 
-    def needs_labelling(self, train: Sequence[Document]) -> bool:
-        """Whether a label model is to be fitted: one is asked for, or there are votes and no posteriors."""
-        if self.rules or self.exclude_rules or self.label_model or self.grid_search:
-            return True
-        has_votes = any(document.tag_votes for document in train)
-        return has_votes and all(document.posterior is None for document in train)
+    @property
+    def asks_for_labelling(self) -> bool:
+        return bool(self.rules or self.exclude_rules or self.label_model or self.grid_search)
 
-    def without_excluded(self, splits: Mapping[str, list[Document]]) -> dict[str, list[Document]]:
-        """The documents, less the votes of `exclude_rules`."""
-        documents = [document for split in splits.values() for document in split]
-        known = {rule for document in documents for rule in (*document.tag_votes, *document.link_votes)}
+    def without_excluded(self, documents: list[Document]) -> tuple[list[Document], list[str]]:
+        """The documents less the votes of `exclude_rules`, and those of these rules that had any."""
+        found = [
+            rule
+            for rule in self.exclude_rules
+            if any(rule in d.tag_votes or rule in d.link_votes for d in documents)
+        ]
+        return [document.without_votes(found) for document in documents] if found else documents, found
+
+    def check_excluded(self, found: Collection[str], others: Iterable[str]) -> None:
         for rule in self.exclude_rules:
-            if rule not in known:
+            if rule not in found:
                 raise ConfigError(
-                    f"no rule is named '{rule}'. {suggest(rule, known)}", "dataset_reader.exclude_rules"
+                    f"no rule is named '{rule}'. {suggest(rule, others)}", "dataset_reader.exclude_rules"
                 )
-        return {
-            name: [self._without_excluded(document) for document in split] for name, split in splits.items()
-        }
-
-    def _without_excluded(self, document: Document) -> Document:
-        return dataclasses.replace(
-            document,
-            tag_votes={
-                rule: votes for rule, votes in document.tag_votes.items() if rule not in self.exclude_rules
-            },
-            link_votes={
-                rule: votes for rule, votes in document.link_votes.items() if rule not in self.exclude_rules
-            },
-        )
 
 
 SUPERVISION_KEYS = tuple(key.name for key in dataclasses.fields(Supervision))

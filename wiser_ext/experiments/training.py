@@ -2,7 +2,8 @@
 
 import logging
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,14 +21,16 @@ from wiser_ext.core.spans import Span
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.experiments.datasets import examples_of, labelled_splits
+from wiser_ext.experiments.datasets import Corpus
 from wiser_ext.experiments.experiment import Experiment
+from wiser_ext.experiments.parallel.pool import Workers
 from wiser_ext.experiments.relabelling import relabel
 from wiser_ext.experiments.run_folder import training_folder
 from wiser_ext.models import Model
 from wiser_ext.training.archive import ARCHIVE_NAME, write_archive
 from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.tagger import Tagger
+from wiser_ext.training.team import ALONE, Team
 from wiser_ext.training.trainer import Job, Trainer
 from wiser_ext.training.vocabulary_builder import VocabularyBuilder
 
@@ -41,24 +44,32 @@ def train(
     recover: bool = False,
     force: bool = False,
     dry_run: bool = False,
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Runs the experiment, writes `model.tar.gz`, and returns the metrics.
 
     `dry_run` stops before the first epoch, with the labels and the vocabulary written.
+    `workers` and `scheduler` are for the labelling.
     """
-    loaded, folder = load_config(config, overrides), Path(serialization_dir)
-    plan = Plan.from_config(loaded)
+    loaded, folder, team = load_config(config, overrides), Path(serialization_dir), Team.launched()
+    plan, labellers = Plan.from_config(loaded, team), Workers(workers, scheduler)
     experiment = plan.experiment
     inputs = experiment.data_files(experiment.uses_test).values()
     experiment.supervision  # noqa: B018 (a broken rule module must stop the run before --force deletes anything)
     plan.rehearse()
+    with team.connected(plan.trainer.device), ExitStack() as stack:
 
-    with training_folder(folder, loaded, inputs, recover, force):
-        splits = labelled_splits(experiment, folder, experiment.uses_test)
-        examples = examples_of(experiment, splits)
+        def start() -> Path | None:
+            stack.enter_context(training_folder(folder, loaded, inputs, recover, force))
+            return Corpus.of_run(experiment, folder, experiment.uses_test, labellers).labels_folder
+
+        corpus = Corpus(experiment, experiment.uses_test, team.lead(start))
+        examples = corpus.examples()
         vocab = plan.build_vocabulary(examples)
-        vocab.save(folder / "vocabulary")
-        batch_seed = _seed_everything(experiment)
+        team.lead(lambda: vocab.save(folder / "vocabulary"))
+        batch_seed = team.gather(_seed_everything(experiment))[0]
         model = plan.model.build(vocab=vocab)
         if not model.tag_set.entity_types:
             raise DataError(f"{experiment.train_data_path} marks no entity, so there is nothing to learn.")
@@ -66,15 +77,25 @@ def train(
         if dry_run:
             return {}
         tagger = Tagger(model, experiment.reader, plan.validation_loader)
-        has_votes = examples["train"][0].posterior and any(document.tag_votes for document in splits["train"])
-        refit = partial(relabel, experiment, splits) if has_votes else None
-        metrics = plan.trainer.train(
-            Job(tagger, examples["train"], examples.get("dev", []), plan.loader, folder, batch_seed, refit)
+        refit = (
+            partial(relabel, corpus, team) if examples["train"][0].posterior and corpus.has_votes() else None
         )
-        write_archive(folder / ARCHIVE_NAME, model, loaded)
+        metrics = plan.trainer.train(
+            Job(
+                tagger,
+                examples["train"],
+                examples.get("dev", []),
+                plan.loader,
+                folder,
+                batch_seed,
+                refit,
+                team,
+            )
+        )
+        team.lead(lambda: write_archive(folder / ARCHIVE_NAME, model, loaded))
         if experiment.evaluate_on_test and examples.get("test"):
-            metrics |= with_prefix("test", tagger.score(examples["test"]))
-        write_json(folder / "metrics.json", metrics)
+            metrics |= with_prefix("test", tagger.score(examples["test"], team))
+        team.lead(lambda: write_json(folder / "metrics.json", metrics))
         logger.info("The tagger is in %s.", folder / ARCHIVE_NAME)
     return metrics
 
@@ -91,7 +112,7 @@ class Plan:
     vocabulary: VocabularyBuilder
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Plan":
+    def from_config(cls, config: dict[str, Any], team: Team = ALONE) -> "Plan":
         experiment = Experiment.from_config(config)
         for key in ("model", "data_loader", "trainer"):
             if getattr(experiment, key) is None:
@@ -106,7 +127,7 @@ class Plan:
             check(Model, experiment.model, "model"),
             loader,
             validation_loader,
-            _build_trainer(experiment),
+            _build_trainer(experiment, team),
             check(VocabularyBuilder, experiment.vocabulary or {}, "vocabulary").build(),
         )
 
@@ -125,14 +146,14 @@ class Plan:
             [*metrics, *(by_type if self.model.arguments.get("verbose_metrics") else [])]
         )
 
-    def build_vocabulary(self, examples: dict[str, list[Example]]) -> Vocabulary:
+    def build_vocabulary(self, examples: Mapping[str, Sequence[Example]]) -> Vocabulary:
         counted = (
             self.experiment.counted(split, example) for split in examples for example in examples[split]
         )
         return self.vocabulary.build(filter(None, counted), self.experiment.reader.token_indexers)
 
 
-def _build_trainer(experiment: Experiment) -> Trainer:
+def _build_trainer(experiment: Experiment, team: Team) -> Trainer:
     recipe = check(Trainer, experiment.trainer, "trainer")
     if experiment.distributed is not None:
         devices = experiment.distributed.get("cuda_devices")
@@ -144,15 +165,19 @@ def _build_trainer(experiment: Experiment) -> Trainer:
             raise ConfigError(
                 "should be a list of device numbers, such as [0, 1].", "distributed.cuda_devices"
             )
-        workers = len(devices) * int(experiment.distributed.get("num_nodes", 1))
-        logger.warning(
-            "`wiser train` runs one process, on device %d, and averages %d batches per update "
-            "as the workers would. `allennlp train` runs them in parallel.",
-            devices[0],
-            workers,
-        )
-        steps = recipe.arguments.get("num_gradient_accumulation_steps", 1) * workers
-        recipe.arguments.update(cuda_device=devices[0], num_gradient_accumulation_steps=steps)
+        recipe.arguments["cuda_device"] = devices[team.local_rank % len(devices)]
+        if team.size == 1:
+            workers = len(devices) * int(experiment.distributed.get("num_nodes", 1))
+            logger.warning(
+                "This is one process, on device %d. It averages %d batches per update, as the workers would. "
+                "To run them in parallel, start it with `torchrun`.",
+                devices[0],
+                workers,
+            )
+            steps = recipe.arguments.get("num_gradient_accumulation_steps", 1) * workers
+            recipe.arguments["num_gradient_accumulation_steps"] = steps
+    elif team.size > 1 and recipe.arguments.get("cuda_device") != -1 and torch.cuda.is_available():
+        recipe.arguments["cuda_device"] = team.local_rank
     return recipe.build()
 
 

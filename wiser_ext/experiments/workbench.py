@@ -1,22 +1,28 @@
 """Looks into the folder of `wiser label` or `wiser train`. Test documents are never shown."""
 
+import logging
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
-from wiser_ext.analysis.rule_table import RuleRow, rule_rows
+from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers import read_documents
+from wiser_ext.data.posterior_dataset import read_posterior_dataset
 from wiser_ext.experiments.datasets import LABELS_FOLDER
 from wiser_ext.label_models import LabelModel, Votes
 
 if TYPE_CHECKING:
     import pandas
+
+
+logger = logging.getLogger(__name__)
+
+_MOST_TOKENS = 2_000_000
 
 
 class _Labels(NamedTuple):
@@ -37,10 +43,21 @@ def _open(run: StrPath) -> _Labels:
         raise WiserError(
             f"{run} holds no label model. Name the folder of `wiser label`, or of training on rules."
         )
-    dev = read_documents(folder / "dev.parquet") if (folder / "dev.parquet").exists() else []
-    return _Labels(
-        LabelModel.load(folder / "label_model.json"), read_documents(folder / "train.parquet"), dev
-    )
+    if not (folder / "metrics.json").exists():
+        raise WiserError(f"The labelling in {folder} was interrupted. Run it again.")
+    dev = _start_of(folder / "dev.parquet") if (folder / "dev.parquet").exists() else []
+    return _Labels(LabelModel.load(folder / "label_model.json"), _start_of(folder / "train.parquet"), dev)
+
+
+def _start_of(path: Path) -> list[Document]:
+    documents, size = [], 0
+    for document in read_posterior_dataset(path, str(path)):
+        if size >= _MOST_TOKENS:
+            logger.warning("Only the first %s tokens of %s are looked at.", f"{size:,}", path)
+            break
+        documents.append(document)
+        size += len(document.tokens)
+    return documents
 
 
 def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
@@ -48,7 +65,8 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     import pandas
 
     labels = _open(serialization_dir)
-    rows = rule_rows(labels.model, labels.train, labels.votes(), labels.dev)
+    votes = labels.votes()
+    rows = rule_rows(labels.model, votes, RuleCounts.of(labels.train, votes), labels.dev)
     table = pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(RuleRow)]).set_index(
         "rule"
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Collection
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,9 +16,10 @@ from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.core.posterior import with_beginnings
 from wiser_ext.label_models import independence
 from wiser_ext.label_models.base import Inference, LabelModel
-from wiser_ext.label_models.conditional import Patterns, Tables
-from wiser_ext.label_models.seed import Seed, overlaps, pinned
-from wiser_ext.label_models.votes import Votes
+from wiser_ext.label_models.conditional import Counts, Tables, expected_pairs, pairs_by_pattern
+from wiser_ext.label_models.seed import Seed, Tally, pinned
+from wiser_ext.label_models.shards import VoteShards
+from wiser_ext.label_models.votes import Votes, any_in_row
 
 logger = logging.getLogger(__name__)
 
@@ -72,20 +74,20 @@ class AdaptiveHMM(LabelModel):
         """For each tagging rule that voted in fitting, the share of its votes that the model believes."""
         return dict(self._fit.precisions)
 
-    def learn(self, votes: Votes) -> None:
+    def learn_from_shards(self, shards: VoteShards) -> None:
+        layout = shards.layout
         for rule in self.trusted_rules:
-            if rule not in votes.tagging_rules:
-                problem = f"no tagging rule is named '{rule}'. {suggest(rule, votes.tagging_rules)}"
+            if rule not in layout.tagging_rules:
+                problem = f"no tagging rule is named '{rule}'. {suggest(rule, layout.tagging_rules)}"
                 raise ConfigError(problem, "label_model.trusted_rules")
-        patterns, agreement = Patterns.of(votes), overlaps(votes)
-        seed = Seed.of(votes, agreement, self.promote_links)
-        pairs = self._free_fit(patterns, seed.weights_of(votes), agreement)
-        is_anchored = pairs is None
-        if pairs is None:
-            chain = self._overruled(seed.chain(votes), votes)
-            pairs, _ = patterns.expected_pairs(pinned(chain, chain.viterbi()))
+        tally = shards.sum(Tally.of)
+        seed = Seed.of(layout, tally, self.promote_links)
+        counts = self._free_fit(shards, seed.weights_of(layout), tally)
+        is_anchored = counts is None
+        if counts is None:
+            counts = shards.sum(partial(_counts_by_seed, seed, self.trusted_rules))
         # Independent rules that never span two tokens vote token by token, which says nothing of boundaries.
-        is_token_wise = ~votes.inside_spans.any(axis=0) & (not is_anchored)
+        is_token_wise = (tally.inside_spans == 0) & (not is_anchored)
         if is_anchored:
             logger.info(
                 "The rules do not prove to err independently, so the model keeps to their weighted vote."
@@ -93,11 +95,11 @@ class AdaptiveHMM(LabelModel):
         else:
             logger.info("The rules err independently, so the model has learned which to believe.")
         self._fitted = _Fitted(
-            Tables.estimate(patterns, pairs),
+            Tables.estimate(layout, counts),
             seed,
             is_anchored,
-            [rule for rule, flag in zip(votes.tagging_rules, is_token_wise, strict=True) if flag],
-            _precisions(patterns, pairs),
+            [rule for rule, flag in zip(layout.tagging_rules, is_token_wise, strict=True) if flag],
+            _precisions(layout, counts),
         )
 
     def infer(self, votes: Votes) -> Inference:
@@ -110,19 +112,19 @@ class AdaptiveHMM(LabelModel):
     def chain(self, votes: Votes) -> Chain:
         """The distribution over IO tags."""
         fit = self._fit
-        chain = fit.tables.chain(Patterns.of(votes), fit.seed.weights_of(votes))
+        chain = fit.tables.chain(votes, fit.seed.weights_of(votes))
         if fit.is_anchored:
-            seed = self._overruled(fit.seed.chain(votes), votes)
+            seed = _overruled(fit.seed.chain(votes), votes, self.trusted_rules)
             is_entity = seed.viterbi() > 0
             chain.unary[is_entity, 0] += np.log(_SEED_INVENTS)
-            chain.unary[~is_entity, 1:] += np.log(_SEED_MISSES)
+            chain.unary[:, 1:] += (np.log(_SEED_MISSES) * ~is_entity)[:, None]
             # The tables know nothing of a rule that first votes now, so there the seed decides.
             is_new = [rule not in fit.precisions for rule in votes.tagging_rules]
-            by_new_rule = is_entity & votes.for_entity[:, is_new].any(axis=1)
+            by_new_rule = is_entity & any_in_row(votes.for_entity[:, is_new])
             chain.unary[by_new_rule] += seed.unary[by_new_rule] + _SEED_DECIDES * (
                 np.arange(votes.num_tags) > 0
             )
-        return self._overruled(chain, votes)
+        return _overruled(chain, votes, self.trusted_rules)
 
     def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
         return votes.without(rules)  # Here abstaining would be evidence too.
@@ -134,35 +136,28 @@ class AdaptiveHMM(LabelModel):
         parts: dict[str, Any] = {"tables": Tables.from_json(state["tables"]), "seed": Seed(**state["seed"])}
         self._fitted = _Fitted(**state | parts)
 
-    def _free_fit(self, patterns: Patterns, weights: Floats, agreement: Floats) -> Floats | None:
-        """Expected pairs after expectation maximisation, or None if its result cannot be believed."""
-        votes = patterns.votes
-        if not self.max_iterations or not independence.is_testable(patterns, agreement):
+    def _free_fit(self, shards: VoteShards, weights: Floats, tally: Tally) -> Counts | None:
+        """The counts after expectation maximisation, or None if its result cannot be believed."""
+        layout, agreement = shards.layout, tally.overlaps()
+        if not self.max_iterations or not independence.is_testable(tally.for_entity > 0, agreement):
             return None
-        # Links are left out at first: their runs would draw the entity tags to themselves.
-        tagging = Patterns.of(votes.without_links())
-        pairs, last = tagging.expected_pairs(_by_agreement(votes, weights))[0], -np.inf
+        counts, last = shards.sum(partial(_counts_by_agreement, weights)), -np.inf
         for _ in range(self.max_iterations):
-            tables = Tables.estimate(tagging, pairs)
-            pairs, likelihood = tagging.expected_pairs(chain := tables.chain(tagging, weights))
-            if abs(likelihood - last) < _CONVERGED_PER_TOKEN * votes.num_tokens:
+            # Links are left out at first: their runs would draw the entity tags to themselves.
+            tables = Tables.estimate(layout, counts).without_links()
+            counts = shards.sum(partial(tables.expected_counts, weights=weights))
+            if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.census.tokens:
                 break
-            last = likelihood
-        misfit = independence.misfit(tagging, pairs, tables, agreement)
+            last = counts.log_partition
+        together = shards.sum(partial(independence.Together.of, tables=tables, weights=weights))
         if self.max_misfit < 1 and (
-            misfit > self.max_misfit or not independence.has_witnesses(tagging, pairs, agreement)
+            independence.misfit(together, tables, agreement) > self.max_misfit
+            or not independence.has_witnesses(layout, counts, agreement)
         ):
             return None
-        pairs = patterns.expected_pairs(chain)[0]
-        for _ in range(_STEPS_WITH_LINKS if votes.linking_rules else 0):
-            pairs = patterns.expected_pairs(Tables.estimate(patterns, pairs).chain(patterns, weights))[0]
-        return pairs
-
-    def _overruled(self, chain: Chain, votes: Votes) -> Chain:
-        for rule, codes in zip(votes.tagging_rules, votes.tags.T, strict=True):
-            if rule in self.trusted_rules:
-                chain.unary[codes > 0] = np.where(votes.choices[codes[codes > 0]], 0, -np.inf)
-        return chain
+        for _ in range(_STEPS_WITH_LINKS if layout.linking_rules else 0):
+            counts = shards.sum(partial(Tables.estimate(layout, counts).expected_counts, weights=weights))
+        return counts
 
     def _cuts(self, votes: Votes) -> NDArray[np.bool_]:
         """(T,) where no entity goes on: one rule ends a span and starts another, and none bridges the two."""
@@ -170,8 +165,7 @@ class AdaptiveHMM(LabelModel):
             self.split_adjacent and rule not in self._fit.token_wise for rule in votes.tagging_rules
         ]
         restarts = votes.for_entity & ~votes.inside_spans & (votes.tags == np.roll(votes.tags, 1, axis=0))
-        is_bridged = votes.inside_spans.any(axis=1) | (votes.links == 1).any(axis=1)
-        cuts = restarts[:, marks_boundaries].any(axis=1) & ~is_bridged
+        cuts = any_in_row(restarts[:, marks_boundaries]) & ~votes.is_spanned & ~votes.is_linked
         cuts[votes.first_tokens] = True
         return cuts
 
@@ -185,18 +179,26 @@ class _Fitted:
     precisions: dict[str, float]
 
 
-def _by_agreement(votes: Votes, weights: Floats) -> Chain:
+def _overruled(chain: Chain, votes: Votes, trusted_rules: list[str]) -> Chain:
+    for rule, codes in zip(votes.tagging_rules, votes.tags.T, strict=True):
+        if rule in trusted_rules:
+            chain.unary[codes > 0] = np.where(votes.choices[codes[codes > 0]], 0, -np.inf)
+    return chain
+
+
+def _counts_by_seed(seed: Seed, trusted_rules: list[str], votes: Votes) -> Counts:
+    chain = _overruled(seed.chain(votes), votes, trusted_rules)
+    return Counts.of(votes, *expected_pairs(votes, pinned(chain, chain.viterbi())))
+
+
+def _counts_by_agreement(weights: Floats, votes: Votes) -> Counts:
     """Where a free fit starts: one vote for a type leaves it in doubt, and more make it likely."""
-    scores = 2 * votes.sum_scores(weights[:, None, None] * votes.choices)
+    scores = 2 * np.einsum("r,mrk->mk", weights, votes.choices[votes.patterns.codes])
     scores[:, 1:] = np.where(scores[:, 1:] > 0, scores[:, 1:] - 3, -6)
-    no_transitions = np.zeros((1, votes.num_tags, votes.num_tags))
-    return Chain(scores, no_transitions, np.zeros(votes.num_tokens, np.int64), votes.offsets)
+    return Counts.of(votes, *pairs_by_pattern(votes, np.repeat(scores[:, None], votes.num_tags, axis=1)))
 
 
-def _precisions(patterns: Patterns, pairs: Floats) -> dict[str, float]:
-    tags = pairs.sum(axis=1)
-    right = np.einsum("mk,mrk->r", tags, patterns.votes.choices[patterns.codes])
-    cast = tags.sum(axis=1) @ (patterns.codes > 0)
-    return {
-        rule: float(r / n) for rule, r, n in zip(patterns.votes.tagging_rules, right, cast, strict=True) if n
-    }
+def _precisions(layout: Votes, counts: Counts) -> dict[str, float]:
+    by_tag = counts.by_tag()
+    right, cast = (by_tag * layout.choices).sum(axis=(1, 2)), by_tag[:, 1:].sum(axis=(1, 2))
+    return {rule: float(r / n) for rule, r, n in zip(layout.tagging_rules, right, cast, strict=True) if n}

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from wiser_ext.core.chain import Floats, Ints
+from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.posterior import Posterior
@@ -17,6 +18,7 @@ from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.document import Document
+from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
 
 FORMAT = Format("wiser label model", 1)
@@ -42,7 +44,11 @@ class LabelModel(Registrable):
     entity_types: list[str] | None = None
 
     def learn(self, votes: Votes) -> None:
-        """Estimates the parameters."""
+        """Estimates the parameters from all training votes at once."""
+        self.learn_from_shards(VoteShards.of(votes))
+
+    def learn_from_shards(self, shards: VoteShards) -> None:
+        """The same from counts, so that the votes need not fit in memory."""
 
     def infer(self, votes: Votes) -> Inference:
         raise NotImplementedError
@@ -65,19 +71,26 @@ class LabelModel(Registrable):
     def set_state(self, state: dict[str, Any]) -> None:
         """The reverse of `state`."""
 
-    def fit(self, data: Votes | Sequence[Document], entity_types: Sequence[str] | None = None) -> Self:
+    def fit(
+        self, data: Votes | VoteShards | Sequence[Document], entity_types: Sequence[str] | None = None
+    ) -> Self:
         """Learns from votes alone. Without `entity_types`, the types are those that get a vote."""
-        votes = data if isinstance(data, Votes) else Votes.from_documents(data, entity_types)
-        if not votes.num_tokens:
+        is_raw = not isinstance(data, Votes | VoteShards)
+        votes = data if isinstance(data, Votes | VoteShards) else Votes.from_documents(data, entity_types)
+        shards = votes if isinstance(votes, VoteShards) else VoteShards.of(votes)
+        if not shards.census.tokens:
             raise DataError("The training documents hold no tokens. Check the file.")
-        if not votes.entity_types:
+        if not shards.layout.entity_types:
             raise DataError(
                 "No tagging rule votes for an entity, so there is nothing to learn. Add or mend one."
             )
-        if votes is not data:
-            votes.warn_of_silent_rules()
-        self.entity_types = votes.entity_types
-        self.learn(votes)
+        if is_raw:
+            shards.warn_of_silent_rules()
+        self.entity_types = shards.layout.entity_types
+        if type(self).learn is LabelModel.learn:
+            self.learn_from_shards(shards)
+        else:
+            self.learn(shards.joined())
         return self
 
     @property
@@ -88,20 +101,23 @@ class LabelModel(Registrable):
 
     def label(self, documents: Sequence[Document]) -> list[Document]:
         """Copies of the documents with a posterior, its most probable spans, and their probabilities."""
-        tag_set = self.tag_set
-        votes = Votes.from_documents(documents, tag_set.entity_types)
-        unary, pairwise, path = self.infer(votes)
-        labelled = []
-        for document, (start, end) in zip(documents, itertools.pairwise(votes.offsets), strict=True):
-            posterior = Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end])
-            spans = tag_set.decode(path[start:end])
-            confidences = [posterior.span_probability(span, path[start:end], tag_set) for span in spans]
-            labelled.append(
-                dataclasses.replace(
-                    document, posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
-                )
+        return self.label_by(Votes.from_documents(documents, self.tag_set.entity_types), documents)
+
+    def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
+        """The same, given their votes."""
+        tag_set, (unary, pairwise, path) = self.tag_set, self.infer(votes)
+        decoded = Decoded(tag_set, np.asarray(path), votes.offsets)
+        bounds = itertools.pairwise(votes.offsets.tolist())
+        return [
+            document.but(
+                posterior=Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
+                predicted_spans=spans,
+                predicted_confidences=confidences,
             )
-        return labelled
+            for document, (start, end), spans, confidences in zip(
+                documents, bounds, decoded.spans(), decoded.probabilities(unary, pairwise), strict=True
+            )
+        ]
 
     def save(self, path: StrPath) -> None:
         names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]

@@ -6,14 +6,12 @@ linking rule's on whether it voted SAME there. A long span thus counts as one vo
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from wiser_ext.core.chain import Chain, Floats, Ints
-from wiser_ext.label_models.votes import Votes, distinct_rows
+from wiser_ext.core.chain import Chain, Floats, Ints, kernel
+from wiser_ext.label_models.votes import Votes
 
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
 _RIGHT_OVER_WRONG = 30.0
@@ -25,37 +23,53 @@ def moves(num_tags: int) -> Ints:
     return np.arange(num_tags) + num_tags * (1 - np.eye(num_tags, dtype=np.int64))
 
 
-@dataclass(frozen=True, eq=False)
-class Patterns:
-    """The M distinct things that the rules do at a token. Counts by pattern are all that fitting needs."""
+def outputs(votes: Votes) -> Floats:
+    """(V, K + 1) which outputs each code stands for: abstaining, or else one tag or several."""
+    return np.hstack([~votes.choices.any(axis=1, keepdims=True), votes.choices]).astype(float)
 
-    votes: Votes
-    ids: Ints  # (T,)
-    codes: Ints  # (M, tagging rules)
-    after_entity: Ints  # (M, tagging rules): 1 if the rule voted for an entity on the token before
-    links: Ints  # (M, linking rules): 0 abstains, 1 is SAME and 2 is DIFF
-    after_same: Ints  # (M, linking rules)
+
+def expected_pairs(votes: Votes, chain: Chain) -> tuple[Floats, float]:
+    """(M, K, K) how often each pair of tags goes with each pattern, and the chain's log partition."""
+    ids, first = votes.patterns.ids, votes.first_tokens
+    log_partition, unary, pairs = chain.summed_marginals(ids, len(votes.patterns.codes))
+    np.add.at(pairs[:, 0], ids[first], unary[first])
+    return pairs, float(log_partition.sum())
+
+
+def pairs_by_pattern(votes: Votes, scores: Floats) -> tuple[Floats, float]:
+    """The same for the chain with these (M, K, K) scores."""
+    return expected_pairs(votes, _chain(votes, scores))
+
+
+def _chain(votes: Votes, scores: Floats) -> Chain:
+    ids, first = votes.patterns.ids, votes.first_tokens
+    unary = np.zeros((votes.num_tokens, votes.num_tags))
+    unary[first] = scores[ids[first], 0]
+    return Chain(unary, scores, ids, votes.offsets)
+
+
+class Counts(NamedTuple):
+    """The sufficient statistics. Their size does not depend on the corpus."""
+
+    transitions: Floats  # (K, K)
+    tagging: Floats  # (tagging rules, 2, V, C)
+    linking: Floats  # (linking rules, 2, 3, C)
+    log_partition: float
 
     @classmethod
-    def of(cls, votes: Votes) -> "Patterns":
-        before = np.roll(np.hstack([votes.for_entity, votes.links == 1]), 1, axis=0)
-        before[votes.first_tokens] = False
-        rows, ids = distinct_rows(2 * np.hstack([votes.tags, votes.links % 3]) + before)
-        (codes, links), (after_entity, after_same) = (
-            np.hsplit(part.astype(np.int64), [len(votes.tagging_rules)]) for part in np.divmod(rows, 2)
+    def of(cls, votes: Votes, pairs: Floats, log_partition: float) -> "Counts":
+        """From (M, K, K) expected pairs."""
+        patterns, by_move = votes.patterns, move_counts(pairs)
+        return cls(
+            pairs.sum(axis=0),
+            _by_output(by_move, patterns.after_entity, patterns.codes, len(votes.choices)),
+            _by_output(by_move, patterns.after_same, patterns.links, 3),
+            log_partition,
         )
-        return cls(votes, ids, codes, after_entity, links, after_same)
 
-    @cached_property
-    def outputs(self) -> Floats:
-        """(V, K + 1) which outputs each code stands for: abstaining, or else one tag or several."""
-        return np.hstack([~self.votes.choices.any(axis=1, keepdims=True), self.votes.choices]).astype(float)
-
-    def expected_pairs(self, chain: Chain) -> tuple[Floats, float]:
-        """(M, K, K) how often each pair of tags goes with each pattern, and the chain's log partition."""
-        log_partition, unary, pairwise = chain.marginals()
-        pairwise[self.votes.first_tokens, 0] = unary[self.votes.first_tokens]
-        return _sum_by_id(pairwise, self.ids, len(self.codes)), float(log_partition.sum())
+    def by_tag(self) -> Floats:
+        """(tagging rules, V, K) how often each code goes with each true tag."""
+        return sum(np.split(self.tagging.sum(axis=1), 2, axis=2), np.zeros(()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,49 +79,55 @@ class Tables:
     linking: dict[str, Floats]  # By rule: (2, 3, C)
 
     @classmethod
-    def estimate(cls, patterns: Patterns, pairs: Floats) -> "Tables":
-        """The M step, from (M, K, K) expected pairs."""
-        votes, by_move = patterns.votes, move_counts(pairs)
-        transitions = pairs.sum(axis=0) + _TRANSITION_PRIOR
+    def estimate(cls, layout: Votes, counts: Counts) -> "Tables":
+        """The M step."""
+        num_tags, transitions, codes = (
+            layout.num_tags,
+            counts.transitions + _TRANSITION_PRIOR,
+            outputs(layout),
+        )
         # A vote for several tags was for the true one if that is among them, and otherwise for any.
-        tags = np.arange(by_move.shape[1]) % votes.num_tags
-        is_true = np.arange(votes.num_tags + 1)[:, None] == tags + 1  # (K + 1, C)
-        meant = patterns.outputs[:, :, None] * np.where(patterns.outputs[:, None, tags + 1], is_true, 1)
+        tags = np.arange(2 * num_tags) % num_tags
+        is_true = np.arange(num_tags + 1)[:, None] == tags + 1  # (K + 1, C)
+        meant = codes[:, :, None] * np.where(codes[:, None, tags + 1], is_true, 1)
         meant /= meant.sum(axis=1, keepdims=True)
-        tagging = {
-            rule: _table(
-                np.einsum("bvc,voc->boc", _counts(by_move, before, codes, len(meant)), meant), is_true
-            )
-            for rule, codes, before in zip(
-                votes.tagging_rules, patterns.codes.T, patterns.after_entity.T, strict=True
-            )
-        }
-        stays = np.arange(by_move.shape[1]) < votes.num_tags
-        linking = {
-            rule: _table(_counts(by_move, before, links, 3), np.array([stays & False, stays, ~stays]))
-            for rule, links, before in zip(
-                votes.linking_rules, patterns.links.T, patterns.after_same.T, strict=True
-            )
-        }
-        return cls(transitions / transitions.sum(axis=1, keepdims=True), tagging, linking)
+        tagging = _tables(np.einsum("rbvc,voc->rboc", counts.tagging, meant), is_true)
+        stays = np.arange(2 * num_tags) < num_tags
+        linking = _tables(counts.linking, np.array([stays & False, stays, ~stays]))
+        return cls(
+            transitions / transitions.sum(axis=1, keepdims=True),
+            dict(zip(layout.tagging_rules, tagging, strict=True)),
+            dict(zip(layout.linking_rules, linking, strict=True)),
+        )
 
-    def chain(self, patterns: Patterns, weights: Floats) -> Chain:
+    def without_links(self) -> "Tables":
+        return Tables(self.transitions, self.tagging, {})
+
+    def chain(self, votes: Votes, weights: Floats) -> Chain:
         """log p(tags, votes), with each tagging rule's term multiplied by its weight."""
-        votes = patterns.votes
+        return _chain(votes, self.by_pattern(votes, weights))
+
+    def by_pattern(self, votes: Votes, weights: Floats) -> Floats:
+        """(M, K, K) log p(tag, pattern | the tag before)."""
+        patterns, codes = votes.patterns, outputs(votes)
         scores = np.zeros((len(patterns.codes), 2 * votes.num_tags))
         for column, rule in enumerate(votes.tagging_rules):
             if rule in self.tagging:
-                by_code = weights[column] * np.log(patterns.outputs @ self.tagging[rule])
+                by_code = weights[column] * np.log(codes @ self.tagging[rule])
                 scores += by_code[patterns.after_entity[:, column], patterns.codes[:, column]]
         for column, rule in enumerate(votes.linking_rules):
             if rule in self.linking:
                 scores += np.log(self.linking[rule])[
                     patterns.after_same[:, column], patterns.links[:, column]
                 ]
-        transitions = scores[:, moves(votes.num_tags)] + np.log(self.transitions)
-        unary = np.zeros((votes.num_tokens, votes.num_tags))
-        unary[votes.first_tokens] = transitions[patterns.ids[votes.first_tokens], 0]
-        return Chain(unary, transitions, patterns.ids, votes.offsets)
+        return scores[:, moves(votes.num_tags)] + np.log(self.transitions)
+
+    def expected_pairs(self, votes: Votes, weights: Floats) -> tuple[Floats, float]:
+        return pairs_by_pattern(votes, self.by_pattern(votes, weights))
+
+    def expected_counts(self, votes: Votes, weights: Floats) -> Counts:
+        """The E step."""
+        return Counts.of(votes, *self.expected_pairs(votes, weights))
 
     def to_json(self) -> dict[str, Any]:
         by_kind = {"tagging": self.tagging, "linking": self.linking}
@@ -131,23 +151,22 @@ def move_counts(pairs: Floats) -> Floats:
     return np.hstack([stays, np.maximum(pairs.sum(axis=1) - stays, 0)])
 
 
-def _counts(by_move: Floats, before: Ints, outputs: Ints, num_outputs: int) -> Floats:
-    """(2, outputs, C) for one rule."""
-    sums = _sum_by_id(by_move[:, None], before * num_outputs + outputs, 2 * num_outputs)
-    return sums.reshape(2, num_outputs, -1)
+def _tables(counts: Floats, is_right: np.ndarray) -> Floats:
+    prior = (counts.sum(axis=3, keepdims=True) + 1e-3) * np.where(is_right, _RIGHT_OVER_WRONG, 1)
+    smoothed = counts + prior / prior.sum(axis=2, keepdims=True)
+    return smoothed / smoothed.sum(axis=2, keepdims=True)
 
 
-def _table(counts: Floats, is_right: np.ndarray) -> Floats:
-    prior = (counts.sum(axis=2, keepdims=True) + 1e-3) * np.where(is_right, _RIGHT_OVER_WRONG, 1)
-    smoothed = counts + prior / prior.sum(axis=1, keepdims=True)
-    return smoothed / smoothed.sum(axis=1, keepdims=True)
+def _by_output(by_move: Floats, before: Ints, codes: Ints, num_codes: int) -> Floats:
+    """(rules, 2, codes, C)"""
+    sums = np.zeros((codes.shape[1], 2 * num_codes, by_move.shape[1]))
+    _add_rows(sums, np.ascontiguousarray(before * num_codes + codes), by_move)
+    return sums.reshape(len(sums), 2, num_codes, by_move.shape[1])
 
 
-@njit(cache=True, nogil=True)
-def _sum_by_id(values: Floats, ids: Ints, num_ids: int) -> Floats:
-    sums = np.zeros((num_ids, values.shape[1], values.shape[2]))
-    for t in range(len(ids)):
-        for i in range(values.shape[1]):
-            for j in range(values.shape[2]):
-                sums[ids[t], i, j] += values[t, i, j]
-    return sums
+@kernel
+def _add_rows(sums: Floats, places: Ints, rows: Floats) -> None:
+    for row in range(len(rows)):
+        for rule in range(len(sums)):
+            for column in range(rows.shape[1]):
+                sums[rule, places[row, rule], column] += rows[row, column]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from wiser_ext.core.chain import Floats, Ints
 from wiser_ext.core.errors import WiserError
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.parameters import Parameters
+from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
 
 logger = logging.getLogger(__name__)
@@ -69,12 +71,14 @@ class LinkedHMM(LabelModel):
             raise WiserError("The label model is not fitted. Call fit first.")
         return self._parameters
 
-    def learn(self, votes: Votes) -> None:
-        votes = self._visible(votes)
-        parameters = Parameters.initial(votes, self.init_acc)
+    def learn_from_shards(self, shards: VoteShards) -> None:
+        census = (
+            shards.census if self._uses_links else shards.census._replace(link_votes=np.zeros(0, np.int64))
+        )
+        parameters = Parameters.initial(self._visible(shards.layout), census, self.init_acc)
         for _ in range(self.max_iterations):
-            counts = _expectation(parameters, votes)
-            previous, parameters = parameters, self._maximisation(parameters, counts, votes.num_tokens)
+            counts = shards.sum(partial(_expectation, parameters))
+            previous, parameters = parameters, self._maximisation(parameters, counts, census.tokens)
             if _largest_change(previous, parameters) < _CONVERGED:
                 break
         self._parameters = parameters
@@ -85,7 +89,7 @@ class LinkedHMM(LabelModel):
         if new := [rule for rule in votes.tagging_rules + votes.linking_rules if rule not in known]:
             logger.warning("These rules were not there in fitting, and get init_acc: %s.", ", ".join(new))
         chain = self.parameters.for_rules_of(votes, self.init_acc).chain(votes)
-        chain.unary[~votes.reached_from(votes.for_entity.any(axis=1)), 1:] += np.log1p(-self.outside_lean)
+        chain.unary[~votes.reached_from(votes.has_entity_vote), 1:] += np.log1p(-self.outside_lean)
         _, unary, pairwise = chain.marginals()
         return Inference(unary, pairwise, chain.viterbi())
 
@@ -150,19 +154,20 @@ class NaiveBayes(HMM):
 
 
 def _expectation(parameters: Parameters, votes: Votes) -> _ExpectedCounts:
-    _, unary, pairwise = parameters.chain(votes).marginals()
+    votes = votes if len(votes.linking_rules) == len(parameters.linking_rules) else votes.without_links()
+    patterns, pattern_ids = votes.link_patterns
+    _, unary, by_pattern = parameters.chain(votes).summed_marginals(pattern_ids, len(patterns))
     by_code = votes.count_codes(unary)[:, 1:]
     # Of a vote for several tags, only the share that the true tag explains was right.
     right_share = (
         votes.choices[1:] * parameters.accuracy[:, None, :] / parameters.tag_vote_likelihood(votes)[:, 1:]
     )
-    patterns, pattern_ids = votes.link_patterns
     pairs = np.bincount(pattern_ids, minlength=len(patterns))
-    equal_pairs = np.bincount(pattern_ids, np.einsum("tkk->t", pairwise), minlength=len(patterns))
+    equal_pairs = np.einsum("mkk->m", by_pattern)
     return _ExpectedCounts(
         tags=unary.sum(axis=0),
         starts=unary[votes.first_tokens].sum(axis=0),
-        transitions=pairwise.sum(axis=0),
+        transitions=by_pattern.sum(axis=0),
         right_votes=(by_code * right_share).sum(axis=1),
         votes=by_code.sum(axis=1),
         right_links=equal_pairs @ (patterns == 1) + (pairs - equal_pairs) @ (patterns == -1),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.core.chain import Chain, Floats, Ints, offsets_of, sample_paths
+from wiser_ext.label_models.shards import Census
 from wiser_ext.label_models.votes import Votes
 
 
@@ -22,23 +23,23 @@ class Parameters:
     link_propensity: Floats  # (linking rules,) beta'
 
     @classmethod
-    def initial(cls, votes: Votes, init_acc: float) -> "Parameters":
+    def initial(cls, votes: Votes, census: Census, init_acc: float) -> "Parameters":
         """Uniform tags and equal accuracies. A propensity is the same for all tags, so it is just a rate."""
-        num_tags, num_pairs = votes.num_tags, votes.num_tokens - len(votes.first_tokens)
+        num_tags = votes.num_tags
         return cls(
             tagging_rules=votes.tagging_rules,
             linking_rules=votes.linking_rules,
             start=np.full(num_tags, 1 / num_tags),
             transitions=np.full((num_tags, num_tags), 1 / num_tags),
             accuracy=np.full((len(votes.tagging_rules), num_tags), init_acc),
-            propensity=np.count_nonzero(votes.tags, axis=0) / max(votes.num_tokens, 1),
+            propensity=census.tag_votes / max(census.tokens, 1),
             link_accuracy=np.full(len(votes.linking_rules), init_acc),
-            link_propensity=np.count_nonzero(votes.links, axis=0) / max(num_pairs, 1),
+            link_propensity=census.link_votes / max(census.pairs, 1),
         )
 
     def for_rules_of(self, votes: Votes, init_acc: float) -> "Parameters":
         """The parameters in the order of these votes' rules. A new rule gets its initial values."""
-        aligned = Parameters.initial(votes, init_acc)
+        aligned = Parameters.initial(votes, Census.of(votes), init_acc)
         for own_rules, rules, fields in (
             (self.tagging_rules, votes.tagging_rules, ("accuracy", "propensity")),
             (self.linking_rules, votes.linking_rules, ("link_accuracy", "link_propensity")),
@@ -74,12 +75,11 @@ class Parameters:
 
     def propensity_log_likelihood(self, votes: Votes) -> float:
         """log p(where the rules vote and where they abstain)."""
-        total = 0.0
-        for cast, chances, propensity in (
-            (votes.tags, votes.num_tokens, self.propensity),
-            (votes.links, votes.num_tokens - len(votes.first_tokens), self.link_propensity),
+        total, census = 0.0, Census.of(votes)
+        for voted, chances, propensity in (
+            (census.tag_votes, census.tokens, self.propensity),
+            (census.link_votes, census.pairs, self.link_propensity),
         ):
-            voted = np.count_nonzero(cast, axis=0)
             counts, probabilities = np.array([voted, chances - voted]), np.array([propensity, 1 - propensity])
             with np.errstate(divide="ignore"):
                 total += counts[counts > 0] @ np.log(probabilities[counts > 0])

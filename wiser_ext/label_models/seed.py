@@ -1,6 +1,8 @@
 """A first guess at the tags that needs no fitting: a vote on whole spans, with redundant rules discounted."""
 
+import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,47 @@ _SHARPNESS = 8.0
 _VETO_SHARE = 0.25
 
 
+class Tally(NamedTuple):
+    """What the rules do, counted in tokens."""
+
+    together: Floats  # (tagging rules, tagging rules) where both vote
+    alike: Floats  # The same, where they vote alike.
+    for_entity: Ints  # (tagging rules,)
+    conflicts: Ints  # (tagging rules,) where any rule votes for an entity
+    inside_spans: Ints  # (tagging rules,)
+    spanned: int
+    runs: Ints  # (linking rules,) of SAME votes
+    voted_runs: Ints  # Those that touch a vote for an entity.
+    linked_in_spans: Ints
+
+    @classmethod
+    def of(cls, votes: Votes) -> "Tally":
+        rows, counts = votes.distinct_tags
+        alike, for_entity = np.zeros_like(votes.voted_together), votes.choices[:, 1:].any(axis=1)[rows]
+        for code in np.unique(rows[rows > 0]):
+            is_code = (rows == code).astype(float)
+            alike += (is_code.T * counts) @ is_code
+        links = np.zeros((3, len(votes.linking_rules)), dtype=np.int64)
+        for column, is_same in enumerate((votes.links == 1).T):
+            runs = np.cumsum(~is_same)
+            is_run, is_voted = np.bincount(runs) > 1, np.bincount(runs, votes.has_entity_vote) > 0
+            links[:, column] = is_run.sum(), np.sum(is_run & is_voted), np.sum(is_same & votes.is_spanned)
+        return cls(
+            votes.voted_together,
+            alike,
+            counts @ for_entity,
+            (counts * for_entity.any(axis=1)) @ (rows > 0),
+            votes.inside_spans[votes.is_spanned].sum(axis=0),
+            int(votes.is_spanned.sum()),
+            *links,
+        )
+
+    def overlaps(self) -> Floats:
+        """(rules, rules) of the tokens where either of two rules votes, the share where both agree."""
+        cast = self.together.diagonal()
+        return self.alike / np.maximum(cast[:, None] + cast - self.together, 1)
+
+
 @dataclass(frozen=True)
 class Seed:
     """What each rule is taken for. One that is not named here has weight 1."""
@@ -27,17 +70,16 @@ class Seed:
     entity_finders: list[str]  # Linking rules whose runs of SAME also count as a vote for an entity.
 
     @classmethod
-    def of(cls, votes: Votes, overlaps: Floats, promote_links: bool) -> "Seed":
+    def of(cls, layout: Votes, tally: Tally, promote_links: bool) -> "Seed":
         # n copies of a rule weigh 1 / n each. The power and the rounding leave rules that merely agree whole.
-        weights = 1 / np.maximum(np.round((overlaps**4).sum(axis=1)), 1)
-        conflicts = np.count_nonzero(votes.tags[votes.for_entity.any(axis=1)], axis=0)
-        is_background = ~votes.for_entity.any(axis=0) & (
-            conflicts < _VETO_SHARE * np.count_nonzero(votes.tags, axis=0)
-        )
+        weights = 1 / np.maximum(np.round((tally.overlaps() ** 4).sum(axis=1)), 1)
+        is_background = (tally.for_entity == 0) & (tally.conflicts < _VETO_SHARE * tally.together.diagonal())
+        # Most of its runs touch an entity vote, and it links most of the pairs that one vote spans.
+        finds_entities = (2 * tally.voted_runs > tally.runs) & (2 * tally.linked_in_spans > tally.spanned)
         return cls(
-            dict(zip(votes.tagging_rules, weights.tolist(), strict=True)),
-            [rule for rule, flag in zip(votes.tagging_rules, is_background, strict=True) if flag],
-            _entity_finders(votes) if promote_links else [],
+            dict(zip(layout.tagging_rules, weights.tolist(), strict=True)),
+            list(itertools.compress(layout.tagging_rules, is_background)),
+            list(itertools.compress(layout.linking_rules, finds_entities & promote_links)),
         )
 
     def weights_of(self, votes: Votes) -> Floats:
@@ -47,53 +89,30 @@ class Seed:
         is_background = np.array([rule in self.background_rules for rule in votes.tagging_rules], dtype=bool)
         by_rule = self.weights_of(votes)[:, None, None] * votes.shares
         by_rule[is_background, :, 0] = 0
-        scores = votes.sum_scores(by_rule)
+        patterns = votes.patterns
+        scores = by_rule[np.arange(len(by_rule)), patterns.codes].sum(axis=1)
         # Neither a vote's several types nor its rule's redundancy may let background votes overrule it.
         strongest = scores[:, 1:].max(axis=1)
         background = _ALL_BACKGROUND_VOTES * np.where(strongest > 0, np.minimum(strongest, 1), 1)
-        has_background = votes.choices[:, 0][votes.tags[:, is_background]].any(axis=1)
+        has_background = votes.choices[:, 0][patterns.codes[:, is_background]].any(axis=1)
         scores[:, 0] += background * has_background + _TIES_GO_OUTSIDE
 
-        found = (votes.links[:, [rule in self.entity_finders for rule in votes.linking_rules]] == 1).any(
-            axis=1
-        )
+        is_finder = [rule in self.entity_finders for rule in votes.linking_rules]
+        found = (patterns.links[:, is_finder] == 1).any(axis=1)[patterns.ids]
         is_found = found | np.roll(found, -1)
-        scores[is_found, 1:] += 1
-        scores[~votes.reached_from(votes.for_entity.any(axis=1) | is_found), 1:] = -np.inf
+        is_reached = votes.reached_from(votes.has_entity_vote | is_found)
+        unary = (_SHARPNESS * scores).take(patterns.ids, axis=0)
+        unary[:, 1:] += np.where(is_reached, _SHARPNESS * is_found, -np.inf)[:, None]
 
-        is_spanned = votes.inside_spans.any(axis=1) | found
-        bonus = _LINK_VOTE * votes.links.sum(axis=1) + _INSIDE_A_VOTED_SPAN * is_spanned
-        bonuses, which = np.unique(bonus, return_inverse=True)
-        transitions = bonuses[:, None, None] * np.eye(votes.num_tags)
-        return Chain(_SHARPNESS * scores, _SHARPNESS * transitions, which, votes.offsets)
-
-
-def overlaps(votes: Votes) -> Floats:
-    """(rules, rules) of the tokens where either of two tagging rules votes, the share where both agree."""
-    rows, counts = votes.distinct_tags
-    both = votes.voted_together
-    alike = np.zeros_like(both)
-    for code in np.unique(rows[rows > 0]):
-        is_code = (rows == code).astype(float)
-        alike += (is_code.T * counts) @ is_code
-    return alike / np.maximum(both.diagonal()[:, None] + both.diagonal() - both, 1)
-
-
-def _entity_finders(votes: Votes) -> list[str]:
-    """The linking rules that mark entities: most of their runs touch an entity vote, and they link most of
-    the pairs that one vote spans."""
-    has_vote, spanned = votes.for_entity.any(axis=1), votes.inside_spans.any(axis=1)
-    finders = []
-    for rule, is_same in zip(votes.linking_rules, (votes.links == 1).T, strict=True):
-        runs = np.cumsum(~is_same)
-        is_run, is_voted = np.bincount(runs) > 1, np.bincount(runs, has_vote) > 0
-        if 2 * np.sum(is_run & is_voted) > is_run.sum() and 2 * np.sum(is_same & spanned) > spanned.sum():
-            finders.append(rule)
-    return finders
+        net_links, which = np.unique(np.array([0, 1, -1])[patterns.links].sum(axis=1), return_inverse=True)
+        bonuses = np.add.outer(_LINK_VOTE * net_links, [0, _INSIDE_A_VOTED_SPAN]).ravel()
+        transitions = _SHARPNESS * bonuses[:, None, None] * np.eye(votes.num_tags)
+        return Chain(unary, transitions, 2 * which[patterns.ids] + (votes.is_spanned | found), votes.offsets)
 
 
 def pinned(chain: Chain, path: Ints) -> Chain:
     """The chain with only the types left open: its entities are where `path` has them."""
-    is_entity = np.arange(chain.unary.shape[1]) > 0
-    unary = np.where(is_entity == (path > 0)[:, None], chain.unary, -np.inf)
+    unary, is_entity = chain.unary.copy(), path > 0
+    unary[is_entity, 0] = -np.inf
+    unary[:, 1:] += np.where(is_entity, 0, -np.inf)[:, None]
     return Chain(unary, chain.transitions, chain.transition_ids, chain.offsets)

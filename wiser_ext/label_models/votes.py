@@ -1,21 +1,19 @@
 """Votes as integer arrays: all that a label model sees of the documents."""
 
 import dataclasses
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from wiser_ext.core.chain import Floats, Ints, offsets_of
+from wiser_ext.core.chain import Floats, Ints, kernel
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
-
-logger = logging.getLogger(__name__)
+from wiser_ext.label_models.ballots import Ballots, Roster
+from wiser_ext.label_models.patterns import Patterns, distinct_rows
 
 Codes = NDArray[np.int16]
 
@@ -39,39 +37,41 @@ class Votes:
     def from_documents(
         cls, documents: Sequence[Document], entity_types: Sequence[str] | None = None
     ) -> "Votes":
-        types = voted_types(documents) if entity_types is None else list(entity_types)
-        offsets = offsets_of([len(document.tokens) for document in documents])
-        tagging_rules = list(dict.fromkeys(rule for document in documents for rule in document.tag_votes))
-        linking_rules = list(dict.fromkeys(rule for document in documents for rule in document.link_votes))
+        return cls.from_ballots(Ballots.from_documents(documents), entity_types)
+
+    @classmethod
+    def from_ballots(
+        cls, ballots: Ballots, entity_types: Sequence[str] | None = None, roster: Roster | None = None
+    ) -> "Votes":
+        """With the `roster` of a whole split, all its shards get the same columns and codes."""
+        own, roster = ballots.roster, roster or ballots.roster
+        types = roster.types() if entity_types is None else list(entity_types)
         names = [OUTSIDE, *types]
-        codes = {name: code for code, name in enumerate(names, start=1)}
-        tags = np.zeros((offsets[-1], len(tagging_rules)), dtype=np.int16)
-        links = np.zeros((offsets[-1], len(linking_rules)), dtype=np.int8)
+        _check_types(roster, names)
+        labels = list(dict.fromkeys(["", *names, *roster.labels]))
+        choices = np.array([[name in label.split(TYPE_SEPARATOR) for name in names] for label in labels])
+
+        tags = np.zeros((ballots.offsets[-1], len(roster.tagging_rules)), dtype=np.int16)
         span_starts = np.zeros(tags.shape, dtype=bool)
-        placed = list(zip(offsets.tolist(), documents, strict=False))
-        for column, rule in enumerate(tagging_rules):
-            spans = [
-                (
-                    offset + start,
-                    offset + end,
-                    codes.get(label) or _add_code(label, codes, names, rule, document),
-                )
-                for offset, document in placed
-                for start, end, label in document.tag_votes.get(rule, ())
-            ]
-            _fill_spans(tags, span_starts, column, np.array(spans, dtype=np.int64).reshape(-1, 3))
-        for column, rule in enumerate(linking_rules):
-            voted = [
-                (offset, document.link_votes[rule])
-                for offset, document in placed
-                if rule in document.link_votes
-            ]
-            links[[offset + i for offset, votes in voted for i in votes.same], column] = 1
-            links[[offset + i for offset, votes in voted for i in votes.diff], column] = -1
-        choices = np.array(
-            [[name in label.split(TYPE_SEPARATOR) for name in names] for label in ["", *codes]]
+        rules, starts, ends, voted = ballots.spans
+        columns = _positions(own.tagging_rules, roster.tagging_rules)[rules]
+        _fill_spans(
+            tags, span_starts, np.array([columns, starts, ends, _positions(own.labels, labels)[voted]])
         )
-        return cls(types, offsets, tagging_rules, tags, choices, linking_rules, links, span_starts)
+
+        links = np.zeros((len(tags), len(roster.linking_rules)), dtype=np.int8)
+        rules, tokens, voted = ballots.links
+        links[tokens, _positions(own.linking_rules, roster.linking_rules)[rules]] = voted
+        return cls(
+            types,
+            ballots.offsets,
+            roster.tagging_rules,
+            tags,
+            choices,
+            roster.linking_rules,
+            links,
+            span_starts,
+        )
 
     @property
     def num_tokens(self) -> int:
@@ -95,10 +95,13 @@ class Votes:
         return patterns, ids[1:]
 
     @cached_property
-    def distinct_tags(self) -> tuple[Codes, Ints]:
-        """The distinct rows of `tags`, and how many tokens have each."""
-        rows, ids = distinct_rows(self.tags)
-        return rows, np.bincount(ids)
+    def patterns(self) -> Patterns:
+        return Patterns.of(self.tags, self.choices[:, 1:].any(axis=1), self.links, self.first_tokens)
+
+    @cached_property
+    def distinct_tags(self) -> tuple[Ints, Ints]:
+        """Rows of `tags`, far fewer than tokens, and how many tokens each stands for."""
+        return self.patterns.codes, np.bincount(self.patterns.ids)
 
     @cached_property
     def shares(self) -> Floats:
@@ -115,7 +118,7 @@ class Votes:
     @cached_property
     def for_entity(self) -> NDArray[np.bool_]:
         """(T, tagging rules) where a rule votes for an entity."""
-        return self.choices[:, 1:].any(axis=1)[self.tags]
+        return self.choices[:, 1:].any(axis=1).take(self.tags)
 
     @cached_property
     def inside_spans(self) -> NDArray[np.bool_]:
@@ -125,9 +128,26 @@ class Votes:
         inside[self.first_tokens] = False
         return inside
 
+    @cached_property
+    def has_entity_vote(self) -> NDArray[np.bool_]:
+        """(T,)"""
+        return self.choices[:, 1:].any(axis=1)[self.patterns.codes].any(axis=1)[self.patterns.ids]
+
+    @cached_property
+    def is_spanned(self) -> NDArray[np.bool_]:
+        """(T,) `inside_spans` for any rule."""
+        return any_in_row(self.inside_spans)
+
+    @cached_property
+    def is_linked(self) -> NDArray[np.bool_]:
+        """(T,) where any rule votes SAME."""
+        return any_in_row(self.links == 1)
+
     def reached_from(self, tokens: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """(T,) these tokens, and those that a run of SAME votes joins to one of them."""
-        runs = np.cumsum(~(self.links == 1).any(axis=1))
+        if not self.is_linked.any():
+            return tokens
+        runs = np.cumsum(~self.is_linked)
         return np.bincount(runs, tokens)[runs] > 0
 
     def without(self, rules: Collection[str]) -> "Votes":
@@ -147,18 +167,6 @@ class Votes:
     def without_links(self) -> "Votes":
         return dataclasses.replace(self, linking_rules=[], links=self.links[:, :0])
 
-    def silent_rules(self) -> list[str]:
-        has_voted = [*self.tags.any(axis=0), *self.links.any(axis=0)]
-        return [
-            rule
-            for rule, voted in zip(self.tagging_rules + self.linking_rules, has_voted, strict=True)
-            if not voted
-        ]
-
-    def warn_of_silent_rules(self) -> None:
-        if silent := self.silent_rules():
-            logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
-
     def sum_scores(self, scores: Floats) -> Floats:
         """(T, K) each token's sum over the rules of `scores[rule, code]`, abstentions left out."""
         return _sum_scores(self.tags, np.ascontiguousarray(scores, dtype=np.float64))
@@ -168,60 +176,38 @@ class Votes:
         return _count_codes(self.tags, weights, len(self.choices))
 
 
-def distinct_rows(array: np.ndarray) -> tuple[np.ndarray, Ints]:
-    """The distinct rows in the order of their first use, and which of them each row is."""
-    firsts, ids = _number_rows(np.ascontiguousarray(array, dtype=np.int32))
-    return array[firsts], ids
+def any_in_row(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`flags.any(axis=1)`, which is slow on many short rows."""
+    found = np.zeros(len(flags), dtype=bool)
+    found[np.flatnonzero(flags) // max(flags.shape[1], 1)] = True
+    return found
 
 
-def voted_types(documents: Iterable[Document]) -> list[str]:
-    labels = {span.label for document in documents for spans in document.tag_votes.values() for span in spans}
-    return sorted({name for label in labels for name in label.split(TYPE_SEPARATOR)} - {OUTSIDE})
+def _positions(names: Iterable[str], among: list[str]) -> Ints:
+    return np.array([among.index(name) for name in names], dtype=np.int64)
 
 
-def _add_code(label: str, codes: dict[str, int], names: list[str], rule: str, document: Document) -> int:
-    for name in label.split(TYPE_SEPARATOR):
-        if name not in names:
+def _check_types(roster: Roster, names: list[str]) -> None:
+    for label, (rule, document_id) in roster.labels.items():
+        for name in set(label.split(TYPE_SEPARATOR)) - set(names):
             raise DataError(
-                f"Rule '{rule}' votes for '{name}' in document '{document.id}', "
+                f"Rule '{rule}' votes for '{name}' in document '{document_id}', "
                 f"which is not among the entity types. {suggest(name, names)}"
             )
-    codes[label] = len(codes) + 1
-    return codes[label]
 
 
-@njit(cache=True, nogil=True)
-def _fill_spans(tags: Codes, starts: NDArray[np.bool_], column: int, spans: Ints) -> None:
-    for start, end, code in spans:
-        starts[start, column] = tags[start, column] == 0  # Overlapping spans are one.
-        starts[start + 1 : end, column] = False
-        tags[start:end, column] = code
+@kernel
+def _fill_spans(tags: Codes, starts: NDArray[np.bool_], spans: Ints) -> None:
+    for span in range(spans.shape[1]):
+        column, start, end, code = spans[0, span], spans[1, span], spans[2, span], spans[3, span]
+        if not 0 <= start < end <= len(tags):
+            raise IndexError("A vote lies outside its shard.")
+        for t in range(start, end):
+            starts[t, column] = t == start and tags[t, column] == 0  # Overlapping spans are one.
+            tags[t, column] = code
 
 
-@njit(cache=True, nogil=True)
-def _number_rows(rows: NDArray[np.int32]) -> tuple[Ints, Ints]:
-    """By a hash table, since numpy would sort the rows."""
-    size = 2 * len(rows) + 1
-    first_in_slot, ids = np.full(size, -1), np.empty(len(rows), np.int64)
-    firsts, count = np.empty(len(rows), np.int64), 0
-    for t in range(len(rows)):
-        digest = 0
-        for value in rows[t]:
-            digest = digest * 1_000_003 + value
-        slot, column = digest % size, 0
-        while first_in_slot[slot] >= 0 and column < rows.shape[1]:
-            if rows[first_in_slot[slot], column] == rows[t, column]:
-                column += 1
-            else:
-                slot, column = (slot + 1) % size, 0
-        if first_in_slot[slot] < 0:
-            first_in_slot[slot], firsts[count], ids[t] = t, t, count
-            count += 1
-        ids[t] = ids[first_in_slot[slot]]
-    return firsts[:count], ids
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _sum_scores(tags: Codes, scores: Floats) -> Floats:
     total = np.zeros((len(tags), scores.shape[2]))
     for t in range(len(tags)):
@@ -232,7 +218,7 @@ def _sum_scores(tags: Codes, scores: Floats) -> Floats:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_codes(tags: Codes, weights: Floats, num_codes: int) -> Floats:
     counts = np.zeros((tags.shape[1], num_codes, weights.shape[1]))
     for t in range(len(tags)):

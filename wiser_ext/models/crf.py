@@ -6,14 +6,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from wiser_ext.core.chain import Chain, offsets_of
+from wiser_ext.core.chain import Chain, Floats, Ints, kernel, offsets_of
 from wiser_ext.core.tag_set import TagSet
+from wiser_ext.models.batched_chain import BatchedChain
 
 
 class ConditionalRandomField(nn.Module):
     """Takes (B, T, K) emissions and a (B, T) mask. Every sequence has a token, and padding follows them.
 
     If `constrained`, paths that the scheme forbids have no probability, in the loss and in decoding.
+    A CPU runs the compiled kernels, and any other device runs torch operations on the whole batch.
     """
 
     forbidden_starts: torch.Tensor
@@ -25,87 +27,140 @@ class ConditionalRandomField(nn.Module):
         self.transitions = nn.Parameter(torch.zeros(len(tag_set), len(tag_set)))
         self.start_transitions = nn.Parameter(torch.zeros(len(tag_set)), requires_grad=include_start_end)
         self.end_transitions = nn.Parameter(torch.zeros(len(tag_set)), requires_grad=include_start_end)
+        self._barriers = []
         for name in ("starts", "ends", "transitions"):
-            forbidden = torch.from_numpy(~getattr(tag_set, f"allowed_{name}") & constrained)
-            self.register_buffer(f"forbidden_{name}", forbidden, persistent=False)
+            forbidden = ~getattr(tag_set, f"allowed_{name}") & constrained
+            self.register_buffer(f"forbidden_{name}", torch.from_numpy(forbidden), persistent=False)
+            self._barriers.append(np.where(forbidden, -np.inf, 0))
 
     def expected_nll(
         self, emissions: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
     ) -> torch.Tensor:
         """(B,) log Z less the expected score under marginals of shape (B, T, K) and (B, T - 1, K, K)."""
-        scores = self._unary_scores(emissions, mask, self.start_transitions, self.end_transitions)
-        expected_unary = (scores * unary.masked_fill(~mask[..., None], 0)).sum(dim=(1, 2))
-        expected_pairs = pairwise.masked_fill(~mask[:, 1:, None, None], 0).sum(dim=1)
-        expected_transitions = (self.transitions * expected_pairs).sum(dim=(1, 2))
-        return self.log_partition(emissions, mask) - expected_unary - expected_transitions
+        emissions = emissions.to(self.transitions.dtype)
+        if not _is_compiled(emissions):
+            return self._batched_expected_nll(emissions, mask, unary, pairwise)
+        weights = (self.start_transitions, self.end_transitions, self.transitions)
+        return _CompiledExpectedNll.apply(emissions, *weights, self._chain(emissions, mask), unary, pairwise)
 
-    def log_partition(self, emissions: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        scores, transitions = self._constrained_scores(emissions, mask)
-        if scores.device.type == "cpu":
-            return _CompiledLogPartition.apply(scores, transitions, mask)
-        return batched_log_partition(scores, transitions, mask)
+    def chain(self, emissions: torch.Tensor, mask: torch.Tensor) -> Chain | BatchedChain:
+        """For decoding and marginals, which come without padding."""
+        emissions = emissions.detach().to(self.transitions.dtype)
+        return (
+            self._chain(emissions, mask) if _is_compiled(emissions) else self._batched_chain(emissions, mask)
+        )
 
-    @torch.no_grad()
-    def chain(self, emissions: torch.Tensor, mask: torch.Tensor) -> Chain:
-        """The batch without its padding, for decoding and marginals."""
-        return _to_chain(*self._constrained_scores(emissions, mask), mask)
+    def _chain(self, emissions: torch.Tensor, mask: torch.Tensor) -> Chain:
+        weights = (self.start_transitions, self.end_transitions, self.transitions)
+        start, end, transitions = (
+            _array(w) + barrier for w, barrier in zip(weights, self._barriers, strict=True)
+        )
+        offsets = offsets_of(mask.numpy().sum(axis=1))
+        unary = _unpadded(_array(emissions), offsets, start, end)
+        return Chain(unary, transitions[None], np.zeros(len(unary), np.int64), offsets)
 
-    def _constrained_scores(
-        self, emissions: torch.Tensor, mask: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _batched_chain(self, emissions: torch.Tensor, mask: torch.Tensor) -> BatchedChain:
         start = self.start_transitions.masked_fill(self.forbidden_starts, -torch.inf)
         end = self.end_transitions.masked_fill(self.forbidden_ends, -torch.inf)
         transitions = self.transitions.masked_fill(self.forbidden_transitions, -torch.inf)
-        return self._unary_scores(emissions, mask, start, end), transitions
+        return BatchedChain(_with_ends(emissions, mask, start, end), transitions, mask)
 
-    @staticmethod
-    def _unary_scores(
-        emissions: torch.Tensor, mask: torch.Tensor, start: torch.Tensor, end: torch.Tensor
+    def _batched_expected_nll(
+        self, emissions: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
     ) -> torch.Tensor:
-        positions = torch.arange(mask.shape[1], device=mask.device)[None, :, None]
-        last = mask.sum(dim=1)[:, None, None] - 1
-        scores = emissions.to(start.dtype).masked_fill(~mask[..., None], 0)
-        return scores + torch.where(positions == 0, start, 0) + torch.where(positions == last, end, 0)
+        scores = _with_ends(emissions, mask, self.start_transitions, self.end_transitions)
+        expected_unary = (scores * unary.masked_fill(~mask[..., None], 0)).sum(dim=(1, 2))
+        expected_pairs = pairwise.masked_fill(~mask[:, 1:, None, None], 0).sum(dim=1)
+        expected_transitions = (self.transitions * expected_pairs).sum(dim=(1, 2))
+        return self._batched_chain(emissions, mask).log_partition() - expected_unary - expected_transitions
 
 
-def batched_log_partition(
-    scores: torch.Tensor, transitions: torch.Tensor, mask: torch.Tensor
+def _is_compiled(emissions: torch.Tensor) -> bool:
+    return emissions.is_cpu
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.detach().numpy())
+
+
+def _with_ends(
+    emissions: torch.Tensor, mask: torch.Tensor, start: torch.Tensor, end: torch.Tensor
 ) -> torch.Tensor:
-    """The forward algorithm in torch operations, which stay on a GPU."""
-    # A log-sum-exp over nothing but minus infinity has no gradient, and this floor is as forbidding.
-    floor = torch.finfo(scores.dtype).min / 8
-    scores, transitions = scores.clamp(min=floor), transitions.clamp(min=floor)
-    message = scores[:, 0]
-    for t in range(1, scores.shape[1]):
-        onward = torch.logsumexp(message[:, :, None] + transitions, dim=1) + scores[:, t]
-        message = torch.where(mask[:, t, None], onward, message)
-    return torch.logsumexp(message, dim=1)
+    positions = torch.arange(mask.shape[1], device=mask.device)[None, :, None]
+    last = mask.sum(dim=1)[:, None, None] - 1
+    scores = emissions.masked_fill(~mask[..., None], 0)
+    return scores + torch.where(positions == 0, start, 0) + torch.where(positions == last, end, 0)
 
 
-def _to_chain(scores: torch.Tensor, transitions: torch.Tensor, mask: torch.Tensor) -> Chain:
-    unary = scores.detach()[mask].double().cpu().numpy()
-    offsets = offsets_of(mask.sum(dim=1).tolist())
-    return Chain(
-        unary, transitions.detach().double().cpu().numpy()[None], np.zeros(len(unary), np.int64), offsets
-    )
-
-
-class _CompiledLogPartition(torch.autograd.Function):
-    """The gradient of log Z is the marginals, so one run of forward-backward gives both."""
+class _CompiledExpectedNll(torch.autograd.Function):
+    """The gradient is the model's marginals less the target's, so forward-backward gives it with the loss."""
 
     @staticmethod
-    def forward(
-        ctx: Any, scores: torch.Tensor, transitions: torch.Tensor, mask: torch.Tensor
-    ) -> torch.Tensor:
-        chain = _to_chain(scores, transitions, mask)
-        log_partition, unary, pairwise = chain.marginals()
-        padded_unary = torch.zeros_like(scores)
-        padded_unary[mask] = torch.from_numpy(unary).to(scores.dtype)
-        pair_counts = torch.from_numpy(np.add.reduceat(pairwise, chain.offsets[:-1])).to(scores.dtype)
-        ctx.save_for_backward(padded_unary, pair_counts)
-        return torch.from_numpy(log_partition).to(scores.dtype)
+    def forward(ctx: Any, *arguments: Any) -> torch.Tensor:
+        *scores, chain, unary, pairwise = arguments
+        arrays, lengths = list(map(_array, scores)), chain.offsets[1:] - chain.offsets[:-1]
+        sequences = np.arange(len(lengths))
+        log_partition, *marginals = chain.summed_marginals(sequences.repeat(lengths), len(lengths))
+        targets = (_array(target).astype(arrays[0].dtype, copy=False) for target in (unary, pairwise))
+        expected, *ctx.gradients = _against_targets(*arrays, chain.offsets, *marginals, *targets)
+        ctx.last_tokens = sequences, lengths - 1
+        return torch.from_numpy((log_partition - expected).astype(arrays[0].dtype))
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
-        unary, pair_counts = ctx.saved_tensors
-        return gradient[:, None, None] * unary, (gradient[:, None, None] * pair_counts).sum(dim=0), None
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (unary, pairs), scale = ctx.gradients, gradient.numpy()[:, None, None]
+        unary = unary * scale
+        found = (
+            unary,
+            unary[:, 0].sum(axis=0),
+            unary[ctx.last_tokens].sum(axis=0),
+            (pairs * scale).sum(axis=0),
+        )
+        return *map(torch.from_numpy, found), None, None, None
+
+
+@kernel
+def _unpadded(emissions: np.ndarray, offsets: Ints, start: Floats, end: Floats) -> Floats:
+    unary = np.empty((offsets[-1], emissions.shape[2]))
+    for row in range(len(emissions)):
+        first, length = offsets[row], offsets[row + 1] - offsets[row]
+        for t in range(length):
+            for k in range(emissions.shape[2]):
+                ends = (start[k] if t == 0 else 0.0) + (end[k] if t == length - 1 else 0.0)
+                unary[first + t, k] = emissions[row, t, k] + ends
+    return unary
+
+
+@kernel
+def _against_targets(
+    emissions: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    transitions: np.ndarray,
+    offsets: Ints,
+    unary: Floats,
+    pairs: Floats,
+    target_unary: np.ndarray,
+    target_pairwise: np.ndarray,
+) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """(B,) the targets' expected scores, and the marginals less the targets: (B, T, K) and (B, K, K)."""
+    size, width, num_tags = emissions.shape
+    expected, unary_gaps = np.zeros(size), np.zeros_like(emissions)
+    pair_gaps = np.zeros((size, num_tags * num_tags), emissions.dtype)
+    flat_targets = target_pairwise.reshape(size, width - 1, num_tags * num_tags)
+    for row in range(size):
+        first, length, score = offsets[row], offsets[row + 1] - offsets[row], 0.0
+        for t in range(length):
+            for k in range(num_tags):
+                score += np.float64(target_unary[row, t, k]) * emissions[row, t, k]
+                unary_gaps[row, t, k] = unary[first + t, k] - target_unary[row, t, k]
+        for t in range(length - 1):
+            for pair in range(num_tags * num_tags):
+                pair_gaps[row, pair] += flat_targets[row, t, pair]
+        for i in range(num_tags):
+            score += target_unary[row, 0, i] * start[i] + target_unary[row, length - 1, i] * end[i]
+            for j in range(num_tags):
+                score += pair_gaps[row, i * num_tags + j] * transitions[i, j]
+                pair_gaps[row, i * num_tags + j] = pairs[row, i, j] - pair_gaps[row, i * num_tags + j]
+        expected[row] = score
+    return expected, unary_gaps, pair_gaps.reshape(size, num_tags, num_tags)

@@ -3,6 +3,7 @@ from typing import Any
 import torch
 
 from wiser_ext.core.chain import Chain
+from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.crf import ConditionalRandomField
 from wiser_ext.models.model import Model
 
@@ -28,5 +29,5 @@ class CrfTagger(Model):
     ) -> torch.Tensor:
         return self.crf.expected_nll(logits, mask, unary, pairwise).sum()
 
-    def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain:
+    def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain | BatchedChain:
         return self.crf.chain(logits, mask)

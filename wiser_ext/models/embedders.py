@@ -12,7 +12,7 @@ from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.recipe import Recipe, realize
 from wiser_ext.core.registry import Registrable
-from wiser_ext.core.text_files import stream_lines
+from wiser_ext.core.text_files import TextFile
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.models.batch import Batch, Tensors
@@ -92,7 +92,7 @@ class Embedding(TokenEmbedder):
 
 def _read_vectors(path: Path, words: set[str], size: int) -> dict[str, list[float]]:
     vectors = {}
-    for number, line in enumerate(stream_lines(path), start=1):
+    for number, line in TextFile(path).lines():
         word, _, rest = line.strip(" \t\n").replace("\t", " ").partition(" ")
         # The first line may be word2vec's header, and is checked all the same if it is not.
         if word not in words and number > 1:

@@ -69,7 +69,7 @@ class Gazetteer(TokenEmbedder):
     def tags_of(self, tokens: list[str]) -> torch.Tensor:
         joined = Document("", tokens)
         atoms = Atoms(joined.text, joined.token_offsets)
-        found = [span for index in self._indexes for span in index.find(atoms, TYPE_SEPARATOR)]
+        found = [span for index in self._indexes for span in index.find(atoms)]
         spans = [span._replace(label=span.label.partition(TYPE_SEPARATOR)[0]) for span in found]
         return torch.from_numpy(self._tag_set.encode(spans, len(tokens)))
 
@@ -80,5 +80,5 @@ class Gazetteer(TokenEmbedder):
     def _indexes(self) -> tuple[TermIndex, TermIndex]:
         cased, uncased = TermIndex(uncased=False), TermIndex(uncased=True)
         for term, label in self._terms:
-            (uncased if len(term) >= _SHORTEST_UNCASED else cased).add(term, label)
+            (uncased if len(term) >= _SHORTEST_UNCASED else cased).add([term], label)
         return cased, uncased

@@ -2,7 +2,9 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import nn
 
 from wiser_ext.core.bounds import BelowOne
 from wiser_ext.core.chain import Chain, Ints
+from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.posterior import Posterior
@@ -22,6 +25,7 @@ from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.models.batch import Batch
+from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
 from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
 from wiser_ext.models.regularizers import Regularizer
@@ -32,8 +36,35 @@ class Prediction:
     """One example's tags, as indices into the model's tag set, and the distribution they came from."""
 
     path: Ints
-    posterior: Posterior
     spans: list[Span]
+    batch: "_Probabilities"
+    row: int
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.batch.by_row[self.row][0]
+
+    @property
+    def confidences(self) -> list[float]:
+        return self.batch.by_row[self.row][1]
+
+
+@dataclass(frozen=True, eq=False)
+class _Probabilities:
+    """Training and scoring need none, so they are computed when they are first asked for."""
+
+    chain: Chain | BatchedChain
+    decoded: Decoded
+    tags: list[str]
+
+    @cached_property
+    def by_row(self) -> list[tuple[Posterior, list[float]]]:
+        _, unary, pairwise = self.chain.marginals()
+        bounds = itertools.pairwise(self.chain.offsets.tolist())
+        posteriors = [
+            Posterior(self.tags, unary[start:end], pairwise[start + 1 : end]) for start, end in bounds
+        ]
+        return list(zip(posteriors, self.decoded.probabilities(unary, pairwise), strict=True))
 
 
 class Output(NamedTuple):
@@ -82,7 +113,7 @@ class Model(nn.Module, Registrable):
         """The batch's loss against (B, T, K) unary and (B, T - 1, K, K) pairwise target marginals."""
         raise NotImplementedError
 
-    def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain:
+    def chain(self, logits: torch.Tensor, mask: torch.Tensor) -> Chain | BatchedChain:
         """The model's distribution over the tag sequences of the batch, without padding."""
         raise NotImplementedError
 
@@ -121,6 +152,14 @@ class Model(nn.Module, Registrable):
     def regularization_penalty(self) -> torch.Tensor | None:
         return None if self._regularizer is None else self._regularizer(self.named_parameters())
 
+    def pool_metrics(self, gather: Callable[[Any], list[Any]]) -> None:
+        """Adds what other processes have seen."""
+        everyone = gather((self._scorer, self._counts))
+        self._scorer, self._counts = SpanScorer(), Counter()
+        for scorer, counts in everyone:
+            self._scorer.merge(scorer)
+            self._counts += counts
+
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         """Scores over the examples that were seen since the last reset."""
         metrics = self._scorer.metrics(per_type=self._verbose_metrics)
@@ -132,15 +171,13 @@ class Model(nn.Module, Registrable):
             self._scorer, self._counts = SpanScorer(), Counter()
         return metrics
 
-    def _predictions(self, chain: Chain) -> list[Prediction]:
-        paths, (_, unary, pairwise) = chain.viterbi(), chain.marginals()
+    def _predictions(self, chain: Chain | BatchedChain) -> list[Prediction]:
+        paths, bounds = chain.viterbi(), chain.offsets.tolist()
+        decoded = Decoded(self.tag_set, paths, chain.offsets)
+        probabilities = _Probabilities(chain, decoded, self.tag_set.tags)
         return [
-            Prediction(
-                paths[start:end],
-                Posterior(self.tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
-                self.tag_set.decode(paths[start:end]),
-            )
-            for start, end in itertools.pairwise(chain.offsets)
+            Prediction(paths[bounds[row] : bounds[row + 1]], spans, probabilities, row)
+            for row, spans in enumerate(decoded.spans())
         ]
 
     def _count(self, example: Example, prediction: Prediction) -> None:

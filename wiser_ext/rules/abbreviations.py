@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wiser_ext.core.spans import OUTSIDE, Span
-from wiser_ext.data.document import TYPE_SEPARATOR
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.term_index import TermIndex
@@ -74,7 +73,7 @@ class AbbreviationRule(TaggingRule):
         self._long_forms = long_forms
         self._others_outside = others_outside
 
-    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+    def apply_instance(self, instance: Instance) -> list[Span]:
         spans = [span for rule in reversed(self._rules) for span in instance.spans(rule)]
         label_ending_at = {span.end: span.label for span in spans if span.label != OUTSIDE}
         forms, defined = TermIndex(uncased=False), set()
@@ -83,7 +82,7 @@ class AbbreviationRule(TaggingRule):
             if short_form in defined or (label == OUTSIDE and not (self._others_outside and start < end)):
                 continue
             defined.add(short_form)
-            forms.add(short_form, label)
+            forms.add([short_form], label)
             if self._long_forms and label != OUTSIDE and start < end:
-                forms.add(instance.text[instance.offsets[start][0] : instance.offsets[end - 1][1]], label)
-        return forms.find(instance._atoms, TYPE_SEPARATOR) if defined else iter(())
+                forms.add([instance.text[instance.offsets[start][0] : instance.offsets[end - 1][1]]], label)
+        return forms.find(instance._atoms) if defined else []

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.data.document import Document
 from wiser_ext.data.tokenizers import load_pipeline, pipeline_identity
 
@@ -21,12 +21,14 @@ DEFAULT_PIPELINE = "en_core_web_sm"
 
 
 class Analyser:
-    """With the `corpus_key` of its documents, it caches attributes as plain lists, which need no spaCy."""
-
-    def __init__(self, pipeline: str = DEFAULT_PIPELINE, corpus_key: str | None = None) -> None:
+    def __init__(self, pipeline: str = DEFAULT_PIPELINE) -> None:
         self.pipeline = pipeline
         self.identity = pipeline_identity(pipeline)
         self._cache = Cache("spacy")
+        self.start(None)
+
+    def start(self, corpus_key: str | None) -> None:
+        """Forgets earlier documents. With a key for the next, their attributes are cached as plain lists."""
         self._corpus_key = corpus_key
         self._columns: dict[str, dict[str, list[Any]]] = {}
         self._changed: set[str] = set()
@@ -42,7 +44,7 @@ class Analyser:
                 self._changed.add(attribute)
 
     def save_columns(self) -> None:
-        for attribute in self._changed if self._corpus_key else ():
+        for attribute in self._changed if self._corpus_key and is_filling() else ():
             self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
 
     def _by_document(self, attribute: str) -> dict[str, list[Any]]:
@@ -67,7 +69,7 @@ class Analyser:
             return next(iter(DocBin().from_bytes(bytes(cached)).get_docs(self._nlp.vocab)))
         doc = self._nlp(_to_spacy(document, self._nlp.vocab))
         # DocBin holds neither tensors nor extensions, which a pipeline's own components may have set.
-        if not doc.user_data:
+        if not doc.user_data and is_filling():
             self._cache.put(key, DocBin(docs=[doc]).to_bytes())
         return doc
 

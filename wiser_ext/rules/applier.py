@@ -1,15 +1,15 @@
 """Runs rules over documents."""
 
-import dataclasses
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from wiser_ext.core.cache import content_key
+from wiser_ext.core.cache import content_key, is_filling
 from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.progress import with_progress
 from wiser_ext.data.document import Document
-from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser, document_key
+from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
+from wiser_ext.rules.fingerprint import fingerprint
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.loading import describe, load_rules
 from wiser_ext.rules.outputs import to_link_votes, to_tag_votes
@@ -31,44 +31,100 @@ def apply_rules(
     Rules that learn from text learn from `corpus`, or else from the documents.
     With `cache`, a rule runs only if it, or something that it read, has changed.
     """
-    loaded = load_rules(rules)
-    if not loaded:
-        return list(documents)
-    corpus = documents if corpus is None else corpus
-    needed = {
-        id(document): document for document in (*documents, *(corpus if any(map(_learns, loaded)) else []))
-    }
-    texts = content_key([(d.id, d.text, d.predicate, document_key(d)) for d in needed.values()])
-    analyser = Analyser(spacy_model, texts if cache else None)
-    instances = {key: Instance(document, analyser) for key, document in needed.items()}
-    numbers = {key: number for number, key in enumerate(instances)}
-    context = [
-        texts,
-        [numbers.get(id(d)) for d in corpus],
-        entity_types and sorted(entity_types),
-        analyser.identity,
-    ]
-    stored = VoteCache(list(instances.values()), context)
-    keys = [
-        stored.key(rule) if cache else None for rule in loaded
-    ]  # Before running changes any rule's state.
-    for rule, key in with_progress(list(zip(loaded, keys, strict=True)), "Rules"):
-        _check_name_is_free(name_of(rule), documents)
-        if rule.left_out_because:
-            logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
-        if not stored.restore(rule, key):
+    applier = Applier(load_rules(rules), entity_types, spacy_model, lambda: corpus or [], cache)
+    if corpus is None:
+        return applier.apply_to_corpus(documents)
+    texts = {document.text for document in corpus}
+    return applier.apply(documents, [document.text in texts for document in documents])
+
+
+class Applier:
+    """Runs the same rules over one set of documents after another."""
+
+    def __init__(
+        self,
+        rules: list[Rule],
+        entity_types: Collection[str] | None,
+        spacy_model: str,
+        corpus: Callable[[], Sequence[Document]],
+        cache: bool,
+    ) -> None:
+        self._rules, self._entity_types, self._read_corpus, self._caches = rules, entity_types, corpus, cache
+        self._analyser = Analyser(spacy_model)
+        # Taken before running changes any rule's state.
+        self.fingerprints = {
+            name_of(rule): fingerprint(rule) if cache and rule.is_cacheable else None for rule in rules
+        }
+        self.files: set[str] = set()  # That the rules have read.
+        self._corpus: list[Document] | None = None  # With all votes, those of helpers too.
+        self._origins: dict[str, str] = {}  # Of each rule's votes on the corpus.
+        self._unfitted = {name_of(rule) for rule in rules if learns(rule)}
+        for rule in rules:
+            if rule.left_out_because:
+                logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
+
+    def apply_to_corpus(self, corpus: Sequence[Document]) -> list[Document]:
+        voted, self._origins = self._run(corpus, [True] * len(corpus), is_corpus=True)
+        self._corpus = voted if any(map(learns, self._rules)) else []
+        return self._counted(voted)
+
+    def apply(self, documents: Sequence[Document], is_training: Sequence[bool]) -> list[Document]:
+        if self._corpus is None and self._unfitted:
+            self.apply_to_corpus(self._read_corpus())
+        return self._counted(self._run(documents, is_training, is_corpus=False)[0])
+
+    def _run(
+        self, documents: Sequence[Document], is_training: Sequence[bool], is_corpus: bool
+    ) -> tuple[list[Document], dict[str, str]]:
+        if not self._rules:
+            return list(documents), {}
+        instances = [
+            Instance(document, self._analyser, flag)
+            for document, flag in zip(documents, is_training, strict=True)
+        ]
+        texts = None
+        if self._caches and is_filling():
+            texts = content_key([(one.id, one.text, one.predicate, one._key) for one in instances])
+        self._analyser.start(texts)
+        context = [
+            texts,
+            is_training,
+            self._entity_types and sorted(self._entity_types),
+            self._analyser.identity,
+        ]
+        stored = VoteCache(instances, self.files)
+        for position, rule in enumerate(with_progress(self._rules, "Rules")):
+            name = name_of(rule)
+            _check_name_is_free(name, documents)
+            # What a rule has learned goes with whatever its votes on the corpus came from.
+            identity = self._origins.get(name) if learns(rule) and not is_corpus else self.fingerprints[name]
+            key = identity and texts and content_key(identity, context)
+            if stored.restore(rule, key):
+                continue
             with stored.storing(rule, key):
-                if _learns(rule) and not rule.left_out_because:
-                    _fit(rule, [instances[id(document)] for document in corpus])
-                for instance in instances.values():
-                    _vote(rule, instance, entity_types)
-    analyser.save_columns()
-    uncounted = {name_of(rule) for rule in loaded if rule.helper or rule.left_out_because}
-    return [_with_votes(document, instances[id(document)], uncounted) for document in documents]
+                if name in self._unfitted:
+                    _fit(rule, instances if is_corpus else self._corpus_before(position))
+                    self._unfitted.remove(name)
+                for instance in instances:
+                    _vote(rule, instance, self._entity_types)
+        self._analyser.save_columns()
+        return [
+            instance._finish(document) for instance, document in zip(instances, documents, strict=True)
+        ], stored.origins
+
+    def _corpus_before(self, position: int) -> list[Instance]:
+        later = set(map(name_of, self._rules[position:]))
+        return [
+            Instance(document.without_votes(later), self._analyser, True) for document in self._corpus or []
+        ]
+
+    def _counted(self, documents: list[Document]) -> list[Document]:
+        uncounted = {name_of(rule) for rule in self._rules if rule.helper or rule.left_out_because}
+        return [document.without_votes(uncounted) for document in documents] if uncounted else documents
 
 
-def _learns(rule: Rule) -> bool:
-    return type(rule).fit is not Rule.fit
+def learns(rule: Rule) -> bool:
+    return type(rule).fit is not Rule.fit and not rule.left_out_because and rule._needs_corpus
 
 
 def _check_name_is_free(name: str, documents: Sequence[Document]) -> None:
@@ -104,14 +160,6 @@ def _vote(rule: Rule, instance: Instance, entity_types: Collection[str] | None) 
         raise RuleError(f"{failure} {error}") from None
 
 
-def _with_votes(document: Document, instance: Instance, uncounted: Collection[str]) -> Document:
-    return dataclasses.replace(
-        document,
-        tag_votes={name: votes for name, votes in instance._tag_votes.items() if name not in uncounted},
-        link_votes={name: votes for name, votes in instance._link_votes.items() if name not in uncounted},
-    )
-
-
 def _run(rule: Rule, instance: Instance) -> list[object]:
     if not len(instance) or rule.left_out_because:
         return []
@@ -120,4 +168,4 @@ def _run(rule: Rule, instance: Instance) -> list[object]:
         raise RuleError(
             f"it returned {abridge(output)}. Return a vote per token or a list of spans, [] for none."
         )
-    return list(output)
+    return output if isinstance(output, list) else list(output)

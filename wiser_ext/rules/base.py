@@ -19,6 +19,7 @@ class Rule(Registrable):
     left_out_because: str = ""
     # Set it to False if the votes depend on something other than code, data, files and other rules' votes.
     is_cacheable: bool = True
+    _needs_corpus: bool = True  # If it has a `fit`.
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
         self.name = name or self.name

@@ -6,15 +6,14 @@ import hashlib
 import importlib.util
 import logging
 import re
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.cache import Cache
+from wiser_ext.core.watching import is_library_file, package_stamp
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
 # Code with one of these names may depend on something that no digest can see.
@@ -31,11 +30,6 @@ _OUTSIDE_MODULES = {
     "time",
     "datetime",
 }
-_PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = [
-    _PACKAGE,
-    *map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]),
-]
 
 
 class _Unknowable(Exception):
@@ -50,19 +44,8 @@ def fingerprint(rule: object) -> str | None:
     except (_Unknowable, RecursionError):
         return None
     return hashlib.sha256(
-        repr([sys.version, _package_stamp(), walker.parts]).encode(errors="replace")
+        repr([sys.version, package_stamp(), walker.parts]).encode(errors="replace")
     ).hexdigest()
-
-
-def is_library_file(path: str) -> bool:
-    return (
-        any(Path(path).is_relative_to(folder) for folder in _LIBRARIES) and "_bundled" not in Path(path).parts
-    )
-
-
-@functools.cache
-def _package_stamp() -> list[int]:
-    return sorted(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
 
 
 def _library_stamp(module_name: str | None) -> object:

@@ -87,10 +87,11 @@ for _name in _IN_COLUMNS:
 class Instance:
     """`instance["tokens"]`, `["WISER_LABELS"]` and `["WISER_LINKS"]` work as they do in WISER."""
 
-    def __init__(self, document: Document, analyser: Analyser | None = None) -> None:
-        self._document = Document(
-            document.id, document.tokens, document.text, document.token_offsets, document.sentence_starts
-        )
+    def __init__(
+        self, document: Document, analyser: Analyser | None = None, is_training: bool = False
+    ) -> None:
+        self._document = document.but(spans=None, unaligned_spans=[], metadata={})
+        self._is_training = is_training
         self._analyser = analyser or Analyser()
         self._tag_votes: dict[str, list[Span]] = dict(document.tag_votes)
         self._link_votes: dict[str, Links] = dict(document.link_votes)
@@ -159,6 +160,11 @@ class Instance:
         else:
             self._tag_votes[rule] = votes
         self._views.clear()
+
+    def _finish(self, document: Document) -> Document:
+        """A copy with the votes. Tokens refer back to their instance, so without them it is freed at once."""
+        vars(self).pop("tokens", None)
+        return document.but(tag_votes=self._tag_votes, link_votes=self._link_votes)
 
     @cached_property
     def _atoms(self) -> Atoms:

@@ -23,14 +23,22 @@ _LINK_VOTES = {
 }
 
 
+class OrderedSpans(list[Span]):
+    """Spans that a stock rule knows to be in order, apart, and within the document."""
+
+
 def to_tag_votes(output: list[Any], length: int, entity_types: Collection[str] | None) -> list[Span]:
     """Of one rule's overlapping spans, the longest stays."""
-    if _is_per_token(output):
+    if isinstance(output, OrderedSpans):
+        spans = list(output)
+    elif _is_per_token(output):
         _check_length(output, length)
         spans = _spans_from_votes(output, entity_types)
     else:
         spans = without_overlaps(_labelled_span(item, length) for item in output)
     labels = {label: _checked_label(label, entity_types) for label in {span.label for span in spans}}
+    if all(label == checked for label, checked in labels.items()):
+        return spans
     return [Span(start, end, labels[label]) for start, end, label in spans]
 
 

@@ -10,7 +10,6 @@ from pydantic import validate_call
 
 from wiser_ext.core.bounds import Count, Probability
 from wiser_ext.core.spans import OUTSIDE, Span
-from wiser_ext.data.document import TYPE_SEPARATOR
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.term_index import TermIndex
@@ -95,14 +94,15 @@ class ConsistencyRule(TaggingRule):
         self._min_share = min_share
         self._uncased = uncased
         self._corpus_terms = TermIndex(uncased)
+        self._needs_corpus = scope == "corpus"
 
     def fit(self, corpus: Sequence[Instance]) -> None:
         if self._scope == "corpus":
             self._corpus_terms = self._agreed(corpus)
 
-    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+    def apply_instance(self, instance: Instance) -> list[Span]:
         terms = self._corpus_terms if self._scope == "corpus" else self._agreed([instance])
-        return terms.find(instance._atoms, TYPE_SEPARATOR)
+        return terms.find(instance._atoms)
 
     def _agreed(self, instances: Sequence[Instance]) -> TermIndex:
         labels: dict[str, Counter[str]] = defaultdict(Counter)
@@ -112,17 +112,15 @@ class ConsistencyRule(TaggingRule):
         voted, agreed = TermIndex(self._uncased), TermIndex(self._uncased)
         for string, counts in labels.items():
             if counts.keys() != {OUTSIDE}:
-                voted.add(string, "voted")
+                voted.add([string], "voted")
         uses = Counter(
-            self._string(instance, span)
-            for instance in instances
-            for span in voted.find(instance._atoms, TYPE_SEPARATOR)
+            self._string(instance, span) for instance in instances for span in voted.find(instance._atoms)
         )
         for string, counts in labels.items():
             label, count = counts.most_common(1)[0]
             is_common = count >= max(self._min_count, self._min_share * uses[string])
             if label != OUTSIDE and is_common and 2 * count > counts.total():
-                agreed.add(string, label)
+                agreed.add([string], label)
         return agreed
 
     def _string(self, instance: Instance, span: Span) -> str:

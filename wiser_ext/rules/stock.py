@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.spans import OUTSIDE, Span
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.data.document import Document
 from wiser_ext.data.term_lists import Term, read_terms
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
+from wiser_ext.rules.outputs import OrderedSpans
 from wiser_ext.rules.term_index import Atoms, TermIndex
 
 # Strings, lists of tokens or `Term`s, or else the path of a file of terms.
@@ -19,10 +20,13 @@ Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
 
 def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
     index = TermIndex(uncased)
-    for term in read_terms(terms) if isinstance(terms, str | os.PathLike) else terms:
-        if not isinstance(term, Term):
-            term = Term(term if isinstance(term, str) else " ".join(term), None)
-        index.add(term.text, label or term.label or "I")
+    listed = list(read_terms(terms) if isinstance(terms, str | os.PathLike) else terms)
+    index.add((term for term in listed if isinstance(term, str)), label or "I")
+    for term in listed:
+        if isinstance(term, Term):
+            index.add([term.text], label or term.label or "I")
+        elif not isinstance(term, str):
+            index.add([" ".join(term)], label or "I")
     return index
 
 
@@ -50,19 +54,20 @@ class DictionaryMatcher(TaggingRule):
         self._match_lemmas = match_lemmas
         self._votes_outside = abs_label == OUTSIDE
 
-    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+    def apply_instance(self, instance: Instance) -> list[Span]:
         atoms = instance._atoms
         if self._match_lemmas:
             lemmas = Document(instance.id, [token.lemma_ for token in instance.tokens])
             atoms = Atoms(lemmas.text, lemmas.token_offsets)
-        gap_start = 0
-        for span in self._terms.find(atoms, TYPE_SEPARATOR):
-            if self._votes_outside and gap_start < span.start:
-                yield Span(gap_start, span.start, OUTSIDE)
-            gap_start = span.end
-            yield span
-        if self._votes_outside and gap_start < len(instance):
-            yield Span(gap_start, len(instance), OUTSIDE)
+        spans = self._terms.find(atoms)
+        if self._votes_outside:
+            gaps = zip(
+                [0, *(span.end for span in spans)],
+                [*(span.start for span in spans), len(instance)],
+                strict=True,
+            )
+            spans = sorted([*spans, *(Span(start, end, OUTSIDE) for start, end in gaps if start < end)])
+        return OrderedSpans(spans)
 
 
 @Rule.register("phrase_link")
@@ -73,8 +78,8 @@ class PhraseLinker(LinkingRule):
         super().__init__(name, helper)
         self._terms = _index(terms, uncased, None)
 
-    def apply_instance(self, instance: Instance) -> Iterator[Span]:
-        return self._terms.find(instance._atoms, TYPE_SEPARATOR)
+    def apply_instance(self, instance: Instance) -> list[Span]:
+        return self._terms.find(instance._atoms)
 
 
 @Rule.register("regex")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.text_files import stream_lines
+from wiser_ext.core.text_files import TextFile
 from wiser_ext.data.term_lists import Term
 from wiser_ext.rules.base import Rule
 from wiser_ext.rules.stock import DictionaryMatcher
@@ -48,7 +48,7 @@ def _find(folder: Path, name: str) -> Path | None:
 
 
 def _rows(path: Path, num_columns: int) -> Iterator[list[str]]:
-    for number, line in enumerate(stream_lines(path), start=1):
+    for number, line in TextFile(path).lines():
         cells = line.strip().split("|")
         if len(cells) >= num_columns:
             yield cells

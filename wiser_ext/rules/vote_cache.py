@@ -3,51 +3,29 @@
 import functools
 import hashlib
 import json
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.cache import Cache, content_key
-from wiser_ext.core.paths import cache_root
+from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.core.spans import Span
+from wiser_ext.core.watching import file_stamp, noting_reads
 from wiser_ext.data.document import Links
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
-from wiser_ext.rules.fingerprint import fingerprint, is_library_file
 from wiser_ext.rules.instance import ALL_RULES, Instance
-
-_LARGEST_HASHED_FILE = 2**26
-# The files that the running rule has opened.
-_recorders: list[set[str]] = []
-
-
-def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if (
-        _recorders
-        and event in ("open", "os.scandir", "os.listdir")
-        and isinstance(arguments[0], str | os.PathLike)
-    ):
-        _recorders[-1].add(os.path.abspath(arguments[0]))  # noqa: PTH100 (resolving would raise more events)
-
-
-sys.addaudithook(_on_audit)
 
 
 class VoteCache:
-    def __init__(self, instances: Sequence[Instance], context: object) -> None:
+    """`files` are those that any rule has read so far: a shared helper may open its file only once."""
+
+    def __init__(self, instances: Sequence[Instance], files: set[str]) -> None:
         self._instances = instances
-        self._context = context
+        self._files = files
         self._cache = Cache("votes")
         self._digests: dict[str, str] = {}
-        # Of all rules so far, since a helper that several share may open its file only for the first.
-        self._files: set[str] = set()
-        self._stamp = functools.cache(_file_stamp)
-
-    def key(self, rule: Rule) -> str | None:
-        own = fingerprint(rule) if rule.is_cacheable else None
-        return own and content_key(own, self._context)
+        self._stamp = functools.cache(file_stamp)
+        # By rule: a digest of its key and of all that it read.
+        self.origins: dict[str, str] = {}
 
     def restore(self, rule: Rule, key: str | None) -> bool:
         """Gives the instances the rule's votes, if they are stored and still hold."""
@@ -62,6 +40,7 @@ class VoteCache:
         for instance, votes in zip(self._instances, json.loads(body), strict=True):
             instance._add_votes(name, Links(*votes) if is_link else list(map(Span._make, votes)))
         self._digests[name] = hashlib.sha256(body).hexdigest()
+        self.origins[name] = content_key(key, sources)
         return True
 
     @contextmanager
@@ -69,20 +48,13 @@ class VoteCache:
         """Stores the votes that the rule casts in the block, with the rules and files that it read."""
         for instance in self._instances:
             instance._rules_read.clear()
-        opened: set[str] = set()
-        _recorders.append(opened)
-        try:
+        with noting_reads(self._files):
             yield
-        finally:
-            _recorders.pop()
-        ignored = (os.path.abspath(cache_root()), "/proc/", "/sys/", "/dev/")  # noqa: PTH100
-        self._files.update(
-            file for file in opened if not is_library_file(file) and not file.startswith(ignored)
-        )
-        if key is not None:
+        if key is not None and is_filling():
             rules = set().union(*(instance._rules_read for instance in self._instances))
-            header = json.dumps(self._sources(rules, self._files, before=name_of(rule)))
-            self._cache.put(key, header.encode() + b"\n" + self._serialised(name_of(rule)))
+            sources = self._sources(rules, self._files, before=name_of(rule))
+            self._cache.put(key, json.dumps(sources).encode() + b"\n" + self._serialised(name_of(rule)))
+            self.origins[name_of(rule)] = content_key(key, sources)
 
     def _sources(self, rules: Any, files: Any, before: str = "") -> dict[str, Any]:
         known = {
@@ -96,9 +68,9 @@ class VoteCache:
         return {
             "rules": {
                 name: everything if name == ALL_RULES else name in known and self._digest(name)
-                for name in rules
+                for name in sorted(rules)
             },
-            "files": {file: self._stamp(Path(file)) for file in files},
+            "files": {file: self._stamp(file) for file in sorted(files)},
         }
 
     def _digest(self, name: str) -> str:
@@ -111,14 +83,3 @@ class VoteCache:
             instance._tag_votes.get(name, instance._link_votes.get(name)) for instance in self._instances
         ]
         return json.dumps(votes).encode()
-
-
-def _file_stamp(path: Path) -> Any:
-    try:
-        if path.is_dir():
-            return sorted(entry.name for entry in path.iterdir())
-        if path.stat().st_size > _LARGEST_HASHED_FILE:
-            return [path.stat().st_size, path.stat().st_mtime_ns]
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return None

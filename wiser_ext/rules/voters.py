@@ -107,15 +107,11 @@ class PartialLabels(_Voter):
                 self._spans.setdefault(_without_spaces(document.tokens), []).extend(spans)
         if not self._spans:
             raise DataError(f"{path} has no gold. Give its documents 'spans'.")
-        self._training_texts: set[str] = set()
-
-    def fit(self, corpus: Iterable[Instance]) -> None:
-        self._training_texts = {_without_spaces(instance.words) for instance in corpus}
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
         text = _without_spaces(instance.words)
         # Labels of other documents would pass for the rules' success on dev or test.
-        if text not in self._spans or text not in self._training_texts:
+        if text not in self._spans or not instance._is_training:
             return
         offsets = list(itertools.pairwise(_bounds_without_spaces(instance.words)))
         spans = list(self._votes(_covering(self._spans[text], offsets)))

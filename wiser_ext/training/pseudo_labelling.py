@@ -1,6 +1,7 @@
 """Pseudo-labelling (Lee, 2013): train, tag unlabelled text, keep the confident sequences, and train again."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from wiser_ext.core.bounds import Count
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.data.document import Document
+from wiser_ext.data.example_file import ExampleFile
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.readers.source import find_source
@@ -40,14 +42,14 @@ class PseudoLabellingTrainer(RoundsTrainer):
 
     def train(self, job: Job) -> dict[str, Any]:
         pool = self._pool(job)
-        for embedder in job.tagger.model.to(self.device).embedders:
-            embedder.precompute(pool)
+        job.tagger.model.to(self.device)
+        job.precompute(pool)
 
-        def next_data(number: int, folder: Path) -> tuple[list[Example], dict[str, Any]]:
-            pseudo_labelled = self._confident(job, pool) if number else []
-            if number:
-                logger.info("Round %d: %d of %d sequences pass.", number, len(pseudo_labelled), len(pool))
-                _write_pseudo_labels(pseudo_labelled, folder / "pseudo_labels.jsonl")
+        def next_data(number: int, folder: Path) -> tuple[Sequence[Example], dict[str, Any]]:
+            if not number:
+                return job.train, {"pseudo_labelled": 0}
+            pseudo_labelled = job.team.lead(lambda: self._confident(job, pool, folder))
+            logger.info("Round %d: %d of %d sequences pass.", number, len(pseudo_labelled), len(pool))
             return _merged(job.train, pseudo_labelled), {"pseudo_labelled": len(pseudo_labelled)}
 
         return self.train_in_rounds(job, next_data)
@@ -73,18 +75,24 @@ class PseudoLabellingTrainer(RoundsTrainer):
         chosen = np.random.default_rng(job.seed).permutation(len(pool))[: self.max_unlabelled]
         return [pool[position] for position in sorted(chosen)]
 
-    def _confident(self, job: Job, pool: list[Example]) -> list[Example]:
-        kept = []
-        for example, prediction in zip(pool, job.tagger.predict_examples(pool), strict=True):
-            if prediction.posterior.unary[np.arange(len(example)), prediction.path].min() >= self.threshold:
-                kept.append(dataclasses.replace(example, spans=prediction.spans))
+    def _confident(self, job: Job, pool: list[Example], folder: Path) -> list[Example]:
+        spans = {
+            position: prediction.spans
+            for position, prediction in job.tagger.predict_examples(pool)
+            if prediction.posterior.unary[np.arange(len(prediction.path)), prediction.path].min()
+            >= self.threshold
+        }
+        kept = [dataclasses.replace(pool[position], spans=spans[position]) for position in sorted(spans)]
+        _write_pseudo_labels(kept, folder / "pseudo_labels.jsonl")
         return kept
 
 
-def _merged(train: Sequence[Example], pseudo_labelled: list[Example]) -> list[Example]:
+def _merged(train: Sequence[Example], pseudo_labelled: list[Example]) -> ExampleFile:
     """A pseudo-label replaces the rules' posterior for the same sequence."""
     relabelled = {example.inputs for example in pseudo_labelled}
-    return [example for example in train if example.inputs not in relabelled] + pseudo_labelled
+    return ExampleFile(
+        itertools.chain((one for one in train if one.inputs not in relabelled), pseudo_labelled)
+    )
 
 
 def _write_pseudo_labels(examples: list[Example], path: Path) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,7 @@ class RoundsTrainer(Trainer):
                 if number and first_weights is not None:
                     model.load_state_dict(first_weights)
                 metrics = self._train_round(number, dataclasses.replace(job, train=examples, folder=folder))
-                save_tensors(folder / ROUND_WEIGHTS, copy_weights(model), WEIGHTS_FORMAT)
-                write_json(folder / "metrics.json", metrics | data_metrics)
+                job.team.lead(partial(_save_round, folder, model, metrics | data_metrics))
             model.load_state_dict(load_tensors(folder / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
             results.append(read_json(folder / "metrics.json"))
 
@@ -66,6 +66,11 @@ class RoundsTrainer(Trainer):
             torch.manual_seed(job.seed + number)
             later = dataclasses.replace(self, num_epochs=self.epochs_per_round or self.num_epochs)
             return Trainer.train(later, dataclasses.replace(job, seed=job.seed + number))
+
+
+def _save_round(folder: Path, model: torch.nn.Module, metrics: dict[str, Any]) -> None:
+    save_tensors(folder / ROUND_WEIGHTS, copy_weights(model), WEIGHTS_FORMAT)
+    write_json(folder / "metrics.json", metrics)
 
 
 @Trainer.register("relabelling")

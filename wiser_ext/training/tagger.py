@@ -1,7 +1,7 @@
 """A model with the reader that feeds it: tags text and scores examples."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 
@@ -9,11 +9,19 @@ from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
+from wiser_ext.data.example_file import lengths_of
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.readers import DatasetReader
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.model import Model, Output, Prediction
 from wiser_ext.training.data_loader import DataLoader
+from wiser_ext.training.team import ALONE, Team
+
+
+class _Tagged(NamedTuple):
+    spans: list[Span]
+    confidences: list[float]
+    posterior: Posterior | None
 
 
 class Tagger:
@@ -28,55 +36,60 @@ class Tagger:
 
     def predict(self, documents: Sequence[Document], marginals: bool = False) -> list[Document]:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
-        bare = [dataclasses.replace(document, spans=None) for document in documents]
         parts = [
-            list(cut_examples(document, self.reader.split_sentences, use_posterior=False))
-            for document in bare
+            list(cut_examples(document.but(spans=None), self.reader.split_sentences, use_posterior=False))
+            for document in documents
         ]
-        predictions = iter(self.predict_examples([example for examples in parts for example in examples]))
+        examples = [example for part in parts for example in part]
+        found = {
+            position: _Tagged(
+                prediction.spans, prediction.confidences, prediction.posterior if marginals else None
+            )
+            for position, prediction in self.predict_examples(examples)
+        }
+        in_order = (found[position] for position in range(len(examples)))
         return [
-            self._annotated(document, [(example, next(predictions)) for example in examples], marginals)
-            for document, examples in zip(documents, parts, strict=True)
+            self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
+            for document, part in zip(documents, parts, strict=True)
         ]
 
-    def predict_examples(self, examples: Sequence[Example]) -> list[Prediction]:
-        by_position: dict[int, Prediction] = {}
+    def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
+        """Each with its position. They come in the order of their lengths."""
         for positions, output in self._outputs(examples, "Tagging"):
-            by_position.update(zip(positions, output.predictions, strict=True))
+            yield from zip(positions, output.predictions, strict=True)
         self.model.get_metrics(reset=True)
-        return [by_position[position] for position in range(len(examples))]
 
-    def score(self, examples: Sequence[Example]) -> dict[str, float]:
+    def score(self, examples: Sequence[Example], team: Team = ALONE) -> dict[str, float]:
         """The model's metrics, and its mean loss per batch."""
         self.model.get_metrics(reset=True)
-        losses = [
-            float(output.loss) for _, output in self._outputs(examples, "Scoring") if output.loss is not None
-        ]
+        outputs = self._outputs(examples, "Scoring", team)
+        own = [float(output.loss) for _, output in outputs if output.loss is not None]
+        losses = [loss for part in team.gather(own) for loss in part]
+        self.model.pool_metrics(team.gather)
         return self.model.get_metrics(reset=True) | ({"loss": sum(losses) / len(losses)} if losses else {})
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         return Batch.collate(examples, self.reader.token_indexers, self.model.vocab)
 
-    def _outputs(self, examples: Sequence[Example], description: str) -> Iterator[tuple[list[int], Output]]:
+    def _outputs(
+        self, examples: Sequence[Example], description: str, team: Team = ALONE
+    ) -> Iterator[tuple[list[int], Output]]:
         self.model.eval()
         for positions in with_progress(
-            self._loader.evaluation_batches(list(map(len, examples))), description
+            team.share(self._loader.evaluation_batches(lengths_of(examples))), description
         ):
             with torch.no_grad():
                 output = self.model(self.batch([examples[position] for position in positions]))
             yield positions, output
 
-    def _annotated(
-        self, document: Document, parts: list[tuple[Example, Prediction]], marginals: bool
-    ) -> Document:
-        spans, confidences, tag_set = [], [], self.model.tag_set
-        for example, prediction in parts:
-            for span in prediction.spans:
-                spans.append(Span(span.start + example.start, span.end + example.start, span.label))
-                confidences.append(prediction.posterior.span_probability(span, prediction.path, tag_set))
-        posterior = (
-            Posterior.joined(tag_set.tags, [part.posterior for _, part in parts]) if marginals else None
-        )
-        return dataclasses.replace(
-            document, predicted_spans=spans, predicted_confidences=confidences, posterior=posterior
+    def _annotated(self, document: Document, parts: list[tuple[int, _Tagged]], marginals: bool) -> Document:
+        posteriors = [part.posterior for _, part in parts if part.posterior is not None]
+        return document.but(
+            predicted_spans=[
+                Span(first + start, first + end, label)
+                for first, part in parts
+                for start, end, label in part.spans
+            ],
+            predicted_confidences=[confidence for _, part in parts for confidence in part.confidences],
+            posterior=Posterior.joined(self.model.tag_set.tags, posteriors) if marginals else None,
         )

@@ -18,6 +18,7 @@ from wiser_ext.core.metrics import with_prefix
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import write_json
+from wiser_ext.data.example_file import lengths_of
 from wiser_ext.data.examples import Example
 from wiser_ext.models.regularizers import name_pattern
 from wiser_ext.training.callbacks import TrainerCallback
@@ -26,8 +27,11 @@ from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.optimizers import Adam, Optimizer
 from wiser_ext.training.schedulers import Constant, LearningRateScheduler, Progress
 from wiser_ext.training.tagger import Tagger
+from wiser_ext.training.team import ALONE, Team
 
 logger = logging.getLogger(__name__)
+
+_EXAMPLES_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,14 @@ class Job:
     seed: int  # Of the order of the batches.
     # If a label model made `train`: from a tagger, a threshold and a folder to new examples and metrics.
     relabel: Callable[[Tagger, float, Path], tuple[Sequence[Example], dict[str, Any]]] | None = None
+    team: Team = ALONE
+
+    def precompute(self, examples: Sequence[Example]) -> None:
+        own = self.team.share(range(len(examples)))
+        for first in range(0, len(own), _EXAMPLES_AT_ONCE):
+            part = [examples[position] for position in own[first : first + _EXAMPLES_AT_ONCE]]
+            for embedder in self.tagger.model.embedders:
+                embedder.precompute(part)
 
 
 def choose_device(cuda_device: int | None, place: str) -> torch.device:
@@ -111,8 +123,9 @@ class Trainer(Registrable):
         for name, parameter in model.named_parameters():
             if any(pattern.search(name) for pattern in self._frozen_patterns):
                 parameter.requires_grad_(False)
-        for embedder in model.embedders:
-            embedder.precompute([*job.train, *job.validation])
+        job.precompute(job.train)
+        job.precompute(job.validation)
+        job.team.copy_leader(model)
         return _Run(self, job).finish()
 
 
@@ -142,11 +155,7 @@ class _Run:
             logger.info("Going on after epoch %d.", self.history.epochs - 1)
         while self.history.epochs < trainer.num_epochs and not self._is_out_of_patience():
             self._epoch()
-            write_json(folder / f"metrics_epoch_{self.history.epochs - 1}.json", self.history.metrics)
-            for callback in trainer.callbacks:
-                callback.on_epoch(folder, self.history.metrics)
-            if trainer.checkpointer:
-                trainer.checkpointer.save(folder, self.history, self.model, self.optimizer, self.scaler)
+            self.job.team.lead(self._save)
         self.model.load_state_dict(self.best_weights)
         if self.signed_metrics:
             reason = f"the best by {' '.join(self.signed_metrics)} on the validation data"
@@ -155,6 +164,14 @@ class _Run:
         logger.info("The final weights are those of epoch %d: %s.", self.history.best_epoch, reason)
         return self.history.metrics
 
+    def _save(self) -> None:
+        trainer, folder = self.trainer, self.job.folder
+        write_json(folder / f"metrics_epoch_{self.history.epochs - 1}.json", self.history.metrics)
+        for callback in trainer.callbacks:
+            callback.on_epoch(folder, self.history.metrics)
+        if trainer.checkpointer:
+            trainer.checkpointer.save(folder, self.history, self.model, self.optimizer, self.scaler)
+
     def _is_out_of_patience(self) -> bool:
         patience = self.trainer.patience
         return patience is not None and self.history.epochs - 1 - self.history.best_epoch >= patience
@@ -162,7 +179,7 @@ class _Run:
     def _epoch(self) -> None:
         history, epoch, started = self.history, self.history.epochs, time.monotonic()
         training = self._train_epoch(epoch)
-        validation = self.job.tagger.score(self.job.validation) if self.job.validation else {}
+        validation = self.job.tagger.score(self.job.validation, self.job.team) if self.job.validation else {}
         score = self.trainer.score(self.job, validation)
         if not validation or score > max(history.scores, default=-math.inf) or not epoch:
             history.best_epoch, self.best_weights = epoch, copy_weights(self.model)
@@ -187,8 +204,10 @@ class _Run:
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.model.train()
         self.model.get_metrics(reset=True)
-        batches = self.job.loader.epoch(list(map(len, self.job.train)), self.job.seed, epoch)
-        size = self.trainer.num_gradient_accumulation_steps
+        team = self.job.team
+        team.part_random_ways()
+        batches = self.job.loader.epoch(lengths_of(self.job.train), self.job.seed, epoch)
+        size = self.trainer.num_gradient_accumulation_steps * team.size
         steps = [batches[start : start + size] for start in range(0, len(batches), size)]
         scheduler, total_loss = self.trainer.learning_rate_scheduler or Constant(), 0.0
         for step, step_batches in enumerate(
@@ -198,12 +217,13 @@ class _Run:
             for group, base in zip(self.optimizer.param_groups, self.base_rates, strict=True):
                 group["lr"] = scheduler.rate(base, progress)
             total_loss += self._step(step_batches)
-        return self.model.get_metrics(reset=True) | {"loss": total_loss / len(steps)}
+        self.model.pool_metrics(team.gather)
+        return self.model.get_metrics(reset=True) | {"loss": sum(team.gather(total_loss)) / len(steps)}
 
     def _step(self, batches: list[list[int]]) -> float:
         trainer, step_loss = self.trainer, 0.0
         self.optimizer.zero_grad()
-        for positions in batches:
+        for positions in self.job.team.share(batches):
             with torch.autocast(
                 trainer.device.type, enabled=trainer.use_amp and trainer.device.type == "cuda"
             ):
@@ -216,6 +236,9 @@ class _Run:
                 )
             self.scaler.scale(loss).backward()
             step_loss += loss.item()
+        self.job.team.add_gradients(self.model)
+        # The scaler starts at its first use, and a process may have had no batch.
+        self.scaler.scale(torch.ones((), device=trainer.device))
         self.scaler.unscale_(self.optimizer)
         if trainer.grad_norm and not isinstance(trainer.grad_norm, bool):
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), trainer.grad_norm)

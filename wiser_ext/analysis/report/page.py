@@ -12,7 +12,7 @@ import numpy as np
 
 from wiser_ext.analysis.misses import disputed_spans, unvoted_phrases
 from wiser_ext.analysis.report import plots
-from wiser_ext.analysis.rule_table import rule_rows
+from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
 
@@ -28,7 +28,7 @@ def label_sections(
     return {
         "model": model.registered_name(),
         "counts": {name: len(documents) for name, documents in splits.items()},
-        "rules": list(map(asdict, rule_rows(model, train, votes, dev))),
+        "rules": list(map(asdict, rule_rows(model, votes, RuleCounts.of(train, votes), dev))),
         "phrases": unvoted_phrases(train),
         "disputes": disputed_spans(train),
         "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],

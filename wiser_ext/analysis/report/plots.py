@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from wiser_ext.analysis.scores import brier_score, entity_numbers
 from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import Votes
@@ -52,7 +53,7 @@ def calibration(train: Sequence[Document], dev: Sequence[Document]) -> Image:
         plot.bar((np.arange(_BINS) + 0.5) / _BINS, sizes, width=0.09, log=True)
         plot.set_ylabel("Training tokens")
         return _image("Confidence. With dev gold, this plot shows calibration.", figure)
-    is_entity = np.concatenate([_gold_mask(document) for document in scored])
+    is_entity = entity_numbers(scored) > 0
     said, found = (
         np.bincount(bins, values, _BINS)[sizes > 0] / sizes[sizes > 0]
         for values in (probabilities, is_entity)
@@ -60,7 +61,7 @@ def calibration(train: Sequence[Document], dev: Sequence[Document]) -> Image:
     plot.plot([0, 1], [0, 1], ":", color="grey")
     plot.scatter(said, found, s=12 + 30 * np.log10(sizes[sizes > 0]))
     plot.set_ylabel("Share that is, by the dev gold")
-    brier = np.mean((probabilities - is_entity) ** 2)
+    brier = brier_score(probabilities, scored)
     return _image(f"Calibration: Brier score {brier:.3f}. Larger dots hold more tokens.", figure)
 
 
@@ -76,13 +77,6 @@ def training_curves(epochs: Sequence[Mapping[str, Any]]) -> Image:
         plot.set(title=title, xlabel="Epoch")
         plot.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _image("Training. Under rules, the training F1 is against the label model.", figure)
-
-
-def _gold_mask(document: Document) -> np.ndarray:
-    mask = np.zeros(len(document.tokens))
-    for start, end, _ in document.spans or []:
-        mask[start:end] = 1
-    return mask
 
 
 def _image(caption: str, figure: Figure) -> Image:

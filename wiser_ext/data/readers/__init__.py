@@ -15,8 +15,8 @@ from wiser_ext.data.readers import (  # noqa: F401
     text,
     wrench,
 )
-from wiser_ext.data.readers.auto import read_documents
+from wiser_ext.data.readers.auto import any_format, read_documents
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
 
-__all__ = ["DatasetReader", "Source", "read_documents"]
+__all__ = ["DatasetReader", "Source", "any_format", "read_documents"]

@@ -1,15 +1,16 @@
 """The JSON that Prodigy and Label Studio export. Their offsets count characters."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 from wiser_ext.core.errors import DataError, abridge
-from wiser_ext.data.document import Document
+from wiser_ext.core.json_stream import json_values
+from wiser_ext.data.drafts import Draft
 from wiser_ext.data.mentions import Mention, set_gold
 from wiser_ext.data.readers.base import DatasetReader
-from wiser_ext.data.readers.jsonl import holds_json, json_values
+from wiser_ext.data.readers.jsonl import holds_json
 from wiser_ext.data.readers.source import Source
-from wiser_ext.data.records import from_record
 
 Task = dict[str, Any]
 _TASKS_TO_TELL_BY = 200
@@ -27,20 +28,19 @@ class _TaskReader(DatasetReader):
         except DataError:
             return False
 
-    def parse(self, source: Source) -> Iterator[Document]:
+    def sketch(self, source: Source) -> Iterator[Draft]:
         for number, (line, task) in enumerate(json_values(source), start=1):
             try:
                 record, marks = self._record_and_marks(task)  # type: ignore[arg-type]
-                document = from_record(record, str(number), self.tokenizer)
-                if marks is not None:
-                    set_gold(document, [_mention(mark, document.text) for mark in marks])
+                mentions = None if marks is None else [_mention(mark, record["text"]) for mark in marks]
             except (KeyError, TypeError, AttributeError, IndexError):
                 raise source.error(
                     line, f"task {number} is {abridge(task)}. Expected {self._shape}."
                 ) from None
             except ValueError as error:
                 raise source.error(line, f"task {number}: {error}") from None
-            yield document
+            draft = Draft.of_record(record, str(number), f"{source.name}, line {line}: task {number}", line)
+            yield draft if mentions is None else draft.then(partial(set_gold, mentions=mentions))
 
     def _is_own(self, task: Task) -> bool:
         raise NotImplementedError
@@ -112,6 +112,6 @@ def _has_strings(items: object) -> bool:
 
 def _mention(mark: Task, text: str) -> Mention:
     start, end, label = mark["start"], mark["end"], mark["label"] if "label" in mark else mark["labels"][0]
-    if not isinstance(label, str) or not label or not 0 <= start < end:
+    if not isinstance(label, str) or not label or {type(start), type(end)} != {int} or not 0 <= start < end:
         raise ValueError(f"{abridge(mark)} needs a label, and a start before its end.")
-    return Mention(start, end, label, mark.get("text", text[start:end]))
+    return Mention(start, end, label, str(mark.get("text", text[start:end])))

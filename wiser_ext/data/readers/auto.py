@@ -21,24 +21,33 @@ _FORMATS = (
 
 @DatasetReader.register("auto")
 class AutoReader(DatasetReader):
-    def read_source(self, source: Source) -> list[Document]:
-        return _detect(self, source).read_source(source)
+    def reader_for(self, source: Source) -> DatasetReader:
+        return _detect(self, source)
+
+
+class _Preferring(DatasetReader):
+    """Leaves to another reader what that can read, and tells the format of all else."""
+
+    def __init__(self, own: DatasetReader) -> None:
+        vars(self).update(vars(own), _own=own, file_pattern=own.file_pattern)
+
+    def reader_for(self, source: Source) -> DatasetReader:
+        own = vars(self)["_own"]
+        is_binary = any(own.as_format(name).recognises(source) for name in _BINARY_FORMATS)
+        return own.reader_for(source) if not is_binary and own.recognises(source) else _detect(own, source)
+
+
+def any_format(format: str | None = None, reader: DatasetReader | None = None) -> DatasetReader:
+    """`reader` lends its settings, and itself reads what it can."""
+    own = reader or AutoReader()
+    return _Preferring(own) if format is None else own.as_format(format)
 
 
 def read_documents(
     path: StrPath, format: str | None = None, reader: DatasetReader | None = None
 ) -> list[Document]:
     """Reads a file or folder of any format. `reader` lends its settings, and itself reads what it can."""
-    own = reader or AutoReader()
-    if format is not None:
-        return own.as_format(format).read(path)
-
-    def read_source(source: Source) -> list[Document]:
-        is_binary = any(own.as_format(name).recognises(source) for name in _BINARY_FORMATS)
-        is_own = not is_binary and own.recognises(source)
-        return (own if is_own else _detect(own, source)).read_source(source)
-
-    return own.read_with(read_source, path)
+    return any_format(format, reader).read(path)
 
 
 def _detect(settings: DatasetReader, source: Source) -> DatasetReader:

@@ -2,23 +2,25 @@
 
 import copy
 import hashlib
-import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
+from wiser_ext.core import limits
 from wiser_ext.core.bounds import Count
-from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.paths import StrPath
 from wiser_ext.core.registry import Registrable
-from wiser_ext.core.spans import Span, without_overlaps
+from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
-from wiser_ext.data.examples import Example, cut_examples
+from wiser_ext.data.drafts import Draft, in_shards
+from wiser_ext.data.example_file import ExampleFile
+from wiser_ext.data.examples import cut_examples
 from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
 from wiser_ext.data.readers.source import Source, split_part
 from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
-
-logger = logging.getLogger(__name__)
-
+from wiser_ext.data.unreachable_gold import Faults
 
 _DEV_SHARE = 0.2
 
@@ -38,6 +40,7 @@ class DatasetReader(Registrable):
         split_sentences: bool = True,
         max_instances: Count | None = None,
         sample_seed: int | None = None,
+        shard_size: Count = 1_000_000,
     ) -> None:
         self.tokenizer = tokenizer or SpacyTokenizer()
         self.token_indexers = token_indexers or {"tokens": SingleIdIndexer()}
@@ -45,55 +48,69 @@ class DatasetReader(Registrable):
         self.split_sentences = split_sentences
         self.max_instances = max_instances
         self.sample_seed = sample_seed
+        self.shard_size = shard_size
 
     def parse(self, source: Source) -> Iterable[Document]:
-        raise NotImplementedError
+        if type(self).sketch is DatasetReader.sketch:
+            raise NotImplementedError
+        return (draft.finish(self.tokenizer) for draft in self.sketch(source))
+
+    def sketch(self, source: Source) -> Iterable[Draft]:
+        """What stock readers implement in place of `parse`, so that workers can do the tokenising."""
+        return map(Draft.of_document, self.parse(source))
 
     def recognises(self, source: Source) -> bool:
         """Whether the content looks like this reader's format."""
         return True
 
+    def reader_for(self, source: Source) -> "DatasetReader":
+        return self
+
     def read(self, path: StrPath) -> list[Document]:
-        return self.read_with(self.read_source, path)
+        return list(self.stream(path))
 
-    def read_with(self, read_source: Callable[[Source], list[Document]], path: StrPath) -> list[Document]:
-        """The documents of a file or a folder, or of its part `#train` or `#dev`."""
+    def stream(self, path: StrPath) -> Iterator[Document]:
+        faults = Faults()
+        for draft in self.drafts(path):
+            document = draft.finish(self.tokenizer)
+            faults = faults.plus(Faults.of([document]))
+            yield document
+        faults.warn(path)
+
+    def shards(self, path: StrPath) -> Iterator[list[Draft]]:
+        return in_shards(self.drafts(path), self.shard_size)
+
+    def drafts(self, path: StrPath) -> Iterator[Draft]:
+        """Of a file or a folder, or of its part `#train` or `#dev`."""
         name, part = split_part(path)
-        documents = []
-        for source in Source.open_all(name, self.file_pattern):
-            for number, document in enumerate(read_source(source), start=1):
-                # A mere number would be the same in every file.
-                if source.name_in_folder is not None and document.id == str(number):
-                    document.id = f"{source.name_in_folder}:{number}"
-                documents.append(document)
-        if part is not None:
-            held_out = _seeded_choice(len(documents), round(len(documents) * _DEV_SHARE), seed=0)
-            documents = [
-                d for position, d in enumerate(documents) if (position in held_out) == (part == "dev")
-            ]
-        if not documents:
-            logger.warning("%s holds no documents.", expand_path(path))
-        _warn_of_unreachable_gold(documents, str(expand_path(path)))
-        return documents
+        if part is None:
+            return self._all_drafts(name)
+        total = sum(1 for _ in self._all_drafts(name))
+        held_out = _seeded_choice(total, round(total * _DEV_SHARE), seed=0)
+        return (draft for i, draft in enumerate(self._all_drafts(name)) if (i in held_out) == (part == "dev"))
 
-    def read_source(self, source: Source) -> list[Document]:
-        documents = list(self.parse(source))
-        type_map = self.default_type_map if self.type_map is None else self.type_map
-        for document in documents if type_map else []:
-            document.unaligned_spans = _renamed(document.unaligned_spans, type_map)
-            if document.spans is not None:
-                document.spans = _renamed(document.spans, type_map)
-        return documents
+    def _all_drafts(self, path: StrPath) -> Iterator[Draft]:
+        for source in Source.open_all(path, self.file_pattern):
+            reader = self.reader_for(source)
+            type_map = reader.default_type_map if reader.type_map is None else reader.type_map
+            sketch = (
+                type(reader).sketch if type(reader).parse is DatasetReader.parse else DatasetReader.sketch
+            )
+            for number, draft in enumerate(sketch(reader, source), start=1):
+                check_length(draft.characters, source, draft.line)
+                if type_map or source.name_in_folder is not None:
+                    draft = draft.then(partial(_rename, type_map, source.name_in_folder, number))
+                yield draft
 
-    def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> list[Example]:
+    def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
         """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
         parts = (cut_examples(document, self.split_sentences, use_posterior) for document in documents)
-        examples = [example for part in parts for example in part]
-        if self.max_instances is None or self.sample_seed is None:
-            return examples[: self.max_instances]
-        return [
-            examples[i] for i in sorted(_seeded_choice(len(examples), self.max_instances, self.sample_seed))
-        ]
+        examples = ExampleFile(itertools.chain.from_iterable(parts))
+        if self.max_instances is not None and self.sample_seed is not None:
+            examples.keep(sorted(_seeded_choice(len(examples), self.max_instances, self.sample_seed)))
+        elif self.max_instances is not None:
+            examples.keep(range(min(len(examples), self.max_instances)))
+        return examples
 
     def as_format(self, name: str) -> "DatasetReader":
         """A reader of another format, with this one's tokenizer and other shared settings."""
@@ -111,7 +128,14 @@ class DatasetReader(Registrable):
         return reader
 
 
-_SHARED_SETTINGS = ("token_indexers", "type_map", "split_sentences", "max_instances", "sample_seed")
+_SHARED_SETTINGS = (
+    "token_indexers",
+    "type_map",
+    "split_sentences",
+    "max_instances",
+    "sample_seed",
+    "shard_size",
+)
 
 
 def _seeded_choice(total: int, size: int, seed: int) -> set[int]:
@@ -119,24 +143,21 @@ def _seeded_choice(total: int, size: int, seed: int) -> set[int]:
     return set(sorted(range(total), key=lambda i: hashlib.sha256(f"{seed} {i}".encode()).digest())[:size])
 
 
-def _renamed(spans: list[Span], type_map: Mapping[str, str]) -> list[Span]:
-    return [span._replace(label=type_map.get(span.label, type_map.get("*", span.label))) for span in spans]
-
-
-def _warn_of_unreachable_gold(documents: Sequence[Document], name: str) -> None:
-    unaligned = [document.id for document in documents for _ in document.unaligned_spans]
-    overlapping = [
-        document.id
-        for document in documents
-        if document.spans
-        for _ in range(len(document.spans) - len(without_overlaps(document.spans)))
-    ]
-    if unaligned or overlapping:
-        logger.warning(
-            "%s: %d gold mentions cut a token or miss their text, and %d overlap another (first in document "
-            "'%s'). They stay in the gold, so scores count them as missed.",
-            name,
-            len(unaligned),
-            len(overlapping),
-            [*unaligned, *overlapping][0],
+def check_length(characters: int, source: Source, line: int | None) -> None:
+    if characters > limits.DOCUMENT_CHARACTERS:
+        problem = (
+            f"a document is longer than {limits.DOCUMENT_CHARACTERS:,} characters. Split it into several."
         )
+        raise DataError(f"{source.name}: {problem}") if line is None else source.error(line, problem)
+
+
+def _rename(type_map: Mapping[str, str], name_in_folder: str | None, number: int, document: Document) -> None:
+    def renamed(spans: list[Span]) -> list[Span]:
+        return [
+            span._replace(label=type_map.get(span.label, type_map.get("*", span.label))) for span in spans
+        ]
+
+    document.unaligned_spans = renamed(document.unaligned_spans)
+    document.spans = None if document.spans is None else renamed(document.spans)
+    if name_in_folder is not None and document.id == str(number):  # That would be the same in every file.
+        document.id = f"{name_in_folder}:{number}"

@@ -2,9 +2,11 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
-from wiser_ext.data.document import Document
-from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.core.xml_stream import xml_elements
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.mentions import Mention
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.pubtator import PubTatorReader
 from wiser_ext.data.readers.source import Source
@@ -20,22 +22,18 @@ class BioCReader(DatasetReader):
     default_type_map = PubTatorReader.default_type_map
 
     def recognises(self, source: Source) -> bool:
-        return source.is_markup and re.search(r"<collection[\s>/]", source.text) is not None
+        return source.is_xml_with("collection")
 
-    def parse(self, source: Source) -> Iterator[Document]:
-        root = source.xml()
-        is_labelled = root.find(".//annotation") is not None
-        for number, element in enumerate(root.iter("document"), start=1):
+    def sketch(self, source: Source) -> Iterator[Draft]:
+        is_labelled = source.has_element("annotation")
+        for number, (line, element) in enumerate(xml_elements(source, "document"), start=1):
             document_id = (element.findtext("id") or "").strip() or str(number)
-            place = f"{source.name}, document '{document_id}'"
+            place = f"{source.name}, line {line}, document '{document_id}'"
             text, passages = _joined_passages(element, place)
-            document = self.tokenizer.tokenize(document_id, text)
-            for _, start, _ in passages:
-                document.start_sentence_at(start)
-            if is_labelled:
-                annotations = [found for found in element.iter("annotation") if not _is_part(found)]
-                set_gold(document, [_mention(annotation, passages, place) for annotation in annotations])
-            yield document
+            annotations = [found for found in element.iter("annotation") if not _is_part(found)]
+            mentions = [_mention(annotation, passages, place) for annotation in annotations]
+            starts = [start for _, start, _ in passages]
+            yield Draft.of_text(document_id, text, line, mentions if is_labelled else None, starts)
 
 
 # A passage's offset in the file, its start in the document's text, and its own text.
@@ -48,7 +46,9 @@ def _joined_passages(document: Element, place: str) -> tuple[str, list[_Passage]
         for part in [passage] if passage.findtext("text") else passage.findall("sentence"):
             offset = _number(part.findtext("offset"), f"{place}: a <{part.tag}> needs an <offset>")
             gap = offset - len(text)
-            text += " " * (gap if 0 < gap <= _LONGEST_GAP else bool(text))
+            text += " " * (
+                gap if 0 < gap <= _LONGEST_GAP and len(text) <= limits.DOCUMENT_CHARACTERS else bool(text)
+            )
             passages.append((offset, len(text), part.findtext("text") or ""))
             text += passages[-1][2]
     return text, passages

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wiser_ext.core.errors import abridge
-from wiser_ext.data.document import Document
-from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.mentions import Mention
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
 
-_MENTION = re.compile(r"T\S*\t(\S+) (\d+) (?:\d+;\d+ )*(\d+)\s*\t(.*)")
+_MENTION = re.compile(r"T\S*\t(\S+) (\d{1,9}) (?:\d+;\d+ )*(\d{1,9})\s*\t(.*)")
 
 
 @DatasetReader.register("brat")
@@ -20,7 +20,7 @@ class BratReader(DatasetReader):
     def recognises(self, source: Source) -> bool:
         return source.name.lower().endswith(".ann")
 
-    def parse(self, source: Source) -> Iterator[Document]:
+    def sketch(self, source: Source) -> Iterator[Draft]:
         mentions = []
         for number, line in source.lines():
             if match := _MENTION.fullmatch(line.strip()):
@@ -36,8 +36,5 @@ class BratReader(DatasetReader):
             text.replace("\n", "\r\n"),
             key=lambda t: sum(t[m.start : m.end] == m.text for m in mentions),
         )
-        document = self.tokenizer.tokenize(
-            (source.name_in_folder or Path(source.name).name).rpartition(".")[0], text
-        )
-        set_gold(document, mentions)
-        yield document
+        name = (source.name_in_folder or Path(source.name).name).rpartition(".")[0]
+        yield Draft.of_text(name, text, None, mentions)

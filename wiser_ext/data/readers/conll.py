@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +11,8 @@ from typing import Any, Literal
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.spans import OUTSIDE, Span, has_prefix, spans_from_tags
 from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.readers.base import DatasetReader, check_length
 from wiser_ext.data.readers.source import Source
 
 _DOCUMENT_START = "-DOCSTART-"
@@ -34,33 +36,38 @@ class ConllReader(DatasetReader):
         rows = list(map(_splitter(source), source.head))
         return _is_table(rows) or any(cells[0] == _DOCUMENT_START for cells in rows)
 
-    def parse(self, source: Source) -> Iterator[Document]:
-        documents = _documents(source)
-        rows = [row for sentences in documents for sentence in sentences for row in sentence]
-        width = self._common_width(source, rows)
-        if width > 1:
-            self._check_tags(source, rows)
-        for number, sentences in enumerate(documents, start=1):
+    def sketch(self, source: Source) -> Iterator[Draft]:
+        width, has_documents = self._survey(source)
+        has_prefixes = width > 1 and self._has_prefixes(source)
+        for number, sentences in enumerate(_documents(source, has_documents), start=1):
             tokens: list[str] = []
             starts, spans = [], []
             for sentence in sentences:
                 starts.append(len(tokens))
-                if width > 1:
-                    tags = [
-                        _UNTYPED_TAGS.get(cells[self.tag_column], cells[self.tag_column])
-                        for _, cells in sentence
-                    ]
-                    spans += [
-                        Span(s + len(tokens), e + len(tokens), label) for s, e, label in spans_from_tags(tags)
-                    ]
+                tags = self._tags(source, sentence, has_prefixes) if width > 1 else []
+                spans += [
+                    Span(s + len(tokens), e + len(tokens), label) for s, e, label in spans_from_tags(tags)
+                ]
                 tokens += [cells[self.token_column] for _, cells in sentence]
-            yield Document(str(number), tokens, sentence_starts=starts, spans=spans if width > 1 else None)
+            document = Document(
+                str(number), tokens, sentence_starts=starts, spans=spans if width > 1 else None
+            )
+            yield Draft.of_document(document)
 
-    def _common_width(self, source: Source, rows: list[_Row]) -> int:
-        if not rows:
-            return 0
-        width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
-        for number, cells in rows:
+    def _survey(self, source: Source) -> tuple[int, bool]:
+        """The number of columns, and whether the file marks its documents."""
+        widths: Counter[int] = Counter()
+        firsts: dict[int, _Row] = {}
+        has_documents = False
+        for number, cells in _rows(source):
+            has_documents |= cells == [_DOCUMENT_START]
+            if _is_token(cells):
+                widths[len(cells)] += 1
+                firsts.setdefault(len(cells), (number, cells))
+        if not widths:
+            return 0, has_documents
+        width = widths.most_common(1)[0][0]
+        for number, cells in firsts.values():
             if len(cells) != width:
                 raise source.error(
                     number,
@@ -70,25 +77,34 @@ class ConllReader(DatasetReader):
         for column in (self.token_column, self.tag_column):
             if not -width <= column < width:
                 raise source.error(
-                    rows[0][0], f"there is no column {column}: the {width} columns count from 0."
+                    firsts[width][0], f"there is no column {column}: the {width} columns count from 0."
                 )
-        return width
+        return width, has_documents
 
-    def _check_tags(self, source: Source, rows: list[_Row]) -> None:
-        """Bare types are IO tags. Among prefixed tags they are a header or a slip."""
-        if not any(has_prefix(cells[self.tag_column]) for _, cells in rows):
-            columns = list(zip(*(cells for _, cells in rows), strict=True))
-            others = [column for column in columns[:-1] if any(map(has_prefix, column))]
-            if self.tag_column == -1 and any(all(map(_is_tag, column)) for column in others):
-                raise source.error(
-                    rows[0][0], "the tags are not in the last column. Set 'token_column' and 'tag_column'."
-                )
-            return
-        for number, cells in rows:
+    def _has_prefixes(self, source: Source) -> bool:
+        """Without any, the tags are bare types, or else they stand in another column."""
+        first, prefixed, other = 0, set(), set()
+        for number, cells in _rows(source):
+            if _is_token(cells):
+                if has_prefix(cells[self.tag_column]):
+                    return True
+                first = first or number
+                prefixed |= {column for column, cell in enumerate(cells) if has_prefix(cell)}
+                other |= {column for column, cell in enumerate(cells) if not _is_tag(cell)}
+        if self.tag_column == -1 and prefixed - other:
+            raise source.error(
+                first, "the tags are not in the last column. Set 'token_column' and 'tag_column'."
+            )
+        return False
+
+    def _tags(self, source: Source, sentence: list[_Row], has_prefixes: bool) -> list[str]:
+        """A bare type among prefixed tags is a header or a slip."""
+        for number, cells in sentence if has_prefixes else ():
             if not _is_tag(tag := cells[self.tag_column]):
                 raise source.error(
                     number, f"'{tag}' is not a tag such as O or B-PER. Mend or remove the line."
                 )
+        return [_UNTYPED_TAGS.get(cells[self.tag_column], cells[self.tag_column]) for _, cells in sentence]
 
 
 @DatasetReader.register("conll2003")
@@ -120,7 +136,7 @@ class SequenceTaggingReader(DatasetReader):
         return all(self.word_tag_delimiter in line for line in source.head)
 
     def parse(self, source: Source) -> Iterator[Document]:
-        lines = [(number, line.strip()) for number, line in source.lines() if line.strip()]
+        lines = ((number, line.strip()) for number, line in source.lines() if line.strip())
         for position, (number, line) in enumerate(lines, start=1):
             pairs = [pair.rpartition(self.word_tag_delimiter) for pair in line.split(self.token_delimiter)]
             for token, delimiter, tag in pairs:
@@ -167,22 +183,41 @@ def _spreadsheet_cells(line: str, delimiter: str) -> list[str]:
 
 def _cells(line: str) -> list[str]:
     # Only spaces and tabs separate: a no-break space may be a token.
-    cells = re.split(r" *\t[ \t]*" if "\t" in line.strip(" \t") else r" +", line.strip(" \t"))
-    return [cell.strip() or cell for cell in cells]
+    line = line.strip(" \t")
+    cells = line.split("\t" if "\t" in line else " ")
+    return [cell.strip() or cell.strip(" ") for cell in cells if cell.strip(" ")] or [""]
 
 
-def _documents(source: Source) -> list[list[list[_Row]]]:
-    documents: list[list[list[_Row]]] = [[[]]]
-    split = _splitter(source)
+def _rows(source: Source) -> Iterator[_Row]:
+    """Without comments. A blank line has no cells, and a document's start has only its mark."""
+    split, is_in_sentence = _splitter(source), False
     for number, line in source.lines():
-        cells, sentences = split(line), documents[-1]
+        cells = split(line)
         if not "".join(cells).strip():
-            sentences.append([])
+            cells = []
         elif cells[0] == _DOCUMENT_START:
-            documents.append([[]])
-        elif sentences[-1] or _is_tag(cells[-1]) or not _COMMENT.match(line):
+            cells = cells[:1]
+        elif not is_in_sentence and not _is_tag(cells[-1]) and _COMMENT.match(line):
+            continue
+        is_in_sentence = _is_token(cells)
+        yield number, cells
+
+
+def _is_token(cells: list[str]) -> bool:
+    return bool(cells) and cells[0] != _DOCUMENT_START
+
+
+def _documents(source: Source, are_marked: bool) -> Iterator[list[list[_Row]]]:
+    sentences: list[list[_Row]] = [[]]
+    size, has_begun = 0, False
+    for number, cells in itertools.chain(_rows(source), [(0, [_DOCUMENT_START])]):
+        if _is_token(cells):
             sentences[-1].append((number, cells))
-    filled = [[sentence for sentence in sentences if sentence] for sentences in documents]
-    if len(filled) == 1:
-        return [[sentence] for sentence in filled[0]]
-    return filled if filled[0] else filled[1:]
+            # Cells take far more memory than text, so a document of very short tokens is stopped sooner.
+            check_length(size := size + max(len(cells[0]) + 1, 5), source, sentences[0][0][0])
+        elif cells or not are_marked:
+            if size or (are_marked and has_begun):
+                yield [sentence for sentence in sentences if sentence]
+            sentences, size, has_begun = [[]], 0, True
+        elif sentences[-1]:
+            sentences.append([])

@@ -2,6 +2,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import Mention, set_gold
@@ -15,7 +16,7 @@ class DocBinReader(DatasetReader):
 
     def recognises(self, source: Source) -> bool:
         try:
-            return b"\xa7version" in zlib.decompressobj().decompress(source.content[:4096], 32)
+            return b"\xa7version" in zlib.decompressobj().decompress(source.first_bytes[:4096], 32)
         except zlib.error:
             return False
 
@@ -24,11 +25,23 @@ class DocBinReader(DatasetReader):
         from spacy.vocab import Vocab
 
         try:
+            _check_unpacked_size(source)
             docs = list(DocBin(store_user_data=True).from_bytes(source.content).get_docs(Vocab()))
-        except (ValueError, KeyError, TypeError, IndexError, AssertionError) as error:
+        except (ValueError, KeyError, TypeError, IndexError, AssertionError, zlib.error) as error:
             raise DataError(f"{source.name} is not a whole DocBin ({error}). Copy it again.") from None
         for number, doc in enumerate(docs, start=1):
             yield _document(doc, str(doc.user_data.get("id", number)))
+
+
+def _check_unpacked_size(source: Source) -> None:
+    unpacker, size = zlib.decompressobj(), 0
+    for start in range(0, len(source.content), 2**14):
+        if (
+            size := size + len(unpacker.decompress(source.content[start : start + 2**14]))
+        ) > limits.WHOLE_FILE_BYTES:
+            raise DataError(
+                f"{source.name} unpacks to more than {limits.WHOLE_FILE_BYTES >> 30} GiB. Split it."
+            )
 
 
 def _document(doc: Any, document_id: str) -> Document:

@@ -11,11 +11,10 @@ class PosteriorReader(DatasetReader):
     """The Parquet files that `wiser label` writes."""
 
     def recognises(self, source: Source) -> bool:
-        return (
-            source.content.startswith(b"PAR1")
-            and not source.content[4:5].isalnum()
-            and source.content[4:5] != b" "
-        )
+        start = source.first_bytes
+        return start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] != b" "
 
     def parse(self, source: Source) -> Iterator[Document]:
-        return read_posterior_dataset(source.content, source.name)
+        with source.path.open("rb") as file:
+            is_packed = file.read(4) != b"PAR1"
+        yield from read_posterior_dataset(source.content if is_packed else source.path, source.name)

@@ -3,17 +3,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from wiser_ext.core.errors import abridge
-from wiser_ext.data.document import Document
-from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.mentions import Mention
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
 
 _PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)")
+_OFFSET = re.compile(r"\d{1,9}")
 _NCBI_CLASSES = ("SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention")
 
 
 @dataclass
 class _Article:
+    line: int
     id: str
     title: str
     abstract: str | None = None
@@ -29,16 +31,12 @@ class PubTatorReader(DatasetReader):
     def recognises(self, source: Source) -> bool:
         return any(_PASSAGE.match(line) for line in source.head[:10])
 
-    def parse(self, source: Source) -> Iterator[Document]:
-        articles = _articles(source)
-        is_labelled = any(article.mentions for article in articles)
-        for article in articles:
+    def sketch(self, source: Source) -> Iterator[Draft]:
+        is_labelled = any(article.mentions for article in _articles(source))
+        for article in _articles(source):
             text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
-            document = self.tokenizer.tokenize(article.id, text.rstrip())
-            document.start_sentence_at(len(article.title))
-            if is_labelled:
-                set_gold(document, _realigned(article, text))
-            yield document
+            mentions = _realigned(article, text) if is_labelled else None
+            yield Draft.of_text(article.id, text.rstrip(), article.line, mentions, [len(article.title)])
 
 
 def _realigned(article: _Article, text: str) -> list[Mention]:
@@ -53,14 +51,16 @@ def _realigned(article: _Article, text: str) -> list[Mention]:
     )
 
 
-def _articles(source: Source) -> list[_Article]:
-    articles: list[_Article] = []
+def _articles(source: Source) -> Iterator[_Article]:
+    article = None
     for number, line in source.lines():
         if not line.strip():
             continue
         passage = _PASSAGE.match(line)
         if passage and passage[2] == "t":
-            articles.append(_Article(passage[1], passage[3]))
+            if article is not None:
+                yield article
+            article = _Article(number, passage[1], passage[3])
             continue
         cells = [cell.strip() for cell in line.strip().split("\t")]
         if not passage and len(cells) < 4:
@@ -70,20 +70,21 @@ def _articles(source: Source) -> list[_Article]:
                 "or ID, start, end, text and type with tabs between them.",
             )
         article_id = passage[1] if passage else cells[0]
-        if not articles or articles[-1].id != article_id:
+        if article is None or article.id != article_id:
             raise source.error(
                 number, f"this belongs to '{article_id}'. Put it after that document's title line."
             )
         if passage:
-            if articles[-1].abstract is not None:
+            if article.abstract is not None:
                 raise source.error(number, f"'{article_id}' has a second abstract. Join the two.")
-            articles[-1].abstract = passage[3]
+            article.abstract = passage[3]
         elif cells[1][:1].isalpha():
             continue  # A relation between concepts, such as CID.
-        elif len(cells) >= 5 and cells[1].isdecimal() and cells[2].isdecimal() and cells[4]:
-            articles[-1].mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3]))
+        elif len(cells) >= 5 and all(map(_OFFSET.fullmatch, cells[1:3])) and cells[4]:
+            article.mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3]))
         else:
             raise source.error(
                 number, "a mention needs ID, start, end, text and type, with whole-number offsets."
             )
-    return articles
+    if article is not None:
+        yield article

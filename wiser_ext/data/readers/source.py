@@ -1,17 +1,22 @@
 """The files behind a data path."""
 
 import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException, ElementTree
+from typing import BinaryIO
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
-from wiser_ext.core.text_files import STANDARD_INPUT, decode, read_bytes
+from wiser_ext.core.text_files import TextFile
+
+_STANDARD_INPUT = Path("-")
+_START_CHARACTERS = 100_000
 
 
 def split_part(path: StrPath) -> tuple[StrPath, str | None]:
@@ -26,20 +31,31 @@ def find_source(path: StrPath) -> Path:
     return expand_path(name) if expand_path(name).is_dir() else find_file(name)
 
 
-@dataclass
-class Source:
-    """The content of one input file."""
+class Source(TextFile):
+    """One input file. `lines` reads it bit by bit, and `text` and `content` read it whole."""
 
-    name: str
-    content: bytes
-    name_in_folder: str | None = None  # If it was found by reading a folder.
+    def __init__(self, path: Path, name: str | None = None, name_in_folder: str | None = None) -> None:
+        super().__init__(path, name)
+        self.name_in_folder = name_in_folder  # If it was found by reading a folder.
 
     @classmethod
     def open(cls, path: StrPath) -> "Source":
-        if Path(path) == STANDARD_INPUT:
-            return cls("standard input", read_bytes(STANDARD_INPUT))
-        found = find_file(path)
-        return cls(str(found), read_bytes(found))
+        if Path(path) == _STANDARD_INPUT:
+            return cls._copied(sys.stdin.buffer, "standard input")
+        if (found := find_file(path)).is_file():
+            return cls(found)
+        with found.open("rb") as pipe:
+            return cls._copied(pipe, str(found))
+
+    @classmethod
+    def _copied(cls, pipe: BinaryIO, name: str) -> "Source":
+        """Readers go through a file more than once, which a pipe does not allow."""
+        descriptor, path = tempfile.mkstemp()
+        source = cls(Path(path), name)
+        weakref.finalize(source, source.path.unlink)
+        with os.fdopen(descriptor, "wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        return source
 
     @classmethod
     def open_all(cls, path: StrPath, pattern: str) -> Iterator["Source"]:
@@ -55,34 +71,41 @@ class Source:
         if not visible:
             raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
         for name in visible:
-            yield cls(str(folder / name), read_bytes(folder / name), name.as_posix())
+            yield cls(folder / name, name_in_folder=name.as_posix())
+
+    @cached_property
+    def content(self) -> bytes:
+        return self.read_bytes()
 
     @cached_property
     def text(self) -> str:
-        return decode(self.content, self.name)
+        return self.read_text()
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number. Only a line feed ends a line."""
-        return enumerate(self.text.split("\n"), start=1)
+    @cached_property
+    def first_bytes(self) -> bytes:
+        return next(self.byte_chunks(), b"")
+
+    @cached_property
+    def start(self) -> str:
+        """The first part of the text, by which a format is told."""
+        start = ""
+        for chunk in self.chunks():
+            if len(start := (start + chunk).lstrip()) > _START_CHARACTERS:
+                break
+        return start
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines that are not blank, by which a format is told."""
-        return [line.strip() for line in self.text[:100_000].split("\n") if line.strip()][:100]
+        """The first lines that are not blank."""
+        return [line.strip() for line in self.start[:_START_CHARACTERS].split("\n") if line.strip()][:100]
 
-    @property
-    def is_markup(self) -> bool:
-        return bool(self.head) and self.head[0].startswith("<")
+    def has_element(self, tag: str) -> bool:
+        pattern, before = re.compile(rf"<{tag}[\s>/]"), ""
+        for chunk in self.chunks():
+            if pattern.search(text := before + chunk):
+                return True
+            before = text[-len(tag) - 1 :]
+        return False
 
-    def xml(self) -> Element:
-        try:
-            return ElementTree.fromstring(self.text.lstrip())
-        except ParseError as error:
-            raise DataError(f"{self.name} is not well-formed XML ({error}). Mend it there.") from None
-        except DefusedXmlException:
-            raise DataError(
-                f"{self.name} declares XML entities, which are not expanded. Remove them."
-            ) from None
-
-    def error(self, line: int, problem: str) -> DataError:
-        return DataError(f"{self.name}, line {line}: {problem}")
+    def is_xml_with(self, tag: str) -> bool:
+        return self.start.startswith("<") and re.search(rf"<{tag}[\s>/]", self.start) is not None

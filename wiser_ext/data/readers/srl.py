@@ -1,3 +1,4 @@
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -56,7 +57,7 @@ class SrlReader(DatasetReader):
 
 def _sentences(source: Source) -> Iterator[list[_Row]]:
     rows: list[_Row] = []
-    for number, line in [*source.lines(), (0, "")]:
+    for number, line in itertools.chain(source.lines(), [(0, "")]):
         cells = re.findall(r"[^ \t]+", line)
         if not cells or cells[0].startswith("#"):
             if rows:

@@ -1,9 +1,9 @@
-import re
+import itertools
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from wiser_ext.data.document import Document
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.readers.base import DatasetReader, check_length
 from wiser_ext.data.readers.source import Source
 
 
@@ -19,8 +19,20 @@ class TextReader(DatasetReader):
         # Anything can be read as text, so the other formats are asked first.
         return False
 
-    def parse(self, source: Source) -> Iterator[Document]:
-        separator = {"line": r"\n", "paragraph": r"\n\s*\n", "file": r"(?!)"}[self.documents]
-        texts = [text.rstrip() for text in re.split(separator, source.text) if text.strip()]
-        for number, text in enumerate(texts, start=1):
-            yield self.tokenizer.tokenize(str(number), text)
+    def sketch(self, source: Source) -> Iterator[Draft]:
+        for number, (line, text) in enumerate(self._texts(source), start=1):
+            yield Draft.of_text(str(number), text.rstrip(), line)
+
+    def _texts(self, source: Source) -> Iterator[tuple[int, str]]:
+        if self.documents == "line":
+            yield from ((number, line) for number, line in source.lines() if line.strip())
+            return
+        is_whole = self.documents == "file"
+        for _, run in itertools.groupby(source.lines(), lambda line: is_whole or bool(line[1].strip())):
+            first, lines, size = 0, [], 0
+            for number, line in run:
+                first = first or number
+                check_length(size := size + len(line) + 1, source, first)
+                lines.append(line)
+            if (text := "\n".join(lines)).strip():
+                yield first, text

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wiser_ext.core.errors import DataError, abridge
-from wiser_ext.data.document import Document
+from wiser_ext.core.json_stream import json_values
+from wiser_ext.data.drafts import Draft
 from wiser_ext.data.readers.base import DatasetReader
-from wiser_ext.data.readers.jsonl import json_values
 from wiser_ext.data.readers.source import Source
-from wiser_ext.data.records import RECORD_KEYS, from_record
+from wiser_ext.data.records import RECORD_KEYS
 
 logger = logging.getLogger(__name__)
 
@@ -28,16 +28,18 @@ class WrenchReader(DatasetReader):
         self.subset = subset
 
     def recognises(self, source: Source) -> bool:
-        first = _FIRST_ENTRY.match(source.text)
-        return first is not None and first[1] not in RECORD_KEYS and '"weak_labels"' in source.text
+        first = _FIRST_ENTRY.match(source.start)
+        return first is not None and first[1] not in RECORD_KEYS and '"weak_labels"' in source.start
 
-    def parse(self, source: Source) -> Iterator[Document]:
+    def sketch(self, source: Source) -> Iterator[Draft]:
         rules, kept = self._rule_names(source)
         for document_id, entry in _json_object(source).items():
+            place = f"{source.name}, entry '{document_id}'"
             try:
-                yield from_record(_record(entry, rules, kept), document_id, self.tokenizer)
+                record = _record(entry, rules, kept)
             except ValueError as error:
-                raise DataError(f"{source.name}, entry '{document_id}': {error}") from None
+                raise DataError(f"{place}: {error}") from None
+            yield Draft.of_record(record, document_id, place, None)
 
     def _rule_names(self, source: Source) -> tuple[list[str] | None, list[str] | None]:
         """All rules in the file's order, and those to keep."""

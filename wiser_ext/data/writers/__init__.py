@@ -1,7 +1,7 @@
 """Writes documents in the formats that `wiser convert` offers."""
 
 import gzip
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def output_format(path: StrPath, default: str | None = None, format: str | None 
 
 
 def write_documents(
-    documents: Sequence[Document],
+    documents: Iterable[Document],
     path: StrPath,
     default_format: str | None = None,
     format: str | None = None,
@@ -55,7 +55,7 @@ def write_documents(
     if chosen in whole_writers:
         whole_writers[chosen](documents, path)
         return
-    line_writers: dict[str, Callable[[Sequence[Document]], Iterator[str]]] = {
+    line_writers: dict[str, Callable[[Iterable[Document]], Iterator[str]]] = {
         "jsonl": jsonl_lines,
         "conll": partial(conll_lines, scheme=scheme),
         "pubtator": pubtator_lines,

@@ -1,20 +1,18 @@
 """The files of spaCy, brat, Prodigy and Label Studio."""
 
 import re
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.errors import DataError
 from wiser_ext.core.spans import without_overlaps
-from wiser_ext.core.storage import PARTIAL_SUFFIX, atomic_path
+from wiser_ext.core.storage import atomic_path, new_folder
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import shown_mentions
 from wiser_ext.data.writers.lines import json_line, one_line, require_one_word
 
 
-def write_docbin(documents: Sequence[Document], path: Path) -> None:
+def write_docbin(documents: Iterable[Document], path: Path) -> None:
     from spacy.tokens import DocBin
     from spacy.vocab import Vocab
 
@@ -57,14 +55,10 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
     return doc
 
 
-def write_brat(documents: Sequence[Document], path: Path) -> None:
+def write_brat(documents: Iterable[Document], path: Path) -> None:
     """A new folder, with a .txt and an .ann file for each document."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise DataError(f"{path} exists, and may hold someone's annotations. Name a new folder.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", path.parent) as temporary:
-        folder, labels, taken = Path(temporary, "brat"), set(), set()
-        folder.mkdir()
+    with new_folder(path) as folder:
+        labels, taken = set(), set()
         for number, document in enumerate(documents, start=1):
             name = re.sub(r"[^\w-]", "_", document.id)[:60] or "_"
             while name.casefold() in taken:
@@ -79,10 +73,9 @@ def write_brat(documents: Sequence[Document], path: Path) -> None:
             (folder / f"{name}.ann").write_bytes("".join(lines).encode())
         sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
         (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
-        folder.replace(path)
 
 
-def prodigy_lines(documents: Sequence[Document]) -> Iterator[str]:
+def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
     for document in documents:
         tokens = [
             {"text": token, "start": start, "end": end, "id": i, "ws": document.text[end : end + 1].isspace()}
@@ -100,8 +93,9 @@ def prodigy_lines(documents: Sequence[Document]) -> Iterator[str]:
         yield json_line(task)
 
 
-def label_studio_lines(documents: Sequence[Document], as_list: bool) -> Iterator[str]:
+def label_studio_lines(documents: Iterable[Document], as_list: bool) -> Iterator[str]:
     """For the controls of Label Studio's NER template, which are named `label` and `text`."""
+    number = -1
     for number, document in enumerate(documents):
         task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
         result = [
@@ -117,4 +111,4 @@ def label_studio_lines(documents: Sequence[Document], as_list: bool) -> Iterator
             task["annotations" if document.predicted_spans is None else "predictions"] = [{"result": result}]
         yield ("" if not as_list else "," if number else "[") + json_line(task)
     if as_list:
-        yield "]\n" if documents else "[]\n"
+        yield "]\n" if number >= 0 else "[]\n"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from wiser_ext.core.errors import DataError, suggest
@@ -12,11 +12,12 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import shown_mentions
 from wiser_ext.data.records import to_record
 
+# Many programs split lines at the first three, and UTF-8 cannot hold the others.
+_ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+
 
 def json_line(value: Any) -> str:
-    # Many programs split lines at these too.
-    escapes = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    return json.dumps(value, ensure_ascii=False).translate(escapes) + "\n"
+    return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
 def one_line(text: str) -> str:
@@ -31,11 +32,11 @@ def require_one_word(word: str, document: Document, format_name: str) -> None:
         )
 
 
-def jsonl_lines(documents: Sequence[Document]) -> Iterator[str]:
+def jsonl_lines(documents: Iterable[Document]) -> Iterator[str]:
     return (json_line(to_record(document)) for document in documents)
 
 
-def conll_lines(documents: Sequence[Document], scheme: Scheme) -> Iterator[str]:
+def conll_lines(documents: Iterable[Document], scheme: Scheme) -> Iterator[str]:
     if scheme not in get_args(Scheme):
         raise DataError(f"There is no scheme '{scheme}'. {suggest(scheme, get_args(Scheme))}")
     for document in documents:
@@ -56,7 +57,7 @@ def conll_lines(documents: Sequence[Document], scheme: Scheme) -> Iterator[str]:
             yield (token if spans is None else f"{token}\t{tag}") + ("\n\n" if is_last else "\n")
 
 
-def pubtator_lines(documents: Sequence[Document]) -> Iterator[str]:
+def pubtator_lines(documents: Iterable[Document]) -> Iterator[str]:
     """The first sentence is the title."""
     for document in documents:
         name, text = re.sub(r"[|\s]", "_", document.id) or "_", one_line(document.text)

@@ -5,9 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from wiser_ext.analysis.scores import span_f1
+from wiser_ext.analysis.scores import brier_score, span_f1
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.recipe import check
@@ -123,7 +121,6 @@ def _stored_votes_table(folder: Path, title: str, models: dict[str, dict[str, An
 def _scores(
     paths: list[Path], excluded: list[str], models: dict[str, dict[str, Any]], _: Path
 ) -> dict[str, Any]:
-    """The Brier score is the mean squared error of P(the token is in an entity)."""
     train, scored = (read_documents(path) for path in paths)
     for document in (*train, *scored):
         document.link_votes = {
@@ -131,13 +128,9 @@ def _scores(
         }
     train_votes = Votes.from_documents(train)
     votes = Votes.from_documents(scored, train_votes.entity_types)
-    is_entity = np.zeros(votes.num_tokens)
-    for offset, document in zip(votes.offsets, scored, strict=False):
-        for start, end, _label in document.spans or []:
-            is_entity[offset + start : offset + end] = 1
     scores = {}
     for name, section in models.items():
         model = check(LabelModel, section).build().fit(train_votes)
-        brier = np.mean((1 - model.infer(votes).unary[:, 0] - is_entity) ** 2)
-        scores[name] = {"f1": 100 * span_f1(model, votes, scored), "brier": float(brier)}
+        brier = brier_score(1 - model.infer(votes).unary[:, 0], scored)
+        scores[name] = {"f1": 100 * span_f1(model, votes, scored), "brier": brier}
     return scores

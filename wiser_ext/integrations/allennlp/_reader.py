@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
@@ -23,7 +23,7 @@ from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.readers import DatasetReader, read_documents
 from wiser_ext.data.vocabulary import Counts
-from wiser_ext.experiments.datasets import load_examples
+from wiser_ext.experiments.datasets import Corpus
 from wiser_ext.experiments.experiment import Experiment
 from wiser_ext.experiments.supervision import build_reader
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
@@ -130,7 +130,7 @@ class _TrainingRun:
         config = read_json(folder / "config.json")
         _check_before_slow_work(config)
         self._experiment = Experiment.from_config(_data_keys(config))
-        self._examples: dict[str, list[Example]] | None = None
+        self._examples: dict[str, Sequence[Example]] | None = None
 
     def fields(self, path: str) -> list[ExampleField] | None:
         experiment = self._experiment
@@ -141,7 +141,7 @@ class _TrainingRun:
             with FileLock(
                 self._folder / ".labels.lock"
             ):  # One of several workers labels, and the rest read back.
-                self._examples = load_examples(experiment, self._folder, experiment.uses_test)
+                self._examples = Corpus.of_run(experiment, self._folder, experiment.uses_test).examples()
         examples = self._examples.get(splits[0])
         if examples is None:
             return None
@@ -153,7 +153,7 @@ class _TrainingRun:
         ]
 
 
-def _with_gold(train: list[Example], scored: list[Example]) -> list[Example]:
+def _with_gold(train: Sequence[Example], scored: Sequence[Example]) -> list[Example]:
     """For a file that is trained and scored on: the loss takes the posterior, and scores take the gold."""
     gold = {(example.inputs, example.start): example for example in scored}
     matches = [

@@ -1,0 +1,58 @@
+"""Takes the user's modules and files to a machine that may not have them."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from wiser_ext.core import paths
+from wiser_ext.core.watching import user_modules
+
+_LARGEST_FILE = 2**30
+
+
+class Parcel(NamedTuple):
+    files: dict[str, bytes]  # By absolute path.
+    working_folder: str
+    data_folder: str
+
+    @classmethod
+    def of(cls, files: Iterable[str]) -> "Parcel":
+        found = {Path(os.path.abspath(name)) for name in (*files, *user_modules())}  # noqa: PTH100
+        contents = {
+            str(path): path.read_bytes()
+            for path in found
+            if path.is_file() and path.stat().st_size <= _LARGEST_FILE
+        }
+        return cls(contents, str(Path.cwd()), str(paths.data_root().absolute()))
+
+    def unpack(self, root: Path) -> None:
+        """Lays the files out below `root`, beside links to whatever this machine has in the same folders."""
+        for folder in (self.working_folder, self.data_folder):
+            paths.below(root, folder).mkdir(parents=True, exist_ok=True)
+        for name, content in self.files.items():
+            paths.below(root, name).parent.mkdir(parents=True, exist_ok=True)
+            paths.below(root, name).write_bytes(content)
+        for copy in [path for path in root.rglob("*") if path.is_dir()]:
+            with contextlib.suppress(OSError):
+                for entry in Path(root.anchor, copy.relative_to(root)).iterdir():
+                    if entry.name != "__pycache__" and not os.path.lexists(copy / entry.name):
+                        (copy / entry.name).symlink_to(entry)
+
+    @contextlib.contextmanager
+    def entered(self, root: Path) -> Iterator[None]:
+        """Makes the user's paths lead to the unpacked files."""
+        with (
+            paths.relocated(root, Path(self.data_folder)),
+            contextlib.chdir(paths.below(root, self.working_folder)),
+        ):
+            yield
+
+
+def forget_modules(root: Path) -> None:
+    """So that a long-lived worker does not keep the helpers of an earlier job."""
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(root)):
+            del sys.modules[name]

@@ -1,0 +1,79 @@
+"""A shard of documents with their votes: in memory if it is a whole split, and otherwise on disk."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.analysis.checks import text_digests
+from wiser_ext.data.document import Document
+from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
+from wiser_ext.data.unreachable_gold import Faults
+from wiser_ext.experiments.parallel.shard_store import pack, unpack
+from wiser_ext.label_models.ballots import Ballots, Roster
+
+
+class Summary(NamedTuple):
+    roster: Roster
+    faults: Faults
+    texts: list[tuple[str, str]]  # A digest and the id of each document.
+    excluded: list[str]  # The rules whose votes were there, and are left out.
+    files: list[str]  # What the rules have read.
+
+
+class VotedShard:
+    def __init__(
+        self, documents: list[Document], excluded: Sequence[str] = (), files: Sequence[str] = ()
+    ) -> None:
+        self._documents, self._excluded, self._files = documents, list(excluded), list(files)
+
+    def documents(self) -> list[Document]:
+        return self._documents
+
+    def ballots(self) -> Ballots:
+        return self._ballots
+
+    def summary(self) -> Summary:
+        return self._summary
+
+    def packed(self) -> bytes:
+        summary = self.summary()._asdict() | {"roster": vars(self.summary().roster)}
+        return pack(
+            {
+                "summary.json": json.dumps(summary).encode(),
+                "ballots": self.ballots().to_bytes(),
+                "documents.parquet": to_parquet(self.documents()),
+            }
+        )
+
+    @cached_property
+    def _ballots(self) -> Ballots:
+        return Ballots.from_documents(self._documents)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        faults, texts = Faults.of(self._documents), text_digests(self._documents)
+        return Summary(self._ballots.roster, faults, texts, self._excluded, self._files)
+
+
+class StoredShard(VotedShard):
+    """It keeps nothing in memory. Sent to a worker, it takes its content along."""
+
+    def __init__(self, source: Path | bytes) -> None:
+        self.source = source
+
+    def documents(self) -> list[Document]:
+        return list(read_posterior_dataset(unpack(self.source, "documents.parquet"), "A shard"))
+
+    def ballots(self) -> Ballots:
+        return Ballots.from_bytes(unpack(self.source, "ballots"))
+
+    def summary(self) -> Summary:
+        content = json.loads(unpack(self.source, "summary.json"))
+        return Summary(
+            **content | {"roster": Roster(**content["roster"]), "faults": Faults(*content["faults"])}
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredShard, (self.source.read_bytes() if isinstance(self.source, Path) else self.source,)

@@ -1,0 +1,119 @@
+"""Votes as lists of spans and links: how a shard keeps them until all rules and types are known."""
+
+import io
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wiser_ext.core.chain import Ints, offsets_of
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.spans import OUTSIDE
+from wiser_ext.data.document import TYPE_SEPARATOR, Document
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The rules of some documents, and what they vote for."""
+
+    tagging_rules: list[str] = field(default_factory=list)
+    linking_rules: list[str] = field(default_factory=list)
+    labels: dict[str, list[str]] = field(default_factory=dict)  # The first rule and document with each.
+
+    @classmethod
+    def joined(cls, rosters: Iterable["Roster"]) -> "Roster":
+        whole = cls()
+        for roster in rosters:
+            whole.tagging_rules.extend(
+                rule for rule in roster.tagging_rules if rule not in whole.tagging_rules
+            )
+            whole.linking_rules.extend(
+                rule for rule in roster.linking_rules if rule not in whole.linking_rules
+            )
+            whole.labels.update(
+                {label: use for label, use in roster.labels.items() if label not in whole.labels}
+            )
+        return whole
+
+    def types(self) -> list[str]:
+        return sorted({name for label in self.labels for name in label.split(TYPE_SEPARATOR)} - {OUTSIDE})
+
+
+@dataclass(frozen=True, eq=False)
+class Ballots:
+    """Rules and labels are positions in `roster`, and tokens count from the start of the first document."""
+
+    roster: Roster
+    offsets: Ints  # (N + 1,)
+    spans: Ints  # (4, S): rule, start, end and label
+    links: Ints  # (3, L): rule, token, and 1 or -1
+
+    @classmethod
+    def from_documents(cls, documents: Sequence[Document]) -> "Ballots":
+        offsets = offsets_of([len(document.tokens) for document in documents])
+        roster = Roster(
+            list(dict.fromkeys(itertools.chain.from_iterable(document.tag_votes for document in documents))),
+            list(dict.fromkeys(itertools.chain.from_iterable(document.link_votes for document in documents))),
+        )
+        spans, links = [np.zeros((4, 0), np.int64)], [np.zeros((3, 0), np.int64)]
+        for number, rule in enumerate(roster.tagging_rules):
+            owners, cast = _flat([document.tag_votes.get(rule, ()) for document in documents])
+            starts, ends, labels = ([span[part] for span in cast] for part in range(3))
+            for label in dict.fromkeys(labels):
+                roster.labels.setdefault(label, [rule, documents[owners[labels.index(label)]].id])
+            numbers = {label: position for position, label in enumerate(roster.labels)}
+            bounds = np.array([starts, ends], np.int64) + offsets[owners]
+            _check_within(offsets[owners] <= bounds[0], bounds, offsets, owners, documents, rule)
+            spans.append(
+                np.array([[number] * len(cast), *bounds, [numbers[label] for label in labels]], np.int64)
+            )
+        for number, rule in enumerate(roster.linking_rules):
+            for side, vote in enumerate((1, -1)):
+                owners, cast = _flat(
+                    [document.link_votes.get(rule, ((), ()))[side] for document in documents]
+                )
+                tokens = np.array(cast, np.int64) + offsets[owners]
+                _check_within(
+                    offsets[owners] < tokens, np.array([tokens, tokens + 1]), offsets, owners, documents, rule
+                )
+                links.append(np.array([np.full_like(tokens, number), tokens, np.full_like(tokens, vote)]))
+        return cls(roster, offsets, np.hstack(spans), np.hstack(links))
+
+    def to_bytes(self) -> bytes:
+        content = io.BytesIO()
+        roster = np.frombuffer(json.dumps(vars(self.roster)).encode(), np.uint8)
+        np.save(content, roster)
+        for array in (self.offsets, self.spans, self.links):
+            np.save(content, array.astype(np.int32))
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Ballots":
+        file = io.BytesIO(content)
+        roster, *arrays = (np.load(file, allow_pickle=False) for _ in range(4))
+        return cls(Roster(**json.loads(roster.tobytes())), *(array.astype(np.int64) for array in arrays))
+
+
+def _flat(lists: list[Sequence]) -> tuple[Ints, list]:
+    """Which list each item is from, and the items."""
+    owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))
+    return owners, list(itertools.chain.from_iterable(lists))
+
+
+def _check_within(
+    starts_well: np.ndarray,
+    bounds: Ints,
+    offsets: Ints,
+    owners: Ints,
+    documents: Sequence[Document],
+    rule: str,
+) -> None:
+    is_within = starts_well & (bounds[0] < bounds[1]) & (bounds[1] <= offsets[owners + 1])
+    if not is_within.all():
+        document = documents[owners[is_within.argmin()]]
+        raise DataError(
+            f"Rule '{rule}' votes outside the {len(document.tokens)} tokens of document '{document.id}'. "
+            "Offsets count tokens, and links start at 1."
+        )

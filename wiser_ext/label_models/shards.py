@@ -1,0 +1,72 @@
+"""The training votes as fitting sees them: one shard at a time, each giving counts that add up."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wiser_ext.core.chain import Ints, offsets_of
+from wiser_ext.label_models.votes import Votes
+
+logger = logging.getLogger(__name__)
+
+Counts = TypeVar("Counts", bound=tuple)
+
+
+def added(first: Counts, second: Counts) -> Counts:
+    """Of two named tuples, field by field."""
+    return type(first)(*(one + other for one, other in zip(first, second, strict=True)))
+
+
+class Census(NamedTuple):
+    tokens: int
+    pairs: int  # Of neighbours in one document.
+    tag_votes: Ints  # (tagging rules,)
+    link_votes: Ints  # (linking rules,)
+
+    @classmethod
+    def of(cls, votes: Votes) -> "Census":
+        (rows, counts), (patterns, ids) = votes.distinct_tags, votes.link_patterns
+        links = np.bincount(ids, minlength=len(patterns)) @ (patterns != 0)
+        return cls(votes.num_tokens, votes.num_tokens - len(votes.first_tokens), counts @ (rows > 0), links)
+
+
+@dataclass(frozen=True, eq=False)
+class VoteShards:
+    layout: Votes  # Any votes with the rules, types and codes that every shard has.
+    # Gives a function's result for each shard in turn. The function may be sent to another process.
+    map: Callable[[Callable[[Votes], Any]], Iterable[Any]]
+
+    @classmethod
+    def of(cls, votes: Votes) -> "VoteShards":
+        return cls(votes, lambda function: [function(votes)])
+
+    def sum(self, count: Callable[[Votes], Counts]) -> Counts:
+        return functools.reduce(added, self.map(count))
+
+    @cached_property
+    def census(self) -> Census:
+        return self.sum(Census.of)
+
+    def joined(self) -> Votes:
+        """All votes in memory, for a model that cannot learn from counts."""
+        parts = list(self.map(dataclasses.replace))
+        if len(parts) == 1:
+            return parts[0]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("tags", "links", "span_starts")
+        }
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return dataclasses.replace(self.layout, offsets=offsets_of(lengths), **arrays)
+
+    def warn_of_silent_rules(self) -> None:
+        rules = self.layout.tagging_rules + self.layout.linking_rules
+        cast = [*self.census.tag_votes, *self.census.link_votes]
+        if silent := [rule for rule, count in zip(rules, cast, strict=True) if not count]:
+            logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
