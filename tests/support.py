@@ -9,9 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from wiser_ext import load_tagger, read_documents
 from wiser_ext.core.config import load_config
 from wiser_ext.core.paths import data_root
+from wiser_ext.core.storage import read_json
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "data/sample"
@@ -78,3 +81,31 @@ def random_markov_chain(seed, length, num_tags):
     paths = all_paths(length, num_tags)
     weights = np.array([scores[np.arange(length), np.r_[0, path[:-1]], path].prod() for path in paths])
     return paths, weights / weights.sum()
+
+
+def assert_same_labels(first, second, tolerance=0):
+    """Of two folders that `wiser label` wrote."""
+    assert [path.name for path in sorted(first.glob("*.parquet"))] == [
+        path.name for path in sorted(second.glob("*.parquet"))
+    ]
+    for path in first.glob("*.parquet"):
+        for one, other in zip(read_documents(path), read_documents(second / path.name), strict=True):
+            assert one.but(posterior=None, predicted_confidences=[]) == other.but(
+                posterior=None, predicted_confidences=[]
+            )
+            np.testing.assert_allclose(
+                one.posterior.pairwise, other.posterior.pairwise, rtol=0, atol=tolerance
+            )
+            np.testing.assert_allclose(
+                one.predicted_confidences, other.predicted_confidences, rtol=0, atol=tolerance
+            )
+    metrics = [read_json(folder / "metrics.json") | {"fit_seconds": 0} for folder in (first, second)]
+    assert metrics[0] == metrics[1]
+
+
+def weights(folder):
+    return load_tagger(folder).model.state_dict()
+
+
+def assert_same_weights(first, second, tolerance=0):
+    torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=tolerance)

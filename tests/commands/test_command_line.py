@@ -1,10 +1,12 @@
 import json
+import os
 import sys
 from pathlib import Path
 
 import pytest
 from support import SAMPLE, command, read_jsonl, run
 
+import wiser_ext
 from wiser_ext.core.storage import read_json
 
 
@@ -93,3 +95,19 @@ def test_a_mistake_is_one_message_and_leaves_nothing(tmp_path, arguments, messag
     result = run("wiser", *arguments, succeeds=False, cwd=tmp_path)
     assert message in result.stderr and "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys; from wiser_ext.commands.main import app; "
+    code += "app(['--help'], standalone_mode=False); print(*sys.modules)"
+    loaded = run(Path(sys.executable).name, "-c", code).stdout.split()
+    assert "label" in loaded and not {"numpy", "numba", "pyarrow", "pydantic", "spacy", "torch"} & set(loaded)
+
+
+def test_a_second_run_compiles_no_kernel(tmp_path):
+    arguments = ["label", "--train", SAMPLE / "train.txt", "--rules", "rules/sample.py", "-s", tmp_path]
+    wiser_ext.label(
+        {"dataset_reader": {"rules": "rules/sample.py"}, "train_data_path": arguments[2]}, tmp_path
+    )
+    log = run("wiser", *arguments, "--force", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
+    assert "data loaded" in log and "data saved" not in log

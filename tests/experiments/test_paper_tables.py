@@ -75,3 +75,7 @@ def test_text_stays_text_in_markdown_and_latex():
     table = Table("T", ["Name", "F1"], [["a_b|<c> 5%", "1.0 ± 0.1"]], [])
     assert "| --- | ---: |\n| a_b\\|\\<c> 5% | 1.0 ± 0.1 |" in table.markdown()
     assert r"a\_b$|$$<$c$>$ 5\% & 1.0 $\pm$ 0.1 \\" in table.latex()
+
+
+def test_text_stays_text_in_csv():
+    assert Table("T", [], [], [{"name": "=SUM(A1)", "change": -1.5}]).csv().split()[1] == "'=SUM(A1),-1.5"

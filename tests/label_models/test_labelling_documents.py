@@ -95,3 +95,13 @@ def test_a_saved_model_gives_the_same_posterior(name, tmp_path):
     assert np.array_equal(
         loaded.label(documents)[0].posterior.pairwise, model.label(documents)[0].posterior.pairwise
     )
+
+
+def test_the_default_model_on_votes_for_several_types_and_for_o():
+    first = document(
+        40, a=[(0, 1, "ORG|PER"), (9, 10, "LOC"), (20, 21, "LOC")], b=[(3, 4, "O"), (20, 21, "O")]
+    )
+    (result,) = labelled(LabelModel.by_name("adaptive_hmm")(), first)
+    mass = [dict(zip(result.posterior.labels, row, strict=True)) for row in result.posterior.unary]
+    assert min(mass[0]["B-ORG"], mass[0]["B-PER"]) > 0.4
+    assert mass[20]["O"] > mass[9]["O"]

@@ -15,6 +15,7 @@ from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import SingleIdIndexer
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.experiments.inference import evaluate, tagger_for
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.prior_knowledge import PriorKnowledgeLayer, prior_knowledge_matrix
 
@@ -125,3 +126,16 @@ def test_knowledge_from_the_config_sets_the_illegal_transition_rate(knowledge):
 def test_bad_knowledge(settings, message):
     with pytest.raises(ConfigError, match=f"model.prior_knowledge.*{message}"):
         tagger(**settings)
+
+
+def test_strict_scoring_gives_nothing_for_ill_formed_tags(write):
+    embedder = {"token_embedders": {"tokens": {"embedding_dim": 2}}}
+    recipe = check(Model, {"type": "softmax_tagger", "text_field_embedder": embedder})
+    model = recipe.build(vocab=Vocabulary({"labels": ["O", "I-X"]}))
+    with torch.no_grad():
+        model.tag_projection_layer.bias[model.tag_set.index["I-X"]] = 100
+    tagger, gold = (
+        tagger_for(model, {"dataset_reader": {}}),
+        write("f", '{"tokens": ["a"], "spans": [[0, 1, "X"]]}'),
+    )
+    assert [evaluate(tagger, gold, strict=strict)["recall-overall"] for strict in (False, True)] == [1, 0]

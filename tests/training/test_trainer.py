@@ -1,14 +1,10 @@
 import contextlib
-import json
 import re
-import signal
-import subprocess
-import time
 
 import numpy as np
 import pytest
 import torch
-from support import SAMPLE, command, read_jsonl, small_config
+from support import SAMPLE, assert_same_weights, read_jsonl, small_config, weights
 
 import wiser_ext
 from wiser_ext.core.recipe import check
@@ -17,14 +13,6 @@ from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, load_tensors
 from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.optimizers import Optimizer
 from wiser_ext.training.schedulers import LearningRateScheduler, Progress
-
-
-def weights(folder):
-    return wiser_ext.load_tagger(folder).model.state_dict()
-
-
-def assert_same_weights(first, second):
-    torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
 
 
 class Killed(BaseException):
@@ -76,19 +64,6 @@ def test_recovery_after_a_stop_at_any_write_ends_as_an_unbroken_run(kind, tmp_pa
     assert len(deaths) > 20
     assert_same_weights(tmp_path / "unbroken", folder)
     assert recovered | {"training_duration": ""} == unbroken | {"training_duration": ""}
-
-
-def test_recovery_after_sigkill(tmp_path, write):
-    config = small_config(trainer__num_epochs=6, validation_data_path=None)
-    arguments = command("wiser", "train", write("c.json", json.dumps(config)), "-s", tmp_path / "killed")
-    with subprocess.Popen(arguments) as process:
-        while not (tmp_path / "killed/metrics_epoch_1.json").exists() and process.poll() is None:
-            time.sleep(0.01)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    subprocess.run([*arguments, "--recover"], check=True)
-    wiser_ext.train(config, tmp_path / "unbroken")
-    assert_same_weights(tmp_path / "unbroken", tmp_path / "killed")
 
 
 def test_early_stopping_keeps_the_best_epoch(tmp_path):

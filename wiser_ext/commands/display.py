@@ -18,12 +18,41 @@ class _Formatter(logging.Formatter):
         return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+class _WarnOnce(logging.Filter):
+    """A file may be read more than once."""
+
+    def __init__(self) -> None:
+        self.warnings: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        is_new = record.getMessage() not in self.warnings
+        self.warnings.add(record.getMessage())
+        return is_new
+
+
+WARN_ONCE = _WarnOnce()
+
+
 def log_to_terminal() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())
+    handler.addFilter(WARN_ONCE)
     logger = logging.getLogger("wiser_ext")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
+
+
+def explained(error: Exception) -> str:
+    from wiser_ext.core.storage import DISK_IS_FULL
+
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Lower --shard-size or the batch size, or split very long documents."
+    if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
+        place = error.filename or "the output or the temporary folder ($TMPDIR)"
+        return f"The disk is full, at {place}. Make room and run this again; training with --recover."
+    return str(error)
 
 
 def score_rows(name: str, metrics: Mapping[str, Any], prefixes: Sequence[str]) -> list[list[str]]:

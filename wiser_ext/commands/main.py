@@ -36,10 +36,10 @@ def main() -> None:
     collect_seldom()
     try:
         app()
-    except (WiserError, OSError) as error:
+    except (WiserError, OSError, MemoryError) as error:
         if os.environ.get("WISER_DEBUG"):
             raise
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {display.explained(error)}")
 
 
 @app.callback(invoke_without_command=True)
@@ -164,6 +164,7 @@ def evaluate(
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
+    strict: Annotated[bool, Option("--strict", help="Ill-formed tags give no entity.")] = False,
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
@@ -171,7 +172,7 @@ def evaluate(
 
     options.include(include_package)
     tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
-    print(json.dumps(inference.evaluate(tagger, input_file, output_file, format), indent=2))
+    print(json.dumps(inference.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
 
 
 @app.command()

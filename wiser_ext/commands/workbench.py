@@ -1,6 +1,5 @@
 """The commands for writing rules: init, check, explain and report."""
 
-import logging
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -31,13 +30,6 @@ def init(
     print(f"Put your terms into {rules}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
 
 
-class _Counter(logging.Handler):
-    count = 0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.count += 1
-
-
 @app.command()
 def check(
     config: options.ConfigFile,
@@ -51,13 +43,12 @@ def check(
     from wiser_ext.experiments.experiment import Experiment
 
     options.include(include_package)
-    logging.getLogger("wiser_ext").addHandler(warnings := _Counter(logging.WARNING))
     experiment = Experiment.from_config(load_config(config, overrides))
     with tempfile.TemporaryDirectory() as folder:
         if Corpus.of_run(experiment, Path(folder), with_test=True).labels_folder is None:
             experiment.check_data(with_test=True)
-    print(f"Warnings: {warnings.count}.")
-    raise typer.Exit(int(strict and warnings.count > 0))
+    print(f"Warnings: {len(display.WARN_ONCE.warnings)}.")
+    raise typer.Exit(int(strict and bool(display.WARN_ONCE.warnings)))
 
 
 @app.command()

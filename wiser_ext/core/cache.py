@@ -8,15 +8,18 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import cache_root
 from wiser_ext.core.storage import atomic_path
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _CHECKSUM_SIZE = 4
 _DEFAULT_GIGABYTES = "50"
@@ -64,6 +67,14 @@ class Cache:
             os.utime(self._path(key))  # The entries that were used longest ago go first.
         content = entry[_CHECKSUM_SIZE:]
         return content if entry[:_CHECKSUM_SIZE] == _checksum(content) else None
+
+    def get_decoded(self, key: str, decode: Callable[[bytes], T]) -> T | None:
+        """An entry that cannot be decoded counts as absent."""
+        content = self.get(key)
+        try:
+            return None if content is None else decode(bytes(content))
+        except (ValueError, RecursionError):
+            return None
 
     def put(self, key: str, content: bytes) -> None:
         if not self._is_writable or not is_filling():

@@ -80,49 +80,45 @@ def _forward_backward(
         longest = max(longest, offsets[sequence + 1] - offsets[sequence])
     log_partition, marginals = np.zeros(len(offsets) - 1), np.empty(unary.shape)
     weights, peaks, is_extreme = _weights(transitions)
-    # By position in the sequence: P(tag | tokens so far), or its log, and the same before the token is seen.
+    # By position: a multiple of P(tag | tokens so far), or its log; and the same before the token is seen.
     messages, in_logs = np.empty((longest, num_tags)), np.empty(longest, np.bool_)
-    incoming, scores = np.ones((longest, num_tags)), np.empty(num_tags)
+    incoming, shares = np.empty((longest, num_tags)), np.empty(num_tags)
 
     for sequence in range(len(offsets) - 1):
         start, length = np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1] - offsets[sequence])
-        log_scale, scale = 0.0, 1.0
+        log_scale, total = 0.0, 1.0
         for step in range(length):
             t, before = start + step, step - np.uint64(1)
-            matrix, peak = np.uint64(transition_ids[t]), -np.inf
+            matrix, peak, total = np.uint64(transition_ids[t]), -np.inf, 0.0
             needs_logs = step > 0 and (in_logs[before] or is_extreme[matrix])
-            if step > 0 and not needs_logs:
-                for j in range(num_tags):
-                    total = 0.0
-                    for i in range(num_tags):
-                        total += messages[before, i] * weights[1, matrix, j, i]
-                    incoming[step, j] = total
             for j in range(num_tags):
                 peak = max(peak, unary[t, j])
-            total = 0.0
             for j in range(num_tags):
-                gap = unary[t, j] - peak
+                arriving, gap = 0.0 if step > 0 else 1.0, unary[t, j] - peak
+                for i in range(num_tags if step > 0 else 0):
+                    arriving += messages[before, i] * weights[1, matrix, j, i]
                 needs_logs |= (gap < _LOG_SMALLEST) & (gap > -np.inf)
-                scores[j] = incoming[step, j] * (np.exp(gap) if gap else 1.0)
-                total += scores[j]
+                incoming[step, j], messages[step, j] = arriving, arriving * (np.exp(gap) if gap else 1.0)
+                total += messages[step, j]
             for j in range(num_tags):
-                messages[step, j] = scores[j] / total
-                needs_logs |= (scores[j] > 0) & (scores[j] < _SMALLEST * total)
+                needs_logs |= (messages[step, j] > 0) & (messages[step, j] < _SMALLEST * total)
             in_logs[step] = False
             if needs_logs:
                 log_scale += _step_in_logs(messages, in_logs, np.int64(step), transitions[matrix], unary[t])
+                total = 1.0
                 continue
             log_scale += peak + (peaks[matrix] if step > 0 else 0.0)
-            scale *= total
-            if not 1e-50 < scale < 1e50:  # A logarithm at every token would cost as much as the rest.
-                log_scale, scale = log_scale + np.log(scale), 1.0
-        log_partition[sequence] = log_scale + np.log(scale)
+            if not 1e-20 < total < 1e20:  # Dividing at every token would cost as much as all else.
+                for j in range(num_tags):
+                    messages[step, j] /= total
+                log_scale, total = log_scale + np.log(total), 1.0
+        log_partition[sequence] = log_scale + np.log(total)
 
         for back in range(length):
             step = length - back - np.uint64(1)
             t, before = start + step, step - np.uint64(1)
             for j in range(num_tags if back == 0 else 0):
-                marginals[t, j] = np.exp(messages[step, j]) if in_logs[step] else messages[step, j]
+                marginals[t, j] = np.exp(messages[step, j]) if in_logs[step] else messages[step, j] / total
             if step == 0:
                 break
             matrix, group, earlier = np.uint64(transition_ids[t]), np.uint64(groups[t]), t - np.uint64(1)
@@ -131,14 +127,14 @@ def _forward_backward(
                 _back_in_logs(logs, transitions[matrix], marginals[t], marginals[earlier], sums[group])
                 continue
             for j in range(num_tags):
-                scores[j] = marginals[t, j] / max(incoming[step, j], 1e-300)
+                shares[j] = marginals[t, j] * (1 / max(incoming[step, j], 1e-300))
             for i in range(num_tags):
-                message, total = messages[before, i], 0.0
+                message, marginal = messages[before, i], 0.0
                 for j in range(num_tags):
-                    pair = message * weights[0, matrix, i, j] * scores[j]
+                    pair = message * weights[0, matrix, i, j] * shares[j]
                     sums[group, i, j] += pair
-                    total += pair
-                marginals[earlier, i] = total
+                    marginal += pair
+                marginals[earlier, i] = marginal
     return log_partition, marginals
 
 

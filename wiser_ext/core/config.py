@@ -1,14 +1,16 @@
 """Evaluates jsonnet configs and applies overrides, as AllenNLP does."""
 
-import copy
+import itertools
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import _jsonnet
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.core.paths import StrPath, data_root, find_file
 from wiser_ext.core.text_files import read_text
@@ -17,24 +19,38 @@ Config = dict[str, Any]
 Overrides = str | Mapping[str, Any] | None
 
 
+_STRING_COMMENT_OR_BRACKET = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|(?://|#).*|[][(){}]""")
+
+
 def load_config(source: StrPath | Mapping[str, Any], overrides: Overrides = None) -> Config:
     """The config in a jsonnet file or a dictionary, after `overrides`."""
     if isinstance(source, Mapping):
-        config = json.loads(json.dumps(source, default=os.fspath))
+        config = _plain(source)
     else:
         path = find_file(source)
         config = _evaluate(str(path), read_text(path))
     if isinstance(overrides, str):
         overrides = _evaluate("--overrides", overrides) if overrides.strip() else None
     for dotted_key, value in (overrides or {}).items():
-        _override(config, dotted_key, copy.deepcopy(value))
+        _override(config, dotted_key, _plain(value))
     return config
+
+
+def _plain(value: Any) -> Any:
+    """A copy in JSON's types. Paths become strings."""
+    try:
+        return json.loads(json.dumps(value, default=os.fspath))
+    except TypeError as error:
+        raise ConfigError(
+            f"A config holds only JSON values and paths ({error}). Name rules by their module."
+        ) from None
 
 
 def _evaluate(name: str, snippet: str) -> Config:
     # Python holds undecodable bytes as surrogates, which jsonnet cannot take.
     variables = {key: value for key, value in os.environ.items() if not _has_surrogate(key + value)}
     variables["WISER_DATA"] = str(data_root())
+    _check_nesting(name, snippet)
     try:
         text = _jsonnet.evaluate_snippet(name, snippet, ext_vars=variables, import_callback=_import)
     except RuntimeError as error:
@@ -45,6 +61,14 @@ def _evaluate(name: str, snippet: str) -> Config:
     if not isinstance(config, dict):
         raise ConfigError("should be an object, in curly brackets.", name)
     return config
+
+
+def _check_nesting(name: str, snippet: str) -> None:
+    """jsonnet's parser would overflow its stack. Brackets in strings and comments do not count."""
+    marks = (match[0] for match in _STRING_COMMENT_OR_BRACKET.finditer(snippet))
+    depths = itertools.accumulate((mark in "{[(") - (mark in "}])") for mark in marks)
+    if any(depth > limits.NESTING for depth in depths):
+        raise ConfigError(f"it is nested over {limits.NESTING} levels deep. Check the file.", name)
 
 
 def _has_surrogate(text: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wiser_ext.core.chain import Floats, Ints
 from wiser_ext.core.posterior import ratio
-from wiser_ext.core.spans import Span, split_tag
+from wiser_ext.core.spans import Span, as_spans, split_tag
 from wiser_ext.core.tag_set import TagSet
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Decoded:
         types = [split_tag(tag)[1] for tag in self._tag_set.tags]
         labels = [types[tag] for tag in self._path[self._starts].tolist()]
         starts, ends = (self._starts - origins).tolist(), (self._ends - origins).tolist()
-        return self._by_sequence(list(map(Span._make, zip(starts, ends, labels, strict=True))))
+        return self._by_sequence(as_spans(zip(starts, ends, labels, strict=True)))
 
     def probabilities(self, unary: Floats, pairwise: Floats) -> list[list[float]]:
         """That each span's tokens have their tags, and no neighbour extends it.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wiser_ext.core.chain import Floats, kernel
 from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.core.tag_set import TagSet
 
@@ -84,17 +85,28 @@ def with_beginnings(
 
     In and out, row t of the pairwise marginals is tokens t - 1 and t.
     """
-    num_tags = unary.shape[1]
-    types = np.arange(1, num_tags)
-    goes_on = pairwise[:, types, types] * ~cuts[:, None]
-    bio = np.hstack([unary, goes_on])
-    bio[:, types] = np.maximum(bio[:, types] - goes_on, 0)
-    into = np.concatenate([pairwise, np.zeros((len(unary), num_tags, len(types)))], axis=2)
-    into[:, types, types] -= goes_on
-    into[:, types, types + len(types)] = goes_on
-    type_of = np.r_[0, types, types]
-    share_of_type = np.roll(ratio(bio, unary[:, type_of]), 1, axis=0)
-    return bio, share_of_type[:, :, None] * into[:, type_of]
+    arrays = (np.ascontiguousarray(part, dtype=np.float64) for part in (unary, pairwise))
+    return _with_beginnings(*arrays, np.ascontiguousarray(cuts))
+
+
+@kernel
+def _with_beginnings(unary: Floats, pairwise: Floats, cuts: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """Of K IO tags, type k has the BIO tags k (B) and k + K - 1 (I)."""
+    length, num_tags = unary.shape
+    size = 2 * num_tags - 1
+    bio, pairs = np.empty((length, size)), np.zeros((length, size, size))
+    for t in range(length):
+        bio[t, 0] = unary[t, 0]
+        for k in range(1, num_tags):
+            goes_on = 0.0 if cuts[t] else pairwise[t, k, k]
+            bio[t, k], bio[t, k + num_tags - 1] = max(unary[t, k] - goes_on, 0.0), goes_on
+        for before in range(size if t else 0):
+            kind = before if before < num_tags else before - num_tags + 1
+            share = min(bio[t - 1, before] / unary[t - 1, kind], 1.0) if unary[t - 1, kind] > 0 else 0.0
+            for k in range(num_tags):
+                continues = k == kind and k > 0 and not cuts[t]
+                pairs[t, before, k + num_tags - 1 if continues else k] = share * pairwise[t, kind, k]
+    return bio, pairs
 
 
 def _as_io(tag: str) -> str:

@@ -1,5 +1,6 @@
 """Atomic writes, and the version stamp that each of our formats carries."""
 
+import errno
 import json
 import os
 import re
@@ -14,10 +15,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.json_stream import is_too_deep
 
 PARTIAL_SUFFIX = ".partial"
 LOCK = ".wiser.lock"
+DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LEFTOVER = re.compile(r"\.(wiser\.\w+|.+\.[0-9a-f]{8})\.partial")
 
 
@@ -111,7 +115,12 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        if path.stat().st_size > limits.WHOLE_FILE_BYTES:
+            raise ValueError(f"it is over {limits.WHOLE_FILE_BYTES >> 30} GiB")
+        content = json.loads(path.read_bytes())
+        if is_too_deep(content):
+            raise ValueError(f"it is nested over {limits.NESTING} levels deep")
+        return content
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -132,7 +141,9 @@ class Format:
         if not isinstance(stamp, Mapping) or stamp.get("format") != self.name:
             raise DataError(f"{path} is not a {self.name} file. Check the path.")
         version = stamp.get("format_version")
-        if not isinstance(version, int) or version > self.version:
+        if not isinstance(version, int):
+            raise DataError(f"{path} is damaged: it names no version. Restore it, or make it again.")
+        if version > self.version:
             raise DataError(
                 f"{path} has version {version} of the {self.name} format, and this release reads up to "
                 f"version {self.version}. Upgrade wiser-ext."

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.spans import Span
+from wiser_ext.core.spans import as_spans
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.data.arrow_arrays import from_arrow, lists_of, numbers, to_arrow
 from wiser_ext.data.document import Document, Links
@@ -151,16 +151,12 @@ def _document(row: dict[str, Any], unary: pa.Array, pairwise: pa.Array) -> Docum
             pairwise.flatten().flatten().to_numpy().reshape(-1, size, size),
         )
     for key in ("spans", "unaligned_spans", "predicted_spans"):
-        row[key] = None if row[key] is None else _spans(row[key])
+        row[key] = None if row[key] is None else as_spans(row[key])
     row["token_offsets"] = [(start, end) for start, end in row["token_offsets"]]
-    row["tag_votes"] = {rule: _spans(spans) for rule, spans in row["tag_votes"]}
+    row["tag_votes"] = {rule: as_spans(spans) for rule, spans in row["tag_votes"]}
     row["link_votes"] = {rule: Links(same, diff) for rule, same, diff in row["link_votes"]}
     row["metadata"] = dict(json.loads(row["metadata"]))
     return _checked(Document(**row))
-
-
-def _spans(structs: list[tuple[int, int, str]]) -> list[Span]:
-    return list(map(Span._make, structs))
 
 
 def _checked(document: Document) -> Document:

@@ -34,7 +34,7 @@ def with_remembered_tokens(drafts: list[Draft], tokenizer: Tokenizer, place: obj
     if not isinstance(tokenizer, SpacyTokenizer) or not is_stock or not is_filling():
         return [draft.finish(tokenizer) for draft in drafts]
     cache, key = Cache("tokens"), content_key(tokenizer.identity(), place)
-    known = json.loads(bytes(cache.get(key) or b"{}"))
+    known = cache.get_decoded(key, json.loads) or {}
     stored, remembering = set(known), _Remembering(tokenizer, known)
     documents = [draft.finish(remembering) for draft in drafts]
     if remembering.used.keys() != stored:

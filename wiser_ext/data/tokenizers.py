@@ -17,6 +17,9 @@ from wiser_ext.data.document import Document
 
 if TYPE_CHECKING:
     from spacy.language import Language
+    from spacy.vocab import Vocab
+
+_MOST_WORDS = 300_000
 
 
 class Tokenizer(Registrable):
@@ -48,6 +51,8 @@ class SpacyTokenizer(Tokenizer):
         self.pipeline = pipeline or f"blank:{language}"
 
     def tokenize(self, document_id: str, text: str) -> Document:
+        if is_overgrown(self._nlp.vocab):
+            del self._nlp
         offsets: list[tuple[int, int]] = []
         sentence_starts = []
         for token in self._nlp(text):
@@ -98,6 +103,11 @@ class ScispacyTokenizer(SpacyTokenizer):
             nlp.tokenizer = combined_rule_tokenizer(nlp)
         nlp.add_pipe("sentencizer")
         return nlp
+
+
+def is_overgrown(vocab: "Vocab") -> bool:
+    """spaCy keeps every word that it has seen, so on a long run a pipeline is loaded afresh now and then."""
+    return len(vocab) > _MOST_WORDS
 
 
 def pipeline_identity(name: str) -> list[object]:

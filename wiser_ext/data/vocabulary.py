@@ -61,7 +61,10 @@ class Vocabulary:
         namespaces = {}
         for path in sorted(folder.glob("*.txt")):
             if path.name != _UNPADDED_LIST:
-                lines = [line.replace(_NEWLINE, "\n") for line in path.read_bytes().decode().split("\n")[:-1]]
+                lines = [
+                    line.replace(_NEWLINE, "\n")
+                    for line in path.read_bytes().decode(errors="replace").split("\n")[:-1]
+                ]
                 namespaces[path.stem] = [PADDING, *lines] if _is_padded(path.stem) else lines
         return cls(namespaces)
 

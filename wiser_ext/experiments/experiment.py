@@ -121,6 +121,10 @@ class Experiment(Configurable):
             )
 
     def stream(self, split: str) -> Iterator[Document]:
+        if (path := find_source(self.given_paths()[split])).is_fifo():
+            raise DataError(
+                f"{path} is a pipe, and training reads its data more than once. Save it as a file."
+            )
         for number, drafts in enumerate(self.reader_of(split).shards(self.given_paths()[split])):
             yield from self.finish(split, number, drafts)
 

@@ -67,8 +67,13 @@ def evaluate(
     input_file: StrPath,
     output_file: StrPath | None = None,
     format: str | None = None,
+    *,
+    strict: bool = False,
 ) -> dict[str, float]:
-    """Scores the tagger on all the gold in a file of any format."""
+    """Scores the tagger on all the gold in a file of any format.
+
+    Ill-formed tags are read as conlleval reads them. With `strict` they give no entity.
+    """
     tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
     documents = any_format(format, tagger.reader).stream(input_file)
     examples = ExampleFile(
@@ -79,7 +84,7 @@ def evaluate(
     )
     if not examples:
         raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
-    metrics = tagger.score(examples)
+    metrics = tagger.score(examples, strict=strict)
     if output_file is not None:
         write_json(Path(output_file), metrics)
     return metrics

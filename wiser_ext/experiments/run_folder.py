@@ -52,6 +52,11 @@ _OUTPUTS = (
 )
 
 
+class _RunLog(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported by the next write that matters."""
+
+
 @contextmanager
 def training_folder(
     folder: Path, config: Config, inputs: Iterable[Path], recover: bool, force: bool
@@ -77,7 +82,7 @@ def training_folder(
         for inner in (path for pattern in _INNER_FOLDERS for path in folder.glob(pattern)):
             remove_leftovers(inner)
         _start(folder, "train", config)
-        handler = logging.FileHandler(folder / "out.log", encoding="utf-8")
+        handler = _RunLog(folder / "out.log", encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         logger = logging.getLogger("wiser_ext")
         level = logger.level

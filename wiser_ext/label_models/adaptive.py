@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import validate_call
+from pydantic import TypeAdapter, validate_call
 
 from wiser_ext.core.bounds import Index, Probability
 from wiser_ext.core.chain import Chain, Floats
@@ -133,8 +133,11 @@ class AdaptiveHMM(LabelModel):
         return vars(self._fit) | {"tables": self._fit.tables.to_json(), "seed": vars(self._fit.seed)}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        parts: dict[str, Any] = {"tables": Tables.from_json(state["tables"]), "seed": Seed(**state["seed"])}
-        self._fitted = _Fitted(**state | parts)
+        tables = Tables.from_json(state["tables"], len(self.tag_set.as_io))
+        seed = TypeAdapter(Seed).validate_python(state["seed"])
+        self._fitted = _Fitted(
+            tables, seed, state["is_anchored"], list(state["token_wise"]), dict(state["precisions"])
+        )
 
     def _free_fit(self, shards: VoteShards, weights: Floats, tally: Tally) -> Counts | None:
         """The counts after expectation maximisation, or None if its result cannot be believed."""
@@ -188,7 +191,8 @@ def _overruled(chain: Chain, votes: Votes, trusted_rules: list[str]) -> Chain:
 
 def _counts_by_seed(seed: Seed, trusted_rules: list[str], votes: Votes) -> Counts:
     chain = _overruled(seed.chain(votes), votes, trusted_rules)
-    return Counts.of(votes, *expected_pairs(votes, pinned(chain, chain.viterbi())))
+    pairs = expected_pairs(pinned(chain, chain.viterbi()), votes.patterns.ids, len(votes.patterns.codes))
+    return Counts.of(votes, *pairs)
 
 
 def _counts_by_agreement(weights: Floats, votes: Votes) -> Counts:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -60,7 +61,7 @@ class Ballots:
         spans, links = [np.zeros((4, 0), np.int64)], [np.zeros((3, 0), np.int64)]
         for number, rule in enumerate(roster.tagging_rules):
             owners, cast = _flat([document.tag_votes.get(rule, ()) for document in documents])
-            starts, ends, labels = ([span[part] for span in cast] for part in range(3))
+            starts, ends, labels = (list(map(operator.itemgetter(part), cast)) for part in range(3))
             for label in dict.fromkeys(labels):
                 roster.labels.setdefault(label, [rule, documents[owners[labels.index(label)]].id])
             numbers = {label: position for position, label in enumerate(roster.labels)}

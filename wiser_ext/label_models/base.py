@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from wiser_ext.core.chain import Floats, Ints
 from wiser_ext.core.decoding import Decoded
@@ -136,9 +137,9 @@ class LabelModel(Registrable):
         FORMAT.verify(content, path)
         try:
             model = LabelModel.by_name(content["type"])(**content["settings"])
-            model.entity_types = content["entity_types"]
+            model.entity_types = TypeAdapter(list[str]).validate_python(content["entity_types"])
             model.set_state(content["state"])
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None
         return model
 
@@ -146,3 +147,11 @@ class LabelModel(Registrable):
 def independent_pairs(unary: Floats) -> Floats:
     """Pairwise marginals for a model that has none: the outer product of the unary ones."""
     return np.roll(unary, 1, axis=0)[:, :, None] * unary[:, None, :]
+
+
+def stored_probabilities(values: Any, *shape: int) -> Floats:
+    """Raises a ValueError if a stored table has been edited out of shape."""
+    table = np.array(values, dtype=float).reshape(shape)
+    if not ((table >= 0) & (table <= 1)).all():
+        raise ValueError("a probability is not between 0 and 1")
+    return table

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wiser_ext.core.chain import Chain, Floats, Ints, kernel
+from wiser_ext.label_models.base import stored_probabilities
+from wiser_ext.label_models.patterns import STRIDES
 from wiser_ext.label_models.votes import Votes
 
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
@@ -28,24 +30,41 @@ def outputs(votes: Votes) -> Floats:
     return np.hstack([~votes.choices.any(axis=1, keepdims=True), votes.choices]).astype(float)
 
 
-def expected_pairs(votes: Votes, chain: Chain) -> tuple[Floats, float]:
-    """(M, K, K) how often each pair of tags goes with each pattern, and the chain's log partition."""
-    ids, first = votes.patterns.ids, votes.first_tokens
-    log_partition, unary, pairs = chain.summed_marginals(ids, len(votes.patterns.codes))
+def expected_pairs(chain: Chain, ids: Ints, num_ids: int) -> tuple[Floats, float]:
+    """(M, K, K) how often each pair of tags goes with each id, and the chain's log partition."""
+    log_partition, unary, pairs = chain.summed_marginals(ids, num_ids)
+    first = _first_steps(chain.offsets)
     np.add.at(pairs[:, 0], ids[first], unary[first])
     return pairs, float(log_partition.sum())
 
 
 def pairs_by_pattern(votes: Votes, scores: Floats) -> tuple[Floats, float]:
-    """The same for the chain with these (M, K, K) scores."""
-    return expected_pairs(votes, _chain(votes, scores))
+    """The same for the chain with these (M, K, K) scores, by the shortcut."""
+    if not len(scores):
+        return scores, 0.0
+    commonest, steps, offsets = votes.shortcut
+    strides, middles = [scores[commonest]], []
+    for _ in range(STRIDES):
+        halves = strides[-1][:, :, None] + strides[-1]  # (K, K, K): the tags before, halfway and at the end
+        strides.append(np.logaddexp.reduce(halves, axis=1))
+        middles.append(np.exp(halves - strides[-1][:, None]))
+    pairs, log_partition = expected_pairs(
+        _chain(np.vstack([scores, strides[1:]]), steps, offsets), steps, len(scores) + STRIDES
+    )
+    for level in reversed(range(STRIDES)):
+        triples = pairs[len(scores) + level, :, None] * middles[level]
+        pairs[len(scores) + level - 1 if level else commonest] += triples.sum(axis=2) + triples.sum(axis=0)
+    return pairs[: len(scores)], log_partition
 
 
-def _chain(votes: Votes, scores: Floats) -> Chain:
-    ids, first = votes.patterns.ids, votes.first_tokens
-    unary = np.zeros((votes.num_tokens, votes.num_tags))
+def _chain(scores: Floats, ids: Ints, offsets: Ints) -> Chain:
+    unary, first = np.zeros((len(ids), scores.shape[1])), _first_steps(offsets)
     unary[first] = scores[ids[first], 0]
-    return Chain(unary, scores, ids, votes.offsets)
+    return Chain(unary, scores, ids, offsets)
+
+
+def _first_steps(offsets: Ints) -> Ints:
+    return offsets[:-1][offsets[1:] > offsets[:-1]]
 
 
 class Counts(NamedTuple):
@@ -105,7 +124,7 @@ class Tables:
 
     def chain(self, votes: Votes, weights: Floats) -> Chain:
         """log p(tags, votes), with each tagging rule's term multiplied by its weight."""
-        return _chain(votes, self.by_pattern(votes, weights))
+        return _chain(self.by_pattern(votes, weights), votes.patterns.ids, votes.offsets)
 
     def by_pattern(self, votes: Votes, weights: Floats) -> Floats:
         """(M, K, K) log p(tag, pattern | the tag before)."""
@@ -137,12 +156,15 @@ class Tables:
         return {"transitions": self.transitions.tolist(), **tables}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Tables":
+    def from_json(cls, content: dict[str, Any], num_tags: int) -> "Tables":
         tagging, linking = (
-            {rule: np.array(table, dtype=float) for rule, table in content[kind].items()}
-            for kind in ("tagging", "linking")
+            {
+                rule: stored_probabilities(table, 2, size, 2 * num_tags)
+                for rule, table in content[kind].items()
+            }
+            for kind, size in (("tagging", num_tags + 1), ("linking", 3))
         )
-        return cls(np.array(content["transitions"], dtype=float), tagging, linking)
+        return cls(stored_probabilities(content["transitions"], num_tags, num_tags), tagging, linking)
 
 
 def move_counts(pairs: Floats) -> Floats:

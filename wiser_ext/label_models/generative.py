@@ -117,7 +117,7 @@ class LinkedHMM(LabelModel):
         return self.parameters.to_json()
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._parameters = Parameters.from_json(state)
+        self._parameters = Parameters.from_json(state, len(self.tag_set))
 
     def _visible(self, votes: Votes) -> Votes:
         return votes if self._uses_links else votes.without_links()

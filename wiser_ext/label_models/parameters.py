@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.core.chain import Chain, Floats, Ints, offsets_of, sample_paths
+from wiser_ext.label_models.base import stored_probabilities
 from wiser_ext.label_models.shards import Census
 from wiser_ext.label_models.votes import Votes
 
@@ -116,9 +117,16 @@ class Parameters:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Parameters":
-        values: dict[str, Any] = {
-            name: value if name.endswith("_rules") else np.array(value, dtype=float)
-            for name, value in content.items()
+    def from_json(cls, content: dict[str, Any], num_tags: int) -> "Parameters":
+        tagging, linking = list(content["tagging_rules"]), list(content["linking_rules"])
+        shapes = {
+            "start": [num_tags],
+            "transitions": [num_tags, num_tags],
+            "accuracy": [len(tagging), num_tags],
+            "propensity": [len(tagging)],
+            "link_accuracy": [len(linking)],
+            "link_propensity": [len(linking)],
         }
-        return cls(**values)
+        return cls(
+            tagging, linking, *(stored_probabilities(content[name], *shape) for name, shape in shapes.items())
+        )

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from wiser_ext.core.chain import Ints, kernel
 
+STRIDES = 6
+
 
 class Patterns(NamedTuple):
     """The M distinct things that the rules do at a token."""
@@ -34,6 +36,44 @@ class Patterns(NamedTuple):
             for part in (now[pairs[:, 0]], opens[pairs[:, 1]])
         )
         return cls(ids, codes, after_entity, voted, after_same)
+
+
+class Shortcut(NamedTuple):
+    """A far shorter chain with the same counts. Most tokens have one pattern, whose runs it takes in strides.
+
+    Step M + k stands for 2 ** (k + 1) tokens of that pattern.
+    """
+
+    commonest: int
+    steps: Ints
+    offsets: Ints
+
+    @classmethod
+    def of(cls, patterns: Patterns, offsets: Ints) -> "Shortcut":
+        commonest = int(np.bincount(patterns.ids, minlength=1).argmax())
+        return cls(
+            commonest,
+            *_in_strides(patterns.ids, np.asarray(offsets, np.int64), commonest, len(patterns.codes)),
+        )
+
+
+@kernel
+def _in_strides(ids: Ints, offsets: Ints, commonest: int, num_patterns: int) -> tuple[Ints, Ints]:
+    steps, ends, count = np.empty_like(ids), np.zeros_like(offsets), 0
+    for sequence in range(len(offsets) - 1):
+        t, end = offsets[sequence], offsets[sequence + 1]
+        while t < end:
+            run = level = 0
+            while (
+                t > offsets[sequence] and t + run < end and run < 1 << STRIDES and ids[t + run] == commonest
+            ):
+                run += 1
+            while 2 << level <= run:
+                level += 1
+            steps[count] = num_patterns + level - 1 if level else ids[t]
+            t, count = t + (1 << level), count + 1
+        ends[sequence + 1] = count
+    return steps[:count], ends
 
 
 def distinct_rows(array: np.ndarray) -> tuple[np.ndarray, Ints]:

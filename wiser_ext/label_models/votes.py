@@ -13,7 +13,7 @@ from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models.ballots import Ballots, Roster
-from wiser_ext.label_models.patterns import Patterns, distinct_rows
+from wiser_ext.label_models.patterns import Patterns, Shortcut, distinct_rows
 
 Codes = NDArray[np.int16]
 
@@ -97,6 +97,10 @@ class Votes:
     @cached_property
     def patterns(self) -> Patterns:
         return Patterns.of(self.tags, self.choices[:, 1:].any(axis=1), self.links, self.first_tokens)
+
+    @cached_property
+    def shortcut(self) -> Shortcut:
+        return Shortcut.of(self.patterns, self.offsets)
 
     @cached_property
     def distinct_tags(self) -> tuple[Ints, Ints]:

@@ -104,6 +104,7 @@ class Model(nn.Module, Registrable):
         self._regularizer = regularizer
         self._entity_bias = entity_bias
         self._verbose_metrics = verbose_metrics
+        self.scores_strictly = False
         self._scorer = SpanScorer()
         self._counts: Counter[str] = Counter()
 
@@ -184,7 +185,12 @@ class Model(nn.Module, Registrable):
         is_legal = self.legal_transitions[prediction.path[:-1], prediction.path[1:]]
         self._counts.update({"sequences": 1, "pairs": len(is_legal), "illegal pairs": int(np.sum(~is_legal))})
         if example.spans is not None:
-            self._scorer.add(prediction.spans, example.scored_spans(), example.unaligned_spans)
+            spans = (
+                self.tag_set.decode(prediction.path, strict=True)
+                if self.scores_strictly
+                else prediction.spans
+            )
+            self._scorer.add(spans, example.scored_spans(), example.unaligned_spans)
             is_right = prediction.path == self.tag_set.encode(example.spans, len(example))
             for start, end, label in example.spans:
                 is_right[max(start, 0) : end] &= label in self.tag_set.entity_types

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.data.document import Document
-from wiser_ext.data.tokenizers import load_pipeline, pipeline_identity
+from wiser_ext.data.tokenizers import is_overgrown, load_pipeline, pipeline_identity
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -29,6 +29,11 @@ class Analyser:
 
     def start(self, corpus_key: str | None) -> None:
         """Forgets earlier documents. With a key for the next, their attributes are cached as plain lists."""
+        for name in ("_nlp", "_plain_vocab"):
+            if (loaded := vars(self).get(name)) is not None and is_overgrown(
+                getattr(loaded, "vocab", loaded)
+            ):
+                del vars(self)[name]
         self._corpus_key = corpus_key
         self._columns: dict[str, dict[str, list[Any]]] = {}
         self._changed: set[str] = set()
@@ -49,8 +54,8 @@ class Analyser:
 
     def _by_document(self, attribute: str) -> dict[str, list[Any]]:
         if attribute not in self._columns:
-            stored = self._cache.get(self._column_key(attribute)) if self._corpus_key else None
-            self._columns[attribute] = json.loads(bytes(stored or b"{}"))
+            stored = self._corpus_key and self._cache.get_decoded(self._column_key(attribute), json.loads)
+            self._columns[attribute] = stored or {}
         return self._columns[attribute]
 
     def _column_key(self, attribute: str) -> str:
@@ -65,8 +70,8 @@ class Analyser:
         from spacy.tokens import DocBin
 
         key = content_key(self.identity, document.tokens, document.token_offsets, document.sentence_starts)
-        if (cached := self._cache.get(key)) is not None:
-            return next(iter(DocBin().from_bytes(bytes(cached)).get_docs(self._nlp.vocab)))
+        if (cached := self._cache.get_decoded(key, DocBin().from_bytes)) is not None:
+            return next(iter(cached.get_docs(self._nlp.vocab)))
         doc = self._nlp(_to_spacy(document, self._nlp.vocab))
         # DocBin holds neither tensors nor extensions, which a pipeline's own components may have set.
         if not doc.user_data and is_filling():

@@ -1,6 +1,6 @@
 """Cuts text into atoms: runs of letters, runs of digits and single other characters.
 
-An atom is known by a 64-bit hash, so that a dictionary of millions is two arrays.
+An atom is known by a 64-bit FNV-1a hash, so that a dictionary of millions is two arrays.
 """
 
 import functools
@@ -20,6 +20,9 @@ _SPACE, _LETTER, _ACCENT, _DIGIT, _OTHER = range(5)
 _KIND = re.compile(r"(\s)|([^\W\d_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])|([\u0300-\u036f])|(\d)|(.)")
 _LOOKALIKES = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
+
+
+_FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
 
 class _Kinds(dict[int, int]):
@@ -45,7 +48,8 @@ def cut_atoms(text: str) -> tuple[Keys, Ints]:
 def _keys_of(atom: str) -> Keys:
     normal = unicodedata.normalize("NFKC", atom).translate(_LOOKALIKES)
     forms = (_bytes(form, "utf-8") for form in (normal, normal.casefold()))
-    return np.array([_hash(form, 0, len(form), False) for form in forms], dtype=np.uint64)
+    # Each form is hashed as one run of letters.
+    return np.array([_cut(_bytes(chr(_LETTER) * len(form), "ascii"), form)[0][0, 0] for form in forms])
 
 
 def _bytes(text: str, encoding: str) -> Bytes:
@@ -54,28 +58,21 @@ def _bytes(text: str, encoding: str) -> Bytes:
 
 @kernel
 def _cut(kinds: Bytes, letters: Bytes) -> tuple[Keys, Ints]:
-    edges, count, run = np.empty((len(kinds), 2), np.int64), 0, _SPACE
+    """Without branches, which a processor could not foresee at the ends of words."""
+    found = np.empty((4, len(kinds) + 1), np.uint64)  # Its column 0 takes what is written for spaces.
+    count, run, start, cased, uncased = 0, _SPACE, 0, _FNV_START, _FNV_START
     for position in range(len(kinds)):
-        kind = _LETTER if kinds[position] == _ACCENT and run == _LETTER else kinds[position]
-        if kind != _SPACE:
-            if kind != run or kind == _ACCENT or kind == _OTHER:  # noqa: SIM109 (a tuple is slower here)
-                edges[count, 0], count = position, count + 1
-            edges[count - 1, 1] = position + 1
-        run = kind
-    keys, bounds = np.empty((2, count), np.uint64), np.empty((2, count), np.int64)
-    for atom in range(count):
-        for side in range(2):
-            bounds[side, atom] = edges[atom, side]
-            keys[side, atom] = _hash(letters, edges[atom, 0], edges[atom, 1], side == 1)
-    return keys, bounds
-
-
-@kernel
-def _hash(letters: Bytes, start: int, end: int, without_case: bool) -> np.uint64:
-    """FNV-1a."""
-    digest = np.uint64(0xCBF29CE484222325)
-    for position in range(start, end):
+        kind = _LETTER if (kinds[position] == _ACCENT) & (run == _LETTER) else kinds[position]
+        begins = (kind != run) | (kind == _ACCENT) | (kind == _OTHER)
         letter = letters[position]
-        letter += 32 * (without_case & (65 <= letter) & (letter <= 90))  # noqa: SIM300
-        digest = (digest ^ np.uint64(letter)) * np.uint64(0x100000001B3)
-    return digest
+        lowered = letter + 32 * ((letter >= 65) & (letter <= 90))
+        cased = ((_FNV_START if begins else cased) ^ np.uint64(letter)) * _FNV_PRIME
+        uncased = ((_FNV_START if begins else uncased) ^ np.uint64(lowered)) * _FNV_PRIME
+        start, run, count = position if begins else start, kind, count + (begins & (kind != _SPACE))
+        atom = np.uint64(count * (kind != _SPACE))
+        found[0, atom], found[1, atom], found[2, atom], found[3, atom] = cased, uncased, start, position + 1
+    keys, bounds = np.empty((2, count), np.uint64), np.empty((2, count), np.int64)
+    for side in range(2):
+        for atom in range(count):
+            keys[side, atom], bounds[side, atom] = found[side, atom + 1], found[side + 2, atom + 1]
+    return keys, bounds

@@ -102,12 +102,9 @@ class Instance:
         self.id = document.id
         self.text = document.text
         self.predicate = document.predicate
-        self.words = tuple(document.tokens)
-        self.offsets = tuple(document.token_offsets)
-        self.sentences = tuple(document.sentences())
 
     def __len__(self) -> int:
-        return len(self.words)
+        return len(self._document.tokens)
 
     def __getitem__(self, key: str) -> Any:
         if key in ("WISER_LABELS", "WISER_LINKS"):
@@ -124,6 +121,18 @@ class Instance:
                 raise RuleError(f"an instance has no key {key!r}. {suggest(key, makers)}")
             self._views[key] = makers[key]()
         return self._views[key]
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(self._document.tokens)
+
+    @cached_property
+    def offsets(self) -> tuple[tuple[int, int], ...]:
+        return tuple(self._document.token_offsets)
+
+    @cached_property
+    def sentences(self) -> tuple[tuple[int, int], ...]:
+        return tuple(self._document.sentences())
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:
@@ -168,7 +177,7 @@ class Instance:
 
     @cached_property
     def _atoms(self) -> Atoms:
-        return Atoms(self.text, self.offsets)
+        return Atoms(self.text, self._document.token_offsets)
 
     @cached_property
     def _plain_doc(self) -> "Doc":

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.core.chain import Ints, kernel, offsets_of
-from wiser_ext.core.spans import Span
+from wiser_ext.core.spans import Span, as_spans
 from wiser_ext.data.document import TYPE_SEPARATOR
 from wiser_ext.rules.atoms import Keys, cut_atoms
 
@@ -24,9 +24,8 @@ class Atoms:
 
     def __init__(self, text: str, token_offsets: Sequence[tuple[int, int]]) -> None:
         self.keys, self.bounds = cut_atoms(text)
-        self.tokens = np.fromiter(
-            itertools.chain.from_iterable(token_offsets), np.int64, 2 * len(token_offsets)
-        )
+        bounds = itertools.chain.from_iterable(token_offsets)
+        self.tokens = np.fromiter(bounds, np.int64, 2 * len(token_offsets))
 
 
 class _Table(NamedTuple):
@@ -52,8 +51,10 @@ class TermIndex:
     def find(self, atoms: Atoms) -> list[Span]:
         """The longest match from the left, then the next after it. A term with several types has them all."""
         keys, votes, labels = self._table
-        found = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.bounds, atoms.tokens).tolist()
-        return [tuple.__new__(Span, (start, end, labels[vote])) for start, end, vote in found]
+        starts, ends, found = _match(
+            keys, votes, atoms.keys[int(self._uncased)], atoms.bounds, atoms.tokens
+        ).T.tolist()
+        return as_spans(zip(starts, ends, map(labels.__getitem__, found), strict=True))
 
     def __getstate__(self) -> dict[str, object]:
         """In one order and as long strings, which are far quicker to digest than a term at a time."""

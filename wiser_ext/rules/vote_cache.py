@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from wiser_ext.core.cache import Cache, content_key, is_filling
-from wiser_ext.core.spans import Span
+from wiser_ext.core.spans import as_spans
 from wiser_ext.core.watching import file_stamp, noting_reads
 from wiser_ext.data.document import Links
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
@@ -29,16 +29,15 @@ class VoteCache:
 
     def restore(self, rule: Rule, key: str | None) -> bool:
         """Gives the instances the rule's votes, if they are stored and still hold."""
-        if key is None or (content := self._cache.get(key)) is None:
+        if key is None or (entry := self._cache.get_decoded(key, _sources_and_votes)) is None:
             return False
-        header, _, body = bytes(content).partition(b"\n")
-        sources = json.loads(header)
+        sources, body = entry
         if sources != self._sources(sources["rules"], sources["files"]):
             return False
         self._files.update(sources["files"])
         name, is_link = name_of(rule), isinstance(rule, LinkingRule)
         for instance, votes in zip(self._instances, json.loads(body), strict=True):
-            instance._add_votes(name, Links(*votes) if is_link else list(map(Span._make, votes)))
+            instance._add_votes(name, Links(*votes) if is_link else as_spans(votes))
         self._digests[name] = hashlib.sha256(body).hexdigest()
         self.origins[name] = content_key(key, sources)
         return True
@@ -83,3 +82,8 @@ class VoteCache:
             instance._tag_votes.get(name, instance._link_votes.get(name)) for instance in self._instances
         ]
         return json.dumps(votes).encode()
+
+
+def _sources_and_votes(entry: bytes) -> tuple[Any, bytes]:
+    header, _, body = entry.partition(b"\n")
+    return json.loads(header), body

@@ -1,5 +1,6 @@
 """`model.tar.gz`: the config, the vocabulary, the weights, and what embedders need beside them."""
 
+import gzip
 import pickle
 import shutil
 import tarfile
@@ -12,9 +13,10 @@ from typing import Any
 
 import torch
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
-from wiser_ext.core.storage import Format, atomic_path, read_json, write_json
+from wiser_ext.core.storage import DISK_IS_FULL, Format, atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.models.model import Model
 from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
@@ -24,7 +26,7 @@ ARCHIVE_NAME = "model.tar.gz"
 
 _WEIGHTS = "weights.safetensors"
 _ALLENNLP_WEIGHTS = "weights.th"
-_MAX_UNPACKED_BYTES = 64 * 2**30
+_LARGEST_READ = 2**20
 
 
 def write_archive(path: Path, model: Model, config: dict[str, Any]) -> None:
@@ -65,8 +67,18 @@ def unpacked(archive: StrPath) -> Iterator[Path]:
         folder = Path(name)
         try:
             _extract(path, folder)
-        except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
-            cause = str(error).splitlines()[0]
+        except (
+            tarfile.TarError,
+            EOFError,
+            zlib.error,
+            OSError,
+            ValueError,
+            IndexError,
+            RecursionError,
+        ) as error:
+            if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
+                raise
+            cause = str(error).partition("\n")[0]
             raise DataError(
                 f"{path} is not a whole model archive ({cause}). Give a run's {ARCHIVE_NAME}."
             ) from None
@@ -74,6 +86,8 @@ def unpacked(archive: StrPath) -> Iterator[Path]:
             raise DataError(f"{path} is not a model archive: it lacks config.json or meta.json.")
         if not (folder / _ALLENNLP_WEIGHTS).exists():
             FORMAT.verify(read_json(folder / "meta.json"), path)
+        if not isinstance(read_json(folder / "config.json"), dict):
+            raise DataError(f"{path} is not a model archive: its config.json is no object.")
         yield folder
 
 
@@ -81,30 +95,46 @@ def read_weights(folder: Path) -> Weights:
     if not (folder / _ALLENNLP_WEIGHTS).exists():
         return load_tensors(folder / _WEIGHTS, WEIGHTS_FORMAT)[0]
     try:
-        return torch.load(folder / _ALLENNLP_WEIGHTS, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError):
+        return dict(torch.load(folder / _ALLENNLP_WEIGHTS, map_location="cpu", weights_only=True))
+    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError, LookupError):
         raise DataError(
             f"The archive's {_ALLENNLP_WEIGHTS} is damaged, or holds more than tensors."
         ) from None
 
 
+class _InSmallReads(gzip.GzipFile):
+    """tarfile reads a header whole, at whatever size that claims."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or not 0 <= size <= _LARGEST_READ:
+            raise tarfile.ReadError("a header is too large")
+        return super().read(size)
+
+
 def _extract(path: Path, folder: Path) -> None:
     total = 0
-    with tarfile.open(path, "r:gz") as archive:
-        for member in archive:
-            total += member.size
-            if not (folder / member.name).resolve().is_relative_to(folder.resolve()):
-                raise DataError(f"{path} is refused: its member '{member.name}' points outside the archive.")
-            if not (member.isfile() or member.isdir()):
-                raise DataError(f"{path} is refused: its member '{member.name}' is a link or a device.")
-            if total > _MAX_UNPACKED_BYTES:
-                raise DataError(
-                    f"{path} is refused: it unpacks to more than {_MAX_UNPACKED_BYTES >> 30} GiB."
-                )
-            if content := archive.extractfile(member):
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                with (folder / member.name).open("wb") as file:
-                    shutil.copyfileobj(content, file)
+    with _InSmallReads(path) as content, tarfile.open(fileobj=content, mode="r:") as archive:
+        for count, member in enumerate(archive, start=1):
+            total += abs(member.size)
+            target = folder / member.name
+            for is_refused, reason in (
+                (
+                    not target.resolve().is_relative_to(folder.resolve()),
+                    f"its member '{member.name}' points outside it",
+                ),
+                (
+                    not (member.isfile() or member.isdir()),
+                    f"its member '{member.name}' is a link or a device",
+                ),
+                (total > limits.ARCHIVE_BYTES, f"it unpacks to more than {limits.ARCHIVE_BYTES >> 30} GiB"),
+                (count > limits.ARCHIVE_MEMBERS, f"it has more than {limits.ARCHIVE_MEMBERS:,} members"),
+            ):
+                if is_refused:
+                    raise DataError(f"{path} is refused: {reason}. Give a run's {ARCHIVE_NAME}.")
+            if source := archive.extractfile(member):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(source, file, _LARGEST_READ)
         # gzip checks its checksum only at the very end.
-        while archive.fileobj.read(2**20):
-            pass
+        if content.read(_LARGEST_READ) and content.read(1):
+            raise tarfile.ReadError("it goes on after its last member")

@@ -59,9 +59,12 @@ class Tagger:
             yield from zip(positions, output.predictions, strict=True)
         self.model.get_metrics(reset=True)
 
-    def score(self, examples: Sequence[Example], team: Team = ALONE) -> dict[str, float]:
+    def score(
+        self, examples: Sequence[Example], team: Team = ALONE, strict: bool = False
+    ) -> dict[str, float]:
         """The model's metrics, and its mean loss per batch."""
         self.model.get_metrics(reset=True)
+        self.model.scores_strictly = strict
         outputs = self._outputs(examples, "Scoring", team)
         own = [float(output.loss) for _, output in outputs if output.loss is not None]
         losses = [loss for part in team.gather(own) for loss in part]

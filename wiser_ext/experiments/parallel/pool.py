@@ -86,8 +86,10 @@ def _processes(count: int, setup: Setup) -> Iterator[Any]:
     import loky
 
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(loky.cpu_count() // count, 1))
+    # loky would take a model that is loaded late for a leak, and replace the worker.
+    environment = {"OMP_NUM_THREADS": threads, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
     executor = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(setup, os.getpid()), env={"OMP_NUM_THREADS": threads}
+        count, initializer=_start, initargs=(setup, os.getpid()), env=environment
     )
     try:
         yield executor

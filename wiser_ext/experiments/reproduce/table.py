@@ -58,7 +58,7 @@ class Table:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(dict.fromkeys(key for record in self.records for key in record)))
         writer.writeheader()
-        writer.writerows(self.records)
+        writer.writerows({key: _as_text(value) for key, value in record.items()} for record in self.records)
         return text.getvalue()
 
     def write(self, folder: Path) -> None:
@@ -112,3 +112,10 @@ def _figure(panels: Panels, axis: str) -> Any:
     plots[0].set_ylabel(axis)
     figure.legend(marks.values(), list(marks), loc="outside upper center", ncols=len(names), fontsize=8)
     return figure
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would take such a cell for a formula."""
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    )

@@ -1,0 +1,50 @@
+"""Two CPU processes under the real `torchrun`."""
+
+import json
+
+import pytest
+from support import assert_same_weights, run, small_config
+
+import wiser_ext
+from wiser_ext.core.storage import read_json
+
+
+def torchrun(*arguments, **options):
+    launcher = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    return run(
+        "torchrun",
+        *launcher,
+        "--nproc-per-node",
+        2,
+        "-m",
+        "wiser_ext",
+        "train",
+        *arguments,
+        timeout=300,
+        **options,
+    )
+
+
+def test_two_processes_learn_what_one_learns_from_both_batches(tmp_path, write):
+    # Five batches, so that one process has none in an epoch's last step.
+    config = small_config(
+        model__dropout=0, dataset_reader__max_instances=80, trainer__optimizer={"type": "sgd", "lr": 0.05}
+    )
+    result = torchrun(write("config.json", json.dumps(config)), "-s", tmp_path / "two")
+    alone = wiser_ext.train(config, tmp_path / "one", {"trainer.num_gradient_accumulation_steps": 2})
+    assert_same_weights(tmp_path / "one", tmp_path / "two", 1e-5)
+    shared = read_json(tmp_path / "two/metrics.json")
+    assert shared | {"training_duration": 0} == pytest.approx(alone | {"training_duration": 0}, rel=1e-4)
+    assert result.stderr.count("Epoch 1/1") == 1
+
+
+def test_rounds_with_dropout_recover_as_an_unbroken_run(tmp_path, write):
+    config = small_config(dataset_reader__max_instances=48, validation_data_path=None)
+    config["trainer"] |= {"type": "pseudo_labelling", "rounds": 1, "threshold": 0.3}
+    file = write("config.json", json.dumps(config))
+    torchrun(file, "-s", tmp_path / "run")
+    (tmp_path / "run/model.tar.gz").rename(tmp_path / "unbroken.tar.gz")
+    for name in ("metrics.json", "round_1/metrics.json", "round_1/training_state_epoch_1.safetensors"):
+        (tmp_path / "run" / name).unlink()
+    assert "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover").stderr
+    assert_same_weights(tmp_path / "unbroken.tar.gz", tmp_path / "run")
