@@ -5,6 +5,8 @@ Inputs that reach new code, and those that fail, are kept under runs/fuzz/TARGET
 
 import contextlib
 import logging
+import random
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -24,7 +26,8 @@ with atheris.instrument_imports(
     from wiser_ext.data.records import to_record
     from wiser_ext.data.term_lists import read_terms
     from wiser_ext.data.tokenizers import WhitespaceTokenizer
-    from wiser_ext.data.writers import jsonl_lines, write_documents
+    from wiser_ext.data.writers.annotation_tools import prodigy_lines
+    from wiser_ext.data.writers.lines import conll_lines, jsonl_lines, pubtator_lines
 
 _SRL_ROW = "d 0 {} {} NN * - 01 - - * {} -\n"
 _SEEDS = {
@@ -66,9 +69,9 @@ def _documents(format: str | None, path: Path) -> None:
         _check_round_trips(documents, path.with_name("copy.jsonl"))
     except WiserError as error:
         raise AssertionError("What was read cannot be stored.") from error
-    for name in ("conll", "pubtator", "prodigy", "label_studio"):
+    for lines in (conll_lines(documents, "IOB1"), pubtator_lines(documents), prodigy_lines(documents)):
         with contextlib.suppress(WiserError):
-            write_documents(documents, path.with_name("copy"), format=name)
+            "".join(lines).encode()
 
 
 def _check_round_trips(documents: list[Document], path: Path) -> None:
@@ -92,6 +95,41 @@ _TARGETS: dict[str, Callable[[Path], object]] = {
 }
 
 
+# A JSON value without others inside, a word, or any other character.
+_PART = re.compile(rb""""(?:[^"\\]|\\.)*"|\[[^][{}]*\]|[\w.-]+|.""", re.DOTALL)
+_ODD_PARTS = (
+    *(
+        "null",
+        "true",
+        "-1",
+        "0",
+        "2",
+        "0.5",
+        "1e999",
+        "NaN",
+        "9" * 12,
+        "9" * 30,
+        "²",
+        "٣",
+        "[]",
+        "{}",
+        "[[]]",
+    ),
+    *('""', '" "', '"O"', '"|"', '"\\ud800"', '"\\n"', "[null]", '["a"]', "[0, 0]", '{"a": 1}'),
+    *("", " ", "\t", "\n", "\n\n", '"', "\0", "\x85", "\u2028", "\ufeff", "\xa0", "B-", "(", "&#0;"),
+)
+
+
+def _mutated(content: bytes, max_size: int, seed: int) -> bytes:
+    """Changing single bytes seldom keeps the syntax, so most changes swap a whole part."""
+    chance, parts = random.Random(seed), _PART.findall(content)
+    if not parts or chance.random() < 0.3:
+        return atheris.Mutate(content, max_size)
+    other = chance.choice(parts) if chance.random() < 0.3 else chance.choice(_ODD_PARTS).encode()
+    parts[chance.choices(range(len(parts)), [min(len(part), 4) ** 2 for part in parts])[0]] = other
+    return b"".join(parts)[:max_size]
+
+
 def main(name: str = "", seconds: str = "60") -> None:
     if name not in _TARGETS:
         sys.exit(f"Name a target: {', '.join(_TARGETS)}.")
@@ -109,7 +147,7 @@ def main(name: str = "", seconds: str = "60") -> None:
                 _TARGETS[name](path)
 
         flags = [f"-max_total_time={seconds}", "-timeout=10", "-max_len=2000", f"-artifact_prefix={folder}/"]
-        atheris.Setup([sys.argv[0], str(folder), *flags], run)
+        atheris.Setup([sys.argv[0], str(folder), *flags], run, custom_mutator=_mutated)
         atheris.Fuzz()
 
 

@@ -10,6 +10,7 @@ import pytest
 from support import SAMPLE, assert_same_labels, command, run, small_config
 
 import wiser_ext
+from wiser_ext.experiments.parallel.shipping import may_travel
 
 distributed = pytest.importorskip("distributed")
 
@@ -146,3 +147,10 @@ def test_prediction_survives_a_killed_worker(cluster, project, trained, tmp_path
 def test_a_wrong_address_is_named(tmp_path):
     with pytest.raises(wiser_ext.WiserError, match="No scheduler answers at nothing://"):
         wiser_ext.label(small_config(), tmp_path / "run", scheduler="nothing://")
+
+
+def test_hidden_files_stay_at_home(tmp_path, monkeypatch):
+    (project := tmp_path / ".work").mkdir()
+    monkeypatch.chdir(project)
+    names = [project / "terms.txt", project / ".env", tmp_path / ".cache/token", tmp_path / "terms.txt"]
+    assert [may_travel(str(name)) for name in names] == [True, False, False, True]

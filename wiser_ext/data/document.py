@@ -12,6 +12,7 @@ from wiser_ext.data.display import document_html
 
 # Joins the types of a vote for several, as in "PER|ORG".
 TYPE_SEPARATOR = "|"
+LARGEST_OFFSET = 2**31 - 1  # That a dataset can store.
 
 
 class Links(NamedTuple):

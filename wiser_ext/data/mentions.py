@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wiser_ext.core.spans import Span
-from wiser_ext.data.document import Document
+from wiser_ext.data.document import LARGEST_OFFSET, Document
 
 
 class Mention(NamedTuple):
@@ -24,7 +24,8 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
         first = token_starting_at.get(mention.start + len(covered) - len(covered.lstrip()))
         last = token_ending_at.get(mention.start + len(covered.rstrip()))
         if first is None or last is None or first > last or _letters(covered) != _letters(mention.text):
-            document.unaligned_spans.append(Span(mention.start, mention.end, mention.label))
+            start, end = (min(max(bound, 0), LARGEST_OFFSET) for bound in (mention.start, mention.end))
+            document.unaligned_spans.append(Span(start, end, mention.label))
         else:
             document.spans.append(Span(first, last + 1, mention.label))
 

@@ -9,7 +9,7 @@ import numpy as np
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import OUTSIDE, Span, without_overlaps
-from wiser_ext.data.document import TYPE_SEPARATOR, Document, Links
+from wiser_ext.data.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
 from wiser_ext.data.tokenizers import Tokenizer
 
 Record = dict[str, Any]
@@ -61,7 +61,7 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if "predicate" in given:
         (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
     if "spans" in given:
-        document.spans = _spans(given["spans"], "spans", length)
+        document.spans = [span for span in _spans(given["spans"], "spans", length) if span.label != OUTSIDE]
     document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)
     for rule, spans in _typed(given.get("tag_votes", {}), dict, "tag_votes").items():
         document.tag_votes[rule] = _tag_votes(spans, f"tag_votes.{rule}", length)
@@ -70,7 +70,12 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if "predicted_spans" in given:
         document.predicted_spans = _spans(given["predicted_spans"], "predicted_spans", length)
         confidences = _list_of(given.get("predicted_confidences", []), (int, float), "predicted_confidences")
+        if len(confidences) not in (0, len(document.predicted_spans)) or not all(
+            0 <= c <= 1.001 for c in confidences
+        ):
+            raise ValueError("'predicted_confidences' needs one probability for each of 'predicted_spans'.")
         document.predicted_confidences = confidences
+    check_characters(*document.tag_votes, *document.link_votes)
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
     if "unary_marginals" in given:
         document.posterior = _posterior(given, length)
@@ -79,17 +84,21 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     return document
 
 
+def check_characters(*texts: str) -> None:
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            "it holds half of a \\uD800-\\uDFFF pair, which is no character. Remove it."
+        ) from None
+
+
 def _text_and_tokens(record: Record, document_id: str, tokenizer: Tokenizer) -> Document:
     if not record.keys() & {"tokens", "text", "sentence"}:
         raise ValueError(f"a record needs 'text' or 'tokens'; this one has {abridge(list(record))}.")
     text = _typed(record.get("text", record.get("sentence", "")), str, "text")
     tokens = _list_of(record.get("tokens", []), str, "tokens")
-    try:
-        (document_id + text + "".join(tokens)).encode()
-    except UnicodeEncodeError:
-        raise ValueError(
-            "the text holds half of a \\uD800-\\uDFFF pair, which is no character. Remove it."
-        ) from None
+    check_characters(document_id, text, *tokens)
     if "tokens" in record:
         document = Document(document_id, tokens, text, _token_offsets(record, len(tokens), len(text)))
     else:
@@ -127,6 +136,9 @@ def _spans(value: object, key: str, length: int | None) -> list[Span]:
                 f"'{key}' holds {abridge(item)}, but there are {length} tokens. "
                 "Offsets count tokens, not characters, and the end is excluded."
             )
+        if not 0 <= min(start, end) <= max(start, end) <= LARGEST_OFFSET:
+            raise ValueError(f"'{key}' holds {abridge(item)}. Its offsets count characters, from 0.")
+        check_characters(label)
         spans.append(Span(start, end, label.strip()))
     return spans
 
@@ -137,6 +149,9 @@ def _tag_votes(value: object, key: str, length: int) -> list[Span]:
         if isinstance(item, list) and len(item) == 3 and isinstance(item[2], list):
             items[index] = [*item[:2], TYPE_SEPARATOR.join(_list_of(item[2], str, key))]
     spans = _spans(items, key, length)
+    for label in {span.label for span in spans}:
+        if not all(map(str.strip, label.split(TYPE_SEPARATOR))):
+            raise ValueError(f"'{key}' votes for {label!r}. Name a type on each side of '{TYPE_SEPARATOR}'.")
     if len({span.label for span in spans}) > 1:
         by_label = {
             label: [span for span in spans if span.label == label] for label in {s.label for s in spans}
@@ -171,6 +186,7 @@ def _positions(value: object, key: str, lowest: int, length: int) -> list[int]:
 
 def _posterior(record: Record, length: int) -> Posterior:
     labels = _list_of(record.get("labels"), str, "labels")
+    check_characters(*labels)
     if OUTSIDE not in labels or len(set(labels)) != len(labels):
         raise ValueError(f"'labels' is {abridge(labels)}. It needs 'O', and each tag once.")
     unary = _marginals(record, "unary_marginals", (length, len(labels)))
@@ -187,7 +203,7 @@ def _marginals(record: Record, key: str, shape: tuple[int, ...]) -> np.ndarray:
         if marginals.size and marginals.shape != shape:
             raise ValueError
         marginals = marginals.reshape(shape)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise ValueError(problem) from None
     if (marginals < 0).any() or not np.allclose(
         marginals.sum(axis=tuple(range(1, len(shape)))), 1, atol=0.01

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 _MOST_WORDS = 300_000
+# spaCy strips marks off a word one at a time, and would take minutes over a long run of them.
+_LONG_WORD = re.compile(r"(?<!\S)(?=\S{500})\S*")
 
 
 class Tokenizer(Registrable):
@@ -55,7 +57,7 @@ class SpacyTokenizer(Tokenizer):
             del self._nlp
         offsets: list[tuple[int, int]] = []
         sentence_starts = []
-        for token in self._nlp(text):
+        for token in self._nlp(_LONG_WORD.sub(_masked, text)):
             if token.is_sent_start or token.text.count("\n") > 1:
                 sentence_starts.append(len(offsets))
             if not token.is_space:
@@ -103,6 +105,13 @@ class ScispacyTokenizer(SpacyTokenizer):
             nlp.tokenizer = combined_rule_tokenizer(nlp)
         nlp.add_pipe("sentencizer")
         return nlp
+
+
+def _masked(run: re.Match[str]) -> str:
+    """Of the same length, with the inside of each stretch of marks as letters, which stay one token."""
+    return re.sub(
+        r"(?:[^\W_]{0,2}[\W_]){200,}+", lambda m: m[0][:9] + "x" * (len(m[0]) - 18) + m[0][-9:], run[0]
+    )
 
 
 def is_overgrown(vocab: "Vocab") -> bool:

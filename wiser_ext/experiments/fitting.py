@@ -130,7 +130,7 @@ def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels) 
             labels.digests[rule] = (
                 hashlib.sha256(f"{so_far}{digest}".encode()).hexdigest()[:16] if so_far else digest
             )
-        heartbeat.log("%d shards are written.", number)
+        heartbeat.log("Shards written: %d", number)
         yield result.table
 
 

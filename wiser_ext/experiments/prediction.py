@@ -17,6 +17,7 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
 from wiser_ext.data.readers import any_format
+from wiser_ext.data.unreachable_gold import Faults
 from wiser_ext.data.writers import jsonl_lines, write_documents
 from wiser_ext.experiments.inference import load_tagger
 from wiser_ext.experiments.parallel.pool import Pool, Workers, open_pool
@@ -52,6 +53,8 @@ def predict_file(
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
     start = list(itertools.islice(stream, 2))
+    if not start[0]:
+        Faults().warn(input_file)
     is_small, shards = len(start) == 1 and not team.are_elsewhere, itertools.chain(start, stream)
     with open_pool(team, tagger, load, files) as pool:
         tagged = itertools.chain.from_iterable(pool.map(partial(_tag, marginals), shards))
@@ -85,7 +88,7 @@ def _resumed(
 
     for done, content in enumerate(pool.map(partial(_tag_and_pack, marginals), unfinished()), start=1):
         store.put(running.popleft(), content)
-        heartbeat.log("%d shards are tagged.", done)
+        heartbeat.log("Shards tagged: %d", done)
     if done < len(paths):
         logger.info("Skipped %d of %d shards, which an earlier run finished.", len(paths) - done, len(paths))
     for path in paths:

@@ -22,6 +22,7 @@ from wiser_ext.data.tokenizers import pipeline_identity
 from wiser_ext.experiments.experiment import CACHED_SHARDS, Experiment
 from wiser_ext.experiments.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.experiments.parallel.shard_store import ShardStore, add_part, clear_shards, digest_of, unpack
+from wiser_ext.experiments.parallel.shipping import may_travel
 from wiser_ext.experiments.voted_shards import StoredShard, VotedShard
 from wiser_ext.rules.applier import Applier, learns
 from wiser_ext.rules.base import name_of
@@ -86,7 +87,7 @@ def voting(
     if workers.scheduler is not None:  # The first shard shows which files the rules open as they run.
         run.vote(Pool(run.voter), itertools.islice(waiting, 1), held)
     make_voter = functools.partial(_voter_elsewhere, experiment.data_config(), corpus, _roll_call(experiment))
-    with open_pool(workers, run.voter, make_voter, run.files) as pool:
+    with open_pool(workers, run.voter, make_voter, filter(may_travel, run.files)) as pool:
         run.vote(pool, waiting, held)
         run.report()
         yield pool, run.shards
@@ -136,7 +137,7 @@ class _Run:
             stamps = json.dumps({file: self._stamp(file) for file in files}).encode()
             self._store.put(paths.popleft(), add_part(content, "files.json", stamps))
             self._done += 1
-            heartbeat.log("The rules have run on %d shards.", self._done + self._skipped)
+            heartbeat.log("Shards that the rules have run on: %d", self._done + self._skipped)
 
     def report(self) -> None:
         if self._skipped:
@@ -174,9 +175,9 @@ def _announce(experiment: Experiment, is_sampled: bool) -> None:
         logger.info("Applying %d rules.", len(rules))
     if is_sampled:
         logger.warning(
-            "%s learn from the first %s characters of the training text. --shard-size sets that.",
-            ", ".join(name_of(rule) for rule in rules if learns(rule)),
+            "These rules learn from the first %s characters alone, which --shard-size sets: %s.",
             f"{experiment.reader.shard_size:,}",
+            ", ".join(name_of(rule) for rule in rules if learns(rule)),
         )
 
 

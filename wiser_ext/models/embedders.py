@@ -38,6 +38,10 @@ class TokenEmbedder(nn.Module, Registrable):
     def precompute(self, examples: Sequence[Example]) -> None:
         """Does once what would be the same in every epoch."""
 
+    def input_lengths(self, examples: Sequence[Example]) -> list[int]:
+        """What each example costs. Prediction puts like ones together, so that little is padded."""
+        return list(map(len, examples))
+
     def save_assets(self, folder: Path) -> None:
         """Writes what an archive needs beside the weights. The constructor gets the folder as `assets`."""
 

@@ -181,6 +181,10 @@ class TransformerEmbedder(TokenEmbedder):
             sentences = self._encoder.split([example.tokens for example in examples])
             self._frozen.precompute(sentences, self.frozen_digest.device)
 
+    def input_lengths(self, examples: Sequence[Example]) -> list[int]:
+        sentences = self._encoder.split([example.tokens for example in examples]) if examples else []
+        return [len(pieces.ids) for pieces in sentences]
+
     def save_assets(self, folder: Path) -> None:
         if self._frozen is not None and not Path(self._source).is_dir():
             return  # The hub has all of it.

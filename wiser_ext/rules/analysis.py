@@ -4,7 +4,8 @@ import array
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,18 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 DEFAULT_PIPELINE = "en_core_web_sm"
+WORD_ATTRIBUTES = (
+    "lower_",
+    "is_stop",
+    "is_punct",
+    "is_alpha",
+    "is_digit",
+    "is_lower",
+    "is_upper",
+    "is_title",
+    "like_num",
+)
+_word_values = operator.attrgetter(*WORD_ATTRIBUTES)
 
 
 class Analyser:
@@ -37,6 +50,7 @@ class Analyser:
         self._corpus_key = corpus_key
         self._columns: dict[str, dict[str, list[Any]]] = {}
         self._changed: set[str] = set()
+        self._by_word: dict[str, tuple[Any, ...]] = {}
 
     def column(self, attribute: str, document_key: str) -> list[Any] | None:
         """Each token's value, if it is known already."""
@@ -47,6 +61,15 @@ class Analyser:
             if document_key not in self._by_document(attribute):
                 self._columns[attribute][document_key] = [getattr(token, attribute) for token in doc]
                 self._changed.add(attribute)
+
+    def keep_word_columns(self, document_key: str, words: Sequence[str]) -> None:
+        """`WORD_ATTRIBUTES` are looked up once for each distinct word, and need no spaCy document."""
+        for word in set(words) - self._by_word.keys():
+            self._by_word[word] = _word_values(self._plain_vocab[word or " "])
+        rows = list(map(self._by_word.__getitem__, words))
+        for position, attribute in enumerate(WORD_ATTRIBUTES):
+            self._by_document(attribute)[document_key] = list(map(operator.itemgetter(position), rows))
+            self._changed.add(attribute)
 
     def save_columns(self) -> None:
         for attribute in self._changed if self._corpus_key and is_filling() else ():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
 from wiser_ext.core.spans import OUTSIDE, Span
 from wiser_ext.data.document import Document, Links
-from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser, document_key
+from wiser_ext.rules.analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.rules.term_index import Atoms
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ _ANNOTATIONS = {
 }
 # The attributes that are cached as plain lists. When one of a group is computed, so are the others.
 _COLUMN_GROUPS = (
-    ("lower_", "is_stop", "is_punct", "is_alpha", "is_digit", "is_lower", "is_upper", "is_title", "like_num"),
+    WORD_ATTRIBUTES,
     ("lemma_", "pos_", "tag_", "dep_"),
     *((name,) for name in ("shape_", "prefix_", "suffix_", "norm_", "whitespace_", "ent_type_", "ent_iob_")),
     *((name,) for name in ("is_sent_start", "is_space", "is_ascii", "is_currency", "like_url", "like_email")),
@@ -189,7 +189,10 @@ class Instance:
 
     def _column(self, attribute: str) -> list[Any]:
         if attribute not in self._columns:
-            if self._analyser.column(attribute, self._key) is None:
+            is_known = self._analyser.column(attribute, self._key) is not None
+            if not is_known and attribute in WORD_ATTRIBUTES:
+                self._analyser.keep_word_columns(self._key, self.words)
+            elif not is_known:
                 doc = self._doc_with(attribute)
                 group = _IN_COLUMNS[attribute]
                 others = [

@@ -10,6 +10,8 @@ from wiser_ext.core.registry import Registrable
 
 # So that one very long text does not pad a whole batch to its length.
 _MAX_PADDED_TOKENS = 32_768
+# A batch that keeps a processor busy ends before an example that would pad it by this factor.
+_FEWEST_TOKENS, _MOST_PADDING = 400, 1.08
 
 
 class BatchSampler(Registrable):
@@ -77,14 +79,21 @@ class DataLoader(Registrable):
             number += 1
         return batches[skipped : skipped + self._batches_per_epoch]
 
-    def evaluation_batches(self, lengths: Sequence[int]) -> list[list[int]]:
+    def evaluation_batches(self, lengths: Sequence[int], spares_padding: bool = False) -> list[list[int]]:
         """Every example once, whatever the settings drop in training, and sorted by length."""
         size = getattr(self._sampler, "batch_size", self._batch_size)
         batches: list[list[int]] = []
+        tokens = 0
         for position in np.argsort(lengths, kind="stable").tolist():
-            if not batches or len(batches[-1]) >= min(size, _MAX_PADDED_TOKENS // lengths[position]):
+            count = len(batches[-1]) if batches else size
+            is_wasteful = tokens >= _FEWEST_TOKENS and count * lengths[position] > _MOST_PADDING * tokens
+            if count >= min(size, _MAX_PADDED_TOKENS // lengths[position]) or (
+                spares_padding and is_wasteful
+            ):
                 batches.append([])
+                tokens = 0
             batches[-1].append(position)
+            tokens += lengths[position]
         return batches
 
     def _one_pass(self, lengths: Sequence[int], seed: int, number: int) -> list[list[int]]:

@@ -55,7 +55,9 @@ class Tagger:
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
         """Each with its position. They come in the order of their lengths."""
-        for positions, output in self._outputs(examples, "Tagging"):
+        costs = zip(*(embedder.input_lengths(examples) for embedder in self.model.embedders), strict=True)
+        batches = self._loader.evaluation_batches(list(map(max, costs)), spares_padding=True)
+        for positions, output in self._outputs(examples, batches, "Tagging"):
             yield from zip(positions, output.predictions, strict=True)
         self.model.get_metrics(reset=True)
 
@@ -65,7 +67,8 @@ class Tagger:
         """The model's metrics, and its mean loss per batch."""
         self.model.get_metrics(reset=True)
         self.model.scores_strictly = strict
-        outputs = self._outputs(examples, "Scoring", team)
+        batches = team.share(self._loader.evaluation_batches(lengths_of(examples)))
+        outputs = self._outputs(examples, batches, "Scoring")
         own = [float(output.loss) for _, output in outputs if output.loss is not None]
         losses = [loss for part in team.gather(own) for loss in part]
         self.model.pool_metrics(team.gather)
@@ -75,12 +78,10 @@ class Tagger:
         return Batch.collate(examples, self.reader.token_indexers, self.model.vocab)
 
     def _outputs(
-        self, examples: Sequence[Example], description: str, team: Team = ALONE
+        self, examples: Sequence[Example], batches: Sequence[list[int]], description: str
     ) -> Iterator[tuple[list[int], Output]]:
         self.model.eval()
-        for positions in with_progress(
-            team.share(self._loader.evaluation_batches(lengths_of(examples))), description
-        ):
+        for positions in with_progress(batches, description):
             with torch.no_grad():
                 output = self.model(self.batch([examples[position] for position in positions]))
             yield positions, output

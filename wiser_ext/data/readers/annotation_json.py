@@ -11,6 +11,7 @@ from wiser_ext.data.mentions import Mention, set_gold
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.jsonl import holds_json
 from wiser_ext.data.readers.source import Source
+from wiser_ext.data.records import check_characters
 
 Task = dict[str, Any]
 _TASKS_TO_TELL_BY = 200
@@ -112,6 +113,12 @@ def _has_strings(items: object) -> bool:
 
 def _mention(mark: Task, text: str) -> Mention:
     start, end, label = mark["start"], mark["end"], mark["label"] if "label" in mark else mark["labels"][0]
-    if not isinstance(label, str) or not label or {type(start), type(end)} != {int} or not 0 <= start < end:
+    if (
+        not isinstance(label, str)
+        or not label.strip()
+        or {type(start), type(end)} != {int}
+        or not 0 <= start < end
+    ):
         raise ValueError(f"{abridge(mark)} needs a label, and a start before its end.")
-    return Mention(start, end, label, str(mark.get("text", text[start:end])))
+    check_characters(label)
+    return Mention(start, end, label.strip(), str(mark.get("text", text[start:end])))

@@ -99,8 +99,8 @@ class ConllReader(DatasetReader):
 
     def _tags(self, source: Source, sentence: list[_Row], has_prefixes: bool) -> list[str]:
         """A bare type among prefixed tags is a header or a slip."""
-        for number, cells in sentence if has_prefixes else ():
-            if not _is_tag(tag := cells[self.tag_column]):
+        for number, cells in sentence:
+            if not (tag := cells[self.tag_column]).strip() or (has_prefixes and not _is_tag(tag)):
                 raise source.error(
                     number, f"'{tag}' is not a tag such as O or B-PER. Mend or remove the line."
                 )

@@ -48,7 +48,7 @@ class _Job(distributed.WorkerPlugin):
 @contextmanager
 def connect(address: str, setup: Setup, files: Iterable[str]) -> Iterator[tuple[Callable, Callable[[], int]]]:
     """Gives a function that submits a task, and one that counts the workers."""
-    job = _Job(f"wiser-{uuid.uuid4().hex}", pickle.dumps((setup, Parcel.of(files))))
+    job = _Job(f"wiser-{uuid.uuid4().hex}", pickle.dumps((setup, parcel := Parcel.of(files))))
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -69,6 +69,9 @@ def connect(address: str, setup: Setup, files: Iterable[str]) -> Iterator[tuple[
 
     with client:
         try:
+            logger.info(
+                "Sending %d files (%.1f MB) to the workers.", len(parcel.files), len(job.content) / 1e6
+            )
             client.register_plugin(job)
             yield submit, lambda: count(int(time.monotonic() / _SECONDS_BETWEEN_COUNTS))
         except distributed.KilledWorker:

@@ -51,6 +51,14 @@ class Parcel(NamedTuple):
             yield
 
 
+def may_travel(file: str) -> bool:
+    """Libraries read passwords and tokens from hidden files, such as ~/.netrc."""
+    homes = [
+        folder for folder in (paths.data_root().absolute(), Path.cwd()) if Path(file).is_relative_to(folder)
+    ]
+    return not any(part.startswith(".") for part in Path(file).parts[len(homes[0].parts) if homes else 0 :])
+
+
 def forget_modules(root: Path) -> None:
     """So that a long-lived worker does not keep the helpers of an earlier job."""
     for name, module in list(sys.modules.items()):
