@@ -26,11 +26,14 @@ LAYERS = [
 def test_a_layer_imports_only_from_those_below_it():
     for height, layer in enumerate(LAYERS):
         for path in (ROOT / "wiser_ext" / layer).rglob("*.py"):
+            nodes = list(ast.walk(ast.parse(path.read_text())))
             modules = [
-                node.module
-                for node in ast.walk(ast.parse(path.read_text()))
-                if isinstance(node, ast.ImportFrom)
+                f"{node.module}.{name.name}" if isinstance(node, ast.ImportFrom) else name.name
+                for node in nodes
+                if isinstance(node, ast.Import | ast.ImportFrom)
+                for name in node.names
             ]
+            assert not any(isinstance(node, ast.ImportFrom) and node.level for node in nodes), path
             used = {module.split(".")[1] for module in modules if module.startswith("wiser_ext.")}
             assert used <= set(LAYERS[: height + 1]), path
 

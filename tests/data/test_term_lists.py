@@ -12,12 +12,17 @@ TYPED = [("1,2-DMH", "Chemical"), ("heart failure", "Disease")]
         ("d.txt", "Chemical\t1,2-DMH\nDisease\theart failure\n"),
         ("d.tsv", "\n Chemical \t 1,2-DMH\t\n\t\t\nDisease\theart  failure"),
         ("d.csv", 'Term,Type\n"1,2-DMH",Chemical\nheart failure,Disease\n'),
+        ("d.csv", 'Concept,CATEGORY\n"1,2-DMH",Chemical\nheart failure,Disease\n'),
         ("d.csv", "My terms;\n;\nTYPE;TERM\nChemical;1,2-DMH\nDisease;heart failure\n"),
         ("d.csv", 'sep=;\n"Chemical";"1,2-DMH"\n"Disease";"heart failure"\n'),
     ],
 )
 def test_tables(write, name, content):
     assert read_terms(write(name, content)) == TYPED
+
+
+def test_a_list_with_a_title_and_a_header(write):
+    assert read_terms(write("d.txt", "Diseases, 2024\n\nTerm\ngout\n")) == [("gout", None)]
 
 
 def test_without_a_header_the_column_that_repeats_is_the_type(write):

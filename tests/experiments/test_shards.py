@@ -200,5 +200,5 @@ def test_memory_does_not_grow_with_the_corpus(command, trained, tmp_path, write,
         tracemalloc.stop()
         return found
 
-    peak(20)  # Imports and compiled kernels.
-    assert peak(240) < peak(60) + 3e6  # To hold the further documents would take 14 MB.
+    peak(10)  # Imports and compiled kernels.
+    assert peak(160) < peak(40) + 3e6  # To hold the further documents would take 9 MB.

@@ -46,10 +46,12 @@ def test_text_and_mentions_come_back(tmp_path_factory, name, document):
     ]
 
 
-@pytest.mark.parametrize("scheme", ["IOB1", "BIO", "BIOES", "BILUO"])
+@pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES", "BILUO"])
 @given(labelled_documents())
 def test_conll_comes_back_in_every_scheme(tmp_path_factory, scheme, document):
     path = tmp_path_factory.mktemp(scheme) / "out.conll"
+    if scheme == "IO":  # It cannot keep adjacent entities apart.
+        document.spans = document.spans[::2]
     write_documents([document], path, scheme=scheme)
     (found,) = READER.read(path)
     assert (found.tokens, found.spans) == (document.tokens, document.spans)

@@ -1,5 +1,7 @@
 """What fuzzing, and trying more of the same kind by hand, has found."""
 
+import json
+
 import pytest
 
 from wiser_ext import WiserError, read_documents, write_documents
@@ -33,8 +35,10 @@ def test_a_mention_far_outside_its_text_is_stored_as_missed(write, tmp_path):
     assert read_documents(tmp_path / "f.parquet")[0].unaligned_spans == [(0, 2**31 - 1, "X")]
 
 
-def test_gold_of_the_type_o_is_no_entity(write):
-    assert read_documents(write("f", '{"tokens": ["a"], "spans": [[0, 1, "O"]]}'))[0].spans == []
+@pytest.mark.parametrize(("label", "spans"), [("O", []), ("PER", [(0, 1, "PER")])])
+def test_a_label_that_is_no_list_is_whole_and_o_is_no_entity(write, label, spans):
+    task = {"annotation_id": 1, "text": "a", "label": [{"start": 0, "end": 1, "labels": label}]}
+    assert read_documents(write("f", json.dumps(task)))[0].spans == spans
 
 
 @pytest.mark.parametrize("mark", ["!", "(", "'s"])

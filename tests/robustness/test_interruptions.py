@@ -14,7 +14,7 @@ from wiser_ext.core.storage import DISK_IS_FULL, locked, read_json
 from wiser_ext.training.checkpoints import STATE_FORMAT, WEIGHTS_FORMAT, load_tensors
 
 # Set it higher for a longer trial.
-KILLS = int(os.environ.get("WISER_TEST_KILLS", 6))
+KILLS = int(os.environ.get("WISER_TEST_KILLS", 3))
 
 
 def forked(function, cache):

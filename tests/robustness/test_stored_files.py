@@ -161,3 +161,13 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(kind):
 
     with pytest.raises(WiserError, match=f"version 2 of the wiser .*{kind} format.*Upgrade"):
         open_it()
+
+
+def test_labels_of_a_later_release_are_replaced_only_by_force(caplog):
+    for name in ("meta.json", "rules.json"):
+        edit_json(f"adaptive/{name}", format_version=2)
+    config = read_json(Path("adaptive/config.json"))
+    with pytest.raises(WiserError, match="Upgrade"):
+        wiser_ext.label(config, "adaptive")
+    wiser_ext.label(config, "adaptive", force=True)
+    assert "version 2 of the wiser rule summary format" in caplog.text

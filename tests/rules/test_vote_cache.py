@@ -67,6 +67,7 @@ def label(tmp_path, write, monkeypatch):
     """Gives the names of the rules that ran, after checking the votes against a run without the cache."""
     monkeypatch.setenv("WISER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    sys.modules.pop("toy_helpers", None)  # That of another test.
     for name, content in FILES.items():
         write(name, content)
     ran, run = [], applier._run
@@ -75,7 +76,6 @@ def label(tmp_path, write, monkeypatch):
     )
 
     def rules_run(text="a b c d"):
-        sys.modules.pop("toy_helpers", None)
         documents = [Document("1", text.split())]
         fresh = apply_rules([str(tmp_path / "toy.py")], documents)
         ran.clear()

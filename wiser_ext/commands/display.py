@@ -51,7 +51,7 @@ def explained(error: Exception) -> str:
         return "The memory ran out. Lower --shard-size or the batch size, or split very long documents."
     if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
         place = error.filename or "the output or the temporary folder ($TMPDIR)"
-        return f"The disk is full, at {place}. Make room and run this again; training with --recover."
+        return f"The disk is full, at {place}. Make room and run this again. Training goes on with --recover."
     return str(error)
 
 

@@ -120,10 +120,12 @@ def entries() -> list[tuple[float, int, Path]]:
     """When each was last used, its size and its path. Other files in the folder are not ours."""
     found = []
     for path in cache_root().glob("*/??/*"):
-        if re.fullmatch(r"[0-9a-f]{64}", path.name) and path.name.startswith(path.parent.name):
+        name = re.fullmatch(r"([0-9a-f]{64})|\.([0-9a-f]{64})\.\w+\.partial", path.name)
+        if name and (name[1] or name[2]).startswith(path.parent.name):
             with contextlib.suppress(FileNotFoundError):  # Another job may be shrinking it too.
                 status = path.stat()
-                found.append((status.st_mtime, status.st_size, path))
+                if name[1] or time.time() - status.st_mtime > _SECONDS_BETWEEN_MEASURES:  # A killed job's.
+                    found.append((status.st_mtime, status.st_size, path))
     return found
 
 

@@ -20,7 +20,7 @@ class Span(NamedTuple):
 
 def as_spans(triples: Iterable[Iterable[object]]) -> list[Span]:
     """Three times as quick as calling `Span` on each."""
-    return list(map(tuple.__new__, itertools.repeat(Span), triples))  # type: ignore[arg-type]
+    return list(map(tuple.__new__, itertools.repeat(Span), triples))
 
 
 def has_prefix(tag: str) -> bool:

@@ -1,6 +1,7 @@
 """Atomic writes, and the version stamp that each of our formats carries."""
 
 import errno
+import glob
 import json
 import os
 import re
@@ -94,9 +95,9 @@ def locked(folder: Path, name: object = None) -> Iterator[None]:
         lock.release()
 
 
-def remove_leftovers(folder: Path) -> None:
-    """What killed runs were writing."""
-    for path in list(folder.glob(f".*{PARTIAL_SUFFIX}")):
+def remove_leftovers(folder: Path, name: str = "") -> None:
+    """What killed runs were writing, or with `name` only their attempts at that file."""
+    for path in list(folder.glob(f".{glob.escape(name) + '.' if name else ''}*{PARTIAL_SUFFIX}")):
         if _LEFTOVER.fullmatch(path.name):
             remove(path)
 

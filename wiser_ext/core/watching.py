@@ -13,25 +13,28 @@ from typing import Any
 
 from wiser_ext.core.paths import cache_root
 
-PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = [
-    PACKAGE,
-    *map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]),
-]
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        _PACKAGE,
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
+)
 _LARGEST_HASHED_FILE = 2**26
 
 _watchers: list[set[str]] = []
 
 
 def is_library_file(path: str) -> bool:
-    return (
-        any(Path(path).is_relative_to(folder) for folder in _LIBRARIES) and "_bundled" not in Path(path).parts
-    )
+    return f"{path}{os.sep}".startswith(_LIBRARIES) and f"{os.sep}_bundled{os.sep}" not in path
 
 
 @functools.cache
 def package_stamp() -> list[int]:
-    return sorted(path.stat().st_mtime_ns for path in PACKAGE.rglob("*.py"))
+    return sorted(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
 
 
 def file_stamp(name: str) -> Any:
@@ -61,22 +64,15 @@ def noting_reads(files: set[str]) -> Iterator[None]:
     files.update(file for file in opened if not file.startswith(ignored) and not is_library_file(file))
 
 
+def user_file_of(module: object) -> str | None:
+    """None for a module that is installed."""
+    file = getattr(module, "__dict__", {}).get("__file__")  # Some load more code when asked for an attribute.
+    return file if isinstance(file, str) and not is_library_file(file) and Path(file).is_file() else None
+
+
 def user_modules() -> set[str]:
-    """The files of the loaded modules that are not installed."""
-    # Some libraries' modules load more code when an attribute is asked for.
-    files = {
-        getattr(module, "__dict__", {}).get("__file__")
-        for name, module in list(sys.modules.items())
-        if name != "__main__"
-    }
-    libraries = tuple(f"{folder}{os.sep}" for folder in _LIBRARIES)
-    return {
-        file
-        for file in files
-        if isinstance(file, str)
-        and (not file.startswith(libraries) or "_bundled" in file)
-        and Path(file).is_file()
-    }
+    files = (user_file_of(module) for name, module in list(sys.modules.items()) if name != "__main__")
+    return set(filter(None, files))
 
 
 def user_import_path() -> list[str]:

@@ -21,7 +21,7 @@ class Draft(NamedTuple):
 
     @classmethod
     def of_document(cls, document: Document, line: int | None = None) -> "Draft":
-        return cls(partial(_as_it_is, document), len(document.text), line)
+        return cls(partial(_copied, document), len(document.text), line)
 
     @classmethod
     def of_text(
@@ -61,8 +61,8 @@ def in_shards(drafts: Iterable[Draft], characters: int) -> Iterator[list[Draft]]
     yield shard
 
 
-def _as_it_is(document: Document, tokenizer: Tokenizer) -> Document:
-    return document
+def _copied(document: Document, tokenizer: Tokenizer) -> Document:
+    return document.but()  # So that finishing a draft twice does not change it twice.
 
 
 def _tokenised(

@@ -61,7 +61,7 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if "predicate" in given:
         (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
     if "spans" in given:
-        document.spans = [span for span in _spans(given["spans"], "spans", length) if span.label != OUTSIDE]
+        document.spans = _spans(given["spans"], "spans", length)
     document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)
     for rule, spans in _typed(given.get("tag_votes", {}), dict, "tag_votes").items():
         document.tag_votes[rule] = _tag_votes(spans, f"tag_votes.{rule}", length)

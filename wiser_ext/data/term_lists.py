@@ -30,10 +30,19 @@ def read_terms(path: StrPath) -> list[Term]:
     rows = _rows(read_text(found), str(found), is_csv)
     used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
     is_table = is_csv or len(used_columns) > 1
-    for position, (_, cells) in enumerate(rows[: _HEADER_ROWS if is_table else 1]):
+    # In a plain list, only a blank line below it tells a title from a term.
+    has_title = len(rows) > 1 and rows[1][0] > rows[0][0] + 1
+    for position, (_, cells) in enumerate(rows[: _HEADER_ROWS if is_table else 1 + has_title]):
         names = [cell.lower() for cell in cells]
         term_column = next((i for i, name in enumerate(names) if name in _TERM_HEADERS), None)
         type_column = next((i for i, name in enumerate(names) if name in _TYPE_HEADERS), None)
+        filled = [i for i, name in enumerate(names) if name]
+        if term_column is None and type_column is not None and len(filled) == len(used_columns) == 2:
+            is_a_type = any(
+                other[type_column : type_column + 1] == [cells[type_column]]
+                for _, other in rows[position + 1 :]
+            )
+            term_column = None if is_a_type or position else sum(filled) - type_column
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
         if term_column is not None and (type_column is not None or position == 0 or len(used_columns) != 2):
             return _terms(rows[position + 1 :], term_column, type_column, str(found))

@@ -1,5 +1,6 @@
 """What a run of `wiser label` changed, beside the run before it in the same folder."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -9,6 +10,8 @@ from typing import Any
 from wiser_ext.analysis.rule_table import RuleRow
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json
+
+logger = logging.getLogger(__name__)
 
 FORMAT = Format("wiser rule summary", 1)
 SUMMARY = "rules.json"
@@ -30,7 +33,9 @@ def earlier_summary(folder: Path) -> dict[str, Any] | None:
     try:
         summary = read_json(folder / SUMMARY)
         FORMAT.verify(summary, folder / SUMMARY)
-    except DataError:
+    except DataError as error:
+        if (folder / SUMMARY).exists():
+            logger.warning("The last run is not compared with. %s", error)
         return None
     return summary
 

@@ -90,15 +90,17 @@ def _vote_shards(shards: Sequence[VotedShard], types: list[str], roster: Roster,
 
     def each(function: Callable[[Votes], Any]) -> Iterator[Any]:
         heartbeat.log("Fitting the label model.")
-        return pool.map(partial(_on_votes, function, types, roster), (shard.ballots() for shard in shards))
+        return pool.map(
+            partial(_on_votes, function, types, roster), (shard.packed_ballots() for shard in shards)
+        )
 
     return VoteShards(Votes.from_ballots(Ballots.from_documents([]), types, roster), each)
 
 
 def _on_votes(
-    function: Callable[[Votes], Any], types: list[str], roster: Roster, _: object, ballots: Ballots
+    function: Callable[[Votes], Any], types: list[str], roster: Roster, _: object, ballots: bytes
 ) -> Any:
-    return function(Votes.from_ballots(ballots, types, roster))
+    return function(Votes.from_ballots(Ballots.from_bytes(ballots), types, roster))
 
 
 def _label_shard(

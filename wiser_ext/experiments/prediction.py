@@ -11,7 +11,7 @@ from pathlib import Path
 from wiser_ext.core.config import Overrides
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.progress import Heartbeat
-from wiser_ext.core.storage import locked
+from wiser_ext.core.storage import locked, remove_leftovers
 from wiser_ext.core.watching import file_stamp, user_modules
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
@@ -67,6 +67,7 @@ def predict_file(
             stamps = list(map(file_stamp, files + sorted(user_modules())))
             store = ShardStore(folder, [stamps, repr(overrides), batch_size, cuda_device, marginals])
             with locked(folder, output_file):
+                remove_leftovers(folder.parent, Path(output_file).name)
                 write_documents(_resumed(pool, store, shards, marginals), output_file, default_format="jsonl")
                 clear_shards(folder)
 

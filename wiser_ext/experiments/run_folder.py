@@ -107,6 +107,8 @@ def check_label_folder(folder: Path, inputs: Iterable[Path], force: bool) -> Non
         raise WiserError(
             f"{folder} holds a training run. Choose another folder, or pass --force to delete it."
         )
+    elif not force:
+        FORMAT.verify(_meta(folder), folder)
     _check_inputs_survive([folder / name for name in LABEL_OUTPUTS], inputs)
 
 

@@ -34,6 +34,9 @@ class VotedShard:
     def ballots(self) -> Ballots:
         return self._ballots
 
+    def packed_ballots(self) -> bytes:
+        return self._ballots.to_bytes()
+
     def summary(self) -> Summary:
         return self._summary
 
@@ -42,7 +45,7 @@ class VotedShard:
         return pack(
             {
                 "summary.json": json.dumps(summary).encode(),
-                "ballots": self.ballots().to_bytes(),
+                "ballots": self.packed_ballots(),
                 "documents.parquet": to_parquet(self.documents()),
             }
         )
@@ -67,7 +70,10 @@ class StoredShard(VotedShard):
         return list(read_posterior_dataset(unpack(self.source, "documents.parquet"), "A shard"))
 
     def ballots(self) -> Ballots:
-        return Ballots.from_bytes(unpack(self.source, "ballots"))
+        return Ballots.from_bytes(self.packed_ballots())
+
+    def packed_ballots(self) -> bytes:
+        return unpack(self.source, "ballots")
 
     def summary(self) -> Summary:
         content = json.loads(unpack(self.source, "summary.json"))

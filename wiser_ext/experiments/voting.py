@@ -24,7 +24,7 @@ from wiser_ext.experiments.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.experiments.parallel.shard_store import ShardStore, add_part, clear_shards, digest_of, unpack
 from wiser_ext.experiments.parallel.shipping import may_travel
 from wiser_ext.experiments.voted_shards import StoredShard, VotedShard
-from wiser_ext.rules.applier import Applier, learns
+from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
 from wiser_ext.rules.base import name_of
 
 logger = logging.getLogger(__name__)
@@ -173,6 +173,7 @@ class _Run:
 def _announce(experiment: Experiment, is_sampled: bool) -> None:
     if rules := experiment.supervision.loaded_rules:
         logger.info("Applying %d rules.", len(rules))
+    warn_of_left_out(rules)
     if is_sampled:
         logger.warning(
             "These rules learn from the first %s characters alone, which --shard-size sets: %s.",

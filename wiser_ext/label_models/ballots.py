@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import operator
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -83,18 +84,22 @@ class Ballots:
         return cls(roster, offsets, np.hstack(spans), np.hstack(links))
 
     def to_bytes(self) -> bytes:
+        """Small, since a cluster is sent them at every step of fitting. Differences compress well."""
         content = io.BytesIO()
         roster = np.frombuffer(json.dumps(vars(self.roster)).encode(), np.uint8)
         np.save(content, roster)
         for array in (self.offsets, self.spans, self.links):
-            np.save(content, array.astype(np.int32))
-        return content.getvalue()
+            np.save(content, np.diff(array, prepend=0).astype(np.int32))
+        return zlib.compress(content.getvalue(), 1)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Ballots":
-        file = io.BytesIO(content)
+        file = io.BytesIO(zlib.decompress(content))
         roster, *arrays = (np.load(file, allow_pickle=False) for _ in range(4))
-        return cls(Roster(**json.loads(roster.tobytes())), *(array.astype(np.int64) for array in arrays))
+        return cls(
+            Roster(**json.loads(roster.tobytes())),
+            *(array.cumsum(axis=-1, dtype=np.int64) for array in arrays),
+        )
 
 
 def _flat(lists: list[Sequence]) -> tuple[Ints, list]:

@@ -31,7 +31,8 @@ def apply_rules(
     Rules that learn from text learn from `corpus`, or else from the documents.
     With `cache`, a rule runs only if it, or something that it read, has changed.
     """
-    applier = Applier(load_rules(rules), entity_types, spacy_model, lambda: corpus or [], cache)
+    warn_of_left_out(loaded := load_rules(rules))
+    applier = Applier(loaded, entity_types, spacy_model, lambda: corpus or [], cache)
     if corpus is None:
         return applier.apply_to_corpus(documents)
     texts = {document.text for document in corpus}
@@ -59,9 +60,6 @@ class Applier:
         self._corpus: list[Document] | None = None  # With all votes, those of helpers too.
         self._origins: dict[str, str] = {}  # Of each rule's votes on the corpus.
         self._unfitted = {name_of(rule) for rule in rules if learns(rule)}
-        for rule in rules:
-            if rule.left_out_because:
-                logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
 
     def apply_to_corpus(self, corpus: Sequence[Document]) -> list[Document]:
         voted, self._origins = self._run(corpus, [True] * len(corpus), is_corpus=True)
@@ -108,9 +106,7 @@ class Applier:
                 for instance in instances:
                     _vote(rule, instance, self._entity_types)
         self._analyser.save_columns()
-        return [
-            instance._finish(document) for instance, document in zip(instances, documents, strict=True)
-        ], stored.origins
+        return list(map(Instance._finish, instances, documents)), stored.origins
 
     def _corpus_before(self, position: int) -> list[Instance]:
         later = set(map(name_of, self._rules[position:]))
@@ -121,6 +117,12 @@ class Applier:
     def _counted(self, documents: list[Document]) -> list[Document]:
         uncounted = {name_of(rule) for rule in self._rules if rule.helper or rule.left_out_because}
         return [document.without_votes(uncounted) for document in documents] if uncounted else documents
+
+
+def warn_of_left_out(rules: list[Rule]) -> None:
+    for rule in rules:
+        if rule.left_out_because:
+            logger.warning("The rule '%s' is left out: %s.", name_of(rule), rule.left_out_because)
 
 
 def learns(rule: Rule) -> bool:

@@ -69,8 +69,8 @@ def _cut(kinds: Bytes, letters: Bytes) -> tuple[Keys, Ints]:
         cased = ((_FNV_START if begins else cased) ^ np.uint64(letter)) * _FNV_PRIME
         uncased = ((_FNV_START if begins else uncased) ^ np.uint64(lowered)) * _FNV_PRIME
         start, run, count = position if begins else start, kind, count + (begins & (kind != _SPACE))
-        atom = np.uint64(count * (kind != _SPACE))
-        found[0, atom], found[1, atom], found[2, atom], found[3, atom] = cased, uncased, start, position + 1
+        last = np.uint64(count * (kind != _SPACE))
+        found[0, last], found[1, last], found[2, last], found[3, last] = cased, uncased, start, position + 1
     keys, bounds = np.empty((2, count), np.uint64), np.empty((2, count), np.int64)
     for side in range(2):
         for atom in range(count):

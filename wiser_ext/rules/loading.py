@@ -11,7 +11,11 @@ from pathlib import Path
 from wiser_ext.core.errors import RuleError, WiserError, abridge, suggest
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.registry import importing_from
+from wiser_ext.core.watching import file_stamp, user_file_of
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
+
+# The user's modules that rule modules have imported, with each one's file and its stamp.
+_helpers: dict[str, tuple[str, object]] = {}
 
 
 def load_rules(sources: Iterable[str | Rule]) -> list[Rule]:
@@ -67,12 +71,25 @@ def _run_module(source: str) -> types.ModuleType:
     module.__file__ = str(path)
     module.__package__ = name.rpartition(".")[0]
     sys.modules[module.__name__] = module
+    _forget_edited_helpers()
+    known = set(sys.modules)
     try:
         with importing_from(import_root.resolve(), path.parent.resolve(), Path.cwd()):
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except Exception as error:
         raise RuleError(f"The rule module {path} cannot be loaded. {describe(error)}") from error
+    finally:
+        for imported in sys.modules.keys() - known:
+            if file := user_file_of(sys.modules[imported]):
+                _helpers[imported] = file, file_stamp(file)
     return module
+
+
+def _forget_edited_helpers() -> None:
+    """All of them, since one may hold what it took from another."""
+    if any(file_stamp(file) != stamp for file, stamp in _helpers.values()):
+        while _helpers:
+            sys.modules.pop(_helpers.popitem()[0], None)
 
 
 def _rules_in(module: types.ModuleType) -> list[Rule]:

@@ -112,7 +112,8 @@ def _has_strings(items: object) -> bool:
 
 
 def _mention(mark: Task, text: str) -> Mention:
-    start, end, label = mark["start"], mark["end"], mark["label"] if "label" in mark else mark["labels"][0]
+    start, end, label = mark["start"], mark["end"], mark["label"] if "label" in mark else mark["labels"]
+    label = label[0] if isinstance(label, list) else label
     if (
         not isinstance(label, str)
         or not label.strip()

@@ -12,7 +12,7 @@ from wiser_ext.core.bounds import Count
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.registry import Registrable
-from wiser_ext.core.spans import Span
+from wiser_ext.core.spans import OUTSIDE, Span
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.example_file import ExampleFile
@@ -98,9 +98,7 @@ class DatasetReader(Registrable):
             )
             for number, draft in enumerate(sketch(reader, source), start=1):
                 check_length(draft.characters, source, draft.line)
-                if type_map or source.name_in_folder is not None:
-                    draft = draft.then(partial(_rename, type_map, source.name_in_folder, number))
-                yield draft
+                yield draft.then(partial(_rename, type_map, source.name_in_folder, number))
 
     def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
         """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
@@ -153,8 +151,11 @@ def check_length(characters: int, source: Source, line: int | None) -> None:
 
 def _rename(type_map: Mapping[str, str], name_in_folder: str | None, number: int, document: Document) -> None:
     def renamed(spans: list[Span]) -> list[Span]:
+        labels = (type_map.get(label, type_map.get("*", label)) for _, _, label in spans)
         return [
-            span._replace(label=type_map.get(span.label, type_map.get("*", span.label))) for span in spans
+            Span(span[0], span[1], label)
+            for span, label in zip(spans, labels, strict=True)
+            if label != OUTSIDE
         ]
 
     document.unaligned_spans = renamed(document.unaligned_spans)

@@ -32,9 +32,7 @@ def pack(parts: Mapping[str, bytes]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", compresslevel=1) as file:
         for name, part in parts.items():
-            file.writestr(
-                name, part, zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
-            )
+            file.writestr(name, part, zipfile.ZIP_DEFLATED if name.endswith(".json") else zipfile.ZIP_STORED)
     return content.getvalue()
 
 

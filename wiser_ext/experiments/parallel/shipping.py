@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wiser_ext.core import paths
-from wiser_ext.core.watching import user_modules
+from wiser_ext.core.watching import user_file_of, user_modules
 
 _LARGEST_FILE = 2**30
 
@@ -62,5 +62,5 @@ def may_travel(file: str) -> bool:
 def forget_modules(root: Path) -> None:
     """So that a long-lived worker does not keep the helpers of an earlier job."""
     for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(root)):
+        if (user_file_of(module) or "").startswith(str(root)):
             del sys.modules[name]

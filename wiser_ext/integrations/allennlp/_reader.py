@@ -141,7 +141,9 @@ class _TrainingRun:
             with FileLock(
                 self._folder / ".labels.lock"
             ):  # One of several workers labels, and the rest read back.
-                self._examples = Corpus.of_run(experiment, self._folder, experiment.uses_test).examples()
+                corpus = Corpus.of_run(experiment, self._folder, experiment.uses_test)
+            # As lists, since forked loaders would share one place in a file.
+            self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
         examples = self._examples.get(splits[0])
         if examples is None:
             return None

@@ -1,0 +1,114 @@
+"""Each contender has a process of its own, for its memory. They take turns, so that noise hits all alike."""
+
+import contextlib
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import psutil
+
+HEADER = (
+    "| Work | Peer | Ours | Peer's | Ratio | Must, goal | Peak MB: ours, peer's | Outputs |\n"
+    "|---|---|---:|---:|---:|---:|---:|---|"
+)
+
+
+class Contender(NamedTuple):
+    work: Callable[[], Any]  # This alone is timed.
+    output: Callable[[Any], Any] = lambda result: result  # From its result to what is compared.
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    ours: Callable[[], Contender]
+    peers: dict[str, Callable[[], Contender]]  # The fastest counts.
+    check: Callable[[Any, Any], str]  # Of our output and a peer's. It raises if they should agree and do not.
+    targets: str = ""
+    rounds: int = 7
+    calls: int = 1  # In a round.
+    warms_up: bool = True
+
+
+_contender: list[Contender] = []
+
+
+def _prepare(make: Callable[[], Contender], cache: str) -> None:
+    os.environ["WISER_CACHE"] = cache
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 1)  # Peers print their progress.
+        os.dup2(nowhere.fileno(), 2)
+    _contender.append(make())
+
+
+def _run(calls: int) -> tuple[float, Any]:
+    work, output = _contender[0]
+    started = time.perf_counter()
+    for _ in range(calls):
+        result = work()
+    return (time.perf_counter() - started) / calls, output(result)
+
+
+def _peak_megabytes() -> float:
+    """Linux's own count, which unlike `getrusage` owes nothing to the parent process."""
+    with contextlib.suppress(OSError), open("/proc/self/status") as status:  # noqa: PTH123
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+    return psutil.Process().memory_info().rss / 2**20
+
+
+def compare(case: Case) -> str:
+    """A row of the table. Times are medians over the rounds."""
+    makers = {"": case.ours, **case.peers}
+    seconds: dict[str, list[float]] = {name: [] for name in makers}
+    outputs = {}
+    with contextlib.ExitStack() as stack:
+        processes = {}
+        for name, make in makers.items():
+            cache = stack.enter_context(tempfile.TemporaryDirectory())
+            processes[name] = stack.enter_context(
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            )
+            processes[name].submit(_prepare, make, cache).result()
+            if case.warms_up:
+                processes[name].submit(_run, 1).result()
+        for _ in range(case.rounds):
+            for name, process in processes.items():
+                taken, outputs[name] = process.submit(_run, case.calls).result()
+                seconds[name].append(taken)
+        peaks = {name: process.submit(_peak_megabytes).result() for name, process in processes.items()}
+    medians = {name: statistics.median(values) for name, values in seconds.items()}
+    verdicts = {name: case.check(outputs[""], outputs[name]) for name in case.peers}
+    peer = min(case.peers, key=medians.__getitem__)
+    cells = [
+        case.title,
+        peer,
+        _shown(medians[""]),
+        _shown(medians[peer]),
+        f"**{medians[peer] / medians['']:.1f}**",
+    ]
+    cells += [case.targets, f"{peaks['']:,.0f}, {peaks[peer]:,.0f}", verdicts[peer]]
+    return f"| {' | '.join(cells)} |"
+
+
+def _shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def equal(ours: Any, peers: Any) -> str:
+    if ours != peers:
+        raise AssertionError("The outputs differ.")
+    return "equal"
+
+
+def close(ours: Any, peers: Any, tolerance: float = 1e-3) -> str:
+    import numpy as np
+
+    for own, other in zip(ours, peers, strict=True):
+        np.testing.assert_allclose(own, other, rtol=tolerance, atol=tolerance)
+    return f"equal to {tolerance:g}"

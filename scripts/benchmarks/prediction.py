@@ -1,0 +1,70 @@
+"""From text to entities with the weights of dslim/bert-base-NER, on sentences of the English Web Treebank."""
+
+from functools import partial
+
+import torch
+import transformers
+
+from benchmarks.measure import Case, Contender, equal
+from wiser_ext import Model, read_documents
+from wiser_ext.core.recipe import check
+from wiser_ext.data.vocabulary import LABELS, Vocabulary
+from wiser_ext.experiments.inference import tagger_for
+
+_MODEL, _SENTENCES = "dslim/bert-base-NER", 256
+
+
+def _texts() -> list[str]:
+    """Those that both cut into the same words."""
+    documents = read_documents("$WISER_DATA/ewt-srl/train.gold_conll")
+    plain = (d for d in documents if d.text.isascii() and all(t.isalnum() or len(t) == 1 for t in d.tokens))
+    return list(dict.fromkeys(document.text for document in plain))[:_SENTENCES]
+
+
+def _ours() -> Contender:
+    texts, published = _texts(), transformers.AutoModelForTokenClassification.from_pretrained(_MODEL)
+    embedder = {"type": "pretrained_transformer_mismatched", "model_name": _MODEL}
+    section = {"type": "softmax_tagger", "text_field_embedder": {"token_embedders": {"bert": embedder}}}
+    rows = published.config.label2id
+    model = check(Model, section).build(vocab=Vocabulary({LABELS: list(rows)}))
+    model.prepare_for_training()
+    order = torch.tensor([rows[tag] for tag in model.tag_set.tags])
+    model.tag_projection_layer.load_state_dict(
+        {k: v[order] for k, v in published.classifier.state_dict().items()}
+    )
+    tagger = tagger_for(model, {"dataset_reader": {"tokenizer": "whitespace"}})
+    return Contender(
+        lambda: tagger.predict([tagger.reader.tokenizer.tokenize("", text) for text in texts]),
+        lambda documents: [
+            [(*d.character_range(span), span.label) for span in d.predicted_spans] for d in documents
+        ],
+    )
+
+
+def _pipeline(batch_size: int, sorts: bool) -> Contender:
+    texts = _texts()
+    pipeline = transformers.pipeline("ner", _MODEL, aggregation_strategy="first", device="cpu")
+    given = sorted(texts, key=len) if sorts else texts
+    return Contender(
+        lambda: dict(zip(given, pipeline(given, batch_size=batch_size), strict=True)),
+        lambda found: [
+            [(one["start"], one["end"], one["entity_group"]) for one in found[text]] for text in texts
+        ],
+    )
+
+
+CASES = [
+    Case(
+        f"Tagging {_SENTENCES} sentences with BERT-base",
+        _ours,
+        {
+            f"`pipeline`, batches of {size}{', sorted by length' * sorts}": partial(_pipeline, size, sorts)
+            for size in ((16,) if sorts else (8, 32))
+        },
+        equal,
+        "" if sorts else "1.2, 2",
+        rounds=3,
+        warms_up=False,
+    )
+    for sorts in (False, True)
+]
