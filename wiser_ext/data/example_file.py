@@ -44,9 +44,6 @@ class ExampleFile(Sequence[Example]):
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ExampleFile, (list(self),)
-
 
 def lengths_of(examples: Sequence[Example]) -> Sequence[int]:
     return examples.lengths if isinstance(examples, ExampleFile) else list(map(len, examples))

@@ -152,12 +152,11 @@ class AdaptiveHMM(LabelModel):
             if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.census.tokens:
                 break
             last = counts.log_partition
-        together = shards.sum(partial(independence.Together.of, tables=tables, weights=weights))
-        if self.max_misfit < 1 and (
-            independence.misfit(together, tables, agreement) > self.max_misfit
-            or not independence.has_witnesses(layout, counts, agreement)
-        ):
-            return None
+        if self.max_misfit < 1:
+            together = shards.sum(partial(independence.Together.of, tables=tables, weights=weights))
+            misfit = independence.misfit(together, tables, agreement)
+            if misfit > self.max_misfit or not independence.has_witnesses(layout, counts, agreement):
+                return None
         for _ in range(_STEPS_WITH_LINKS if layout.linking_rules else 0):
             counts = shards.sum(partial(Tables.estimate(layout, counts).expected_counts, weights=weights))
         return counts

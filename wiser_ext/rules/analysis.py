@@ -72,7 +72,7 @@ class Analyser:
             self._changed.add(attribute)
 
     def save_columns(self) -> None:
-        for attribute in self._changed if self._corpus_key and is_filling() else ():
+        for attribute in self._changed if self._corpus_key else ():
             self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
 
     def _by_document(self, attribute: str) -> dict[str, list[Any]]:

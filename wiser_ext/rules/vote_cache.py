@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from wiser_ext.core.cache import Cache, content_key, is_filling
+from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.spans import as_spans
 from wiser_ext.core.watching import file_stamp, noting_reads
 from wiser_ext.data.document import Links
@@ -49,7 +49,7 @@ class VoteCache:
             instance._rules_read.clear()
         with noting_reads(self._files):
             yield
-        if key is not None and is_filling():
+        if key is not None:
             rules = set().union(*(instance._rules_read for instance in self._instances))
             sources = self._sources(rules, self._files, before=name_of(rule))
             self._cache.put(key, json.dumps(sources).encode() + b"\n" + self._serialised(name_of(rule)))

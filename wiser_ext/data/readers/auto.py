@@ -29,10 +29,11 @@ class _Preferring(DatasetReader):
     """Leaves to another reader what that can read, and tells the format of all else."""
 
     def __init__(self, own: DatasetReader) -> None:
-        vars(self).update(vars(own), _own=own, file_pattern=own.file_pattern)
+        vars(self).update(vars(own), file_pattern=own.file_pattern)
+        self._own = own
 
     def reader_for(self, source: Source) -> DatasetReader:
-        own = vars(self)["_own"]
+        own = self._own
         is_binary = any(own.as_format(name).recognises(source) for name in _BINARY_FORMATS)
         return own.reader_for(source) if not is_binary and own.recognises(source) else _detect(own, source)
 
