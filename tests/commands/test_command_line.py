@@ -111,3 +111,9 @@ def test_a_second_run_compiles_no_kernel(tmp_path):
     )
     log = run("wiser", *arguments, "--force", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
     assert "data loaded" in log and "data saved" not in log
+
+
+def test_a_sentence_on_standard_input_is_text(trained):
+    result = run("wiser", "predict", trained, "-", input="Today I took warfarin.\n")
+    assert json.loads(result.stdout)["predicted_texts"] == ["warfarin"]
+    assert "Read standard input as text: 1 document" in result.stderr

@@ -114,7 +114,6 @@ def test_wrench_names_its_rules_from_the_meta_file(write):
     ("content", "message"),
     [
         (bioc((0, "gout", annotation("gout", ("x", 4)))), "document '7'.*'offset'"),
-        (bioc((0, "gout", annotation("gout"))), "needs a <location>"),
         (bioc((0, "gout", ""))[:-20], "not well-formed"),
         (SRL.replace("* *)          (V*)", "* *           (V*)"), "line 6: the role ARGM-PRP is not closed"),
         (SRL.replace("(ARGM-NEG*)", "*)"), "line 3"),

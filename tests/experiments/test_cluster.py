@@ -10,7 +10,7 @@ import pytest
 from support import SAMPLE, assert_same_labels, command, run, small_config
 
 import wiser_ext
-from wiser_ext.experiments.parallel.shipping import may_travel
+from wiser_ext.experiments.parallel.shipping import is_hidden
 
 distributed = pytest.importorskip("distributed")
 
@@ -23,7 +23,7 @@ from wiser_ext import DictionaryMatcher, tagging_rule
 listed = DictionaryMatcher("listed", "terms.txt", i_label="Drug")
 
 
-@tagging_rule
+@tagging_rule(cache_inputs=["ending.txt"])
 def endings(instance):
     cluster_helpers.note(instance.id, __file__)
     ending = (Path(__file__).parent / "ending.txt").read_text()
@@ -153,4 +153,4 @@ def test_hidden_files_stay_at_home(tmp_path, monkeypatch):
     (project := tmp_path / ".work").mkdir()
     monkeypatch.chdir(project)
     names = [project / "terms.txt", project / ".env", tmp_path / ".cache/token", tmp_path / "terms.txt"]
-    assert [may_travel(str(name)) for name in names] == [True, False, False, True]
+    assert [is_hidden(str(name)) for name in names] == [False, True, True, False]

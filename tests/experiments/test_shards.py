@@ -100,6 +100,8 @@ def label(tmp_path, write, monkeypatch):
 
 def test_a_rerun_skips_finished_shards_unless_something_has_changed(label, write, tmp_path, caplog):
     caplog.set_level(logging.INFO, "wiser_ext")
+    declared = RULES.replace("@tagging_rule", '@tagging_rule(cache_inputs=[HERE / "type.txt"])')
+    write("toy.py", declared)
     failure = write("fail", "")
     with pytest.raises(WiserError, match="out of luck"):
         label()
@@ -108,6 +110,7 @@ def test_a_rerun_skips_finished_shards_unless_something_has_changed(label, write
     assert label() == 6
     assert "Skipped 7 of 10 shards" in caplog.text
     assert label(overrides={"dataset_reader.label_model": "majority_vote"}) == 0
+
     write("text.txt", (tmp_path / "text.txt").read_text().replace("29", "99"))
     assert label() == 2
     damaged = next((tmp_path / "run/.wiser.shards").iterdir())
@@ -116,21 +119,53 @@ def test_a_rerun_skips_finished_shards_unless_something_has_changed(label, write
     assert label(force=True) == 20
     write("type.txt", "Y")
     assert label() == 20
-    write("toy.py", RULES.replace("(0, 1,", "(1, 2,"))
+    write("toy.py", declared.replace("(0, 1,", "(1, 2,"))
     assert label() == 20
     assert wiser_ext.read_documents(tmp_path / "run/train.parquet")[-1].predicted_spans == [(1, 2, "Y")]
     assert len(list((tmp_path / "run/.wiser.shards").iterdir())) == 10
 
 
-def test_shards_of_a_rule_with_hidden_inputs_serve_only_an_interrupted_run(label, write, caplog):
-    write("toy.py", RULES.replace('write(".")', 'write(__import__("os").environ.get("DOT", "."))'))
+@pytest.mark.parametrize(("recover", "seen"), [(True, 6), (False, 20)])
+def test_shards_of_a_users_rule_serve_only_a_recovered_run(label, write, recover, seen):
     failure = write("fail", "")
     with pytest.raises(WiserError, match="out of luck"):
         label()
     failure.unlink()
-    assert label() == 6
-    assert "What first_word read cannot all be seen" in caplog.text
-    assert label() == 20
+    assert label(recover=recover) == seen
+    assert label(recover=True) == 20
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_rule_learns_from_every_shard(label, write, tmp_path, workers):
+    learner = """
+from wiser_ext import TaggingRule
+SEEN = []
+
+class Last(TaggingRule):
+    def fit(self, corpus):
+        SEEN.extend(instance.words[1] for instance in corpus)
+        self.last = corpus[-1].words[1]
+
+    def apply_instance(self, instance):
+        return [(1, 2, f"of{len(SEEN)}")] if instance.words[1] == self.last else []
+"""
+    write("toy.py", learner)
+    label(workers=workers)
+    votes = [
+        document.tag_votes["Last"] for document in wiser_ext.read_documents(tmp_path / "run/train.parquet")
+    ]
+    assert votes == [[]] * 19 + [[(1, 2, "of20")]]
+
+
+def test_grid_search_and_the_dev_columns_count_every_shard(tmp_path):
+    config = small_config(dataset_reader__grid_search={"acc_prior": [0.001, 0.1]})
+    whole = wiser_ext.label(config, tmp_path / "whole")
+    shards = wiser_ext.label(config, tmp_path / "shards", {"dataset_reader.shard_size": 500})
+    assert shards["grid_search"] == whole["grid_search"]
+    whole, shards = (read_json(tmp_path / name / "rules.json") for name in ("whole", "shards"))
+    assert shards["spans"] == whole["spans"]
+    for rule, row in whole["rules"].items():
+        assert shards["rules"][rule] | {"digest": ""} == pytest.approx(row | {"digest": ""})
 
 
 def test_local_workers_give_the_same_labels_and_report_a_rules_error(tmp_path, write):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import marginals_of, random_markov_chain
 
+from wiser_ext import WiserError
 from wiser_ext.core.tag_set import TagSet
 from wiser_ext.models.crf import ConditionalRandomField
 
@@ -124,3 +125,10 @@ def test_under_mixed_precision_the_crf_keeps_full_precision(device):
         loss, path = crf.expected_nll(emissions, mask, *targets), crf.chain(emissions, mask).viterbi()
     torch.testing.assert_close(loss, crf.expected_nll(emissions.float(), mask, *targets))
     assert path.tolist() == crf.chain(emissions.float(), mask).viterbi().tolist()
+
+
+def test_a_mask_with_holes_is_refused():
+    _, crf, emissions, mask = random_case(0, "BIO", [3], True)
+    mask[0, 1] = False
+    with pytest.raises(WiserError, match="padding at the end"):
+        crf.chain(emissions, mask)

@@ -128,7 +128,7 @@ def test_an_edited_label_model_is_refused(folder, changes):
 
 def raise_tensor_version(path):
     with safetensors.safe_open(path, "pt") as file:
-        stamp = json.loads(file.metadata()["wiser"]) | {"format_version": 2}
+        stamp = json.loads(file.metadata()["wiser"]) | {"format_version": 99}
     tensors = safetensors.torch.load(path.read_bytes())
     safetensors.torch.save_file(tensors, path, {"wiser": json.dumps(stamp)})
 
@@ -139,35 +139,35 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(kind):
         if kind == "dataset":
             table, stamp = (
                 pq.read_table("adaptive/train.parquet"),
-                {"format": "wiser posterior dataset", "format_version": 2},
+                {"format": "wiser posterior dataset", "format_version": 99},
             )
             pq.write_table(
                 table.select(["id"]).replace_schema_metadata({"wiser": json.dumps(stamp)}), "f.parquet"
             )
             wiser_ext.read_documents("f.parquet")
         elif kind == "label model":
-            edit_json("adaptive/label_model.json", format_version=2, state=None)
+            edit_json("adaptive/label_model.json", format_version=99, state=None)
             LabelModel.load("adaptive/label_model.json")
         elif kind == "archive":
             wiser_ext.load_tagger(
-                repacked("crf.tar.gz", lambda folder: edit_json(folder / "meta.json", format_version=2))
+                repacked("crf.tar.gz", lambda folder: edit_json(folder / "meta.json", format_version=99))
             )
         else:
             if kind == "run":
-                edit_json("run/meta.json", format_version=2)
+                edit_json("run/meta.json", format_version=99)
             for path in Path("run").glob(f"{kind.replace(' ', '_')}_epoch_*"):
                 raise_tensor_version(path)
             wiser_ext.train("run/config.json", "run", recover=True)
 
-    with pytest.raises(WiserError, match=f"version 2 of the wiser .*{kind} format.*Upgrade"):
+    with pytest.raises(WiserError, match=f"version 99 of the wiser .*{kind} format.*Upgrade"):
         open_it()
 
 
 def test_labels_of_a_later_release_are_replaced_only_by_force(caplog):
     for name in ("meta.json", "rules.json"):
-        edit_json(f"adaptive/{name}", format_version=2)
+        edit_json(f"adaptive/{name}", format_version=99)
     config = read_json(Path("adaptive/config.json"))
     with pytest.raises(WiserError, match="Upgrade"):
         wiser_ext.label(config, "adaptive")
     wiser_ext.label(config, "adaptive", force=True)
-    assert "version 2 of the wiser rule summary format" in caplog.text
+    assert "version 99 of the wiser rule summary format" in caplog.text

@@ -1,73 +1,46 @@
-import sys
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from wiser_ext import Document, apply_rules
+from wiser_ext import Document, WiserError, apply_rules
 from wiser_ext.rules import applier
 
 MODULE = """
-import functools
-import re
+import os
 from pathlib import Path
 
 import toy_helpers
-from wiser_ext import DictionaryMatcher, PatternRule, TaggingRule, tagging_rule
+from wiser_ext import ConsistencyRule, DictionaryMatcher, PatternRule, tagging_rule
 
 HERE = Path(__file__).parent
-WANTED = {"a", "z"}
-PATTERN = re.compile("b")
-
-
-@functools.cache
-def is_wanted(word):
-    return word in WANTED or PATTERN.match(word)
-
 
 @tagging_rule
-def by_helper(instance):
-    return ["I-X" if is_wanted(word) else "ABS" for word in instance.words]
+def own(instance):
+    return [(0, 1, "X")]
 
-
-@tagging_rule
-def by_other_rule(instance):
-    return instance.spans("by_helper")
-
-
-@tagging_rule
-def by_import(instance):
-    return [(toy_helpers.position(), toy_helpers.position() + 1, "X")]
-
-
-@tagging_rule
-def by_late_file(instance):
-    return [(0, int((HERE / "end.txt").read_text()), "X")]
-
-
-class ByMethod(TaggingRule):
-    limit = 1
-
-    def apply_instance(self, instance):
-        return ["O" if token.is_stop and token.i < self.limit else "ABS" for token in instance.tokens]
-
+@tagging_rule(cache_inputs=[HERE / "end.txt", "$TOY_TYPE"])
+def declared(instance):
+    return [(toy_helpers.position(), int((HERE / "end.txt").read_text()), os.environ["TOY_TYPE"])]
 
 listed = DictionaryMatcher("listed", HERE / "terms.txt", i_label="X")
 pattern = PatternRule("pattern", [[{"LOWER": "c"}]], "X")
+repeated = ConsistencyRule("repeated", ["own"])
 """
 FILES = {
     "toy.py": MODULE,
     "toy_helpers.py": "def position():\n    return 0\n",
-    "end.txt": "1",
+    "end.txt": "2",
     "terms.txt": "c\n",
 }
-ALL = ["by_helper", "by_other_rule", "by_import", "by_late_file", "ByMethod", "listed", "pattern"]
+ALL = ["own", "declared", "listed", "pattern", "repeated"]
 
 
 @pytest.fixture
 def label(tmp_path, write, monkeypatch):
     """Gives the names of the rules that ran, after checking the votes against a run without the cache."""
     monkeypatch.setenv("WISER_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    sys.modules.pop("toy_helpers", None)  # That of another test.
+    monkeypatch.setenv("TOY_TYPE", "X")
     for name, content in FILES.items():
         write(name, content)
     ran, run = [], applier._run
@@ -89,49 +62,70 @@ def label(tmp_path, write, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [
-        ("toy.py", "import re\n", "import re\n\n# A comment\n", []),
-        ("toy.py", '{"a", "z"}', '{"a", "y"}', ["by_helper"]),
-        ("toy.py", '{"a", "z"}', '{"d", "z"}', ["by_helper", "by_other_rule"]),
-        ("toy.py", 'compile("b")', 'compile("c")', ["by_helper", "by_other_rule"]),
-        ("toy.py", "word in WANTED", "word not in WANTED", ["by_helper", "by_other_rule"]),
-        ("toy.py", "limit = 1", "limit = 0", ["ByMethod"]),
-        ("toy.py", '"LOWER": "c"', '"LOWER": "d"', ["pattern"]),
-        ("toy_helpers.py", "0", "1", ["by_import"]),
-        ("end.txt", "1", "2", ALL[3:]),
+        ("toy.py", "", "", []),
+        ("toy.py", '[(0, 1, "X")]', '[(1, 2, "X")]', ["declared", "repeated"]),
+        ("toy.py", '"LOWER": "c"', '"LOWER": "d"', ["declared", "pattern"]),
+        ("toy_helpers.py", "0", "1", ["declared"]),
+        ("end.txt", "2", "3", ["declared"]),
         ("terms.txt", "c", "d", ["listed"]),
     ],
 )
-def test_only_what_an_edit_touches_runs_again(label, write, file, old, new, expected):
+def test_own_code_always_runs_and_other_rules_when_an_edit_touches_them(
+    label, write, file, old, new, expected
+):
     write(file, FILES[file].replace(old, new))
-    assert label() == expected
+    assert label() == ["own", *expected]
 
 
-@pytest.mark.parametrize("at_import", ["", "end()"])
-def test_a_file_counts_for_every_rule_that_shares_its_loader(label, write, at_import):
-    shared = f"""
-@functools.cache
-def end():
-    return int((HERE / "shared.txt").read_text())
-{at_import}
-first, second = (tagging_rule(lambda _: [(0, end(), "X")], name=name) for name in ("first", "second"))
-"""
-    write("toy.py", MODULE + shared)
-    for content in "12":
-        write("shared.txt", content)
-        assert label() == ["first", "second"]
+def test_a_declared_variable_counts(label, monkeypatch):
+    monkeypatch.setenv("TOY_TYPE", "Y")
+    assert label() == ["own", "declared"]
 
 
 def test_all_rules_run_on_edited_text(label):
     assert label("a b c e") == ALL
 
 
+def test_a_stock_rule_can_be_kept_out_of_the_cache(label, write):
+    write("toy.py", MODULE + "listed.is_cacheable = False\n")
+    label()
+    assert label() == ["own", "listed"]
+
+
+def test_a_declared_file_must_exist(label, tmp_path):
+    (tmp_path / "end.txt").unlink()
+    with pytest.raises(WiserError, match=r"'declared' lists .*end\.txt in cache_inputs"):
+        label()
+
+
 @pytest.mark.parametrize(
-    "edit",
+    "reading",
     [
-        ("    limit = 1", "    limit = 1\n    is_cacheable = False"),
-        ("token.i < self.limit", "'X' in __import__('os').environ"),
+        "(HERE / 'word.txt').read_text()",
+        "os.environ['TOY_WORD']",
+        "sqlite3.connect(HERE / 'words.db').execute('select word from words').fetchone()[0]",
+        "subprocess.check_output(['cat', HERE / 'word.txt'], text=True)",
     ],
 )
-def test_a_rule_with_hidden_inputs_always_runs(label, write, edit):
-    write("toy.py", MODULE.replace(*edit))
-    assert label() == label() == ["ByMethod"]
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "rule = tagging_rule(lambda doc: [(i := doc.words.index({0}), i + 1, 'X')], name='rule')",
+        "rule = DictionaryMatcher('rule', [{0}], i_label='X')",
+        "class Own(DictionaryMatcher):\n"
+        "    def apply_instance(self, doc): return [(i := doc.words.index({0}), i + 1, 'X')]\n"
+        "rule = Own('rule', [])",
+    ],
+)
+def test_a_change_in_the_world_reaches_the_votes(tmp_path, write, monkeypatch, reading, rule):
+    imports = (
+        "import os, pathlib, sqlite3, subprocess\nfrom wiser_ext import DictionaryMatcher, tagging_rule\n"
+    )
+    module = write("toy.py", f"{imports}HERE = pathlib.Path(__file__).parent\n{rule.format(reading)}")
+    for position, word in enumerate("ab"):
+        write("word.txt", word)
+        monkeypatch.setenv("TOY_WORD", word)
+        with closing(sqlite3.connect(tmp_path / "words.db")) as database:
+            database.executescript(f"drop table if exists words; create table words as select '{word}' word")
+        (voted,) = apply_rules([str(module)], ["a b"], cache=True)
+        assert voted.tag_votes["rule"] == [(position, position + 1, "X")]

@@ -51,3 +51,9 @@ def test_the_checkpoint_of_an_interrupted_run(stored):
     wiser_ext.train("run/config.json", "run", recover=True)
     assert "Going on after epoch 9" in Path("run/out.log").read_text()
     assert_predicts_as_released("run", "crf", 1e-2)
+
+
+def test_an_archive_keeps_the_tokenizer_that_it_was_trained_with(trained):
+    text, first = "She takes vitamin D.", Path(__file__).with_name("v1") / "crf.tar.gz"
+    assert wiser_ext.load_tagger(first).tag(text).tokens[-1] == "D."
+    assert wiser_ext.load_tagger(trained).tag(text).tokens[-1] == "."

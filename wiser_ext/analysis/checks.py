@@ -13,8 +13,9 @@ from wiser_ext.rules.base import name_of
 _SUSPICIOUS_SHARE = 0.8
 _FEWEST_MENTIONS = 20
 _MOST_HELD_OUT = 100_000
+_DOCUMENTS_AT_ONCE = 1000
 
-Splits = Mapping[str, Sequence[Document]]
+Splits = Mapping[str, Iterable[Document]]
 
 
 def text_digests(documents: Iterable[Document]) -> list[tuple[str, str]]:
@@ -47,14 +48,16 @@ def shared_documents(splits: Mapping[str, Iterable[tuple[str, str]]]) -> Iterato
 
 def leaking_dictionaries(rules: Sequence[Rule], splits: Splits) -> Iterator[str]:
     listed = [rule for rule in rules if isinstance(rule, DictionaryMatcher | PhraseLinker)]
-    unseen = mention_spellings(document for name in splits if name != "train" for document in splits[name])
-    if not listed or len(unseen) < _FEWEST_MENTIONS:
+    held_out = (document for name in splits if name != "train" for document in splits[name])
+    if not listed or len(unseen := mention_spellings(held_out)) < _FEWEST_MENTIONS:
         return
-    if known := mention_spellings(splits["train"]):
-        unseen -= known
-    else:
-        text = "\n".join(spelling(document.text) for document in splits["train"])
-        unseen = {mention for mention in unseen if mention not in text}
+    known, written, train = set[str](), set[str](), iter(splits["train"])
+    while documents := list(itertools.islice(train, _DOCUMENTS_AT_ONCE)):
+        known |= mention_spellings(documents) & unseen
+        if not known:  # Without gold, a mention counts as seen if the training text has it.
+            text = "\n".join(spelling(document.text) for document in documents)
+            written |= {mention for mention in unseen - written if mention in text}
+    unseen -= known or written
     for rule in listed if len(unseen) >= _FEWEST_MENTIONS else []:
         if (share := share_listed(unseen, rule._terms.terms())) >= _SUSPICIOUS_SHARE:
             yield (

@@ -2,14 +2,16 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.analysis.scores import entity_numbers, span_f1
+from wiser_ext.analysis.scores import add_scores, entity_numbers, with_gold
 from wiser_ext.core.chain import Floats
+from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
@@ -53,7 +55,10 @@ class RuleCounts(NamedTuple):
         return cls(votes.num_tokens, pairs, _tagging_counts(votes, tags), _linking_counts(votes, same))
 
 
-def rule_rows(model: LabelModel, layout: Votes, counts: RuleCounts, dev: Sequence[Document]) -> list[RuleRow]:
+def rule_rows(
+    model: LabelModel, layout: Votes, counts: RuleCounts, dev: Iterable[Sequence[Document]]
+) -> list[RuleRow]:
+    """`dev` gives the dev documents shard by shard."""
     rows = [
         RuleRow(rule, kind, int(cast), _share(cast, chances), *(_share(part, cast) for part in parts))
         for kind, rules, table, chances in (
@@ -62,16 +67,22 @@ def rule_rows(model: LabelModel, layout: Votes, counts: RuleCounts, dev: Sequenc
         )
         for rule, (cast, *parts) in zip(rules, table, strict=True)
     ]
-    scored = [document for document in dev if document.spans is not None]
-    if not scored:
+    whole = SpanScorer()
+    without = {row.rule: SpanScorer() for row in rows}
+    matches: dict[str, Counter[str]] = {row.rule: Counter() for row in rows}
+    for documents in with_gold(dev):
+        votes, entities = Votes.from_documents(documents, layout.entity_types), entity_numbers(documents)
+        add_scores(whole, model, votes, documents)
+        for rule, scorer in without.items():
+            add_scores(scorer, model, model.hide(votes, [rule]), documents)
+            matches[rule].update(_against_gold(rule, documents, votes, entities))
+    if not whole.sequences:
         return rows
-    dev_votes = Votes.from_documents(scored, layout.entity_types)
-    f1, entities = span_f1(model, dev_votes, scored), entity_numbers(scored)
     return [
         dataclasses.replace(
             row,
-            **_against_gold(row.rule, scored, dev_votes, entities),
-            f1_without=span_f1(model, model.hide(dev_votes, [row.rule]), scored) - f1,
+            **_precision_and_recall(matches[row.rule], whole.gold.total()),
+            f1_without=without[row.rule].f1 - whole.f1,
         )
         for row in rows
     ]
@@ -127,28 +138,43 @@ def _linking_counts(votes: Votes, same: Floats) -> Floats:
 
 def _against_gold(
     rule: str, documents: Sequence[Document], votes: Votes, entities: np.ndarray
-) -> dict[str, Any]:
+) -> dict[str, int]:
+    """Counts that add up over shards."""
     if rule in votes.linking_rules:
         column, is_same = votes.links[:, votes.linking_rules.index(rule)], entities == np.roll(entities, 1)
-        right, inside = np.sum(column == np.where(is_same, 1, -1)), is_same & (entities > 0)
+        inside = is_same & (entities > 0)
         return {
-            "precision": _share(right, np.count_nonzero(column)),
-            "recall": _share(np.sum(column[inside] == 1), inside.sum()),
+            "links": np.count_nonzero(column),
+            "right links": np.sum(column == np.where(is_same, 1, -1)),
+            "pairs inside": inside.sum(),
+            "linked inside": np.sum(column[inside] == 1),
         }
     if rule not in votes.tagging_rules:
         return {}
-    voted = [
-        (document, span)
-        for document in documents
-        for span in document.tag_votes.get(rule, [])
-        if span.label != OUTSIDE
-    ]
-    if not voted:
-        is_voted = votes.tags[:, votes.tagging_rules.index(rule)] > 0
-        return {"precision": _share(np.sum(entities[is_voted] == 0), is_voted.sum())}
-    right = sum(
+    is_voted = votes.tags[:, votes.tagging_rules.index(rule)] > 0
+    are_right = [
         any((start, end, name) in (document.spans or []) for name in label.split(TYPE_SEPARATOR))
-        for document, (start, end, label) in voted
-    )
-    gold = sum(len(document.spans or []) + len(document.unaligned_spans) for document in documents)
-    return {"precision": _share(right, len(voted)), "recall": _share(right, gold)}
+        for document in documents
+        for start, end, label in document.tag_votes.get(rule, [])
+        if label != OUTSIDE
+    ]
+    return {
+        "spans": len(are_right),
+        "right spans": sum(are_right),
+        "tokens": is_voted.sum(),
+        "tokens outside": np.sum(entities[is_voted] == 0),
+    }
+
+
+def _precision_and_recall(counts: Counter[str], gold: int) -> dict[str, Any]:
+    if "links" in counts:
+        return {
+            "precision": _share(counts["right links"], counts["links"]),
+            "recall": _share(counts["linked inside"], counts["pairs inside"]),
+        }
+    if counts["spans"]:
+        return {
+            "precision": _share(counts["right spans"], counts["spans"]),
+            "recall": _share(counts["right spans"], gold),
+        }
+    return {"precision": _share(counts["tokens outside"], counts["tokens"])}

@@ -1,6 +1,6 @@
 """A label model's score on documents with gold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,11 +11,21 @@ from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
 
 
-def span_f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
-    scorer, decoded = SpanScorer(), Decoded(model.tag_set, model.infer(votes).path, votes.offsets)
+def add_scores(scorer: SpanScorer, model: LabelModel, votes: Votes, documents: Sequence[Document]) -> None:
+    _, _, path = model.infer(votes)
+    decoded = Decoded(model.tag_set, np.asarray(path), votes.offsets)
     for document, spans in zip(documents, decoded.spans(), strict=True):
         scorer.add(spans, document.spans or [], document.unaligned_spans)
-    return scorer.metrics()["f1-measure-overall"]
+
+
+def span_f1(model: LabelModel, votes: Votes, documents: Sequence[Document]) -> float:
+    add_scores(scorer := SpanScorer(), model, votes, documents)
+    return scorer.f1
+
+
+def with_gold(shards: Iterable[Sequence[Document]]) -> Iterator[list[Document]]:
+    """The labelled documents of each shard that has any."""
+    return filter(None, ([document for document in shard if document.spans is not None] for shard in shards))
 
 
 def entity_numbers(documents: Sequence[Document]) -> Ints:

@@ -1,5 +1,6 @@
 """What commands print. Users' text is never read as markup."""
 
+import errno
 import logging
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -52,6 +53,8 @@ def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
         place = error.filename or "the output or the temporary folder ($TMPDIR)"
         return f"The disk is full, at {place}. Make room and run this again. Training goes on with --recover."
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS) and error.filename:
+        return f"{error.filename} cannot be used: {error.strerror}. Change its permissions or the path."
     return str(error)
 
 

@@ -1,5 +1,6 @@
 """The `wiser` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import io
 import itertools
 import json
 import logging
@@ -10,6 +11,7 @@ from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from wiser_ext.commands import display, options, workbench
 from wiser_ext.core.errors import WiserError
@@ -17,8 +19,23 @@ from wiser_ext.core.memory import collect_seldom
 from wiser_ext.core.progress import hide_progress
 from wiser_ext.core.version import VERSION
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SystemExit as stop:  # Its status may be 0, which would pass for success.
+            raise WiserError(
+                f"The run did not finish: some code of yours called sys.exit({stop.code!r})."
+            ) from stop
+
+
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=_Commands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 
@@ -32,6 +49,8 @@ app.add_typer(cache, name="cache")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may know no more than ASCII.
     display.log_to_terminal()
     collect_seldom()
     try:
@@ -88,6 +107,7 @@ def label(
     format: options.Format = None,
     overrides: options.Overrides = "",
     force: options.Force = False,
+    recover: options.Recover = False,
     workers: options.Workers = 1,
     scheduler: options.Scheduler = None,
     shard_size: options.ShardSize = None,
@@ -95,6 +115,7 @@ def label(
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
     from wiser_ext.core.config import load_config
+    from wiser_ext.data.readers.base import format_section
     from wiser_ext.experiments import labelling
     from wiser_ext.experiments.parallel.pool import Workers
 
@@ -105,7 +126,10 @@ def label(
         "train_data_path": train,
         "validation_data_path": dev,
         "test_data_path": test,
-        "dataset_reader.type": format,
+        **{
+            f"dataset_reader.{key}": value
+            for key, value in (format_section(format) if format else {}).items()
+        },
         "dataset_reader.shard_size": shard_size,
         "dataset_reader.rules": rules or None,
         "dataset_reader.label_model": label_model and {"type": label_model},
@@ -114,7 +138,7 @@ def label(
         config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
     )
     metrics, rule_rows, changes = labelling.label_and_compare(
-        load_config(merged, overrides), serialization_dir, force, Workers(workers, scheduler)
+        load_config(merged, overrides), serialization_dir, force, Workers(workers, scheduler), recover
     )
     display.print_rules(rule_rows)
     if changes is not None:
@@ -130,7 +154,7 @@ def train(
     config: options.ConfigFile,
     serialization_dir: options.RunFolder,
     overrides: options.Overrides = "",
-    recover: Annotated[bool, Option("--recover", "-r", help="Go on with an interrupted run.")] = False,
+    recover: options.Recover = False,
     force: options.Force = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop before the first epoch.")] = False,
     file_friendly_logging: options.PlainLog = False,
@@ -229,12 +253,14 @@ def convert(
     include_package: options.Packages = None,
 ) -> None:
     """Write a file of any readable format in another."""
+    from wiser_ext.data.output_guard import check_output
     from wiser_ext.data.readers import any_format
     from wiser_ext.data.readers.table import TableReader
     from wiser_ext.data.writers import output_format, write_documents
 
     options.include(include_package)
     output_format(output_file, format=to)
+    check_output(output_file, [input_file])
     reader, numbers = TableReader(text_column) if text_column else any_format(format), itertools.count()
     documents = (document for document, _ in zip(reader.stream(input_file), numbers, strict=False))
     write_documents(documents, output_file, format=to, scheme=cast(Any, scheme.upper()))

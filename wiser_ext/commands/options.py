@@ -28,13 +28,16 @@ Packages = Annotated[
 Format = Annotated[
     str | None,
     Option(
-        "--format", metavar="READER", help="The input's format, if it is not to be told from its content."
+        "--format",
+        metavar="READER",
+        help="The input's format, as in conll or conll:tag_column=2. The default is to detect it.",
     ),
 ]
 OutputFile = Annotated[Path | None, Option(metavar="FILE", help="Where to write the result.")]
 CudaDevice = Annotated[int, Option(min=-1, help="The GPU's number, or -1 for the CPU.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Sequences per batch. The default is that of training.")]
 Force = Annotated[bool, Option("--force", "-f", help="Delete what an earlier run wrote to the folder.")]
+Recover = Annotated[bool, Option("--recover", "-r", help="Go on with an interrupted run.")]
 PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progress bars.")]
 WeightsFile = Annotated[
     Path | None, Option(metavar="FILE", help="The weights of another epoch or round of the run.")

@@ -22,11 +22,12 @@ def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
     dev: Annotated[str | None, Option(metavar="FILE", help="Documents with gold, if you have any.")] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
+    format: options.Format = None,
 ) -> None:
     """Write a config and a rule module for your own text and types."""
     from wiser_ext.experiments.starter import start_task
 
-    config, rules = start_task(folder, train, types, dev, text_column)
+    config, rules = start_task(folder, train, types, dev, text_column, format)
     print(f"Put your terms into {rules}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
 
 

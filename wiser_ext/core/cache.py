@@ -81,7 +81,7 @@ class Cache:
             return
         try:
             # The checksum catches what a power cut leaves, at less cost than flushing every entry.
-            with atomic_path(self._path(key), durable=False) as temporary:
+            with atomic_path(self._path(key), durable=False, recorded=False) as temporary:
                 temporary.write_bytes(_checksum(content) + content)
             self._keep_within_limit(len(content))
         except OSError as error:

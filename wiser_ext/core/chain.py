@@ -4,8 +4,10 @@ Sequences lie end to end: N sequences of T tokens in all, over K tags. Scores ar
 minus infinity forbids a tag or a transition.
 """
 
+import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -20,8 +22,13 @@ _LOG_SMALLEST = float(np.log(_SMALLEST))
 # Paths whose scores differ by less are tied. The lower tag index wins a tie, and O has index 0.
 _TIE = 1e-9
 
-# Sums may be reordered, so that they vectorise. Infinities keep their meaning.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles at the first call. Sums may be reordered, so that they vectorise, but infinities hold."""
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    with contextlib.suppress(RuntimeError):  # No folder can be written, so each process compiles.
+        compiled.enable_caching()
+    return compiled
 
 
 class Marginals(NamedTuple):

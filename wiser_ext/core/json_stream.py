@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from wiser_ext.core import limits
 from wiser_ext.core.text_files import TextFile
@@ -51,7 +52,7 @@ def is_too_deep(value: object) -> bool:
 class _Scanner:
     def __init__(self, file: TextFile) -> None:
         self._file, self._chunks = file, file.chunks()
-        self._decoder = json.JSONDecoder(parse_float=_number)
+        self._decoder = json.JSONDecoder()
         self._text, self._position = "", 0
         self.line = 1
 
@@ -105,7 +106,6 @@ class _Scanner:
         return size > 0
 
 
-def _number(text: str) -> float:
-    """Data frames write whole numbers as 1.0."""
-    number = float(text)
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+def whole(value: Any) -> Any:
+    """Data frames write whole numbers as 1.0. Any other value is left as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

@@ -29,6 +29,10 @@ class SpanScorer:
         self.gold += other.gold
         self.sequences += other.sequences
 
+    @property
+    def f1(self) -> float:
+        return self.metrics(per_type=False).get("f1-measure-overall", 0.0)
+
     def metrics(self, per_type: bool = True) -> dict[str, float]:
         """The scores as fractions. Empty if no sequence had gold."""
         if not self.sequences:

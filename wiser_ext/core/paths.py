@@ -16,6 +16,17 @@ _SHIPPED_FOLDERS = ("configs", "rules", "data/sample")
 
 # On a cluster's worker: the folder with a copy of the user's files, and their $WISER_DATA.
 _relocation: ContextVar[tuple[Path, Path] | None] = ContextVar("relocation", default=None)
+_found_files: ContextVar[set[str] | None] = ContextVar("found_files", default=None)
+
+
+@contextmanager
+def noting_found_files() -> Iterator[set[str]]:
+    """Collects the files that our own functions, such as `read_terms`, are asked to read in the block."""
+    token = _found_files.set(found := set[str]())
+    try:
+        yield found
+    finally:
+        _found_files.reset(token)
 
 
 @contextmanager
@@ -29,12 +40,6 @@ def relocated(root: Path, data_folder: Path) -> Iterator[None]:
 
 def below(root: Path, absolute: StrPath) -> Path:
     return root.joinpath(*Path(absolute).parts[1:])
-
-
-def original_path(name: str) -> str:
-    """The user's own name for a file that may be a worker's copy."""
-    relocation = _relocation.get()
-    return name.removeprefix(str(relocation[0])) if relocation else name
 
 
 def data_root() -> Path:
@@ -56,7 +61,9 @@ def shipped_root() -> Path:
 
 def expand_path(name: StrPath) -> Path:
     """Expands `~` and `$WISER_DATA`, and finds shipped files from any working folder."""
-    path = Path(os.fspath(name).replace(_DATA_VARIABLE, str(data_root()))).expanduser()
+    path = Path(os.fspath(name).replace(_DATA_VARIABLE, str(data_root())))
+    if not os.path.lexists(path):
+        path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on a name such as ~x.txt)
     if (relocation := _relocation.get()) and path.is_absolute() and below(relocation[0], path).exists():
         return below(relocation[0], path)
     is_shipped = any(path.is_relative_to(folder) for folder in _SHIPPED_FOLDERS)
@@ -76,6 +83,8 @@ def find_file(name: StrPath) -> Path:
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a file.")
     if path.exists():
+        if (found := _found_files.get()) is not None:
+            found.add(str(path.absolute()))
         return path
     if _DATA_VARIABLE in os.fspath(name):
         fix = (

@@ -98,7 +98,7 @@ def include_package(name: str) -> None:
     with importing_from(Path.cwd()):
         try:
             module = importlib.import_module(name)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ConfigError(
                 f"--include-package {name}: {type(error).__name__}: {error}. "
                 "Give the dotted name of a working module that is installed or lies in the current folder."

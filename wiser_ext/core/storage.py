@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.json_stream import is_too_deep
+from wiser_ext.core.manifest import claim
 
 PARTIAL_SUFFIX = ".partial"
 LOCK = ".wiser.lock"
@@ -27,13 +28,15 @@ _LEFTOVER = re.compile(r"\.(wiser\.\w+|.+\.[0-9a-f]{8})\.partial")
 
 
 @contextmanager
-def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
+def atomic_path(path: Path, durable: bool = True, recorded: bool = True) -> Iterator[Path]:
     """A temporary path that replaces `path` only if the block ends without an error."""
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not path.is_file():
         yield path  # A pipe or /dev/stdout must be written to, not replaced.
         return
+    if recorded:
+        claim(path)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")

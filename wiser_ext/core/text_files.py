@@ -4,26 +4,21 @@ import codecs
 import gzip
 import io
 import logging
-import re
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 
 logger = logging.getLogger(__name__)
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# By preference. Text that is valid UTF-8 is that, however odd it looks, so no reading is judged by its looks.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _GZIP_MARK = b"\x1f\x8b"
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _CHUNK_BYTES = 2**18
 
 
@@ -35,13 +30,16 @@ class TextFile:
         self.name = name or str(path)
         self._has_warned = False
 
+    @property
+    def is_packed(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(2) == _GZIP_MARK
+
     def byte_chunks(self) -> Iterator[bytes]:
         try:
             with self.path.open("rb") as raw:
                 file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MARK) else raw
-                while chunk := file.read(_CHUNK_BYTES):
-                    # So that a chunk never holds just the first byte of its only UTF-8 sequence.
-                    yield chunk if chunk[-1:].isascii() else chunk + file.read(3)
+                yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise DataError(
                 f"{self.name} is a damaged or cut-off gzip file ({error}). Copy it again."
@@ -52,8 +50,13 @@ class TextFile:
     def chunks(self) -> Iterator[str]:
         last, line, line_length = "", 1, 0
         for decoded in self._decoded():
+            if "\0" in decoded and not last:
+                raise DataError(
+                    f"{self.name} is not a text file, or is UTF-16 without a byte-order mark. "
+                    "Unpack it, or save it as UTF-8 text."
+                )
             # Files joined end to end keep each one's byte-order mark.
-            text = (last + decoded).replace("\n\ufeff", "\n")
+            text = (last + decoded if last else decoded.removeprefix("\ufeff")).replace("\n\ufeff", "\n")
             text, last = text[:-1], text[-1:]
             if line_length + len(text.partition("\n")[0]) > limits.LINE_CHARACTERS:
                 raise self.error(line, f"it is longer than {limits.LINE_CHARACTERS:,} characters. Split it.")
@@ -94,58 +97,45 @@ class TextFile:
                 )
 
     def _decoded(self) -> Iterator[str]:
-        encoding, decoder, line = None, None, 1
+        encoding, line, chunks = "ascii", 1, self.byte_chunks()
+        decoder = codecs.getincrementaldecoder(encoding)()
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         try:
-            for number, chunk in enumerate(self.byte_chunks()):
-                encoding = encoding or (None if number else self._encoding_by_start(chunk))
-                if encoding is None and not chunk.isascii():
-                    encoding = self._eight_bit_encoding(chunk)
-                elif encoding == "cp1252" and _has_utf8(chunk):
-                    chunk.decode("ascii")  # Two encodings in one file: this reports the place.
-                decoder = decoder or (codecs.getincrementaldecoder(encoding)() if encoding else None)
-                text = line_ends.decode(decoder.decode(chunk) if decoder else chunk.decode("ascii"))
+            for chunk in chunks:
+                if encoding == "ascii" and not chunk.isascii():
+                    chunk += (following := next(chunks, b""))
+                    encoding = self._encoding(chunk if len(following) < _CHUNK_BYTES else _uncut(chunk))
+                    decoder = codecs.getincrementaldecoder(encoding)()
+                if encoding == "cp1252" and not chunk.decode(errors="ignore").isascii():
+                    raise DataError(f"{self.name} mixes UTF-8 with another encoding. Save it as UTF-8.")
+                text = line_ends.decode(decoder.decode(chunk))
                 line += text.count("\n")
                 yield text
-            yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
+            yield line_ends.decode(decoder.decode(b"", final=True), final=True)
         except UnicodeDecodeError as error:
-            line += (
-                error.object[: error.start]
-                .decode(error.encoding if encoding != "cp1252" else "ascii", "replace")
-                .count("\n")
-            )
-            raise self.error(line, f"not valid {encoding} text. Save the file as UTF-8.") from None
+            line += error.object[: error.start].count(b"\n")
+            raise self.error(line, f"not valid {error.encoding} text. Save the file as UTF-8.") from None
 
-    def _encoding_by_start(self, chunk: bytes) -> str | None:
-        head = chunk[:4096]
-        for mark, encoding in _BYTE_ORDER_MARKS:
-            if head.startswith(mark):
-                return encoding
-        for encoding, high, low in (
-            ("utf-16-le", head[1::2], head[::2]),
-            ("utf-16-be", head[::2], head[1::2]),
-        ):
-            if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
-                return encoding
-        if b"\x00" in head or len(_CONTROL_BYTE.findall(head)) > len(head) / 50:
-            raise DataError(f"{self.name} is not a text file. Unpack it, or export it as UTF-8 text.")
-        return None
-
-    def _eight_bit_encoding(self, chunk: bytes) -> str:
-        if _has_utf8(chunk):
-            return "utf-8"
-        if not self._has_warned:
+    def _encoding(self, sample: bytes) -> str:
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        if not matches:
+            raise DataError(f"{self.name} is not a text file in a known encoding. Save it as UTF-8 text.")
+        encoding = min(
+            (name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index
+        )
+        if encoding == "cp1252" and b"\0" not in sample and not self._has_warned:
             self._has_warned = True
             logger.warning(
                 "%s is not UTF-8, so it is read as Windows-1252. If that is wrong, save it as UTF-8.",
                 self.name,
             )
-        return "cp1252"
+        return encoding
 
 
-def _has_utf8(chunk: bytes) -> bool:
-    """Windows-1252 text almost never holds a valid multi-byte sequence."""
-    return not chunk.decode("utf-8", errors="ignore").isascii()
+def _uncut(sample: bytes) -> bytes:
+    """Up to its last aligned pair of ASCII bytes, which ends a character in each of the encodings."""
+    ends = range(len(sample) // 4 * 4, 0, -4)
+    return sample[: next((end for end in ends if sample[end - 2 : end].isascii()), len(sample))]
 
 
 def read_text(path: Path) -> str:

@@ -1,6 +1,7 @@
-"""Elements from an XML file of any size. Entities are never expanded."""
+"""Elements from an XML file of any size. Entities that it declares are never expanded."""
 
 from collections.abc import Iterator
+from html.entities import entitydefs
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException
@@ -10,9 +11,9 @@ from wiser_ext.core import limits
 from wiser_ext.core.text_files import TextFile
 
 
-def xml_elements(file: TextFile, tag: str) -> Iterator[tuple[int, Element]]:
-    """Each outermost element with this tag, and the line where it starts."""
-    collector, unfinished, has_begun = _Collector(file, tag), 0, False
+def xml_elements(file: TextFile, *tags: str) -> Iterator[tuple[int, Element]]:
+    """Each outermost element with one of these tags, and the line where it starts. Namespaces are dropped."""
+    collector, unfinished, has_begun, tag = _Collector(file, tags), 0, False, tags[0]
     try:
         for chunk in file.chunks():
             text = chunk if has_begun else chunk.lstrip()  # XML allows nothing before its declaration.
@@ -40,12 +41,13 @@ def xml_elements(file: TextFile, tag: str) -> Iterator[tuple[int, Element]]:
 class _Collector:
     """A parser's target that builds only the wanted elements."""
 
-    def __init__(self, file: TextFile, tag: str) -> None:
-        self._file, self._tag = file, tag
+    def __init__(self, file: TextFile, tags: tuple[str, ...]) -> None:
+        self._file, self._tags = file, tags
         self._builder: TreeBuilder | None = None
         self._depth = self._start_depth = self._start_line = self.lines_skipped = 0
         self.finished: list[tuple[int, Element]] = []
         self.parser = XMLParser(target=self)
+        self.parser.entity.update(entitydefs)  # What JATS's DTD, which is not fetched, would define.
         self._expat = self.parser.parser
 
     @property
@@ -58,11 +60,12 @@ class _Collector:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
+        tag = tag.rpartition("}")[2]
         if self._depth > limits.NESTING:
             raise self._file.error(
                 self.line, f"the XML is nested over {limits.NESTING} levels deep. Check it."
             )
-        if self._builder is None and tag == self._tag:
+        if self._builder is None and tag in self._tags:
             self._builder, self._start_depth, self._start_line = TreeBuilder(), self._depth, self.line
         if self._builder is not None:
             self._builder.start(tag, attributes)
@@ -73,7 +76,7 @@ class _Collector:
 
     def end(self, tag: str) -> None:
         if self._builder is not None:
-            element = self._builder.end(tag)
+            element = self._builder.end(tag.rpartition("}")[2])
             if self._depth == self._start_depth:
                 self.finished.append((self._start_line, element))
                 self._builder = None

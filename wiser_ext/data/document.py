@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -63,6 +63,11 @@ class Document:
             tag_votes={rule: votes for rule, votes in self.tag_votes.items() if rule not in rules},
             link_votes={rule: votes for rule, votes in self.link_votes.items() if rule not in rules},
         )
+
+    def without_breaks_in(self, spans: Iterable[Span]) -> "Document":
+        """A copy in which no sentence starts inside one of these spans."""
+        inside = {position for start, end, _ in spans for position in range(start + 1, end)}
+        return self.but(sentence_starts=[start for start in self.sentence_starts if start not in inside])
 
     def _repr_html_(self) -> str:
         return document_html(self)

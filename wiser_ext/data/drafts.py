@@ -18,6 +18,7 @@ class Draft(NamedTuple):
     finish: Callable[[Tokenizer], Document]  # It must survive pickling.
     characters: int
     line: int | None = None
+    format: str = ""
 
     @classmethod
     def of_document(cls, document: Document, line: int | None = None) -> "Draft":

@@ -1,6 +1,7 @@
 """Turns a batch of sentences into the integer arrays that an embedder takes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +71,13 @@ class CharactersIndexer(TokenIndexer):
 class TransformerIndexer(TokenIndexer):
     """Makes no arrays: the embedder cuts words into pieces itself, so the two cannot disagree."""
 
-    def __init__(self, model_name: str | None = None, max_length: Count | None = None) -> None:
+    def __init__(
+        self,
+        model_name: str | None = None,
+        max_length: Count | None = None,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        namespace: str = "tags",
+    ) -> None:
+        self.tokenizer_kwargs = tokenizer_kwargs
         self.model_name = model_name
         self.max_length = max_length

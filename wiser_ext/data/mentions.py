@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from wiser_ext.core.spans import Span
+from wiser_ext.core.spans import Span, without_overlaps
 from wiser_ext.data.document import LARGEST_OFFSET, Document
+
+# In a spaCy document's user data: its entities are a model's.
+PREDICTED = "wiser_predicted"
 
 
 class Mention(NamedTuple):
@@ -28,6 +31,12 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
             document.unaligned_spans.append(Span(start, end, mention.label))
         else:
             document.spans.append(Span(first, last + 1, mention.label))
+
+
+def set_predictions(document: Document, mentions: Iterable[Mention]) -> None:
+    """For spans that nobody has reviewed. Those that miss the tokens are dropped."""
+    set_gold(aligned := document.but(unaligned_spans=[]), mentions)
+    document.predicted_spans = without_overlaps(aligned.spans or [])
 
 
 def shown_mentions(document: Document) -> list[Mention]:

@@ -21,7 +21,7 @@ from wiser_ext.data.document import Document, Links
 
 FORMAT = Format("wiser posterior dataset", 1)
 
-_STAMP_KEY = b"wiser"
+STAMP_KEY = b"wiser"
 _TOKENS_PER_GROUP = 200_000
 _DOCUMENTS_PER_BATCH = 250
 _POSITIONS = pa.list_(pa.int32())
@@ -64,7 +64,7 @@ def write_tables(tables: Iterable[pa.Table], target: Path | io.BytesIO) -> None:
     """One dataset from the tables of its parts."""
     first = next(tables := iter(tables), to_table([]))
     labels: list[str] = next(filter(None, first["labels"].to_pylist()), [])
-    schema = first.schema.with_metadata({_STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
+    schema = first.schema.with_metadata({STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
     with pq.ParquetWriter(target, schema, compression="zstd", write_page_checksum=True) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table)
@@ -74,7 +74,7 @@ def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Documen
     try:
         source = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
         with source, pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False) as file:
-            FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(_STAMP_KEY, "null")), name)
+            FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(STAMP_KEY, "null")), name)
             present = [
                 name
                 for name in _PLAIN_COLUMNS.names

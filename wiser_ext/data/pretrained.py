@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,11 @@ from wiser_ext.data.word_pieces import WordEncoder
 logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_LENGTH = 512
+Settings = Mapping[str, Any]
+_NONE: Settings = {}
+_SAFELY = {"trust_remote_code": False}
+_REFUSED = {"trust_remote_code", "auto_map", "gguf_file"}
+_LOCATION_KEYS = ("revision", "subfolder", "cache_dir", "local_files_only", "token")
 
 
 @contextmanager
@@ -40,10 +45,38 @@ def quiet_transformers(source: str) -> Iterator[Any]:
             transformers.logging.enable_progress_bar()
 
 
-def load_config_and_tokenizer(source: str) -> tuple[Any, Any]:
+def load_config_and_tokenizer(
+    source: str, transformer_kwargs: Settings = _NONE, tokenizer_kwargs: Settings = _NONE
+) -> tuple[Any, Any]:
+    """A tokenizer keeps case if its vocabulary has capitals, unless `do_lower_case` is set somewhere."""
+    for key in _REFUSED.intersection([*transformer_kwargs, *tokenizer_kwargs]):
+        if transformer_kwargs.get(key) or tokenizer_kwargs.get(key):
+            raise ConfigError(f"'{key}' is refused, since opening an archive must run no code. Remove it.")
+    location = location_of(transformer_kwargs)
+    given = location | {key: value for key, value in tokenizer_kwargs.items() if value is not None} | _SAFELY
     with quiet_transformers(source) as transformers:
-        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-        return config, transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        from transformers.models.auto.tokenization_auto import get_tokenizer_config
+
+        config = transformers.AutoConfig.from_pretrained(source, **{**transformer_kwargs, **_SAFELY})
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **given)
+        is_guessed = getattr(tokenizer, "do_lower_case", False) and "do_lower_case" not in tokenizer_kwargs
+        if (
+            is_guessed
+            and _is_cased(tokenizer)
+            and "do_lower_case" not in get_tokenizer_config(source, **location_of(given))
+        ):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(source, **given, do_lower_case=False)
+        return config, tokenizer
+
+
+def location_of(settings: Settings) -> dict[str, Any]:
+    """Those that say where the files are."""
+    return {key: value for key, value in settings.items() if key in _LOCATION_KEYS}
+
+
+def _is_cased(tokenizer: Any) -> bool:
+    words = [piece for piece in tokenizer.get_vocab() if piece.isalpha()]
+    return sum(word != word.lower() for word in words) > len(words) / 100
 
 
 def longest_input(config: Any, tokenizer: Any) -> int:
@@ -74,11 +107,11 @@ def untrained_transformer(source: str, config: Any) -> Any:
         )
 
 
-def pretrained_transformer(source: str) -> Any:
+def pretrained_transformer(source: str, config: Any = None, location: Settings = _NONE) -> Any:
     # When the weights are loaded must not change the random numbers that training gets.
     with quiet_transformers(source) as transformers, torch.random.fork_rng(devices=[]):
         model, report = transformers.AutoModel.from_pretrained(
-            source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            source, config=config, dtype=torch.float32, output_loading_info=True, **location, **_SAFELY
         )
     if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
         logger.warning("'%s' has no weights for %s, which start at random.", source, ", ".join(missing))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.core.errors import abridge
+from wiser_ext.core.json_stream import whole
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.data.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
@@ -18,6 +19,15 @@ RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
     *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
     *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts"),
+)
+_KEYS_THAT_COUNT_TOKENS = (
+    "spans",
+    "predicted_spans",
+    "tag_votes",
+    "link_votes",
+    "sentence_starts",
+    "predicate",
+    "unary_marginals",
 )
 
 
@@ -56,7 +66,7 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if not isinstance(record, Mapping):
         raise ValueError(f'expected an object such as {{"text": "..."}}, got {abridge(record)}.')
     given = {key: value for key, value in record.items() if value is not None}
-    document = _text_and_tokens(given, str(given.get("id", default_id)), tokenizer)
+    document = _text_and_tokens(given, str(whole(given.get("id", default_id))), tokenizer)
     length = len(document.tokens)
     if "predicate" in given:
         (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
@@ -102,7 +112,8 @@ def _text_and_tokens(record: Record, document_id: str, tokenizer: Tokenizer) -> 
     if "tokens" in record:
         document = Document(document_id, tokens, text, _token_offsets(record, len(tokens), len(text)))
     else:
-        document = tokenizer.tokenize(document_id, text)
+        counts_tokens = any(record.get(key) for key in _KEYS_THAT_COUNT_TOKENS)
+        document = (tokenizer.for_records() if counts_tokens else tokenizer).tokenize(document_id, text)
     if "sentence_starts" in record and document.tokens:
         starts = _positions(record["sentence_starts"], "sentence_starts", 0, len(document.tokens))
         document.sentence_starts = sorted({0, *starts})
@@ -129,6 +140,8 @@ def _spans(value: object, key: str, length: int | None) -> list[Span]:
             start, end, label = item
         except (TypeError, ValueError):
             start = end = label = None
+        if type(start) is float or type(end) is float:
+            start, end = whole(start), whole(end)
         if type(start) is not int or type(end) is not int or not isinstance(label, str) or not label.strip():
             raise ValueError(f"'{key}' holds {abridge(item)}. Write each span as [start, end, type].")
         if length is not None and not 0 <= start < end <= length:
@@ -220,6 +233,9 @@ def _typed(value: Any, expected: type, key: str) -> Any:
 
 def _list_of(value: Any, expected: type | tuple[type, ...], key: str) -> list[Any]:
     items = list(value) if isinstance(value, tuple) else _typed(value, list, key)
+    if {*map(type, items)} <= {expected}:
+        return items
+    items = list(map(whole, items)) if expected is int else items
     for item in items:
         if not isinstance(item, expected) or isinstance(item, bool):
             kind = {str: "strings", int: "whole numbers"}.get(expected, "values of one kind")  # type: ignore[arg-type]

@@ -15,6 +15,9 @@ class _Remembering(Tokenizer):
         self._known = known
         self.used: dict[str, list[list[int]]] = {}
 
+    def for_records(self) -> Tokenizer:
+        return self._tokenizer.for_records()
+
     def tokenize(self, document_id: str, text: str) -> Document:
         key = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
         if key not in self._known:

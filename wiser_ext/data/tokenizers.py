@@ -1,24 +1,29 @@
 """Cuts raw text into tokens and sentences, keeping character offsets."""
 
+import copy
 import functools
 import importlib.metadata
 import re
 import sys
+import threading
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.errors import ConfigError, DataError, abridge
 from wiser_ext.core.paths import folder_stamp
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.version import VERSION
 from wiser_ext.data.document import Document
+from wiser_ext.data.word_breaks import follows_short_form, word_parts
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.vocab import Vocab
 
+_one_at_a_time = threading.Lock()  # Another thread may be loading a pipeline afresh.
 _MOST_WORDS = 300_000
 # spaCy strips marks off a word one at a time, and would take minutes over a long run of them.
 _LONG_WORD = re.compile(r"(?<!\S)(?=\S{500})\S*")
@@ -29,6 +34,10 @@ class Tokenizer(Registrable):
 
     def tokenize(self, document_id: str, text: str) -> Document:
         raise NotImplementedError
+
+    def for_records(self) -> "Tokenizer":
+        """For a record that counts tokens and lists none. Its offsets must mean the same in every release."""
+        return self
 
 
 @Tokenizer.register("whitespace")
@@ -45,27 +54,56 @@ class WhitespaceTokenizer(Tokenizer):
 class SpacyTokenizer(Tokenizer):
     """spaCy's rules for `language`, which need no download, or else an installed `pipeline`.
 
-    Each character of `split_at` is a token of its own, wherever it stands.
+    Each character of `split_at` is a token of its own, wherever it stands. Without a `pipeline` it also
+    cuts at the brackets, signs and full stops that spaCy leaves in a word, which `version` 1 does not.
     """
 
-    def __init__(self, language: str = "en", pipeline: str | None = None, split_at: str = "") -> None:
+    def __init__(
+        self,
+        language: str = "en",
+        pipeline: str | None = None,
+        split_at: str = "",
+    ) -> None:
         self._part = re.compile(f"[^{re.escape(split_at)}]+|." if split_at else ".+", re.DOTALL)
         self.pipeline = pipeline or f"blank:{language}"
+        self.version = 1 if pipeline else 2
 
     def tokenize(self, document_id: str, text: str) -> Document:
-        if is_overgrown(self._nlp.vocab):
-            del self._nlp
+        with _one_at_a_time:
+            if is_overgrown(self._nlp.vocab):
+                del self._nlp
+            doc = self._nlp(_LONG_WORD.sub(_masked, text))
         offsets: list[tuple[int, int]] = []
         sentence_starts = []
-        for token in self._nlp(_LONG_WORD.sub(_masked, text)):
-            if token.is_sent_start or token.text.count("\n") > 1:
+        for token in doc:
+            word, start = token.text, token.idx
+            if token.is_sent_start or word.count("\n") > 1:
                 sentence_starts.append(len(offsets))
-            if not token.is_space:
-                offsets += [
-                    part.span() for part in self._part.finditer(text, token.idx, token.idx + len(token))
-                ]
+            if word.isalnum() and self._part.fullmatch(word):
+                offsets.append((start, start + len(word)))
+            elif not word.isspace():
+                for piece in (
+                    word_parts(text, start, start + len(word))
+                    if self.version > 1
+                    else [(start, start + len(word))]
+                ):
+                    offsets += [part.span() for part in self._part.finditer(text, *piece)]
         tokens = [text[start:end] for start, end in offsets]
-        return Document(document_id, tokens, text, offsets, [i for i in sentence_starts if i < len(tokens)])
+        starts = [
+            i
+            for i in sentence_starts
+            if i < len(tokens) and not (self.version > 1 and follows_short_form(text, offsets[i][0]))
+        ]
+        return Document(document_id, tokens, text, offsets, starts)
+
+    def for_records(self) -> Tokenizer:
+        return self if self.version == 1 else self._first_version
+
+    @cached_property
+    def _first_version(self) -> "SpacyTokenizer":
+        first = copy.copy(self)
+        first.version = 1
+        return first
 
     def identity(self) -> list[object]:
         """Changes whenever the tokens may."""
@@ -73,6 +111,7 @@ class SpacyTokenizer(Tokenizer):
             VERSION,
             type(self).__name__,
             self._part.pattern,
+            self.version,
             pipeline_identity(self.pipeline),
             _version("scispacy"),
         ]
@@ -91,6 +130,7 @@ class ScispacyTokenizer(SpacyTokenizer):
 
     def __init__(self) -> None:
         super().__init__("en")
+        self.version = 1
 
     @cached_property
     def _nlp(self) -> "Language":
@@ -105,6 +145,18 @@ class ScispacyTokenizer(SpacyTokenizer):
             nlp.tokenizer = combined_rule_tokenizer(nlp)
         nlp.add_pipe("sentencizer")
         return nlp
+
+
+def as_documents(items: Iterable[Document | str], tokenizer: Tokenizer) -> list[Document]:
+    """Each string is tokenised as a text, and numbered by its place from 1."""
+    listed = list(items) if isinstance(items, Iterable) and not isinstance(items, str | bytes) else [items]
+    for item in listed:
+        if not isinstance(item, Document | str):
+            raise DataError(f"Expected a text or a Document, and got {abridge(item)}. Pass strings.")
+    return [
+        tokenizer.tokenize(str(number), item) if isinstance(item, str) else cast(Document, item)
+        for number, item in enumerate(listed, start=1)
+    ]
 
 
 def _masked(run: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """Runs a transformer over words: cuts them into pieces and windows, and pools pieces back into words."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from wiser_ext.core.errors import ConfigError
 # A longer word is a sequence, an address or noise. Its first pieces stand for it.
 _MAX_PIECES_PER_WORD = 32
 _MAX_PIECES_PER_CALL = 8192
+_one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
 
 
 class Pieces(NamedTuple):
@@ -63,9 +65,13 @@ class WordEncoder:
     def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         words = list({word for sentence in sentences for word in sentence})
         # The space is what marks a word's start for byte-level tokenizers. The others ignore it.
-        encoded = self._tokenizer(
-            [f" {word}" for word in words], add_special_tokens=False, split_special_tokens=True, verbose=False
-        )
+        with _one_at_a_time:
+            encoded = self._tokenizer(
+                [f" {word}" for word in words],
+                add_special_tokens=False,
+                split_special_tokens=True,
+                verbose=False,
+            )
         unknown = [self._tokenizer.unk_token_id or 0]
         ids_of = {
             word: ids[:_MAX_PIECES_PER_WORD] or unknown

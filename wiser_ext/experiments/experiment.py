@@ -12,9 +12,10 @@ from wiser_ext.core.bounds import Index
 from wiser_ext.core.cache import filling
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.paths import noting_found_files
 from wiser_ext.core.recipe import check
 from wiser_ext.core.registry import Configurable
-from wiser_ext.core.watching import noting_reads
+from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.examples import Example
@@ -22,7 +23,6 @@ from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import find_source
 from wiser_ext.data.remembered_tokens import with_remembered_tokens
 from wiser_ext.data.tokenizers import SpacyTokenizer
-from wiser_ext.data.unreachable_gold import Faults
 from wiser_ext.experiments.supervision import SUPERVISION_KEYS, Supervision, build_reader, check_supervision
 
 logger = logging.getLogger(__name__)
@@ -75,9 +75,9 @@ class Experiment(Configurable):
                     "that of dataset_reader holds for all splits. Remove it.",
                     f"validation_dataset_reader.{key}",
                 )
-        with noting_reads(files := set[str]()):
+        with noting_found_files() as files:
             supervision = check_supervision(self.dataset_reader, "dataset_reader").build()
-        supervision.files = files
+        supervision.files |= files
         return supervision
 
     @property
@@ -120,13 +120,19 @@ class Experiment(Configurable):
                 drafts, self.reader_of(split).tokenizer, [self.given_paths()[split], number]
             )
 
-    def stream(self, split: str) -> Iterator[Document]:
+    def check_is_rereadable(self, split: str) -> None:
         if (path := find_source(self.given_paths()[split])).is_fifo():
             raise DataError(
-                f"{path} is a pipe, and training reads its data more than once. Save it as a file."
+                f"{path} is a pipe, and this run reads its data more than once. Save it as a file."
             )
+
+    def stream(self, split: str, stats: CorpusStats | None = None) -> Iterator[Document]:
+        self.check_is_rereadable(split)
         for number, drafts in enumerate(self.reader_of(split).shards(self.given_paths()[split])):
-            yield from self.finish(split, number, drafts)
+            documents = self.finish(split, number, drafts)
+            if stats is not None:
+                stats.add(documents, (draft.format for draft in drafts))
+            yield from documents
 
     def needs_labelling(self) -> bool:
         """Whether a label model is to be fitted: one is asked for, or there are votes and no posteriors."""
@@ -143,11 +149,10 @@ class Experiment(Configurable):
         """The warnings that labelling would give, for a run without it."""
 
         def texts(split: str, path: str) -> Iterator[tuple[str, str]]:
-            faults = Faults()
-            for document in self.stream(split):
-                faults = faults.plus(Faults.of([document]))
+            stats = CorpusStats()
+            for document in self.stream(split, stats):
                 yield from text_digests([document])
-            faults.warn(path)
+            stats.log(path)
 
         for problem in shared_documents(
             {split: texts(split, path) for split, path in self.given_paths(with_test).items()}

@@ -7,15 +7,18 @@ from pathlib import Path
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import new_folder
+from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.pretrained import quiet_transformers
 from wiser_ext.experiments.inference import load_tagger
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
+from wiser_ext.training.archive import find_archive
 
 logger = logging.getLogger(__name__)
 
 
 def export(archive: StrPath, folder: StrPath) -> None:
     """`transformers.pipeline` runs the result, with `aggregation_strategy="first"`."""
+    check_output(folder, [find_archive(archive)])
     with new_folder(Path(folder)) as target:
         _write(archive, target)
 
@@ -55,3 +58,7 @@ def _write(archive: StrPath, target: Path) -> None:
         exported.classifier.load_state_dict(model.tag_projection_layer.state_dict())
         for part in (exported, tokenizer):
             part.save_pretrained(target)
+        if hasattr(tokenizer, "add_prefix_space"):
+            # The tagger has seen every word after a space, which byte-level pieces tell apart.
+            spaced = transformers.AutoTokenizer.from_pretrained(target, add_prefix_space=True)
+            spaced.save_pretrained(target)

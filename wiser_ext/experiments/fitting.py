@@ -16,8 +16,8 @@ from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
 from wiser_ext.core.metrics import SpanScorer, with_prefix
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import to_table, write_tables
+from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.experiments.experiment import SPLIT_NAMES
 from wiser_ext.experiments.grid_search import search
 from wiser_ext.experiments.parallel.pool import Pool
@@ -26,10 +26,10 @@ from wiser_ext.experiments.voted_shards import VotedShard
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.ballots import Ballots, Roster
 from wiser_ext.label_models.shards import VoteShards, added
-from wiser_ext.rules.outputs import UNTYPED
 
 logger = logging.getLogger(__name__)
 
+_MOST_DISTINCT_SPANS = 100_000
 _METRIC_PREFIXES = SPLIT_NAMES | {"train": "training"}
 
 
@@ -40,8 +40,7 @@ class Labels:
     layout: Votes  # Of the training split, as are the next three.
     counts: RuleCounts
     digests: dict[str, str] = field(default_factory=dict)
-    spans: Counter[str] = field(default_factory=Counter)  # Of the first shard.
-    dev: Sequence[Document] = ()  # The first shard.
+    spans: Counter[str] = field(default_factory=Counter)
 
 
 class _Labelled(NamedTuple):
@@ -62,7 +61,7 @@ def fit_and_write(
     types = supervision.entity_types or Roster.joined(rosters.values()).types()
     votes = _vote_shards(shards["train"], types, rosters["train"], pool)
     votes.warn_of_silent_rules()
-    dev = shards["dev"][0].documents() if "dev" in shards else []
+    dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = search(supervision.candidates, votes, dev)
     seconds = time.perf_counter() - started
     logger.info(
@@ -71,10 +70,10 @@ def fit_and_write(
     _warn_of_stray_types(types)
 
     metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
-    labels = Labels(model, metrics, votes.layout, RuleCounts.none(votes.layout), dev=dev)
+    labels = Labels(model, metrics, votes.layout, RuleCounts.none(votes.layout))
     for split, own in shards.items():
         scorer = SpanScorer()
-        results = pool.map(partial(_label_shard, model, rosters[split], split == "train"), enumerate(own))
+        results = pool.map(partial(_label_shard, model, rosters[split], split == "train"), own)
         write_tables(_gathered(results, scorer, labels), folder / f"{split}.parquet")
         _warn_of_unvoted_types(scorer, split, types)
         metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
@@ -104,9 +103,8 @@ def _on_votes(
 
 
 def _label_shard(
-    model: LabelModel, roster: Roster, is_training: bool, _: object, numbered: tuple[int, VotedShard]
+    model: LabelModel, roster: Roster, is_training: bool, _: object, shard: VotedShard
 ) -> _Labelled:
-    number, shard = numbered
     votes = Votes.from_ballots(shard.ballots(), model.tag_set.entity_types, roster)
     documents, scorer = model.label_by(votes, shard.documents()), SpanScorer()
     for document in documents:
@@ -114,8 +112,9 @@ def _label_shard(
             scorer.add(document.predicted_spans or [], document.spans, document.unaligned_spans)
     if not is_training:
         return _Labelled(to_table(documents), scorer, RuleCounts.none(votes), {}, Counter())
-    listed = [] if number else documents
-    spans = Counter(f"{d.text_of(span)} ({span.label})" for d in listed for span in d.predicted_spans or [])
+    spans = Counter(
+        f"{d.text_of(span)} ({span.label})" for d in documents for span in d.predicted_spans or []
+    )
     return _Labelled(to_table(documents), scorer, RuleCounts.of(documents, votes), vote_digests(votes), spans)
 
 
@@ -126,7 +125,9 @@ def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels) 
         scorer.merge(result.scorer)
         if result.digests:
             labels.counts = added(labels.counts, result.counts)
-            labels.spans += result.spans
+            labels.spans.update(result.spans)
+            if len(labels.spans) > 2 * _MOST_DISTINCT_SPANS:
+                labels.spans = Counter(dict(labels.spans.most_common(_MOST_DISTINCT_SPANS)))
         for rule, digest in result.digests.items():
             so_far = labels.digests.get(rule)
             labels.digests[rule] = (

@@ -2,11 +2,12 @@
 
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wiser_ext.analysis.scores import span_f1
+from wiser_ext.analysis.scores import add_scores, with_gold
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.data.document import Document
@@ -48,21 +49,25 @@ def candidates(base: Recipe[LabelModel], grid: Grid | bool) -> list[Candidate]:
 
 
 def search(
-    options: Sequence[Candidate], train: VoteShards, dev: Sequence[Document]
+    options: Sequence[Candidate], train: VoteShards, dev: Iterable[Sequence[Document]]
 ) -> tuple[LabelModel, dict[str, Any]]:
     """The best model, fitted on `train`, and metrics of the search. Of equal models, the first wins."""
     if not options[0].settings:
         return options[0].recipe.build().fit(train), {}
-    scored = [document for document in dev if document.spans is not None]
-    if not scored:
+    shards = with_gold(dev)
+    if (first := next(shards, None)) is None:
         raise ConfigError(
             "it chooses by F1 on dev gold, and there is none. Name a file with gold as "
             "validation_data_path, or remove this key.",
             "dataset_reader.grid_search",
         )
-    votes = Votes.from_documents(scored, train.layout.entity_types)
     models = [option.recipe.build().fit(train) for option in with_progress(options, "Grid search")]
-    scores = [span_f1(model, votes, scored) for model in models]
+    scorers = [SpanScorer() for _ in models]
+    for documents in itertools.chain([first], shards):
+        votes = Votes.from_documents(documents, train.layout.entity_types)
+        for model, scorer in zip(models, scorers, strict=True):
+            add_scores(scorer, model, votes, documents)
+    scores = [scorer.f1 for scorer in scorers]
     best = scores.index(max(scores))
     logger.info("Of %d settings, the best on dev is %s.", len(options), options[best].settings)
     tried = [option.settings | {"f1": score} for option, score in zip(options, scores, strict=True)]

@@ -13,7 +13,9 @@ from wiser_ext.core.config import Config, Overrides, load_config
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.unreachable_gold import Faults
+from wiser_ext.data.corpus_stats import CorpusStats
+from wiser_ext.data.document import Document
+from wiser_ext.data.output_guard import check_output
 from wiser_ext.experiments.changes import SUMMARY, changes, earlier_summary, summarise
 from wiser_ext.experiments.experiment import Experiment
 from wiser_ext.experiments.fitting import Labels, fit_and_write
@@ -34,10 +36,11 @@ def label(
     *,
     workers: int = 1,
     scheduler: str | None = None,
+    recover: bool = False,
 ) -> dict[str, Any]:
     """Writes the posterior datasets, the label model and its scores, and returns the scores."""
     loaded, folder = load_config(config, overrides), Path(serialization_dir)
-    return label_and_compare(loaded, folder, force, Workers(workers, scheduler)).metrics
+    return label_and_compare(loaded, folder, force, Workers(workers, scheduler), recover).metrics
 
 
 class Outcome(NamedTuple):
@@ -46,25 +49,32 @@ class Outcome(NamedTuple):
     changes: list[str] | None  # None if the folder held no earlier labels.
 
 
-def label_and_compare(loaded: Config, folder: Path, force: bool, workers: Workers = Workers()) -> Outcome:
+def label_and_compare(
+    loaded: Config, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
+) -> Outcome:
     experiment = Experiment.from_config(loaded)
     inputs = experiment.data_files().values()
     experiment.supervision  # noqa: B018 (a broken rule module must stop the run before it makes a folder)
-    check_label_folder(folder, inputs, force)
+    check_output(folder, inputs)
+    check_label_folder(folder, experiment.given_paths(), inputs, force)
     with label_folder(folder, loaded, inputs) as staging:
         if force:
             clear_shards(folder / SHARDS)
-        with _voted(experiment, True, folder, workers) as (pool, shards):
+        with _voted(experiment, True, folder, workers, recover) as (pool, shards):
             labels = fit_and_write(experiment.supervision, shards, staging, pool)
-        rows = rule_rows(labels.model, labels.layout, labels.counts, labels.dev)
+            dev = (shard.documents() for shard in shards.get("dev", []))
+            rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
         write_json(staging / SUMMARY, after)
     return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))
 
 
 def write_labels(experiment: Experiment, with_test: bool, folder: Path, workers: Workers) -> Labels:
-    """For a training run, whose folder is locked already."""
-    with staged_labels(folder) as staging, _voted(experiment, with_test, folder, workers) as (pool, shards):
+    """For a training run, whose folder is locked already. Only --recover leaves shards there."""
+    with (
+        staged_labels(folder) as staging,
+        _voted(experiment, with_test, folder, workers, True) as (pool, shards),
+    ):
         labels = fit_and_write(experiment.supervision, shards, staging, pool)
     clear_shards(folder / SHARDS)
     return labels
@@ -72,9 +82,9 @@ def write_labels(experiment: Experiment, with_test: bool, folder: Path, workers:
 
 @contextmanager
 def _voted(
-    experiment: Experiment, with_test: bool, folder: Path, workers: Workers
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool
 ) -> Iterator[tuple[Pool, Shards]]:
-    with voting(experiment, with_test, folder / SHARDS, workers) as (pool, shards):
+    with voting(experiment, with_test, folder / SHARDS, workers, recover) as (pool, shards):
         _check(experiment, shards)
         yield pool, shards
 
@@ -83,26 +93,30 @@ def _check(experiment: Experiment, shards: Shards) -> None:
     supervision, excluded, has_votes = experiment.supervision, set(), False
     counted: dict[str, None] = {}
     for split, own in shards.items():
-        faults = Faults()
+        stats = CorpusStats()
         for summary in (shard.summary() for shard in own):
-            faults = faults.plus(summary.faults)
+            stats += summary.stats
             excluded.update(summary.excluded)
             counted |= dict.fromkeys(summary.roster.tagging_rules + summary.roster.linking_rules)
             has_votes |= split == "train" and bool(summary.roster.tagging_rules or summary.excluded)
-        faults.warn(experiment.given_paths()[split])
+        stats.log(experiment.given_paths()[split])
     if not supervision.loaded_rules and not has_votes:
         raise DataError(
             "There are no rules, and the training file holds no votes. "
             "Name a rule module with --rules, or in the config as dataset_reader.rules."
         )
-    supervision.check_excluded(excluded, counted)
+    supervision.check_excluded(excluded, [*counted, *map(name_of, supervision.loaded_rules)])
 
     texts = {split: _texts(own) for split, own in shards.items()}
     rules = [rule for rule in supervision.loaded_rules if name_of(rule) not in supervision.exclude_rules]
-    firsts = {split: own[0].documents() for split, own in shards.items()} if len(shards) > 1 else {}
-    for problem in itertools.chain(shared_documents(texts), leaking_dictionaries(rules, firsts)):
+    documents = {split: _documents(own) for split, own in shards.items()}
+    for problem in itertools.chain(shared_documents(texts), leaking_dictionaries(rules, documents)):
         logger.warning("%s", problem)
 
 
 def _texts(shards: list) -> Iterator[tuple[str, str]]:
     return (text for shard in shards for text in shard.summary().texts)
+
+
+def _documents(shards: list) -> Iterator[Document]:
+    return (document for shard in shards for document in shard.documents())

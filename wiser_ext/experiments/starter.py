@@ -11,14 +11,20 @@ import jinja2
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.core.storage import atomic_path
+from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.readers import read_documents
-from wiser_ext.data.readers.table import TableReader
+from wiser_ext.data.readers.base import format_section
 
 _SUGGESTIONS = 60
 
 
 def start_task(
-    folder: Path, train: str, types: Sequence[str], dev: str | None, text_column: str | None
+    folder: Path,
+    train: str,
+    types: Sequence[str],
+    dev: str | None,
+    text_column: str | None,
+    format: str | None = None,
 ) -> list[Path]:
     """The files work as they are: each type starts with a frequent word of the text as its only term."""
     from spacy.lang.en.stop_words import STOP_WORDS
@@ -28,9 +34,11 @@ def start_task(
         raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
     files = {name: folder / name for name in ("config.jsonnet", "rules.py")}
     for path in files.values():
+        check_output(path, [train, dev])
         if path.exists():
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
-    documents = TableReader(text_column).read(train) if text_column else read_documents(train)
+    format = f"table:text_column={text_column}" if text_column else format
+    documents = read_documents(train, format)
     counts = Counter(token.lower() for document in documents for token in document.tokens if token.isalpha())
     words = sorted(counts, key=lambda word: (word in STOP_WORDS, -counts[word]))[: _SUGGESTIONS + len(names)]
     if len(words) < len(names):
@@ -47,7 +55,7 @@ def start_task(
         "dev": dev,
         "has_dev_gold": dev is not None
         and any(document.spans is not None for document in read_documents(dev)),
-        "text_column": text_column,
+        "reader": format_section(format or "auto"),
         "rules": files["rules.py"].as_posix(),
     }
     for name, path in files.items():

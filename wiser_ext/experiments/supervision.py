@@ -3,18 +3,24 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.core.registry import Configurable
+from wiser_ext.core.user_files import file_stamp
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers import DatasetReader
+from wiser_ext.data.tokenizers import SpacyTokenizer
 from wiser_ext.experiments.grid_search import candidates
 from wiser_ext.label_models import LabelModel
 from wiser_ext.rules import Rule
 from wiser_ext.rules.analysis import DEFAULT_PIPELINE
+from wiser_ext.rules.base import name_of
 from wiser_ext.rules.loading import load_rules
+from wiser_ext.rules.purity import code_files, declared_files
 
 
 @dataclass
@@ -32,7 +38,10 @@ class Supervision(Configurable):
         for candidate in self.candidates:
             candidate.recipe.build()  # A constructor's own checks come before slow work too.
         self.loaded_rules = load_rules(self.rules)
-        self.files: set[str] = set()  # What making the rules has read.
+        # What the rules are known to be made from.
+        self.files = {
+            file for rule in self.loaded_rules for file in (*code_files(rule), *declared_files(rule))
+        }
         if self.entity_types is not None and (
             "O" in self.entity_types or len({*self.entity_types}) < len(self.entity_types)
         ):
@@ -41,6 +50,13 @@ class Supervision(Configurable):
     @property
     def asks_for_labelling(self) -> bool:
         return bool(self.rules or self.exclude_rules or self.label_model or self.grid_search)
+
+    def stamps(self) -> dict[str, Any]:
+        """By file name alone, so that a project may move."""
+        by_name: dict[str, Any] = {}
+        for file in self.files:
+            by_name.setdefault(Path(file).name, []).append(content_key(file_stamp(file)))
+        return {name: sorted(stamps) for name, stamps in by_name.items()}
 
     def without_excluded(self, documents: list[Document]) -> tuple[list[Document], list[str]]:
         """The documents less the votes of `exclude_rules`, and those of these rules that had any."""
@@ -53,18 +69,26 @@ class Supervision(Configurable):
 
     def check_excluded(self, found: Collection[str], others: Iterable[str]) -> None:
         for rule in self.exclude_rules:
-            if rule not in found:
+            if rule not in found and rule not in map(name_of, self.loaded_rules):
                 raise ConfigError(
                     f"no rule is named '{rule}'. {suggest(rule, others)}", "dataset_reader.exclude_rules"
                 )
 
 
+_TOKENIZER_VERSION = "tokenizer_version"
 SUPERVISION_KEYS = tuple(key.name for key in dataclasses.fields(Supervision))
 
 
 def build_reader(section: Any, place: str) -> DatasetReader:
     """The reader alone. Its rule modules are not run, and need not exist."""
-    return check(DatasetReader, section, place, shared_with=SUPERVISION_KEYS).build()
+    reader = check(DatasetReader, section, place, shared_with=(*SUPERVISION_KEYS, _TOKENIZER_VERSION)).build()
+    # Not a key of the tokenizer's own section, since a user's reader need not take one.
+    if isinstance(section, Mapping) and _TOKENIZER_VERSION in section:
+        if section[_TOKENIZER_VERSION] not in (1, 2):
+            raise ConfigError("should be 1 or 2.", f"{place}.{_TOKENIZER_VERSION}")
+        if isinstance(reader.tokenizer, SpacyTokenizer):
+            reader.tokenizer.version = section[_TOKENIZER_VERSION]
+    return reader
 
 
 def check_supervision(section: Any, place: str) -> Recipe[Supervision]:

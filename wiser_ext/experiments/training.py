@@ -20,14 +20,16 @@ from wiser_ext.core.recipe import Recipe, check
 from wiser_ext.core.spans import Span
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.examples import Example
+from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.experiments.datasets import Corpus
 from wiser_ext.experiments.experiment import Experiment
 from wiser_ext.experiments.parallel.pool import Workers
 from wiser_ext.experiments.relabelling import relabel
-from wiser_ext.experiments.run_folder import training_folder
+from wiser_ext.experiments.run_folder import is_first_version, training_folder
 from wiser_ext.models import Model
 from wiser_ext.training.archive import ARCHIVE_NAME, write_archive
+from wiser_ext.training.configs import model_section, with_first_defaults
 from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.tagger import Tagger
 from wiser_ext.training.team import ALONE, Team
@@ -54,15 +56,19 @@ def train(
     `workers` and `scheduler` are for the labelling.
     """
     loaded, folder, team = load_config(config, overrides), Path(serialization_dir), Team.launched()
-    plan, labellers = Plan.from_config(loaded, team), Workers(workers, scheduler)
+    settings = with_first_defaults(loaded) if recover and is_first_version(folder) else loaded
+    plan, labellers = Plan.from_config(settings, team), Workers(workers, scheduler)
     experiment = plan.experiment
-    inputs = experiment.data_files(experiment.uses_test).values()
-    experiment.supervision  # noqa: B018 (a broken rule module must stop the run before --force deletes anything)
+    inputs = [*experiment.data_files(experiment.uses_test).values(), *plan.trainer.input_files()]
+    rules = (
+        experiment.supervision.stamps()
+    )  # A broken module must stop the run before --force deletes anything.
+    check_output(folder, inputs)
     plan.rehearse()
     with team.connected(plan.trainer.device), ExitStack() as stack:
 
         def start() -> Path | None:
-            stack.enter_context(training_folder(folder, loaded, inputs, recover, force))
+            stack.enter_context(training_folder(folder, loaded, inputs, rules, recover, force))
             return Corpus.of_run(experiment, folder, experiment.uses_test, labellers).labels_folder
 
         corpus = Corpus(experiment, experiment.uses_test, team.lead(start))
@@ -92,7 +98,7 @@ def train(
                 team,
             )
         )
-        team.lead(lambda: write_archive(folder / ARCHIVE_NAME, model, loaded))
+        team.lead(lambda: write_archive(folder / ARCHIVE_NAME, model, settings))
         if experiment.evaluate_on_test and examples.get("test"):
             metrics |= with_prefix("test", tagger.score(examples["test"], team))
         team.lead(lambda: write_json(folder / "metrics.json", metrics))
@@ -124,7 +130,7 @@ class Plan:
             ).build()
         return cls(
             experiment,
-            check(Model, experiment.model, "model"),
+            check(Model, model_section(config), "model"),
             loader,
             validation_loader,
             _build_trainer(experiment, team),

@@ -7,26 +7,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.analysis.checks import text_digests
+from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
-from wiser_ext.data.unreachable_gold import Faults
 from wiser_ext.experiments.parallel.shard_store import pack, unpack
 from wiser_ext.label_models.ballots import Ballots, Roster
 
 
 class Summary(NamedTuple):
     roster: Roster
-    faults: Faults
+    stats: CorpusStats
     texts: list[tuple[str, str]]  # A digest and the id of each document.
     excluded: list[str]  # The rules whose votes were there, and are left out.
-    files: list[str]  # What the rules have read.
 
 
 class VotedShard:
     def __init__(
-        self, documents: list[Document], excluded: Sequence[str] = (), files: Sequence[str] = ()
+        self, documents: list[Document], excluded: Sequence[str] = (), formats: Sequence[str] = ()
     ) -> None:
-        self._documents, self._excluded, self._files = documents, list(excluded), list(files)
+        self._documents, self._excluded, self._formats = documents, list(excluded), formats
 
     def documents(self) -> list[Document]:
         return self._documents
@@ -41,7 +40,10 @@ class VotedShard:
         return self._summary
 
     def packed(self) -> bytes:
-        summary = self.summary()._asdict() | {"roster": vars(self.summary().roster)}
+        summary = self.summary()._asdict() | {
+            "roster": vars(self.summary().roster),
+            "stats": vars(self.summary().stats),
+        }
         return pack(
             {
                 "summary.json": json.dumps(summary).encode(),
@@ -56,8 +58,8 @@ class VotedShard:
 
     @cached_property
     def _summary(self) -> Summary:
-        faults, texts = Faults.of(self._documents), text_digests(self._documents)
-        return Summary(self._ballots.roster, faults, texts, self._excluded, self._files)
+        stats, texts = CorpusStats().add(self._documents, self._formats), text_digests(self._documents)
+        return Summary(self._ballots.roster, stats, texts, self._excluded)
 
 
 class StoredShard(VotedShard):
@@ -78,7 +80,7 @@ class StoredShard(VotedShard):
     def summary(self) -> Summary:
         content = json.loads(unpack(self.source, "summary.json"))
         return Summary(
-            **content | {"roster": Roster(**content["roster"]), "faults": Faults(*content["faults"])}
+            **content | {"roster": Roster(**content["roster"]), "stats": CorpusStats(**content["stats"])}
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,30 +2,26 @@
 
 import functools
 import itertools
-import json
 import logging
-import uuid
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import original_path
-from wiser_ext.core.progress import Heartbeat
-from wiser_ext.core.watching import file_stamp, user_modules
+from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.tokenizers import pipeline_identity
 from wiser_ext.experiments.experiment import CACHED_SHARDS, Experiment
 from wiser_ext.experiments.parallel.pool import Pool, Workers, open_pool
-from wiser_ext.experiments.parallel.shard_store import ShardStore, add_part, clear_shards, digest_of, unpack
-from wiser_ext.experiments.parallel.shipping import may_travel
+from wiser_ext.experiments.parallel.shard_store import ShardStore, clear_shards, digest_of
+from wiser_ext.experiments.parallel.shipping import files_to_send
 from wiser_ext.experiments.voted_shards import StoredShard, VotedShard
 from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
-from wiser_ext.rules.base import name_of
+from wiser_ext.rules.base import Rule, name_of
 
 logger = logging.getLogger(__name__)
 
@@ -39,158 +35,153 @@ class _Task(NamedTuple):
 
 
 class Voter:
-    """Rules that learn from text learn from `corpus`, the first training shard."""
-
-    def __init__(self, experiment: Experiment, corpus: list[Draft]) -> None:
+    def __init__(self, experiment: Experiment) -> None:
         self.experiment, supervision = experiment, experiment.supervision
         self.applier = Applier(
             supervision.loaded_rules,
             supervision.entity_types,
             supervision.spacy_model,
-            lambda: experiment.finish("train", 0, corpus),
             cache=True,
+            excluded=supervision.exclude_rules,
         )
 
-    def vote(self, task: _Task) -> VotedShard:
+    def vote(self, task: _Task, is_whole_corpus: bool = False) -> VotedShard:
         with filling(task.number < CACHED_SHARDS):
-            documents: list[Document] = self.experiment.finish(*task)
-            if task[:2] == ("train", 0):
-                voted = self.applier.apply_to_corpus(documents)
-            else:
-                voted = self.applier.apply(documents, [task.split == "train"] * len(documents))
+            documents = self.experiment.finish(*task)
+            voted = self.applier.apply(documents, [task.split == "train"] * len(documents), is_whole_corpus)
         kept, excluded = self.experiment.supervision.without_excluded(voted)
-        return VotedShard(kept, excluded, sorted(map(original_path, self.applier.files)))
+        return VotedShard(kept, excluded, list(dict.fromkeys(draft.format for draft in task.drafts)))
 
-    def vote_and_pack(self, task: _Task) -> tuple[bytes, list[str]]:
-        shard = self.vote(task)
-        return shard.packed(), shard.summary().files
+    def vote_and_pack(self, task: _Task) -> bytes:
+        return self.vote(task).packed()
+
+    def fit(self, shards: Callable[[], Iterable[list[Draft]]]) -> None:
+        def corpus() -> Iterator[list[Document]]:
+            for number, drafts in enumerate(shards()):
+                with filling(number < CACHED_SHARDS):
+                    yield self.experiment.finish("train", number, drafts)
+
+        self.applier.fit(corpus)
 
 
 @contextmanager
 def voting(
-    experiment: Experiment, with_test: bool, folder: Path, workers: Workers
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool
 ) -> Iterator[tuple[Pool, Shards]]:
-    """The workers, and each split's shards. Those on disk are in `folder`."""
-    paths = experiment.given_paths(with_test)
+    """The workers, and each split's shards. Those on disk are in `folder`.
+
+    With `recover`, the user vouches that nothing unseen has changed since an interrupted run.
+    """
+    paths, supervision = experiment.given_paths(with_test), experiment.supervision
     streams = {split: experiment.reader_of(split).shards(path) for split, path in paths.items()}
     starts = {split: list(itertools.islice(stream, 2)) for split, stream in streams.items()}
-    rules = experiment.supervision.loaded_rules
-    corpus = starts["train"][0] if any(map(learns, rules)) else []
-    _announce(experiment, is_sampled=bool(corpus) and len(starts["train"]) > 1)
-    run = _Run(Voter(experiment, corpus), folder, corpus)
+    if rules := supervision.loaded_rules:
+        logger.info(
+            "Applying %d rules.", sum(name_of(rule) not in supervision.exclude_rules for rule in rules)
+        )
+    warn_of_left_out(rules)
 
     def tasks(split: str) -> Iterator[_Task]:
         return (_Task(split, *pair) for pair in enumerate(itertools.chain(starts.pop(split), streams[split])))
 
+    voter, shards, corpus = Voter(experiment), Shards(), []
     held = [] if workers.are_elsewhere else [split for split in paths if len(starts[split]) == 1]
-    waiting = (task for split in paths for task in tasks(split))
-    if workers.scheduler is not None:  # The first shard shows which files the rules open as they run.
-        run.vote(Pool(run.voter), itertools.islice(waiting, 1), held)
-    make_voter = functools.partial(_voter_elsewhere, experiment.data_config(), corpus, _roll_call(experiment))
-    with open_pool(workers, run.voter, make_voter, filter(may_travel, run.files)) as pool:
-        run.vote(pool, waiting, held)
-        run.report()
-        yield pool, run.shards
-    run.tidy()
+    if voter.applier.unfitted and len(starts["train"]) == 1:
+        corpus = [digest_of(starts["train"][0])]
+        shards["train"] = [voter.vote(next(tasks("train")), is_whole_corpus=True)]
+    elif voter.applier.unfitted:
+        experiment.check_is_rereadable("train")
+        read_again = functools.partial(experiment.reader.shards, paths["train"])
+        corpus = list(map(digest_of, read_again()))
+        voter.fit(read_again)
 
-
-class _Run:
-    def __init__(self, voter: Voter, folder: Path, corpus: list[Draft]) -> None:
-        self.voter, self._folder = voter, folder
-        experiment, supervision = voter.experiment, voter.experiment.supervision
-        self.shards: Shards = {}
-        self.files = set(supervision.files)
-        self._stamp = functools.cache(file_stamp)
-        self._skipped = self._done = 0
-        self._opaque = [name for name, key in voter.applier.fingerprints.items() if key is None]
-        self._store = ShardStore(
-            folder,
-            [
-                experiment.vote_settings(),
-                voter.applier.fingerprints,
-                {file: self._stamp(file) for file in sorted(self.files | user_modules())},
-                pipeline_identity(supervision.spacy_model),
-                digest_of(corpus),
-                not all(rule.is_cacheable for rule in supervision.loaded_rules) and uuid.uuid4().hex,
-            ],
+    unknown = [
+        name
+        for name, key in voter.applier.keys.items()
+        if key is None and name not in supervision.exclude_rules
+    ]
+    may_change = any(key is None for key in voter.applier.keys.values())
+    job = [
+        experiment.vote_settings(),
+        voter.applier.keys,
+        {
+            file: file_stamp(file)
+            for file in sorted(user_modules() | (supervision.files if may_change else set()))
+        },
+        pipeline_identity(supervision.spacy_model),
+        corpus,
+    ]
+    if may_change and not recover and folder.is_dir():
+        logger.info(
+            "The shards of an interrupted run are redone, since the inputs of %s may have changed. "
+            "If they have not, --recover goes on from the finished ones.",
+            ", ".join(unknown or supervision.exclude_rules),
         )
-
-    def vote(self, pool: Pool[Voter], tasks: Iterator[_Task], held: list[str]) -> None:
-        paths: deque[Path] = deque()
-        heartbeat = Heartbeat()
-
-        def unfinished() -> Iterator[_Task]:
-            for task in tasks:
-                shards = self.shards.setdefault(task.split, [])
-                if task.split in held:
-                    shards.append(self.voter.vote(task))
-                    continue
-                shards.append(StoredShard(path := self._store.path_of(task.drafts, task.split)))
-                if self._is_finished(path):
-                    self._skipped += 1
-                else:
-                    paths.append(path)
-                    yield task
-
-        for content, files in pool.map(Voter.vote_and_pack, unfinished()):
-            self.files.update(files)
-            stamps = json.dumps({file: self._stamp(file) for file in files}).encode()
-            self._store.put(paths.popleft(), add_part(content, "files.json", stamps))
-            self._done += 1
-            heartbeat.log("Shards that the rules have run on: %d", self._done + self._skipped)
-
-    def report(self) -> None:
-        if self._skipped:
-            logger.info(
-                "Skipped %d of %d shards, which an earlier run finished.",
-                self._skipped,
-                self._skipped + self._done,
-            )
-        if self._skipped and self._opaque:
-            logger.warning(
-                "What %s read cannot all be seen. If it has changed since the interrupted run, pass --force.",
-                ", ".join(self._opaque),
-            )
-
-    def tidy(self) -> None:
-        """After a whole run, shards are kept only if any change to a rule's inputs would be seen."""
-        used = {
-            shard.source
-            for split in self.shards.values()
-            for shard in split
-            if isinstance(shard, StoredShard)
-        }
-        clear_shards(self._folder, keeping=() if self._opaque else used)
-
-    def _is_finished(self, path: Path) -> bool:
-        if not self._store.is_whole(path):
-            return False
-        stamps = json.loads(unpack(path, "files.json"))
-        self.files.update(stamps)
-        return all(self._stamp(file) == stamp for file, stamp in stamps.items())
-
-
-def _announce(experiment: Experiment, is_sampled: bool) -> None:
-    if rules := experiment.supervision.loaded_rules:
-        logger.info("Applying %d rules.", len(rules))
-    warn_of_left_out(rules)
-    if is_sampled:
-        logger.warning(
-            "These rules learn from the first %s characters alone, which --shard-size sets: %s.",
-            f"{experiment.reader.shard_size:,}",
-            ", ".join(name_of(rule) for rule in rules if learns(rule)),
+        clear_shards(folder)
+    store = ShardStore(folder, job)
+    fitted = _fitted_rules(voter.applier) if workers.are_elsewhere else {}
+    make_voter = functools.partial(
+        _voter_elsewhere, experiment.data_config(), fitted, _active_rules(experiment)
+    )
+    files = files_to_send(supervision.files) if workers.scheduler else []
+    with open_pool(workers, voter, make_voter, files) as pool:
+        for split in [split for split in paths if split not in shards]:
+            if split in held:
+                shards[split] = list(map(voter.vote, tasks(split)))
+        waiting = (task for split in paths if split not in shards for task in tasks(split))
+        stored = store.fill(
+            pool,
+            Voter.vote_and_pack,
+            ((task, [task.split], task.drafts) for task in waiting),
+            "Shards that the rules have run on",
         )
+        for path, (split,) in stored:
+            shards.setdefault(split, []).append(StoredShard(path))
+        yield pool, {split: shards[split] for split in paths}
+    clear_shards(folder, keeping=() if may_change else {path for path, _ in stored})
 
 
-def _roll_call(experiment: Experiment) -> list[str]:
+def _active_rules(experiment: Experiment) -> list[str]:
     return [name_of(rule) for rule in experiment.supervision.loaded_rules if not rule.left_out_because]
 
 
-def _voter_elsewhere(config: dict[str, Any], corpus: list[Draft], expected: list[str]) -> Voter:
+def _fitted_rules(applier: Applier) -> dict[str, bytes]:
+    learned = (rule for rule in applier.rules if learns(rule) and name_of(rule) not in applier.unfitted)
+    return {name_of(rule): _pickled(rule) for rule in learned}
+
+
+def _pickled(rule: Rule) -> bytes:
+    """With its class and the variables of its module that it uses, since `fit` may have set those."""
+    import cloudpickle
+
+    with rule._project.entered() if rule._project else nullcontext(), ExitStack() as stack:
+        for module in list(rule._project.modules.values()) if rule._project else []:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        with suppress(pickle.PicklingError, TypeError, AttributeError):
+            return cloudpickle.dumps(rule)
+        stack.close()  # A variable holds a connection or the like, so the worker uses its own module.
+        try:
+            return cloudpickle.dumps(rule)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise WiserError(
+                f"What the rule '{name_of(rule)}' has learned cannot be sent to workers ({error}). "
+                "Keep it as plain values, or run without workers."
+            ) from None
+
+
+def _voter_elsewhere(config: dict[str, Any], fitted: dict[str, bytes], expected: list[str]) -> Voter:
     experiment = Experiment.from_config(config)
-    if differing := sorted({*_roll_call(experiment)} ^ {*expected}):
+    if differing := sorted({*_active_rules(experiment)} ^ {*expected}):
         raise WiserError(
             f"On a worker, these rules are not as they are here: {', '.join(differing)}. "
             "Give it the same packages, and their files at the same paths."
         )
-    return Voter(experiment, corpus)
+    voter = Voter(experiment)
+    for position, rule in enumerate(voter.applier.rules):
+        if name_of(rule) in fitted:
+            with rule._project.entered() if rule._project else nullcontext():
+                voter.applier.rules[position] = learned = pickle.loads(fitted[name_of(rule)])
+            vars(learned)["_project"] = rule._project
+            voter.applier.unfitted.remove(name_of(rule))
+    return voter

@@ -14,6 +14,7 @@ from wiser_ext.core.storage import atomic_path, read_json
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import read_posterior_dataset
 from wiser_ext.experiments.datasets import LABELS_FOLDER
+from wiser_ext.experiments.run_folder import adding_to
 from wiser_ext.label_models import LabelModel, Votes
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
 
     labels = _open(serialization_dir)
     votes = labels.votes()
-    rows = rule_rows(labels.model, votes, RuleCounts.of(labels.train, votes), labels.dev)
+    rows = rule_rows(labels.model, votes, RuleCounts.of(labels.train, votes), [labels.dev])
     table = pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(RuleRow)]).set_index(
         "rule"
     )
@@ -116,7 +117,7 @@ def report(serialization_dir: StrPath) -> Path:
     if _labels_folder(folder) or not files:
         labels = _open(folder)
         sections = label_sections(labels.model, labels.train, labels.votes(), labels.dev)
-    with atomic_path(folder / "report.html") as temporary:
+    with adding_to(folder), atomic_path(folder / "report.html") as temporary:
         temporary.write_text(
             render(folder.resolve().name, sections, list(map(read_json, in_order))), encoding="utf-8"
         )

@@ -110,7 +110,7 @@ class LabelModel(Registrable):
         decoded = Decoded(tag_set, np.asarray(path), votes.offsets)
         bounds = itertools.pairwise(votes.offsets.tolist())
         return [
-            document.but(
+            document.without_breaks_in(spans).but(
                 posterior=Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
                 predicted_spans=spans,
                 predicted_confidences=confidences,

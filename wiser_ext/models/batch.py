@@ -10,6 +10,7 @@ from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.models.metrics import TaggingMetrics
 
 Tensors = Mapping[str, torch.Tensor]
 
@@ -18,6 +19,7 @@ Tensors = Mapping[str, torch.Tensor]
 class Batch:
     examples: Sequence[Example]
     indexed: Mapping[str, Tensors]  # What each token indexer made, by its key.
+    metrics: TaggingMetrics | None = None  # What counts its predictions, in place of the model's own.
 
     @classmethod
     def collate(

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from wiser_ext.core.chain import Chain, Floats, Ints, kernel, offsets_of
+from wiser_ext.core.errors import WiserError
 from wiser_ext.core.tag_set import TagSet
 from wiser_ext.models.batched_chain import BatchedChain
 
@@ -37,6 +38,7 @@ class ConditionalRandomField(nn.Module):
         self, emissions: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
     ) -> torch.Tensor:
         """(B,) log Z less the expected score under marginals of shape (B, T, K) and (B, T - 1, K, K)."""
+        _check_mask(mask)
         emissions = emissions.to(self.transitions.dtype)
         if not _is_compiled(emissions):
             return self._batched_expected_nll(emissions, mask, unary, pairwise)
@@ -45,6 +47,7 @@ class ConditionalRandomField(nn.Module):
 
     def chain(self, emissions: torch.Tensor, mask: torch.Tensor) -> Chain | BatchedChain:
         """For decoding and marginals, which come without padding."""
+        _check_mask(mask)
         emissions = emissions.detach().to(self.transitions.dtype)
         return (
             self._chain(emissions, mask) if _is_compiled(emissions) else self._batched_chain(emissions, mask)
@@ -73,6 +76,15 @@ class ConditionalRandomField(nn.Module):
         expected_pairs = pairwise.masked_fill(~mask[:, 1:, None, None], 0).sum(dim=1)
         expected_transitions = (self.transitions * expected_pairs).sum(dim=(1, 2))
         return self._batched_chain(emissions, mask).log_partition() - expected_unary - expected_transitions
+
+
+def _check_mask(mask: torch.Tensor) -> None:
+    flags = mask.cpu().numpy()
+    if not flags[:, :1].all() or (flags[:, 1:] > flags[:, :-1]).any():
+        raise WiserError(
+            "A CRF's mask must be true from each sequence's first token to its last. "
+            "Put all padding at the end."
+        )
 
 
 def _is_compiled(emissions: torch.Tensor) -> bool:

@@ -68,7 +68,7 @@ class Gazetteer(TokenEmbedder):
 
     def tags_of(self, tokens: list[str]) -> torch.Tensor:
         joined = Document("", tokens)
-        atoms = Atoms(joined.text, joined.token_offsets)
+        atoms = Atoms(joined.text, joined.token_offsets, whole_tokens=True)
         found = [span for index in self._indexes for span in index.find(atoms)]
         spans = [span._replace(label=span.label.partition(TYPE_SEPARATOR)[0]) for span in found]
         return torch.from_numpy(self._tag_set.encode(spans, len(tokens)))

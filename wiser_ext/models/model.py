@@ -1,13 +1,11 @@
 """What all taggers share: embed, encode, score each tag, and keep count of the results."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from pydantic import FiniteFloat
 from torch import nn
@@ -16,18 +14,17 @@ from wiser_ext.core.bounds import BelowOne
 from wiser_ext.core.chain import Chain, Ints
 from wiser_ext.core.decoding import Decoded
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.core.posterior import Posterior
 from wiser_ext.core.recipe import Recipe, realize
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.spans import OUTSIDE, Span, split_tag
 from wiser_ext.core.tag_set import Scheme, TagSet
-from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
 from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
+from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.regularizers import Regularizer
 
 
@@ -104,9 +101,7 @@ class Model(nn.Module, Registrable):
         self._regularizer = regularizer
         self._entity_bias = entity_bias
         self._verbose_metrics = verbose_metrics
-        self.scores_strictly = False
-        self._scorer = SpanScorer()
-        self._counts: Counter[str] = Counter()
+        self._metrics = self.new_metrics()  # Of the batches that `forward` has seen.
 
     def loss(
         self, logits: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
@@ -130,22 +125,26 @@ class Model(nn.Module, Registrable):
         for embedder in self.embedders:
             embedder.prepare_for_training()
 
-    def forward(self, batch: Batch) -> Output:
-        mask = batch.mask(self.device)
+    def logits(self, batch: Batch, mask: torch.Tensor) -> torch.Tensor:
+        """(B, T, K) each tag's score. It changes nothing, so threads may call it at once."""
         hidden = self.dropout(self.text_field_embedder(batch, self.device))
         if self.encoder is not None:
             hidden = self.dropout(self.encoder(hidden, mask))
         if self.feedforward is not None:
             hidden = self.feedforward(hidden)
-        logits = self.tag_projection_layer(hidden).float()
+        return self.tag_projection_layer(hidden).float()
 
+    def forward(self, batch: Batch) -> Output:
+        """The loss and the predictions, which also count in `get_metrics` unless the batch has its own."""
+        mask = batch.mask(self.device)
+        logits = self.logits(batch, mask)
         # Rules miss entities, and teach a tagger to. The bias is for tagging, and no part of the loss.
         biased = logits.detach() + self._entity_bias * (
             torch.arange(len(self.tag_set), device=self.device) > 0
         )
         predictions = self._predictions(self.chain(biased, mask))
         for example, prediction in zip(batch.examples, predictions, strict=True):
-            self._count(example, prediction)
+            (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
             return Output(None, predictions)
         return Output(self.loss(logits, mask, *batch.targets(self.tag_set, self.device)), predictions)
@@ -153,24 +152,18 @@ class Model(nn.Module, Registrable):
     def regularization_penalty(self) -> torch.Tensor | None:
         return None if self._regularizer is None else self._regularizer(self.named_parameters())
 
+    def new_metrics(self, strict: bool = False) -> TaggingMetrics:
+        return TaggingMetrics(self.tag_set, self.legal_transitions, self._verbose_metrics, strict)
+
     def pool_metrics(self, gather: Callable[[Any], list[Any]]) -> None:
-        """Adds what other processes have seen."""
-        everyone = gather((self._scorer, self._counts))
-        self._scorer, self._counts = SpanScorer(), Counter()
-        for scorer, counts in everyone:
-            self._scorer.merge(scorer)
-            self._counts += counts
+        self._metrics.pool(gather)
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         """Scores over the examples that were seen since the last reset."""
-        metrics = self._scorer.metrics(per_type=self._verbose_metrics)
-        if self._counts["tokens"]:
-            metrics["accuracy"] = self._counts["right tokens"] / self._counts["tokens"]
-        if self._counts["sequences"]:
-            metrics["illegal-transition-rate"] = self._counts["illegal pairs"] / max(self._counts["pairs"], 1)
+        values = self._metrics.values()
         if reset:
-            self._scorer, self._counts = SpanScorer(), Counter()
-        return metrics
+            self._metrics.reset()
+        return values
 
     def _predictions(self, chain: Chain | BatchedChain) -> list[Prediction]:
         paths, bounds = chain.viterbi(), chain.offsets.tolist()
@@ -180,21 +173,6 @@ class Model(nn.Module, Registrable):
             Prediction(paths[bounds[row] : bounds[row + 1]], spans, probabilities, row)
             for row, spans in enumerate(decoded.spans())
         ]
-
-    def _count(self, example: Example, prediction: Prediction) -> None:
-        is_legal = self.legal_transitions[prediction.path[:-1], prediction.path[1:]]
-        self._counts.update({"sequences": 1, "pairs": len(is_legal), "illegal pairs": int(np.sum(~is_legal))})
-        if example.spans is not None:
-            spans = (
-                self.tag_set.decode(prediction.path, strict=True)
-                if self.scores_strictly
-                else prediction.spans
-            )
-            self._scorer.add(spans, example.scored_spans(), example.unaligned_spans)
-            is_right = prediction.path == self.tag_set.encode(example.spans, len(example))
-            for start, end, label in example.spans:
-                is_right[max(start, 0) : end] &= label in self.tag_set.entity_types
-            self._counts.update({"tokens": len(example), "right tokens": int(np.sum(is_right))})
 
 
 def _stack(key: str, layer: Any, width: int, vocab: Vocabulary) -> Any:

@@ -1,8 +1,8 @@
 """A transformer's vectors for words, frozen and cached or else fine-tuned."""
 
 import logging
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -45,7 +45,15 @@ class ScalarMix(nn.Module):
 class _FrozenTransformer:
     """Not a module, so that checkpoints and archives do not repeat weights that never change."""
 
-    def __init__(self, source: str, encoder: WordEncoder, shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        source: str,
+        load: Callable[[], Any],
+        settings: object,
+        encoder: WordEncoder,
+        shape: tuple[int, int],
+    ) -> None:
+        self._load, self._settings = load, settings
         self._source = source
         self._encoder = encoder
         self._shape = shape
@@ -54,7 +62,7 @@ class _FrozenTransformer:
 
     @cached_property
     def model(self) -> Any:
-        return pretrained.pretrained_transformer(self._source).eval()
+        return self._load().eval()
 
     @cached_property
     def digest(self) -> bytes:
@@ -100,7 +108,7 @@ class _FrozenTransformer:
         return rounded
 
     def _key(self, pieces: Pieces) -> str:
-        return content_key(self.digest.hex(), self._encoder.settings, pieces)
+        return content_key(self.digest.hex(), self._settings, self._encoder.settings, pieces)
 
 
 @TokenEmbedder.register("pretrained_transformer_mismatched")
@@ -117,12 +125,27 @@ class TransformerEmbedder(TokenEmbedder):
         last_layer_only: bool = True,
         sub_token_mode: Literal["avg", "first"] | None = None,
         assets: Path | None = None,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        transformer_kwargs: dict[str, Any] | None = None,
+        revision: str | None = None,
     ) -> None:
         super().__init__()
-        self._asset_name = f"transformer-{content_key(model_name, train_parameters)[:12]}"
+        settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
+        own = tokenizer_kwargs or {}
+        given = [settings, {key: value for key, value in own.items() if value is not None}]
+        self._asset_name = (
+            f"transformer-{content_key(model_name, train_parameters, *(given if any(given) else []))[:12]}"
+        )
         is_archived = assets is not None and (assets / self._asset_name).is_dir()
         self._source = str(assets / self._asset_name if assets and is_archived else expand_path(model_name))
-        self._config, self._tokenizer = pretrained.load_config_and_tokenizer(self._source)
+        if is_archived:  # Its files are those of the revision already.
+            settings, own = (
+                {k: v for k, v in s.items() if k not in pretrained.location_of(s)} for s in (settings, own)
+            )
+        self._config, self._tokenizer = pretrained.load_config_and_tokenizer(self._source, settings, own)
+        self._load = partial(
+            pretrained.pretrained_transformer, self._source, self._config, pretrained.location_of(settings)
+        )
         limit = pretrained.longest_input(self._config, self._tokenizer)
         if max_length is not None and max_length > limit:
             raise ConfigError(
@@ -143,7 +166,9 @@ class TransformerEmbedder(TokenEmbedder):
         if train_parameters:
             self.transformer_model = pretrained.untrained_transformer(self._source, self._config)
         else:
-            self._frozen = _FrozenTransformer(self._source, self._encoder, (num_layers, self.output_dim))
+            self._frozen = _FrozenTransformer(
+                self._source, self._load, settings, self._encoder, (num_layers, self.output_dim)
+            )
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
             self.register_load_state_dict_post_hook(_warn_if_weights_differ)
 
@@ -169,9 +194,7 @@ class TransformerEmbedder(TokenEmbedder):
 
     def prepare_for_training(self) -> None:
         if self._frozen is None:
-            self.transformer_model.load_state_dict(
-                pretrained.pretrained_transformer(self._source).state_dict()
-            )
+            self.transformer_model.load_state_dict(self._load().state_dict())
         else:
             self._frozen.fills_cache = True
             self.frozen_digest.copy_(torch.tensor(list(self._frozen.digest)))

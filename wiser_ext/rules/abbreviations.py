@@ -10,7 +10,8 @@ from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.term_index import TermIndex
 
-_BRACKETED = re.compile(r"\(\s*(\w(?:[\w,'-]| - ){0,9}\w|[A-Z])\s*(?:\)|[;,]\s)")
+_BRACKETED = re.compile(r"[(\[]\s*(\w(?:[\w,'-]| - ){0,9}\w|[A-Z])\s*(?:[)\]]|[;,]\s)")
+_SPELT_OUT = re.compile(r"(?<![\w-])(\w[\w-]{0,8}\w)\s*[(\[]\s*([^()\[\];]{6,300}?)\s*[)\];]")
 _WORD = re.compile(r"[^\W_]+")
 _CLAUSE_END = re.compile(r".*(?:[;:()]|\.\s)", re.DOTALL)
 _LONGEST_DEFINITION = 300
@@ -23,7 +24,7 @@ class Definition(NamedTuple):
 
 
 def find_definitions(instance: Instance) -> Iterator[Definition]:
-    """Each "long form (short form)" whose long form has the short form's letters in order.
+    """Each "long form (short form)", or the reverse, whose long form has the short form's letters in order.
 
     Other capitals in brackets, as in "myotonic dystrophy (DM)", are given with an empty long form.
     """
@@ -37,6 +38,19 @@ def find_definitions(instance: Instance) -> Iterator[Definition]:
             yield Definition(match[1], bisect.bisect_right(starts, match.start() - length) - 1, end)
         elif sum(map(str.isupper, match[1])) > 1:
             yield Definition(match[1], end, end)
+    for match in _SPELT_OUT.finditer(instance.text):
+        short_form, long_form = match.groups()
+        is_pair = sum(map(str.isupper, short_form)) > 1 and len(long_form) > 2 * len(short_form)
+        if is_pair and short_form not in long_form and _spells_out(long_form, short_form):
+            first = bisect.bisect_right(starts, match.start(2)) - 1
+            yield Definition(short_form, first, bisect.bisect_left(starts, match.end(2)))
+
+
+def _spells_out(long_form: str, short_form: str) -> bool:
+    """From its very first letter, and in few enough words."""
+    letters, rest = [c for c in short_form.lower() if c.isalnum()], iter(long_form.lower())
+    is_short = len(_WORD.findall(long_form)) <= min(len(letters) + 5, 2 * len(letters))
+    return is_short and long_form[0].lower() == letters[0] and all(letter in rest for letter in letters)
 
 
 def _long_form_length(short_form: str, clause: str) -> int | None:
@@ -86,3 +100,6 @@ class AbbreviationRule(TaggingRule):
             if self._long_forms and label != OUTSIDE and start < end:
                 forms.add([instance.text[instance.offsets[start][0] : instance.offsets[end - 1][1]]], label)
         return forms.find(instance._atoms) if defined else []
+
+    def _settings(self) -> list[object]:
+        return [self._rules, self._long_forms, self._others_outside]

@@ -5,7 +5,8 @@ import hashlib
 import itertools
 import json
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,13 @@ class Analyser:
         self._changed: set[str] = set()
         self._by_word: dict[str, tuple[Any, ...]] = {}
 
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Keeps what is known of the present documents while others are looked at."""
+        present = self._corpus_key, self._columns, self._changed
+        yield
+        self._corpus_key, self._columns, self._changed = present
+
     def column(self, attribute: str, document_key: str) -> list[Any] | None:
         """Each token's value, if it is known already."""
         return self._by_document(attribute).get(document_key)
@@ -74,6 +82,7 @@ class Analyser:
     def save_columns(self) -> None:
         for attribute in self._changed if self._corpus_key else ():
             self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
+        self._changed.clear()
 
     def _by_document(self, attribute: str) -> dict[str, list[Any]]:
         if attribute not in self._columns:

@@ -1,18 +1,23 @@
 """Runs rules over documents."""
 
+import contextlib
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from wiser_ext.core.cache import content_key, is_filling
 from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.progress import with_progress
-from wiser_ext.data.document import Document
+from wiser_ext.core.spans import OUTSIDE
+from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.data.tokenizers import SpacyTokenizer, as_documents
 from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
-from wiser_ext.rules.fingerprint import fingerprint
+from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.loading import describe, load_rules
-from wiser_ext.rules.outputs import to_link_votes, to_tag_votes
+from wiser_ext.rules.outputs import TypeNames, to_link_votes, to_tag_votes
+from wiser_ext.rules.purity import rule_key
 from wiser_ext.rules.vote_cache import VoteCache
 
 logger = logging.getLogger(__name__)
@@ -20,103 +25,191 @@ logger = logging.getLogger(__name__)
 
 def apply_rules(
     rules: Iterable[str | Rule],
-    documents: Sequence[Document],
+    documents: Sequence[Document | str],
     entity_types: Collection[str] | None = None,
     spacy_model: str = DEFAULT_PIPELINE,
-    corpus: Sequence[Document] | None = None,
+    corpus: Sequence[Document | str] | None = None,
     cache: bool = False,
 ) -> list[Document]:
-    """Copies of the documents with the votes added. Rules run in order, and may read earlier votes.
-
-    Rules that learn from text learn from `corpus`, or else from the documents.
-    With `cache`, a rule runs only if it, or something that it read, has changed.
-    """
+    """Copies of the documents with the votes added. Rules run in order, and may read earlier votes."""
     warn_of_left_out(loaded := load_rules(rules))
-    applier = Applier(loaded, entity_types, spacy_model, lambda: corpus or [], cache)
+    applier, tokenizer = Applier(loaded, entity_types, spacy_model, cache), SpacyTokenizer()
+    given = as_documents(documents, tokenizer)
     if corpus is None:
-        return applier.apply_to_corpus(documents)
-    texts = {document.text for document in corpus}
-    return applier.apply(documents, [document.text in texts for document in documents])
+        return applier.apply(given, [True] * len(given), is_whole_corpus=True)
+    training = as_documents(corpus, tokenizer)
+    applier.fit(lambda: [training])
+    texts = {document.text for document in training}
+    return applier.apply(given, [document.text in texts for document in given])
 
 
 class Applier:
-    """Runs the same rules over one set of documents after another."""
+    """Runs the same rules over one set of documents after another. `excluded` ones run only to be read."""
 
     def __init__(
         self,
         rules: list[Rule],
         entity_types: Collection[str] | None,
         spacy_model: str,
-        corpus: Callable[[], Sequence[Document]],
         cache: bool,
+        excluded: Collection[str] = (),
     ) -> None:
-        self._rules, self._entity_types, self._read_corpus, self._caches = rules, entity_types, corpus, cache
+        self.rules, self._entity_types, self._caches, self._excluded = (
+            list(rules),
+            entity_types,
+            cache,
+            excluded,
+        )
         self._analyser = Analyser(spacy_model)
         # Taken before running changes any rule's state.
-        self.fingerprints = {
-            name_of(rule): fingerprint(rule) if cache and rule.is_cacheable else None for rule in rules
+        self.keys = {name_of(rule): rule_key(rule) if cache else None for rule in rules}
+        self._seen_types: set[str] = set()
+        self._type_names = {
+            # A helper's types are its own.
+            name_of(rule): TypeNames(name_of(rule), None if rule.helper else entity_types, self._seen_types)
+            for rule in rules
         }
-        self.files: set[str] = set()  # That the rules have read.
-        self._corpus: list[Document] | None = None  # With all votes, those of helpers too.
-        self._origins: dict[str, str] = {}  # Of each rule's votes on the corpus.
-        self._unfitted = {name_of(rule) for rule in rules if learns(rule)}
+        self._corpus: Callable[[], Iterable[Sequence[Document]]] | None = None
+        self.unfitted = {name_of(rule) for rule in rules if learns(rule)}
 
-    def apply_to_corpus(self, corpus: Sequence[Document]) -> list[Document]:
-        voted, self._origins = self._run(corpus, [True] * len(corpus), is_corpus=True)
-        self._corpus = voted if any(map(learns, self._rules)) else []
-        return self._counted(voted)
+    def fit(self, corpus: Callable[[], Iterable[Sequence[Document]]]) -> None:
+        """Lets the rules learn from the training text, which `corpus` gives shard by shard."""
+        self._corpus = corpus
+        for position, rule in enumerate(self.rules):
+            if name_of(rule) in self.unfitted and name_of(rule) not in self._excluded:
+                self._fit_on_shards(position)
 
-    def apply(self, documents: Sequence[Document], is_training: Sequence[bool]) -> list[Document]:
-        if self._corpus is None and self._unfitted:
-            self.apply_to_corpus(self._read_corpus())
-        return self._counted(self._run(documents, is_training, is_corpus=False)[0])
+    def apply(
+        self, documents: Sequence[Document], is_training: Sequence[bool], is_whole_corpus: bool = False
+    ) -> list[Document]:
+        """With `is_whole_corpus`, rules learn from these documents on the way."""
+        if not self.rules:
+            return list(documents)
+        if is_whole_corpus and self.unfitted:
+            self._corpus = lambda: [documents]
+        voted = self._run(self.rules, documents, is_training, is_whole_corpus)
+        uncounted = {name_of(rule) for rule in self.rules if rule.helper or rule.left_out_because}
+        uncounted |= {name for name in self._excluded if name in self.keys}
+        return [_without_breaks_in_votes(document.without_votes(uncounted)) for document in voted]
+
+    def _fit_on_shards(self, position: int) -> None:
+        rule, earlier = self.rules[position], self.rules[:position]
+        if self._corpus is None:
+            raise RuleError(
+                f"The excluded rule '{name_of(rule)}' learns from text, and another reads it. "
+                "Make it a helper."
+            )
+
+        def instances_of(documents: list[Document]) -> list[Instance]:
+            self._analyser.save_columns()
+            return self._instances(documents, [True] * len(documents), earlier)[0]
+
+        shards = (self._run(earlier, shard, [True] * len(shard), False) for shard in self._corpus())
+        with contextlib.closing(SpooledCorpus(shards, instances_of)) as corpus:
+            self._fit(rule, corpus)
+
+    def _fit(self, rule: Rule, corpus: Sequence[Instance]) -> None:
+        with _in_project(rule):
+            try:
+                rule.fit(corpus)
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                _fail(rule, "the training text", error)
+        self.unfitted.remove(name_of(rule))
 
     def _run(
-        self, documents: Sequence[Document], is_training: Sequence[bool], is_corpus: bool
-    ) -> tuple[list[Document], dict[str, str]]:
-        if not self._rules:
-            return list(documents), {}
-        instances = [
-            Instance(document, self._analyser, flag)
-            for document, flag in zip(documents, is_training, strict=True)
-        ]
-        texts = None
+        self,
+        rules: list[Rule],
+        documents: Sequence[Document],
+        is_training: Sequence[bool],
+        is_whole_corpus: bool,
+    ) -> list[Document]:
+        for rule in rules:
+            _check_name_is_free(name_of(rule), documents)
+        instances, cache = self._instances(documents, is_training, [])
+        for rule in with_progress(rules, "Rules"):
+            if name_of(rule) in self._excluded:
+                self._defer(rule, instances, cache)
+                continue
+            if name_of(rule) in self.unfitted and is_whole_corpus:
+                self._fit(rule, instances)
+            self._cast(rule, instances, cache)
+        self._analyser.save_columns()
+        return list(map(Instance._finish, instances, documents))
+
+    def _instances(
+        self, documents: Sequence[Document], is_training: Sequence[bool], earlier: list[Rule]
+    ) -> tuple[list[Instance], VoteCache | None]:
+        """The documents have the votes of the `earlier` rules, but perhaps not of excluded ones."""
+        pairs = zip(documents, is_training, strict=True)
+        instances = [Instance(document, self._analyser, flag) for document, flag in pairs]
+        texts = cache = None
         if self._caches and is_filling():
             texts = content_key([(one.id, one.text, one.predicate, one._key) for one in instances])
+            types = self._entity_types and sorted(self._entity_types)
+            cache = VoteCache([texts, is_training, types, self._analyser.identity])
         self._analyser.start(texts)
-        context = [
-            texts,
-            is_training,
-            self._entity_types and sorted(self._entity_types),
-            self._analyser.identity,
-        ]
-        stored = VoteCache(instances, self.files)
-        for position, rule in enumerate(with_progress(self._rules, "Rules")):
-            name = name_of(rule)
-            _check_name_is_free(name, documents)
-            # What a rule has learned goes with whatever its votes on the corpus came from.
-            identity = self._origins.get(name) if learns(rule) and not is_corpus else self.fingerprints[name]
-            key = identity and texts and content_key(identity, context)
-            if stored.restore(rule, key):
-                continue
-            with stored.storing(rule, key):
-                if name in self._unfitted:
-                    _fit(rule, instances if is_corpus else self._corpus_before(position))
-                    self._unfitted.remove(name)
+        for instance in instances:
+            instance._deferred = instances[0]._deferred
+        for rule in earlier if documents else []:
+            if name_of(rule) not in {*documents[0].tag_votes, *documents[0].link_votes}:
+                self._defer(rule, instances, cache)
+        return instances, cache
+
+    def _defer(self, rule: Rule, instances: list[Instance], cache: VoteCache | None) -> None:
+        name, position = name_of(rule), list(self.keys).index(name_of(rule))
+
+        def run() -> None:
+            if name in self.unfitted:
+                with self._analyser.set_aside():
+                    self._fit_on_shards(position)
+            with _hiding(list(self.keys)[position + 1 :], instances):
+                self._cast(rule, instances, cache)
+
+        if instances:
+            instances[0]._deferred[name] = run
+
+    def _cast(self, rule: Rule, instances: list[Instance], cache: VoteCache | None) -> None:
+        name = name_of(rule)
+        key = None if learns(rule) else self.keys[name]
+        if not (cache and key and cache.restore(rule, key, instances)):
+            with _in_project(rule):
                 for instance in instances:
-                    _vote(rule, instance, self._entity_types)
-        self._analyser.save_columns()
-        return list(map(Instance._finish, instances, documents)), stored.origins
+                    instance._rules_read.clear()
+                    _vote(rule, instance, self._type_names[name])
+            if cache and key:
+                cache.store(rule, key, instances)
+        if self._entity_types is None or rule.helper:
+            labels = {span.label for instance in instances for span in instance._tag_votes.get(name, ())}
+            self._seen_types.update(part for label in labels for part in label.split(TYPE_SEPARATOR))
 
-    def _corpus_before(self, position: int) -> list[Instance]:
-        later = set(map(name_of, self._rules[position:]))
-        return [
-            Instance(document.without_votes(later), self._analyser, True) for document in self._corpus or []
-        ]
 
-    def _counted(self, documents: list[Document]) -> list[Document]:
-        uncounted = {name_of(rule) for rule in self._rules if rule.helper or rule.left_out_because}
-        return [document.without_votes(uncounted) for document in documents] if uncounted else documents
+@contextlib.contextmanager
+def _hiding(rules: list[str], instances: list[Instance]) -> Iterator[None]:
+    """Shows the instances as they were before these rules, in the middle of the work of one of them."""
+    tables: list[dict[str, Any]] = [instances[0]._deferred]
+    tables += [votes for instance in instances for votes in (instance._tag_votes, instance._link_votes)]
+    hidden = [{rule: table.pop(rule) for rule in rules if rule in table} for table in tables]
+    read = [set(instance._rules_read) for instance in instances]
+    for instance in instances:
+        instance._views.clear()
+    yield
+    for table, entries in zip(tables, hidden, strict=True):
+        table.update(entries)
+    for instance, names in zip(instances, read, strict=True):
+        instance._rules_read = names
+
+
+def _in_project(rule: Rule) -> contextlib.AbstractContextManager[None]:
+    is_stock = type(rule).__module__.startswith("wiser_ext.") and not hasattr(rule, "_function")
+    return contextlib.nullcontext() if is_stock or rule._project is None else rule._project.entered()
+
+
+def _without_breaks_in_votes(document: Document) -> Document:
+    """A sentence splitter takes the full stop of "St. John's wort" for an end, and a rule knows better."""
+    if len(document.sentence_starts) < 2:
+        return document
+    votes = (span for spans in document.tag_votes.values() for span in spans if span[1] - span[0] > 1)
+    return document.without_breaks_in(span for span in votes if span.label != OUTSIDE)
 
 
 def warn_of_left_out(rules: list[Rule]) -> None:
@@ -138,28 +231,25 @@ def _check_name_is_free(name: str, documents: Sequence[Document]) -> None:
             )
 
 
-def _fit(rule: Rule, corpus: list[Instance]) -> None:
-    try:
-        rule.fit(corpus)
-    except Exception as error:
-        raise RuleError(f"Rule '{name_of(rule)}' failed on the training text: {describe(error)}") from error
+def _fail(rule: Rule, place: str, error: BaseException) -> NoReturn:
+    if isinstance(error, KeyboardInterrupt):
+        logger.warning("Interrupted while the rule '%s' was working on %s.", name_of(rule), place)
+        raise error
+    raise RuleError(f"Rule '{name_of(rule)}' failed on {place}: {describe(error)}") from error
 
 
-def _vote(rule: Rule, instance: Instance, entity_types: Collection[str] | None) -> None:
-    name = name_of(rule)
-    failure = f"Rule '{name}' failed on document '{instance.id}':"
+def _vote(rule: Rule, instance: Instance, types: TypeNames) -> None:
     try:
         output = _run(rule, instance)
-    except Exception as error:
-        raise RuleError(f"{failure} {describe(error)}") from error
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        _fail(rule, f"document '{instance.id}'", error)
     try:
         if isinstance(rule, LinkingRule):
-            instance._add_votes(name, to_link_votes(output, len(instance)))
+            instance._add_votes(name_of(rule), to_link_votes(output, len(instance)))
         else:
-            known_types = None if rule.helper else entity_types  # A helper's types are its own.
-            instance._add_votes(name, to_tag_votes(output, len(instance), known_types))
+            instance._add_votes(name_of(rule), to_tag_votes(output, len(instance), types))
     except ValueError as error:
-        raise RuleError(f"{failure} {error}") from None
+        raise RuleError(f"Rule '{name_of(rule)}' failed on document '{instance.id}': {error}") from None
 
 
 def _run(rule: Rule, instance: Instance) -> list[object]:

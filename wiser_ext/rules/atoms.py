@@ -47,7 +47,11 @@ def cut_atoms(text: str) -> tuple[Keys, Ints]:
 @functools.lru_cache(2**16)
 def _keys_of(atom: str) -> Keys:
     normal = unicodedata.normalize("NFKC", atom).translate(_LOOKALIKES)
-    forms = (_bytes(form, "utf-8") for form in (normal, normal.casefold()))
+    # Turkish has a dotted and a dotless i in both cases, so without case they are one letter.
+    forms = (
+        _bytes(form, "utf-8")
+        for form in (normal, normal.casefold().replace("i\u0307", "i").replace("\u0131", "i"))
+    )
     # Each form is hashed as one run of letters.
     return np.array([_cut(_bytes(chr(_LETTER) * len(form), "ascii"), form)[0][0, 0] for form in forms])
 

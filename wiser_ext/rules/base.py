@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+from wiser_ext.core.paths import StrPath
 from wiser_ext.core.registry import Registrable
 from wiser_ext.rules.instance import Instance
+from wiser_ext.rules.projects import Project
 
 RuleFunction = Callable[[Instance], Iterable[Any]]
+Inputs = Sequence[StrPath] | None
 
 
 class Rule(Registrable):
@@ -17,8 +20,10 @@ class Rule(Registrable):
     helper: bool = False
     # Set if something that the rule needs is absent. It then abstains everywhere, and is not counted.
     left_out_because: str = ""
-    # Set it to False if the votes depend on something other than code, data, files and other rules' votes.
-    is_cacheable: bool = True
+    # Set it to have the votes cached: the files, folders and "$VARIABLES" that they depend on, if any.
+    cache_inputs: Inputs = None
+    is_cacheable: bool = True  # False keeps even a stock rule out of the cache.
+    _project: Project | None = None  # If it was loaded from a module.
     _needs_corpus: bool = True  # If it has a `fit`.
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
@@ -30,6 +35,10 @@ class Rule(Registrable):
 
     def apply_instance(self, instance: Instance) -> Iterable[Any]:
         raise NotImplementedError("a rule needs an apply_instance method")
+
+    def _settings(self) -> list[object] | None:
+        """Of a stock rule: all that its votes depend on, beside the text and other rules' votes."""
+        return None
 
 
 def name_of(rule: Rule) -> str:
@@ -45,9 +54,10 @@ class LinkingRule(Rule):
 
 
 class _FunctionRule(Rule):
-    def __init__(self, function: RuleFunction, name: str | None, helper: bool) -> None:
+    def __init__(self, function: RuleFunction, name: str | None, helper: bool, cache_inputs: Inputs) -> None:
         super().__init__(name or function.__name__, helper)
         self.__doc__ = function.__doc__
+        self.cache_inputs = cache_inputs
         self._function = function
 
     def apply_instance(self, instance: Instance) -> Iterable[Any]:
@@ -69,19 +79,31 @@ class _Decorator:
         self._rule_class = rule_class
 
     @overload
-    def __call__(self, function: RuleFunction, *, name: str | None = None, helper: bool = False) -> Rule: ...
+    def __call__(
+        self,
+        function: RuleFunction,
+        *,
+        name: str | None = None,
+        helper: bool = False,
+        cache_inputs: Inputs = None,
+    ) -> Rule: ...
 
     @overload
     def __call__(
-        self, *, name: str | None = None, helper: bool = False
+        self, *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
     ) -> Callable[[RuleFunction], Rule]: ...
 
     def __call__(
-        self, function: RuleFunction | None = None, *, name: str | None = None, helper: bool = False
+        self,
+        function: RuleFunction | None = None,
+        *,
+        name: str | None = None,
+        helper: bool = False,
+        cache_inputs: Inputs = None,
     ) -> Rule | Callable[[RuleFunction], Rule]:
         if function is None:
-            return lambda decorated: self._rule_class(decorated, name, helper)
-        return self._rule_class(function, name, helper)
+            return lambda decorated: self._rule_class(decorated, name, helper, cache_inputs)
+        return self._rule_class(function, name, helper, cache_inputs)
 
 
 tagging_rule = _Decorator(_TaggingFunction)

@@ -1,6 +1,7 @@
 """What a rule is given: a document's tokens and the votes so far, and never its gold."""
 
 import itertools
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -64,7 +65,27 @@ class Token:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(self._instance._doc_with(name)[self.i], name)
+        from wiser_ext.rules.spacy_tokens import comparable
+
+        return getattr(comparable(self._instance._doc_with(name)[self.i]), name)
+
+    def __eq__(self, other: Any) -> bool:
+        """Equal to the spaCy token at its place too, which is what `head` and `children` give."""
+        if isinstance(other, Token):
+            return self.i == other.i and self._instance is other._instance
+        doc = getattr(other, "doc", None)
+        return getattr(other, "i", None) == self.i and any(
+            doc is vars(self._instance).get(key, 0) for key in ("doc", "_plain_doc")
+        )
+
+    def __hash__(self) -> int:
+        return self.i
+
+    def __lt__(self, other: Any) -> bool:
+        return self.i < other.i
+
+    def __gt__(self, other: Any) -> bool:
+        return self.i > other.i
 
     def __len__(self) -> int:
         return len(self.text)
@@ -99,6 +120,8 @@ class Instance:
         self._annotations_found: set[str] = set()
         self._columns: dict[str, list[Any]] = {}
         self._rules_read: set[str] = set()
+        # Excluded rules, which run only if another reads them. The instances of a shard share it.
+        self._deferred: dict[str, Callable[[], None]] = {}
         self.id = document.id
         self.text = document.text
         self.predicate = document.predicate
@@ -109,6 +132,7 @@ class Instance:
     def __getitem__(self, key: str) -> Any:
         if key in ("WISER_LABELS", "WISER_LINKS"):
             self._rules_read.add(ALL_RULES)
+            self._run_deferred(list(self._deferred))
         # Kept while one rule runs, since WISER's rules look these up once per token.
         if key not in self._views:
             makers = {
@@ -170,6 +194,11 @@ class Instance:
             self._tag_votes[rule] = votes
         self._views.clear()
 
+    def _run_deferred(self, rules: Iterable[str]) -> None:
+        for rule in rules:
+            if rule in self._deferred:
+                self._deferred.pop(rule)()
+
     def _finish(self, document: Document) -> Document:
         """A copy with the votes. Tokens refer back to their instance, so without them it is freed at once."""
         vars(self).pop("tokens", None)
@@ -220,6 +249,7 @@ class Instance:
 
     def _votes_of(self, rule: str, votes: dict[str, Any]) -> Any:
         self._rules_read.add(rule)
+        self._run_deferred([rule])
         if rule not in votes:
             raise RuleError(
                 f"it reads the votes of '{rule}', which has not run before it. {suggest(rule, votes)}"

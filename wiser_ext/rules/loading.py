@@ -2,27 +2,30 @@
 
 import importlib.util
 import inspect
+import logging
 import sys
 import traceback
 import types
+from collections import UserDict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.core.errors import RuleError, WiserError, abridge, suggest
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.registry import importing_from
-from wiser_ext.core.watching import file_stamp, user_file_of
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
+from wiser_ext.rules.projects import Project
 
-# The user's modules that rule modules have imported, with each one's file and its stamp.
-_helpers: dict[str, tuple[str, object]] = {}
+logger = logging.getLogger(__name__)
 
 
 def load_rules(sources: Iterable[str | Rule]) -> list[Rule]:
     """Each source is a rule, the path of a Python file, or a dotted module name."""
     rules: list[Rule] = []
-    for source in sources:
-        rules += [source] if isinstance(source, Rule) else _rules_in(_run_module(str(source)))
+    projects: dict[tuple[Path, ...], Project] = {}
+    for source in [sources] if isinstance(sources, str | Rule) else sources:
+        rules += [source] if isinstance(source, Rule) else _load_module(str(source), projects)
     seen = set()
     for rule in rules:
         if not isinstance(rule, TaggingRule | LinkingRule):
@@ -64,32 +67,49 @@ def _locate(source: str) -> tuple[Path, Path, str]:
     )
 
 
-def _run_module(source: str) -> types.ModuleType:
+def _load_module(source: str, projects: dict[tuple[Path, ...], Project]) -> list[Rule]:
     """Runs the file afresh, so that an edit counts at once, also in a notebook."""
     path, import_root, name = _locate(source)
+    folders = import_root.resolve(), path.parent.resolve(), Path.cwd()
+    project = projects.setdefault(folders, Project(*folders))
     module = types.ModuleType(f"_wiser_rules_{name.replace('.', '_')}")
-    module.__file__ = str(path)
+    module.__file__ = str(path.absolute())
     module.__package__ = name.rpartition(".")[0]
-    sys.modules[module.__name__] = module
-    _forget_edited_helpers()
-    known = set(sys.modules)
-    try:
-        with importing_from(import_root.resolve(), path.parent.resolve(), Path.cwd()):
-            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        raise RuleError(f"The rule module {path} cannot be loaded. {describe(error)}") from error
-    finally:
-        for imported in sys.modules.keys() - known:
-            if file := user_file_of(sys.modules[imported]):
-                _helpers[imported] = file, file_stamp(file)
-    return module
+    sys.modules[module.__name__] = project.modules[module.__name__] = module
+    namespace = _Namespace(vars(module))
+    with project.entered():
+        try:
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module), namespace)
+        except (Exception, SystemExit) as error:
+            raise RuleError(f"The rule module {path} cannot be loaded. {describe(error)}") from error
+        rules = _rules_in(module)
+    for rule in filter(lambda rule: isinstance(rule, Rule), rules):
+        vars(rule).setdefault("_project", project)
+    for variable, lost in [] if "RULES" in namespace else namespace.replaced:
+        if not any(lost is rule for rule in rules):
+            logger.warning(
+                "The rule '%s' does not run, since %s gives its variable '%s' another value. "
+                "Give each rule a variable of its own, or put them in a list.",
+                name_of(lost),
+                path,
+                variable,
+            )
+    return rules
 
 
-def _forget_edited_helpers() -> None:
-    """All of them, since one may hold what it took from another."""
-    if any(file_stamp(file) != stamp for file, stamp in _helpers.values()):
-        while _helpers:
-            sys.modules.pop(_helpers.popitem()[0], None)
+class _Namespace(UserDict[str, Any]):
+    """A module's variables, which notes each rule that an assignment pushes out."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.data = variables
+        self.replaced: list[tuple[str, Rule]] = []
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            held = self.data.get(name)
+            items = held if isinstance(held, list | tuple) else [held]
+            self.replaced += [(name, item) for item in items if isinstance(item, Rule)]
+        self.data[name] = value
 
 
 def _rules_in(module: types.ModuleType) -> list[Rule]:
@@ -141,13 +161,15 @@ def _instantiate(rule_class: type[Rule], module: types.ModuleType) -> Rule:
         )
     try:
         return rule_class()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RuleError(f"{place} cannot be made. {describe(error)}") from error
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """An error from a user's code, with the last line of that code that ran."""
     message = str(error) if isinstance(error, WiserError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, SystemExit):
+        message = f"it called sys.exit({'' if error.code is None else abridge(error.code)})"
     package = Path(__file__).parents[1]
     frames = [
         frame

@@ -1,5 +1,6 @@
 """Checks what a rule returned, and turns it into votes. Raises ValueError for the caller to place."""
 
+import logging
 from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 from wiser_ext.core.errors import abridge, suggest
 from wiser_ext.core.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
 from wiser_ext.data.document import TYPE_SEPARATOR, Links
+from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME
 
-# The type of a vote that names none, such as WISER's plain "I".
-UNTYPED = "ENT"
+logger = logging.getLogger(__name__)
 
 _LINK_VOTES = {
     "SAME": SAME,
@@ -27,16 +28,17 @@ class OrderedSpans(list[Span]):
     """Spans that a stock rule knows to be in order, apart, and within the document."""
 
 
-def to_tag_votes(output: list[Any], length: int, entity_types: Collection[str] | None) -> list[Span]:
+def to_tag_votes(output: list[Any], length: int, types: "TypeNames") -> list[Span]:
     """Of one rule's overlapping spans, the longest stays."""
+    is_tagged = False
     if isinstance(output, OrderedSpans):
         spans = list(output)
     elif _is_per_token(output):
         _check_length(output, length)
-        spans = _spans_from_votes(output, entity_types)
+        spans, is_tagged = _spans_from_votes(output, types.declared), True
     else:
         spans = without_overlaps(_labelled_span(item, length) for item in output)
-    labels = {label: _checked_label(label, entity_types) for label in {span.label for span in spans}}
+    labels = {label: types.checked(label, is_tagged) for label in {span.label for span in spans}}
     if all(label == checked for label, checked in labels.items()):
         return spans
     return [Span(start, end, labels[label]) for start, end, label in spans]
@@ -87,10 +89,14 @@ def _spans_from_votes(votes: list[Any], entity_types: Collection[str] | None) ->
 
 def _checked_tag(vote: Any, entity_types: Collection[str] | None) -> str:
     if isinstance(vote, set | frozenset) and vote:
-        return "I-" + _label_text(vote)
+        return "I-" + _label_text(
+            [part.removeprefix("I-") if isinstance(part, str) else part for part in vote]
+        )
     if isinstance(vote, str):
         if vote in ("I", "B"):
             return f"{vote}-{UNTYPED}"
+        if vote in (entity_types or ()) and vote[2:] not in (entity_types or ()):
+            return f"I-{vote}"
         if vote == OUTSIDE or has_prefix(vote) or vote in (entity_types or ()):
             return vote
     raise ValueError(
@@ -132,15 +138,44 @@ def _bounds(item: Any, length: int) -> tuple[int, int]:
     return start, end
 
 
-def _checked_label(label: str, entity_types: Collection[str] | None) -> str:
-    names = set()
-    for part in label.split(TYPE_SEPARATOR):
-        name = part.strip()
-        if entity_types is None or name not in entity_types:
-            name = UNTYPED if name == "I" else name[2:] if name.startswith(("I-", "B-")) else name
-        if name == UNTYPED and entity_types is not None and len(entity_types) == 1:
-            name = next(iter(entity_types))
-        if not name or (entity_types is not None and name != OUTSIDE and name not in entity_types):
-            raise ValueError(f"it voted for the unknown type '{name}'. {suggest(name, entity_types or [])}")
-        names.add(name)
-    return TYPE_SEPARATOR.join(sorted(names))
+class TypeNames:
+    """Checks the types that one rule votes for. As in WISER, a span's type may be written as a tag."""
+
+    def __init__(self, rule: str, declared: Collection[str] | None, seen: set[str]) -> None:
+        self.declared = declared
+        self._rule = rule
+        self._seen = seen  # The types of earlier rules, which this one may pass on.
+        self._checked: dict[tuple[str, bool], str] = {}
+
+    def checked(self, label: str, is_from_tag: bool) -> str:
+        if (label, is_from_tag) not in self._checked:
+            names = {self._name(part.strip(), is_from_tag) for part in label.split(TYPE_SEPARATOR)}
+            self._checked[label, is_from_tag] = TYPE_SEPARATOR.join(sorted(names))
+        return self._checked[label, is_from_tag]
+
+    def _name(self, name: str, is_from_tag: bool) -> str:
+        declared = self.declared
+        if name not in (self._seen if declared is None else declared) and not is_from_tag:
+            name = self._without_position(name)
+        if name == UNTYPED and declared is not None and len(declared) == 1:
+            name = next(iter(declared))
+        if not name or (declared is not None and name != OUTSIDE and name not in declared):
+            raise ValueError(f"it voted for the unknown type '{name}'. {suggest(name, declared or [])}")
+        return name
+
+    def _without_position(self, name: str) -> str:
+        if name == "I":
+            return UNTYPED
+        if not name.startswith(("I-", "B-")) or (
+            self.declared is None and name[0] == "B" and name[2:3].islower()
+        ):
+            return name
+        if self.declared is None and (name[0] == "B" or name[2:3].islower()):
+            logger.warning(
+                "Rule '%s' votes for '%s', which is read as a tag of the type '%s'. "
+                "If it is a type itself, list it in entity_types.",
+                self._rule,
+                name,
+                name[2:],
+            )
+        return name[2:]

@@ -33,6 +33,9 @@ class NgramLinker(LinkingRule):
             if None not in ngram and counts[ngram] >= self._min_count:
                 yield start, start + self._n
 
+    def _settings(self) -> list[object]:
+        return [self._n, self._min_count]
+
 
 @Rule.register("mined_phrase_link")
 class MinedPhraseLinker(LinkingRule):
@@ -51,9 +54,11 @@ class MinedPhraseLinker(LinkingRule):
         self._phrases: set[tuple[str | None, str | None]] = set()
 
     def fit(self, corpus: Sequence[Instance]) -> None:
-        documents = list(map(_content_words, corpus))
-        words = Counter(word for document in documents for word in document)
-        pairs = Counter(pair for document in documents for pair in itertools.pairwise(document))
+        words: Counter[str | None] = Counter()
+        pairs: Counter[tuple[str | None, str | None]] = Counter()
+        for document in map(_content_words, corpus):
+            words.update(document)
+            pairs.update(itertools.pairwise(document))
         total = words.total()
         self._phrases = {
             pair
@@ -67,6 +72,9 @@ class MinedPhraseLinker(LinkingRule):
     def apply_instance(self, instance: Instance) -> Iterator[tuple[int, int]]:
         pairs = enumerate(itertools.pairwise(_content_words(instance)))
         return ((start, start + 2) for start, pair in pairs if pair in self._phrases)
+
+    def _settings(self) -> list[object]:
+        return [self._min_count, self._min_association]
 
 
 @Rule.register("consistency")
@@ -104,6 +112,9 @@ class ConsistencyRule(TaggingRule):
         terms = self._corpus_terms if self._scope == "corpus" else self._agreed([instance])
         return terms.find(instance._atoms)
 
+    def _settings(self) -> list[object]:
+        return [self._rules, self._scope, self._min_count, self._min_share, self._uncased]
+
     def _agreed(self, instances: Sequence[Instance]) -> TermIndex:
         labels: dict[str, Counter[str]] = defaultdict(Counter)
         for instance in instances:
@@ -129,4 +140,5 @@ class ConsistencyRule(TaggingRule):
 
 
 def _content_words(instance: Instance) -> list[str | None]:
-    return [token.lower_ if token.is_alpha and not token.is_stop else None for token in instance.tokens]
+    columns = zip(*map(instance._column, ("lower_", "is_alpha", "is_stop")), strict=True)
+    return [word if is_alpha and not is_stop else None for word, is_alpha, is_stop in columns]

@@ -38,6 +38,9 @@ class SimilarityLinker(LinkingRule):
             SAME if cosine >= self._threshold and all(pair) else ABSTAIN for cosine, pair in pairs
         ]
 
+    def _settings(self) -> list[object]:
+        return [self._identity, self._threshold]
+
     def cosines(self, instance: Instance) -> NDArray[np.float32]:
         """(T,) of each token and the one before it, and -1 where a sentence starts."""
         sentences = [instance.words[start:end] for start, end in instance.sentences]

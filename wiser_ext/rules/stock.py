@@ -1,18 +1,19 @@
 """Rules made from a list of terms or from a regular expression."""
 
 import bisect
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.spans import OUTSIDE, Span
+from wiser_ext.core.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.data.document import Document
 from wiser_ext.data.term_lists import Term, read_terms
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
 from wiser_ext.rules.outputs import OrderedSpans
-from wiser_ext.rules.term_index import Atoms, TermIndex
+from wiser_ext.rules.term_index import Atoms, TermIndex, without_marks
 
 # Strings, lists of tokens or `Term`s, or else the path of a file of terms.
 Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
@@ -55,11 +56,10 @@ class DictionaryMatcher(TaggingRule):
         self._votes_outside = abs_label == OUTSIDE
 
     def apply_instance(self, instance: Instance) -> list[Span]:
-        atoms = instance._atoms
+        spans = self._terms.find(instance._atoms)
         if self._match_lemmas:
-            lemmas = Document(instance.id, [token.lemma_ for token in instance.tokens])
-            atoms = Atoms(lemmas.text, lemmas.token_offsets)
-        spans = self._terms.find(atoms)
+            lemmas = Document(instance.id, instance._column("lemma_"))
+            spans = _widened(spans, self._terms.find(Atoms(lemmas.text, lemmas.token_offsets)))
         if self._votes_outside:
             gaps = zip(
                 [0, *(span.end for span in spans)],
@@ -68,6 +68,15 @@ class DictionaryMatcher(TaggingRule):
             )
             spans = sorted([*spans, *(Span(start, end, OUTSIDE) for start, end in gaps if start < end)])
         return OrderedSpans(spans)
+
+    def _settings(self) -> list[object]:
+        return [self._terms.digest(), self._match_lemmas, self._votes_outside]
+
+
+def _widened(spans: list[Span], others: list[Span]) -> list[Span]:
+    """`spans`, and those of `others` that cut none of them. One that holds some takes their place."""
+    inside = {position for start, end, _ in spans for position in range(start + 1, end)}
+    return without_overlaps([*spans, *(span for span in others if inside.isdisjoint(span[:2]))])
 
 
 @Rule.register("phrase_link")
@@ -80,6 +89,9 @@ class PhraseLinker(LinkingRule):
 
     def apply_instance(self, instance: Instance) -> list[Span]:
         return self._terms.find(instance._atoms)
+
+    def _settings(self) -> list[object]:
+        return [self._terms.digest()]
 
 
 @Rule.register("regex")
@@ -97,12 +109,18 @@ class RegexRule(TaggingRule):
         self._label = label
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
-        starts = [start for start, _ in instance.offsets]
         group = self._pattern.groupindex.get("span", 0)
         for match in self._pattern.finditer(instance.text):
             matched = match[group] or ""
             start = match.start(group) + len(matched) - len(matched.lstrip())
             end = start + len(matched.strip())
-            first, after = bisect.bisect_left(starts, start), bisect.bisect_left(starts, end)
-            if first < after and starts[first] == start and instance.offsets[after - 1][1] == end:
-                yield Span(first, after, self._label)
+            first = bisect.bisect_right(instance.offsets, start, key=operator.itemgetter(1))
+            after = bisect.bisect_left(instance.offsets, end, key=operator.itemgetter(0))
+            if start < end and first < after:
+                left, right = instance.offsets[first], instance.offsets[after - 1]
+                starts_well = left[0] <= start <= without_marks(instance.text, *left)[0]
+                if starts_well and without_marks(instance.text, *right)[1] <= end <= right[1]:
+                    yield Span(first, after, self._label)
+
+    def _settings(self) -> list[object]:
+        return [self._pattern.pattern, self._pattern.flags, self._label]

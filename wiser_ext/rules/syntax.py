@@ -28,6 +28,9 @@ class NounChunkLinker(LinkingRule):
                 start -= 1
             yield start, chunk.end
 
+    def _settings(self) -> list[object]:
+        return [sorted(self._modifiers)]
+
 
 class _SpacyPatterns(TaggingRule):
     def __init__(self, name: str, patterns: Patterns, label: str, helper: bool, matcher_class: Any) -> None:
@@ -44,17 +47,13 @@ class _SpacyPatterns(TaggingRule):
                 f"spaCy does not accept them: {' '.join(str(error).split())}", "patterns"
             ) from None
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The patterns say all that the matcher does."""
-        return vars(self) | {"_matcher": None}
-
     def _compile(self, vocab: Any) -> None:
         self._matcher = self._matcher_class(vocab, validate=True)
         for number, pattern in enumerate(self._patterns):
             self._matcher.add(str(number), [pattern])
 
     def _matches(self, doc: Any) -> list[Any]:
-        if self._matcher is None or self._matcher.vocab is not doc.vocab:
+        if self._matcher.vocab is not doc.vocab:
             self._compile(doc.vocab)
         return self._matcher(doc)
 
@@ -89,6 +88,9 @@ class PatternRule(_SpacyPatterns):
             if start + self._context[0] < end - self._context[1]:
                 yield start + self._context[0], end - self._context[1], self._label
 
+    def _settings(self) -> list[object]:
+        return [self._patterns, self._label, self._context]
+
 
 @Rule.register("dependency_pattern")
 class DependencyRule(_SpacyPatterns):
@@ -109,3 +111,6 @@ class DependencyRule(_SpacyPatterns):
             while start > 0 and doc[start - 1].dep_ == "compound" and start <= doc[start - 1].head.i <= head:
                 start -= 1
             yield start, head + 1, self._label
+
+    def _settings(self) -> list[object]:
+        return [self._patterns, self._label, self._targets]

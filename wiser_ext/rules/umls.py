@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wiser_ext.core.errors import ConfigError, DataError, suggest
-from wiser_ext.core.paths import expand_path
+from wiser_ext.core.paths import expand_path, find_file
 from wiser_ext.core.text_files import TextFile
 from wiser_ext.data.term_lists import Term
 from wiser_ext.rules.base import Rule
@@ -44,7 +44,7 @@ class UmlsMatcher(DictionaryMatcher):
 def _find(folder: Path, name: str) -> Path | None:
     """UMLS installs its files under META."""
     places = (place / file for place in (folder, folder / "META") for file in (name, f"{name}.gz"))
-    return next((path for path in places if path.is_file()), None)
+    return next((find_file(path) for path in places if path.is_file()), None)
 
 
 def _rows(path: Path, num_columns: int) -> Iterator[list[str]]:

@@ -73,6 +73,9 @@ class HuggingFaceVoter(_Voter):
         spans = spans_from_tags([model.config.id2label[tag] for tag in best.tolist()])
         return self._votes(s for s in spans if confidences[s.start : s.end].min() >= self._min_confidence)
 
+    def _settings(self) -> list[object]:
+        return [self._source, self._saved, self._type_map, self._min_confidence]
+
     @cached_property
     def _encoder_and_model(self) -> tuple[Any, Any]:
         from wiser_ext.data import pretrained

@@ -14,18 +14,22 @@ from typing import Any
 import torch
 
 from wiser_ext.core import limits
+from wiser_ext.core.config import Config
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import DISK_IS_FULL, Format, atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.models.model import Model
 from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
+from wiser_ext.training.configs import with_first_defaults
 
-FORMAT = Format("wiser archive", 1)
+FORMAT = Format("wiser archive", 2)
 ARCHIVE_NAME = "model.tar.gz"
 
 _WEIGHTS = "weights.safetensors"
 _ALLENNLP_WEIGHTS = "weights.th"
+# AllenNLP writes meta.json itself, but packs all of this folder and ignores its hidden files.
+ALLENNLP_MARK = "vocabulary/.wiser_format_2"
 _LARGEST_READ = 2**20
 
 
@@ -89,6 +93,16 @@ def unpacked(archive: StrPath) -> Iterator[Path]:
         if not isinstance(read_json(folder / "config.json"), dict):
             raise DataError(f"{path} is not a model archive: its config.json is no object.")
         yield folder
+
+
+def archived_config(folder: Path) -> Config:
+    """Of an unpacked archive, or of a folder of `allennlp train`."""
+    config, meta = read_json(folder / "config.json"), folder / "meta.json"
+    if any(folder.glob("*.th")):
+        is_first = not (folder / ALLENNLP_MARK).exists()
+    else:
+        is_first = meta.exists() and read_json(meta).get("format_version") == 1
+    return with_first_defaults(config) if is_first else config
 
 
 def read_weights(folder: Path) -> Weights:

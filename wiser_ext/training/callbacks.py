@@ -5,7 +5,10 @@ from typing import Any
 
 from wiser_ext.core.bounds import Count
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.manifest import adopt
 from wiser_ext.core.registry import Registrable
+
+_EVENT_FILES = "log/*/events.out.tfevents.*"
 
 
 class TrainerCallback(Registrable):
@@ -30,8 +33,10 @@ class TensorBoard(TrainerCallback):
         self._open_writer = SummaryWriter
 
     def on_epoch(self, folder: Path, metrics: dict[str, Any]) -> None:
+        before = set(folder.glob(_EVENT_FILES))
         for prefix, subfolder in (("training_", "train"), ("validation_", "validation")):
             with self._open_writer(str(folder / "log" / subfolder)) as writer:
                 for name, value in metrics.items():
                     if name.startswith(prefix) and isinstance(value, float):
                         writer.add_scalar(name.removeprefix(prefix), value, metrics["epoch"])
+        adopt(set(folder.glob(_EVENT_FILES)) - before)

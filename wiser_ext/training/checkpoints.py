@@ -13,6 +13,7 @@ import torch
 
 from wiser_ext.core.bounds import Count
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.manifest import discard
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import Format, atomic_path
 
@@ -92,9 +93,9 @@ class Checkpointer(Registrable):
             numpy_random=[np.asarray(part).tolist() for part in np.random.get_state()],
         )
         for old in range(history.epochs - self._keep if self._keep else 0):
-            _state_path(folder, old).unlink(missing_ok=True)
+            discard(_state_path(folder, old))
             if old != history.best_epoch:
-                _weights_path(folder, old).unlink(missing_ok=True)
+                discard(_weights_path(folder, old))
 
     def restore(
         self, folder: Path, model: torch.nn.Module, optimizer: torch.optim.Optimizer, scaler: Any

@@ -40,6 +40,9 @@ class PseudoLabellingTrainer(RoundsTrainer):
             except DataError as error:
                 raise ConfigError(str(error), "unlabelled_data_path") from None
 
+    def input_files(self) -> list[Path]:
+        return [] if self.unlabelled_data_path is None else [find_source(self.unlabelled_data_path)]
+
     def train(self, job: Job) -> dict[str, Any]:
         pool = self._pool(job)
         job.tagger.model.to(self.device)

@@ -1,6 +1,8 @@
 """A model with the reader that feeds it: tags text and scores examples."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -12,7 +14,9 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.example_file import lengths_of
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.readers import DatasetReader
+from wiser_ext.data.tokenizers import as_documents
 from wiser_ext.models.batch import Batch
+from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.model import Model, Output, Prediction
 from wiser_ext.training.data_loader import DataLoader
 from wiser_ext.training.team import ALONE, Team
@@ -29,16 +33,18 @@ class Tagger:
         self.model = model
         self.reader = reader
         self._loader = loader
+        self.files: list[Path] = []  # That it was loaded from.
 
     def tag(self, text: str) -> Document:
         """Tokenises and tags one text."""
-        return self.predict([self.reader.tokenizer.tokenize("1", text)])[0]
+        return self.predict([text])[0]
 
-    def predict(self, documents: Sequence[Document], marginals: bool = False) -> list[Document]:
+    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
+        given = as_documents(documents, self.reader.tokenizer)
         parts = [
             list(cut_examples(document.but(spans=None), self.reader.split_sentences, use_posterior=False))
-            for document in documents
+            for document in given
         ]
         examples = [example for part in parts for example in part]
         found = {
@@ -50,40 +56,43 @@ class Tagger:
         in_order = (found[position] for position in range(len(examples)))
         return [
             self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
-            for document, part in zip(documents, parts, strict=True)
+            for document, part in zip(given, parts, strict=True)
         ]
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
         """Each with its position. They come in the order of their lengths."""
         costs = zip(*(embedder.input_lengths(examples) for embedder in self.model.embedders), strict=True)
         batches = self._loader.evaluation_batches(list(map(max, costs)), spares_padding=True)
-        for positions, output in self._outputs(examples, batches, "Tagging"):
+        for positions, output in self._outputs(examples, batches, self.model.new_metrics(), "Tagging"):
             yield from zip(positions, output.predictions, strict=True)
-        self.model.get_metrics(reset=True)
 
     def score(
         self, examples: Sequence[Example], team: Team = ALONE, strict: bool = False
     ) -> dict[str, float]:
         """The model's metrics, and its mean loss per batch."""
-        self.model.get_metrics(reset=True)
-        self.model.scores_strictly = strict
+        metrics = self.model.new_metrics(strict)
         batches = team.share(self._loader.evaluation_batches(lengths_of(examples)))
-        outputs = self._outputs(examples, batches, "Scoring")
+        outputs = self._outputs(examples, batches, metrics, "Scoring")
         own = [float(output.loss) for _, output in outputs if output.loss is not None]
         losses = [loss for part in team.gather(own) for loss in part]
-        self.model.pool_metrics(team.gather)
-        return self.model.get_metrics(reset=True) | ({"loss": sum(losses) / len(losses)} if losses else {})
+        metrics.pool(team.gather)
+        return metrics.values() | ({"loss": sum(losses) / len(losses)} if losses else {})
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         return Batch.collate(examples, self.reader.token_indexers, self.model.vocab)
 
     def _outputs(
-        self, examples: Sequence[Example], batches: Sequence[list[int]], description: str
+        self,
+        examples: Sequence[Example],
+        batches: Sequence[list[int]],
+        metrics: TaggingMetrics,
+        description: str,
     ) -> Iterator[tuple[list[int], Output]]:
         self.model.eval()
         for positions in with_progress(batches, description):
+            batch = self.batch([examples[position] for position in positions])
             with torch.no_grad():
-                output = self.model(self.batch([examples[position] for position in positions]))
+                output = self.model(dataclasses.replace(batch, metrics=metrics))
             yield positions, output
 
     def _annotated(self, document: Document, parts: list[tuple[int, _Tagged]], marginals: bool) -> Document:

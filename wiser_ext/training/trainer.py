@@ -98,6 +98,10 @@ class Trainer(Registrable):
                 "start it with + or -, as in '+f1-measure-overall' or '-loss'.", "validation_metric"
             )
 
+    def input_files(self) -> list[Path]:
+        """What it reads, beside the job's data."""
+        return []
+
     def check_metrics(self, available: Sequence[str]) -> None:
         for metric in self.signed_metrics:
             if metric[1:] not in available:

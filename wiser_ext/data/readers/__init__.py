@@ -1,13 +1,18 @@
 """Importing this package registers the stock readers."""
 
 from wiser_ext.data.readers import (  # noqa: F401
-    annotation_json,
     bioc,
     brat,
     conll,
+    conllu,
     docbin,
+    doccano,
+    huggingface,
     jsonl,
+    label_studio,
     posterior,
+    prodigy,
+    pubmed,
     pubtator,
     semeval,
     srl,

@@ -3,16 +3,20 @@
 import copy
 import hashlib
 import itertools
+import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
 from wiser_ext.core import limits
 from wiser_ext.core.bounds import Count
-from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
+from wiser_ext.core.recipe import check
 from wiser_ext.core.registry import Registrable
 from wiser_ext.core.spans import OUTSIDE, Span
+from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.example_file import ExampleFile
@@ -20,7 +24,8 @@ from wiser_ext.data.examples import cut_examples
 from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
 from wiser_ext.data.readers.source import Source, split_part
 from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
-from wiser_ext.data.unreachable_gold import Faults
+
+logger = logging.getLogger(__name__)
 
 _DEV_SHARE = 0.2
 
@@ -51,12 +56,10 @@ class DatasetReader(Registrable):
         self.shard_size = shard_size
 
     def parse(self, source: Source) -> Iterable[Document]:
-        if type(self).sketch is DatasetReader.sketch:
-            raise NotImplementedError
-        return (draft.finish(self.tokenizer) for draft in self.sketch(source))
+        """The documents of one file. `source.text` is all of it, and `source.lines()` reads bit by bit."""
+        raise NotImplementedError
 
-    def sketch(self, source: Source) -> Iterable[Draft]:
-        """What stock readers implement in place of `parse`, so that workers can do the tokenising."""
+    def _drafts_of(self, source: Source) -> Iterable[Draft]:
         return map(Draft.of_document, self.parse(source))
 
     def recognises(self, source: Source) -> bool:
@@ -70,12 +73,12 @@ class DatasetReader(Registrable):
         return list(self.stream(path))
 
     def stream(self, path: StrPath) -> Iterator[Document]:
-        faults = Faults()
+        stats = CorpusStats()
         for draft in self.drafts(path):
             document = draft.finish(self.tokenizer)
-            faults = faults.plus(Faults.of([document]))
+            stats.add([document], [draft.format])
             yield document
-        faults.warn(path)
+        stats.log(path)
 
     def shards(self, path: StrPath) -> Iterator[list[Draft]]:
         return in_shards(self.drafts(path), self.shard_size)
@@ -93,12 +96,14 @@ class DatasetReader(Registrable):
         for source in Source.open_all(path, self.file_pattern):
             reader = self.reader_for(source)
             type_map = reader.default_type_map if reader.type_map is None else reader.type_map
-            sketch = (
-                type(reader).sketch if type(reader).parse is DatasetReader.parse else DatasetReader.sketch
-            )
-            for number, draft in enumerate(sketch(reader, source), start=1):
+            names = (name for name in self.list_available() if self.by_name(name) is type(reader))
+            format = next(names, type(reader).__name__)
+            for number, draft in enumerate(reader._drafts_of(source), start=1):
                 check_length(draft.characters, source, draft.line)
-                yield draft.then(partial(_rename, type_map, source.name_in_folder, number))
+                draft = draft.then(partial(_rename, type_map, source.name_in_folder, number))
+                yield draft._replace(format=format)
+            for note, count in source.notes.items():
+                logger.warning("%s: %d %s", source.name, count, note)
 
     def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
         """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
@@ -110,22 +115,51 @@ class DatasetReader(Registrable):
             examples.keep(range(min(len(examples), self.max_instances)))
         return examples
 
-    def as_format(self, name: str) -> "DatasetReader":
+    def as_format(self, format: str) -> "DatasetReader":
         """A reader of another format, with this one's tokenizer and other shared settings."""
-        reader_class = DatasetReader.by_name(name)
-        if type(self) is reader_class:
+        section = format_section(format)
+        if type(self) is DatasetReader.by_name(section["type"]) and len(section) == 1:
             return self
-        shared: dict[str, Any] = {key: copy.copy(getattr(self, key)) for key in _SHARED_SETTINGS}
-        try:
-            reader = reader_class()
-        except TypeError as error:
-            raise ConfigError(
-                f"The reader '{name}' needs settings, so name it in a config ({error})."
-            ) from None
+        reader = check(DatasetReader, section, "--format").build()
+        shared = {key: copy.copy(getattr(self, key)) for key in _SHARED_SETTINGS if key not in section}
         vars(reader).update(shared, tokenizer=self.tokenizer)
         return reader
 
 
+class DraftReader(DatasetReader):
+    """A reader that leaves tokenising for later, so that workers can do it. A subclass implements `draft`."""
+
+    def draft(self, source: Source) -> Iterable[Draft]:
+        raise NotImplementedError
+
+    def parse(self, source: Source) -> Iterable[Document]:
+        return (draft.finish(self.tokenizer) for draft in self.draft(source))
+
+    def _drafts_of(self, source: Source) -> Iterable[Draft]:
+        return self.draft(source)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "parse" in vars(cls):  # A user's subclass of a stock reader.
+            cls._drafts_of = DatasetReader._drafts_of  # type: ignore[method-assign]
+
+
+def format_section(format: str) -> dict[str, Any]:
+    """The config section for a value of `--format`, such as `conll` or `conll:tag_column=2`."""
+    if format in DatasetReader.list_available():
+        return {"type": format}
+    name, *settings = re.split(r":(?=\w+=)", format)
+    name = name.lower().replace("-", "_")
+    return {"type": _OTHER_NAMES.get(name, name), **dict(setting.split("=", 1) for setting in settings)}
+
+
+_OTHER_NAMES = {
+    "spacy": "docbin",
+    "csv": "table",
+    "tsv": "table",
+    "hugging_face": "huggingface",
+    "txt": "text",
+}
 _SHARED_SETTINGS = (
     "token_indexers",
     "type_map",

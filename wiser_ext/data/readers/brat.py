@@ -5,22 +5,27 @@ from pathlib import Path
 from wiser_ext.core.errors import abridge
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.mentions import Mention
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.base import DatasetReader, DraftReader
 from wiser_ext.data.readers.source import Source
 
 _MENTION = re.compile(r"T\S*\t(\S+) (\d{1,9}) (?:\d+;\d+ )*(\d{1,9})\s*\t(.*)")
 
 
 @DatasetReader.register("brat")
-class BratReader(DatasetReader):
+class BratReader(DraftReader):
     """An .ann file and the .txt file beside it. Relations, events and notes are skipped."""
 
-    file_pattern = "*.ann"
+    file_pattern = "*.[at][nx][nt]"
 
     def recognises(self, source: Source) -> bool:
-        return source.name.lower().endswith(".ann")
+        is_beside_others = source.name_in_folder is not None and source.suffix == ".txt"
+        return source.suffix == ".ann" or (is_beside_others and any(source.path.parent.glob("*.ann")))
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def draft(self, source: Source) -> Iterator[Draft]:
+        name = (source.name_in_folder or Path(source.name).name).rpartition(".")[0]
+        if source.suffix == ".txt":
+            yield Draft.of_text(name, source.text, None)
+            return
         mentions = []
         for number, line in source.lines():
             if match := _MENTION.fullmatch(line.strip()):
@@ -36,5 +41,6 @@ class BratReader(DatasetReader):
             text.replace("\n", "\r\n"),
             key=lambda t: sum(t[m.start : m.end] == m.text for m in mentions),
         )
-        name = (source.name_in_folder or Path(source.name).name).rpartition(".")[0]
-        yield Draft.of_text(name, text, None, mentions)
+        # brat makes an empty .ann file for each text, so one says nothing until some other has a mention.
+        is_labelled = mentions or any(file.stat().st_size > 1 for file in source.path.parent.glob("*.ann"))
+        yield Draft.of_text(name, text, None, mentions if is_labelled else None)

@@ -3,16 +3,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from wiser_ext.core import limits
-from wiser_ext.core.errors import DataError
+from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.data.document import Document
-from wiser_ext.data.mentions import Mention, set_gold
+from wiser_ext.data.mentions import PREDICTED, Mention, set_gold, set_predictions
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
 
 
 @DatasetReader.register("docbin")
 class DocBinReader(DatasetReader):
-    """spaCy's .spacy files. A document's entities are its gold, if they are set."""
+    """spaCy's files. The gold is the entities, or else the span group `span_key`, `sc` or the only one.
+
+    A document with tokens whose tag is missing is unlabelled, unless `all_labelled`.
+    """
+
+    def __init__(self, span_key: str | None = None, all_labelled: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.span_key = span_key
+        self.all_labelled = all_labelled
 
     def recognises(self, source: Source) -> bool:
         try:
@@ -29,8 +37,39 @@ class DocBinReader(DatasetReader):
             docs = list(DocBin(store_user_data=True).from_bytes(source.content).get_docs(Vocab()))
         except (ValueError, KeyError, TypeError, IndexError, AssertionError, zlib.error) as error:
             raise DataError(f"{source.name} is not a whole DocBin ({error}). Copy it again.") from None
+        key = self._chosen_group(docs, source)
         for number, doc in enumerate(docs, start=1):
-            yield _document(doc, str(doc.user_data.get("id", number)))
+            document = _document(doc, str(doc.user_data.get("id", number)))
+            spans = doc.ents if key is None else doc.spans.get(key, [])
+            mentions = [Mention(s.start_char, s.end_char, s.label_ or key or "", s.text) for s in spans]
+            is_whole = key in doc.spans or (
+                key is None and len(doc) and all(t.ent_iob or t.is_space for t in doc)
+            )
+            if doc.user_data.get(PREDICTED):
+                set_predictions(document, mentions)
+            elif is_whole or self.all_labelled:
+                set_gold(document, mentions)
+            elif key is None and doc.has_annotation("ENT_IOB") and len(doc):
+                source.notes[
+                    "documents have tokens whose tag is missing, and count as unlabelled. "
+                    "If those are no entities, pass --format docbin:all_labelled=true."
+                ] += 1
+            yield document
+
+    def _chosen_group(self, docs: list[Any], source: Source) -> str | None:
+        keys = sorted({key for doc in docs for key in doc.spans})
+        if self.span_key is not None and self.span_key not in keys:
+            raise DataError(
+                f"{source.name} has no span group '{self.span_key}'. {suggest(self.span_key, keys)}"
+            )
+        if self.span_key is not None or not keys or any(doc.ents for doc in docs):
+            return self.span_key
+        if len(keys) > 1 and "sc" not in keys:
+            raise DataError(
+                f"{source.name} has the span groups {', '.join(keys)}. "
+                "Choose one: --format docbin:span_key=NAME."
+            )
+        return "sc" if "sc" in keys else keys[0]
 
 
 def _check_unpacked_size(source: Source) -> None:
@@ -52,6 +91,4 @@ def _document(doc: Any, document_id: str) -> Document:
     for token in doc:
         if token.is_sent_start:
             document.start_sentence_at(token.idx)
-    if len(doc) and doc.has_annotation("ENT_IOB"):
-        set_gold(document, [Mention(e.start_char, e.end_char, e.label_, e.text) for e in doc.ents])
     return document

@@ -1,32 +1,37 @@
 import difflib
 import logging
-import re
 from collections.abc import Iterator
 
 from wiser_ext.core import limits
-from wiser_ext.core.json_stream import is_too_deep, json_values
+from wiser_ext.core.json_stream import is_too_deep
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.containers import holds_json, records_of
+from wiser_ext.data.readers.record_reader import RecordReader, first_item
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.records import RECORD_KEYS, Record
 
 logger = logging.getLogger(__name__)
 
-_RECORD_START = re.compile(r"""\s*(\[\s*)*\{\s*(["'}]|$)|\s*\[[\s\[]*$""")
 _KEYS_WITHOUT_LABELS = frozenset(RECORD_KEYS) - {"labels"}
 _MOST_WARNED_KEYS = 1000
 
 
 @DatasetReader.register("jsonl")
-class JsonlReader(DatasetReader):
+class JsonlReader(RecordReader):
     """One record a line. Records that span lines, and a JSON list of records, are read too."""
 
     def recognises(self, source: Source) -> bool:
         return holds_json(source)
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def owns(self, record: Record) -> bool:
+        return isinstance(first_item(record.get("spans")), list) or any(
+            isinstance(record.get(key), list | dict) for key in ("token_offsets", "tag_votes", "link_votes")
+        )
+
+    def draft(self, source: Source) -> Iterator[Draft]:
         other_keys: set[str] = set()
-        for number, (line, record) in enumerate(json_values(source), start=1):
+        for number, (line, record) in enumerate(records_of(source), start=1):
             place = f"{source.name}, line {line}"
             draft = Draft.of_record(record, str(number), place, line)
             if isinstance(record, dict):
@@ -47,17 +52,14 @@ class JsonlReader(DatasetReader):
             yield draft
 
 
-def holds_json(source: Source) -> bool:
-    if re.search(r"\.jsonl?(\.gz)?$", source.name, re.IGNORECASE) and "{" in source.start[:10_000]:
-        return True
-    # Beyond the first line, so that a stray title is reported and not read as plain text.
-    records = [line for line in source.head[:10] if _RECORD_START.match(line)]
-    return bool(records) and (records[0] == source.head[0] or records[0].endswith("}"))
-
-
 def _warn_if_misspelt(key: str, record: Record, place: str) -> None:
     close = difflib.get_close_matches(key.strip().lower(), RECORD_KEYS, n=1, cutoff=0.8)
     if close and close != ["labels"]:
         logger.warning("%s: the key '%s' is kept but not used. Did you mean '%s'?", place, key, close[0])
     elif record.get("spans") is None and key.lower() in ("labels", "label", "tags", "ner_tags", "entities"):
-        logger.warning("%s: the key '%s' is kept but not used. Gold goes under 'spans'.", place, key)
+        logger.warning(
+            "%s: the key '%s' is kept but not used. "
+            "Gold goes under 'spans', or else name another tool's --format.",
+            place,
+            key,
+        )

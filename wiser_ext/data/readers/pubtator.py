@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from wiser_ext.core.errors import abridge
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.mentions import Mention
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.base import DatasetReader, DraftReader
 from wiser_ext.data.readers.source import Source
 
 _PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)")
@@ -20,10 +20,11 @@ class _Article:
     title: str
     abstract: str | None = None
     mentions: list[Mention] = field(default_factory=list)
+    skipped: int = 0
 
 
 @DatasetReader.register("pubtator")
-class PubTatorReader(DatasetReader):
+class PubTatorReader(DraftReader):
     """`ID|t|title`, `ID|a|abstract`, then a line per mention. A file with no mention at all is unlabelled."""
 
     default_type_map = dict.fromkeys(_NCBI_CLASSES, "Disease")
@@ -31,9 +32,11 @@ class PubTatorReader(DatasetReader):
     def recognises(self, source: Source) -> bool:
         return any(_PASSAGE.match(line) for line in source.head[:10])
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def draft(self, source: Source) -> Iterator[Draft]:
         is_labelled = any(article.mentions for article in _articles(source))
         for article in _articles(source):
+            if article.skipped:
+                source.notes["lines of three cells name no mention, and are skipped."] += article.skipped
             text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
             mentions = _realigned(article, text) if is_labelled else None
             yield Draft.of_text(article.id, text.rstrip(), article.line, mentions, [len(article.title)])
@@ -63,6 +66,9 @@ def _articles(source: Source) -> Iterator[_Article]:
             article = _Article(number, passage[1], passage[3])
             continue
         cells = [cell.strip() for cell in line.strip().split("\t")]
+        if not passage and len(cells) == 3 and article is not None and cells[0] == article.id:
+            article.skipped += 1
+            continue
         if not passage and len(cells) < 4:
             raise source.error(
                 number,

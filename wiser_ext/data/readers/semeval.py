@@ -5,20 +5,20 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.xml_stream import xml_elements
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.mentions import Mention
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.base import DatasetReader, DraftReader
 from wiser_ext.data.readers.source import Source
 
 ASPECT = "Aspect"
 
 
 @DatasetReader.register("semeval")
-class SemEvalReader(DatasetReader):
+class SemEvalReader(DraftReader):
     """The XML of SemEval-2014 Task 4. Each sentence is a document, and its aspect terms are the gold."""
 
     def recognises(self, source: Source) -> bool:
-        return source.is_xml_with("sentences")
+        return source.xml_root in ("sentences", "Reviews")
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def draft(self, source: Source) -> Iterator[Draft]:
         is_labelled = source.has_element("aspectTerm")
         for number, (line, sentence) in enumerate(xml_elements(source, "sentence"), start=1):
             sentence_id, text = sentence.get("id", str(number)), sentence.findtext("text")

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,9 @@ from wiser_ext.core.text_files import TextFile
 
 _STANDARD_INPUT = Path("-")
 _START_CHARACTERS = 100_000
+_XML_START = re.compile(
+    r"(?:<\?.*?\?>|<!--.*?-->|<![^>\[]*+(?:\[.*?\])?\s*>|\s)*+<([A-Za-z][\w.:-]*)[\s>/]", re.DOTALL
+)
 
 
 def split_part(path: StrPath) -> tuple[StrPath, str | None]:
@@ -37,6 +41,8 @@ class Source(TextFile):
     def __init__(self, path: Path, name: str | None = None, name_in_folder: str | None = None) -> None:
         super().__init__(path, name)
         self.name_in_folder = name_in_folder  # If it was found by reading a folder.
+        self.is_detected = False  # Whether its format was told from its content, and not named.
+        self.notes: Counter[str] = Counter()  # What a reader skipped or left unlabelled, for one warning.
 
     @classmethod
     def open(cls, path: StrPath) -> "Source":
@@ -64,14 +70,17 @@ class Source(TextFile):
         if not folder.is_dir():
             yield cls.open(path)
             return
-        if pattern == "*" and any(folder.rglob("*.ann")):
-            pattern = "*.ann"  # brat's reader opens the text beside each.
         names = sorted(file.relative_to(folder) for file in folder.rglob(pattern) if file.is_file())
         visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
         if not visible:
             raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
-        for name in visible:
+        for name in _without_companions(visible):
             yield cls(folder / name, name_in_folder=name.as_posix())
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, without a further `.gz`."""
+        return Path(self.name.lower().removesuffix(".gz")).suffix
 
     @cached_property
     def content(self) -> bytes:
@@ -107,5 +116,27 @@ class Source(TextFile):
             before = text[-len(tag) - 1 :]
         return False
 
-    def is_xml_with(self, tag: str) -> bool:
-        return self.start.startswith("<") and re.search(rf"<{tag}[\s>/]", self.start) is not None
+    @cached_property
+    def xml_root(self) -> str | None:
+        """The first element's name, if the text starts as XML does."""
+        root = _XML_START.match(self.start)
+        return root[1] if root else None
+
+
+def _without_companions(names: list[Path]) -> list[Path]:
+    """Less the files that belong to another: brat's texts and settings, and CoNLL-2012's second parses."""
+    annotated = {name.with_suffix("") for name in names if name.suffix.lower() == ".ann"}
+    if annotated:
+        return [
+            name
+            for name in names
+            if name.suffix.lower() == ".ann"
+            or (name.suffix == ".txt" and name.with_suffix("") not in annotated)
+        ]
+    known = set(names)
+    return [
+        name
+        for name in names
+        if "auto_conll" not in name.name
+        or name.with_name(name.name.replace("auto_conll", "gold_conll")) not in known
+    ]

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from wiser_ext.data.drafts import Draft
-from wiser_ext.data.readers.base import DatasetReader, check_length
+from wiser_ext.data.readers.base import DatasetReader, DraftReader, check_length
 from wiser_ext.data.readers.source import Source
 
 
 @DatasetReader.register("text")
-class TextReader(DatasetReader):
+class TextReader(DraftReader):
     """Unlabelled text. `documents` says what one document is; they are numbered from 1."""
 
     def __init__(self, documents: Literal["line", "paragraph", "file"] = "line", **kwargs: Any) -> None:
@@ -19,7 +19,7 @@ class TextReader(DatasetReader):
         # Anything can be read as text, so the other formats are asked first.
         return False
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def draft(self, source: Source) -> Iterator[Draft]:
         for number, (line, text) in enumerate(self._texts(source), start=1):
             yield Draft.of_text(str(number), text.rstrip(), line)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from wiser_ext.core.errors import DataError, abridge
 from wiser_ext.core.json_stream import json_values
 from wiser_ext.data.drafts import Draft
-from wiser_ext.data.readers.base import DatasetReader
+from wiser_ext.data.readers.base import DatasetReader, DraftReader
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.records import RECORD_KEYS
 
@@ -17,7 +17,7 @@ _FIRST_ENTRY = re.compile(r'\s*\{\s*"([^"]*)"\s*:\s*\{\s*"')
 
 
 @DatasetReader.register("wrench")
-class WrenchReader(DatasetReader):
+class WrenchReader(DraftReader):
     """The WRENCH benchmark's tokens, gold and votes. `meta.json` beside the file names the rules.
 
     Published results use the rules that it recommends.
@@ -31,7 +31,7 @@ class WrenchReader(DatasetReader):
         first = _FIRST_ENTRY.match(source.start)
         return first is not None and first[1] not in RECORD_KEYS and '"weak_labels"' in source.start
 
-    def sketch(self, source: Source) -> Iterator[Draft]:
+    def draft(self, source: Source) -> Iterator[Draft]:
         rules, kept = self._rule_names(source)
         for document_id, entry in _json_object(source).items():
             place = f"{source.name}, entry '{document_id}'"

@@ -8,8 +8,10 @@ from typing import Any
 from wiser_ext.core.spans import without_overlaps
 from wiser_ext.core.storage import atomic_path, new_folder
 from wiser_ext.data.document import Document
-from wiser_ext.data.mentions import shown_mentions
-from wiser_ext.data.writers.lines import json_line, one_line, require_one_word
+from wiser_ext.data.mentions import PREDICTED, shown_mentions
+from wiser_ext.data.writers.lines import json_line, require_one_word
+
+_FRAGMENT = re.compile(r"\S(?:[^\t-\r\x1c-\x1e\x85\u2028\u2029]*\S)?")
 
 
 def write_docbin(documents: Iterable[Document], path: Path) -> None:
@@ -45,7 +47,7 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
         words,
         spaces,
         sent_starts=[i in starts for i in range(len(words))],
-        user_data={"id": document.id},
+        user_data={"id": document.id} | ({} if document.predicted_spans is None else {PREDICTED: True}),
     )
     if document.shown_spans is not None:
         spans = without_overlaps(document.shown_spans)
@@ -58,19 +60,27 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
 def write_brat(documents: Iterable[Document], path: Path) -> None:
     """A new folder, with a .txt and an .ann file for each document."""
     with new_folder(path) as folder:
-        labels, taken = set(), set()
+        labels, taken, unlabelled = set(), set(), []
         for number, document in enumerate(documents, start=1):
             name = re.sub(r"[^\w-]", "_", document.id)[:60] or "_"
             while name.casefold() in taken:
                 name += f"_{number}"
             taken.add(name.casefold())
             lines = []
-            for index, (start, end, label, text) in enumerate(shown_mentions(document), start=1):
+            for index, (start, end, label, _) in enumerate(shown_mentions(document), start=1):
                 require_one_word(label, document, "brat")
                 labels.add(label)
-                lines.append(f"T{index}\t{label} {start} {end}\t{one_line(text)}\n")
+                # brat takes a mention over a line end only as a fragment on each line.
+                parts = list(_FRAGMENT.finditer(document.text, start, end))
+                ranges = ";".join(f"{part.start()} {part.end()}" for part in parts) or f"{start} {end}"
+                lines.append(f"T{index}\t{label} {ranges}\t{' '.join(part[0] for part in parts)}\n")
             (folder / f"{name}.txt").write_bytes(document.text.encode())
-            (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+            if document.shown_spans is None:
+                unlabelled.append(name)
+            else:
+                (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+        for name in [] if labels else unlabelled:  # Beside mentions, an empty file would say "no entities".
+            (folder / f"{name}.ann").touch()
         sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
         (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
 
@@ -90,6 +100,8 @@ def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
                 | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
                 for span in document.shown_spans
             ]
+            if document.predicted_spans is None:
+                task["answer"] = "accept"
         yield json_line(task)
 
 
@@ -98,17 +110,30 @@ def label_studio_lines(documents: Iterable[Document], as_list: bool) -> Iterator
     number = -1
     for number, document in enumerate(documents):
         task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
+        regions: dict[tuple[int, int, str], list[str]] = {}
+        for start, end, label, text in shown_mentions(document):
+            regions.setdefault((start, end, text), []).append(label)
         result = [
             {
                 "from_name": "label",
                 "to_name": "text",
                 "type": "labels",
-                "value": {"start": start, "end": end, "text": text, "labels": [label]},
+                "value": {
+                    "start": _in_utf16(document.text, start),
+                    "end": _in_utf16(document.text, end),
+                    "text": text,
+                    "labels": labels,
+                },
             }
-            for start, end, label, text in shown_mentions(document)
+            for (start, end, text), labels in regions.items()
         ]
         if document.shown_spans is not None:
             task["annotations" if document.predicted_spans is None else "predictions"] = [{"result": result}]
         yield ("" if not as_list else "," if number else "[") + json_line(task)
     if as_list:
         yield "]\n" if number >= 0 else "[]\n"
+
+
+def _in_utf16(text: str, offset: int) -> int:
+    """As a browser counts."""
+    return offset if text.isascii() else len(text[:offset].encode("utf-16-le", "surrogatepass")) // 2

@@ -59,7 +59,15 @@ def conll_lines(documents: Iterable[Document], scheme: Scheme) -> Iterator[str]:
 
 def pubtator_lines(documents: Iterable[Document]) -> Iterator[str]:
     """The first sentence is the title."""
+    are_labelled = set()
     for document in documents:
+        are_labelled.add(document.shown_spans is not None)
+        if len(are_labelled) > 1:
+            raise DataError(
+                "PubTator cannot tell an unlabelled document from one without entities, and with "
+                f"'{document.id}' "
+                "there are both. Write JSONL instead."
+            )
         name, text = re.sub(r"[|\s]", "_", document.id) or "_", one_line(document.text)
         starts = (document.token_offsets[token][0] for token in document.sentence_starts[1:])
         cut = next((start - 1 for start in starts if text[start - 1] == " "), len(text))

@@ -2,19 +2,28 @@
 
 import hashlib
 import io
+import logging
 import pickle
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import atomic_path
-from wiser_ext.core.watching import package_stamp
+from wiser_ext.core.user_files import package_stamp
 from wiser_ext.data.drafts import Draft
+from wiser_ext.experiments.parallel.pool import Pool
 
+logger = logging.getLogger(__name__)
+
+State = TypeVar("State")
+Task = TypeVar("Task")
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -36,12 +45,6 @@ def pack(parts: Mapping[str, bytes]) -> bytes:
     return content.getvalue()
 
 
-def add_part(content: bytes, name: str, part: bytes) -> bytes:
-    with zipfile.ZipFile(longer := io.BytesIO(content), "a") as file:
-        file.writestr(name, part)
-    return longer.getvalue()
-
-
 def unpack(shard: Path | bytes, name: str) -> bytes:
     try:
         with zipfile.ZipFile(shard if isinstance(shard, Path) else io.BytesIO(shard)) as file:
@@ -59,8 +62,38 @@ class ShardStore:
         self._folder = folder
         self._job = content_key(package_stamp(), job)
 
-    def path_of(self, drafts: Sequence[Draft], *context: object) -> Path:
-        return self._folder / f"{content_key(self._job, digest_of(drafts), context)}.zip"
+    def fill(
+        self,
+        pool: Pool[State],
+        function: Callable[[State, Task], bytes],
+        tasks: Iterable[tuple[Task, list[Any], Sequence[Draft]]],
+        description: str,
+    ) -> list[tuple[Path, list[Any]]]:
+        """Stores the result of each task that no earlier run has finished, and gives the files of all.
+
+        A task comes with its drafts, and with any context that its result depends on.
+        """
+        stored: list[tuple[Path, list[Any]]] = []
+        running: deque[Path] = deque()
+        done, heartbeat = 0, Heartbeat()
+
+        def unfinished() -> Iterator[Task]:
+            for task, context, drafts in tasks:
+                path = self._folder / f"{content_key(self._job, digest_of(drafts), context)}.zip"
+                stored.append((path, context))
+                if not self.is_whole(path):
+                    running.append(path)
+                    yield task
+
+        for done, content in enumerate(pool.map(function, unfinished()), start=1):
+            with atomic_path(running.popleft()) as temporary:
+                temporary.write_bytes(content)
+            heartbeat.log("%s: %d", description, done)
+        if done < len(stored):
+            logger.info(
+                "Skipped %d of %d shards, which an earlier run finished.", len(stored) - done, len(stored)
+            )
+        return stored
 
     @staticmethod
     def is_whole(path: Path) -> bool:
@@ -69,11 +102,6 @@ class ShardStore:
                 return file.testzip() is None
         except _DAMAGE:
             return False
-
-    @staticmethod
-    def put(path: Path, content: bytes) -> None:
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(content)
 
 
 def digest_of(drafts: Sequence[Draft]) -> str:

@@ -1,5 +1,6 @@
 """Takes the user's modules and files to a machine that may not have them."""
 
+import ast
 import contextlib
 import os
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wiser_ext.core import paths
-from wiser_ext.core.watching import user_file_of, user_modules
+from wiser_ext.core.user_files import user_file_of, user_modules
 
 _LARGEST_FILE = 2**30
 
@@ -51,12 +52,27 @@ class Parcel(NamedTuple):
             yield
 
 
-def may_travel(file: str) -> bool:
-    """Libraries read passwords and tokens from hidden files, such as ~/.netrc."""
+def files_to_send(known: Iterable[str]) -> list[str]:
+    """These, and the files that a string in one of the modules among them names."""
+    files = {str(file) for name in known for file in (Path(name), *Path(name).rglob("*"))}
+    for module in [Path(file) for file in files if file.endswith(".py")]:
+        nodes = ast.walk(ast.parse(module.read_bytes()))
+        strings = {
+            node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        }
+        named = (
+            os.path.normpath(folder / string) for string in strings for folder in (module.parent, Path.cwd())
+        )
+        files.update(filter(os.path.isfile, named))
+    return sorted(file for file in files if not is_hidden(file))
+
+
+def is_hidden(file: str) -> bool:
+    """Such files hold passwords and tokens, as ~/.netrc does."""
     homes = [
         folder for folder in (paths.data_root().absolute(), Path.cwd()) if Path(file).is_relative_to(folder)
     ]
-    return not any(part.startswith(".") for part in Path(file).parts[len(homes[0].parts) if homes else 0 :])
+    return any(part.startswith(".") for part in Path(file).parts[len(homes[0].parts) if homes else 0 :])
 
 
 def forget_modules(root: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.registry import importing_from, registering_modules
-from wiser_ext.core.watching import user_import_path
+from wiser_ext.core.user_files import user_import_path
 
 _current: dict[str, Any] = {}
 

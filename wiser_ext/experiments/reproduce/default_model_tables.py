@@ -131,6 +131,6 @@ def _scores(
     scores = {}
     for name, section in models.items():
         model = check(LabelModel, section).build().fit(train_votes)
-        brier = brier_score(1 - model.infer(votes).unary[:, 0], scored)
+        brier = brier_score(1 - model.infer(votes)[0][:, 0], scored)
         scores[name] = {"f1": 100 * span_f1(model, votes, scored), "brier": brier}
     return scores

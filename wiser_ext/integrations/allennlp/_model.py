@@ -23,6 +23,8 @@ from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.experiments.inference import tagger_for
 from wiser_ext.models import Model
 from wiser_ext.models.batch import Batch
+from wiser_ext.training.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.training.configs import model_section, with_first_defaults
 from wiser_ext.training.tagger import Tagger
 
 
@@ -46,12 +48,19 @@ class ModelAdapter(AllenModel):
         entries = {
             name: list(vocab.get_index_to_token_vocabulary(name).values()) for name in vocab.get_namespaces()
         }
-        recipe = check(Model, {**params.as_dict(quiet=True), "type": cls.type_name}, "model")
+        folder = Path(serialization_dir or "")
+        has_config = bool(serialization_dir) and (folder / "config.json").exists()
+        config = archived_config(folder) if has_config else {}
+        given = config | {"model": {**params.as_dict(quiet=True), "type": cls.type_name}}
+        is_first = has_config and config != read_json(folder / "config.json")
+        recipe = check(Model, model_section(with_first_defaults(given) if is_first else given), "model")
         model = recipe.build(vocab=Vocabulary(entries))
         if "ddp_accelerator" in extras:  # Only `allennlp train` passes it.
             model.prepare_for_training()
-        config_file = Path(serialization_dir or "", "config.json")
-        return cls(vocab, model, read_json(config_file) if serialization_dir and config_file.exists() else {})
+            if has_config and not is_first:
+                (folder / ALLENNLP_MARK).parent.mkdir(exist_ok=True)
+                (folder / ALLENNLP_MARK).touch()
+        return cls(vocab, model, config)
 
     def forward(
         self, tokens: Any, tags: torch.Tensor | None = None, metadata: Any = None, **_: Any

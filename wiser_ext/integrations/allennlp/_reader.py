@@ -18,7 +18,6 @@ from filelock import FileLock
 from wiser_ext.core.config import Config
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.recipe import check
-from wiser_ext.core.storage import read_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.readers import DatasetReader, read_documents
@@ -28,6 +27,8 @@ from wiser_ext.experiments.experiment import Experiment
 from wiser_ext.experiments.supervision import build_reader
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
 from wiser_ext.models import Model
+from wiser_ext.training.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.training.configs import reader_with_first_defaults
 from wiser_ext.training.trainer import Trainer
 
 
@@ -95,10 +96,12 @@ class ReaderAdapter(AllenReader):
 
     @classmethod
     def from_params(cls, params: Any, serialization_dir: str | None = None, **extras: Any) -> "ReaderAdapter":
-        reader = build_reader({**params.as_dict(quiet=True), "type": cls.type_name}, "dataset_reader")
+        section = {**params.as_dict(quiet=True), "type": cls.type_name}
         if serialization_dir is None:
-            return cls(reader)
+            return cls(build_reader(section, "dataset_reader"))
         folder = Path(serialization_dir)
+        is_first = any(folder.glob("*.th")) and not (folder / ALLENNLP_MARK).exists()
+        reader = build_reader(reader_with_first_defaults(section) if is_first else section, "dataset_reader")
         # A folder with weights is an archive that is being opened, unless a trainer is recovering from it.
         is_training = "local_rank" in extras or not any(folder.glob("*.th"))
         return cls(
@@ -127,7 +130,7 @@ class _TrainingRun:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        config = read_json(folder / "config.json")
+        config = archived_config(folder)
         _check_before_slow_work(config)
         self._experiment = Experiment.from_config(_data_keys(config))
         self._examples: dict[str, Sequence[Example]] | None = None
