@@ -16,18 +16,18 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(
-    include=["wiser_ext"], exclude=["wiser_ext.core.chain", "wiser_ext.core.posterior"]
+    include=["wiser_ext"], exclude=["wiser_ext.sequences.chain", "wiser_ext.sequences.posterior"]
 ):
     from wiser_ext.core.errors import WiserError
     from wiser_ext.data.document import Document
-    from wiser_ext.data.ontologies import read_ontology
     from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
     from wiser_ext.data.readers import DatasetReader, read_documents
     from wiser_ext.data.records import to_record
-    from wiser_ext.data.term_lists import read_terms
     from wiser_ext.data.tokenizers import WhitespaceTokenizer
     from wiser_ext.data.writers.annotation_tools import prodigy_lines
     from wiser_ext.data.writers.lines import conll_lines, jsonl_lines, pubtator_lines
+    from wiser_ext.terms.ontologies import read_ontology
+    from wiser_ext.terms.term_lists import read_terms
 
 _SRL_ROW = "d 0 {} {} NN * - 01 - - * {} -\n"
 _SEEDS = {

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from wiser_ext import load_tagger, read_documents
-from wiser_ext.core.config import load_config
+from wiser_ext.config.loading import load_config
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.storage import read_json
 
@@ -90,7 +90,7 @@ def assert_same_labels(first, second, tolerance=0):
     ]
     for path in first.glob("*.parquet"):
         for one, other in zip(read_documents(path), read_documents(second / path.name), strict=True):
-            assert one.but(posterior=None, predicted_confidences=[]) == other.but(
+            assert one.replace(posterior=None, predicted_confidences=[]) == other.replace(
                 posterior=None, predicted_confidences=[]
             )
             np.testing.assert_allclose(

@@ -10,7 +10,7 @@ from wiser_ext.core.version import VERSION as __version__  # noqa: F401
 
 _NAMES_BY_MODULE = {
     "core.errors": ["WiserError"],
-    "core.spans": ["Span"],
+    "sequences.spans": ["Span"],
     "data.document": ["Document"],
     "data.indexers": ["TokenIndexer"],
     "data.readers": ["DatasetReader", "read_documents"],
@@ -35,12 +35,13 @@ _NAMES_BY_MODULE = {
         "AdaptiveHMM",
     ],
     "models": ["Model", "TokenEmbedder", "Seq2SeqEncoder", "Seq2VecEncoder"],
-    "experiments.labelling": ["label"],
-    "experiments.workbench": ["rule_table", "explain", "report"],
-    "experiments.export": ["export"],
-    "experiments.training": ["train"],
-    "experiments.inference": ["load_tagger", "evaluate", "predict"],
-    "experiments.prediction": ["predict_file"],
+    "labelling.job": ["label"],
+    "pipeline.workbench": ["rule_table", "explain", "report"],
+    "tagging.export": ["export"],
+    "pipeline.training": ["train"],
+    "tagging.loading": ["load_tagger"],
+    "tagging.evaluation": ["evaluate"],
+    "tagging.prediction": ["predict", "predict_file"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -18,7 +18,7 @@ def _inputs(num_tags: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ours(num_tags: int) -> Contender:
-    from wiser_ext.core.chain import Chain, offsets_of
+    from wiser_ext.sequences.chain import Chain, offsets_of
 
     scores, transitions = _inputs(num_tags)
     chain = Chain(

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from benchmarks.measure import Case, Contender, close
-from wiser_ext.core.config import load_config
-from wiser_ext.experiments.training import Plan
-from wiser_ext.training.tagger import Tagger
+from wiser_ext.config.loading import load_config
+from wiser_ext.pipeline.training import Plan
+from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.training.trainer import Job, _Run
 
 _TRANSFORMER, _SENTENCES = "google-bert/bert-base-uncased", 320
@@ -46,7 +46,7 @@ def _allennlp() -> Contender:
     from allennlp.modules import ConditionalRandomField, Seq2SeqEncoder, TextFieldEmbedder
     from allennlp.nn.util import get_text_field_mask
 
-    from wiser_ext.core.tag_set import TagSet
+    from wiser_ext.sequences.tag_set import TagSet
 
     (plan, examples), tag_set = _plan(), TagSet(["Disease"], "BIO")
     sections: Any = (plan.experiment.dataset_reader, plan.experiment.model)

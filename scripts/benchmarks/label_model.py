@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.measure import Case, Contender
 from wiser_ext import AdaptiveHMM, Document, Span, read_documents
-from wiser_ext.core.metrics import SpanScorer
+from wiser_ext.sequences.metrics import SpanScorer
 
 
 def _splits(task: str) -> tuple[list[Document], list[Document]]:

@@ -7,9 +7,9 @@ import transformers
 
 from benchmarks.measure import Case, Contender, equal
 from wiser_ext import Model, read_documents
-from wiser_ext.core.recipe import check
+from wiser_ext.config.recipe import check
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
-from wiser_ext.experiments.inference import tagger_for
+from wiser_ext.tagging.loading import tagger_for
 
 _MODEL, _SENTENCES = "dslim/bert-base-NER", 256
 

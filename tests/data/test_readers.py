@@ -7,8 +7,8 @@ import pytest
 from support import corpus
 
 from wiser_ext import DatasetReader, Span, Tokenizer, read_documents
+from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.recipe import check
 
 PUBTATOR = """
 1|t|Café fever

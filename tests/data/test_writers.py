@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from wiser_ext import Document, Span, read_documents, write_documents
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.posterior import Posterior
 from wiser_ext.data.document import Links
 from wiser_ext.data.examples import cut_examples
 from wiser_ext.data.records import to_record
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.sequences.posterior import Posterior
 
 
 @st.composite

@@ -11,7 +11,7 @@ from support import ROOT, SAMPLE, needs_pipeline, read_jsonl, run, small_config
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
-from wiser_ext.core.tag_set import TagSet
+from wiser_ext.sequences.tag_set import TagSet
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("allennlp"), reason="needs `wiser setup allennlp`"

@@ -8,10 +8,10 @@ from support import SAMPLE, small_config
 
 import wiser_ext
 from wiser_ext import Span, WiserError, read_documents, write_documents
-from wiser_ext.core.spans import without_overlaps
 from wiser_ext.data.readers import DatasetReader
 from wiser_ext.data.readers.table import TableReader
 from wiser_ext.data.tokenizers import SpacyTokenizer
+from wiser_ext.sequences.spans import without_overlaps
 
 TOKENIZER = SpacyTokenizer()
 READER = DatasetReader.by_name("auto")(tokenizer=TOKENIZER)

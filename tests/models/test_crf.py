@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import marginals_of, random_markov_chain
 
 from wiser_ext import WiserError
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.models.crf import ConditionalRandomField
+from wiser_ext.sequences.tag_set import TagSet
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -8,16 +8,17 @@ from hypothesis import strategies as st
 from support import all_paths
 
 from wiser_ext import Model
+from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.recipe import check
-from wiser_ext.core.spans import Span
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import SingleIdIndexer
 from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.experiments.inference import evaluate, tagger_for
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.prior_knowledge import PriorKnowledgeLayer, prior_knowledge_matrix
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.tagging.evaluation import evaluate
+from wiser_ext.tagging.loading import tagger_for
 
 # The paper's figures, a row a string. Tags are ordered by prefix, and PER comes before LOC.
 FIGURE_1 = ["00011", "00001", "00010", "00001", "00010"]

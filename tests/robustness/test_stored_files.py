@@ -92,7 +92,7 @@ def test_pickles_in_the_cache_and_among_the_shards_are_not_run(tmp_path, monkeyp
 @pytest.mark.parametrize("column", ["tokens", "spans", "unary_marginals", "metadata"])
 def test_a_dataset_whose_columns_do_not_fit_is_refused(column):
     documents = [Document("1", ["a"], spans=[]), Document("2", ["a", "b"], spans=[Span(1, 2, "X")])]
-    voted = [document.but(tag_votes={"rule": [Span(0, 1, "X")]}) for document in documents]
+    voted = [document.replace(tag_votes={"rule": [Span(0, 1, "X")]}) for document in documents]
     wiser_ext.write_documents(wiser_ext.MajorityVote().fit(voted).label(voted), "f.parquet")
     table = pq.read_table("f.parquet")
     edited = pa.array(["[1]", None]) if column == "metadata" else table[column].take([1, 0])

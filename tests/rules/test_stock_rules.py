@@ -11,7 +11,7 @@ from wiser_ext import (
     apply_rules,
 )
 from wiser_ext.data.tokenizers import SpacyTokenizer
-from wiser_ext.rules.abbreviations import find_definitions
+from wiser_ext.rules.stock.abbreviations import find_definitions
 
 TOKENIZER = SpacyTokenizer()
 

@@ -8,7 +8,7 @@ import pytest
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
-from wiser_ext.experiments.labelling import label_and_compare
+from wiser_ext.labelling.job import label_and_compare
 
 TEXT = "We flew to San Delhi."
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from wiser_ext.core.decoding import Decoded
-from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.spans import Span
 
 
 @dataclass(frozen=True)

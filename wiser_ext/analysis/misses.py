@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.sequences.spans import OUTSIDE
 
 _LONGEST_PHRASE = 3
 # A context counts if entities have stood in it this often.

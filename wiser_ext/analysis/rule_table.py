@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wiser_ext.analysis.scores import add_scores, entity_numbers, with_gold
-from wiser_ext.core.chain import Floats
-from wiser_ext.core.metrics import SpanScorer
-from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.sequences.chain import Floats
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 
 @dataclass(frozen=True)

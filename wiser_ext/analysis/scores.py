@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from wiser_ext.core.chain import Ints, offsets_of
-from wiser_ext.core.decoding import Decoded
-from wiser_ext.core.metrics import SpanScorer
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.sequences.chain import Ints, offsets_of
+from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.metrics import SpanScorer
 
 
 def add_scores(scorer: SpanScorer, model: LabelModel, votes: Votes, documents: Sequence[Document]) -> None:

@@ -72,7 +72,7 @@ def wiser(version: Annotated[bool, Option("--version", help="Print the version."
 @app.command()
 def demo(serialization_dir: options.RunFolder = Path("runs/demo"), force: options.Force = False) -> None:
     """Run the whole job on the bundled sample, with no download."""
-    from wiser_ext.experiments.demo import run_demo
+    from wiser_ext.pipeline.demo import run_demo
 
     result = run_demo(serialization_dir, force)
     print("\nScores on the held-out part of the sample, which is model-labelled (clean track):")
@@ -114,10 +114,10 @@ def label(
     include_package: options.Packages = None,
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
-    from wiser_ext.core.config import load_config
+    from wiser_ext.config.loading import load_config
     from wiser_ext.data.readers.base import format_section
-    from wiser_ext.experiments import labelling
-    from wiser_ext.experiments.parallel.pool import Workers
+    from wiser_ext.labelling import job as labelling
+    from wiser_ext.parallel.pool import Workers
 
     if config is None and train is None:
         raise WiserError("Give a config, or the training file with --train.")
@@ -163,18 +163,18 @@ def train(
     include_package: options.Packages = None,
 ) -> None:
     """Run an experiment, from its rules to model.tar.gz."""
-    from wiser_ext.experiments import training
+    from wiser_ext.pipeline import training
 
     options.include(include_package)
-    is_leader = training.Team.launched().is_leader
-    if file_friendly_logging or not is_leader:
+    is_primary = training.ProcessGroup.launched().is_primary
+    if file_friendly_logging or not is_primary:
         hide_progress()
-    if not is_leader:
+    if not is_primary:
         logging.getLogger("wiser_ext").setLevel(logging.ERROR)
     metrics = training.train(
         config, serialization_dir, overrides, recover, force, dry_run, workers=workers, scheduler=scheduler
     )
-    if is_leader:
+    if is_primary:
         display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
 
 
@@ -192,11 +192,11 @@ def evaluate(
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
-    from wiser_ext.experiments import inference
+    from wiser_ext.tagging import evaluation, loading
 
     options.include(include_package)
-    tagger = inference.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
-    print(json.dumps(inference.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
+    tagger = loading.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
+    print(json.dumps(evaluation.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
 
 
 @app.command()
@@ -216,7 +216,7 @@ def predict(
     include_package: options.Packages = None,
 ) -> None:
     """Tag a file. Without --output-file, the JSONL records are printed."""
-    from wiser_ext.experiments.prediction import predict_file
+    from wiser_ext.tagging.prediction import predict_file
 
     options.include(include_package)
     predict_file(
@@ -274,7 +274,7 @@ def export(
     include_package: options.Packages = None,
 ) -> None:
     """Write a transformer softmax tagger as a model for transformers.pipeline."""
-    from wiser_ext.experiments import export as exporting
+    from wiser_ext.tagging import export as exporting
 
     options.include(include_package)
     exporting.export(archive, folder)
@@ -295,7 +295,7 @@ def reproduce(
     overrides: options.Overrides = "",
 ) -> None:
     """Run the experiments behind a table of the docs. Finished runs are skipped."""
-    from wiser_ext.experiments.reproduce import catalogue
+    from wiser_ext.reproduce import catalogue
 
     for table in catalogue.reproduce(tables, serialization_dir, overrides, profile):
         print(table.markdown(), flush=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wiser_ext.core.registry import include_package
+from wiser_ext.config.registry import include_package
 
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A jsonnet experiment.")]
 Archive = Annotated[str, Argument(help="A model.tar.gz, or the folder of a run.")]

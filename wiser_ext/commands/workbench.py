@@ -25,7 +25,7 @@ def init(
     format: options.Format = None,
 ) -> None:
     """Write a config and a rule module for your own text and types."""
-    from wiser_ext.experiments.starter import start_task
+    from wiser_ext.pipeline.starter import start_task
 
     config, rules = start_task(folder, train, types, dev, text_column, format)
     print(f"Put your terms into {rules}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
@@ -39,9 +39,9 @@ def check(
     include_package: options.Packages = None,
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
-    from wiser_ext.core.config import load_config
-    from wiser_ext.experiments.datasets import Corpus
-    from wiser_ext.experiments.experiment import Experiment
+    from wiser_ext.config.loading import load_config
+    from wiser_ext.labelling.experiment import Experiment
+    from wiser_ext.pipeline.datasets import Corpus
 
     options.include(include_package)
     experiment = Experiment.from_config(load_config(config, overrides))
@@ -66,7 +66,7 @@ def explain(
     include_package: options.Packages = None,
 ) -> None:
     """Show which rules voted on a span, and how much each moved its probability."""
-    from wiser_ext.experiments import workbench
+    from wiser_ext.pipeline import workbench
 
     span = tokens or text
     if span is None or (tokens and document is None):
@@ -86,7 +86,7 @@ def explain(
 @app.command()
 def report(run: Run, include_package: options.Packages = None) -> None:
     """Write DIR/report.html: the rules, plots, likely misses and documents."""
-    from wiser_ext.experiments import workbench
+    from wiser_ext.pipeline import workbench
 
     options.include(include_package)
     print(workbench.report(run))

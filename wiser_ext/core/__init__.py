@@ -1,1 +1,1 @@
-"""Registry, config, errors, tag schemes, span metrics and chain kernels."""
+"""Errors, files and the cache."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wiser_ext.core.chain import offsets_of
 from wiser_ext.core.errors import DataError
+from wiser_ext.sequences.chain import offsets_of
 
 
 def to_arrow(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from wiser_ext.core.paths import StrPath, expand_path
-from wiser_ext.core.spans import without_overlaps
 from wiser_ext.data.document import Document
+from wiser_ext.sequences.spans import without_overlaps
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING
 
-from wiser_ext.core.spans import OUTSIDE
+from wiser_ext.sequences.spans import OUTSIDE
 
 if TYPE_CHECKING:
     from wiser_ext.data.document import Document

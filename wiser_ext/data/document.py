@@ -1,14 +1,15 @@
 """One text with everything that is known about it."""
 
 import bisect
+import dataclasses
 import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.spans import Span
 from wiser_ext.data.display import document_html
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import Span
 
 # Joins the types of a vote for several, as in "PER|ORG".
 TYPE_SEPARATOR = "|"
@@ -52,14 +53,14 @@ class Document:
         """For a format with one set of spans: the prediction where there is one, or else the gold."""
         return self.spans if self.predicted_spans is None else self.predicted_spans
 
-    def but(self, **changes: Any) -> "Document":
-        """A copy with other annotations. It is ten times as quick as `dataclasses.replace`."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), **changes)
-        return copy
+    def replace(self, **changes: Any) -> "Document":
+        """A copy with other values in these fields."""
+        return dataclasses.replace(self, **changes)
+
+    but = replace  # Its name in the first release.
 
     def without_votes(self, rules: Collection[str]) -> "Document":
-        return self.but(
+        return self.replace(
             tag_votes={rule: votes for rule, votes in self.tag_votes.items() if rule not in rules},
             link_votes={rule: votes for rule, votes in self.link_votes.items() if rule not in rules},
         )
@@ -67,7 +68,7 @@ class Document:
     def without_breaks_in(self, spans: Iterable[Span]) -> "Document":
         """A copy in which no sentence starts inside one of these spans."""
         inside = {position for start, end, _ in spans for position in range(start + 1, end)}
-        return self.but(sentence_starts=[start for start in self.sentence_starts if start not in inside])
+        return self.replace(sentence_starts=[start for start in self.sentence_starts if start not in inside])
 
     def _repr_html_(self) -> str:
         return document_html(self)

@@ -63,7 +63,7 @@ def in_shards(drafts: Iterable[Draft], characters: int) -> Iterator[list[Draft]]
 
 
 def _copied(document: Document, tokenizer: Tokenizer) -> Document:
-    return document.but()  # So that finishing a draft twice does not change it twice.
+    return document.replace()  # So that finishing a draft twice does not change it twice.
 
 
 def _tokenised(
@@ -74,7 +74,7 @@ def _tokenised(
     fields: dict[str, Any],
     tokenizer: Tokenizer,
 ) -> Document:
-    document = tokenizer.tokenize(document_id, text).but(**fields)
+    document = tokenizer.tokenize(document_id, text).replace(**fields)
     if not document.tokens:
         document.sentence_starts = []
     for character in sentence_breaks:

@@ -4,11 +4,11 @@ import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.spans import OUTSIDE, Span, split_tag
 from wiser_ext.data.document import Document
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import LABELS, Counts
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.bounds import Count, Index
-from wiser_ext.core.registry import Registrable
+from wiser_ext.config.bounds import Count, Index
+from wiser_ext.config.registry import Registrable
 from wiser_ext.data.vocabulary import Counts, Vocabulary
 
 Arrays = dict[str, NDArray[np.int64]]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from wiser_ext.core.spans import Span, without_overlaps
 from wiser_ext.data.document import LARGEST_OFFSET, Document
+from wiser_ext.sequences.spans import Span, without_overlaps
 
 # In a spaCy document's user data: its entities are a model's.
 PREDICTED = "wiser_predicted"
@@ -35,7 +35,7 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
 
 def set_predictions(document: Document, mentions: Iterable[Mention]) -> None:
     """For spans that nobody has reviewed. Those that miss the tokens are dropped."""
-    set_gold(aligned := document.but(unaligned_spans=[]), mentions)
+    set_gold(aligned := document.replace(unaligned_spans=[]), mentions)
     document.predicted_spans = without_overlaps(aligned.spans or [])
 
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.spans import as_spans
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.data.arrow_arrays import from_arrow, lists_of, numbers, to_arrow
 from wiser_ext.data.document import Document, Links
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import as_spans
 
 FORMAT = Format("wiser posterior dataset", 1)
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.data.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
 from wiser_ext.data.tokenizers import Tokenizer
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 Record = dict[str, Any]
 

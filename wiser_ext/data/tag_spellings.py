@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from wiser_ext.core.spans import OUTSIDE
+from wiser_ext.sequences.spans import OUTSIDE
 
 Spelling = Literal["outside", "untyped", "prefix", "suffix", "lower"]
 PLACEHOLDERS = ("_", "-", "--", "*", "")  # What stands in a cell that says nothing.

@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, DataError, abridge
 from wiser_ext.core.paths import folder_stamp
-from wiser_ext.core.registry import Registrable
 from wiser_ext.core.version import VERSION
 from wiser_ext.data.document import Document
 from wiser_ext.data.word_breaks import follows_short_form, word_parts

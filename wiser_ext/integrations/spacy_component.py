@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans, minibatch
 
 if TYPE_CHECKING:
-    from wiser_ext.training.tagger import Tagger
+    from wiser_ext.tagging.tagger import Tagger
 
 _ARCHIVE = "model.tar.gz"
 
@@ -27,7 +27,7 @@ class TaggerComponent:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
-        from wiser_ext.experiments.inference import load_tagger
+        from wiser_ext.tagging.loading import load_tagger
 
         self._tagger = tagger = self._tagger or load_tagger(self._path(), self._cuda_device)
         for batch in minibatch(docs, batch_size):
@@ -56,7 +56,7 @@ class TaggerComponent:
 
     def _path(self) -> Path:
         from wiser_ext.core.errors import ConfigError
-        from wiser_ext.training.archive import find_archive
+        from wiser_ext.tagging.archive import find_archive
 
         if self._archive is None:
             raise ConfigError('name the tagger, as in config={"archive": "model.tar.gz"}.', "wiser_tagger")

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, validate_call
 
-from wiser_ext.core.bounds import Index, Probability
-from wiser_ext.core.chain import Chain, Floats
+from wiser_ext.config.bounds import Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
-from wiser_ext.core.posterior import with_beginnings
 from wiser_ext.label_models import independence
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.conditional import Counts, Tables, expected_pairs, pairs_by_pattern
 from wiser_ext.label_models.seed import Seed, Tally, pinned
 from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes, any_in_row
+from wiser_ext.sequences.chain import Chain, Floats
+from wiser_ext.sequences.posterior import with_beginnings
 
 logger = logging.getLogger(__name__)
 
@@ -149,11 +149,11 @@ class AdaptiveHMM(LabelModel):
             # Links are left out at first: their runs would draw the entity tags to themselves.
             tables = Tables.estimate(layout, counts).without_links()
             counts = shards.sum(partial(tables.expected_counts, weights=weights))
-            if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.census.tokens:
+            if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.vote_counts.tokens:
                 break
             last = counts.log_partition
         if self.max_misfit < 1:
-            together = shards.sum(partial(independence.Together.of, tables=tables, weights=weights))
+            together = shards.sum(partial(independence.Cooccurrence.of, tables=tables, weights=weights))
             misfit = independence.misfit(together, tables, agreement)
             if misfit > self.max_misfit or not independence.has_witnesses(layout, counts, agreement):
                 return None

@@ -10,17 +10,17 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from wiser_ext.core.chain import Floats, Ints
-from wiser_ext.core.decoding import Decoded
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.paths import StrPath, find_file
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import Format, read_json, write_json
-from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.document import Document
 from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Floats, Ints
+from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.tag_set import Scheme, TagSet
 
 FORMAT = Format("wiser label model", 1)
 
@@ -79,7 +79,7 @@ class LabelModel(Registrable):
         is_raw = not isinstance(data, Votes | VoteShards)
         votes = data if isinstance(data, Votes | VoteShards) else Votes.from_documents(data, entity_types)
         shards = votes if isinstance(votes, VoteShards) else VoteShards.of(votes)
-        if not shards.census.tokens:
+        if not shards.vote_counts.tokens:
             raise DataError("The training documents hold no tokens. Check the file.")
         if not shards.layout.entity_types:
             raise DataError(
@@ -110,7 +110,7 @@ class LabelModel(Registrable):
         decoded = Decoded(tag_set, np.asarray(path), votes.offsets)
         bounds = itertools.pairwise(votes.offsets.tolist())
         return [
-            document.without_breaks_in(spans).but(
+            document.without_breaks_in(spans).replace(
                 posterior=Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
                 predicted_spans=spans,
                 predicted_confidences=confidences,

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.core.chain import Chain, Floats, Ints, kernel
 from wiser_ext.label_models.base import stored_probabilities
 from wiser_ext.label_models.patterns import STRIDES
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Chain, Floats, Ints, kernel
 
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
 _RIGHT_OVER_WRONG = 30.0

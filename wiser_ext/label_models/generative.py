@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field, validate_call
 
-from wiser_ext.core.bounds import BelowOne, Index, Weight
-from wiser_ext.core.chain import Floats, Ints
+from wiser_ext.config.bounds import BelowOne, Index, Weight
 from wiser_ext.core.errors import WiserError
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.parameters import Parameters
 from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Floats, Ints
 
 logger = logging.getLogger(__name__)
 
@@ -72,13 +72,15 @@ class LinkedHMM(LabelModel):
         return self._parameters
 
     def learn_from_shards(self, shards: VoteShards) -> None:
-        census = (
-            shards.census if self._uses_links else shards.census._replace(link_votes=np.zeros(0, np.int64))
+        vote_counts = (
+            shards.vote_counts
+            if self._uses_links
+            else shards.vote_counts._replace(link_votes=np.zeros(0, np.int64))
         )
-        parameters = Parameters.initial(self._visible(shards.layout), census, self.init_acc)
+        parameters = Parameters.initial(self._visible(shards.layout), vote_counts, self.init_acc)
         for _ in range(self.max_iterations):
             counts = shards.sum(partial(_expectation, parameters))
-            previous, parameters = parameters, self._maximisation(parameters, counts, census.tokens)
+            previous, parameters = parameters, self._maximisation(parameters, counts, vote_counts.tokens)
             if _largest_change(previous, parameters) < _CONVERGED:
                 break
         self._parameters = parameters

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.core.chain import Floats
 from wiser_ext.label_models.conditional import Counts, Tables, move_counts
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Floats
 
 # Rules that vote this much alike are copies. They are discounted, so their dependence does no harm.
 _COPIES = 0.9
@@ -17,12 +17,12 @@ _WITNESS_RECALL = 0.1
 _DEFINING_RECALL = 0.98
 
 
-class Together(NamedTuple):
+class Cooccurrence(NamedTuple):
     started: Floats  # (2 x rules, 2 x rules) how often both start a vote: for an entity, and then for O
     free: Floats  # (C, rules, rules) how often neither is within a vote for an entity, by move
 
     @classmethod
-    def of(cls, votes: Votes, tables: Tables, weights: Floats) -> "Together":
+    def of(cls, votes: Votes, tables: Tables, weights: Floats) -> "Cooccurrence":
         patterns, by_move = votes.patterns, move_counts(tables.expected_pairs(votes, weights)[0])
         is_free = (patterns.after_entity == 0).astype(float)  # (M, rules)
         for_entity = votes.choices[:, 1:].any(axis=1)[patterns.codes]
@@ -39,7 +39,7 @@ def _is_distinct(overlaps: Floats) -> np.ndarray:
     return ~np.tril(overlaps >= _COPIES, -1).any(axis=1)
 
 
-def misfit(together: Together, tables: Tables, overlaps: Floats) -> float:
+def misfit(together: Cooccurrence, tables: Tables, overlaps: Floats) -> float:
     """From 0 to 1: how far two rules start votes together more, or less, often than the model expects.
 
     What chance explains is taken off. This is the mean over the rules, so that small ones count too.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wiser_ext.core.chain import Chain, Floats, Ints, offsets_of, sample_paths
 from wiser_ext.label_models.base import stored_probabilities
-from wiser_ext.label_models.shards import Census
+from wiser_ext.label_models.shards import VoteCounts
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of, sample_paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Parameters:
     link_propensity: Floats  # (linking rules,) beta'
 
     @classmethod
-    def initial(cls, votes: Votes, census: Census, init_acc: float) -> "Parameters":
+    def initial(cls, votes: Votes, vote_counts: VoteCounts, init_acc: float) -> "Parameters":
         """Uniform tags and equal accuracies. A propensity is the same for all tags, so it is just a rate."""
         num_tags = votes.num_tags
         return cls(
@@ -33,14 +33,14 @@ class Parameters:
             start=np.full(num_tags, 1 / num_tags),
             transitions=np.full((num_tags, num_tags), 1 / num_tags),
             accuracy=np.full((len(votes.tagging_rules), num_tags), init_acc),
-            propensity=census.tag_votes / max(census.tokens, 1),
+            propensity=vote_counts.tag_votes / max(vote_counts.tokens, 1),
             link_accuracy=np.full(len(votes.linking_rules), init_acc),
-            link_propensity=census.link_votes / max(census.pairs, 1),
+            link_propensity=vote_counts.link_votes / max(vote_counts.pairs, 1),
         )
 
     def for_rules_of(self, votes: Votes, init_acc: float) -> "Parameters":
         """The parameters in the order of these votes' rules. A new rule gets its initial values."""
-        aligned = Parameters.initial(votes, Census.of(votes), init_acc)
+        aligned = Parameters.initial(votes, VoteCounts.of(votes), init_acc)
         for own_rules, rules, fields in (
             (self.tagging_rules, votes.tagging_rules, ("accuracy", "propensity")),
             (self.linking_rules, votes.linking_rules, ("link_accuracy", "link_propensity")),
@@ -76,10 +76,10 @@ class Parameters:
 
     def propensity_log_likelihood(self, votes: Votes) -> float:
         """log p(where the rules vote and where they abstain)."""
-        total, census = 0.0, Census.of(votes)
+        total, vote_counts = 0.0, VoteCounts.of(votes)
         for voted, chances, propensity in (
-            (census.tag_votes, census.tokens, self.propensity),
-            (census.link_votes, census.pairs, self.link_propensity),
+            (vote_counts.tag_votes, vote_counts.tokens, self.propensity),
+            (vote_counts.link_votes, vote_counts.pairs, self.link_propensity),
         ):
             counts, probabilities = np.array([voted, chances - voted]), np.array([propensity, 1 - propensity])
             with np.errstate(divide="ignore"):

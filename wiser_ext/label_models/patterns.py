@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.chain import Ints, kernel
+from wiser_ext.sequences.chain import Ints, kernel
 
 STRIDES = 6
 

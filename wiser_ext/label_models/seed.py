@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.core.chain import Chain, Floats, Ints
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Chain, Floats, Ints
 
 # Weights beside that of a rule's vote.
 _ALL_BACKGROUND_VOTES = 0.7

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from wiser_ext.core.chain import Ints, offsets_of
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Ints, offsets_of
 
 logger = logging.getLogger(__name__)
 
@@ -23,14 +23,14 @@ def added(first: Counts, second: Counts) -> Counts:
     return type(first)(*(one + other for one, other in zip(first, second, strict=True)))
 
 
-class Census(NamedTuple):
+class VoteCounts(NamedTuple):
     tokens: int
     pairs: int  # Of neighbours in one document.
     tag_votes: Ints  # (tagging rules,)
     link_votes: Ints  # (linking rules,)
 
     @classmethod
-    def of(cls, votes: Votes) -> "Census":
+    def of(cls, votes: Votes) -> "VoteCounts":
         (rows, counts), (patterns, ids) = votes.distinct_tags, votes.link_patterns
         links = np.bincount(ids, minlength=len(patterns)) @ (patterns != 0)
         return cls(votes.num_tokens, votes.num_tokens - len(votes.first_tokens), counts @ (rows > 0), links)
@@ -50,8 +50,8 @@ class VoteShards:
         return functools.reduce(added, self.map(count))
 
     @cached_property
-    def census(self) -> Census:
-        return self.sum(Census.of)
+    def vote_counts(self) -> VoteCounts:
+        return self.sum(VoteCounts.of)
 
     def joined(self) -> Votes:
         """All votes in memory, for a model that cannot learn from counts."""
@@ -67,6 +67,6 @@ class VoteShards:
 
     def warn_of_silent_rules(self) -> None:
         rules = self.layout.tagging_rules + self.layout.linking_rules
-        cast = [*self.census.tag_votes, *self.census.link_votes]
+        cast = [*self.vote_counts.tag_votes, *self.vote_counts.link_votes]
         if silent := [rule for rule, count in zip(rules, cast, strict=True) if not count]:
             logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))

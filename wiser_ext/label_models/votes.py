@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.chain import Floats, Ints, kernel
 from wiser_ext.core.errors import DataError, suggest
-from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
-from wiser_ext.label_models.ballots import Ballots, Roster
 from wiser_ext.label_models.patterns import Patterns, Shortcut, distinct_rows
+from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
+from wiser_ext.sequences.chain import Floats, Ints, kernel
+from wiser_ext.sequences.spans import OUTSIDE
 
 Codes = NDArray[np.int16]
 
@@ -37,41 +37,46 @@ class Votes:
     def from_documents(
         cls, documents: Sequence[Document], entity_types: Sequence[str] | None = None
     ) -> "Votes":
-        return cls.from_ballots(Ballots.from_documents(documents), entity_types)
+        return cls.from_sparse(SparseVotes.from_documents(documents), entity_types)
 
     @classmethod
-    def from_ballots(
-        cls, ballots: Ballots, entity_types: Sequence[str] | None = None, roster: Roster | None = None
+    def from_sparse(
+        cls,
+        sparse_votes: SparseVotes,
+        entity_types: Sequence[str] | None = None,
+        schema: VoteSchema | None = None,
     ) -> "Votes":
-        """With the `roster` of a whole split, all its shards get the same columns and codes."""
-        own, roster = ballots.roster, roster or ballots.roster
-        types = roster.types() if entity_types is None else list(entity_types)
+        """With the `schema` of a whole split, all its shards get the same columns and codes."""
+        own, schema = sparse_votes.schema, schema or sparse_votes.schema
+        types = schema.types() if entity_types is None else list(entity_types)
         names = [OUTSIDE, *types]
-        _check_types(roster, names)
-        labels = list(dict.fromkeys(["", *names, *roster.labels]))
+        _check_types(schema, names)
+        labels = list(dict.fromkeys(["", *names, *schema.labels]))
         choices = np.array([[name in label.split(TYPE_SEPARATOR) for name in names] for label in labels])
 
-        tags = np.zeros((ballots.offsets[-1], len(roster.tagging_rules)), dtype=np.int16)
+        tags = np.zeros((sparse_votes.offsets[-1], len(schema.tagging_rules)), dtype=np.int16)
         span_starts = np.zeros(tags.shape, dtype=bool)
-        rules, starts, ends, voted = ballots.spans
-        columns = _positions(own.tagging_rules, roster.tagging_rules)[rules]
+        rules, starts, ends, voted = sparse_votes.spans
+        columns = _positions(own.tagging_rules, schema.tagging_rules)[rules]
         _fill_spans(
             tags, span_starts, np.array([columns, starts, ends, _positions(own.labels, labels)[voted]])
         )
 
-        links = np.zeros((len(tags), len(roster.linking_rules)), dtype=np.int8)
-        rules, tokens, voted = ballots.links
-        links[tokens, _positions(own.linking_rules, roster.linking_rules)[rules]] = voted
+        links = np.zeros((len(tags), len(schema.linking_rules)), dtype=np.int8)
+        rules, tokens, voted = sparse_votes.links
+        links[tokens, _positions(own.linking_rules, schema.linking_rules)[rules]] = voted
         return cls(
             types,
-            ballots.offsets,
-            roster.tagging_rules,
+            sparse_votes.offsets,
+            schema.tagging_rules,
             tags,
             choices,
-            roster.linking_rules,
+            schema.linking_rules,
             links,
             span_starts,
         )
+
+    from_ballots = from_sparse  # Its name in the first release.
 
     @property
     def num_tokens(self) -> int:
@@ -191,8 +196,8 @@ def _positions(names: Iterable[str], among: list[str]) -> Ints:
     return np.array([among.index(name) for name in names], dtype=np.int64)
 
 
-def _check_types(roster: Roster, names: list[str]) -> None:
-    for label, (rule, document_id) in roster.labels.items():
+def _check_types(schema: VoteSchema, names: list[str]) -> None:
+    for label, (rule, document_id) in schema.labels.items():
         for name in set(label.split(TYPE_SEPARATOR)) - set(names):
             raise DataError(
                 f"Rule '{rule}' votes for '{name}' in document '{document_id}', "

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from wiser_ext.core.chain import Floats, Ints
 from wiser_ext.label_models.base import Inference, LabelModel, independent_pairs
 from wiser_ext.label_models.votes import Votes
+from wiser_ext.sequences.chain import Floats, Ints
 
 
 @LabelModel.register("majority_vote")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import torch
 
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.models.metrics import TaggingMetrics
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.tag_set import TagSet
 
 Tensors = Mapping[str, torch.Tensor]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import torch
 
-from wiser_ext.core.chain import Ints, Marginals, offsets_of
+from wiser_ext.sequences.chain import Ints, Marginals, offsets_of
 
 
 class BatchedChain:

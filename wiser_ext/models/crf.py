@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from wiser_ext.core.chain import Chain, Floats, Ints, kernel, offsets_of
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.models.batched_chain import BatchedChain
+from wiser_ext.sequences.chain import Chain, Floats, Ints, kernel, offsets_of
+from wiser_ext.sequences.tag_set import TagSet
 
 
 class ConditionalRandomField(nn.Module):

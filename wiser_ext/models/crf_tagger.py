@@ -2,10 +2,10 @@ from typing import Any
 
 import torch
 
-from wiser_ext.core.chain import Chain
 from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.crf import ConditionalRandomField
 from wiser_ext.models.model import Model
+from wiser_ext.sequences.chain import Chain
 
 
 @Model.register("crf_tagger")

@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from wiser_ext.core.bounds import BelowOne, Count
+from wiser_ext.config.bounds import BelowOne, Count
+from wiser_ext.config.recipe import Recipe, realize
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.recipe import Recipe, realize
-from wiser_ext.core.registry import Registrable
 from wiser_ext.core.text_files import TextFile
 from wiser_ext.data.examples import Example
 from wiser_ext.data.vocabulary import Vocabulary

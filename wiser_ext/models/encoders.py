@@ -7,9 +7,9 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from wiser_ext.core.bounds import BelowOne, Count
+from wiser_ext.config.bounds import BelowOne, Count
+from wiser_ext.config.registry import Configurable, Registrable
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.registry import Configurable, Registrable
 
 Activation = Literal["relu", "gelu", "tanh", "sigmoid", "linear"]
 _ACTIVATIONS = {

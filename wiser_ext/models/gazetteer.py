@@ -8,18 +8,18 @@ from typing import Literal
 import torch
 from torch import nn
 
-from wiser_ext.core.bounds import BelowOne, Count
+from wiser_ext.config.bounds import BelowOne, Count
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.storage import read_json, write_json
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.data.examples import Example
-from wiser_ext.data.ontologies import open_vocabulary
-from wiser_ext.data.term_lists import read_terms
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
-from wiser_ext.rules.term_index import Atoms, TermIndex
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.terms.ontologies import open_vocabulary
+from wiser_ext.terms.term_index import Atoms, TermIndex
+from wiser_ext.terms.term_lists import read_terms
 
 _ANY = "term"
 # Shorter terms are mostly abbreviations, and ordinary words in another case.

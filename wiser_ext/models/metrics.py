@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.core.chain import Ints
-from wiser_ext.core.metrics import SpanScorer
-from wiser_ext.core.spans import Span
-from wiser_ext.core.tag_set import TagSet
 from wiser_ext.data.examples import Example
+from wiser_ext.sequences.chain import Ints
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
 
 
 class TaggingMetrics:

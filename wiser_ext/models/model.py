@@ -10,15 +10,10 @@ import torch
 from pydantic import FiniteFloat
 from torch import nn
 
-from wiser_ext.core.bounds import BelowOne
-from wiser_ext.core.chain import Chain, Ints
-from wiser_ext.core.decoding import Decoded
+from wiser_ext.config.bounds import BelowOne
+from wiser_ext.config.recipe import Recipe, realize
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.posterior import Posterior
-from wiser_ext.core.recipe import Recipe, realize
-from wiser_ext.core.registry import Registrable
-from wiser_ext.core.spans import OUTSIDE, Span, split_tag
-from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.batched_chain import BatchedChain
@@ -26,6 +21,11 @@ from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
 from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
 from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.regularizers import Regularizer
+from wiser_ext.sequences.chain import Chain, Ints
+from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
+from wiser_ext.sequences.tag_set import Scheme, TagSet
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from wiser_ext.core.bounds import Weight
+from wiser_ext.config.bounds import Weight
+from wiser_ext.config.registry import Configurable
 from wiser_ext.core.errors import ConfigError, suggest
-from wiser_ext.core.registry import Configurable
-from wiser_ext.core.tag_set import TagSet
+from wiser_ext.sequences.tag_set import TagSet
 
 
 def prior_knowledge_matrix(tag_set: TagSet) -> NDArray[np.bool_]:
@@ -81,7 +81,7 @@ class PriorKnowledge(Configurable):
                 "it forbids nothing. Use label_encoding BIO or BILUO, or list forbidden_sequences.",
                 "prior_knowledge",
             )
-        if not tag_set.entity_types:  # A rehearsal of the config, before the data has given the tags.
+        if not tag_set.entity_types:  # The config is being checked, before the data has given the tags.
             return PriorKnowledgeLayer([])
         forbidden = np.argwhere(prior_knowledge_matrix(tag_set)).tolist() if self.from_scheme else []
         return PriorKnowledgeLayer(

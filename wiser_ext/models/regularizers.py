@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import torch
 
-from wiser_ext.core.bounds import Weight
+from wiser_ext.config.bounds import Weight
+from wiser_ext.config.registry import Configurable, Registrable
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.registry import Configurable, Registrable
 
 
 class Penalty(Registrable):

@@ -3,11 +3,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from wiser_ext.core.chain import Chain, offsets_of
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.models.model import Model
 from wiser_ext.models.prior_knowledge import PriorKnowledge
 from wiser_ext.models.transformer import TransformerEmbedder
+from wiser_ext.sequences.chain import Chain, offsets_of
 
 
 @Model.register("softmax_tagger")

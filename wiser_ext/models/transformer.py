@@ -11,14 +11,14 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from wiser_ext.core.bounds import Count
+from wiser_ext.config.bounds import Count
 from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.progress import with_progress
-from wiser_ext.data import pretrained
 from wiser_ext.data.examples import Example
-from wiser_ext.data.word_pieces import Pieces, WordEncoder
+from wiser_ext.encoders import pretrained
+from wiser_ext.encoders.word_pieces import Pieces, WordEncoder
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
 

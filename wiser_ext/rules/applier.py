@@ -8,17 +8,17 @@ from typing import Any, NoReturn
 from wiser_ext.core.cache import content_key, is_filling
 from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.progress import with_progress
-from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.data.tokenizers import SpacyTokenizer, as_documents
-from wiser_ext.rules.analysis import DEFAULT_PIPELINE, Analyser
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.loading import describe, load_rules
 from wiser_ext.rules.outputs import TypeNames, to_link_votes, to_tag_votes
 from wiser_ext.rules.purity import rule_key
+from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, Analyser
 from wiser_ext.rules.vote_cache import VoteCache
+from wiser_ext.sequences.spans import OUTSIDE
 
 logger = logging.getLogger(__name__)
 

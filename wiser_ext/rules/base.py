@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.registry import Registrable
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.projects import Project
 

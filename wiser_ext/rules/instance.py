@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
-from wiser_ext.core.spans import OUTSIDE, Span
 from wiser_ext.data.document import Document, Links
-from wiser_ext.rules.analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
-from wiser_ext.rules.term_index import Atoms
+from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
+from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.terms.term_index import Atoms
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -111,7 +111,7 @@ class Instance:
     def __init__(
         self, document: Document, analyser: Analyser | None = None, is_training: bool = False
     ) -> None:
-        self._document = document.but(spans=None, unaligned_spans=[], metadata={})
+        self._document = document.replace(spans=None, unaligned_spans=[], metadata={})
         self._is_training = is_training
         self._analyser = analyser or Analyser()
         self._tag_votes: dict[str, list[Span]] = dict(document.tag_votes)
@@ -202,7 +202,7 @@ class Instance:
     def _finish(self, document: Document) -> Document:
         """A copy with the votes. Tokens refer back to their instance, so without them it is freed at once."""
         vars(self).pop("tokens", None)
-        return document.but(tag_votes=self._tag_votes, link_votes=self._link_votes)
+        return document.replace(tag_votes=self._tag_votes, link_votes=self._link_votes)
 
     @cached_property
     def _atoms(self) -> Atoms:

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.config.registry import importing_from
 from wiser_ext.core.errors import RuleError, WiserError, abridge, suggest
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.registry import importing_from
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
 from wiser_ext.rules.projects import Project
 

@@ -6,10 +6,10 @@ from numbers import Integral
 from typing import Any
 
 from wiser_ext.core.errors import abridge, suggest
-from wiser_ext.core.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
 from wiser_ext.data.document import TYPE_SEPARATOR, Links
 from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME
+from wiser_ext.sequences.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wiser_ext.core.cache import Cache, content_key
-from wiser_ext.core.spans import as_spans
 from wiser_ext.data.document import Links
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
 from wiser_ext.rules.instance import ALL_RULES, Instance
+from wiser_ext.sequences.spans import as_spans
 
 
 class VoteCache:

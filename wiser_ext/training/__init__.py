@@ -1,3 +1,3 @@
-"""The trainers, checkpoints, archives and prediction. Importing this package registers the trainers."""
+"""The trainers and their checkpoints. Importing this package registers the trainers."""
 
 from wiser_ext.training import pseudo_labelling, rounds  # noqa: F401

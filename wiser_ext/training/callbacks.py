@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.bounds import Count
+from wiser_ext.config.bounds import Count
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.manifest import adopt
-from wiser_ext.core.registry import Registrable
 
 _EVENT_FILES = "log/*/events.out.tfevents.*"
 

@@ -1,26 +1,20 @@
 """Saves a run after each epoch: weights in one file, and all else that it needs to go on in another."""
 
-import json
 import random
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.torch
 import torch
 
-from wiser_ext.core.bounds import Count
-from wiser_ext.core.errors import DataError
+from wiser_ext.config.bounds import Count
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.manifest import discard
-from wiser_ext.core.registry import Registrable
-from wiser_ext.core.storage import Format, atomic_path
+from wiser_ext.core.storage import Format
+from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
 
-WEIGHTS_FORMAT = Format("wiser weights", 1)
 STATE_FORMAT = Format("wiser training state", 1)
-
-Weights = dict[str, torch.Tensor]
 
 
 @dataclass
@@ -32,29 +26,6 @@ class History:
     seconds: float = 0.0
     scores: list[float] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)
-
-
-def copy_weights(model: torch.nn.Module) -> Weights:
-    return {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in model.state_dict().items()
-    }
-
-
-def save_tensors(path: Path, tensors: Weights, stored_as: Format, **content: Any) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(
-            safetensors.torch.save(tensors, {"wiser": json.dumps(stored_as.stamp() | content)})
-        )
-
-
-def load_tensors(path: Path, stored_as: Format) -> tuple[Weights, dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            content = json.loads((file.metadata() or {}).get("wiser", "null"))
-            stored_as.verify(content, path)
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, content  # noqa: SIM118
-    except (OSError, ValueError, safetensors.SafetensorError) as error:
-        raise DataError(f"{path} is missing or damaged ({error}). Restore it, or train again.") from None
 
 
 class Checkpointer(Registrable):

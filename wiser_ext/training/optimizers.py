@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import torch
 
-from wiser_ext.core.bounds import BelowOne, Weight
+from wiser_ext.config.bounds import BelowOne, Weight
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, suggest
-from wiser_ext.core.registry import Registrable
 from wiser_ext.models.regularizers import name_pattern
 
 logger = logging.getLogger(__name__)

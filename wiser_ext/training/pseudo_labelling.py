@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wiser_ext.core.bounds import Count
+from wiser_ext.config.bounds import Count
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.data.document import Document
 from wiser_ext.data.example_file import ExampleFile
@@ -51,7 +51,7 @@ class PseudoLabellingTrainer(RoundsTrainer):
         def next_data(number: int, folder: Path) -> tuple[Sequence[Example], dict[str, Any]]:
             if not number:
                 return job.train, {"pseudo_labelled": 0}
-            pseudo_labelled = job.team.lead(lambda: self._confident(job, pool, folder))
+            pseudo_labelled = job.group.on_primary(lambda: self._confident(job, pool, folder))
             logger.info("Round %d: %d of %d sequences pass.", number, len(pseudo_labelled), len(pool))
             return _merged(job.train, pseudo_labelled), {"pseudo_labelled": len(pseudo_labelled)}
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from wiser_ext.core.bounds import Count, Index, Probability
+from wiser_ext.config.bounds import Count, Index, Probability
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.examples import Example
-from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.tagging.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class RoundsTrainer(Trainer):
                 if number and first_weights is not None:
                     model.load_state_dict(first_weights)
                 metrics = self._train_round(number, dataclasses.replace(job, train=examples, folder=folder))
-                job.team.lead(partial(_save_round, folder, model, metrics | data_metrics))
+                job.group.on_primary(partial(_save_round, folder, model, metrics | data_metrics))
             model.load_state_dict(load_tensors(folder / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
             results.append(read_json(folder / "metrics.json"))
 

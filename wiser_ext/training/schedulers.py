@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from wiser_ext.core.bounds import BelowOne, Count, Index, Weight
-from wiser_ext.core.registry import Registrable
+from wiser_ext.config.bounds import BelowOne, Count, Index, Weight
+from wiser_ext.config.registry import Registrable
 
 
 class Progress(NamedTuple):

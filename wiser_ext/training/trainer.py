@@ -12,22 +12,24 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 
-from wiser_ext.core.bounds import Count, Weight
+from wiser_ext.config.bounds import Count, Weight
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
-from wiser_ext.core.metrics import with_prefix
 from wiser_ext.core.progress import with_progress
-from wiser_ext.core.registry import Registrable
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.example_file import lengths_of
 from wiser_ext.data.examples import Example
+from wiser_ext.models.devices import choose_device
 from wiser_ext.models.regularizers import name_pattern
+from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
+from wiser_ext.sequences.metrics import with_prefix
+from wiser_ext.tagging.data_loader import DataLoader
+from wiser_ext.tagging.tagger import Tagger
+from wiser_ext.tagging.weights import Weights, copy_weights
 from wiser_ext.training.callbacks import TrainerCallback
-from wiser_ext.training.checkpoints import Checkpointer, History, Weights, copy_weights
-from wiser_ext.training.data_loader import DataLoader
+from wiser_ext.training.checkpoints import Checkpointer, History
 from wiser_ext.training.optimizers import Adam, Optimizer
 from wiser_ext.training.schedulers import Constant, LearningRateScheduler, Progress
-from wiser_ext.training.tagger import Tagger
-from wiser_ext.training.team import ALONE, Team
 
 logger = logging.getLogger(__name__)
 
@@ -46,25 +48,14 @@ class Job:
     seed: int  # Of the order of the batches.
     # If a label model made `train`: from a tagger, a threshold and a folder to new examples and metrics.
     relabel: Callable[[Tagger, float, Path], tuple[Sequence[Example], dict[str, Any]]] | None = None
-    team: Team = ALONE
+    group: ProcessGroup = SINGLE_PROCESS
 
     def precompute(self, examples: Sequence[Example]) -> None:
-        own = self.team.share(range(len(examples)))
+        own = self.group.share(range(len(examples)))
         for first in range(0, len(own), _EXAMPLES_AT_ONCE):
             part = [examples[position] for position in own[first : first + _EXAMPLES_AT_ONCE]]
             for embedder in self.tagger.model.embedders:
                 embedder.precompute(part)
-
-
-def choose_device(cuda_device: int | None, place: str) -> torch.device:
-    """-1 is the CPU, and None is the first GPU if there is one."""
-    if cuda_device is None:
-        cuda_device = 0 if torch.cuda.is_available() else -1
-    if cuda_device >= torch.cuda.device_count():
-        raise ConfigError(
-            f"there is no GPU {cuda_device}: torch sees {torch.cuda.device_count()}. Use -1.", place
-        )
-    return torch.device("cpu") if cuda_device < 0 else torch.device("cuda", cuda_device)
 
 
 @dataclass(kw_only=True)
@@ -129,7 +120,7 @@ class Trainer(Registrable):
                 parameter.requires_grad_(False)
         job.precompute(job.train)
         job.precompute(job.validation)
-        job.team.copy_leader(model)
+        job.group.broadcast_weights(model)
         return _Run(self, job).finish()
 
 
@@ -140,7 +131,7 @@ class _Run:
     def __init__(self, trainer: Trainer, job: Job) -> None:
         self.trainer, self.job, self.model = trainer, job, job.tagger.model
         self.optimizer = trainer.optimizer.create(self.model.named_parameters())
-        self.base_rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.base_rates = [own["lr"] for own in self.optimizer.param_groups]
         self.scaler = torch.amp.GradScaler(enabled=trainer.use_amp and trainer.device.type == "cuda")
         self.history = History()
         self.best_weights: Weights = {}
@@ -159,7 +150,7 @@ class _Run:
             logger.info("Going on after epoch %d.", self.history.epochs - 1)
         while self.history.epochs < trainer.num_epochs and not self._is_out_of_patience():
             self._epoch()
-            self.job.team.lead(self._save)
+            self.job.group.on_primary(self._save)
         self.model.load_state_dict(self.best_weights)
         if self.signed_metrics:
             reason = f"the best by {' '.join(self.signed_metrics)} on the validation data"
@@ -183,7 +174,7 @@ class _Run:
     def _epoch(self) -> None:
         history, epoch, started = self.history, self.history.epochs, time.monotonic()
         training = self._train_epoch(epoch)
-        validation = self.job.tagger.score(self.job.validation, self.job.team) if self.job.validation else {}
+        validation = self.job.tagger.score(self.job.validation, self.job.group) if self.job.validation else {}
         score = self.trainer.score(self.job, validation)
         if not validation or score > max(history.scores, default=-math.inf) or not epoch:
             history.best_epoch, self.best_weights = epoch, copy_weights(self.model)
@@ -208,26 +199,26 @@ class _Run:
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.model.train()
         self.model.get_metrics(reset=True)
-        team = self.job.team
-        team.part_random_ways()
+        group = self.job.group
+        group.reseed_each()
         batches = self.job.loader.epoch(lengths_of(self.job.train), self.job.seed, epoch)
-        size = self.trainer.num_gradient_accumulation_steps * team.size
+        size = self.trainer.num_gradient_accumulation_steps * group.size
         steps = [batches[start : start + size] for start in range(0, len(batches), size)]
         scheduler, total_loss = self.trainer.learning_rate_scheduler or Constant(), 0.0
         for step, step_batches in enumerate(
             with_progress(steps, f"Epoch {epoch}"), start=epoch * len(steps) + 1
         ):
             progress = Progress(step, self.trainer.num_epochs * len(steps), epoch, self.history.scores)
-            for group, base in zip(self.optimizer.param_groups, self.base_rates, strict=True):
-                group["lr"] = scheduler.rate(base, progress)
+            for settings, base in zip(self.optimizer.param_groups, self.base_rates, strict=True):
+                settings["lr"] = scheduler.rate(base, progress)
             total_loss += self._step(step_batches)
-        self.model.pool_metrics(team.gather)
-        return self.model.get_metrics(reset=True) | {"loss": sum(team.gather(total_loss)) / len(steps)}
+        self.model.pool_metrics(group.gather)
+        return self.model.get_metrics(reset=True) | {"loss": sum(group.gather(total_loss)) / len(steps)}
 
     def _step(self, batches: list[list[int]]) -> float:
         trainer, step_loss = self.trainer, 0.0
         self.optimizer.zero_grad()
-        for positions in self.job.team.share(batches):
+        for positions in self.job.group.share(batches):
             with torch.autocast(
                 trainer.device.type, enabled=trainer.use_amp and trainer.device.type == "cuda"
             ):
@@ -240,7 +231,7 @@ class _Run:
                 )
             self.scaler.scale(loss).backward()
             step_loss += loss.item()
-        self.job.team.add_gradients(self.model)
+        self.job.group.add_gradients(self.model)
         # The scaler starts at its first use, and a process may have had no batch.
         self.scaler.scale(torch.ones((), device=trainer.device))
         self.scaler.unscale_(self.optimizer)

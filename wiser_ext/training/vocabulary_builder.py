@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from wiser_ext.core.bounds import Count
+from wiser_ext.config.bounds import Count
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.registry import Registrable
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import LABELS, Counts, Vocabulary

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from wiser_ext.analysis.scores import brier_score, entity_numbers
-from wiser_ext.core.spans import OUTSIDE
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import Votes
+from wiser_ext.sequences.spans import OUTSIDE
 
 _BINS = 10
 _MOST_RULES = 40

@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from wiser_ext.config.bounds import Count
+from wiser_ext.config.recipe import check
+from wiser_ext.config.registry import Registrable
 from wiser_ext.core import limits
-from wiser_ext.core.bounds import Count
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.recipe import check
-from wiser_ext.core.registry import Registrable
-from wiser_ext.core.spans import OUTSIDE, Span
 from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft, in_shards
@@ -24,6 +23,7 @@ from wiser_ext.data.examples import cut_examples
 from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
 from wiser_ext.data.readers.source import Source, split_part
 from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
+from wiser_ext.sequences.spans import OUTSIDE, Span
 
 logger = logging.getLogger(__name__)
 

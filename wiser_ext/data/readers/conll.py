@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.spans import OUTSIDE, Span, has_prefix, spans_from_tags
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers.base import DatasetReader, check_length
 from wiser_ext.data.readers.conll_layout import (
@@ -21,6 +20,7 @@ from wiser_ext.data.readers.conll_layout import (
 )
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.tag_spellings import TYPED_SPELLINGS, standard_tag
+from wiser_ext.sequences.spans import OUTSIDE, Span, has_prefix, spans_from_tags
 
 _SUFFIXES = (".conll", ".conll03", ".conll2003", ".iob", ".iob2", ".bio", ".bioes", ".bmes")
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from wiser_ext.core.errors import abridge
-from wiser_ext.core.spans import OUTSIDE, split_tag
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.tag_spellings import (
     PLACEHOLDERS,
@@ -19,6 +18,7 @@ from wiser_ext.data.tag_spellings import (
     spelling_of,
     standard_tag,
 )
+from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 DOCUMENT_START = "-DOCSTART-"
 LANGUAGE_PREFIX = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*:(?=.)")

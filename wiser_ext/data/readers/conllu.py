@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import DataError, abridge, suggest
-from wiser_ext.core.spans import Span, spans_from_tags
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers.base import DatasetReader, check_length
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.tag_spellings import PLACEHOLDERS, spelling_of, standard_tags
+from wiser_ext.sequences.spans import Span, spans_from_tags
 
 _COLUMNS = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
 _ID = re.compile(r"(\d{1,9})(?:([-.])(\d{1,9}))?")

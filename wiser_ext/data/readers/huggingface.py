@@ -4,7 +4,6 @@ from typing import Any
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.core.spans import spans_from_tags
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.containers import is_parquet, parquet_schema, records_of
@@ -12,6 +11,7 @@ from wiser_ext.data.readers.record_reader import RecordReader, annotated_draft, 
 from wiser_ext.data.readers.source import Source
 from wiser_ext.data.records import RECORD_KEYS, Record
 from wiser_ext.data.tag_spellings import PLACEHOLDERS, standard_tags
+from wiser_ext.sequences.spans import spans_from_tags
 
 _TOKEN_KEYS = ("tokens", "words", "token", "sentence", "text")
 _TAG_KEYS = ("ner_tags", "ner_labels", "ner", "tags", "labels", "label", "bio_tags", "iob_tags", "tag")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from wiser_ext.core.errors import abridge
-from wiser_ext.core.spans import Span
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.source import Source
+from wiser_ext.sequences.spans import Span
 
 _DOCUMENT, _PART, _WORD, _FRAME, _FIRST_ROLE = 0, 1, 3, 7, 11
 _ROLE_CELL = re.compile(r"((?:\([^()*]+)*)\*(\)*)")

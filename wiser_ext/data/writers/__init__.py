@@ -8,7 +8,6 @@ from pathlib import Path
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path
-from wiser_ext.core.tag_set import Scheme
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import write_posterior_dataset
 from wiser_ext.data.writers.annotation_tools import (
@@ -18,6 +17,7 @@ from wiser_ext.data.writers.annotation_tools import (
     write_docbin,
 )
 from wiser_ext.data.writers.lines import conll_lines, jsonl_lines, pubtator_lines
+from wiser_ext.sequences.tag_set import Scheme
 
 __all__ = ["jsonl_lines", "output_format", "write_documents"]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.spans import without_overlaps
 from wiser_ext.core.storage import atomic_path, new_folder
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import PREDICTED, shown_mentions
 from wiser_ext.data.writers.lines import json_line, require_one_word
+from wiser_ext.sequences.spans import without_overlaps
 
 _FRAGMENT = re.compile(r"\S(?:[^\t-\r\x1c-\x1e\x85\u2028\u2029]*\S)?")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from wiser_ext.core.errors import DataError, suggest
-from wiser_ext.core.spans import OUTSIDE, split_tag
-from wiser_ext.core.tag_set import Scheme, TagSet
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import shown_mentions
 from wiser_ext.data.records import to_record
+from wiser_ext.sequences.spans import OUTSIDE, split_tag
+from wiser_ext.sequences.tag_set import Scheme, TagSet
 
 # Many programs split lines at the first three, and UTF-8 cannot hold the others.
 _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")

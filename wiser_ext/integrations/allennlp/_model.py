@@ -12,20 +12,20 @@ import torch
 from allennlp.models import Model as AllenModel
 from allennlp.predictors import Predictor
 
-from wiser_ext.core.config import Config
+from wiser_ext.config.loading import Config
+from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.recipe import check
-from wiser_ext.core.spans import spans_from_tags
 from wiser_ext.core.storage import read_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.records import Record, from_record, to_record
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
-from wiser_ext.experiments.inference import tagger_for
 from wiser_ext.models import Model
 from wiser_ext.models.batch import Batch
-from wiser_ext.training.archive import ALLENNLP_MARK, archived_config
-from wiser_ext.training.configs import model_section, with_first_defaults
-from wiser_ext.training.tagger import Tagger
+from wiser_ext.sequences.spans import spans_from_tags
+from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.tagging.configs import model_section, with_first_defaults
+from wiser_ext.tagging.loading import tagger_for
+from wiser_ext.tagging.tagger import Tagger
 
 
 class ModelAdapter(AllenModel):

@@ -15,20 +15,20 @@ from allennlp.data import DatasetReader as AllenReader
 from allennlp.data import Field, Instance
 from filelock import FileLock
 
-from wiser_ext.core.config import Config
+from wiser_ext.config.loading import Config
+from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.recipe import check
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.readers import DatasetReader, read_documents
+from wiser_ext.data.readers.sections import build_reader
 from wiser_ext.data.vocabulary import Counts
-from wiser_ext.experiments.datasets import Corpus
-from wiser_ext.experiments.experiment import Experiment
-from wiser_ext.experiments.supervision import build_reader
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
+from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.models import Model
-from wiser_ext.training.archive import ALLENNLP_MARK, archived_config
-from wiser_ext.training.configs import reader_with_first_defaults
+from wiser_ext.pipeline.datasets import Corpus
+from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.tagging.configs import reader_with_first_defaults
 from wiser_ext.training.trainer import Trainer
 
 

@@ -1,1 +1,0 @@
-"""Whole steps, each driven by a config: label, train, evaluate and predict."""

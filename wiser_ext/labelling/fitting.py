@@ -1,0 +1,159 @@
+"""From voted shards to a fitted label model and posterior datasets, with one shard in memory at a time."""
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
+from wiser_ext.core.progress import Heartbeat
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.posterior_dataset import to_table, write_tables
+from wiser_ext.data.tag_spellings import UNTYPED
+from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.shards import VoteShards, added
+from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
+from wiser_ext.labelling.experiment import SPLIT_NAMES
+from wiser_ext.labelling.grid_search import search
+from wiser_ext.labelling.supervision import Supervision
+from wiser_ext.labelling.voted_shards import VotedShard
+from wiser_ext.parallel.pool import Pool
+from wiser_ext.sequences.metrics import SpanScorer, with_prefix
+
+logger = logging.getLogger(__name__)
+
+_MOST_DISTINCT_SPANS = 100_000
+_METRIC_PREFIXES = SPLIT_NAMES | {"train": "training"}
+
+
+@dataclass
+class Labels:
+    model: LabelModel
+    metrics: dict[str, Any]
+    layout: Votes  # Of the training split, as are the next three.
+    counts: RuleCounts
+    digests: dict[str, str] = field(default_factory=dict)
+    spans: Counter[str] = field(default_factory=Counter)
+
+
+class _Labelled(NamedTuple):
+    table: pa.Table
+    scorer: SpanScorer
+    counts: RuleCounts
+    digests: dict[str, str]
+    spans: Counter[str]
+
+
+def fit_and_write(
+    supervision: Supervision, shards: Mapping[str, Sequence[VotedShard]], folder: Path, pool: Pool
+) -> Labels:
+    """Fits the label model on the training votes alone, and labels every split with it."""
+    started = time.perf_counter()
+    schemas = {
+        split: VoteSchema.joined(shard.summary().schema for shard in own) for split, own in shards.items()
+    }
+    # A type that first gets a vote outside the training split still needs a tag.
+    types = supervision.entity_types or VoteSchema.joined(schemas.values()).types()
+    votes = _vote_shards(shards["train"], types, schemas["train"], pool)
+    votes.warn_of_silent_rules()
+    dev = (shard.documents() for shard in shards.get("dev", []))
+    model, search_metrics = search(supervision.candidates, votes, dev)
+    seconds = time.perf_counter() - started
+    logger.info(
+        "Fitted %s on %s tokens in %.1f s.", model.registered_name(), f"{votes.vote_counts.tokens:,}", seconds
+    )
+    _warn_of_stray_types(types)
+
+    metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
+    labels = Labels(model, metrics, votes.layout, RuleCounts.none(votes.layout))
+    for split, own in shards.items():
+        scorer = SpanScorer()
+        results = pool.map(partial(_label_shard, model, schemas[split], split == "train"), own)
+        write_tables(_gathered(results, scorer, labels), folder / f"{split}.parquet")
+        _warn_of_unvoted_types(scorer, split, types)
+        metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
+    model.save(folder / "label_model.json")
+    write_json(folder / "metrics.json", metrics)
+    return labels
+
+
+def _vote_shards(
+    shards: Sequence[VotedShard], types: list[str], schema: VoteSchema, pool: Pool
+) -> VoteShards:
+    if len(shards) == 1:
+        return VoteShards.of(Votes.from_sparse(shards[0].sparse_votes(), types))
+    heartbeat = Heartbeat()
+
+    def each(function: Callable[[Votes], Any]) -> Iterator[Any]:
+        heartbeat.log("Fitting the label model.")
+        return pool.map(
+            partial(_on_votes, function, types, schema), (shard.packed_votes() for shard in shards)
+        )
+
+    return VoteShards(Votes.from_sparse(SparseVotes.from_documents([]), types, schema), each)
+
+
+def _on_votes(
+    function: Callable[[Votes], Any], types: list[str], schema: VoteSchema, _: object, sparse_votes: bytes
+) -> Any:
+    return function(Votes.from_sparse(SparseVotes.from_bytes(sparse_votes), types, schema))
+
+
+def _label_shard(
+    model: LabelModel, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
+) -> _Labelled:
+    votes = Votes.from_sparse(shard.sparse_votes(), model.tag_set.entity_types, schema)
+    documents, scorer = model.label_by(votes, shard.documents()), SpanScorer()
+    for document in documents:
+        if document.spans is not None:
+            scorer.add(document.predicted_spans or [], document.spans, document.unaligned_spans)
+    if not is_training:
+        return _Labelled(to_table(documents), scorer, RuleCounts.none(votes), {}, Counter())
+    spans = Counter(
+        f"{d.text_of(span)} ({span.label})" for d in documents for span in d.predicted_spans or []
+    )
+    return _Labelled(to_table(documents), scorer, RuleCounts.of(documents, votes), vote_digests(votes), spans)
+
+
+def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels) -> Iterator[pa.Table]:
+    """The tables, while all else is added up."""
+    heartbeat = Heartbeat()
+    for number, result in enumerate(results, start=1):
+        scorer.merge(result.scorer)
+        if result.digests:
+            labels.counts = added(labels.counts, result.counts)
+            labels.spans.update(result.spans)
+            if len(labels.spans) > 2 * _MOST_DISTINCT_SPANS:
+                labels.spans = Counter(dict(labels.spans.most_common(_MOST_DISTINCT_SPANS)))
+        for rule, digest in result.digests.items():
+            so_far = labels.digests.get(rule)
+            labels.digests[rule] = (
+                hashlib.sha256(f"{so_far}{digest}".encode()).hexdigest()[:16] if so_far else digest
+            )
+        heartbeat.log("Shards written: %d", number)
+        yield result.table
+
+
+def _warn_of_stray_types(entity_types: list[str]) -> None:
+    if UNTYPED in entity_types and len(entity_types) > 1:
+        logger.warning("Some votes name no type, and count as %s. Give those rules one.", UNTYPED)
+    if len({name.casefold().strip(".") for name in entity_types}) < len(entity_types):
+        logger.warning("Some of the types %s differ only in spelling, and are kept apart.", entity_types)
+
+
+def _warn_of_unvoted_types(scorer: SpanScorer, split: str, entity_types: list[str]) -> None:
+    if unvoted := sorted(scorer.gold.keys() - set(entity_types)):
+        logger.warning(
+            "The %s gold has types that no rule votes for: %s. The rules vote for %s. "
+            "If these mean the same, set the reader's 'type_map'.",
+            split,
+            ", ".join(unvoted),
+            ", ".join(entity_types),
+        )

@@ -1,0 +1,122 @@
+"""The generative step: documents, then votes, then a fitted label model and posterior datasets."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.analysis.changes import SUMMARY, changes, earlier_summary, summarise
+from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
+from wiser_ext.analysis.rule_table import RuleRow, rule_rows
+from wiser_ext.config.loading import Config, Overrides, load_config
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.corpus_stats import CorpusStats
+from wiser_ext.data.document import Document
+from wiser_ext.data.output_guard import check_output
+from wiser_ext.labelling.experiment import Experiment
+from wiser_ext.labelling.fitting import Labels, fit_and_write
+from wiser_ext.labelling.run_folder import SHARDS, check_label_folder, label_folder, staged_labels
+from wiser_ext.labelling.voting import Shards, voting
+from wiser_ext.parallel.pool import Pool, Workers
+from wiser_ext.parallel.shard_store import clear_shards
+from wiser_ext.rules.base import name_of
+
+logger = logging.getLogger(__name__)
+
+
+def label(
+    config: StrPath | Mapping[str, Any],
+    serialization_dir: StrPath,
+    overrides: Overrides = None,
+    force: bool = False,
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+    recover: bool = False,
+) -> dict[str, Any]:
+    """Writes the posterior datasets, the label model and its scores, and returns the scores."""
+    loaded, folder = load_config(config, overrides), Path(serialization_dir)
+    return label_and_compare(loaded, folder, force, Workers(workers, scheduler), recover).metrics
+
+
+class Outcome(NamedTuple):
+    metrics: dict[str, Any]
+    rules: list[RuleRow]
+    changes: list[str] | None  # None if the folder held no earlier labels.
+
+
+def label_and_compare(
+    loaded: Config, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
+) -> Outcome:
+    experiment = Experiment.from_config(loaded)
+    inputs = experiment.data_files().values()
+    experiment.supervision  # noqa: B018 (a broken rule module must stop the run before it makes a folder)
+    check_output(folder, inputs)
+    check_label_folder(folder, experiment.given_paths(), inputs, force)
+    with label_folder(folder, loaded, inputs) as staging:
+        if force:
+            clear_shards(folder / SHARDS)
+        with _voted(experiment, True, folder, workers, recover) as (pool, shards):
+            labels = fit_and_write(experiment.supervision, shards, staging, pool)
+            dev = (shard.documents() for shard in shards.get("dev", []))
+            rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
+        before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
+        write_json(staging / SUMMARY, after)
+    return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))
+
+
+def write_labels(experiment: Experiment, with_test: bool, folder: Path, workers: Workers) -> Labels:
+    """For a training run, whose folder is locked already. Only --recover leaves shards there."""
+    with (
+        staged_labels(folder) as staging,
+        _voted(experiment, with_test, folder, workers, True) as (pool, shards),
+    ):
+        labels = fit_and_write(experiment.supervision, shards, staging, pool)
+    clear_shards(folder / SHARDS)
+    return labels
+
+
+@contextmanager
+def _voted(
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool
+) -> Iterator[tuple[Pool, Shards]]:
+    with voting(experiment, with_test, folder / SHARDS, workers, recover) as (pool, shards):
+        _check(experiment, shards)
+        yield pool, shards
+
+
+def _check(experiment: Experiment, shards: Shards) -> None:
+    supervision, excluded, has_votes = experiment.supervision, set(), False
+    counted: dict[str, None] = {}
+    for split, own in shards.items():
+        stats = CorpusStats()
+        for summary in (shard.summary() for shard in own):
+            stats += summary.stats
+            excluded.update(summary.excluded)
+            counted |= dict.fromkeys(summary.schema.tagging_rules + summary.schema.linking_rules)
+            has_votes |= split == "train" and bool(summary.schema.tagging_rules or summary.excluded)
+        stats.log(experiment.given_paths()[split])
+    if not supervision.loaded_rules and not has_votes:
+        raise DataError(
+            "There are no rules, and the training file holds no votes. "
+            "Name a rule module with --rules, or in the config as dataset_reader.rules."
+        )
+    supervision.check_excluded(excluded, [*counted, *map(name_of, supervision.loaded_rules)])
+
+    texts = {split: _texts(own) for split, own in shards.items()}
+    rules = [rule for rule in supervision.loaded_rules if name_of(rule) not in supervision.exclude_rules]
+    documents = {split: _documents(own) for split, own in shards.items()}
+    for problem in itertools.chain(shared_documents(texts), leaking_dictionaries(rules, documents)):
+        logger.warning("%s", problem)
+
+
+def _texts(shards: list) -> Iterator[tuple[str, str]]:
+    return (text for shard in shards for text in shard.summary().texts)
+
+
+def _documents(shards: list) -> Iterator[Document]:
+    return (document for shard in shards for document in shard.documents())

@@ -1,0 +1,1 @@
+"""Whole jobs: starting a task, training, the demo and the workbench."""

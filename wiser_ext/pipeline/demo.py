@@ -1,0 +1,40 @@
+"""The whole job on the bundled sample."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.config.loading import load_config
+from wiser_ext.core.paths import shipped_root
+from wiser_ext.core.storage import read_json
+from wiser_ext.data.document import Document
+from wiser_ext.pipeline.datasets import LABELS_FOLDER
+from wiser_ext.pipeline.training import train
+from wiser_ext.tagging.prediction import predict
+
+_SHOWN_SENTENCES = 8
+
+
+class DemoResult(NamedTuple):
+    metrics: dict[str, dict[str, Any]]
+    examples: list[Document]
+
+
+def run_demo(folder: Path, force: bool = False) -> DemoResult:
+    """Replaces an earlier demo in `folder`, and with `force` any other run."""
+    root = shipped_root()
+    # Whole paths, so that the user's own rules/ or data/ folder is never taken for the sample's.
+    paths = {
+        "dataset_reader.rules": [str(root / "rules/sample.py")],
+        "train_data_path": str(root / "data/sample/train.txt"),
+        "validation_data_path": str(root / "data/sample/dev.jsonl"),
+        "test_data_path": (test := str(root / "data/sample/test.jsonl")),
+    }
+    config = load_config(root / "configs/sample/bilstm_crf.jsonnet", paths)
+    earlier = folder / "config.json"
+    is_demo = earlier.is_file() and read_json(earlier) == config
+    tagger_metrics = train(config, folder, force=force or is_demo)
+    metrics = {
+        "Rules and linked HMM": read_json(folder / LABELS_FOLDER / "metrics.json"),
+        "BiLSTM-CRF": tagger_metrics,
+    }
+    return DemoResult(metrics, predict(folder, test)[:_SHOWN_SENTENCES])

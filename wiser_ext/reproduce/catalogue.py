@@ -1,0 +1,62 @@
+"""The tables by name."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from wiser_ext.config.loading import Overrides
+from wiser_ext.core.errors import WiserError, suggest
+from wiser_ext.reproduce import default_model_tables, paper_tables
+from wiser_ext.reproduce.grid import Grid
+from wiser_ext.reproduce.table import Table
+from wiser_ext.reproduce.tasks import PROFILES
+
+logger = logging.getLogger(__name__)
+
+
+def _prior_knowledge(grid: Grid) -> Table:
+    from wiser_ext.reproduce.prior_knowledge_study import Study
+    from wiser_ext.reproduce.prior_knowledge_table import prior_knowledge_table
+
+    return prior_knowledge_table(Study(grid.folder / "prior-knowledge", grid.overrides).run())
+
+
+# The quick ones first.
+TABLES: dict[str, Callable[[Grid], Table]] = {
+    "leak": paper_tables.leak_table,
+    "table2": paper_tables.table_2,
+    "table4": paper_tables.table_4,
+    "votes": default_model_tables.votes_table,
+    "ablation": default_model_tables.ablation_table,
+    "table3": paper_tables.table_3,
+    "table1": paper_tables.table_1,
+    "table5": paper_tables.table_5,
+    "best": default_model_tables.best_table,
+    "prior-knowledge": _prior_knowledge,
+}
+
+
+def reproduce(
+    tables: Sequence[str] | None, folder: Path, overrides: Overrides = None, profile: str = "cpu"
+) -> Iterator[Table]:
+    """Writes each table to a folder of its name. One that fails does not stop the others."""
+    names = [f"table{name}" if name.isdecimal() else name.lower() for name in tables or []]
+    for name in names:
+        if name not in TABLES:
+            raise WiserError(f"There is no table '{name}'. {suggest(name, TABLES)}")
+    if profile not in PROFILES:
+        raise WiserError(f"There is no profile '{profile}'. {suggest(profile, PROFILES)}")
+    grid, failed = Grid(folder, PROFILES[profile], overrides), []
+    for name in names or TABLES:
+        try:
+            table = TABLES[name](grid)
+        except WiserError as error:
+            if len(names) == 1:
+                raise
+            logger.warning("%s cannot be made: %s", name, error)
+            failed.append(name)
+            continue
+        table.write(folder / name)
+        yield table
+    if failed:
+        raise WiserError(f"These tables were not made, for the reasons above: {', '.join(failed)}.")

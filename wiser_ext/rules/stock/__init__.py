@@ -1,0 +1,1 @@
+"""The kinds of rule that come with the package."""

@@ -1,0 +1,141 @@
+"""Rules that pass on the spans of another tagger, or of people."""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.config.bounds import Probability
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import expand_path, folder_stamp
+from wiser_ext.data.readers import read_documents
+from wiser_ext.data.tokenizers import load_pipeline
+from wiser_ext.rules.base import Rule, TaggingRule
+from wiser_ext.rules.instance import Instance
+from wiser_ext.sequences.spans import OUTSIDE, Span, spans_from_tags
+
+
+class _Voter(TaggingRule):
+    """With a `type_map`, only the types in it are voted for, under their new names."""
+
+    def __init__(self, name: str, type_map: dict[str, str] | None, helper: bool) -> None:
+        super().__init__(name, helper)
+        self._type_map = type_map
+
+    def _votes(self, spans: Iterable[Span]) -> Iterator[Span]:
+        for span in spans:
+            if self._type_map is None or span.label in self._type_map:
+                yield span._replace(label=(self._type_map or {}).get(span.label, span.label))
+
+
+@Rule.register("spacy_tagger")
+class SpacyVoter(_Voter):
+    """Votes for the entities that a spaCy pipeline finds in the text."""
+
+    def __init__(
+        self, name: str, pipeline: str, type_map: dict[str, str] | None = None, helper: bool = False
+    ) -> None:
+        super().__init__(name, type_map, helper)
+        self._nlp = load_pipeline(pipeline)
+
+    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+        entities = (Span(e.start_char, e.end_char, e.label_) for e in self._nlp(instance.text).ents)
+        return self._votes(_covering(entities, list(instance.offsets)))
+
+
+@Rule.register("huggingface_tagger")
+class HuggingFaceVoter(_Voter):
+    """Votes for the spans of a token-classification model whose words all reach `min_confidence`."""
+
+    def __init__(
+        self,
+        name: str,
+        model_name: str,
+        type_map: dict[str, str] | None = None,
+        min_confidence: Probability = 0.0,
+        helper: bool = False,
+    ) -> None:
+        super().__init__(name, type_map, helper)
+        self._source = str(expand_path(model_name))
+        self._min_confidence = min_confidence
+        self._saved = folder_stamp(Path(self._source))  # So that a model trained again votes again.
+
+    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+        import torch
+
+        encoder, model = self._encoder_and_model
+        sentences = encoder.split([instance.words[start:end] for start, end in instance.sentences])
+        with torch.inference_mode():
+            logits = torch.cat(encoder.encode(model, sentences))[:, 0]
+        confidences, best = logits.softmax(dim=-1).max(dim=-1)
+        spans = spans_from_tags([model.config.id2label[tag] for tag in best.tolist()])
+        return self._votes(s for s in spans if confidences[s.start : s.end].min() >= self._min_confidence)
+
+    def _settings(self) -> list[object]:
+        return [self._source, self._saved, self._type_map, self._min_confidence]
+
+    @cached_property
+    def _encoder_and_model(self) -> tuple[Any, Any]:
+        from wiser_ext.encoders import pretrained
+
+        return pretrained.word_encoder(self._source, first_piece_only=True), pretrained.pretrained_tagger(
+            self._source
+        )
+
+
+@Rule.register("partial_labels")
+class PartialLabels(_Voter):
+    """Votes for the gold spans of a file, on the documents with the same text. Spaces do not matter.
+
+    If those documents are labelled `completely`, their other tokens get a vote for O.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        path: str,
+        completely: bool = False,
+        type_map: dict[str, str] | None = None,
+        helper: bool = False,
+    ) -> None:
+        super().__init__(name, type_map, helper)
+        self._completely = completely
+        self._spans: dict[str, list[Span]] = {}  # Counted in characters other than spaces.
+        for document in read_documents(path):
+            if document.spans is not None:
+                bounds = _bounds_without_spaces(document.tokens)
+                spans = [Span(bounds[start], bounds[end], label) for start, end, label in document.spans]
+                self._spans.setdefault(_without_spaces(document.tokens), []).extend(spans)
+        if not self._spans:
+            raise DataError(f"{path} has no gold. Give its documents 'spans'.")
+
+    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+        text = _without_spaces(instance.words)
+        # Labels of other documents would pass for the rules' success on dev or test.
+        if text not in self._spans or not instance._is_training:
+            return
+        offsets = list(itertools.pairwise(_bounds_without_spaces(instance.words)))
+        spans = list(self._votes(_covering(self._spans[text], offsets)))
+        yield from spans
+        if self._completely:
+            marked = {position for span in spans for position in range(span.start, span.end)}
+            yield from (Span(i, i + 1, OUTSIDE) for i in range(len(instance)) if i not in marked)
+
+
+def _without_spaces(words: Iterable[str]) -> str:
+    return "".join("".join(words).split())
+
+
+def _bounds_without_spaces(words: Iterable[str]) -> list[int]:
+    return list(itertools.accumulate((len(_without_spaces([word])) for word in words), initial=0))
+
+
+def _covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:
+    """The tokens that each range of characters touches."""
+    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+    for start, end, label in spans:
+        first, after = bisect.bisect_right(ends, start), bisect.bisect_left(starts, end)
+        if first < after:
+            yield Span(first, after, label)

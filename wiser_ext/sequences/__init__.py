@@ -1,0 +1,1 @@
+"""The mathematics of tags: schemes, spans, chains, posteriors and scores."""

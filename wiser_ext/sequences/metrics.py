@@ -1,0 +1,55 @@
+"""Entity-level precision, recall and F1, under AllenNLP's metric names."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from wiser_ext.sequences.spans import Span
+
+
+class SpanScorer:
+    """Counts a predicted span as right if its bounds and its type equal a gold span's."""
+
+    def __init__(self) -> None:
+        self.right: Counter[str] = Counter()
+        self.predicted: Counter[str] = Counter()
+        self.gold: Counter[str] = Counter()
+        self.sequences = 0
+
+    def add(self, predicted: Iterable[Span], gold: Iterable[Span], unaligned: Iterable[Span] = ()) -> None:
+        """Adds one sequence. `unaligned` is gold that its tokens cannot express: it counts as missed."""
+        predicted, gold = set(predicted), list(gold)
+        self.right.update(span.label for span in predicted.intersection(gold))
+        self.predicted.update(span.label for span in predicted)
+        self.gold.update(span.label for span in [*gold, *unaligned])
+        self.sequences += 1
+
+    def merge(self, other: "SpanScorer") -> None:
+        self.right += other.right
+        self.predicted += other.predicted
+        self.gold += other.gold
+        self.sequences += other.sequences
+
+    @property
+    def f1(self) -> float:
+        return self.metrics(per_type=False).get("f1-measure-overall", 0.0)
+
+    def metrics(self, per_type: bool = True) -> dict[str, float]:
+        """The scores as fractions. Empty if no sequence had gold."""
+        if not self.sequences:
+            return {}
+        scores = _scores("overall", self.right.total(), self.predicted.total(), self.gold.total())
+        for label in sorted({*self.gold, *self.predicted} - {"overall"}) if per_type else []:
+            scores |= _scores(label, self.right[label], self.predicted[label], self.gold[label])
+        return scores
+
+
+def _scores(name: str, right: int, predicted: int, gold: int) -> dict[str, float]:
+    return {
+        f"precision-{name}": right / predicted if predicted else 0.0,
+        f"recall-{name}": right / gold if gold else 0.0,
+        f"f1-measure-{name}": 2 * right / (predicted + gold) if right else 0.0,
+    }
+
+
+def with_prefix(prefix: str, metrics: dict[str, float]) -> dict[str, float]:
+    return {f"{prefix}_{name}": value for name, value in metrics.items()}

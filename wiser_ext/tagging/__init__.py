@@ -1,0 +1,1 @@
+"""Uses, stores and exports a trained tagger."""

@@ -1,0 +1,50 @@
+"""Scores a tagger on a file with gold."""
+
+import logging
+from pathlib import Path
+
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.example_file import ExampleFile
+from wiser_ext.data.examples import cut_examples
+from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.readers import any_format
+from wiser_ext.tagging.loading import load_tagger
+from wiser_ext.tagging.tagger import Tagger
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    archive: StrPath | Tagger,
+    input_file: StrPath,
+    output_file: StrPath | None = None,
+    format: str | None = None,
+    *,
+    strict: bool = False,
+) -> dict[str, float]:
+    """Scores the tagger on all the gold in a file of any format.
+
+    Ill-formed tags are read as conlleval reads them. With `strict` they give no entity.
+    """
+    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    check_output(output_file, [input_file, *tagger.files])
+    documents = any_format(format, tagger.reader).stream(input_file)
+    examples = ExampleFile(
+        example
+        for document in documents
+        if document.spans is not None
+        for example in cut_examples(document, tagger.reader.split_sentences, use_posterior=False)
+    )
+    if not examples:
+        raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
+    metrics = tagger.score(examples, strict=strict)
+    logger.info(
+        "Scored strictly: an ill-formed tag sequence gives no entity."
+        if strict
+        else "Scored as conlleval does: an ill-formed tag sequence still gives an entity."
+    )
+    if output_file is not None:
+        write_json(Path(output_file), metrics)
+    return metrics

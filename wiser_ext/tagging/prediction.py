@@ -1,0 +1,123 @@
+"""Tags a file, a shard at a time."""
+
+import itertools
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from wiser_ext.config.loading import Overrides
+from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.storage import locked, remove_leftovers
+from wiser_ext.core.user_files import file_stamp, user_modules
+from wiser_ext.data.corpus_stats import CorpusStats
+from wiser_ext.data.document import Document
+from wiser_ext.data.drafts import Draft
+from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
+from wiser_ext.data.readers import any_format
+from wiser_ext.data.writers import jsonl_lines, write_documents
+from wiser_ext.parallel.pool import Pool, Workers, open_pool
+from wiser_ext.parallel.shard_store import ShardStore, clear_shards, pack, unpack
+from wiser_ext.tagging.archive import find_archive
+from wiser_ext.tagging.loading import load_tagger
+from wiser_ext.tagging.tagger import Tagger
+
+logger = logging.getLogger(__name__)
+
+_DOCUMENTS = "documents.parquet"
+
+
+def predict(
+    archive: StrPath | Tagger,
+    input_file: StrPath,
+    output_file: StrPath | None = None,
+    format: str | None = None,
+    marginals: bool = False,
+) -> list[Document]:
+    """Tags a file of any format. The output is JSONL, unless its ending names another format."""
+    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    check_output(output_file, [input_file, *tagger.files])
+    shards = any_format(format, tagger.reader).shards(input_file)
+    documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
+    if output_file is not None:
+        write_documents(documents, output_file, default_format="jsonl")
+    return documents
+
+
+def predict_file(
+    archive: StrPath,
+    input_file: StrPath,
+    output_file: StrPath | None = None,
+    *,
+    format: str | None = None,
+    marginals: bool = False,
+    workers: int = 1,
+    scheduler: str | None = None,
+    shard_size: int | None = None,
+    cuda_device: int = -1,
+    overrides: Overrides = None,
+    batch_size: int | None = None,
+    weights_file: StrPath | None = None,
+) -> None:
+    """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed."""
+    processes, files = Workers(workers, scheduler), [str(find_archive(archive).absolute())]
+    files += [str(find_file(weights_file).absolute())] if weights_file else []
+    check_output(output_file, [input_file, *files])
+    load = partial(load_tagger, files[0], cuda_device, overrides, batch_size, *files[1:])
+    reader = any_format(format, (tagger := load()).reader)
+    reader.shard_size = shard_size or reader.shard_size
+    stream = reader.shards(input_file)
+    start = list(itertools.islice(stream, 2))
+    is_small, shards = len(start) == 1 and not processes.are_elsewhere, itertools.chain(start, stream)
+    with open_pool(processes, tagger, load, files) as pool:
+        tagged = partial(_tagged, pool, shards, marginals, input_file)
+        if output_file is None:
+            sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(tagged()))
+        elif is_small or (Path(output_file).exists() and not Path(output_file).is_file()):
+            write_documents(tagged(), output_file, default_format="jsonl")
+        else:
+            folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")
+            stamps = list(map(file_stamp, files + sorted(user_modules())))
+            store = ShardStore(folder, [stamps, repr(overrides), batch_size, cuda_device, marginals])
+            with locked(folder, output_file):
+                remove_leftovers(folder.parent, Path(output_file).name)
+                write_documents(tagged(store), output_file, default_format="jsonl")
+                clear_shards(folder)
+
+
+def _tagged(
+    pool: Pool[Tagger],
+    shards: Iterable[list[Draft]],
+    marginals: bool,
+    name: StrPath,
+    store: ShardStore | None = None,
+) -> Iterator[Document]:
+    """With a `store`, all shards are tagged before any is given, so workers never wait for the writing."""
+    stats = CorpusStats()
+
+    def counted() -> Iterator[list[Draft]]:
+        for drafts in shards:
+            stats.add([], (draft.format for draft in drafts))
+            yield drafts
+
+    results: Iterable[Iterable[Document]]
+    if store is None:
+        results = pool.map(partial(_tag, marginals), counted())
+    else:
+        tasks = ((drafts, list[object](), drafts) for drafts in counted())
+        stored = store.fill(pool, partial(_tag_and_pack, marginals), tasks, "Shards tagged")
+        results = (read_posterior_dataset(unpack(path, _DOCUMENTS), "A shard") for path, _ in stored)
+    for document in itertools.chain.from_iterable(results):
+        stats.add([document])
+        yield document
+    stats.log(name)
+
+
+def _tag(marginals: bool, tagger: Tagger, drafts: list[Draft]) -> list[Document]:
+    return tagger.predict([draft.finish(tagger.reader.tokenizer) for draft in drafts], marginals)
+
+
+def _tag_and_pack(marginals: bool, tagger: Tagger, drafts: list[Draft]) -> bytes:
+    return pack({_DOCUMENTS: to_parquet(_tag(marginals, tagger, drafts))})

@@ -1,0 +1,1 @@
+"""Loads lists of terms, and finds them in text."""
