@@ -12,7 +12,10 @@ settings.load_profile("seeded")
 def isolated(tmp_path_factory):
     """No test touches the user's cache or the network, and small networks run best on one thread."""
     os.environ.update(
-        WISER_CACHE=str(tmp_path_factory.mktemp("cache")), HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
+        WISER_CACHE=str(tmp_path_factory.mktemp("cache")),
+        HF_HUB_OFFLINE="1",
+        OMP_NUM_THREADS="1",
+        WISER_PRECISION="fp32",
     )
     import torch
 

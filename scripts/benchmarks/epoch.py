@@ -31,7 +31,7 @@ def _ours(caches: bool = True) -> Contender:
     if caches:
         job.precompute(examples)
     else:
-        model.text_field_embedder.embedders["transformer"]._frozen.fills_cache = False  # type: ignore[union-attr]
+        model.text_field_embedder.embedders["transformer"]._fills_cache = False
     run = _Run(plan.trainer, job)
     return Contender(lambda: [run._train_epoch(0)["loss"]])
 

@@ -4,6 +4,7 @@ import logging
 import tracemalloc
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from support import SAMPLE, assert_same_labels, small_config
 
@@ -50,7 +51,7 @@ def test_shards_give_the_labels_and_the_rule_table_of_the_whole(tmp_path, model)
     config = small_config(dataset_reader__label_model=model)
     wiser_ext.label(config, tmp_path / "whole")
     wiser_ext.label(config, tmp_path / "shards", {"dataset_reader.shard_size": 4000})
-    assert len(list((tmp_path / "shards/.wiser.shards").iterdir())) >= 3
+    assert pq.ParquetFile(tmp_path / "shards/train.parquet").num_row_groups >= 3
     assert_same_labels(tmp_path / "whole", tmp_path / "shards", 1e-6)
     whole, shards = (read_json(tmp_path / name / "rules.json")["rules"] for name in ("whole", "shards"))
     for rule, row in whole.items():

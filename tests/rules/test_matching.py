@@ -64,6 +64,12 @@ def test_abbreviations_in_either_order_and_any_bracket(text, short_form):
     assert found([terms, AbbreviationRule("short", ["terms"])], text).count((short_form, "X")) == 2
 
 
+@pytest.mark.parametrize("text", ["RTC (response to chemotherapy)", "response to chemotherapy (RTC)"])
+def test_an_abbreviation_takes_no_type_from_words_after_a_preposition(text):
+    terms = DictionaryMatcher("terms", ["chemotherapy"], i_label="X")
+    assert found([terms, AbbreviationRule("short", ["terms"])], text) == [("chemotherapy", "X")]
+
+
 @pytest.mark.parametrize("types", [None, ["B-cell"]])
 def test_a_type_may_look_like_a_tag(types):
     rule = DictionaryMatcher("terms", ["Raji"], i_label="B-cell")

@@ -14,6 +14,7 @@ from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.chain import Floats
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 
@@ -46,11 +47,11 @@ class RuleCounts(NamedTuple):
         return cls(0, 0, np.zeros((len(layout.tagging_rules), 4)), np.zeros((len(layout.linking_rules), 4)))
 
     @classmethod
-    def of(cls, documents: Sequence[Document], votes: Votes) -> "RuleCounts":
-        """The documents have the model's posteriors."""
+    def of(cls, posteriors: Iterable[Posterior | None], votes: Votes) -> "RuleCounts":
+        """The model's posteriors lie end to end, as the votes do."""
         if not votes.num_tokens:
             return cls.none(votes)
-        tags, same = _type_marginals(documents, votes)
+        tags, same = _type_marginals([one for one in posteriors if one and len(one.unary)], votes)
         pairs = votes.num_tokens - len(votes.first_tokens)
         return cls(votes.num_tokens, pairs, _tagging_counts(votes, tags), _linking_counts(votes, same))
 
@@ -97,13 +98,12 @@ def _share(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _type_marginals(documents: Sequence[Document], votes: Votes) -> tuple[Floats, Floats]:
+def _type_marginals(posteriors: Sequence[Posterior], votes: Votes) -> tuple[Floats, Floats]:
     """(T, K) each token's type, and (T,) the chance that it has the type of the token before."""
-    posteriors = [document.posterior for document in documents if document.posterior and document.tokens]
     types = [split_tag(label)[1] for label in posteriors[0].labels]
     is_type = np.equal.outer(types, [OUTSIDE, *votes.entity_types]).astype(float)
     is_same = is_type @ is_type.T
-    same = [np.r_[0, np.einsum("tij,ij->t", posterior.pairwise, is_same)] for posterior in posteriors]
+    same = [np.r_[0, posterior.expected(is_same)] for posterior in posteriors]
     return np.concatenate([posterior.unary for posterior in posteriors]) @ is_type, np.concatenate(same)
 
 
@@ -112,14 +112,17 @@ def _tagging_counts(votes: Votes, tags: Floats) -> Floats:
     disagree = (votes.choices.astype(int) @ votes.choices.T == 0) & np.outer(*[votes.choices.any(axis=1)] * 2)
     right = (votes.count_codes(tags) * votes.choices).sum(axis=(1, 2))
     found = np.zeros((len(votes.tagging_rules), 4))
+    is_shared = np.count_nonzero(patterns, axis=1) > 1
     for row, codes, believed in zip(found, patterns.T, right, strict=True):
-        cast = counts * (codes > 0)
-        shared, opposed = (patterns > 0).sum(axis=1) > 1, disagree[codes[:, None], patterns].any(axis=1)
-        row[:] = cast.sum(), cast @ shared, cast @ opposed, believed
+        own = np.flatnonzero(codes)
+        cast, opposed = counts[own], disagree[codes[own, None], patterns[own]].any(axis=1)
+        row[:] = cast.sum(), cast @ is_shared[own], cast @ opposed, believed
     return found
 
 
 def _linking_counts(votes: Votes, same: Floats) -> Floats:
+    if not votes.linking_rules:
+        return np.zeros((0, 4))
     by_tag = (
         votes.sum_scores(np.broadcast_to(votes.choices, (len(votes.tagging_rules), *votes.choices.shape))) > 0
     )

@@ -72,9 +72,10 @@ def expand_path(name: StrPath) -> Path:
     return path
 
 
-def folder_stamp(folder: Path) -> list[tuple[str, int]]:
-    """What changes when a model is saved to the folder again. Empty for a name that is no folder."""
-    return [(str(path), path.stat().st_mtime_ns) for path in sorted(folder.rglob("*")) if path.is_file()]
+def folder_stamp(folder: Path) -> list[tuple[str, int, int]]:
+    """What changes when a model is saved or copied to the folder. Empty for a name that is no folder."""
+    files = ((path, path.stat()) for path in sorted(folder.rglob("*")) if path.is_file())
+    return [(str(path), status.st_mtime_ns, status.st_ctime_ns) for path, status in files]
 
 
 def find_file(name: StrPath) -> Path:

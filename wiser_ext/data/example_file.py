@@ -1,48 +1,24 @@
 """Examples kept on disk, so that training data may be larger than memory."""
 
 import array
-import pickle
-import tempfile
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+from wiser_ext.core.spool import Spool
 from wiser_ext.data.examples import Example
 
 
-class ExampleFile(Sequence[Example]):
-    """The file has no name, so nothing else can write to it, and it is gone when the process ends."""
-
+class ExampleFile(Spool[Example]):
     def __init__(self, examples: Iterable[Example] = ()) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
-        weakref.finalize(self, self._file.close)
-        self._starts, self._sizes, self.lengths = (array.array("q") for _ in range(3))
-        end = 0
-        for example in examples:
-            size = self._file.write(pickle.dumps(example))
-            self._starts.append(end)
-            self._sizes.append(size)
-            self.lengths.append(len(example))
-            end += size
-        self._file.flush()
+        self.lengths = array.array("q")
+        super().__init__(map(self._measured, examples))
 
     def keep(self, positions: Sequence[int]) -> None:
-        self._starts, self._sizes, self.lengths = (
-            array.array("q", map(column.__getitem__, positions))
-            for column in (self._starts, self._sizes, self.lengths)
-        )
+        super().keep(positions)
+        self.lengths = array.array("q", map(self.lengths.__getitem__, positions))
 
-    def __len__(self) -> int:
-        return len(self._starts)
-
-    def __getitem__(self, position: Any) -> Any:
-        if isinstance(position, slice):
-            return [self[index] for index in range(len(self))[position]]
-        self._file.seek(self._starts[position])
-        return pickle.loads(self._file.read(self._sizes[position]))
-
-    def __iter__(self) -> Iterator[Example]:
-        return map(self.__getitem__, range(len(self)))
+    def _measured(self, example: Example) -> Example:
+        self.lengths.append(len(example))
+        return example
 
 
 def lengths_of(examples: Sequence[Example]) -> Sequence[int]:

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.encoders.word_pieces import WordEncoder
 
 logger = logging.getLogger(__name__)
 
@@ -81,13 +80,6 @@ def _is_cased(tokenizer: Any) -> bool:
 
 def longest_input(config: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 2**30))
-
-
-def word_encoder(source: str, first_piece_only: bool) -> WordEncoder:
-    """For a model's last layer, at its full length."""
-    config, tokenizer = load_config_and_tokenizer(source)
-    length = min(longest_input(config, tokenizer), DEFAULT_MAX_LENGTH)
-    return WordEncoder(tokenizer, length, first_piece_only, last_layer_only=True)
 
 
 def pretrained_tagger(source: str) -> Any:

@@ -56,11 +56,6 @@ class WordEncoder:
             )
         self.first_piece_only = first_piece_only
         self._last_layer_only = last_layer_only
-        self._max_length = max_length
-
-    @property
-    def settings(self) -> list[object]:
-        return [self._prefix, self._suffix, self._max_length, self.first_piece_only, self._last_layer_only]
 
     def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         words = list({word for sentence in sentences for word in sentence})
@@ -117,7 +112,7 @@ class WordEncoder:
             output_hidden_states=not self._last_layer_only,
         )
         layers = [output[0]] if self._last_layer_only else output.hidden_states[1:]  # Or a tagger's logits.
-        return torch.stack(layers, dim=2)  # (rows, pieces, layers, width)
+        return torch.stack(layers, dim=2).float()  # (rows, pieces, layers, width)
 
     def _pool(self, states: torch.Tensor, words: list[int]) -> torch.Tensor:
         owners = torch.tensor(words, device=states.device)

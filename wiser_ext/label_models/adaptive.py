@@ -13,12 +13,13 @@ from pydantic import TypeAdapter, validate_call
 from wiser_ext.config.bounds import Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.label_models import independence
-from wiser_ext.label_models.base import Inference, LabelModel
-from wiser_ext.label_models.conditional import Counts, Tables, expected_pairs, pairs_by_pattern
+from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel
+from wiser_ext.label_models.conditional import Counts, OutputCounts, Tables, chain_by_pattern
+from wiser_ext.label_models.move_chain import MoveChain
 from wiser_ext.label_models.seed import Seed, Tally, pinned
 from wiser_ext.label_models.shards import VoteShards
-from wiser_ext.label_models.votes import Votes, any_in_row
-from wiser_ext.sequences.chain import Chain, Floats
+from wiser_ext.label_models.votes import Votes, any_in_row, sum_scores
+from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.posterior import with_beginnings
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ _SEED_DECIDES = 20.0
 
 
 @LabelModel.register("adaptive_hmm")
-class AdaptiveHMM(LabelModel):
+class AdaptiveHMM(ShardedLabelModel):
     """Learns freely where the rules prove to err independently, and otherwise stays near a seed labelling.
 
     `max_misfit` is how much dependence a free fit may leave unexplained. `promote_links` lets a linking
@@ -90,12 +91,16 @@ class AdaptiveHMM(LabelModel):
         is_token_wise = (tally.inside_spans == 0) & (not is_anchored)
         if is_anchored:
             logger.info(
-                "The rules do not prove to err independently, so the model keeps to their weighted vote."
+                "The label model follows a weighted vote, as is usual with real rules. No action is needed."
             )
         else:
-            logger.info("The rules err independently, so the model has learned which to believe.")
+            logger.info(
+                "The rules make independent errors, so the label model has learned each one's accuracy."
+            )
+        kept = OutputCounts.of(layout, counts).pruned()
         self._fitted = _Fitted(
-            Tables.estimate(layout, counts),
+            Tables.estimate(kept),
+            kept,
             seed,
             is_anchored,
             [rule for rule, flag in zip(layout.tagging_rules, is_token_wise, strict=True) if flag],
@@ -105,14 +110,16 @@ class AdaptiveHMM(LabelModel):
     def infer(self, votes: Votes) -> Inference:
         chain, cuts = self.chain(votes), self._cuts(votes)
         _, unary, pairwise = chain.marginals()
-        path = chain.viterbi()
-        goes_on = (path > 0) & (path == np.roll(path, 1)) & ~cuts
-        return Inference(*with_beginnings(unary, pairwise, cuts), path + goes_on * len(votes.entity_types))
+        return Inference(*with_beginnings(unary, pairwise, cuts), _in_bio(chain.viterbi(), cuts, votes))
 
-    def chain(self, votes: Votes) -> Chain:
+    def best_path(self, votes: Votes) -> Ints:
+        return _in_bio(self.chain(votes).viterbi(), self._cuts(votes), votes)
+
+    def chain(self, votes: Votes) -> MoveChain:
         """The distribution over IO tags."""
         fit = self._fit
         chain = fit.tables.chain(votes, fit.seed.weights_of(votes))
+        chain = dataclasses.replace(chain, unary=np.zeros((votes.num_tokens, votes.num_tags)))
         if fit.is_anchored:
             seed = _overruled(fit.seed.chain(votes), votes, self.trusted_rules)
             is_entity = seed.viterbi() > 0
@@ -130,13 +137,18 @@ class AdaptiveHMM(LabelModel):
         return votes.without(rules)  # Here abstaining would be evidence too.
 
     def state(self) -> dict[str, Any]:
-        return vars(self._fit) | {"tables": self._fit.tables.to_json(), "seed": vars(self._fit.seed)}
+        fit = self._fit
+        tables = {"tables": fit.tables.to_json()} if fit.counts is None else {"counts": fit.counts.to_json()}
+        others = {name: value for name, value in vars(fit).items() if name not in ("tables", "counts")}
+        return tables | others | {"seed": vars(fit.seed)}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        tables = Tables.from_json(state["tables"], len(self.tag_set.as_io))
+        size = len(self.tag_set.as_io)
+        counts = OutputCounts.from_json(state["counts"], size) if "counts" in state else None
+        tables = Tables.from_json(state["tables"], size) if counts is None else Tables.estimate(counts)
         seed = TypeAdapter(Seed).validate_python(state["seed"])
         self._fitted = _Fitted(
-            tables, seed, state["is_anchored"], list(state["token_wise"]), dict(state["precisions"])
+            tables, counts, seed, state["is_anchored"], list(state["token_wise"]), dict(state["precisions"])
         )
 
     def _free_fit(self, shards: VoteShards, weights: Floats, tally: Tally) -> Counts | None:
@@ -147,7 +159,7 @@ class AdaptiveHMM(LabelModel):
         counts, last = shards.sum(partial(_counts_by_agreement, weights)), -np.inf
         for _ in range(self.max_iterations):
             # Links are left out at first: their runs would draw the entity tags to themselves.
-            tables = Tables.estimate(layout, counts).without_links()
+            tables = Tables.estimate(OutputCounts.of(layout, counts)).without_links()
             counts = shards.sum(partial(tables.expected_counts, weights=weights))
             if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.vote_counts.tokens:
                 break
@@ -158,7 +170,9 @@ class AdaptiveHMM(LabelModel):
             if misfit > self.max_misfit or not independence.has_witnesses(layout, counts, agreement):
                 return None
         for _ in range(_STEPS_WITH_LINKS if layout.linking_rules else 0):
-            counts = shards.sum(partial(Tables.estimate(layout, counts).expected_counts, weights=weights))
+            counts = shards.sum(
+                partial(Tables.estimate(OutputCounts.of(layout, counts)).expected_counts, weights=weights)
+            )
         return counts
 
     def _cuts(self, votes: Votes) -> NDArray[np.bool_]:
@@ -175,13 +189,19 @@ class AdaptiveHMM(LabelModel):
 @dataclasses.dataclass(frozen=True)
 class _Fitted:
     tables: Tables
+    counts: OutputCounts | None  # That the tables come from. Version 1 of the format has none.
     seed: Seed
     is_anchored: bool
     token_wise: list[str]
     precisions: dict[str, float]
 
 
-def _overruled(chain: Chain, votes: Votes, trusted_rules: list[str]) -> Chain:
+def _in_bio(path: Ints, cuts: NDArray[np.bool_], votes: Votes) -> Ints:
+    goes_on = (path > 0) & (path == np.roll(path, 1)) & ~cuts
+    return path + goes_on * len(votes.entity_types)
+
+
+def _overruled(chain: MoveChain, votes: Votes, trusted_rules: list[str]) -> MoveChain:
     for rule, codes in zip(votes.tagging_rules, votes.tags.T, strict=True):
         if rule in trusted_rules:
             chain.unary[codes > 0] = np.where(votes.choices[codes[codes > 0]], 0, -np.inf)
@@ -190,15 +210,14 @@ def _overruled(chain: Chain, votes: Votes, trusted_rules: list[str]) -> Chain:
 
 def _counts_by_seed(seed: Seed, trusted_rules: list[str], votes: Votes) -> Counts:
     chain = _overruled(seed.chain(votes), votes, trusted_rules)
-    pairs = expected_pairs(pinned(chain, chain.viterbi()), votes.patterns.ids, len(votes.patterns.codes))
-    return Counts.of(votes, *pairs)
+    return Counts.of(votes, pinned(chain, chain.viterbi()))
 
 
 def _counts_by_agreement(weights: Floats, votes: Votes) -> Counts:
     """Where a free fit starts: one vote for a type leaves it in doubt, and more make it likely."""
-    scores = 2 * np.einsum("r,mrk->mk", weights, votes.choices[votes.patterns.codes])
+    scores = 2 * sum_scores(votes.patterns.codes, weights[:, None, None] * votes.choices)
     scores[:, 1:] = np.where(scores[:, 1:] > 0, scores[:, 1:] - 3, -6)
-    return Counts.of(votes, *pairs_by_pattern(votes, np.repeat(scores[:, None], votes.num_tags, axis=1)))
+    return Counts.of(votes, chain_by_pattern(votes, np.zeros((votes.num_tags,) * 2), np.tile(scores, 2)))
 
 
 def _precisions(layout: Votes, counts: Counts) -> dict[str, float]:

@@ -2,10 +2,9 @@
 
 import dataclasses
 import inspect
-import itertools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -15,20 +14,13 @@ from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.data.document import Document
+from wiser_ext.label_models.inference import Inference, Labelled, best_path, labelled
 from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.sequences.decoding import Decoded
-from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.tag_set import Scheme, TagSet
 
-FORMAT = Format("wiser label model", 1)
-
-
-class Inference(NamedTuple):
-    unary: Floats  # (T, K)
-    pairwise: Floats  # (T, K, K): row t is tokens t - 1 and t, and is unused where a document starts
-    path: Ints  # (T,) the most probable tags
+FORMAT = Format("wiser label model", 2)
 
 
 class LabelModel(Registrable):
@@ -42,6 +34,7 @@ class LabelModel(Registrable):
     scheme: ClassVar[Scheme] = "IO"  # Of the tags that `infer` gives.
     # The settings that `grid_search: true` tries.
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    reads_text: ClassVar[bool] = False  # If so, it gets the words as `votes.sentences`.
     entity_types: list[str] | None = None
 
     def learn(self, votes: Votes) -> None:
@@ -49,10 +42,21 @@ class LabelModel(Registrable):
         self.learn_from_shards(VoteShards.of(votes))
 
     def learn_from_shards(self, shards: VoteShards) -> None:
-        """The same from counts, so that the votes need not fit in memory."""
+        """What a `ShardedLabelModel` implements in place of `learn`."""
+
+    def _learn(self, shards: VoteShards) -> None:
+        self.learn(shards.joined())
 
     def infer(self, votes: Votes) -> Inference:
+        """Unary and pairwise marginals, and the best path."""
         raise NotImplementedError
+
+    def best_path(self, votes: Votes) -> Ints:
+        """(T,) the path of `infer`, which a model may find more quickly alone."""
+        return best_path(self.infer, self.tag_set, votes)
+
+    def labelled(self, votes: Votes) -> Labelled:
+        return labelled(self.infer, self.tag_set, votes)
 
     def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
         """The votes as this model should get them if these rules had not been there: they abstain."""
@@ -88,10 +92,7 @@ class LabelModel(Registrable):
         if is_raw:
             shards.warn_of_silent_rules()
         self.entity_types = shards.layout.entity_types
-        if type(self).learn is LabelModel.learn:
-            self.learn_from_shards(shards)
-        else:
-            self.learn(shards.joined())
+        self._learn(shards)
         return self
 
     @property
@@ -106,17 +107,13 @@ class LabelModel(Registrable):
 
     def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
         """The same, given their votes."""
-        tag_set, (unary, pairwise, path) = self.tag_set, self.infer(votes)
-        decoded = Decoded(tag_set, np.asarray(path), votes.offsets)
-        bounds = itertools.pairwise(votes.offsets.tolist())
+        found = self.labelled(votes)
         return [
             document.without_breaks_in(spans).replace(
-                posterior=Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]),
-                predicted_spans=spans,
-                predicted_confidences=confidences,
+                posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
             )
-            for document, (start, end), spans, confidences in zip(
-                documents, bounds, decoded.spans(), decoded.probabilities(unary, pairwise), strict=True
+            for document, posterior, spans, confidences in zip(
+                documents, found.posteriors(), found.spans, found.confidences, strict=True
             )
         ]
 
@@ -129,7 +126,7 @@ class LabelModel(Registrable):
             "labels": self.tag_set.tags,
             "state": self.state(),
         }
-        write_json(Path(path), FORMAT.stamp() | content)
+        write_json(Path(path), FORMAT.stamp() | content, indent=None)
 
     @staticmethod
     def load(path: StrPath) -> "LabelModel":
@@ -142,6 +139,20 @@ class LabelModel(Registrable):
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None
         return model
+
+
+class ShardedLabelModel(LabelModel):
+    """Learns from counts that add up, so the votes need not fit in memory. Implement `learn_from_shards`."""
+
+    def _learn(self, shards: VoteShards) -> None:
+        self.learn_from_shards(shards)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "learn" in vars(cls):  # A user's subclass of a stock model.
+            cls._learn = LabelModel._learn  # type: ignore[method-assign]
+        if "infer" in vars(cls) and "best_path" not in vars(cls):
+            cls.best_path = LabelModel.best_path  # type: ignore[method-assign]
 
 
 def independent_pairs(unary: Floats) -> Floats:

@@ -10,7 +10,7 @@ from pydantic import Field, validate_call
 
 from wiser_ext.config.bounds import BelowOne, Index, Weight
 from wiser_ext.core.errors import WiserError
-from wiser_ext.label_models.base import Inference, LabelModel
+from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel
 from wiser_ext.label_models.parameters import Parameters
 from wiser_ext.label_models.shards import VoteShards
 from wiser_ext.label_models.votes import Votes
@@ -34,7 +34,7 @@ class _ExpectedCounts(NamedTuple):
 
 
 @LabelModel.register("linked_hmm")
-class LinkedHMM(LabelModel):
+class LinkedHMM(ShardedLabelModel):
     """The linked hidden Markov model of Safranchik, Luo and Bach (2020).
 
     `acc_prior` pulls accuracies towards `init_acc`, and `balance_prior` pulls the start and transition

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.label_models.conditional import Counts, Tables, move_counts
+from wiser_ext.label_models.conditional import Counts, Tables, moves_by_pattern
+from wiser_ext.label_models.patterns import pair_sums
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats
 
@@ -23,12 +24,13 @@ class Cooccurrence(NamedTuple):
 
     @classmethod
     def of(cls, votes: Votes, tables: Tables, weights: Floats) -> "Cooccurrence":
-        patterns, by_move = votes.patterns, move_counts(tables.expected_pairs(votes, weights)[0])
-        is_free = (patterns.after_entity == 0).astype(float)  # (M, rules)
-        for_entity = votes.choices[:, 1:].any(axis=1)[patterns.codes]
-        started = np.hstack([for_entity, (patterns.codes > 0) & ~for_entity]) * np.tile(is_free, 2)
-        free = np.array([(is_free.T * counts) @ is_free for counts in by_move.T])
-        return cls((started.T * by_move.sum(axis=1)) @ started, free)
+        patterns, by_move = votes.patterns, moves_by_pattern(votes, tables.chain(votes, weights)).by_group
+        is_free, for_entity = patterns.after_entity == 0, votes.choices[:, 1:].any(axis=1)[patterns.codes]
+        started = np.hstack([for_entity, (patterns.codes > 0) & ~for_entity]) & np.tile(is_free, 2)
+        both_busy = pair_sums(patterns.after_entity, by_move).transpose(2, 0, 1)
+        busy = np.einsum("crr->cr", both_busy)
+        free = by_move.sum(axis=0)[:, None, None] - busy[:, :, None] - busy[:, None, :] + both_busy
+        return cls(pair_sums(started, by_move.sum(axis=1, keepdims=True))[:, :, 0], np.maximum(free, 0))
 
 
 def is_testable(votes_for_entities: np.ndarray, overlaps: Floats) -> bool:

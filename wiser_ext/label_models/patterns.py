@@ -5,19 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.sequences.chain import Ints, kernel
+from wiser_ext.sequences.chain import Floats, Ints, kernel
 
-STRIDES = 6
+Codes = NDArray[np.int16]
 
 
 class Patterns(NamedTuple):
     """The M distinct things that the rules do at a token."""
 
     ids: Ints  # (T,)
-    codes: Ints  # (M, tagging rules)
-    after_entity: Ints  # (M, tagging rules): 1 if the rule voted for an entity on the token before
-    links: Ints  # (M, linking rules): 0 abstains, 1 is SAME and 2 is DIFF
-    after_same: Ints  # (M, linking rules)
+    codes: Codes  # (M, tagging rules)
+    after_entity: Codes  # (M, tagging rules): 1 if the rule voted for an entity on the token before
+    links: Codes  # (M, linking rules): 0 abstains, 1 is SAME and 2 is DIFF
+    after_same: Codes  # (M, linking rules)
 
     @classmethod
     def of(
@@ -31,59 +31,44 @@ class Patterns(NamedTuple):
         pairs, ids = distinct_rows(np.stack([ids, before], axis=1))
         (codes, voted), (after_entity, after_same) = (
             np.hsplit(
-                part.astype(np.int64).reshape(len(pairs), tags.shape[1] + links.shape[1]), [tags.shape[1]]
+                part.astype(np.int16).reshape(len(pairs), tags.shape[1] + links.shape[1]), [tags.shape[1]]
             )
             for part in (now[pairs[:, 0]], opens[pairs[:, 1]])
         )
-        return cls(ids, codes, after_entity, voted, after_same)
+        return cls(ids, *map(np.ascontiguousarray, (codes, after_entity, voted, after_same)))
 
 
-class Shortcut(NamedTuple):
-    """A far shorter chain with the same counts. Most tokens have one pattern, whose runs it takes in strides.
+def pair_sums(values: np.ndarray, weights: np.ndarray, if_equal: bool = False) -> Floats:
+    """(R, R, C) from (M, R) and (M, C): the sum of the weights of the rows where neither of two values is 0.
 
-    Step M + k stands for 2 ** (k + 1) tokens of that pattern.
+    The work follows the votes cast, and not the rules that abstain.
     """
-
-    commonest: int
-    steps: Ints
-    offsets: Ints
-
-    @classmethod
-    def of(cls, patterns: Patterns, offsets: Ints) -> "Shortcut":
-        commonest = int(np.bincount(patterns.ids, minlength=1).argmax())
-        return cls(
-            commonest,
-            *_in_strides(patterns.ids, np.asarray(offsets, np.int64), commonest, len(patterns.codes)),
-        )
+    return _pair_sums(
+        np.ascontiguousarray(values, np.int16), np.ascontiguousarray(weights, np.float64), if_equal
+    )
 
 
 @kernel
-def _in_strides(ids: Ints, offsets: Ints, commonest: int, num_patterns: int) -> tuple[Ints, Ints]:
-    steps, ends, count = np.empty_like(ids), np.zeros_like(offsets), 0
-    for sequence in range(len(offsets) - 1):
-        t, end = offsets[sequence], offsets[sequence + 1]
-        while t < end:
-            run = level = 0
-            while (
-                t > offsets[sequence] and t + run < end and run < 1 << STRIDES and ids[t + run] == commonest
-            ):
-                run += 1
-            while 2 << level <= run:
-                level += 1
-            steps[count] = num_patterns + level - 1 if level else ids[t]
-            t, count = t + (1 << level), count + 1
-        ends[sequence + 1] = count
-    return steps[:count], ends
+def _pair_sums(values: NDArray[np.int16], weights: Floats, if_equal: bool) -> Floats:
+    sums = np.zeros((values.shape[1], values.shape[1], weights.shape[1]))
+    for row in range(len(values)):
+        cast = np.flatnonzero(values[row])
+        for first in cast:
+            for second in cast:
+                if not if_equal or values[row, first] == values[row, second]:
+                    for column in range(weights.shape[1]):
+                        sums[first, second, column] += weights[row, column]
+    return sums
 
 
 def distinct_rows(array: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The distinct rows in the order of their first use, and which of them each row is."""
-    firsts, ids = _number_rows(np.ascontiguousarray(array, dtype=np.int32))
+    firsts, ids = _number_rows(np.ascontiguousarray(array, np.int16 if array.itemsize <= 2 else np.int32))
     return array[firsts], ids
 
 
 @kernel
-def _number_rows(rows: NDArray[np.int32]) -> tuple[Ints, Ints]:
+def _number_rows(rows: NDArray[np.integer]) -> tuple[Ints, Ints]:
     """By a hash table, since numpy would sort the rows."""
     bits = 1
     while 1 << bits < 2 * len(rows):

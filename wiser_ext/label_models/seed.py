@@ -1,13 +1,16 @@
 """A first guess at the tags that needs no fitting: a vote on whole spans, with redundant rules discounted."""
 
+import dataclasses
 import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.label_models.votes import Votes
-from wiser_ext.sequences.chain import Chain, Floats, Ints
+from wiser_ext.label_models.move_chain import MoveChain
+from wiser_ext.label_models.patterns import pair_sums
+from wiser_ext.label_models.votes import Votes, sum_scores
+from wiser_ext.sequences.chain import Floats, Ints
 
 # Weights beside that of a rule's vote.
 _ALL_BACKGROUND_VOTES = 0.7
@@ -36,10 +39,8 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, votes: Votes) -> "Tally":
         rows, counts = votes.distinct_tags
-        alike, for_entity = np.zeros_like(votes.voted_together), votes.choices[:, 1:].any(axis=1)[rows]
-        for code in np.unique(rows[rows > 0]):
-            is_code = (rows == code).astype(float)
-            alike += (is_code.T * counts) @ is_code
+        alike = pair_sums(rows, counts[:, None], if_equal=True)[:, :, 0]
+        for_entity = votes.choices[:, 1:].any(axis=1)[rows]
         links = np.zeros((3, len(votes.linking_rules)), dtype=np.int64)
         for column, is_same in enumerate((votes.links == 1).T):
             runs = np.cumsum(~is_same)
@@ -85,12 +86,12 @@ class Seed:
     def weights_of(self, votes: Votes) -> Floats:
         return np.array([self.weights.get(rule, 1.0) for rule in votes.tagging_rules])
 
-    def chain(self, votes: Votes) -> Chain:
+    def chain(self, votes: Votes) -> MoveChain:
         is_background = np.array([rule in self.background_rules for rule in votes.tagging_rules], dtype=bool)
         by_rule = self.weights_of(votes)[:, None, None] * votes.shares
         by_rule[is_background, :, 0] = 0
         patterns = votes.patterns
-        scores = by_rule[np.arange(len(by_rule)), patterns.codes].sum(axis=1)
+        scores = sum_scores(patterns.codes, by_rule)
         # Neither a vote's several types nor its rule's redundancy may let background votes overrule it.
         strongest = scores[:, 1:].max(axis=1)
         background = _ALL_BACKGROUND_VOTES * np.where(strongest > 0, np.minimum(strongest, 1), 1)
@@ -106,13 +107,14 @@ class Seed:
 
         net_links, which = np.unique(np.array([0, 1, -1])[patterns.links].sum(axis=1), return_inverse=True)
         bonuses = np.add.outer(_LINK_VOTE * net_links, [0, _INSIDE_A_VOTED_SPAN]).ravel()
-        transitions = _SHARPNESS * bonuses[:, None, None] * np.eye(votes.num_tags)
-        return Chain(unary, transitions, 2 * which[patterns.ids] + (votes.is_spanned | found), votes.offsets)
+        by_move = _SHARPNESS * bonuses[:, None] * (np.arange(2 * votes.num_tags) < votes.num_tags)
+        ids = 2 * which[patterns.ids] + (votes.is_spanned | found)
+        return MoveChain(np.zeros((votes.num_tags,) * 2), by_move, ids, votes.offsets, unary)
 
 
-def pinned(chain: Chain, path: Ints) -> Chain:
+def pinned(chain: MoveChain, path: Ints) -> MoveChain:
     """The chain with only the types left open: its entities are where `path` has them."""
     unary, is_entity = chain.unary.copy(), path > 0
     unary[is_entity, 0] = -np.inf
     unary[:, 1:] += np.where(is_entity, 0, -np.inf)[:, None]
-    return Chain(unary, chain.transitions, chain.transition_ids, chain.offsets)
+    return dataclasses.replace(chain, unary=unary)

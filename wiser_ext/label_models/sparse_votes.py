@@ -1,19 +1,18 @@
 """Votes as lists of spans and links: how a shard keeps them until all rules and types are known."""
 
-import io
-import itertools
-import json
-import operator
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.data.columns import flattened, to_table
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.sequences.chain import Ints, offsets_of
 from wiser_ext.sequences.spans import OUTSIDE
+
+VOTE_COLUMNS = ["id", "tag_votes", "link_votes"]
 
 
 @dataclass(frozen=True)
@@ -54,72 +53,49 @@ class SparseVotes:
 
     @classmethod
     def from_documents(cls, documents: Sequence[Document]) -> "SparseVotes":
-        offsets = offsets_of([len(document.tokens) for document in documents])
-        schema = VoteSchema(
-            list(dict.fromkeys(itertools.chain.from_iterable(document.tag_votes for document in documents))),
-            list(dict.fromkeys(itertools.chain.from_iterable(document.link_votes for document in documents))),
-        )
-        spans, links = [np.zeros((4, 0), np.int64)], [np.zeros((3, 0), np.int64)]
-        for number, rule in enumerate(schema.tagging_rules):
-            owners, cast = _flat([document.tag_votes.get(rule, ()) for document in documents])
-            starts, ends, labels = (list(map(operator.itemgetter(part), cast)) for part in range(3))
-            for label in dict.fromkeys(labels):
-                schema.labels.setdefault(label, [rule, documents[owners[labels.index(label)]].id])
-            numbers = {label: position for position, label in enumerate(schema.labels)}
-            bounds = np.array([starts, ends], np.int64) + offsets[owners]
-            _check_within(offsets[owners] <= bounds[0], bounds, offsets, owners, documents, rule)
-            spans.append(
-                np.array([[number] * len(cast), *bounds, [numbers[label] for label in labels]], np.int64)
-            )
-        for number, rule in enumerate(schema.linking_rules):
-            for side, vote in enumerate((1, -1)):
-                owners, cast = _flat(
-                    [document.link_votes.get(rule, ((), ()))[side] for document in documents]
-                )
-                tokens = np.array(cast, np.int64) + offsets[owners]
-                _check_within(
-                    offsets[owners] < tokens, np.array([tokens, tokens + 1]), offsets, owners, documents, rule
-                )
-                links.append(np.array([np.full_like(tokens, number), tokens, np.full_like(tokens, vote)]))
-        return cls(schema, offsets, np.hstack(spans), np.hstack(links))
-
-    def to_bytes(self) -> bytes:
-        """Small, since a cluster is sent them at every step of fitting. Differences compress well."""
-        content = io.BytesIO()
-        schema = np.frombuffer(json.dumps(vars(self.schema)).encode(), np.uint8)
-        np.save(content, schema)
-        for array in (self.offsets, self.spans, self.links):
-            np.save(content, np.diff(array, prepend=0).astype(np.int32))
-        return zlib.compress(content.getvalue(), 1)
+        return cls.from_table(to_table(documents, VOTE_COLUMNS), [len(one.tokens) for one in documents])
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "SparseVotes":
-        file = io.BytesIO(zlib.decompress(content))
-        schema, *arrays = (np.load(file, allow_pickle=False) for _ in range(4))
-        return cls(
-            VoteSchema(**json.loads(schema.tobytes())),
-            *(array.cumsum(axis=-1, dtype=np.int64) for array in arrays),
+    def from_table(cls, table: pa.Table, lengths: list[int] | Ints) -> "SparseVotes":
+        """From a posterior dataset's `VOTE_COLUMNS`, and the number of each document's tokens."""
+        offsets, ids = offsets_of(lengths), table["id"]
+
+        def placed(
+            owners: Ints, starts: Ints, ends: Ints, lowest: int, rules: list[str], voters: Ints
+        ) -> Ints:
+            is_within = (lowest <= starts) & (starts < ends) & (ends <= np.diff(offsets)[owners])
+            if not is_within.all():
+                owner, rule = owners[is_within.argmin()], rules[voters[is_within.argmin()]]
+                raise DataError(
+                    f"Rule '{rule}' votes outside the {lengths[owner]} tokens of document '{ids[owner]}'. "
+                    "Offsets count tokens, and links start at 1."
+                )
+            return np.array([starts, ends]) + offsets[owners]
+
+        documents, entries = flattened(table["tag_votes"])
+        (tagging_rules, rules), (rows, cast) = (
+            _numbered(entries.field("rule")),
+            flattened(entries.field("spans")),
         )
+        (labels, voted), owners, voters = _numbered(cast.field("label")), documents[rows], rules[rows]
+        starts, ends = cast.field("start").to_numpy(), cast.field("end").to_numpy()
+        bounds = placed(owners, starts, ends, 0, tagging_rules, voters)
+        spans, firsts = np.array([voters, *bounds, voted], np.int64), np.unique(voted, return_index=True)[1]
+        uses = [[tagging_rules[voters[first]], ids[owners[first]].as_py()] for first in firsts]
+
+        documents, entries = flattened(table["link_votes"])
+        (linking_rules, rules), links = _numbered(entries.field("rule")), []
+        for side, vote in (("same", 1), ("diff", -1)):
+            rows, cast = flattened(entries.field(side))
+            tokens = placed(
+                documents[rows], cast.to_numpy(), cast.to_numpy() + 1, 1, linking_rules, rules[rows]
+            )[0]
+            links.append(np.array([rules[rows], tokens, np.full_like(tokens, vote)], np.int64))
+        schema = VoteSchema(tagging_rules, linking_rules, dict(zip(labels, uses, strict=True)))
+        return cls(schema, offsets, spans, np.hstack(links))
 
 
-def _flat(lists: list[Sequence]) -> tuple[Ints, list]:
-    """Which list each item is from, and the items."""
-    owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))
-    return owners, list(itertools.chain.from_iterable(lists))
-
-
-def _check_within(
-    starts_well: np.ndarray,
-    bounds: Ints,
-    offsets: Ints,
-    owners: Ints,
-    documents: Sequence[Document],
-    rule: str,
-) -> None:
-    is_within = starts_well & (bounds[0] < bounds[1]) & (bounds[1] <= offsets[owners + 1])
-    if not is_within.all():
-        document = documents[owners[is_within.argmin()]]
-        raise DataError(
-            f"Rule '{rule}' votes outside the {len(document.tokens)} tokens of document '{document.id}'. "
-            "Offsets count tokens, and links start at 1."
-        )
+def _numbered(names: pa.Array) -> tuple[list[str], Ints]:
+    """The distinct names in the order of their first use, and which of them each is."""
+    encoded = names.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()

@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
-from wiser_ext.label_models.patterns import Patterns, Shortcut, distinct_rows
+from wiser_ext.label_models.patterns import Codes, Patterns, distinct_rows, pair_sums
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
-from wiser_ext.sequences.chain import Floats, Ints, kernel
+from wiser_ext.sequences.chain import Floats, Ints, kernel, offsets_of
 from wiser_ext.sequences.spans import OUTSIDE
-
-Codes = NDArray[np.int16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +27,17 @@ class Votes:
     choices: NDArray[np.bool_]  # (V, K): the tags that each code votes for
     linking_rules: list[str]
     links: NDArray[np.int8]  # (T, linking rules): 1 (SAME), -1 (DIFF) or 0, on this token and the one before
-    span_starts: NDArray[np.bool_] | None = (
-        None  # (T, tagging rules). Without it, each run of a code is a span.
-    )
+    # (T, tagging rules). Without it, each run of a code is a span.
+    span_starts: NDArray[np.bool_] | None = None
+    sentences: Sequence[Sequence[str]] | None = None  # The T words, for a label model that reads the text.
 
     @classmethod
     def from_documents(
         cls, documents: Sequence[Document], entity_types: Sequence[str] | None = None
     ) -> "Votes":
-        return cls.from_sparse(SparseVotes.from_documents(documents), entity_types)
+        sentences = [one.tokens[start:end] for one in documents for start, end in one.sentences()]
+        votes = cls.from_sparse(SparseVotes.from_documents(documents), entity_types)
+        return dataclasses.replace(votes, sentences=sentences)
 
     @classmethod
     def from_sparse(
@@ -104,11 +104,7 @@ class Votes:
         return Patterns.of(self.tags, self.choices[:, 1:].any(axis=1), self.links, self.first_tokens)
 
     @cached_property
-    def shortcut(self) -> Shortcut:
-        return Shortcut.of(self.patterns, self.offsets)
-
-    @cached_property
-    def distinct_tags(self) -> tuple[Ints, Ints]:
+    def distinct_tags(self) -> tuple[Codes, Ints]:
         """Rows of `tags`, far fewer than tokens, and how many tokens each stands for."""
         return self.patterns.codes, np.bincount(self.patterns.ids)
 
@@ -121,8 +117,7 @@ class Votes:
     def voted_together(self) -> Floats:
         """(tagging rules, tagging rules) on how many tokens both vote."""
         rows, counts = self.distinct_tags
-        voted = (rows > 0).astype(float)
-        return (voted.T * counts) @ voted
+        return pair_sums(rows, counts[:, None])[:, :, 0]
 
     @cached_property
     def for_entity(self) -> NDArray[np.bool_]:
@@ -173,16 +168,43 @@ class Votes:
             links=self.links.take(linking, axis=1),
         )
 
+    def cut(self, start: int, end: int) -> "Votes":
+        """Tokens `start` to `end`. A document that is cut starts or ends there."""
+        inner = self.offsets[(self.offsets > start) & (self.offsets < end)]
+        links = self.links[start:end].copy()
+        links[:1] = 0
+        return dataclasses.replace(
+            self,
+            offsets=np.r_[start, inner, end] - start,
+            tags=self.tags[start:end],
+            links=links,
+            span_starts=None if self.span_starts is None else self.span_starts[start:end],
+            sentences=None if self.sentences is None else self._sentences_between(start, end),
+        )
+
+    @cached_property
+    def sentence_offsets(self) -> Ints:
+        return offsets_of([len(sentence) for sentence in self.sentences or []])
+
+    def _sentences_between(self, start: int, end: int) -> list[Sequence[str]]:
+        bounds, sentences = self.sentence_offsets, self.sentences or []
+        kept = range(np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, end))
+        return [sentences[i][max(start - bounds[i], 0) : end - bounds[i]] for i in kept]
+
     def without_links(self) -> "Votes":
         return dataclasses.replace(self, linking_rules=[], links=self.links[:, :0])
 
     def sum_scores(self, scores: Floats) -> Floats:
         """(T, K) each token's sum over the rules of `scores[rule, code]`, abstentions left out."""
-        return _sum_scores(self.tags, np.ascontiguousarray(scores, dtype=np.float64))
+        return sum_scores(self.tags, scores)
 
     def count_codes(self, weights: Floats) -> Floats:
         """(rules, V, K) the sum of `weights[token]` over the tokens where each rule gave each code but 0."""
         return _count_codes(self.tags, weights, len(self.choices))
+
+
+def sum_scores(codes: Codes, scores: Floats) -> Floats:
+    return _sum_scores(np.ascontiguousarray(codes), np.ascontiguousarray(scores, dtype=np.float64))
 
 
 def any_in_row(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:

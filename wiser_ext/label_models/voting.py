@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from wiser_ext.label_models.base import Inference, LabelModel, independent_pairs
+from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel, independent_pairs
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats, Ints
 
 
 @LabelModel.register("majority_vote")
-class MajorityVote(LabelModel):
+class MajorityVote(ShardedLabelModel):
     """The tag with the most votes is certain. Ties and unvoted tokens are O."""
 
     def infer(self, votes: Votes) -> Inference:
@@ -18,7 +18,7 @@ class MajorityVote(LabelModel):
 
 
 @LabelModel.register("unweighted_vote")
-class UnweightedVote(LabelModel):
+class UnweightedVote(ShardedLabelModel):
     """A tag's probability is its share of the votes. Unvoted tokens are O."""
 
     def infer(self, votes: Votes) -> Inference:

@@ -14,18 +14,23 @@ import pyarrow as pa
 
 from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
 from wiser_ext.core.progress import Heartbeat
+from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.posterior_dataset import to_table, write_tables
+from wiser_ext.data.columns import flattened, values_of, with_labels
+from wiser_ext.data.posterior_dataset import write_tables
 from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.inference import Labelled
+from wiser_ext.label_models.packed_votes import PackedVotes
 from wiser_ext.label_models.shards import VoteShards, added
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
 from wiser_ext.labelling.experiment import SPLIT_NAMES
 from wiser_ext.labelling.grid_search import search
 from wiser_ext.labelling.supervision import Supervision
-from wiser_ext.labelling.voted_shards import VotedShard
+from wiser_ext.labelling.voted_shards import VotedShard, votes_in
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
+from wiser_ext.sequences.spans import as_spans
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +66,7 @@ def fit_and_write(
     }
     # A type that first gets a vote outside the training split still needs a tag.
     types = supervision.entity_types or VoteSchema.joined(schemas.values()).types()
-    votes = _vote_shards(shards["train"], types, schemas["train"], pool)
+    votes = _vote_shards(shards["train"], types, schemas["train"], supervision.reads_text, pool)
     votes.warn_of_silent_rules()
     dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = search(supervision.candidates, votes, dev)
@@ -85,41 +90,56 @@ def fit_and_write(
 
 
 def _vote_shards(
-    shards: Sequence[VotedShard], types: list[str], schema: VoteSchema, pool: Pool
+    shards: Sequence[VotedShard], types: list[str], schema: VoteSchema, with_text: bool, pool: Pool
 ) -> VoteShards:
     if len(shards) == 1:
-        return VoteShards.of(Votes.from_sparse(shards[0].sparse_votes(), types))
-    heartbeat = Heartbeat()
+        return VoteShards.of(votes_in(shards[0].table(), types, schema, with_text))
+    packed, heartbeat = Spool(pool.map(partial(_packed_votes, types, schema, with_text), shards)), Heartbeat()
 
     def each(function: Callable[[Votes], Any]) -> Iterator[Any]:
         heartbeat.log("Fitting the label model.")
-        return pool.map(
-            partial(_on_votes, function, types, schema), (shard.packed_votes() for shard in shards)
-        )
+        return pool.map(partial(_on_votes, function), packed)
 
     return VoteShards(Votes.from_sparse(SparseVotes.from_documents([]), types, schema), each)
 
 
-def _on_votes(
-    function: Callable[[Votes], Any], types: list[str], schema: VoteSchema, _: object, sparse_votes: bytes
-) -> Any:
-    return function(Votes.from_sparse(SparseVotes.from_bytes(sparse_votes), types, schema))
+def _packed_votes(
+    types: list[str], schema: VoteSchema, with_text: bool, _: object, shard: VotedShard
+) -> Votes:
+    return PackedVotes.of(votes_in(shard.table(), types, schema, with_text))
+
+
+def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
+    return function(votes)
 
 
 def _label_shard(
     model: LabelModel, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
 ) -> _Labelled:
-    votes = Votes.from_sparse(shard.sparse_votes(), model.tag_set.entity_types, schema)
-    documents, scorer = model.label_by(votes, shard.documents()), SpanScorer()
-    for document in documents:
-        if document.spans is not None:
-            scorer.add(document.predicted_spans or [], document.spans, document.unaligned_spans)
+    table, scorer = shard.table(), SpanScorer()
+    votes = votes_in(table, model.tag_set.entity_types, schema, model.reads_text)
+    found = model.labelled(votes)
+    for spans, gold, unaligned in zip(
+        found.spans, values_of(table["spans"]), values_of(table["unaligned_spans"]), strict=True
+    ):
+        if gold is not None:
+            scorer.add(spans, as_spans(gold), as_spans(unaligned))
+    table = with_labels(table, found.posteriors(), found.spans, found.confidences)
     if not is_training:
-        return _Labelled(to_table(documents), scorer, RuleCounts.none(votes), {}, Counter())
-    spans = Counter(
-        f"{d.text_of(span)} ({span.label})" for d in documents for span in d.predicted_spans or []
+        return _Labelled(table, scorer, RuleCounts.none(votes), {}, Counter())
+    counts = RuleCounts.of([found.posterior], votes)
+    return _Labelled(table, scorer, counts, vote_digests(votes), _span_texts(table, found))
+
+
+def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
+    bounds = flattened(flattened(table["token_offsets"])[1])[1].to_numpy().reshape(-1, 2)
+    return Counter(
+        f"{text[bounds[first + start, 0] : bounds[first + end - 1, 1]]} ({label})"
+        for text, first, spans in zip(
+            values_of(table["text"]), found.offsets.tolist(), found.spans, strict=False
+        )
+        for start, end, label in spans
     )
-    return _Labelled(to_table(documents), scorer, RuleCounts.of(documents, votes), vote_digests(votes), spans)
 
 
 def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels) -> Iterator[pa.Table]:

@@ -49,6 +49,10 @@ class Supervision(Configurable):
     def asks_for_labelling(self) -> bool:
         return bool(self.rules or self.exclude_rules or self.label_model or self.grid_search)
 
+    @property
+    def reads_text(self) -> bool:
+        return self.candidates[0].recipe.cls.reads_text
+
     def stamps(self) -> dict[str, Any]:
         """By file name alone, so that a project may move."""
         by_name: dict[str, Any] = {}

@@ -1,17 +1,24 @@
 """A shard of documents with their votes: in memory if it is a whole split, and otherwise on disk."""
 
+import dataclasses
+import io
+import itertools
 import json
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from wiser_ext.analysis.checks import text_digests
+from wiser_ext.data.columns import lengths_in, to_documents, to_table, values_of
 from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
-from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
+from wiser_ext.label_models import Votes
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
 from wiser_ext.parallel.shard_store import pack, unpack
+
+_SUMMARY, _TABLE = "summary.json", "documents.arrow"
 
 
 class Summary(NamedTuple):
@@ -22,66 +29,54 @@ class Summary(NamedTuple):
 
 
 class VotedShard:
-    def __init__(
-        self, documents: list[Document], excluded: Sequence[str] = (), formats: Sequence[str] = ()
-    ) -> None:
-        self._documents, self._excluded, self._formats = documents, list(excluded), formats
-
-    def documents(self) -> list[Document]:
-        return self._documents
-
-    def sparse_votes(self) -> SparseVotes:
-        return self._sparse_votes
-
-    def packed_votes(self) -> bytes:
-        return self._sparse_votes.to_bytes()
-
-    def summary(self) -> Summary:
-        return self._summary
-
-    def packed(self) -> bytes:
-        summary = self.summary()._asdict() | {
-            "schema": vars(self.summary().schema),
-            "stats": vars(self.summary().stats),
-        }
-        return pack(
-            {
-                "summary.json": json.dumps(summary).encode(),
-                "sparse_votes": self.packed_votes(),
-                "documents.parquet": to_parquet(self.documents()),
-            }
-        )
-
-    @cached_property
-    def _sparse_votes(self) -> SparseVotes:
-        return SparseVotes.from_documents(self._documents)
-
-    @cached_property
-    def _summary(self) -> Summary:
-        stats, texts = CorpusStats().add(self._documents, self._formats), text_digests(self._documents)
-        return Summary(self._sparse_votes.schema, stats, texts, self._excluded)
-
-
-class StoredShard(VotedShard):
-    """It keeps nothing in memory. Sent to a worker, it takes its content along."""
+    """An Arrow table with its summary. Sent to a worker, it takes its content along."""
 
     def __init__(self, source: Path | bytes) -> None:
-        self.source = source
+        self._source = source
+
+    @classmethod
+    def of(
+        cls, documents: list[Document], excluded: Sequence[str] = (), formats: Sequence[str] = ()
+    ) -> "VotedShard":
+        table, content = to_table(documents), io.BytesIO()
+        with pa.ipc.new_file(
+            content, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
+        ) as file:
+            file.write_table(table)
+        schema = SparseVotes.from_table(table, lengths_in(table["tokens"])).schema
+        summary = [
+            vars(schema),
+            vars(CorpusStats().add(documents, formats)),
+            text_digests(documents),
+            list(excluded),
+        ]
+        return cls(pack({_SUMMARY: json.dumps(summary).encode(), _TABLE: content.getvalue()}))
+
+    def packed(self) -> bytes:
+        return self._source.read_bytes() if isinstance(self._source, Path) else self._source
+
+    def table(self) -> pa.Table:
+        return pa.ipc.open_file(unpack(self._source, _TABLE)).read_all()
 
     def documents(self) -> list[Document]:
-        return list(read_posterior_dataset(unpack(self.source, "documents.parquet"), "A shard"))
-
-    def sparse_votes(self) -> SparseVotes:
-        return SparseVotes.from_bytes(self.packed_votes())
-
-    def packed_votes(self) -> bytes:
-        return unpack(self.source, "sparse_votes")
+        return list(to_documents(self.table()))
 
     def summary(self) -> Summary:
-        content = json.loads(unpack(self.source, "summary.json"))
-        return Summary(
-            **content | {"schema": VoteSchema(**content["schema"]), "stats": CorpusStats(**content["stats"])}
-        )
+        schema, stats, texts, excluded = json.loads(unpack(self._source, _SUMMARY))
+        return Summary(VoteSchema(**schema), CorpusStats(**stats), texts, excluded)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredShard, (self.source.read_bytes() if isinstance(self.source, Path) else self.source,)
+        return VotedShard, (self.packed(),)
+
+
+def votes_in(table: pa.Table, types: list[str], schema: VoteSchema, with_text: bool) -> Votes:
+    votes = Votes.from_sparse(SparseVotes.from_table(table, lengths_in(table["tokens"])), types, schema)
+    if not with_text:
+        return votes
+    texts = zip(values_of(table["tokens"]), values_of(table["sentence_starts"]), strict=True)
+    sentences = [
+        tokens[start:end]
+        for tokens, starts in texts
+        for start, end in itertools.pairwise([*starts, len(tokens)])
+    ]
+    return dataclasses.replace(votes, sentences=sentences)

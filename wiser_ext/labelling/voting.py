@@ -16,7 +16,7 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.tokenizers import pipeline_identity
 from wiser_ext.labelling.experiment import CACHED_SHARDS, Experiment
-from wiser_ext.labelling.voted_shards import StoredShard, VotedShard
+from wiser_ext.labelling.voted_shards import VotedShard
 from wiser_ext.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.parallel.shard_store import ShardStore, clear_shards, digest_of
 from wiser_ext.parallel.shipping import files_to_send
@@ -50,7 +50,7 @@ class Voter:
             documents = self.experiment.finish(*task)
             voted = self.applier.apply(documents, [task.split == "train"] * len(documents), is_whole_corpus)
         kept, excluded = self.experiment.supervision.without_excluded(voted)
-        return VotedShard(kept, excluded, list(dict.fromkeys(draft.format for draft in task.drafts)))
+        return VotedShard.of(kept, excluded, list(dict.fromkeys(draft.format for draft in task.drafts)))
 
     def vote_and_pack(self, task: _Task) -> bytes:
         return self.vote(task).packed()
@@ -136,7 +136,7 @@ def voting(
             "Shards that the rules have run on",
         )
         for path, (split,) in stored:
-            shards.setdefault(split, []).append(StoredShard(path))
+            shards.setdefault(split, []).append(VotedShard(path))
         yield pool, {split: shards[split] for split in paths}
     clear_shards(folder, keeping=() if may_change else {path for path, _ in stored})
 

@@ -1,8 +1,9 @@
 """A transformer's vectors for words, frozen and cached or else fine-tuned."""
 
 import logging
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,20 +13,17 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.config.bounds import Count
-from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.progress import with_progress
 from wiser_ext.data.examples import Example
 from wiser_ext.encoders import pretrained
-from wiser_ext.encoders.word_pieces import Pieces, WordEncoder
+from wiser_ext.encoders.precision import Precision, uses_bf16
+from wiser_ext.encoders.service import Encoder
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
 
 logger = logging.getLogger(__name__)
-
-_PIECES_PER_GROUP = 1024
-_HALF_MAX = torch.finfo(torch.float16).max
 
 
 class ScalarMix(nn.Module):
@@ -42,78 +40,12 @@ class ScalarMix(nn.Module):
         return torch.bmm(weights.expand(len(layers), 1, -1), layers).squeeze(1)
 
 
-class _FrozenTransformer:
-    """Not a module, so that checkpoints and archives do not repeat weights that never change."""
-
-    def __init__(
-        self,
-        source: str,
-        load: Callable[[], Any],
-        settings: object,
-        encoder: WordEncoder,
-        shape: tuple[int, int],
-    ) -> None:
-        self._load, self._settings = load, settings
-        self._source = source
-        self._encoder = encoder
-        self._shape = shape
-        self._cache = Cache("transformer")
-        self.fills_cache = False
-
-    @cached_property
-    def model(self) -> Any:
-        return self._load().eval()
-
-    @cached_property
-    def digest(self) -> bytes:
-        return pretrained.weights_digest(self.model)
-
-    def encode(self, sentences: Sequence[Pieces], device: torch.device) -> list[torch.Tensor]:
-        stored = [self._cache.get(self._key(pieces)) for pieces in sentences]
-        missing = [pieces for pieces, entry in zip(sentences, stored, strict=True) if entry is None]
-        computed = iter(self._compute(missing, device) if missing else [])
-        return [
-            next(computed)
-            if entry is None
-            else torch.tensor(np.frombuffer(entry, np.float16)).view(-1, *self._shape)
-            for entry in stored
-        ]
-
-    def precompute(self, sentences: list[Pieces], device: torch.device) -> None:
-        # The last bits of a result depend on its batch. Groups are therefore chosen without regard to the
-        # cache, so that a run that was killed here fills it with the same bits as an unbroken one.
-        groups: list[list[Pieces]] = [[]]
-        for pieces in sorted(
-            {self._key(p): p for p in sentences}.values(), key=lambda pieces: len(pieces.ids)
-        ):
-            if groups[-1] and (len(groups[-1]) + 1) * len(pieces.ids) > _PIECES_PER_GROUP:
-                groups.append([])
-            groups[-1].append(pieces)
-        unfinished = [
-            group for group in groups if any(self._key(pieces) not in self._cache for pieces in group)
-        ]
-        if unfinished:
-            logger.info("Encoding %d sequences with %s, once.", sum(map(len, unfinished)), self._source)
-        for group in with_progress(unfinished, "Encoding"):
-            self._compute(group, device)
-
-    def _compute(self, sentences: Sequence[Pieces], device: torch.device) -> list[torch.Tensor]:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            states = self._encoder.encode(self.model.to(device), sentences)
-        # Always rounded as the cache rounds, so that a hit and a miss agree.
-        rounded = [state.clamp(-_HALF_MAX, _HALF_MAX).half().cpu() for state in states]
-        for pieces, state in zip(sentences, rounded, strict=True):
-            if self.fills_cache:
-                self._cache.put(self._key(pieces), state.numpy().tobytes())
-        return rounded
-
-    def _key(self, pieces: Pieces) -> str:
-        return content_key(self.digest.hex(), self._settings, self._encoder.settings, pieces)
-
-
 @TokenEmbedder.register("pretrained_transformer_mismatched")
 class TransformerEmbedder(TokenEmbedder):
-    """Text longer than `max_length` pieces is encoded in overlapping windows."""
+    """Text longer than `max_length` pieces is encoded in overlapping windows.
+
+    A frozen transformer is no submodule, so that checkpoints and archives do not repeat its weights.
+    """
 
     frozen_digest: torch.Tensor
 
@@ -128,6 +60,7 @@ class TransformerEmbedder(TokenEmbedder):
         tokenizer_kwargs: dict[str, Any] | None = None,
         transformer_kwargs: dict[str, Any] | None = None,
         revision: str | None = None,
+        precision: Precision = "auto",
     ) -> None:
         super().__init__()
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
@@ -137,38 +70,34 @@ class TransformerEmbedder(TokenEmbedder):
             f"transformer-{content_key(model_name, train_parameters, *(given if any(given) else []))[:12]}"
         )
         is_archived = assets is not None and (assets / self._asset_name).is_dir()
-        self._source = str(assets / self._asset_name if assets and is_archived else expand_path(model_name))
         if is_archived:  # Its files are those of the revision already.
             settings, own = (
                 {k: v for k, v in s.items() if k not in pretrained.location_of(s)} for s in (settings, own)
             )
-        self._config, self._tokenizer = pretrained.load_config_and_tokenizer(self._source, settings, own)
-        self._load = partial(
-            pretrained.pretrained_transformer, self._source, self._config, pretrained.location_of(settings)
+        self._encoder = Encoder(
+            str(assets / self._asset_name if assets and is_archived else expand_path(model_name)),
+            max_length=max_length,
+            first_piece_only=sub_token_mode == "first",
+            last_layer_only=last_layer_only,
+            precision=precision,
+            transformer_kwargs=settings,
+            tokenizer_kwargs=own,
         )
+        self._config, self._tokenizer = self._encoder.config_and_tokenizer
         limit = pretrained.longest_input(self._config, self._tokenizer)
         if max_length is not None and max_length > limit:
             raise ConfigError(
                 f"'{model_name}' takes at most {limit} pieces. Longer text is windowed.", "max_length"
             )
-        self._encoder = WordEncoder(
-            self._tokenizer,
-            max_length or min(limit, pretrained.DEFAULT_MAX_LENGTH),
-            sub_token_mode == "first",
-            last_layer_only,
-        )
+        self._words = self._encoder.word_encoder
         self._sub_token_mode = sub_token_mode
         self.output_dim = self._config.hidden_size
-        num_layers = 1 if last_layer_only else self._config.num_hidden_layers
-        self.scalar_mix = None if last_layer_only else ScalarMix(num_layers)
+        self.scalar_mix = None if last_layer_only else ScalarMix(self._config.num_hidden_layers)
 
-        self._frozen: _FrozenTransformer | None = None
+        self._is_frozen, self._fills_cache = not train_parameters, False
         if train_parameters:
-            self.transformer_model = pretrained.untrained_transformer(self._source, self._config)
+            self.transformer_model = pretrained.untrained_transformer(self._encoder.source, self._config)
         else:
-            self._frozen = _FrozenTransformer(
-                self._source, self._load, settings, self._encoder, (num_layers, self.output_dim)
-            )
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
             self.register_load_state_dict_post_hook(_warn_if_weights_differ)
 
@@ -177,51 +106,61 @@ class TransformerEmbedder(TokenEmbedder):
         return self._encoder.first_piece_only
 
     def prefer_first_piece(self) -> None:
-        self._encoder.first_piece_only = self._sub_token_mode != "avg"
+        self._encoder.first_piece_only = self._words.first_piece_only = self._sub_token_mode != "avg"
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
-        return self.transformer_model if self._frozen is None else self._frozen.model, self._tokenizer
+        return self._encoder.model if self._is_frozen else self.transformer_model, self._tokenizer
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
-        sentences = self._encoder.split([example.tokens for example in examples])
-        if self._frozen is None:
-            layers = torch.cat(self._encoder.encode(self.transformer_model, sentences))
-        else:
-            device = self.frozen_digest.device
-            layers = torch.cat(self._frozen.encode(sentences, device)).to(device).float()
+        sentences = [example.tokens for example in examples]
+        layers = self._frozen_layers(sentences) if self._is_frozen else self._tuned_layers(sentences)
         vectors = layers[:, 0] if self.scalar_mix is None else self.scalar_mix(layers)
-        return pad_sequence(list(vectors.split([len(example) for example in examples])), batch_first=True)
+        return pad_sequence(list(vectors.split(list(map(len, sentences)))), batch_first=True)
 
     def prepare_for_training(self) -> None:
-        if self._frozen is None:
-            self.transformer_model.load_state_dict(self._load().state_dict())
+        if self._is_frozen:
+            self._fills_cache = True
+            self.frozen_digest.copy_(torch.tensor(list(self._digest)))
         else:
-            self._frozen.fills_cache = True
-            self.frozen_digest.copy_(torch.tensor(list(self._frozen.digest)))
+            self.transformer_model.load_state_dict(self._encoder.load().state_dict())
 
     def precompute(self, examples: Sequence[Example]) -> None:
-        if self._frozen is not None and examples:
-            sentences = self._encoder.split([example.tokens for example in examples])
-            self._frozen.precompute(sentences, self.frozen_digest.device)
+        if self._is_frozen:
+            self._encoder.precompute([example.tokens for example in examples], self.frozen_digest.device)
 
     def input_lengths(self, examples: Sequence[Example]) -> list[int]:
-        sentences = self._encoder.split([example.tokens for example in examples]) if examples else []
+        sentences = self._words.split([example.tokens for example in examples]) if examples else []
         return [len(pieces.ids) for pieces in sentences]
 
     def save_assets(self, folder: Path) -> None:
-        if self._frozen is not None and not Path(self._source).is_dir():
+        if self._is_frozen and not Path(self._encoder.source).is_dir():
             return  # The hub has all of it.
-        with pretrained.quiet_transformers(self._source):
+        with pretrained.quiet_transformers(self._encoder.source):
             self._tokenizer.save_pretrained(folder / self._asset_name)
-            (self._config if self._frozen is None else self._frozen.model).save_pretrained(
+            (self._encoder.model if self._is_frozen else self._config).save_pretrained(
                 folder / self._asset_name
             )
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return pretrained.weights_digest(self._encoder.model)
+
+    def _frozen_layers(self, sentences: list[list[str]]) -> torch.Tensor:
+        device = self.frozen_digest.device
+        vectors = np.concatenate(self._encoder.encode(sentences, device, self._fills_cache))
+        return torch.from_numpy(vectors).to(device).float()
+
+    def _tuned_layers(self, sentences: list[list[str]]) -> torch.Tensor:
+        kind = self.transformer_model.device.type
+        is_bf16 = uses_bf16(self._encoder.precision, kind)
+        with torch.autocast(kind, torch.bfloat16) if is_bf16 else nullcontext():
+            return torch.cat(self._words.encode(self.transformer_model, self._words.split(sentences)))
 
 
 def _warn_if_weights_differ(embedder: TransformerEmbedder, _: object) -> None:
     """This also loads the frozen weights while an unpacked archive is still there."""
-    if embedder._frozen is not None and bytes(embedder.frozen_digest.tolist()) != embedder._frozen.digest:
+    if bytes(embedder.frozen_digest.tolist()) != embedder._digest:
         logger.warning(
             "The weights of '%s' are not those that this tagger was trained with, so its tags may be poor.",
-            embedder._source,
+            embedder._encoder.source,
         )

@@ -61,7 +61,7 @@ class ProcessGroup:
         return values
 
     def on_primary(self, function: Callable[[], T]) -> T:
-        """The primary process alone calls it, as it alone writes files. All wait, and get its result or its error."""
+        """Only the primary process, which writes the files, calls it. All get its result or its error."""
         if self.size == 1:
             return function()
         outcome: list[Any] = [None]

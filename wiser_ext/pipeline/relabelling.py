@@ -10,7 +10,7 @@ from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.examples import Example
 from wiser_ext.labelling.fitting import fit_and_write
 from wiser_ext.labelling.run_folder import staged_labels
-from wiser_ext.labelling.voted_shards import StoredShard, VotedShard
+from wiser_ext.labelling.voted_shards import VotedShard
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.parallel.process_group import ProcessGroup
 from wiser_ext.pipeline.datasets import LABELS_FOLDER, Corpus
@@ -48,8 +48,8 @@ def _shards(
     drafts = map(Draft.of_document, corpus.documents(split))
     for number, shard in enumerate(in_shards(drafts, tagger.reader.shard_size)):
         documents = _with_votes([draft.finish(tagger.reader.tokenizer) for draft in shard], tagger, threshold)
-        (path := scratch / f"{split}-{number}").write_bytes(VotedShard(documents).packed())
-        yield StoredShard(path)
+        (path := scratch / f"{split}-{number}").write_bytes(VotedShard.of(documents).packed())
+        yield VotedShard(path)
 
 
 def _with_votes(documents: list[Document], tagger: Tagger, threshold: float) -> list[Document]:

@@ -67,7 +67,9 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
 
     labels = _open(serialization_dir)
     votes = labels.votes()
-    rows = rule_rows(labels.model, votes, RuleCounts.of(labels.train, votes), [labels.dev])
+    rows = rule_rows(
+        labels.model, votes, RuleCounts.of([one.posterior for one in labels.train], votes), [labels.dev]
+    )
     table = pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(RuleRow)]).set_index(
         "rule"
     )

@@ -173,6 +173,7 @@ class Applier:
         key = None if learns(rule) else self.keys[name]
         if not (cache and key and cache.restore(rule, key, instances)):
             with _in_project(rule):
+                _prepare(rule, instances)
                 for instance in instances:
                     instance._rules_read.clear()
                     _vote(rule, instance, self._type_names[name])
@@ -236,6 +237,13 @@ def _fail(rule: Rule, place: str, error: BaseException) -> NoReturn:
         logger.warning("Interrupted while the rule '%s' was working on %s.", name_of(rule), place)
         raise error
     raise RuleError(f"Rule '{name_of(rule)}' failed on {place}: {describe(error)}") from error
+
+
+def _prepare(rule: Rule, instances: list[Instance]) -> None:
+    try:
+        rule._prepare([] if rule.left_out_because else list(filter(len, instances)))
+    except (Exception, KeyboardInterrupt) as error:
+        _fail(rule, "the text", error)
 
 
 def _vote(rule: Rule, instance: Instance, types: TypeNames) -> None:

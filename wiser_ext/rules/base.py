@@ -36,6 +36,9 @@ class Rule(Registrable):
     def apply_instance(self, instance: Instance) -> Iterable[Any]:
         raise NotImplementedError("a rule needs an apply_instance method")
 
+    def _prepare(self, instances: Sequence[Instance]) -> None:
+        """Of a stock rule: sees a shard before it votes on it, so that a network can run in batches."""
+
     def _settings(self) -> list[object] | None:
         """Of a stock rule: all that its votes depend on, beside the text and other rules' votes."""
         return None

@@ -67,7 +67,10 @@ class Token:
             raise AttributeError(name)
         from wiser_ext.rules.spacy_tokens import comparable
 
-        return getattr(comparable(self._instance._doc_with(name)[self.i]), name)
+        doc = self._instance._doc_with(name)
+        if name in _ANNOTATIONS and not name.startswith(("pos", "tag", "lemma", "dep")):
+            doc = self._instance.doc  # It leads to spaCy's own tokens, of which anything may be read.
+        return getattr(comparable(doc[self.i]), name)
 
     def __eq__(self, other: Any) -> bool:
         """Equal to the spaCy token at its place too, which is what `head` and `children` give."""
@@ -166,7 +169,7 @@ class Instance:
     @cached_property
     def doc(self) -> "Doc":
         """The spaCy document, analysed by the pipeline."""
-        return self._analyser.analysed(self._document)
+        return self._analyser.finished(self._parsed)
 
     def spans(self, rule: str) -> list[Span]:
         """The votes of a tagging rule or helper that ran earlier."""
@@ -209,6 +212,10 @@ class Instance:
         return Atoms(self.text, self._document.token_offsets)
 
     @cached_property
+    def _parsed(self) -> "Doc":
+        return self._analyser.parsed(self._document)
+
+    @cached_property
     def _plain_doc(self) -> "Doc":
         return self._analyser.plain(self._document)
 
@@ -237,15 +244,16 @@ class Instance:
         annotation = _ANNOTATIONS.get(attribute)
         if annotation is None:
             return self._plain_doc if attribute.startswith(_LEXICAL) else self.doc
+        doc = self.doc if annotation == "ENT_IOB" else self._parsed
         if annotation not in self._annotations_found:
-            if not self.doc.has_annotation(annotation) and self.text.strip():
+            if not doc.has_annotation(annotation) and self.text.strip():
                 raise ConfigError(
                     f"It reads '{attribute}', which the spaCy pipeline '{self._analyser.pipeline}' "
                     f"does not set. Name one that does as 'spacy_model', such as {DEFAULT_PIPELINE} "
                     f"(python -m spacy download {DEFAULT_PIPELINE})."
                 )
             self._annotations_found.add(annotation)
-        return self.doc
+        return doc
 
     def _votes_of(self, rule: str, votes: dict[str, Any]) -> Any:
         self._rules_read.add(rule)

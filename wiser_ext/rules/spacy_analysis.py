@@ -97,18 +97,29 @@ class Analyser:
         """The document's own tokens and sentences, with no linguistic features."""
         return _to_spacy(document, self._plain_vocab)
 
-    def analysed(self, document: Document) -> "Doc":
-        """The same, after the pipeline has run."""
+    def parsed(self, document: Document) -> "Doc":
+        """The same, after the pipeline has run. A recogniser of entities at its end waits for `finished`."""
         from spacy.tokens import DocBin
 
-        key = content_key(self.identity, document.tokens, document.token_offsets, document.sentence_starts)
+        key = content_key(
+            "parsed", self.identity, document.tokens, document.token_offsets, document.sentence_starts
+        )
         if (cached := self._cache.get_decoded(key, DocBin().from_bytes)) is not None:
             return next(iter(cached.get_docs(self._nlp.vocab)))
-        doc = self._nlp(_to_spacy(document, self._nlp.vocab))
+        doc = self._nlp(_to_spacy(document, self._nlp.vocab), disable=self._last_step())
         # DocBin holds neither tensors nor extensions, which a pipeline's own components may have set.
         if not doc.user_data and is_filling():
             self._cache.put(key, DocBin(docs=[doc]).to_bytes())
         return doc
+
+    def finished(self, doc: "Doc") -> "Doc":
+        """Few rules read entities, which take a third of a pipeline's time."""
+        for name in self._last_step():
+            doc = self._nlp.get_pipe(name)(doc)
+        return doc
+
+    def _last_step(self) -> list[str]:
+        return [name for name in self._nlp.pipe_names[-1:] if self._nlp.get_pipe_meta(name).factory == "ner"]
 
     @cached_property
     def _nlp(self) -> "Language":

@@ -20,7 +20,7 @@ Ints = NDArray[np.int64]
 _SMALLEST = 1e-80
 _LOG_SMALLEST = float(np.log(_SMALLEST))
 # Paths whose scores differ by less are tied. The lower tag index wins a tie, and O has index 0.
-_TIE = 1e-9
+TIE = 1e-9
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -237,7 +237,7 @@ def _viterbi(unary: Floats, transitions: Floats, transition_ids: Ints, offsets: 
             peak, is_last = -np.inf, t + 1 == offsets[sequence + 1]
             for i in range(num_tags):
                 onward = 0.0 if is_last else transitions[transition_ids[t + 1], i, path[t + 1]]
-                if scores[t, i] + onward > peak + _TIE:
+                if scores[t, i] + onward > peak + TIE:
                     peak, path[t] = scores[t, i] + onward, i
     return path
 

@@ -22,22 +22,22 @@ class Decoded:
         self._is_edge[offsets] = True
         self._inside = inside = np.flatnonzero(path)  # Most tokens are O, and need no look.
         self._begins = self._is_edge[inside] | ~tag_set.continuations[path[inside - 1], path[inside]]
-        self._starts, self._ends = inside[self._begins], inside[np.roll(self._begins, -1)] + 1
+        self.starts, self.ends = inside[self._begins], inside[np.roll(self._begins, -1)] + 1
 
     def spans(self) -> list[list[Span]]:
         """For each sequence, counted from its start."""
-        origins = self._offsets[np.searchsorted(self._offsets, self._starts, side="right") - 1]
+        origins = self._offsets[np.searchsorted(self._offsets, self.starts, side="right") - 1]
         types = [split_tag(tag)[1] for tag in self._tag_set.tags]
-        labels = [types[tag] for tag in self._path[self._starts].tolist()]
-        starts, ends = (self._starts - origins).tolist(), (self._ends - origins).tolist()
-        return self._by_sequence(as_spans(zip(starts, ends, labels, strict=True)))
+        labels = [types[tag] for tag in self._path[self.starts].tolist()]
+        starts, ends = (self.starts - origins).tolist(), (self.ends - origins).tolist()
+        return self.by_sequence(as_spans(zip(starts, ends, labels, strict=True)))
 
     def probabilities(self, unary: Floats, pairwise: Floats) -> list[list[float]]:
         """That each span's tokens have their tags, and no neighbour extends it.
 
         Row t of `pairwise` is tokens t - 1 and t.
         """
-        path, inside, starts, ends = self._path, self._inside, self._starts, self._ends
+        path, inside, starts, ends = self._path, self._inside, self.starts, self.ends
         extends, first, last = self._tag_set.continuations, path[starts], path[ends - 1]
         steps = ratio(pairwise[inside, path[inside - 1], path[inside]], unary[inside - 1, path[inside - 1]])
         steps[self._begins] = unary[starts, first]
@@ -47,8 +47,8 @@ class Decoded:
         ]
         whole = np.multiply.reduceat(steps, np.flatnonzero(self._begins))
         alone = (1 - ratio(from_left, unary[starts, first])) * (1 - ratio(to_right, unary[ends - 1, last]))
-        return self._by_sequence((whole * alone).tolist())
+        return self.by_sequence((whole * alone).tolist())
 
-    def _by_sequence(self, values: list[T]) -> list[list[T]]:
-        bounds = np.searchsorted(self._starts, self._offsets).tolist()
+    def by_sequence(self, values: list[T]) -> list[list[T]]:
+        bounds = np.searchsorted(self.starts, self._offsets).tolist()
         return [values[start:end] for start, end in itertools.pairwise(bounds)]

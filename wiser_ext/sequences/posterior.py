@@ -37,8 +37,15 @@ class Posterior:
         return whole
 
     def cut(self, start: int, end: int) -> "Posterior":
-        """The marginals of tokens `start` to `end`, of which there is at least one."""
-        return Posterior(self.labels, self.unary[start:end], self.pairwise[start : end - 1])
+        """The marginals of tokens `start` to `end`."""
+        return Posterior(self.labels, self.unary[start:end], self.pairwise[start : max(end - 1, start)])
+
+    def has_length(self, length: int) -> bool:
+        return (len(self.unary), len(self.pairwise)) == (length, max(length - 1, 0))
+
+    def expected(self, by_pair: Probabilities) -> Probabilities:
+        """(T - 1,) the expectation of a (K, K) function of each two neighbours' tags."""
+        return self.pairwise.reshape(-1, by_pair.size) @ by_pair.ravel().astype(self.pairwise.dtype)
 
     def convert(self, tag_set: TagSet) -> "Posterior":
         """Exact marginals of the same spans in `tag_set`, from marginals over the tags of any scheme.
@@ -46,7 +53,7 @@ class Posterior:
         A BIO or BILUO tag also says whether the tokens beside it are in its entity. In a Markov chain the
         token before a pair depends only on the pair's first token, and the token after only on its second.
         """
-        if self.labels == tag_set.tags and not tag_set.marks_beginnings:
+        if self.labels == tag_set.tags and (not tag_set.marks_beginnings or self._is_whole(tag_set)):
             return self
         bio = tag_set.as_bio
         unary, pairwise = self._in_bio(bio)
@@ -62,6 +69,12 @@ class Posterior:
         pairs = pairwise[:, same][:, :, same] * tag_set.allowed_transitions * right[1:, None, :]
         return Posterior(tag_set.tags, unary[:, same] * right, pairs)
 
+    def _is_whole(self, tag_set: TagSet) -> bool:
+        """Whether it neither starts nor ends inside an entity."""
+        return not (
+            self.unary[:1, ~tag_set.allowed_starts].any() or self.unary[-1:, ~tag_set.allowed_ends].any()
+        )
+
     def _in_bio(self, bio: TagSet) -> tuple[Probabilities, Probabilities]:
         if all(split_tag(label)[0] in "OI" for label in self.labels):
             tags = _membership(list(map(_as_io, self.labels)), bio.as_io)
@@ -76,6 +89,43 @@ class Posterior:
         begun = _membership([tag.replace("I-", "B-", 1) if tag[0] == "I" else tag for tag in bio.tags], bio)
         unary[:1], pairwise[:1] = unary[:1] @ begun, begun.T @ pairwise[:1]
         return unary, pairwise
+
+
+class SparsePosterior(Posterior):
+    """For many tags. It keeps the pairwise marginals that are not next to 0, and expands them when asked."""
+
+    cells: NDArray[np.int64]  # In order: positions in the flattened `pairwise`.
+    values: Probabilities
+
+    def __init__(
+        self, labels: list[str], unary: Probabilities, cells: NDArray[np.int64], values: Probabilities
+    ) -> None:
+        vars(self).update(labels=labels, unary=unary, cells=cells, values=values)
+
+    @property
+    def pairwise(self) -> Probabilities:
+        pairwise = np.zeros((max(len(self.unary) - 1, 0), len(self.labels), len(self.labels)), np.float32)
+        pairwise.flat[self.cells] = self.values
+        return pairwise
+
+    def cut(self, start: int, end: int) -> "SparsePosterior":
+        size = len(self.labels) ** 2
+        kept = slice(*np.searchsorted(self.cells, [start * size, (end - 1) * size]))
+        return SparsePosterior(
+            self.labels, self.unary[start:end], self.cells[kept] - start * size, self.values[kept]
+        )
+
+    def has_length(self, length: int) -> bool:
+        bounds = np.r_[-1, self.cells, max(length - 1, 0) * len(self.labels) ** 2]
+        return (
+            len(self.unary) == length
+            and len(self.cells) == len(self.values)
+            and bool(np.all(np.diff(bounds) > 0))
+        )
+
+    def expected(self, by_pair: Probabilities) -> Probabilities:
+        rows, pairs = np.divmod(self.cells, by_pair.size)
+        return np.bincount(rows, self.values * by_pair.flat[pairs], max(len(self.unary) - 1, 0)).astype(float)
 
 
 def with_beginnings(

@@ -17,6 +17,7 @@ def with_first_defaults(config: Config) -> Config:
             config[key] = reader_with_first_defaults(config[key])
     for _, embedder in _transformers(config):
         embedder.setdefault("tokenizer_kwargs", {"do_lower_case": None})
+        embedder.setdefault("precision", "fp32")
     return config
 
 

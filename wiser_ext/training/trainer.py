@@ -1,5 +1,6 @@
 """The training loop."""
 
+import dataclasses
 import datetime
 import logging
 import math
@@ -17,12 +18,14 @@ from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.example_file import lengths_of
+from wiser_ext.data.example_file import ExampleFile, lengths_of
 from wiser_ext.data.examples import Example
 from wiser_ext.models.devices import choose_device
 from wiser_ext.models.regularizers import name_pattern
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.sequences.metrics import with_prefix
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.tagging.data_loader import DataLoader
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import Weights, copy_weights
@@ -121,10 +124,20 @@ class Trainer(Registrable):
         job.precompute(job.train)
         job.precompute(job.validation)
         job.group.broadcast_weights(model)
-        return _Run(self, job).finish()
+        return _Run(self, dataclasses.replace(job, train=_in_tags_of(model.tag_set, job.train))).finish()
 
 
 Trainer.register("gradient_descent")(Trainer)
+
+
+def _in_tags_of(tag_set: TagSet, examples: Sequence[Example]) -> Sequence[Example]:
+    """Converts the posteriors once, and not in every epoch. Sparse ones would grow too large."""
+    return ExampleFile(
+        dataclasses.replace(example, posterior=example.posterior.convert(tag_set))
+        if type(example.posterior) is Posterior
+        else example
+        for example in examples
+    )
 
 
 class _Run:

@@ -28,7 +28,11 @@ def label_sections(
     return {
         "model": model.registered_name(),
         "counts": {name: len(documents) for name, documents in splits.items()},
-        "rules": list(map(asdict, rule_rows(model, votes, RuleCounts.of(train, votes), [dev]))),
+        "rules": list(
+            map(
+                asdict, rule_rows(model, votes, RuleCounts.of([one.posterior for one in train], votes), [dev])
+            )
+        ),
         "phrases": unvoted_phrases(train),
         "disputes": disputed_spans(train),
         "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],

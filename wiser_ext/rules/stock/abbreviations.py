@@ -15,6 +15,7 @@ _SPELT_OUT = re.compile(r"(?<![\w-])(\w[\w-]{0,8}\w)\s*[(\[]\s*([^()\[\];]{6,300
 _WORD = re.compile(r"[^\W_]+")
 _CLAUSE_END = re.compile(r".*(?:[;:()]|\.\s)", re.DOTALL)
 _LONGEST_DEFINITION = 300
+_PREPOSITIONS = frozenset("against by for from in of to with".split())
 
 
 class Definition(NamedTuple):
@@ -89,10 +90,12 @@ class AbbreviationRule(TaggingRule):
 
     def apply_instance(self, instance: Instance) -> list[Span]:
         spans = [span for rule in reversed(self._rules) for span in instance.spans(rule)]
-        label_ending_at = {span.end: span.label for span in spans if span.label != OUTSIDE}
+        ending_at = {span.end: span for span in spans if span.label != OUTSIDE}
         forms, defined = TermIndex(uncased=False), set()
         for short_form, start, end in find_definitions(instance):
-            label = label_ending_at.get(end, OUTSIDE)
+            voted_from, _, label = ending_at.get(end, Span(start, end, OUTSIDE))
+            if _PREPOSITIONS.intersection(instance.words[start:voted_from]):
+                continue  # The last words do not name the thing, as in "response to chemotherapy".
             if short_form in defined or (label == OUTSIDE and not (self._others_outside and start < end)):
                 continue
             defined.add(short_form)

@@ -3,17 +3,17 @@
 import bisect
 import itertools
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from wiser_ext.config.bounds import Probability
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.tokenizers import load_pipeline
+from wiser_ext.encoders.service import Encoder, Vectors
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
+from wiser_ext.rules.stock.encoded import EncoderRule
 from wiser_ext.sequences.spans import OUTSIDE, Span, spans_from_tags
 
 
@@ -46,7 +46,7 @@ class SpacyVoter(_Voter):
 
 
 @Rule.register("huggingface_tagger")
-class HuggingFaceVoter(_Voter):
+class HuggingFaceVoter(EncoderRule, _Voter):
     """Votes for the spans of a token-classification model whose words all reach `min_confidence`."""
 
     def __init__(
@@ -58,31 +58,20 @@ class HuggingFaceVoter(_Voter):
         helper: bool = False,
     ) -> None:
         super().__init__(name, type_map, helper)
-        self._source = str(expand_path(model_name))
+        self._encoder = Encoder(model_name, first_piece_only=True, is_tagger=True)
         self._min_confidence = min_confidence
-        self._saved = folder_stamp(Path(self._source))  # So that a model trained again votes again.
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
-        import torch
-
-        encoder, model = self._encoder_and_model
-        sentences = encoder.split([instance.words[start:end] for start, end in instance.sentences])
-        with torch.inference_mode():
-            logits = torch.cat(encoder.encode(model, sentences))[:, 0]
-        confidences, best = logits.softmax(dim=-1).max(dim=-1)
-        spans = spans_from_tags([model.config.id2label[tag] for tag in best.tolist()])
+        logits, config = self._summary_of(instance), self._encoder.config_and_tokenizer[0]
+        confidences = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+        spans = spans_from_tags([config.id2label[tag] for tag in logits.argmax(axis=1).tolist()])
         return self._votes(s for s in spans if confidences[s.start : s.end].min() >= self._min_confidence)
 
+    def _summary(self, instance: Instance, vectors: Vectors) -> np.ndarray:
+        return vectors.astype(np.float32)
+
     def _settings(self) -> list[object]:
-        return [self._source, self._saved, self._type_map, self._min_confidence]
-
-    @cached_property
-    def _encoder_and_model(self) -> tuple[Any, Any]:
-        from wiser_ext.encoders import pretrained
-
-        return pretrained.word_encoder(self._source, first_piece_only=True), pretrained.pretrained_tagger(
-            self._source
-        )
+        return [self._encoder.identity(), self._type_map, self._min_confidence]
 
 
 @Rule.register("partial_labels")
