@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import scale
 from benchmarks.measure import HEADER, compare
 
-_GROUPS = ("label_model", "chain", "dictionary", "crf", "epoch", "prediction")
+_GROUPS = ("label_model", "chain", "dictionary", "crf", "epoch", "prediction", "released")
 
 
 def _hardware() -> str:

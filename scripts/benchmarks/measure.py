@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import resource
 import statistics
 import tempfile
 import time
@@ -34,6 +35,7 @@ class Case:
     rounds: int = 7
     calls: int = 1  # In a round.
     warms_up: bool = True
+    runs_commands: bool = False  # Then their CPU time and their memory count.
 
 
 _contender: list[Contender] = []
@@ -47,16 +49,23 @@ def _prepare(make: Callable[[], Contender], cache: str) -> None:
     _contender.append(make())
 
 
-def _run(calls: int) -> tuple[float, Any]:
+def _run(calls: int, runs_commands: bool = False) -> tuple[float, Any]:
     work, output = _contender[0]
-    started = time.perf_counter()
+    clock = (
+        (lambda: os.times().children_user + os.times().children_system)
+        if runs_commands
+        else time.perf_counter
+    )
+    started = clock()
     for _ in range(calls):
         result = work()
-    return (time.perf_counter() - started) / calls, output(result)
+    return (clock() - started) / calls, output(result)
 
 
-def _peak_megabytes() -> float:
+def _peak_megabytes(runs_commands: bool) -> float:
     """Linux's own count, which unlike `getrusage` owes nothing to the parent process."""
+    if runs_commands:
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     with contextlib.suppress(OSError), open("/proc/self/status") as status:  # noqa: PTH123
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
     return psutil.Process().memory_info().rss / 2**20
@@ -79,9 +88,12 @@ def compare(case: Case) -> str:
                 processes[name].submit(_run, 1).result()
         for _ in range(case.rounds):
             for name, process in processes.items():
-                taken, outputs[name] = process.submit(_run, case.calls).result()
+                taken, outputs[name] = process.submit(_run, case.calls, case.runs_commands).result()
                 seconds[name].append(taken)
-        peaks = {name: process.submit(_peak_megabytes).result() for name, process in processes.items()}
+        peaks = {
+            name: process.submit(_peak_megabytes, case.runs_commands).result()
+            for name, process in processes.items()
+        }
     medians = {name: statistics.median(values) for name, values in seconds.items()}
     verdicts = {name: case.check(outputs[""], outputs[name]) for name in case.peers}
     peer = min(case.peers, key=medians.__getitem__)

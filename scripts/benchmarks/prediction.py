@@ -5,10 +5,11 @@ from functools import partial
 import torch
 import transformers
 
-from benchmarks.measure import Case, Contender, equal
+from benchmarks.measure import Case, Contender
 from wiser_ext import Model, read_documents
 from wiser_ext.config.recipe import check
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
+from wiser_ext.encoders.precision import uses_bf16
 from wiser_ext.tagging.loading import tagger_for
 
 _MODEL, _SENTENCES = "dslim/bert-base-NER", 256
@@ -41,10 +42,10 @@ def _ours() -> Contender:
     )
 
 
-def _pipeline(batch_size: int, sorts: bool) -> Contender:
+def _pipeline(batch_size: int, dtype: torch.dtype) -> Contender:
     texts = _texts()
-    pipeline = transformers.pipeline("ner", _MODEL, aggregation_strategy="first", device="cpu")
-    given = sorted(texts, key=len) if sorts else texts
+    pipeline = transformers.pipeline("ner", _MODEL, aggregation_strategy="first", device="cpu", dtype=dtype)
+    given = sorted(texts, key=len)
     return Contender(
         lambda: dict(zip(given, pipeline(given, batch_size=batch_size), strict=True)),
         lambda found: [
@@ -53,18 +54,23 @@ def _pipeline(batch_size: int, sorts: bool) -> Contender:
     )
 
 
+def _agreement(ours: list[list[tuple]], peers: list[list[tuple]]) -> str:
+    """bf16 may tip a close call."""
+    same = sum(own == other for own, other in zip(ours, peers, strict=True))
+    if same < 0.98 * len(ours):
+        raise AssertionError("The outputs differ.")
+    return f"equal on {same} sentences"
+
+
 CASES = [
     Case(
-        f"Tagging {_SENTENCES} sentences with BERT-base",
+        f"Tagging {_SENTENCES} sentences with BERT-base, in {'bf16' if uses_bf16('auto', 'cpu') else 'fp32'}",
         _ours,
-        {
-            f"`pipeline`, batches of {size}{', sorted by length' * sorts}": partial(_pipeline, size, sorts)
-            for size in ((16,) if sorts else (8, 32))
-        },
-        equal,
-        "" if sorts else "1.2, 2",
+        {f"`pipeline` in {name}, sorted by length": partial(_pipeline, 16, dtype)},
+        _agreement,
+        targets,
         rounds=3,
         warms_up=False,
     )
-    for sorts in (False, True)
+    for name, dtype, targets in (("fp32", torch.float32, "2, 3"), ("bf16", torch.bfloat16, ""))
 ]

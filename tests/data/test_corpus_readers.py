@@ -122,7 +122,7 @@ def test_wrench_names_its_rules_from_the_meta_file(write):
         (json.dumps({"5": ENTRY | {"label": ["B-X", "O"]}}), "entry '5'.*start, end, type"),
         (json.dumps({"5": ENTRY, "6": {}}), "entry '6'"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_faults_are_named(write, content, message):
     with pytest.raises(WiserError, match=message):

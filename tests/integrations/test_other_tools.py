@@ -2,8 +2,7 @@ import json
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import SAMPLE, small_config
 
 import wiser_ext

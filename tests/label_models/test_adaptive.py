@@ -2,8 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import all_paths, corpus, marginals_of, random_markov_chain
 
 from wiser_ext import AdaptiveHMM, Document, LabelModel, MajorityVote, Span, Votes, WiserError, read_documents

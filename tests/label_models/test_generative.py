@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import all_paths, marginals_of
 
 from wiser_ext import HMM, LinkedHMM, NaiveBayes

@@ -4,8 +4,7 @@ import json
 import pytest
 import torch
 import transformers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import small_config
 
 import wiser_ext

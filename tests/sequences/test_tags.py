@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from seqeval import metrics as seqeval
 from seqeval.scheme import BILOU, IOB2
 from support import all_paths, marginals_of, random_markov_chain

@@ -1,8 +1,7 @@
 import re
 import unicodedata
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from wiser_ext.terms.term_index import Atoms, TermIndex
 

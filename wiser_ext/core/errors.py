@@ -5,7 +5,15 @@ from collections.abc import Iterable
 
 
 class WiserError(Exception):
-    """A mistake in the input. The message names the cause and the fix."""
+    """A mistake in the input. The message names the cause and the fix.
+
+    Examples:
+        >>> try:
+        ...     read_documents("missing.txt")
+        ... except WiserError as error:
+        ...     print(error)
+        missing.txt does not exist...
+    """
 
 
 class ConfigError(WiserError):

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wiser_ext.data.display import document_html
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
@@ -25,22 +27,44 @@ class Links(NamedTuple):
 
 @dataclass
 class Document:
-    """Spans count tokens, with the end excluded. Without `text`, the tokens are joined by spaces."""
+    """One text, with its gold, votes and predictions. Spans count tokens, with the end excluded.
+
+    Args:
+        id: Names it in messages and outputs.
+        tokens: Its words.
+        text: What the tokens were cut from. Without it, they are joined by spaces.
+        token_offsets: Each token's range of characters. Without them, the tokens are looked for in `text`.
+        sentence_starts: The first token of each sentence.
+        spans: Gold. None is unlabelled, and `[]` is no entities.
+        unaligned_spans: Gold that the tokens cannot express, in characters.
+        tag_votes: Each tagging rule's spans.
+        link_votes: Each linking rule's SAME and DIFF positions.
+        posterior: Marginals over tags, with `labels`, `unary` and `pairwise`.
+        predicted_spans: The most probable spans.
+        predicted_confidences: The probability of each.
+        metadata: The record's other keys, which are written back as given.
+        predicate: The token whose semantic roles the spans are.
+
+    Examples:
+        >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
+        >>> document.character_range(document.spans[0])
+        (10, 17)
+    """
 
     id: str
     tokens: list[str]
     text: str = ""
     token_offsets: list[tuple[int, int]] = field(default_factory=list)
     sentence_starts: list[int] = field(default_factory=list)
-    spans: list[Span] | None = None  # Gold. None is unlabelled; [] is no entities.
-    unaligned_spans: list[Span] = field(default_factory=list)  # Gold that misses the tokens, in characters.
+    spans: list[Span] | None = None
+    unaligned_spans: list[Span] = field(default_factory=list)
     tag_votes: dict[str, list[Span]] = field(default_factory=dict)
     link_votes: dict[str, Links] = field(default_factory=dict)
     posterior: Posterior | None = None
     predicted_spans: list[Span] | None = None
     predicted_confidences: list[float] = field(default_factory=list)
-    metadata: dict[str, Any] = field(default_factory=dict)  # The record's other keys, written back as given.
-    predicate: int | None = None  # The token whose semantic roles the spans are.
+    metadata: dict[str, Any] = field(default_factory=dict)
+    predicate: int | None = None
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -91,8 +115,9 @@ class Document:
 
 
 def _joined(tokens: list[str]) -> list[tuple[int, int]]:
-    starts = itertools.accumulate((len(token) + 1 for token in tokens), initial=0)
-    return [(start, start + len(token)) for start, token in zip(starts, tokens, strict=False)]
+    lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    ends = (lengths + 1).cumsum() - 1
+    return list(zip((ends - lengths).tolist(), ends.tolist(), strict=True))
 
 
 def _find_tokens(tokens: list[str], text: str) -> list[tuple[int, int]]:

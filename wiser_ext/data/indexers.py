@@ -17,7 +17,15 @@ MAX_CHARACTERS = 64
 
 
 class TokenIndexer(Registrable):
-    """Arrays have the names that AllenNLP's indexers give them, so embedders can take either."""
+    """Turns sentences into the integer arrays that an embedder takes. A subclass implements `count` and
+    `index`.
+
+    Arrays have the names that AllenNLP's indexers give them, so embedders can take either.
+
+    Examples:
+        >>> TokenIndexer.by_name("single_id")(lowercase_tokens=True).namespace
+        'tokens'
+    """
 
     default_type = "single_id"
 

@@ -37,7 +37,14 @@ def write_tables(tables: Iterable[pa.Table], target: Path | io.BytesIO) -> None:
     first = next(tables := iter(tables), to_table([]))
     labels: list[str] = next(filter(None, first["labels"].to_pylist()), [])
     schema = first.schema.with_metadata({STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
-    with pq.ParquetWriter(target, schema, compression="zstd", write_page_checksum=True) as writer:
+    with pq.ParquetWriter(
+        target,
+        schema,
+        compression="zstd",
+        write_page_checksum=True,
+        write_statistics=False,
+        use_dictionary=False,
+    ) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table)
 

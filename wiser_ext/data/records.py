@@ -1,6 +1,8 @@
 """The JSONL record: a document as plain values, checked on the way in."""
 
+import itertools
 import json
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +13,7 @@ from wiser_ext.core.json_stream import whole
 from wiser_ext.data.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
 from wiser_ext.data.tokenizers import Tokenizer
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
 
 Record = dict[str, Any]
 
@@ -134,6 +136,8 @@ def _token_offsets(record: Record, num_tokens: int, num_characters: int) -> list
 
 
 def _spans(value: object, key: str, length: int | None) -> list[Span]:
+    if length is not None and (plain := _plain_spans(_typed(value, list, key), length)) is not None:
+        return plain
     spans = []
     for item in _typed(value, list, key):
         try:
@@ -156,16 +160,33 @@ def _spans(value: object, key: str, length: int | None) -> list[Span]:
     return spans
 
 
+def _plain_spans(items: list[Any], length: int) -> list[Span] | None:
+    """Checks all at once, which is far quicker. None if any needs mending or a message."""
+    if not items:
+        return []
+    try:
+        starts, ends, labels = zip(*items, strict=True)
+        is_plain = all(label and label == label.strip() and label.isprintable() for label in set(labels))
+    except (TypeError, ValueError, AttributeError):
+        return None
+    if not is_plain or {*map(type, starts), *map(type, ends)} != {int}:
+        return None
+    is_within = min(starts) >= 0 and max(ends) <= length and all(map(operator.lt, starts, ends))
+    return as_spans(items) if is_within else None
+
+
 def _tag_votes(value: object, key: str, length: int) -> list[Span]:
     items = _typed(value, list, key)
-    for index, item in enumerate(items):
-        if isinstance(item, list) and len(item) == 3 and isinstance(item[2], list):
-            items[index] = [*item[:2], TYPE_SEPARATOR.join(_list_of(item[2], str, key))]
-    spans = _spans(items, key, length)
-    for label in {span.label for span in spans}:
+    if (spans := _plain_spans(items, length)) is None:
+        for index, item in enumerate(items):
+            if isinstance(item, list) and len(item) == 3 and isinstance(item[2], list):
+                items[index] = [*item[:2], TYPE_SEPARATOR.join(_list_of(item[2], str, key))]
+        spans = _spans(items, key, length)
+    labels = set(map(operator.itemgetter(2), spans))
+    for label in labels:
         if not all(map(str.strip, label.split(TYPE_SEPARATOR))):
             raise ValueError(f"'{key}' votes for {label!r}. Name a type on each side of '{TYPE_SEPARATOR}'.")
-    if len({span.label for span in spans}) > 1:
+    if len(labels) > 1 and any(one.end > other.start for one, other in itertools.pairwise(spans)):
         by_label = {
             label: [span for span in spans if span.label == label] for label in {s.label for s in spans}
         }
@@ -191,7 +212,7 @@ def _links(value: object, key: str, length: int) -> Links:
 
 def _positions(value: object, key: str, lowest: int, length: int) -> list[int]:
     positions = _list_of(value, int, key)
-    for position in positions:
+    for position in [min(positions), max(positions)] if positions else []:
         if not lowest <= position < length:
             raise ValueError(f"'{key}' holds {position}. Use token positions from {lowest} to {length - 1}.")
     return positions

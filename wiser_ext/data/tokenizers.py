@@ -30,6 +30,13 @@ _LONG_WORD = re.compile(r"(?<!\S)(?=\S{500})\S*")
 
 
 class Tokenizer(Registrable):
+    """Cuts a text into tokens and sentences. A subclass implements `tokenize`.
+
+    Examples:
+        >>> Tokenizer.by_name("spacy")().tokenize("1", "It works.").tokens
+        ['It', 'works', '.']
+    """
+
     default_type = "spacy"
 
     def tokenize(self, document_id: str, text: str) -> Document:

@@ -29,16 +29,28 @@ _SEED_MISSES = 0.03
 _SEED_INVENTS = 1e-3
 _CONVERGED_PER_TOKEN = 1e-6
 _STEPS_WITH_LINKS = 3
+# A fit that after so many steps has so many times the allowed misfit is given up.
+_FIRST_LOOK, _HOPELESS = 6, 5
 _SEED_DECIDES = 20.0
 
 
 @LabelModel.register("adaptive_hmm")
 class AdaptiveHMM(ShardedLabelModel):
-    """Learns freely where the rules prove to err independently, and otherwise stays near a seed labelling.
+    """The default label model. It learns each rule's accuracy if the rules prove to err independently, and
+    otherwise keeps near a weighted vote.
 
-    `max_misfit` is how much dependence a free fit may leave unexplained. `promote_links` lets a linking
-    rule that mostly links entities vote for them. `split_adjacent` keeps apart what one rule keeps apart.
-    The votes of `trusted_rules`, such as people's labels, overrule all others.
+    Args:
+        max_misfit: How much dependence between rules a free fit may leave unexplained.
+        max_iterations: Of the free fit. 0 always keeps to the vote.
+        promote_links: Let a linking rule that mostly links entities vote for them.
+        split_adjacent: Keep neighbouring entities apart where one rule does.
+        trusted_rules: Rules whose votes overrule all others, such as people's labels.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = AdaptiveHMM().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
     """
 
     scheme = "BIO"
@@ -156,19 +168,25 @@ class AdaptiveHMM(ShardedLabelModel):
         layout, agreement = shards.layout, tally.overlaps()
         if not self.max_iterations or not independence.is_testable(tally.for_entity > 0, agreement):
             return None
+
+        def misfit(tables: Tables) -> float:
+            together = shards.sum(partial(independence.Cooccurrence.of, tables=tables, weights=weights))
+            return independence.misfit(together, tables, agreement)
+
         counts, last = shards.sum(partial(_counts_by_agreement, weights)), -np.inf
-        for _ in range(self.max_iterations):
+        for iteration in range(1, self.max_iterations + 1):
             # Links are left out at first: their runs would draw the entity tags to themselves.
             tables = Tables.estimate(OutputCounts.of(layout, counts)).without_links()
             counts = shards.sum(partial(tables.expected_counts, weights=weights))
             if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.vote_counts.tokens:
                 break
             last = counts.log_partition
-        if self.max_misfit < 1:
-            together = shards.sum(partial(independence.Cooccurrence.of, tables=tables, weights=weights))
-            misfit = independence.misfit(together, tables, agreement)
-            if misfit > self.max_misfit or not independence.has_witnesses(layout, counts, agreement):
+            if iteration == _FIRST_LOOK and misfit(tables) > _HOPELESS * self.max_misfit:
                 return None
+        if self.max_misfit < 1 and (
+            misfit(tables) > self.max_misfit or not independence.has_witnesses(layout, counts, agreement)
+        ):
+            return None
         for _ in range(_STEPS_WITH_LINKS if layout.linking_rules else 0):
             counts = shards.sum(
                 partial(Tables.estimate(OutputCounts.of(layout, counts)).expected_counts, weights=weights)

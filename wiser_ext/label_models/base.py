@@ -26,8 +26,17 @@ FORMAT = Format("wiser label model", 2)
 class LabelModel(Registrable):
     """Combines votes into a posterior over tags.
 
-    A subclass implements `infer`. One that learns also implements `learn`, `state` and `set_state`,
-    and keeps each constructor argument in an attribute of the same name, so that it can be saved.
+    A subclass implements `infer`. One that learns also implements `learn`, `state` and `set_state`, and keeps
+    each constructor argument in an attribute of the same name, so that it can be saved.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = LabelModel.by_name("adaptive_hmm")().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
+        >>> model.save("label_model.json")
+        >>> LabelModel.load("label_model.json").entity_types
+        ['Condition', 'Drug']
     """
 
     default_type = "adaptive_hmm"

@@ -37,9 +37,19 @@ class _ExpectedCounts(NamedTuple):
 class LinkedHMM(ShardedLabelModel):
     """The linked hidden Markov model of Safranchik, Luo and Bach (2020).
 
-    `acc_prior` pulls accuracies towards `init_acc`, and `balance_prior` pulls the start and transition
-    probabilities towards uniform. Both are pseudo-counts per training token. `outside_lean` leans the
-    posterior to O on tokens that no entity vote reaches; 0 gives the paper's posterior.
+    Args:
+        init_acc: Where each rule's accuracy starts.
+        acc_prior: Pulls accuracies towards `init_acc`, in pseudo-counts per training token.
+        balance_prior: Pulls the start and transition probabilities towards uniform, in the same unit.
+        outside_lean: Leans the posterior to O on tokens that no entity vote reaches. 0 gives the paper's
+            posterior.
+        max_iterations: Of expectation maximisation.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = LinkedHMM().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
     """
 
     search_grid: ClassVar = {
@@ -141,14 +151,29 @@ class LinkedHMM(ShardedLabelModel):
 
 @LabelModel.register("hmm")
 class HMM(LinkedHMM):
-    """The linked HMM without linking rules."""
+    """The linked HMM without linking rules. It has the arguments of `LinkedHMM`.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = HMM().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
+    """
 
     _uses_links = False
 
 
 @LabelModel.register("naive_bayes")
 class NaiveBayes(HMM):
-    """The HMM with independent tags: every token draws its tag from one class prior."""
+    """The HMM with independent tags: every token draws its tag from one class prior. It has the arguments of
+    `LinkedHMM`.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = NaiveBayes().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
+    """
 
     def _tag_distribution(self, counts: _ExpectedCounts, strength: float) -> tuple[Floats, Floats]:
         prior = _towards_uniform(counts.tags, strength)

@@ -18,18 +18,35 @@ from wiser_ext.sequences.spans import OUTSIDE
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """N documents of T tokens in all, end to end. Of the K tags, 0 is O and the rest are `entity_types`."""
+    """What a label model sees: N documents of T tokens in all, end to end. Of the K tags, 0 is O and the rest
+    are `entity_types`.
+
+    Args:
+        entity_types: The K - 1 types.
+        offsets: (N + 1,) where each document starts, and T.
+        tagging_rules: Their names.
+        tags: (T, tagging rules) a row of `choices`. 0 abstains, and k + 1 votes for tag k alone.
+        choices: (V, K) the tags that each code votes for.
+        linking_rules: Their names.
+        links: (T, linking rules) 1 (SAME), -1 (DIFF) or 0, on a token and the one before.
+        span_starts: (T, tagging rules) where a vote starts. Without it, each run of a code is one vote.
+        sentences: The T words, for a label model that reads the text.
+
+    Examples:
+        >>> document = Document("1", ["Take", "aspirin"], tag_votes={"drugs": [Span(1, 2, "Drug")]})
+        >>> Votes.from_documents([document]).tags.tolist()
+        [[0], [2]]
+    """
 
     entity_types: list[str]
-    offsets: Ints  # (N + 1,)
+    offsets: Ints
     tagging_rules: list[str]
-    tags: Codes  # (T, tagging rules): a row of `choices`. 0 abstains, and k + 1 votes for tag k alone.
-    choices: NDArray[np.bool_]  # (V, K): the tags that each code votes for
+    tags: Codes
+    choices: NDArray[np.bool_]
     linking_rules: list[str]
-    links: NDArray[np.int8]  # (T, linking rules): 1 (SAME), -1 (DIFF) or 0, on this token and the one before
-    # (T, tagging rules). Without it, each run of a code is a span.
+    links: NDArray[np.int8]
     span_starts: NDArray[np.bool_] | None = None
-    sentences: Sequence[Sequence[str]] | None = None  # The T words, for a label model that reads the text.
+    sentences: Sequence[Sequence[str]] | None = None
 
     @classmethod
     def from_documents(
@@ -76,7 +93,12 @@ class Votes:
             span_starts,
         )
 
-    from_ballots = from_sparse  # Its name in the first release.
+    @classmethod
+    def from_ballots(
+        cls, ballots: SparseVotes, entity_types: Sequence[str] | None = None, roster: VoteSchema | None = None
+    ) -> "Votes":
+        """The first release's name for `from_sparse`."""
+        return cls.from_sparse(ballots, entity_types, roster)
 
     @property
     def num_tokens(self) -> int:

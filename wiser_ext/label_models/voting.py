@@ -9,7 +9,14 @@ from wiser_ext.sequences.chain import Floats, Ints
 
 @LabelModel.register("majority_vote")
 class MajorityVote(ShardedLabelModel):
-    """The tag with the most votes is certain. Ties and unvoted tokens are O."""
+    """The tag with the most votes is certain. Ties and unvoted tokens are O.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = MajorityVote().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
+    """
 
     def infer(self, votes: Votes) -> Inference:
         path = _winners(_tally(votes))
@@ -19,7 +26,14 @@ class MajorityVote(ShardedLabelModel):
 
 @LabelModel.register("unweighted_vote")
 class UnweightedVote(ShardedLabelModel):
-    """A tag's probability is its share of the votes. Unvoted tokens are O."""
+    """A tag's probability is its share of the votes. Unvoted tokens are O.
+
+    Examples:
+        >>> documents = apply_rules(["rules.sample"], read_documents("data/sample/train.txt"))
+        >>> model = UnweightedVote().fit(documents)
+        >>> model.label(apply_rules(["rules.sample"], ["She takes aspirin."]))[0].predicted_spans
+        [Span(start=2, end=3, label='Drug')]
+    """
 
     def infer(self, votes: Votes) -> Inference:
         tally = _tally(votes)

@@ -38,7 +38,25 @@ def label(
     scheduler: str | None = None,
     recover: bool = False,
 ) -> dict[str, Any]:
-    """Writes the posterior datasets, the label model and its scores, and returns the scores."""
+    """Applies the rules, fits the label model, and writes it with the posterior datasets.
+
+    Args:
+        config: The path of a jsonnet experiment, or a dictionary.
+        serialization_dir: The folder to write to.
+        overrides: Changes to the config, by dotted keys.
+        force: Delete what an earlier run wrote to the folder.
+        workers: So many processes share the shards.
+        scheduler: The address of a dask cluster that shares them.
+        recover: Go on with an interrupted run.
+
+    Returns:
+        The label model's scores on each split that has gold.
+
+    Examples:
+        >>> metrics = label("configs/sample/bilstm_crf.jsonnet", "runs/labels")
+        >>> metrics["validation_f1-measure-overall"] > 0.5
+        True
+    """
     loaded, folder = load_config(config, overrides), Path(serialization_dir)
     return label_and_compare(loaded, folder, force, Workers(workers, scheduler), recover).metrics
 
@@ -119,4 +137,4 @@ def _texts(shards: list) -> Iterator[tuple[str, str]]:
 
 
 def _documents(shards: list) -> Iterator[Document]:
-    return (document for shard in shards for document in shard.documents())
+    return (document for shard in shards for document in shard.documents(with_votes=False))

@@ -58,8 +58,13 @@ class VotedShard:
     def table(self) -> pa.Table:
         return pa.ipc.open_file(unpack(self._source, _TABLE)).read_all()
 
-    def documents(self) -> list[Document]:
-        return list(to_documents(self.table()))
+    def documents(self, with_votes: bool = True) -> list[Document]:
+        table = self.table()
+        for name in () if with_votes else ("tag_votes", "link_votes"):
+            table = table.drop_columns(name).append_column(
+                name, pa.array([[]] * len(table), table[name].type)
+            )
+        return list(to_documents(table))
 
     def summary(self) -> Summary:
         schema, stats, texts, excluded = json.loads(unpack(self._source, _SUMMARY))

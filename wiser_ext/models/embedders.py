@@ -22,7 +22,13 @@ logger = logging.getLogger(__name__)
 
 
 class TokenEmbedder(nn.Module, Registrable):
-    """`forward` takes the tensors of the indexer with the same key, and returns (B, T, output_dim)."""
+    """Gives each token a vector. `forward` takes the tensors of the indexer with the same key, and returns
+    (B, T, output_dim).
+
+    Examples:
+        >>> [embedder.output_dim > 0 for embedder in load_tagger("runs/demo").model.embedders]
+        [True, True]
+    """
 
     default_type = "embedding"
     output_dim: int

@@ -29,11 +29,30 @@ class _Encoder(nn.Module):
 
 
 class Seq2SeqEncoder(_Encoder, Registrable):
-    """Returns (B, T, output_dim). A constructor that takes `input_size` or `input_dim` is given it."""
+    """Encodes each token in its context. `forward` takes (B, T, input_dim) vectors and a (B, T) mask.
+
+    Returns (B, T, output_dim). A constructor that takes `input_size` or `input_dim` is given it.
+
+    Examples:
+        >>> import torch
+        >>> encoder = Seq2SeqEncoder.by_name("lstm")(input_size=3, hidden_size=8)
+        >>> tuple(encoder(torch.zeros(2, 5, 3), torch.ones(2, 5, dtype=torch.bool)).shape)
+        (2, 5, 8)
+    """
 
 
 class Seq2VecEncoder(_Encoder, Registrable):
-    """Returns (B, output_dim)."""
+    """Encodes a sequence, such as the characters of a word, as one vector. `forward` takes (B, T, input_dim)
+    vectors and a (B, T) mask.
+
+    Returns (B, output_dim).
+
+    Examples:
+        >>> import torch
+        >>> encoder = Seq2VecEncoder.by_name("cnn")(embedding_dim=3, num_filters=2)
+        >>> tuple(encoder(torch.zeros(2, 5, 3), torch.ones(2, 5, dtype=torch.bool)).shape)
+        (2, 8)
+    """
 
 
 @Seq2SeqEncoder.register("pass_through")

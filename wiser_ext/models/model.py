@@ -70,7 +70,24 @@ class Output(NamedTuple):
 
 
 class Model(nn.Module, Registrable):
-    """A tagger. A subclass implements `loss` and `chain` on (B, T, K) logits."""
+    """A tagger. A subclass implements `loss` and `chain` on (B, T, K) logits.
+
+    Args:
+        vocab: The words and tags. A config leaves it out.
+        text_field_embedder: Gives each token a vector.
+        encoder: Runs over those vectors, as an LSTM does.
+        feedforward: Layers between the encoder and the tags' scores.
+        label_encoding: The tag scheme: IO, BIO or BILUO.
+        dropout: After the embedder and after the encoder.
+        regularizer: Penalties on parameters, by their names.
+        verbose_metrics: Also score each type.
+        calculate_span_f1: AllenNLP's key. Spans are always scored.
+        entity_bias: Added to every entity tag's score in tagging, to trade precision for recall.
+
+    Examples:
+        >>> load_tagger("runs/demo").model.tag_set.entity_types
+        ['Condition', 'Drug']
+    """
 
     def __init__(
         self,

@@ -50,10 +50,24 @@ def train(
     workers: int = 1,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """Runs the experiment, writes `model.tar.gz`, and returns the metrics.
+    """Runs an experiment, from its rules to `model.tar.gz`.
 
-    `dry_run` stops before the first epoch, with the labels and the vocabulary written.
-    `workers` and `scheduler` are for the labelling.
+    Args:
+        config: The path of a jsonnet experiment, or a dictionary.
+        serialization_dir: The folder to write to.
+        overrides: Changes to the config, by dotted keys.
+        recover: Go on with an interrupted run.
+        force: Delete what an earlier run wrote to the folder.
+        dry_run: Stop before the first epoch, with the labels and the vocabulary written.
+        workers: So many processes share the shards.
+        scheduler: The address of a dask cluster that shares them.
+
+    Returns:
+        The run's metrics, under AllenNLP's names.
+
+    Examples:
+        >>> train("configs/sample/bilstm_crf.jsonnet", "runs/tagger", {"trainer.num_epochs": 1})["epoch"]
+        0
     """
     loaded, folder, group = load_config(config, overrides), Path(serialization_dir), ProcessGroup.launched()
     settings = with_first_defaults(loaded) if recover and is_first_version(folder) else loaded

@@ -62,7 +62,15 @@ def _start_of(path: Path) -> list[Document]:
 
 
 def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
-    """A row for each rule, indexed by its name."""
+    """A pandas table of each rule's coverage, conflicts and accuracy, indexed by its name.
+
+    Args:
+        serialization_dir: The folder of `label` or `train`.
+
+    Examples:
+        >>> sorted(set(rule_table("runs/demo")["kind"]))
+        ['linking', 'tagging']
+    """
     import pandas
 
     labels = _open(serialization_dir)
@@ -79,7 +87,17 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
 def explain(
     serialization_dir: StrPath, span: str | tuple[int, int], document_id: str | None = None
 ) -> Explanation:
-    """`span` is its text, or its tokens in `document_id`. Its first use in dev or train counts."""
+    """Shows which rules voted on a span, and how much each moved its probability.
+
+    Args:
+        serialization_dir: The folder of `label` or `train`.
+        span: Its text, or its tokens in `document_id`.
+        document_id: The default is the first in dev or train that has the text.
+
+    Examples:
+        >>> explain("runs/demo", "aspirin").span.label
+        'Drug'
+    """
     labels = _open(serialization_dir)
     documents = [document for document in labels.dev + labels.train if document_id in (None, document.id)]
     if not documents:
@@ -109,7 +127,15 @@ def _find(document: Document, span: str | tuple[int, int]) -> tuple[int, int] | 
 
 
 def report(serialization_dir: StrPath) -> Path:
-    """Writes `report.html` into the folder, and gives its path."""
+    """Writes `report.html` into the folder, and gives its path.
+
+    Args:
+        serialization_dir: The folder of `label` or `train`.
+
+    Examples:
+        >>> report("runs/demo").name
+        'report.html'
+    """
     from wiser_ext.analysis.report.page import label_sections, render
 
     folder = Path(serialization_dir)

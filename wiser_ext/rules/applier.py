@@ -31,7 +31,23 @@ def apply_rules(
     corpus: Sequence[Document | str] | None = None,
     cache: bool = False,
 ) -> list[Document]:
-    """Copies of the documents with the votes added. Rules run in order, and may read earlier votes."""
+    """Runs rules over documents, in order. A rule may read the votes of those before it.
+
+    Args:
+        rules: Rule objects, paths of Python files, or dotted module names.
+        documents: Documents, or texts to tokenise.
+        entity_types: If given, a vote for any other type is an error.
+        spacy_model: The pipeline for rules that read lemmas, parts of speech or a parse.
+        corpus: The text that rules learn from. The default is `documents`.
+        cache: Keep the votes of pure rules on disk.
+
+    Returns:
+        Copies of the documents with the votes added.
+
+    Examples:
+        >>> apply_rules([RegexRule("doses", r"[0-9]+ mg", "Dose")], ["Take 20 mg."])[0].tag_votes
+        {'doses': [Span(start=1, end=3, label='Dose')]}
+    """
     warn_of_left_out(loaded := load_rules(rules))
     applier, tokenizer = Applier(loaded, entity_types, spacy_model, cache), SpacyTokenizer()
     given = as_documents(documents, tokenizer)

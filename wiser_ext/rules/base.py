@@ -1,6 +1,7 @@
 """Tagging rules and linking rules, as classes or as decorated functions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, overload
 
 from wiser_ext.config.registry import Registrable
@@ -13,7 +14,17 @@ Inputs = Sequence[StrPath] | None
 
 
 class Rule(Registrable):
-    """A `helper` casts no vote: its output is there for later rules to read."""
+    """The base of tagging and linking rules. A subclass implements `apply_instance`, and `fit` if it learns
+    from text.
+
+    Args:
+        name: The rule's name in tables and configs.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> Rule.by_name("dictionary") is DictionaryMatcher
+        True
+    """
 
     # Defaults for subclasses whose constructors do not call this one, as WISER's need not.
     name: str = ""
@@ -49,11 +60,37 @@ def name_of(rule: Rule) -> str:
 
 
 class TaggingRule(Rule):
-    """Returns a tag per token (`I-Type`, `B-Type`, `O` or `ABS`), or spans `(start, end, type)`."""
+    """Votes on tags. `apply_instance` returns a tag per token (`I-Type`, `B-Type`, `O` or `ABS`), or spans
+    `(start, end, type)`.
+
+    Args:
+        name: The rule's name in tables and configs.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> class Inflammations(TaggingRule):
+        ...     def apply_instance(self, instance):
+        ...         return ["I-Condition" if word.endswith("itis") else ABS for word in instance.words]
+        >>> apply_rules([Inflammations()], ["acute gastritis"])[0].tag_votes
+        {'Inflammations': [Span(start=1, end=2, label='Condition')]}
+    """
 
 
 class LinkingRule(Rule):
-    """Returns SAME, DIFF or 0 for each token and the one before it, or spans `(start, end)` to link."""
+    """Votes on whether neighbours have the same tag. `apply_instance` returns SAME, DIFF or ABSTAIN for each
+    token and the one before it, or spans `(start, end)` to link.
+
+    Args:
+        name: The rule's name in tables and configs.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> class Possessives(LinkingRule):
+        ...     def apply_instance(self, instance):
+        ...         return [SAME if word == "'s" else ABSTAIN for word in instance.words]
+        >>> apply_rules([Possessives()], ["Crohn's disease"])[0].link_votes
+        {'Possessives': Links(same=[1], diff=[])}
+    """
 
 
 class _FunctionRule(Rule):
@@ -75,39 +112,77 @@ class _LinkingFunction(_FunctionRule, LinkingRule):
     pass
 
 
-class _Decorator:
-    """Makes a rule of a function. Use it bare, or with `name` and `helper`."""
-
-    def __init__(self, rule_class: type[_FunctionRule]) -> None:
-        self._rule_class = rule_class
-
-    @overload
-    def __call__(
-        self,
-        function: RuleFunction,
-        *,
-        name: str | None = None,
-        helper: bool = False,
-        cache_inputs: Inputs = None,
-    ) -> Rule: ...
-
-    @overload
-    def __call__(
-        self, *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
-    ) -> Callable[[RuleFunction], Rule]: ...
-
-    def __call__(
-        self,
-        function: RuleFunction | None = None,
-        *,
-        name: str | None = None,
-        helper: bool = False,
-        cache_inputs: Inputs = None,
-    ) -> Rule | Callable[[RuleFunction], Rule]:
-        if function is None:
-            return lambda decorated: self._rule_class(decorated, name, helper, cache_inputs)
-        return self._rule_class(function, name, helper, cache_inputs)
+@overload
+def tagging_rule(
+    function: RuleFunction, *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
+) -> Rule: ...
 
 
-tagging_rule = _Decorator(_TaggingFunction)
-linking_rule = _Decorator(_LinkingFunction)
+@overload
+def tagging_rule(
+    *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
+) -> Callable[[RuleFunction], Rule]: ...
+
+
+def tagging_rule(
+    function: RuleFunction | None = None,
+    *,
+    name: str | None = None,
+    helper: bool = False,
+    cache_inputs: Inputs = None,
+) -> Rule | Callable[[RuleFunction], Rule]:
+    """Makes a `TaggingRule` of a function. Use it bare, or with arguments.
+
+    Args:
+        function: Takes an `Instance`, and returns votes.
+        name: The rule's name. The default is the function's.
+        helper: Cast no vote, and only let later rules read the output.
+        cache_inputs: Have the votes cached: the files, folders and "$VARIABLES" that they depend on, or `[]`.
+
+    Examples:
+        >>> @tagging_rule
+        ... def numbers(instance):
+        ...     return ["O" if token.like_num else ABS for token in instance.tokens]
+        >>> apply_rules([numbers], ["two pills"])[0].tag_votes
+        {'numbers': [Span(start=0, end=1, label='O')]}
+    """
+    make = partial(_TaggingFunction, name=name, helper=helper, cache_inputs=cache_inputs)
+    return make if function is None else make(function)
+
+
+@overload
+def linking_rule(
+    function: RuleFunction, *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
+) -> Rule: ...
+
+
+@overload
+def linking_rule(
+    *, name: str | None = None, helper: bool = False, cache_inputs: Inputs = None
+) -> Callable[[RuleFunction], Rule]: ...
+
+
+def linking_rule(
+    function: RuleFunction | None = None,
+    *,
+    name: str | None = None,
+    helper: bool = False,
+    cache_inputs: Inputs = None,
+) -> Rule | Callable[[RuleFunction], Rule]:
+    """Makes a `LinkingRule` of a function. Use it bare, or with arguments.
+
+    Args:
+        function: Takes an `Instance`, and returns votes.
+        name: The rule's name. The default is the function's.
+        helper: Cast no vote, and only let later rules read the output.
+        cache_inputs: Have the votes cached: the files, folders and "$VARIABLES" that they depend on, or `[]`.
+
+    Examples:
+        >>> @linking_rule
+        ... def commas(instance):
+        ...     return [DIFF if word == "," else ABSTAIN for word in instance.words]
+        >>> apply_rules([commas], ["gout, asthma"])[0].link_votes
+        {'commas': Links(same=[], diff=[1])}
+    """
+    make = partial(_LinkingFunction, name=name, helper=helper, cache_inputs=cache_inputs)
+    return make if function is None else make(function)

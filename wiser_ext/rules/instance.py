@@ -109,7 +109,20 @@ for _name in _IN_COLUMNS:
 
 
 class Instance:
-    """`instance["tokens"]`, `["WISER_LABELS"]` and `["WISER_LINKS"]` work as they do in WISER."""
+    """What a rule is given: a document's `tokens`, `words`, `sentences`, spaCy `doc` and earlier votes, and
+    never its gold.
+
+    `instance["tokens"]`, `["WISER_LABELS"]` and `["WISER_LINKS"]` work as they do in WISER.
+
+    Args:
+        document: The text to vote on.
+        analyser: Runs spaCy, if a rule reads what it sets.
+        is_training: Whether the document is from the training split.
+
+    Examples:
+        >>> [token.is_stop for token in Instance(Document("1", ["the", "rash"])).tokens]
+        [True, False]
+    """
 
     def __init__(
         self, document: Document, analyser: Analyser | None = None, is_training: bool = False

@@ -105,6 +105,9 @@ def _checked_tag(vote: Any, entity_types: Collection[str] | None) -> str:
 
 
 def _labelled_span(item: Any, length: int) -> Span:
+    is_plain = type(item) in (Span, tuple) and tuple(map(type, item)) == (int, int, str)
+    if is_plain and 0 <= item[0] < item[1] <= length and item[2] not in ("", ABS):
+        return tuple.__new__(Span, item)  # The usual case, at speed.
     label = getattr(item, "label_", None) or (
         item[2] if isinstance(item, Sequence) and len(item) == 3 else None
     )

@@ -11,7 +11,17 @@ _POSITIONS = {"B": "B", "I": "I", "M": "I", "L": "L", "E": "L", "U": "U", "S": "
 
 
 class Span(NamedTuple):
-    """Tokens `start` to `end`, the end excluded."""
+    """A run of tokens with a type.
+
+    Attributes:
+        start: Its first token.
+        end: The token after its last.
+        label: Its entity type.
+
+    Examples:
+        >>> Document("1", ["in", "New", "York"]).text_of(Span(1, 3, "City"))
+        'New York'
+    """
 
     start: int
     end: int
@@ -56,6 +66,9 @@ def spans_from_tags(tags: Sequence[str]) -> list[Span]:
 
 def without_overlaps(spans: Iterable[Span]) -> list[Span]:
     """The spans in order. Of those that overlap, the longest stays."""
+    spans = list(spans)
+    if all(one[0] < one[1] <= other[0] < other[1] for one, other in itertools.pairwise(spans)):
+        return spans
     taken: set[int] = set()
     kept = []
     for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):

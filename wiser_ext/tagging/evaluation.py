@@ -24,9 +24,21 @@ def evaluate(
     *,
     strict: bool = False,
 ) -> dict[str, float]:
-    """Scores the tagger on all the gold in a file of any format.
+    """Scores a tagger on all the gold in a file.
 
-    Ill-formed tags are read as conlleval reads them. With `strict` they give no entity.
+    Args:
+        archive: A `model.tar.gz`, the folder of a run, or a loaded tagger.
+        input_file: A file or folder of any format.
+        output_file: Where to write the result.
+        format: The input's format. The default is to detect it.
+        strict: Ill-formed tags give no entity. Otherwise they are read as conlleval reads them.
+
+    Returns:
+        Precision, recall and F1, as fractions.
+
+    Examples:
+        >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
+        True
     """
     tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
     check_output(output_file, [input_file, *tagger.files])

@@ -17,7 +17,16 @@ logger = logging.getLogger(__name__)
 
 
 def export(archive: StrPath, folder: StrPath) -> None:
-    """`transformers.pipeline` runs the result, with `aggregation_strategy="first"`."""
+    """Writes a transformer softmax tagger as a Hugging Face model. `transformers.pipeline` runs the result,
+    with `aggregation_strategy="first"`.
+
+    Args:
+        archive: A `model.tar.gz`, or the folder of a run.
+        folder: A new folder.
+
+    Examples:
+        >>> export("runs/bert/model.tar.gz", "exported")
+    """
     check_output(folder, [find_archive(archive)])
     with new_folder(Path(folder)) as target:
         _write(archive, target)

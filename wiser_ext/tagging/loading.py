@@ -24,7 +24,23 @@ def load_tagger(
     batch_size: int | None = None,
     weights_file: StrPath | None = None,
 ) -> Tagger:
-    """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed."""
+    """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed.
+
+    Args:
+        archive: A `model.tar.gz`, or the folder of a run.
+        cuda_device: The GPU's number, or -1 for the CPU.
+        overrides: Changes to the archive's config, by dotted keys.
+        batch_size: Sequences per batch. The default is that of training.
+        weights_file: The weights of another epoch or round of the run.
+
+    Returns:
+        A tagger, with `tag(text)` and `predict(documents)`.
+
+    Examples:
+        >>> document = load_tagger("runs/demo").tag("She takes aspirin for pain.")
+        >>> document.text_of(document.predicted_spans[0])
+        'aspirin'
+    """
     device = choose_device(cuda_device, "--cuda-device")
     with unpacked(archive) as folder:
         config = load_config(archived_config(folder), overrides)

@@ -36,7 +36,22 @@ def predict(
     format: str | None = None,
     marginals: bool = False,
 ) -> list[Document]:
-    """Tags a file of any format. The output is JSONL, unless its ending names another format."""
+    """Tags a file of any format. The output is JSONL, unless its ending names another format.
+
+    Args:
+        archive: A `model.tar.gz`, the folder of a run, or a loaded tagger.
+        input_file: A file or folder of any format.
+        output_file: Where to write the result.
+        format: The input's format. The default is to detect it.
+        marginals: Add each token's probabilities.
+
+    Returns:
+        The tagged documents.
+
+    Examples:
+        >>> predict("runs/demo", "data/sample/dev.jsonl")[0].predicted_spans is not None
+        True
+    """
     tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
     check_output(output_file, [input_file, *tagger.files])
     shards = any_format(format, tagger.reader).shards(input_file)
@@ -61,7 +76,25 @@ def predict_file(
     batch_size: int | None = None,
     weights_file: StrPath | None = None,
 ) -> None:
-    """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed."""
+    """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed.
+
+    Args:
+        archive: A `model.tar.gz`, or the folder of a run.
+        input_file: A file or folder of any format.
+        output_file: Where to write the result.
+        format: The input's format. The default is to detect it.
+        marginals: Add each token's probabilities.
+        workers: So many processes share the shards.
+        scheduler: The address of a dask cluster that shares them.
+        shard_size: So many characters are tagged at once.
+        cuda_device: The GPU's number, or -1 for the CPU.
+        overrides: Changes to the archive's config, by dotted keys.
+        batch_size: Sequences per batch. The default is that of training.
+        weights_file: The weights of another epoch or round of the run.
+
+    Examples:
+        >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
+    """
     processes, files = Workers(workers, scheduler), [str(find_archive(archive).absolute())]
     files += [str(find_file(weights_file).absolute())] if weights_file else []
     check_output(output_file, [input_file, *files])

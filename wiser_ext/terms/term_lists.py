@@ -24,7 +24,20 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Without a header, a table has two columns. The type is the one that repeats more, or the first."""
+    """Reads a list of terms: one on each line, or a table of terms and their types.
+
+    Without a header, a table has two columns. The type is the one that repeats more, or the first.
+
+    Args:
+        path: The file.
+
+    Examples:
+        >>> with open("terms.csv", "w") as file:
+        ...     for line in ("term,type", "gout,Disease"):
+        ...         print(line, file=file)
+        >>> [(term.text, term.label) for term in read_terms("terms.csv")]
+        [('gout', 'Disease')]
+    """
     found = find_file(path)
     is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
     rows = _rows(read_text(found), str(found), is_csv)

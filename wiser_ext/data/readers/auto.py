@@ -48,7 +48,17 @@ def any_format(format: str | None = None, reader: DatasetReader | None = None) -
 def read_documents(
     path: StrPath, format: str | None = None, reader: DatasetReader | None = None
 ) -> list[Document]:
-    """Reads a file or folder of any format. `reader` lends its settings, and itself reads what it can."""
+    """Reads a file or folder of any format.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        format: A reader's name, as in "conll" or "conll:tag_column=2". The default is to detect it.
+        reader: Lends its settings, and itself reads what it can.
+
+    Examples:
+        >>> read_documents("data/sample/train.txt")[0].spans is None
+        True
+    """
     return any_format(format, reader).read(path)
 
 

@@ -31,7 +31,22 @@ _DEV_SHARE = 0.2
 
 
 class DatasetReader(Registrable):
-    """Reads a file into documents. A subclass implements `parse`."""
+    """Reads a file into documents. A subclass implements `parse`.
+
+    Args:
+        tokenizer: For formats that hold no tokens. The default is spaCy's rules for English.
+        token_indexers: What the tagger's embedders get, by key.
+        type_map: New names for the gold's types. "*" stands for all others, and "O" drops a type.
+        split_sentences: Train and tag on sentences, and not on whole documents.
+        max_instances: Train on no more sequences than this.
+        sample_seed: Choose those at random, and not from the start.
+        shard_size: So many characters are in memory at once.
+
+    Examples:
+        >>> reader = DatasetReader.by_name("jsonl")(type_map={"*": "Term"})
+        >>> reader.read("data/sample/dev.jsonl")[0].spans[0].label
+        'Term'
+    """
 
     default_type = "auto"
     default_type_map: ClassVar[Mapping[str, str]] = {}
@@ -61,6 +76,10 @@ class DatasetReader(Registrable):
 
     def _drafts_of(self, source: Source) -> Iterable[Draft]:
         return map(Draft.of_document, self.parse(source))
+
+    def sketch(self, source: Source) -> Iterable[Draft]:
+        """The first release's name for reading a file without tokenising it."""
+        return self._drafts_of(source)
 
     def recognises(self, source: Source) -> bool:
         """Whether the content looks like this reader's format."""
@@ -115,9 +134,9 @@ class DatasetReader(Registrable):
             examples.keep(range(min(len(examples), self.max_instances)))
         return examples
 
-    def as_format(self, format: str) -> "DatasetReader":
+    def as_format(self, name: str) -> "DatasetReader":
         """A reader of another format, with this one's tokenizer and other shared settings."""
-        section = format_section(format)
+        section = format_section(name)
         if type(self) is DatasetReader.by_name(section["type"]) and len(section) == 1:
             return self
         reader = check(DatasetReader, section, "--format").build()

@@ -48,7 +48,20 @@ def write_documents(
     format: str | None = None,
     scheme: Scheme = "BIO",
 ) -> None:
-    """Other tools' formats get the predicted spans, or else the gold. A further `.gz` packs a text file."""
+    """Writes documents to a file. Other tools' formats get the predicted spans, or else the gold.
+
+    Args:
+        documents: What to write.
+        path: Its ending names the format. A further `.gz` packs a text file.
+        default_format: For an ending that names none.
+        format: The format, whatever the ending.
+        scheme: Of CoNLL's tags.
+
+    Examples:
+        >>> write_documents([Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Drug")])], "one.conll")
+        >>> read_documents("one.conll")[0].spans
+        [Span(start=1, end=2, label='Drug')]
+    """
     path = Path(path)
     chosen = output_format(path, default_format, format)
     whole_writers = {"parquet": write_posterior_dataset, "spacy": write_docbin, "brat": write_brat}

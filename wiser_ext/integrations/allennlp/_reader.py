@@ -11,8 +11,7 @@ from wiser_ext.integrations.allennlp.compat import mend
 
 mend()
 
-from allennlp.data import DatasetReader as AllenReader
-from allennlp.data import Field, Instance
+from allennlp.data import DatasetReader as AllenReader, Field, Instance
 from filelock import FileLock
 
 from wiser_ext.config.loading import Config

@@ -70,9 +70,21 @@ def _long_form_length(short_form: str, clause: str) -> int | None:
 
 @Rule.register("abbreviation")
 class AbbreviationRule(TaggingRule):
-    """Gives an abbreviation, wherever its document uses it, the type that `rules` give its long form's end.
+    """Gives an abbreviation, wherever its document uses it, the type that other rules give its long form's
+    end.
 
-    `long_forms` also votes for the whole long form. `others_outside` votes O on other abbreviations.
+    Args:
+        name: The rule's name in tables and configs.
+        rules: The names of earlier tagging rules.
+        long_forms: Also vote for the whole long form.
+        others_outside: Vote O on abbreviations of other things.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> terms = RegexRule("terms", r"heart failure", "Disease")
+        >>> rule = AbbreviationRule("short", ["terms"], long_forms=False)
+        >>> apply_rules([terms, rule], ["heart failure (HF)"])[0].tag_votes[rule.name]
+        [Span(start=3, end=4, label='Disease')]
     """
 
     def __init__(

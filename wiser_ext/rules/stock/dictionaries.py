@@ -33,9 +33,21 @@ def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
 
 @Rule.register("dictionary")
 class DictionaryMatcher(TaggingRule):
-    """Votes on the longest matches of `terms`: for `i_label`, or else for each term's own type.
+    """Votes on the longest matches of a list of terms.
 
-    `abs_label="O"` also votes O on every other token.
+    Args:
+        name: The rule's name in tables and configs.
+        terms: Strings or lists of tokens, or the path of a file of terms.
+        uncased: Ignore letter case.
+        match_lemmas: Also match the text's lemmas, so that "tumor" finds "tumors".
+        i_label: The type to vote for. The default is each term's own, from its file.
+        abs_label: "O" also votes O on every other token.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = DictionaryMatcher("drugs", ["vitamin D"], i_label="Drug")
+        >>> apply_rules([rule], ["She takes vitamin D."])[0].tag_votes[rule.name]
+        [Span(start=2, end=4, label='Drug')]
     """
 
     def __init__(
@@ -81,7 +93,19 @@ def _widened(spans: list[Span], others: list[Span]) -> list[Span]:
 
 @Rule.register("phrase_link")
 class PhraseLinker(LinkingRule):
-    """Votes SAME between the tokens of each longest match of `terms`."""
+    """Votes SAME between the tokens of each longest match of `terms`.
+
+    Args:
+        name: The rule's name in tables and configs.
+        terms: Strings or lists of tokens, or the path of a file of terms.
+        uncased: Ignore letter case.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = PhraseLinker("phrases", ["heart failure"])
+        >>> apply_rules([rule], ["acute heart failure"])[0].link_votes[rule.name]
+        Links(same=[2], diff=[])
+    """
 
     def __init__(self, name: str, terms: Terms, uncased: bool = False, helper: bool = False) -> None:
         super().__init__(name, helper)
@@ -96,7 +120,20 @@ class PhraseLinker(LinkingRule):
 
 @Rule.register("regex")
 class RegexRule(TaggingRule):
-    """Votes `label` on each match in the text that covers whole tokens, or on its group named `span`."""
+    """Votes `label` on each match in the text that covers whole tokens, or on its group named `span`.
+
+    Args:
+        name: The rule's name in tables and configs.
+        pattern: A Python regular expression.
+        label: The type to vote for, or "O".
+        uncased: Ignore letter case.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = RegexRule("after_on", r"on (?P<span>[a-z]+in)", "Drug")
+        >>> apply_rules([rule], ["She is on warfarin."])[0].tag_votes[rule.name]
+        [Span(start=3, end=4, label='Drug')]
+    """
 
     def __init__(
         self, name: str, pattern: str, label: str, uncased: bool = False, helper: bool = False

@@ -17,7 +17,19 @@ from wiser_ext.terms.term_index import TermIndex
 
 @Rule.register("ngram_link")
 class NgramLinker(LinkingRule):
-    """Votes SAME within each run of `n` content words that the document has `min_count` times or more."""
+    """Votes SAME within each run of `n` content words that the document has `min_count` times or more.
+
+    Args:
+        name: The rule's name in tables and configs.
+        n: The number of words.
+        min_count: The fewest uses in one document.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = NgramLinker("pairs", min_count=2)
+        >>> apply_rules([rule], ["lung cancer is lung cancer"])[0].link_votes[rule.name]
+        Links(same=[1, 4], diff=[])
+    """
 
     @validate_call
     def __init__(self, name: str, n: Count = 2, min_count: Count = 6, helper: bool = False) -> None:
@@ -41,7 +53,16 @@ class NgramLinker(LinkingRule):
 class MinedPhraseLinker(LinkingRule):
     """Votes SAME between two content words that the training text puts together far more than by chance.
 
-    `min_association` is their normalised pointwise mutual information: 0 by chance, 1 if never apart.
+    Args:
+        name: The rule's name in tables and configs.
+        min_count: The fewest uses of the pair.
+        min_association: Their normalised pointwise mutual information: 0 by chance, 1 if never apart.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = MinedPhraseLinker("mined", min_count=2)
+        >>> apply_rules([rule], ["a hard drive is a hard drive"])[0].link_votes[rule.name]
+        Links(same=[2, 6], diff=[])
     """
 
     @validate_call
@@ -79,9 +100,22 @@ class MinedPhraseLinker(LinkingRule):
 
 @Rule.register("consistency")
 class ConsistencyRule(TaggingRule):
-    """Votes on every use of a string that `rules` mostly give one type, in its document or in the corpus.
+    """Votes on every use of a string that other rules mostly give one type.
 
-    The string needs `min_count` such votes, on `min_share` of its uses. The corpus is the training text.
+    Args:
+        name: The rule's name in tables and configs.
+        rules: The names of earlier tagging rules.
+        scope: Count within each document, or over the training text.
+        min_count: The fewest such votes.
+        min_share: The smallest share of its uses that has them.
+        uncased: Ignore letter case.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> terms = RegexRule("terms", r"Dr (?P<span>[A-Z][a-z]+)", "Person")
+        >>> rule = ConsistencyRule("again", ["terms"])
+        >>> apply_rules([terms, rule], ["Dr Lee came. Lee left."])[0].tag_votes[rule.name]
+        [Span(start=1, end=2, label='Person'), Span(start=4, end=5, label='Person')]
     """
 
     @validate_call

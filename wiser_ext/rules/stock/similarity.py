@@ -13,7 +13,19 @@ from wiser_ext.rules.stock.encoded import EncoderRule
 
 @Rule.register("similarity_link")
 class SimilarityLinker(EncoderRule, LinkingRule):
-    """Votes SAME between two content words whose vectors in a transformer have a cosine of `threshold`."""
+    """Votes SAME between two neighbouring content words whose vectors in a transformer are alike.
+
+    Args:
+        name: The rule's name in tables and configs.
+        model_name: A folder, or a model's name on the Hugging Face hub.
+        threshold: The smallest cosine.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = SimilarityLinker("alike", threshold=0.1)
+        >>> apply_rules([rule], ["the hard drive"])[0].link_votes[rule.name]
+        Links(same=[2], diff=[])
+    """
 
     def __init__(
         self,

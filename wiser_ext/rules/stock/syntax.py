@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.data.tokenizers import pipeline_identity
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 
@@ -12,7 +14,18 @@ Patterns = list[list[dict[str, Any]]]
 
 @Rule.register("noun_chunk_link")
 class NounChunkLinker(LinkingRule):
-    """Votes SAME within each noun chunk, from its head back over the words with these parts of speech."""
+    """Votes SAME within each noun chunk, from its head back over its modifiers.
+
+    Args:
+        name: The rule's name in tables and configs.
+        modifiers: Their parts of speech. The default is NOUN, PROPN and ADJ.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = NounChunkLinker("chunks")
+        >>> apply_rules([rule], ["I like the touch screen."])[0].link_votes[rule.name]
+        Links(same=[4], diff=[])
+    """
 
     def __init__(self, name: str, modifiers: list[str] | None = None, helper: bool = False) -> None:
         super().__init__(name, helper)
@@ -33,13 +46,22 @@ class NounChunkLinker(LinkingRule):
 
 
 class _SpacyPatterns(TaggingRule):
-    def __init__(self, name: str, patterns: Patterns, label: str, helper: bool, matcher_class: Any) -> None:
+    def __init__(self, name: str, patterns: Patterns, label: str, helper: bool, matcher_name: str) -> None:
+        super().__init__(name, helper)
+        self._label, self._patterns, self._matcher_name = label, patterns, matcher_name
+        self._matcher: Any = None
+        # Importing spaCy takes seconds, which a run with cached votes is spared.
+        key, cache = (
+            content_key(pipeline_identity("blank:en"), matcher_name, repr(patterns)),
+            Cache("patterns"),
+        )
+        if key not in cache:
+            self._check()
+            cache.put(key, b"")
+
+    def _check(self) -> None:
         from spacy.vocab import Vocab
 
-        super().__init__(name, helper)
-        self._label = label
-        self._patterns = patterns
-        self._matcher_class = matcher_class
         try:
             self._compile(Vocab())
         except (ValueError, KeyError, TypeError) as error:
@@ -48,21 +70,33 @@ class _SpacyPatterns(TaggingRule):
             ) from None
 
     def _compile(self, vocab: Any) -> None:
-        self._matcher = self._matcher_class(vocab, validate=True)
+        import spacy.matcher
+
+        self._matcher = getattr(spacy.matcher, self._matcher_name)(vocab, validate=True)
         for number, pattern in enumerate(self._patterns):
             self._matcher.add(str(number), [pattern])
 
     def _matches(self, doc: Any) -> list[Any]:
-        if self._matcher.vocab is not doc.vocab:
+        if self._matcher is None or self._matcher.vocab is not doc.vocab:
             self._compile(doc.vocab)
         return self._matcher(doc)
 
 
 @Rule.register("pattern")
 class PatternRule(_SpacyPatterns):
-    """Votes `label` on the longest matches of spaCy `Matcher` patterns.
+    """Votes on the longest matches of spaCy `Matcher` patterns.
 
-    `context` leaves so many tokens at the start and at the end of each match out of the vote.
+    Args:
+        name: The rule's name in tables and configs.
+        patterns: Each is a list with a dictionary for each token.
+        label: The type to vote for, or "O".
+        context: So many tokens at the start and at the end of a match get no vote.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = PatternRule("titled", [[{"LOWER": "dr"}, {"IS_TITLE": True}]], "Person", (1, 0))
+        >>> apply_rules([rule], ["Ask Dr Lee."])[0].tag_votes[rule.name]
+        [Span(start=2, end=3, label='Person')]
     """
 
     def __init__(
@@ -73,9 +107,7 @@ class PatternRule(_SpacyPatterns):
         context: tuple[int, int] = (0, 0),
         helper: bool = False,
     ) -> None:
-        from spacy.matcher import Matcher
-
-        super().__init__(name, patterns, label, helper, Matcher)
+        super().__init__(name, patterns, label, helper, "Matcher")
         self._context = context
         keys = {key.lower() for pattern in patterns for token in pattern for key in token}
         self._attributes = sorted(keys - {"op", "text", "length", "spacy"}) or ["orth"]
@@ -94,14 +126,27 @@ class PatternRule(_SpacyPatterns):
 
 @Rule.register("dependency_pattern")
 class DependencyRule(_SpacyPatterns):
-    """Votes `label` on the node `target` of spaCy `DependencyMatcher` patterns, with its compound words."""
+    """Votes on one node of spaCy `DependencyMatcher` patterns, with its compound words.
+
+    Args:
+        name: The rule's name in tables and configs.
+        patterns: Each is a list of nodes.
+        label: The type to vote for, or "O".
+        target: The RIGHT_ID of the node to vote on.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> verb = {"RIGHT_ID": "verb", "RIGHT_ATTRS": {"LEMMA": "like"}}
+        >>> thing = {"LEFT_ID": "verb", "REL_OP": ">", "RIGHT_ID": "it", "RIGHT_ATTRS": {"DEP": "dobj"}}
+        >>> rule = DependencyRule("liked", [[verb, thing]], "Aspect", target="it")
+        >>> apply_rules([rule], ["I like the screen."])[0].tag_votes[rule.name]
+        [Span(start=3, end=4, label='Aspect')]
+    """
 
     def __init__(self, name: str, patterns: Patterns, label: str, target: str, helper: bool = False) -> None:
-        from spacy.matcher import DependencyMatcher
-
         if not all(target in [node.get("RIGHT_ID") for node in pattern] for pattern in patterns):
             raise ConfigError(f"each pattern needs a node whose RIGHT_ID is '{target}'.", "target")
-        super().__init__(name, patterns, label, helper, DependencyMatcher)
+        super().__init__(name, patterns, label, helper, "DependencyMatcher")
         self._targets = [[node["RIGHT_ID"] for node in pattern].index(target) for pattern in patterns]
 
     def apply_instance(self, instance: Instance) -> Iterator[tuple[int, int, str]]:

@@ -16,10 +16,20 @@ _NAMES, _TYPES = "MRCONSO.RRF", "MRSTY.RRF"
 
 @Rule.register("umls")
 class UmlsMatcher(DictionaryMatcher):
-    """Votes on the names of concepts. `semantic_types` maps a type's name or id (`T047`) to the vote.
+    """Votes on the names of UMLS's concepts. UMLS needs a licence, so without its files the rule is left out,
+    with a warning.
 
-    UMLS needs a licence, so without its files the rule is left out, with a warning. Names shorter than
-    `min_length` are skipped, since most of them are ordinary words too.
+    Args:
+        name: The rule's name in tables and configs.
+        semantic_types: From a semantic type's name or id, such as "T047", to the type to vote for.
+        folder: Where MRCONSO.RRF and MRSTY.RRF are.
+        language: UMLS's code for the names' language.
+        min_length: Shorter names are skipped, since most of them are ordinary words too.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> UmlsMatcher("diseases", {"T047": "Disease"}, folder="umls").left_out_because
+        "it needs UMLS's MRCONSO.RRF and MRSTY.RRF in umls"
     """
 
     def __init__(

@@ -32,7 +32,19 @@ class _Voter(TaggingRule):
 
 @Rule.register("spacy_tagger")
 class SpacyVoter(_Voter):
-    """Votes for the entities that a spaCy pipeline finds in the text."""
+    """Votes for the entities that a spaCy pipeline finds in the text.
+
+    Args:
+        name: The rule's name in tables and configs.
+        pipeline: Its name or folder.
+        type_map: If given, only these types are voted for, under their new names.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = SpacyVoter("spacy", "en_core_web_sm", {"GPE": "Place"})
+        >>> apply_rules([rule], ["She moved to France."])[0].tag_votes[rule.name]
+        [Span(start=3, end=4, label='Place')]
+    """
 
     def __init__(
         self, name: str, pipeline: str, type_map: dict[str, str] | None = None, helper: bool = False
@@ -47,7 +59,20 @@ class SpacyVoter(_Voter):
 
 @Rule.register("huggingface_tagger")
 class HuggingFaceVoter(EncoderRule, _Voter):
-    """Votes for the spans of a token-classification model whose words all reach `min_confidence`."""
+    """Votes for the spans of a token-classification model.
+
+    Args:
+        name: The rule's name in tables and configs.
+        model_name: A folder, or a model's name on the Hugging Face hub.
+        type_map: If given, only these types are voted for, under their new names.
+        min_confidence: Every word of a span needs this probability.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = HuggingFaceVoter("bert", "dslim/bert-base-NER", {"LOC": "Place"})
+        >>> apply_rules([rule], ["France"])[0].tag_votes[rule.name]
+        [Span(start=0, end=1, label='Place')]
+    """
 
     def __init__(
         self,
@@ -76,9 +101,20 @@ class HuggingFaceVoter(EncoderRule, _Voter):
 
 @Rule.register("partial_labels")
 class PartialLabels(_Voter):
-    """Votes for the gold spans of a file, on the documents with the same text. Spaces do not matter.
+    """Votes for the gold spans of a file, on the training documents with the same text. Spaces do not matter.
 
-    If those documents are labelled `completely`, their other tokens get a vote for O.
+    Args:
+        name: The rule's name in tables and configs.
+        path: A file with gold, in any format.
+        completely: Its documents are labelled completely, so their other tokens get a vote for O.
+        type_map: If given, only these types are voted for, under their new names.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> write_documents([Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Drug")])], "gold.jsonl")
+        >>> rule = PartialLabels("known", "gold.jsonl")
+        >>> apply_rules([rule], ["Take aspirin"])[0].tag_votes[rule.name]
+        [Span(start=1, end=2, label='Drug')]
     """
 
     def __init__(

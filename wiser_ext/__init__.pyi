@@ -1,0 +1,65 @@
+from .core.errors import WiserError as WiserError
+from .data.document import Document as Document
+from .data.indexers import TokenIndexer as TokenIndexer
+from .data.readers import DatasetReader as DatasetReader, read_documents as read_documents
+from .data.tokenizers import Tokenizer as Tokenizer
+from .data.writers import write_documents as write_documents
+from .label_models import (
+    HMM as HMM,
+    AdaptiveHMM as AdaptiveHMM,
+    LabelModel as LabelModel,
+    LinkedHMM as LinkedHMM,
+    MajorityVote as MajorityVote,
+    NaiveBayes as NaiveBayes,
+    UnweightedVote as UnweightedVote,
+    Votes as Votes,
+)
+from .labelling.job import label as label
+from .models import (
+    Model as Model,
+    Seq2SeqEncoder as Seq2SeqEncoder,
+    Seq2VecEncoder as Seq2VecEncoder,
+    TokenEmbedder as TokenEmbedder,
+)
+from .pipeline.training import train as train
+from .pipeline.workbench import explain as explain, report as report, rule_table as rule_table
+from .rules import (
+    ABS as ABS,
+    ABSTAIN as ABSTAIN,
+    DIFF as DIFF,
+    SAME as SAME,
+    AbbreviationRule as AbbreviationRule,
+    ConsistencyRule as ConsistencyRule,
+    DependencyRule as DependencyRule,
+    DictionaryMatcher as DictionaryMatcher,
+    HuggingFaceVoter as HuggingFaceVoter,
+    Instance as Instance,
+    LabelingFunction as LabelingFunction,
+    LinkingFunction as LinkingFunction,
+    LinkingRule as LinkingRule,
+    MinedPhraseLinker as MinedPhraseLinker,
+    NgramLinker as NgramLinker,
+    NounChunkLinker as NounChunkLinker,
+    PartialLabels as PartialLabels,
+    PatternRule as PatternRule,
+    PhraseLinker as PhraseLinker,
+    RegexRule as RegexRule,
+    Rule as Rule,
+    SimilarityLinker as SimilarityLinker,
+    SpacyVoter as SpacyVoter,
+    TaggingRule as TaggingRule,
+    UmlsMatcher as UmlsMatcher,
+    apply_rules as apply_rules,
+    linking_rule as linking_rule,
+    open_vocabulary as open_vocabulary,
+    read_ontology as read_ontology,
+    read_terms as read_terms,
+    tagging_rule as tagging_rule,
+)
+from .sequences.spans import Span as Span
+from .tagging.evaluation import evaluate as evaluate
+from .tagging.export import export as export
+from .tagging.loading import load_tagger as load_tagger
+from .tagging.prediction import predict as predict, predict_file as predict_file
+
+__version__: str
