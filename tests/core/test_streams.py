@@ -47,6 +47,13 @@ def test_lines(in_chunks, lines, end, encoding, packs, size):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("size", [16, 17, 18])
+def test_text_without_a_latin_letter(in_chunks, encoding, size):
+    text = "𠮷野家は東京にある" * 9
+    assert in_chunks(text.encode(encoding), size).read_text() == text
+
+
 @pytest.mark.parametrize("order", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
 def test_two_encodings_in_one_file_are_refused(in_chunks, order):
     content = b"\n".join(

@@ -58,7 +58,7 @@ def test_a_cut_off_or_foreign_parquet_file_is_refused(tmp_path):
     with pytest.raises(DataError, match="not a whole Parquet"):
         read_documents(path)
     pq.write_table(pa.table({"a": [1]}), path)
-    with pytest.raises(DataError, match="not a wiser posterior dataset"):
+    with pytest.raises(DataError, match="no column named 'text'"):
         read_documents(path)
 
 

@@ -79,7 +79,8 @@ def test_an_archives_config_is_only_data(config):
 
 def test_pickles_in_the_cache_and_among_the_shards_are_not_run(tmp_path, monkeypatch):
     monkeypatch.setenv("WISER_CACHE", str(tmp_path / "cache"))
-    config = small_config(dataset_reader__shard_size=4000)
+    rules = [{"type": "dictionary", "name": "drugs", "terms": ["aspirin"], "i_label": "Drug"}]
+    config = small_config(dataset_reader__shard_size=4000, dataset_reader__rules=rules)
     expected = wiser_ext.label(config, "labels") | {"fit_seconds": 0}
     content = pickle.dumps(Payload())
     for _, _, path in cache.entries():

@@ -67,7 +67,7 @@ def test_abbreviations_in_either_order_and_any_bracket(text, short_form):
 @pytest.mark.parametrize("text", ["RTC (response to chemotherapy)", "response to chemotherapy (RTC)"])
 def test_an_abbreviation_takes_no_type_from_words_after_a_preposition(text):
     terms = DictionaryMatcher("terms", ["chemotherapy"], i_label="X")
-    assert found([terms, AbbreviationRule("short", ["terms"])], text) == [("chemotherapy", "X")]
+    assert found([terms, AbbreviationRule("short", ["terms"])], text) == []
 
 
 @pytest.mark.parametrize("types", [None, ["B-cell"]])

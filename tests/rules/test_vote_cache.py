@@ -95,7 +95,7 @@ def test_a_stock_rule_can_be_kept_out_of_the_cache(label, write):
 def test_a_declared_file_must_exist(label, tmp_path):
     (tmp_path / "end.txt").unlink()
     with pytest.raises(WiserError, match=r"'declared' lists .*end\.txt in cache_inputs"):
-        label()
+        apply_rules([str(tmp_path / "toy.py")], ["a b"], cache=True)
 
 
 @pytest.mark.parametrize(

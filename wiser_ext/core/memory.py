@@ -1,8 +1,22 @@
-"""Settings for a process that is ours alone."""
+"""Keeps Python's garbage collector from walking the same millions of objects again and again."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def collect_seldom() -> None:
-    """A shard is millions of small objects, which Python's default would walk again and again."""
+    """For a process that is ours alone."""
     gc.set_threshold(200_000, 3, 3)
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For a block that makes many objects and no cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -5,6 +5,7 @@ import gzip
 import io
 import logging
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -133,9 +134,10 @@ class TextFile:
 
 
 def _uncut(sample: bytes) -> bytes:
-    """Up to its last aligned pair of ASCII bytes, which ends a character in each of the encodings."""
-    ends = range(len(sample) // 4 * 4, 0, -4)
-    return sample[: next((end for end in ends if sample[end - 2 : end].isascii()), len(sample))]
+    """Without the character that the end of a chunk may have cut."""
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return sample[:4] if b"\0\0" in (sample[:2], sample[2:4]) else sample[:2] + b"  "
+    return sample[:-4] + re.sub(rb"[\xc0-\xff][\x80-\xbf]*\Z", b"", sample[-4:])
 
 
 def read_text(path: Path) -> str:

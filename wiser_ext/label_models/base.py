@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.memory import collection_paused
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.data.document import Document
@@ -114,11 +115,12 @@ class LabelModel(Registrable):
         """Copies of the documents with a posterior, its most probable spans, and their probabilities."""
         return self.label_by(Votes.from_documents(documents, self.tag_set.entity_types), documents)
 
+    @collection_paused()
     def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
         """The same, given their votes."""
         found = self.labelled(votes)
         return [
-            document.without_breaks_in(spans).replace(
+            (document.without_breaks_in(spans) if len(document.sentence_starts) > 1 else document).replace(
                 posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
             )
             for document, posterior, spans, confidences in zip(

@@ -5,7 +5,7 @@ from O. Unlike a general chain, it needs no K x K matrix for each pattern of vot
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,15 +52,18 @@ class MoveChain:
         moves = ExpectedMoves(transitions, by_group, float(log_partition.sum()))
         return Marginals(log_partition, unary, pairwise), moves
 
-    def _arrays(self) -> list[np.ndarray]:
+    def _arrays(self) -> list[Any]:
         scores = (
             np.ascontiguousarray(one, np.float64) for one in (self.transitions, self.by_move, self.unary)
         )
-        return [*scores, *(np.ascontiguousarray(one, np.int64) for one in (self.ids, self.offsets))]
+        # A tuple's length is known when compiling, so the loops over very few tags unroll.
+        few_tags = (0,) * (len(self.transitions) if len(self.transitions) <= 3 else 1)
+        return [few_tags, *scores, *(np.ascontiguousarray(one, np.int64) for one in (self.ids, self.offsets))]
 
 
 @kernel
 def _forward_backward(
+    few_tags: tuple[int, ...],
     transitions: Floats,
     by_move: Floats,
     unary: Floats,
@@ -73,7 +76,7 @@ def _forward_backward(
     pairwise: Floats,
 ) -> Floats:
     """As in `sequences.chain`, the backward pass hands each token's marginal on to the one before."""
-    size, longest = len(transitions), 0
+    size, longest = len(few_tags) if len(few_tags) > 1 else len(transitions), 0
     for document in range(len(offsets) - 1):
         longest = max(longest, offsets[document + 1] - offsets[document])
     changes, weights, peaks = np.exp(transitions), np.empty(by_move.shape), np.empty(len(by_move))
@@ -146,8 +149,10 @@ def _forward_backward(
 
 
 @kernel
-def _viterbi(transitions: Floats, by_move: Floats, unary: Floats, ids: Ints, offsets: Ints) -> Ints:
-    size = len(transitions)
+def _viterbi(
+    few_tags: tuple[int, ...], transitions: Floats, by_move: Floats, unary: Floats, ids: Ints, offsets: Ints
+) -> Ints:
+    size = len(few_tags) if len(few_tags) > 1 else len(transitions)
     changes, path, scores = transitions.copy(), np.zeros(len(ids), np.int64), np.empty((len(ids), size))
     for k in range(size):
         changes[k, k] = -np.inf

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.core.errors import DataError, suggest
+from wiser_ext.core.memory import collection_paused
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models.patterns import Codes, Patterns, distinct_rows, pair_sums
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
@@ -49,6 +50,7 @@ class Votes:
     sentences: Sequence[Sequence[str]] | None = None
 
     @classmethod
+    @collection_paused()
     def from_documents(
         cls, documents: Sequence[Document], entity_types: Sequence[str] | None = None
     ) -> "Votes":

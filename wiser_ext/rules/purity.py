@@ -9,7 +9,7 @@ from pathlib import Path
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import RuleError
 from wiser_ext.core.paths import expand_path
-from wiser_ext.core.user_files import file_stamp, package_stamp
+from wiser_ext.core.user_files import file_stamp, package_stamp, user_modules
 from wiser_ext.rules.base import Rule, name_of
 
 _VARIABLE = re.compile(r"\$(\w+)")
@@ -59,6 +59,7 @@ def _declared(rule: Rule) -> list[object] | None:
         return None
     return [
         sources,
+        sorted(map(file_stamp, user_modules())),  # A helper may have been imported before the rules were.
         {name: value for name, value in vars(rule).items() if name not in ("_project", "_function")},
         [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()],
         list(map(file_stamp, declared_files(rule))),

@@ -136,15 +136,19 @@ def with_beginnings(
     In and out, row t of the pairwise marginals is tokens t - 1 and t.
     """
     arrays = (np.ascontiguousarray(part, dtype=np.float64) for part in (unary, pairwise))
-    return _with_beginnings(*arrays, np.ascontiguousarray(cuts))
+    length, size = len(unary), 2 * unary.shape[1] - 1
+    bio, pairs = np.empty((length, size)), np.zeros((length, size, size))  # numpy's large pages are quicker.
+    _fill_beginnings(*arrays, np.ascontiguousarray(cuts), bio, pairs)
+    return bio, pairs
 
 
 @kernel
-def _with_beginnings(unary: Floats, pairwise: Floats, cuts: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _fill_beginnings(
+    unary: Floats, pairwise: Floats, cuts: NDArray[np.bool_], bio: Floats, pairs: Floats
+) -> None:
     """Of K IO tags, type k has the BIO tags k (B) and k + K - 1 (I)."""
     length, num_tags = unary.shape
     size = 2 * num_tags - 1
-    bio, pairs = np.empty((length, size)), np.zeros((length, size, size))
     for t in range(length):
         bio[t, 0] = unary[t, 0]
         for k in range(1, num_tags):
@@ -156,7 +160,6 @@ def _with_beginnings(unary: Floats, pairwise: Floats, cuts: NDArray[np.bool_]) -
             for k in range(num_tags):
                 continues = k == kind and k > 0 and not cuts[t]
                 pairs[t, before, k + num_tags - 1 if continues else k] = share * pairwise[t, kind, k]
-    return bio, pairs
 
 
 def _as_io(tag: str) -> str:

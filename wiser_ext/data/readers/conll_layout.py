@@ -68,9 +68,9 @@ def _tag_columns(rows: list[list[str]]) -> dict[tuple[int, int], list[str]]:
         for column, cell in enumerate(
             cells if len(cells) > 1 and not any(c.count(" ") > 1 for c in cells) else []
         ):
-            if spelling_of(cell):
+            if spelling_of(cell) or cell == "_":
                 found.setdefault((len(cells), column), []).append(cell)
-    return {place: tags for place, tags in found.items() if 2 * len(tags) > len(rows)}
+    return {place: tags for place, tags in found.items() if 2 * len(tags) > len(rows) and {*tags} != {"_"}}
 
 
 def _splitter(source: Source) -> Callable[[str], list[str]]:
