@@ -7,6 +7,7 @@ from .data.writers import write_documents as write_documents
 from .label_models import (
     HMM as HMM,
     AdaptiveHMM as AdaptiveHMM,
+    ContextualHMM as ContextualHMM,
     LabelModel as LabelModel,
     LinkedHMM as LinkedHMM,
     MajorityVote as MajorityVote,
@@ -22,7 +23,12 @@ from .models import (
     TokenEmbedder as TokenEmbedder,
 )
 from .pipeline.training import train as train
-from .pipeline.workbench import explain as explain, report as report, rule_table as rule_table
+from .pipeline.workbench import (
+    explain as explain,
+    report as report,
+    rule_table as rule_table,
+    suggest as suggest,
+)
 from .rules import (
     ABS as ABS,
     ABSTAIN as ABSTAIN,

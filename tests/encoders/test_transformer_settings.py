@@ -44,7 +44,10 @@ def embedder_of(config):
 def test_a_cased_vocabulary_keeps_case_unless_a_setting_or_an_old_archive_says_otherwise(cased):
     plain = config_with({"model_name": cased}, {})
     assert keeps_case(**embedder_of(plain))
-    assert not keeps_case(**embedder_of(with_first_defaults(plain)))
+    guessed = transformers.AutoTokenizer.from_pretrained(
+        cased
+    )  # As the first release left it to transformers.
+    assert keeps_case(**embedder_of(with_first_defaults(plain))) == (guessed("A") != guessed("a"))
     lowering = config_with({"model_name": cased}, {"tokenizer_kwargs": {"do_lower_case": True}})
     assert not keeps_case(**embedder_of(lowering))
 

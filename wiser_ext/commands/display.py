@@ -90,6 +90,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_col
 
 def print_rules(rows: Sequence[Any]) -> None:
     columns = {"coverage": "Cover", "overlap": "Overlap", "conflict": "Conflict", "accuracy": "Accuracy"}
+    if any(row.estimated_precision is not None for row in rows):
+        columns["estimated_precision"] = "Est. P"
     if any(row.f1_without is not None for row in rows):
         columns |= {"precision": "Dev P", "recall": "Dev R", "f1_without": "F1 without"}
 
@@ -99,6 +101,9 @@ def print_rules(rows: Sequence[Any]) -> None:
 
     cells = ([row.rule, row.kind, f"{row.votes:,}", *(shown(row, name) for name in columns)] for row in rows)
     print_table(["Rule", "Kind", "Votes", *columns.values()], cells, text_columns=2)
+    for row in rows:
+        if row.warning:
+            print(f"{row.rule}: {row.warning}.")
 
 
 def print_tagged(text: str, entities: Sequence[tuple[int, int, str]]) -> None:

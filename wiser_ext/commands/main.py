@@ -287,7 +287,7 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, best or prior-knowledge. The default is all.",
+            help="1 to 5, leak, votes, ablation, contextual, best or prior-knowledge. The default is all.",
         ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),

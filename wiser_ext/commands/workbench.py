@@ -1,6 +1,9 @@
-"""The commands for writing rules: init, check, explain and report."""
+"""The commands for writing rules: init, check, explain, suggest and report."""
 
+import json
+import sys
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -84,8 +87,32 @@ def explain(
 
 
 @app.command()
+def suggest(
+    run: Run,
+    output_file: options.OutputFile = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="The most terms to give.")] = 100,
+    include_package: options.Packages = None,
+) -> None:
+    """List terms that no rule covers, best first. The output file loads as a dictionary."""
+    from wiser_ext.pipeline import workbench
+
+    options.include(include_package)
+    found = workbench.suggest(run, output_file, limit)
+    if output_file is not None:
+        print(
+            f"{len(found)} terms are in {output_file}. Delete the lines that are wrong, and use it as a "
+            "dictionary."
+        )
+    elif sys.stdout.isatty():
+        rows = ([one.text, one.type, one.examples[0], str(one.count), f"{one.score:.2f}"] for one in found)
+        display.print_table(["Term", "Type", "Example", "Uses", "Score"], rows, text_columns=3)
+    else:
+        sys.stdout.writelines(json.dumps(asdict(one)) + "\n" for one in found)
+
+
+@app.command()
 def report(run: Run, include_package: options.Packages = None) -> None:
-    """Write DIR/report.html: the rules, plots, likely misses and documents."""
+    """Write DIR/report.html: the rules, plots, suggested terms and documents."""
     from wiser_ext.pipeline import workbench
 
     options.include(include_package)

@@ -2,6 +2,7 @@
 
 from wiser_ext.label_models.adaptive import AdaptiveHMM
 from wiser_ext.label_models.base import Inference, LabelModel
+from wiser_ext.label_models.contextual import ContextualHMM
 from wiser_ext.label_models.generative import HMM, LinkedHMM, NaiveBayes
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.label_models.voting import MajorityVote, UnweightedVote
@@ -9,6 +10,7 @@ from wiser_ext.label_models.voting import MajorityVote, UnweightedVote
 __all__ = [
     "HMM",
     "AdaptiveHMM",
+    "ContextualHMM",
     "Inference",
     "LabelModel",
     "LinkedHMM",

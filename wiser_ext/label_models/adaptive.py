@@ -32,6 +32,7 @@ _STEPS_WITH_LINKS = 3
 # A fit that after so many steps has so many times the allowed misfit is given up.
 _FIRST_LOOK, _HOPELESS = 6, 5
 _SEED_DECIDES = 20.0
+_FEWEST_ENTITY_TOKENS = 100
 
 
 @LabelModel.register("adaptive_hmm")
@@ -120,12 +121,12 @@ class AdaptiveHMM(ShardedLabelModel):
         )
 
     def infer(self, votes: Votes) -> Inference:
-        chain, cuts = self.chain(votes), self._cuts(votes)
+        chain, cuts = self.chain(votes), self.cuts(votes)
         _, unary, pairwise = chain.marginals()
-        return Inference(*with_beginnings(unary, pairwise, cuts), _in_bio(chain.viterbi(), cuts, votes))
+        return Inference(*with_beginnings(unary, pairwise, cuts), self.in_bio(chain.viterbi(), cuts))
 
     def best_path(self, votes: Votes) -> Ints:
-        return _in_bio(self.chain(votes).viterbi(), self._cuts(votes), votes)
+        return self.in_bio(self.chain(votes).viterbi(), self.cuts(votes))
 
     def chain(self, votes: Votes) -> MoveChain:
         """The distribution over IO tags."""
@@ -137,13 +138,21 @@ class AdaptiveHMM(ShardedLabelModel):
             is_entity = seed.viterbi() > 0
             chain.unary[is_entity, 0] += np.log(_SEED_INVENTS)
             chain.unary[:, 1:] += (np.log(_SEED_MISSES) * ~is_entity)[:, None]
-            # The tables know nothing of a rule that first votes now, so there the seed decides.
-            is_new = [rule not in fit.precisions for rule in votes.tagging_rules]
+            # The tables know nothing of a rule that first votes now, or of any after few votes, so there the
+            # seed decides.
+            is_new = [fit.is_small or rule not in fit.precisions for rule in votes.tagging_rules]
             by_new_rule = is_entity & any_in_row(votes.for_entity[:, is_new])
             chain.unary[by_new_rule] += seed.unary[by_new_rule] + _SEED_DECIDES * (
                 np.arange(votes.num_tags) > 0
             )
+        return self.overruled(chain, votes)
+
+    def overruled(self, chain: MoveChain, votes: Votes) -> MoveChain:
         return _overruled(chain, votes, self.trusted_rules)
+
+    def in_bio(self, path: Ints, cuts: NDArray[np.bool_]) -> Ints:
+        goes_on = (path > 0) & (path == np.roll(path, 1)) & ~cuts
+        return path + goes_on * len(self.tag_set.entity_types)
 
     def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
         return votes.without(rules)  # Here abstaining would be evidence too.
@@ -193,7 +202,7 @@ class AdaptiveHMM(ShardedLabelModel):
             )
         return counts
 
-    def _cuts(self, votes: Votes) -> NDArray[np.bool_]:
+    def cuts(self, votes: Votes) -> NDArray[np.bool_]:
         """(T,) where no entity goes on: one rule ends a span and starts another, and none bridges the two."""
         marks_boundaries = [
             self.split_adjacent and rule not in self._fit.token_wise for rule in votes.tagging_rules
@@ -213,10 +222,9 @@ class _Fitted:
     token_wise: list[str]
     precisions: dict[str, float]
 
-
-def _in_bio(path: Ints, cuts: NDArray[np.bool_], votes: Votes) -> Ints:
-    goes_on = (path > 0) & (path == np.roll(path, 1)) & ~cuts
-    return path + goes_on * len(votes.entity_types)
+    @property
+    def is_small(self) -> bool:
+        return self.counts is not None and self.counts.transitions[:, 1:].sum() < _FEWEST_ENTITY_TOKENS
 
 
 def _overruled(chain: MoveChain, votes: Votes, trusted_rules: list[str]) -> MoveChain:

@@ -14,6 +14,7 @@ _COPIES = 0.9
 # Three rules always fit, so it takes a fourth to test the model.
 _FEWEST_RULES = 4
 _STANDARD_ERRORS = 2.0
+_MOST_BY_CHANCE = 0.18
 _WITNESS_RECALL = 0.1
 _DEFINING_RECALL = 0.98
 
@@ -45,21 +46,20 @@ def misfit(together: Cooccurrence, tables: Tables, overlaps: Floats) -> float:
     """From 0 to 1: how far two rules start votes together more, or less, often than the model expects.
 
     What chance explains is taken off. This is the mean over the rules, so that small ones count too.
+    It is 1 if the votes are so few that chance would explain a gross misfit.
     """
     observed, rows = together.started, np.array([table[0] for table in tables.tagging.values()])
     rates = np.vstack([rows[:, 2:].sum(axis=1), rows[:, 1]])  # (2 x rules, C)
     expected = np.einsum("rc,sc,crs->rs", rates, rates, np.tile(together.free, (2, 2)))
     is_compared = np.tile((overlaps < _COPIES) & ~np.eye(len(rows), dtype=bool), (2, 2))
     larger = np.maximum(observed, expected) * is_compared
-    unexplained = (
-        np.maximum(np.abs(observed - expected) - _STANDARD_ERRORS * np.sqrt(larger), 0) * is_compared
-    )
+    by_chance = _STANDARD_ERRORS * np.sqrt(larger)
+    unexplained = np.maximum(np.abs(observed - expected) - by_chance, 0) * is_compared
     has_votes = larger.sum(axis=1) >= 1
-    return (
-        float(np.mean(unexplained.sum(axis=1)[has_votes] / larger.sum(axis=1)[has_votes]))
-        if has_votes.any()
-        else 1.0
-    )
+    totals = larger.sum(axis=1)[has_votes]
+    if not len(totals) or np.mean(by_chance.sum(axis=1)[has_votes] / totals) > _MOST_BY_CHANCE:
+        return 1.0
+    return float(np.mean(unexplained.sum(axis=1)[has_votes] / totals))
 
 
 def has_witnesses(layout: Votes, counts: Counts, overlaps: Floats) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,10 +42,11 @@ class VoteShards:
     layout: Votes  # Any votes with the rules, types and codes that every shard has.
     # Gives a function's result for each shard in turn. The function may be sent to another process.
     map: Callable[[Callable[[Votes], Any]], Iterable[Any]]
+    is_one: bool = False  # Whether `layout` is all the votes.
 
     @classmethod
     def of(cls, votes: Votes) -> "VoteShards":
-        return cls(votes, lambda function: [function(votes)])
+        return cls(votes, lambda function: [function(votes)], is_one=True)
 
     def sum(self, count: Callable[[Votes], Counts]) -> Counts:
         return functools.reduce(added, self.map(count))
@@ -52,6 +54,19 @@ class VoteShards:
     @cached_property
     def vote_counts(self) -> VoteCounts:
         return self.sum(VoteCounts.of)
+
+    def changed(self, change: Callable[[Votes], Votes]) -> "VoteShards":
+        if self.is_one:  # So that the change is made once.
+            return VoteShards.of(change(self.layout))
+        return VoteShards(
+            change(self.layout), lambda function: self.map(functools.partial(_after, change, function))
+        )
+
+    def sample(self, tokens: int) -> Votes:
+        """About so many tokens: the same share of each shard."""
+        if self.vote_counts.tokens <= tokens:
+            return self.joined()
+        return self.changed(functools.partial(_start_of, tokens / self.vote_counts.tokens)).joined()
 
     def joined(self) -> Votes:
         """All votes in memory, for a model that cannot learn from counts."""
@@ -72,3 +87,11 @@ class VoteShards:
         cast = [*self.vote_counts.tag_votes, *self.vote_counts.link_votes]
         if silent := [rule for rule, count in zip(rules, cast, strict=True) if not count]:
             logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
+
+
+def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], Any], votes: Votes) -> Any:
+    return function(change(votes))
+
+
+def _start_of(share: float, votes: Votes) -> Votes:
+    return votes.cut(0, math.ceil(share * votes.num_tokens)) if votes.num_tokens else votes

@@ -1,5 +1,6 @@
 """Looks into the folder of `wiser label` or `wiser train`. Test documents are never shown."""
 
+import json
 import logging
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
+from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
 from wiser_ext.data.document import Document
+from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.posterior_dataset import read_posterior_dataset
 from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.labelling.run_folder import adding_to
+from wiser_ext.labelling.run_folder import LABEL_OUTPUTS, adding_to
 from wiser_ext.pipeline.datasets import LABELS_FOLDER
 
 if TYPE_CHECKING:
@@ -24,9 +27,10 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _MOST_TOKENS = 2_000_000
+_RUN_FILES = (*LABEL_OUTPUTS, "config.json", "meta.json", "model.tar.gz")
 
 
-class _Labels(NamedTuple):
+class Labels(NamedTuple):
     model: LabelModel
     train: list[Document]
     dev: list[Document]
@@ -35,19 +39,19 @@ class _Labels(NamedTuple):
         return Votes.from_documents(self.train, self.model.tag_set.entity_types)
 
 
-def _labels_folder(run: StrPath) -> Path | None:
+def labels_folder(run: StrPath) -> Path | None:
     return next((f for f in (Path(run), Path(run, LABELS_FOLDER)) if (f / "label_model.json").exists()), None)
 
 
-def _open(run: StrPath) -> _Labels:
-    if (folder := _labels_folder(run)) is None:
+def open_labels(run: StrPath) -> Labels:
+    if (folder := labels_folder(run)) is None:
         raise WiserError(
             f"{run} holds no label model. Name the folder of `wiser label`, or of training on rules."
         )
     if not (folder / "metrics.json").exists():
         raise WiserError(f"The labelling in {folder} was interrupted. Run it again.")
     dev = _start_of(folder / "dev.parquet") if (folder / "dev.parquet").exists() else []
-    return _Labels(LabelModel.load(folder / "label_model.json"), _start_of(folder / "train.parquet"), dev)
+    return Labels(LabelModel.load(folder / "label_model.json"), _start_of(folder / "train.parquet"), dev)
 
 
 def _start_of(path: Path) -> list[Document]:
@@ -73,7 +77,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     """
     import pandas
 
-    labels = _open(serialization_dir)
+    labels = open_labels(serialization_dir)
     votes = labels.votes()
     rows = rule_rows(
         labels.model, votes, RuleCounts.of([one.posterior for one in labels.train], votes), [labels.dev]
@@ -81,7 +85,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     table = pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(RuleRow)]).set_index(
         "rule"
     )
-    return table.astype(dict.fromkeys(table.columns[2:], float))
+    return table.astype(dict.fromkeys(table.columns[2:-1], float))
 
 
 def explain(
@@ -98,7 +102,7 @@ def explain(
         >>> explain("runs/demo", "aspirin").span.label
         'Drug'
     """
-    labels = _open(serialization_dir)
+    labels = open_labels(serialization_dir)
     documents = [document for document in labels.dev + labels.train if document_id in (None, document.id)]
     if not documents:
         raise WiserError(f"Neither train nor dev has a document '{document_id}'. The report shows their ids.")
@@ -126,6 +130,35 @@ def _find(document: Document, span: str | tuple[int, int]) -> tuple[int, int] | 
     return None
 
 
+def suggest(
+    serialization_dir: StrPath, output_file: StrPath | None = None, limit: int = 100
+) -> list[Suggestion]:
+    """Terms that no rule covers, but that the training text uses like entities, best first.
+
+    Args:
+        serialization_dir: The folder of `label` or `train`.
+        output_file: Where to write them as JSONL, which `DictionaryMatcher` reads.
+        limit: The most terms to give.
+
+    Returns:
+        Each has `text`, `type`, `count`, `score` and `examples`.
+
+    Examples:
+        >>> all(0 < term.score < 1 for term in suggest("runs/demo"))
+        True
+    """
+    labels = open_labels(serialization_dir)
+    check_output(
+        output_file, [path for path in Path(serialization_dir).rglob("*") if path.name in _RUN_FILES]
+    )
+    found = suggest_terms(labels.model, labels.train, limit)
+    if output_file is not None:
+        with atomic_path(Path(output_file)) as temporary:
+            lines = (json.dumps(asdict(term), ensure_ascii=False) + "\n" for term in found)
+            temporary.write_text("".join(lines), encoding="utf-8")
+    return found
+
+
 def report(serialization_dir: StrPath) -> Path:
     """Writes `report.html` into the folder, and gives its path.
 
@@ -142,8 +175,8 @@ def report(serialization_dir: StrPath) -> Path:
     files = [*folder.glob("metrics_epoch_*.json"), *folder.glob("round_*/metrics_epoch_*.json")]
     in_order = sorted(files, key=lambda file: (len(str(file.parent)), file.parent, len(file.name), file.name))
     sections = {}
-    if _labels_folder(folder) or not files:
-        labels = _open(folder)
+    if labels_folder(folder) or not files:
+        labels = open_labels(folder)
         sections = label_sections(labels.model, labels.train, labels.votes(), labels.dev)
     with adding_to(folder), atomic_path(folder / "report.html") as temporary:
         temporary.write_text(

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -24,7 +26,8 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Reads a list of terms: one on each line, or a table of terms and their types.
+    """Reads a list of terms: one on each line, a table of terms and their types, or the records
+    of `suggest`.
 
     Without a header, a table has two columns. The type is the one that repeats more, or the first.
 
@@ -40,7 +43,10 @@ def read_terms(path: StrPath) -> list[Term]:
     """
     found = find_file(path)
     is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
-    rows = _rows(read_text(found), str(found), is_csv)
+    text = read_text(found)
+    if re.match(r'\s*\{\s*"', text):
+        return _terms_of_records(text, str(found))
+    rows = _rows(text, str(found), is_csv)
     used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
     is_table = is_csv or len(used_columns) > 1
     # In a plain list, only a blank line below it tells a title from a term.
@@ -67,6 +73,23 @@ def read_terms(path: StrPath) -> list[Term]:
         types, terms = sorted(used_columns, key=lambda i: len({tuple(cells[i : i + 1]) for _, cells in rows}))
         return _terms(rows, terms, types, str(found))
     return _terms(rows, used_columns[0], None, str(found)) if rows else []
+
+
+def _terms_of_records(text: str, name: str) -> list[Term]:
+    terms = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            record = json.loads(line) if line.strip() else None
+            if record is not None:
+                terms.append(
+                    Term(" ".join(record["text"].split()), (record.get("type") or "").strip() or None)
+                )
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            raise DataError(
+                f'{name}, line {number}: expected a record such as {{"text": "gout", "type": "Disease"}}. '
+                "Mend or remove it."
+            ) from None
+    return terms
 
 
 def _rows(text: str, name: str, is_csv: bool) -> list[_Row]:

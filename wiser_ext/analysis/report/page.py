@@ -10,15 +10,17 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from wiser_ext.analysis.misses import disputed_spans, unvoted_phrases
+from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
+from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.data.document import Document
-from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models import ContextualHMM, LabelModel, Votes
 
 # What a browser searches without a pause. The tables and plots are of all documents.
 _TOKENS_PER_SPLIT = 150_000
 _LONGEST_DOCUMENT = 5_000
+_SUGGESTIONS = 50
 
 
 def label_sections(
@@ -33,7 +35,7 @@ def label_sections(
                 asdict, rule_rows(model, votes, RuleCounts.of([one.posterior for one in train], votes), [dev])
             )
         ),
-        "phrases": unvoted_phrases(train),
+        **_suggestions(model, train),
         "disputes": disputed_spans(train),
         "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],
         "plots": [plots.overlap(votes), plots.calibration(train, dev)],
@@ -54,6 +56,12 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=style,
     )
+
+
+def _suggestions(model: LabelModel, train: Sequence[Document]) -> dict[str, Any]:
+    if not isinstance(model, ContextualHMM):  # A report downloads nothing that its labels did not need.
+        return {"suggestions": None}
+    return {"suggestions": list(map(asdict, suggest_terms(model, train, _SUGGESTIONS)))}
 
 
 def _sample(documents: Sequence[Document]) -> Sequence[Document]:

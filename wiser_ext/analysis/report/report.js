@@ -158,9 +158,11 @@ const ruleColumns = [
   ["Rule", "rule"], ["Kind", "kind"], ["Votes", "votes", count], ["Coverage", "coverage", percent],
   ["Overlap", "overlap", percent], ["Conflict", "conflict", percent], ["Learned accuracy", "accuracy", percent],
 ];
+if (data.rules.some((row) => row.estimated_precision !== null)) ruleColumns.push(["Estimated precision", "estimated_precision", percent]);
 if (data.rules.some((row) => row.f1_without !== null))
   ruleColumns.push(["Dev precision", "precision", percent], ["Dev recall", "recall", percent], ["F1 without it", "f1_without", signed]);
 sortableTable(byId("rule-table"), ruleColumns, data.rules, filterBy("rule"));
-sortableTable(byId("phrase-table"), [["Phrase", 0], ["Uses", 1, count], ["Where entities stand", 2, count]], data.phrases, filterBy("search"));
+if (data.suggestions)
+  sortableTable(byId("phrase-table"), [["Term", "text"], ["Type", "type"], ["Uses", "count", count], ["Score", "score", percent]], data.suggestions, filterBy("search"));
 sortableTable(byId("dispute-table"), [["Span", 0], ["Uses", 1, count], ["Votes", 2]], data.disputes, filterBy("search"));
 drawList();

@@ -1,0 +1,122 @@
+"""Tells a word's entity type from its vector alone, without having seen that word.
+
+Words are dealt into folds, and each is judged by a logistic regression on the other folds. Otherwise it
+would only learn the dictionaries by heart.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiser_ext.encoders.service import Encoder
+from wiser_ext.sequences.chain import Ints
+
+Matrix = NDArray[np.float32]
+
+FOLDS = 5
+_USES_PER_WORD = 8  # So that frequent words do not drown out the rest.
+_SHRINKAGE = 0.1
+_L2_PENALTY = 300.0
+_STEPS = 40
+_SENTENCES_AT_ONCE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """The T tokens of some sentences."""
+
+    sentences: Sequence[Sequence[str]]
+    encoder: Encoder
+
+    @cached_property
+    def _distinct(self) -> tuple[list[str], Ints]:
+        numbers: dict[str, int] = {}
+        ids = [numbers.setdefault(word, len(numbers)) for sentence in self.sentences for word in sentence]
+        return list(numbers), np.array(ids, np.int64)
+
+    @cached_property
+    def word_ids(self) -> Ints:
+        """(T,) the same for a word's other cases and its plural."""
+        words, ids = self._distinct
+        stems = (word.lower().rstrip("s").encode(errors="replace") for word in words)
+        return np.array(list(map(zlib.crc32, stems)), np.int64)[ids]
+
+    @cached_property
+    def is_abbreviation(self) -> NDArray[np.bool_]:
+        """(T,) an encoder knows little of these."""
+        words, ids = self._distinct
+        return np.array([len(word) < 7 and sum(map(str.isupper, word)) > 1 for word in words], bool)[ids]
+
+    @cached_property
+    def is_long_word(self) -> NDArray[np.bool_]:
+        """(T,) punctuation and most function words are not."""
+        words, ids = self._distinct
+        return np.array([len(word) > 4 and word[0].isalpha() for word in words], bool)[ids]
+
+    def vectors(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Some tokens at a time, with their positions."""
+        firsts, start = range(0, len(self.sentences), _SENTENCES_AT_ONCE), 0
+        for part in self.encoder.encode_texts(self.sentences[i : i + _SENTENCES_AT_ONCE] for i in firsts):
+            yield slice(start, start := start + len(part)), part[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A few uses of each word, with vectors that are whitened and end in a constant 1."""
+
+    tokens: Ints  # (S,) positions in the text
+    features: Matrix  # (S, width + 1)
+    from_vectors: Matrix  # (width + 1, width + 1): gives the features of a vector that ends in 1
+
+    @classmethod
+    def of(cls, text: Text) -> "Sample":
+        shuffled = np.random.default_rng(0).permutation(len(text.word_ids))
+        by_word = shuffled[np.argsort(text.word_ids[shuffled], kind="stable")]
+        words, is_kept = text.word_ids[by_word], np.zeros(len(shuffled), bool)
+        is_kept[by_word[np.arange(len(words)) - np.searchsorted(words, words) < _USES_PER_WORD]] = True
+        vectors = np.concatenate([part[is_kept[place]] for place, part in text.vectors()], dtype=np.float32)
+        mean, transform = vectors.mean(axis=0), np.eye(vectors.shape[1] + 1, dtype=np.float32)
+        variances, axes = np.linalg.eigh((vectors - mean).T @ (vectors - mean) / len(vectors))
+        transform[:-1, :-1] = axes / np.sqrt(np.abs(variances) + _SHRINKAGE * variances.mean() + 1e-9)
+        transform[-1, :-1] = -mean @ transform[:-1, :-1]
+        return cls(np.flatnonzero(is_kept), vectors @ transform[:-1] + transform[-1], transform)
+
+
+@dataclass(frozen=True, eq=False)
+class TextClassifier:
+    weights: Matrix  # (folds, width + 1, K), the last row being the bias
+
+    @classmethod
+    def fit(cls, text: Text, sample: Sample, tags: Ints, num_tags: int) -> "TextClassifier":
+        """To (T,) IO tags. All folds take their steps of accelerated gradient descent together."""
+        features, targets = sample.features, np.eye(num_tags, dtype=np.float32)[tags[sample.tokens]]
+        is_used = (text.word_ids[sample.tokens, None] % FOLDS != np.arange(FOLDS))[:, :, None]
+        penalty = np.float32(_L2_PENALTY) * (np.arange(features.shape[1]) < features.shape[1] - 1)[:, None]
+        weights = np.zeros((features.shape[1], FOLDS * num_tags), np.float32)
+        weights[-1] = np.tile(np.log(targets.mean(axis=0) + 1e-4), FOLDS)
+        # The features are white, so this bounds the loss's curvature.
+        ahead, rate = weights, np.float32(1 / (len(features) / 2 + _L2_PENALTY))
+        for step in range(_STEPS):
+            errors = (_softmax((features @ ahead).reshape(-1, FOLDS, num_tags)) - targets[:, None]) * is_used
+            moved = ahead - rate * (features.T @ errors.reshape(len(features), -1) + penalty * ahead)
+            weights, ahead = moved, moved + np.float32(step / (step + 3)) * (moved - weights)
+        return cls((sample.from_vectors @ weights).reshape(-1, FOLDS, num_tags).transpose(1, 0, 2))
+
+    def probabilities(self, text: Text) -> Matrix:
+        """(T, K)"""
+        logits = np.zeros((len(text.word_ids), self.weights.shape[2]), np.float32)
+        for (place, vectors), fold in ((part, fold) for part in text.vectors() for fold in range(FOLDS)):
+            own = text.word_ids[place] % FOLDS == fold
+            logits[place][own] = (
+                vectors[own].astype(np.float32) @ self.weights[fold, :-1] + self.weights[fold, -1]
+            )
+        return _softmax(logits)
+
+
+def _softmax(logits: Matrix) -> Matrix:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
