@@ -10,7 +10,7 @@ from support import ROOT, run
 import wiser_ext
 
 LAYERS = """core config sequences data terms encoders parallel rules label_models models tagging training
-    analysis labelling pipeline reproduce integrations commands""".split()
+    analysis labelling pipeline reproduce integrations web commands""".split()
 
 
 def test_a_layer_imports_only_from_those_below_it():

@@ -22,6 +22,7 @@ from .models import (
     Seq2VecEncoder as Seq2VecEncoder,
     TokenEmbedder as TokenEmbedder,
 )
+from .pipeline.reviewing import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .pipeline.training import train as train
 from .pipeline.workbench import (
     explain as explain,
@@ -69,3 +70,4 @@ from .tagging.loading import load_tagger as load_tagger
 from .tagging.prediction import predict as predict, predict_file as predict_file
 
 __version__: str
+from .web.review_app import review as review

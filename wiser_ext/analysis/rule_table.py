@@ -18,6 +18,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
+_MUTED = "does harm on the corrected sentences, and is not counted"
 _FEWEST_VOTES = 10
 _CREDIT_FOR_A_PART = 0.5
 
@@ -75,15 +76,26 @@ def rule_rows(
 ) -> list[RuleRow]:
     """`dev` gives the dev documents shard by shard."""
     rows = [
-        RuleRow(rule, kind, int(cast), _share(cast, chances), *(_share(part, cast) for part in parts))
+        RuleRow(
+            rule,
+            kind,
+            int(cast),
+            _share(cast, chances),
+            _share(shared, cast),
+            _share(opposed, cast),
+            _share(right, cast),
+        )
         for kind, rules, table, chances in (
             ("tagging", layout.tagging_rules, counts.tagging, counts.tokens),
             ("linking", layout.linking_rules, counts.linking, counts.pairs),
         )
-        for rule, (cast, *parts) in zip(rules, table, strict=True)
+        for rule, (cast, shared, opposed, right) in zip(rules, table, strict=True)
     ]
     if isinstance(model, ContextualHMM):
         rows[: len(counts.spans)] = map(partial(_estimated, model.junk_rules), rows, counts.spans)
+    rows = [
+        dataclasses.replace(row, warning=_MUTED) if row.rule in model.muted_rules else row for row in rows
+    ]
     whole = SpanScorer()
     without = {row.rule: SpanScorer() for row in rows}
     matches: dict[str, Counter[str]] = {row.rule: Counter() for row in rows}

@@ -12,7 +12,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 
 
 def add_scores(scorer: SpanScorer, model: LabelModel, votes: Votes, documents: Sequence[Document]) -> None:
-    decoded = Decoded(model.tag_set, model.best_path(votes), votes.offsets)
+    decoded = Decoded(model.tag_set, model.best_path(model.counted(votes)), votes.offsets)
     for document, spans in zip(documents, decoded.spans(), strict=True):
         scorer.add(spans, document.spans or [], document.unaligned_spans)
 

@@ -104,6 +104,7 @@ def label(
         list[str] | None, Option(metavar="MODULE", help="A rule file or module. Repeatable.")
     ] = None,
     label_model: Annotated[str | None, Option(metavar="NAME", help="The default is adaptive_hmm.")] = None,
+    corrections: options.Corrections = None,
     format: options.Format = None,
     overrides: options.Overrides = "",
     force: options.Force = False,
@@ -138,7 +139,11 @@ def label(
         config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
     )
     metrics, rule_rows, changes = labelling.label_and_compare(
-        load_config(merged, overrides), serialization_dir, force, Workers(workers, scheduler), recover
+        options.with_corrections(merged, overrides, corrections),
+        serialization_dir,
+        force,
+        Workers(workers, scheduler),
+        recover,
     )
     display.print_rules(rule_rows)
     if changes is not None:
@@ -154,6 +159,7 @@ def train(
     config: options.ConfigFile,
     serialization_dir: options.RunFolder,
     overrides: options.Overrides = "",
+    corrections: options.Corrections = None,
     recover: options.Recover = False,
     force: options.Force = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop before the first epoch.")] = False,
@@ -172,7 +178,14 @@ def train(
     if not is_primary:
         logging.getLogger("wiser_ext").setLevel(logging.ERROR)
     metrics = training.train(
-        config, serialization_dir, overrides, recover, force, dry_run, workers=workers, scheduler=scheduler
+        options.with_corrections(config, overrides, corrections),
+        serialization_dir,
+        None,
+        recover,
+        force,
+        dry_run,
+        workers=workers,
+        scheduler=scheduler,
     )
     if is_primary:
         display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
@@ -188,6 +201,7 @@ def evaluate(
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
+    trust_rules: options.TrustRules = False,
     strict: Annotated[bool, Option("--strict", help="Ill-formed tags give no entity.")] = False,
     include_package: options.Packages = None,
 ) -> None:
@@ -195,7 +209,9 @@ def evaluate(
     from wiser_ext.tagging import evaluation, loading
 
     options.include(include_package)
-    tagger = loading.load_tagger(archive, cuda_device, overrides, batch_size, weights_file)
+    tagger = loading.load_tagger(
+        archive, cuda_device, overrides, batch_size, weights_file, trust_rules=trust_rules
+    )
     print(json.dumps(evaluation.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
 
 
@@ -210,6 +226,7 @@ def predict(
     cuda_device: options.CudaDevice = -1,
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
+    trust_rules: options.TrustRules = False,
     workers: options.Workers = 1,
     scheduler: options.Scheduler = None,
     shard_size: options.ShardSize = None,
@@ -232,6 +249,7 @@ def predict(
         overrides=overrides,
         batch_size=batch_size,
         weights_file=weights_file,
+        trust_rules=trust_rules,
     )
 
 
@@ -287,7 +305,8 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, contextual, best or prior-knowledge. The default is all.",
+            help="1 to 5, leak, votes, ablation, contextual, best, budget or prior-knowledge. "
+            "The default is all.",
         ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),

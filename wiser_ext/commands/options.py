@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -42,8 +42,12 @@ PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progr
 WeightsFile = Annotated[
     Path | None, Option(metavar="FILE", help="The weights of another epoch or round of the run.")
 ]
-
-
+Corrections = Annotated[
+    str | None, Option(metavar="FILE", help="Corrected sentences, as `wiser review` writes them.")
+]
+Host = Annotated[str, Option(help="The address to listen on. The default is this machine alone.")]
+Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")]
+TrustRules = Annotated[bool, Option("--trust-rules", help="Let the Python rules that the model holds run.")]
 Workers = Annotated[int, Option(min=1, metavar="N", help="So many processes share the shards.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask cluster shares the shards.")]
 ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The default is a million.")]
@@ -52,3 +56,16 @@ ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The 
 def include(packages: list[str] | None) -> None:
     for package in packages or []:
         include_package(package)
+
+
+def with_corrections(config: Any, overrides: str, corrections: str | None) -> dict[str, Any]:
+    from wiser_ext.config.loading import load_config
+    from wiser_ext.core.paths import find_file
+
+    loaded = load_config(config, overrides)
+    if corrections is None:
+        return loaded
+    find_file(corrections)
+    if isinstance(loaded.get("dataset_reader"), str):
+        loaded["dataset_reader"] = {"type": loaded["dataset_reader"]}
+    return load_config(loaded, {"dataset_reader.corrections": corrections})

@@ -111,6 +111,38 @@ def suggest(
 
 
 @app.command()
+def review(
+    run: Run,
+    corrections: Annotated[
+        str, Option(metavar="FILE", help="The file that answers are added to.")
+    ] = "corrections.jsonl",
+    oracle: Annotated[
+        str | None, Option(metavar="GOLD", help="Use no browser: this file's gold answers in your place.")
+    ] = None,
+    budget: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many sentences the oracle answers.")
+    ] = None,
+    seed: Annotated[int, Option(help="Of the random choice of sentences.")] = 0,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = 8765,
+    include_package: options.Packages = None,
+) -> None:
+    """Correct sentences in a browser, and see how good the labels are."""
+    options.include(include_package)
+    if (oracle is None) != (budget is None):
+        raise WiserError("--oracle and --budget go together. Give both, or neither.")
+    if oracle is not None and budget is not None:
+        from wiser_ext.pipeline.reviewing import simulate_review
+
+        simulate_review(run, oracle, budget, corrections, seed)
+        print(f"Added {budget} simulated corrections to {corrections}.")
+    else:
+        from wiser_ext.web.review_app import review as review_in_browser
+
+        review_in_browser(run, corrections, host=host, port=port, seed=seed)
+
+
+@app.command()
 def report(run: Run, include_package: options.Packages = None) -> None:
     """Write DIR/report.html: the rules, plots, suggested terms and documents."""
     from wiser_ext.pipeline import workbench

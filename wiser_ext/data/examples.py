@@ -4,9 +4,10 @@ import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from wiser_ext.data.corrections import part_of
 from wiser_ext.data.document import Document
 from wiser_ext.data.indexers import TokenIndexer
-from wiser_ext.data.vocabulary import LABELS, Counts
+from wiser_ext.data.vocabulary import LABELS, RULES, Counts
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 
@@ -21,6 +22,9 @@ class Example:
     unaligned_spans: list[Span] = field(default_factory=list)
     start: int = 0  # The first token's position in its document.
     predicate: int | None = None  # Counted from `start`. It may lie in another sentence.
+    voted: Document | None = (
+        None  # These tokens with their votes and posterior, for a tagger that reads them.
+    )
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -41,6 +45,8 @@ class Example:
     def count(self, indexers: Mapping[str, TokenIndexer], counts: Counts) -> None:
         for indexer in indexers.values():
             indexer.count(self.tokens, counts)
+        if self.voted is not None:
+            counts[RULES].update([*self.voted.tag_votes, *self.voted.link_votes])
         if self.posterior is not None:
             types = [split_tag(label)[1] for label in self.posterior.labels]
         else:
@@ -48,7 +54,9 @@ class Example:
         counts[LABELS].update([OUTSIDE, *(f"I-{name}" for name in types if name != OUTSIDE)])
 
 
-def cut_examples(document: Document, split_sentences: bool, use_posterior: bool) -> Iterator[Example]:
+def cut_examples(
+    document: Document, split_sentences: bool, use_posterior: bool, with_votes: bool = False
+) -> Iterator[Example]:
     """With `use_posterior`, gold is left out and the label model's best spans stand in for scoring."""
     if not document.tokens:
         return
@@ -69,6 +77,7 @@ def cut_examples(document: Document, split_sentences: bool, use_posterior: bool)
             unaligned_spans=unaligned_by_part[part],
             start=start,
             predicate=None if document.predicate is None else document.predicate - start,
+            voted=part_of(document, start, end) if with_votes and document.posterior else None,
         )
 
 

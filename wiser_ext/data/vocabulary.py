@@ -10,6 +10,7 @@ from wiser_ext.core.storage import atomic_path
 PADDING, UNKNOWN = "@@PADDING@@", "@@UNKNOWN@@"
 LABELS = "labels"
 
+RULES = "rules"
 Counts = dict[str, Counter[str]]
 
 _NEWLINE = "@@NEWLINE@@"

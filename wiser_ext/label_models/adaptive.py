@@ -102,11 +102,7 @@ class AdaptiveHMM(ShardedLabelModel):
             counts = shards.sum(partial(_counts_by_seed, seed, self.trusted_rules))
         # Independent rules that never span two tokens vote token by token, which says nothing of boundaries.
         is_token_wise = (tally.inside_spans == 0) & (not is_anchored)
-        if is_anchored:
-            logger.info(
-                "The label model follows a weighted vote, as is usual with real rules. No action is needed."
-            )
-        else:
+        if not is_anchored:
             logger.info(
                 "The rules make independent errors, so the label model has learned each one's accuracy."
             )

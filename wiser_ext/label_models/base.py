@@ -46,6 +46,7 @@ class LabelModel(Registrable):
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     reads_text: ClassVar[bool] = False  # If so, it gets the words as `votes.sentences`.
     entity_types: list[str] | None = None
+    muted_rules: Sequence[str] = ()  # That corrections have shown to do harm. Their votes are not counted.
 
     def learn(self, votes: Votes) -> None:
         """Estimates the parameters from all training votes at once."""
@@ -66,7 +67,10 @@ class LabelModel(Registrable):
         return best_path(self.infer, self.tag_set, votes)
 
     def labelled(self, votes: Votes) -> Labelled:
-        return labelled(self.infer, self.tag_set, votes)
+        return labelled(self.infer, self.tag_set, self.counted(votes))
+
+    def counted(self, votes: Votes) -> Votes:
+        return self.hide(votes, self.muted_rules) if self.muted_rules else votes
 
     def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
         """The votes as this model should get them if these rules had not been there: they abstain."""
@@ -135,6 +139,7 @@ class LabelModel(Registrable):
             "settings": {name: getattr(self, name) for name in names},
             "entity_types": self.tag_set.entity_types,
             "labels": self.tag_set.tags,
+            "muted_rules": list(self.muted_rules),
             "state": self.state(),
         }
         write_json(Path(path), FORMAT.stamp() | content, indent=None)
@@ -146,6 +151,7 @@ class LabelModel(Registrable):
         try:
             model = LabelModel.by_name(content["type"])(**content["settings"])
             model.entity_types = TypeAdapter(list[str]).validate_python(content["entity_types"])
+            model.muted_rules = TypeAdapter(list[str]).validate_python(content.get("muted_rules", []))
             model.set_state(content["state"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None

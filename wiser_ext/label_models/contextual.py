@@ -95,7 +95,7 @@ class ContextualHMM(ShardedLabelModel):
         with self._reading(votes) as text:
             return self._classifier.probabilities(text)
 
-    hide = AdaptiveHMM.hide  # type: ignore[assignment]
+    hide = AdaptiveHMM.hide
 
     def state(self) -> dict[str, Any]:
         weights = self._classifier.weights.astype(str).astype(float)  # As few digits as give them back.

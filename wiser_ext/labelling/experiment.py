@@ -13,9 +13,10 @@ from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.config.registry import Configurable
 from wiser_ext.core.cache import filling
-from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.paths import noting_found_files
+from wiser_ext.core.errors import ConfigError, DataError, suggest
+from wiser_ext.core.paths import expand_path, noting_found_files
 from wiser_ext.data.corpus_stats import CorpusStats
+from wiser_ext.data.corrections import DEFAULT_FILE, Correction, read_corrections
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.examples import Example
@@ -80,6 +81,21 @@ class Experiment(Configurable):
             supervision = check_supervision(self.dataset_reader, "dataset_reader").build()
         supervision.files |= files
         return supervision
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        """The file of the default name need not be there yet."""
+        path, declared = self.supervision.corrections, self.supervision.entity_types
+        if path is None or (Path(path).name == DEFAULT_FILE and not expand_path(path).exists()):
+            return []
+        corrections = read_corrections(path, self.reader.tokenizer)
+        for correction in corrections if declared else ():
+            for label in {span.label for span in correction.document.spans or []} - set(declared or ()):
+                raise DataError(
+                    f"{path}, line {correction.line}: '{label}' is not among the entity types. "
+                    f"{suggest(label, declared or ())}"
+                )
+        return corrections
 
     @property
     def uses_test(self) -> bool:
@@ -169,7 +185,11 @@ class Experiment(Configurable):
     def vote_settings(self) -> list[object]:
         """What votes depend on, beside the rules and the text."""
         sections = [
-            {key: value for key, value in section.items() if key not in ("label_model", "grid_search")}
+            {
+                key: value
+                for key, value in section.items()
+                if key not in ("label_model", "grid_search", "corrections")
+            }
             if isinstance(section, dict)
             else section
             for section in (self.dataset_reader, self.validation_dataset_reader)

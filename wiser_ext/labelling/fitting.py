@@ -17,6 +17,7 @@ from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.columns import flattened, values_of, with_labels
+from wiser_ext.data.corrections import RANDOM, Correction
 from wiser_ext.data.posterior_dataset import write_tables
 from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel, Votes
@@ -24,11 +25,13 @@ from wiser_ext.label_models.inference import Labelled
 from wiser_ext.label_models.packed_votes import PackedVotes
 from wiser_ext.label_models.shards import VoteShards, added
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
+from wiser_ext.labelling.corrected import apply_matches, corrected_sentences, harmful_rules, matches_in_table
 from wiser_ext.labelling.experiment import SPLIT_NAMES
 from wiser_ext.labelling.grid_search import search
 from wiser_ext.labelling.supervision import Supervision
 from wiser_ext.labelling.voted_shards import VotedShard, votes_in
 from wiser_ext.parallel.pool import Pool
+from wiser_ext.rules.stored import RULES_FILE, stored_rules
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import as_spans
 
@@ -57,7 +60,11 @@ class _Labelled(NamedTuple):
 
 
 def fit_and_write(
-    supervision: Supervision, shards: Mapping[str, Sequence[VotedShard]], folder: Path, pool: Pool
+    supervision: Supervision,
+    shards: Mapping[str, Sequence[VotedShard]],
+    folder: Path,
+    pool: Pool,
+    corrections: Sequence[Correction] = (),
 ) -> Labels:
     """Fits the label model on the training votes alone, and labels every split with it."""
     started = time.perf_counter()
@@ -65,28 +72,71 @@ def fit_and_write(
         split: VoteSchema.joined(shard.summary().schema for shard in own) for split, own in shards.items()
     }
     # A type that first gets a vote outside the training split still needs a tag.
-    types = supervision.entity_types or VoteSchema.joined(schemas.values()).types()
+    corrected_types = {span.label for one in corrections for span in one.document.spans or []}
+    types = supervision.entity_types or sorted(
+        {*VoteSchema.joined(schemas.values()).types(), *corrected_types}
+    )
     votes = _vote_shards(shards["train"], types, schemas["train"], supervision.reads_text, pool)
     votes.warn_of_silent_rules()
     dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = search(supervision.candidates, votes, dev)
+    correction_metrics = _learn_from(corrections, model, votes, shards) if corrections else {}
     seconds = time.perf_counter() - started
     logger.info(
         "Fitted %s on %s tokens in %.1f s.", model.registered_name(), f"{votes.vote_counts.tokens:,}", seconds
     )
     _warn_of_stray_types(types)
 
-    metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
+    metrics = (
+        {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics | correction_metrics
+    )
     labels = Labels(model, metrics, votes.layout, RuleCounts.none(votes.layout))
     for split, own in shards.items():
         scorer = SpanScorer()
-        results = pool.map(partial(_label_shard, model, schemas[split], split == "train"), own)
+        results = pool.map(partial(_label_shard, model, schemas[split], split == "train", corrections), own)
         write_tables(_gathered(results, scorer, labels), folder / f"{split}.parquet")
         _warn_of_unvoted_types(scorer, split, types)
         metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
     model.save(folder / "label_model.json")
+    write_json(
+        folder / RULES_FILE, stored_rules(supervision.loaded_rules, supervision.settings()), indent=None
+    )
     write_json(folder / "metrics.json", metrics)
     return labels
+
+
+def _learn_from(
+    corrections: Sequence[Correction],
+    model: LabelModel,
+    votes: VoteShards,
+    shards: Mapping[str, Sequence[VotedShard]],
+) -> dict[str, int]:
+    """Mutes the rules that do harm, and counts the corrections."""
+    found = {
+        split: corrected_sentences(corrections, (one.table() for one in own)) for split, own in shards.items()
+    }
+    for split, sentences in found.items():
+        if split != "train" and (count := len(sentences.keys() - found["train"].keys())):
+            logger.warning(
+                "%d corrected sentences are from the %s split, which flatters a tagger's score on it.",
+                count,
+                split,
+            )
+    # The random ones are left out, so that they can still score the labels.
+    at_random = {one.key for one in corrections if one.document.metadata.get("chosen") == RANDOM}
+    usable = {
+        key: one for key, one in (found.get("dev", {}) | found["train"]).items() if key not in at_random
+    }
+    if usable and (harmful := harmful_rules(model, list(usable.values()))):
+        model.fit(votes.changed(partial(model.hide, rules=harmful)))
+        model.muted_rules = harmful
+    unmatched = len(corrections) - len(found["train"])
+    logger.info(
+        "Of %d corrected sentences, %d are not in the training text. A tagger trains on those too.",
+        len(corrections),
+        unmatched,
+    )
+    return {"corrections": len(corrections), "unmatched_corrections": unmatched}
 
 
 def _vote_shards(
@@ -114,7 +164,12 @@ def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
 
 
 def _label_shard(
-    model: LabelModel, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
+    model: LabelModel,
+    schema: VoteSchema,
+    is_training: bool,
+    corrections: Sequence[Correction],
+    _: object,
+    shard: VotedShard,
 ) -> _Labelled:
     table, scorer = shard.table(), SpanScorer()
     votes = votes_in(table, model.tag_set.entity_types, schema, model.reads_text)
@@ -124,7 +179,9 @@ def _label_shard(
     ):
         if gold is not None:
             scorer.add(spans, as_spans(gold), as_spans(unaligned))
-    table = with_labels(table, found.posteriors(), found.spans, found.confidences)
+    columns = found.posteriors(), list(found.spans), list(found.confidences)
+    apply_matches(matches_in_table(corrections if is_training else [], table), model.tag_set, *columns)
+    table = with_labels(table, *columns)
     if not is_training:
         return _Labelled(table, scorer, RuleCounts.none(votes), {}, Counter())
     counts = RuleCounts.of([found.posterior], votes)

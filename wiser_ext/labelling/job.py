@@ -72,14 +72,14 @@ def label_and_compare(
 ) -> Outcome:
     experiment = Experiment.from_config(loaded)
     inputs = experiment.data_files().values()
-    experiment.supervision  # noqa: B018 (a broken rule module must stop the run before it makes a folder)
+    experiment.corrections  # noqa: B018 (a bad line or a broken rule module must stop the run before it makes a folder)
     check_output(folder, inputs)
     check_label_folder(folder, experiment.given_paths(), inputs, force)
     with label_folder(folder, loaded, inputs) as staging:
         if force:
             clear_shards(folder / SHARDS)
         with _voted(experiment, True, folder, workers, recover) as (pool, shards):
-            labels = fit_and_write(experiment.supervision, shards, staging, pool)
+            labels = fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
             dev = (shard.documents() for shard in shards.get("dev", []))
             rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
@@ -93,7 +93,7 @@ def write_labels(experiment: Experiment, with_test: bool, folder: Path, workers:
         staged_labels(folder) as staging,
         _voted(experiment, with_test, folder, workers, True) as (pool, shards),
     ):
-        labels = fit_and_write(experiment.supervision, shards, staging, pool)
+        labels = fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
     clear_shards(folder / SHARDS)
     return labels
 

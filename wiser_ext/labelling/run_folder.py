@@ -34,10 +34,11 @@ LABEL_OUTPUTS = (
     "test.parquet",
     "label_model.json",
     "rules.json",
+    "stored_rules.json",
 )
 
 SHARDS = ".wiser.shards"
-_INNER_FOLDERS = ("labels", "vocabulary", "round_[0-9]*", "round_[0-9]*/labels")
+_INNER_FOLDERS = ("labels", "vocabulary", "corrections", "round_[0-9]*", "round_[0-9]*/labels")
 # What a run wrote whose meta.json has no list: one of version 1, or of `allennlp train`.
 _TRAINING_OUTPUTS = (
     *("model.tar.gz", "best.th", "model_state_e*.th", "training_state_e*.th", "out.log", "out_worker*.log"),
@@ -124,6 +125,19 @@ def training_folder(
             handler.close()
 
 
+def differs_only_in_corrections(folder: Path, config: Config) -> bool:
+    """Whether `config` names corrections, and is otherwise that of the training run in `folder`."""
+    reader = config.get("dataset_reader")
+    if not (isinstance(reader, dict) and reader.get("corrections") and _command(folder) == "train"):
+        return False
+    return (folder / "config.json").exists() and not _config_differences(folder, config)
+
+
+def _config_differences(folder: Path, config: Config) -> list[str]:
+    found = _differences(read_json(folder / "config.json"), config, "")
+    return [place for place in found if place != "dataset_reader.corrections"]
+
+
 def is_first_version(folder: Path) -> bool:
     return _command(folder) == "train" and _meta(folder).get("format_version") == 1
 
@@ -141,7 +155,7 @@ def check_label_folder(folder: Path, splits: Iterable[str], inputs: Iterable[Pat
     elif not force:
         FORMAT.verify(_meta(folder), folder)
     manifest = _manifest(folder)
-    for name in (*_label_files(splits), "rules.json", "config.json"):
+    for name in (*_label_files(splits), "rules.json", "stored_rules.json", "config.json"):
         manifest.check(folder / name)
     _check_inputs_survive(manifest, inputs)
 
@@ -224,6 +238,7 @@ def _unlisted_outputs(folder: Path) -> list[str]:
         namespaces = re.findall(r'"namespace": "(\w+)"', json.dumps(config))
         patterns = [
             *_TRAINING_OUTPUTS,
+            *(["labels/stored_rules.json", "vocabulary/rules.txt"] if _command(folder) == "allennlp" else []),
             *(f"{place}/{name}" for place in places for name in _label_files(splits)),
             *(f"vocabulary/{name}.txt" for name in namespaces),
         ]
@@ -276,7 +291,7 @@ def _check_can_recover(folder: Path, config: Config, rules: Mapping[str, Any]) -
         )
     if (folder / "config.json").exists():
         FORMAT.verify(_meta(folder), folder)
-        if differences := _differences(read_json(folder / "config.json"), config, ""):
+        if differences := _config_differences(folder, config):
             raise WiserError(
                 f"--recover needs the config that {folder} was started with, but this one differs at: "
                 f"{', '.join(differences)}. Undo that, or pass --force to start again."
@@ -284,7 +299,8 @@ def _check_can_recover(folder: Path, config: Config, rules: Mapping[str, Any]) -
     edited = _differences(_meta(folder).get("rules", rules), rules, "")
     if edited and (folder / "labels/metrics.json").exists():
         raise WiserError(
-            f"--recover needs the rules that {folder} was labelled with, but these have changed since: "
+            f"Going on with {folder} needs the rules that it was labelled with, but these have changed "
+            "since: "
             f"{', '.join(edited)}. Undo that, or pass --force to start again."
         )
 
@@ -305,7 +321,7 @@ def _clear(manifest: Manifest, inputs: Iterable[Path]) -> None:
     clear_shards(manifest.folder / SHARDS)
     clear_shards(manifest.folder / "labels" / SHARDS)
     # In this order, what a killed --force leaves is still a valid run.
-    order = ("model.tar.gz", "training_state", "weights_", "best", "metrics.json")
+    order = ("model.tar.gz", "first_stage", "training_state", "weights_", "best", "metrics.json")
     for name in sorted(
         manifest.files,
         key=lambda name: (name == "config.json", [not Path(name).name.startswith(start) for start in order]),

@@ -19,6 +19,7 @@ from wiser_ext.rules.base import name_of
 from wiser_ext.rules.loading import load_rules
 from wiser_ext.rules.purity import code_files, declared_files
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE
+from wiser_ext.rules.stored import RuleSettings
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Supervision(Configurable):
     entity_types: list[str] | None = None
     spacy_model: str = DEFAULT_PIPELINE
     use_gold: bool = False
+    corrections: str | None = None
 
     def __post_init__(self) -> None:
         self.candidates = candidates(self.label_model or check(LabelModel, {}), self.grid_search)
@@ -52,6 +54,12 @@ class Supervision(Configurable):
     @property
     def reads_text(self) -> bool:
         return self.candidates[0].recipe.cls.reads_text
+
+    def settings(self) -> RuleSettings:
+        modules = [source for source in self.rules if isinstance(source, str)]
+        return RuleSettings(
+            modules, sorted(self.files), self.exclude_rules, self.entity_types, self.spacy_model
+        )
 
     def stamps(self) -> dict[str, Any]:
         """By file name alone, so that a project may move."""
@@ -84,5 +92,6 @@ def check_supervision(section: Any, place: str) -> Recipe[Supervision]:
     if isinstance(own_keys.get("rules"), str):
         own_keys["rules"] = [own_keys["rules"]]
     if own_keys.get("use_gold") is True:
-        own_keys = {"use_gold": True}  # The supervised benchmark must not need the rules' resources.
+        # The supervised benchmark must not need the rules' resources.
+        own_keys = {"use_gold": True, "corrections": own_keys.get("corrections")}
     return check(Supervision, own_keys, place)

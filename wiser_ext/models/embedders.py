@@ -41,6 +41,9 @@ class TokenEmbedder(nn.Module, Registrable):
     def prepare_for_training(self) -> None:
         """Loads pretrained weights. A model that is read from an archive has its own, and skips this."""
 
+    def start_corrections(self) -> None:
+        """Training turns from the rules' posterior to corrected sentences."""
+
     def precompute(self, examples: Sequence[Example]) -> None:
         """Does once what would be the same in every epoch."""
 

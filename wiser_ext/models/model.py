@@ -19,8 +19,10 @@ from wiser_ext.models.batch import Batch
 from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
 from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
+from wiser_ext.models.initializers import Initializer
 from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.regularizers import Regularizer
+from wiser_ext.models.rule_votes import RuleVotes
 from wiser_ext.sequences.chain import Chain, Ints
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
@@ -83,6 +85,7 @@ class Model(nn.Module, Registrable):
         verbose_metrics: Also score each type.
         calculate_span_f1: AllenNLP's key. Spans are always scored.
         entity_bias: Added to every entity tag's score in tagging, to trade precision for recall.
+        initializer: Trained weights to start from.
 
     Examples:
         >>> load_tagger("runs/demo").model.tag_set.entity_types
@@ -101,6 +104,7 @@ class Model(nn.Module, Registrable):
         verbose_metrics: bool = False,
         calculate_span_f1: bool | None = True,
         entity_bias: FiniteFloat = 0.0,
+        initializer: Initializer | None = None,
     ) -> None:
         super().__init__()
         self.vocab = vocab
@@ -114,8 +118,12 @@ class Model(nn.Module, Registrable):
         self.feedforward = _stack("feedforward", feedforward, width, vocab)
         width = width if self.feedforward is None else self.feedforward.output_dim
         self.tag_projection_layer = nn.Linear(width, len(self.tag_set))
+        if self.reads_votes and self.encoder is None and self.feedforward is None:
+            nn.init.zeros_(
+                self.tag_projection_layer.weight
+            )  # Or rules that seldom vote would keep a random say.
         self.dropout = nn.Dropout(dropout or 0.0)
-        self._regularizer = regularizer
+        self.initializer, self._regularizer = initializer, regularizer
         self._entity_bias = entity_bias
         self._verbose_metrics = verbose_metrics
         self._metrics = self.new_metrics()  # Of the batches that `forward` has seen.
@@ -137,6 +145,15 @@ class Model(nn.Module, Registrable):
     @property
     def embedders(self) -> list[TokenEmbedder]:
         return list(self.text_field_embedder.embedders.values())
+
+    @property
+    def reads_votes(self) -> bool:
+        return any(isinstance(embedder, RuleVotes) for embedder in self.embedders)
+
+    def start_corrections(self) -> None:
+        self._entity_bias = 0.0  # It makes up for what rules miss, and corrections miss nothing.
+        for embedder in self.embedders:
+            embedder.start_corrections()
 
     def prepare_for_training(self) -> None:
         for embedder in self.embedders:

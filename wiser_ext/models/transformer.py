@@ -1,6 +1,7 @@
 """A transformer's vectors for words, frozen and cached or else fine-tuned."""
 
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cached_property
@@ -12,7 +13,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from wiser_ext.config.bounds import Count
+from wiser_ext.config.bounds import Count, Index
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.paths import expand_path
@@ -61,6 +62,7 @@ class TransformerEmbedder(TokenEmbedder):
         transformer_kwargs: dict[str, Any] | None = None,
         revision: str | None = None,
         precision: Precision = "auto",
+        frozen_layers: Index | None = None,
     ) -> None:
         super().__init__()
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
@@ -97,6 +99,8 @@ class TransformerEmbedder(TokenEmbedder):
         self._is_frozen, self._fills_cache = not train_parameters, False
         if train_parameters:
             self.transformer_model = pretrained.untrained_transformer(self._encoder.source, self._config)
+            if frozen_layers is not None:
+                _freeze(self.transformer_model, frozen_layers)
         else:
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
             self.register_load_state_dict_post_hook(_warn_if_weights_differ)
@@ -155,6 +159,14 @@ class TransformerEmbedder(TokenEmbedder):
         is_bf16 = uses_bf16(self._encoder.precision, kind)
         with torch.autocast(kind, torch.bfloat16) if is_bf16 else nullcontext():
             return torch.cat(self._words.encode(self.transformer_model, self._words.split(sentences)))
+
+
+def _freeze(transformer: Any, layers: int) -> None:
+    """The embeddings, and so many of the lowest layers."""
+    for name, parameter in transformer.named_parameters():
+        number = re.search(r"\.(\d+)\.", f".{name}")
+        if int(number[1]) < layers if number else "embed" in name or name.startswith(("wte", "wpe")):
+            parameter.requires_grad_(False)
 
 
 def _warn_if_weights_differ(embedder: TransformerEmbedder, _: object) -> None:

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.data.corrections import Correction, matches_in, part_of
 from wiser_ext.data.document import Document
 from wiser_ext.data.example_file import ExampleFile
-from wiser_ext.data.examples import Example
+from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.posterior_dataset import read_posterior_dataset
 from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.labelling.job import write_labels
 from wiser_ext.parallel.pool import Workers
+from wiser_ext.tagging.labeller import Labeller
 
 logger = logging.getLogger(__name__)
 
 LABELS_FOLDER = "labels"
+_DOCUMENTS_AT_ONCE = 1000
 
 
 class Corpus(NamedTuple):
@@ -27,14 +30,20 @@ class Corpus(NamedTuple):
     experiment: Experiment
     with_test: bool
     labels_folder: Path | None
+    with_votes: bool = False  # Whether the tagger reads them.
 
     @classmethod
     def of_run(
-        cls, experiment: Experiment, run_folder: Path, with_test: bool, workers: Workers = Workers()
+        cls,
+        experiment: Experiment,
+        run_folder: Path,
+        with_test: bool,
+        workers: Workers = Workers(),
+        again: bool = False,
     ) -> "Corpus":
         """Runs the generative step if the config calls for it, and an earlier attempt has not."""
         folder = run_folder / LABELS_FOLDER
-        if not (folder / "metrics.json").exists():
+        if again or not (folder / "metrics.json").exists():
             if not experiment.needs_labelling():
                 return cls(experiment, with_test, None)
             metrics = write_labels(experiment, with_test, folder, workers).metrics
@@ -58,6 +67,29 @@ class Corpus(NamedTuple):
             split: self._training() if split == "train" else self._scoring(split) for split in self.splits
         }
 
+    def corrected(self, given: Sequence[Correction]) -> list[Example]:
+        """An example for each correction. Its votes are those in the corpus, or else those on it alone."""
+        corrections, found = {one.key: one for one in given}, dict[str, Document]()
+        labeller = (
+            Labeller.of_labels(self.labels_folder, True) if self.labels_folder and self.with_votes else None
+        )
+        for split in [split for split in self.splits if split != "test" and corrections]:
+            documents = self.documents(split)
+            while group := list(itertools.islice(documents, _DOCUMENTS_AT_ONCE)):
+                matches = {
+                    m.key: m
+                    for m in matches_in([c for c in corrections.values() if c.key not in found], group)
+                }
+                sources = {match.document: group[match.document] for match in matches.values()}
+                # The dataset has the corrections in place of the label model's posterior, which is the input.
+                if labeller and sources:
+                    sources = dict(zip(sources, labeller.model.label(list(sources.values())), strict=True))
+                for key, (number, start, end, spans, _) in matches.items():
+                    found[key] = part_of(sources[number], start, end).replace(spans=spans)
+        others = [one.document for key, one in corrections.items() if key not in found]
+        sentences = [*found.values(), *(labeller.label(others) if labeller and others else others)]
+        return [example for one in sentences for example in cut_examples(one, False, False, self.with_votes)]
+
     def has_votes(self) -> bool:
         return any(document.tag_votes for document in self.documents("train"))
 
@@ -71,7 +103,9 @@ class Corpus(NamedTuple):
                 next(left_out)
             return not is_missing
 
-        examples = self.experiment.reader.examples(filter(is_usable, self.documents("train")), use_posterior)
+        examples = self.experiment.reader.examples(
+            filter(is_usable, self.documents("train")), use_posterior, self.with_votes
+        )
         if not examples:
             raise DataError(
                 f"{self.experiment.train_data_path} has nothing to train on: no text with gold, votes or "
@@ -85,10 +119,12 @@ class Corpus(NamedTuple):
     def _scoring(self, split: str) -> Sequence[Example]:
         """From the documents with gold. If none has any, posteriors still give a loss, but no F1."""
         reader = self.experiment.validation_reader
-        if examples := reader.examples(d for d in self.documents(split) if d.spans is not None):
+        if examples := reader.examples(
+            (d for d in self.documents(split) if d.spans is not None), False, self.with_votes
+        ):
             return examples
         examples = reader.examples(
-            (d for d in self.documents(split) if d.posterior is not None), use_posterior=True
+            (d for d in self.documents(split) if d.posterior is not None), True, self.with_votes
         )
         if not examples:
             logger.warning("The %s data has neither gold nor posteriors, so it is not used.", split)

@@ -26,7 +26,7 @@ def relabel(
     """Writes the new labels under `folder`, and gives the training examples and the label model's dev F1."""
     scores = group.on_primary(lambda: _write(corpus, tagger, threshold, folder))
     documents = corpus._replace(labels_folder=folder / LABELS_FOLDER).documents("train")
-    return corpus.experiment.reader.examples(documents, use_posterior=True), scores
+    return corpus.experiment.reader.examples(documents, True, corpus.with_votes), scores
 
 
 def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> dict[str, Any]:
@@ -36,7 +36,9 @@ def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> di
             for split in corpus.splits
             if split != "test"
         }
-        metrics = fit_and_write(corpus.experiment.supervision, shards, staging, Pool(None)).metrics
+        metrics = fit_and_write(
+            corpus.experiment.supervision, shards, staging, Pool(None), corpus.experiment.corrections
+        ).metrics
     return with_prefix(
         "label_model", {name: f1 for name, f1 in metrics.items() if name == "validation_f1-measure-overall"}
     )

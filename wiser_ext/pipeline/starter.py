@@ -15,7 +15,10 @@ from wiser_ext.data.readers import read_documents
 from wiser_ext.data.readers.base import format_section
 from wiser_ext.sequences.spans import OUTSIDE
 
+TERMS_RULE = "accepted_terms"
+TERMS_FILE = "accepted_terms.tsv"
 _SUGGESTIONS = 60
+_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 8, 50  # In an epoch.
 
 
 def start_task(
@@ -33,7 +36,7 @@ def start_task(
     if not names or OUTSIDE in names or not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
         raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
     files = {name: folder / name for name in ("config.jsonnet", "rules.py")}
-    for path in files.values():
+    for path in (*files.values(), folder / TERMS_FILE):
         check_output(path, [train, dev])
         if path.exists():
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
@@ -44,6 +47,7 @@ def start_task(
     if len(words) < len(names):
         raise WiserError(f"{train} holds too little text. Give a file or folder of your documents.")
 
+    sentences = sum(len(document.sentence_starts) for document in documents)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or ""), keep_trailing_newline=True, trim_blocks=True
     )
@@ -57,8 +61,12 @@ def start_task(
         and any(document.spans is not None for document in read_documents(dev)),
         "reader": format_section(format or "auto"),
         "rules": files["rules.py"].as_posix(),
+        "terms": (folder / TERMS_FILE).as_posix(),
+        "batches": min(max(sentences // _BATCH_SIZE, _FEWEST_BATCHES), _MOST_BATCHES),
     }
     for name, path in files.items():
         with atomic_path(path) as temporary:
             temporary.write_text(templates.get_template(f"{name}.jinja").render(values), encoding="utf-8")
+    with atomic_path(folder / TERMS_FILE) as temporary:
+        temporary.write_text("term\ttype\n", encoding="utf-8")
     return list(files.values())

@@ -15,6 +15,12 @@ from wiser_ext.reproduce.tasks import PROFILES
 logger = logging.getLogger(__name__)
 
 
+def _label_budget(grid: Grid) -> Table:
+    from wiser_ext.reproduce.label_budget import label_budget_table
+
+    return label_budget_table(grid)
+
+
 def _prior_knowledge(grid: Grid) -> Table:
     from wiser_ext.reproduce.prior_knowledge_study import Study
     from wiser_ext.reproduce.prior_knowledge_table import prior_knowledge_table
@@ -34,6 +40,7 @@ TABLES: dict[str, Callable[[Grid], Table]] = {
     "table1": paper_tables.table_1,
     "table5": paper_tables.table_5,
     "best": default_model_tables.best_table,
+    "budget": _label_budget,
     "prior-knowledge": _prior_knowledge,
 }
 

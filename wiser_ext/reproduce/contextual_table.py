@@ -150,7 +150,7 @@ def _junk_rules(train: Sequence[Document]) -> Callable[[Document], Document]:
 
 
 def _small_losses(train: Sequence[Document], test: Sequence[Document]) -> list[float]:
-    """How far the adaptive HMM falls below a majority vote, with 5 to 80 documents and three or more rules."""
+    """How far the adaptive HMM falls below a vote, with 5 to 80 documents and three or more rules."""
     random, whole, losses = np.random.default_rng(0), Votes.from_documents(train), list[float]()
     rules, scored = whole.tagging_rules + whole.linking_rules, Votes.from_documents(test, whole.entity_types)
     while len(losses) < _SMALL_TRIALS:

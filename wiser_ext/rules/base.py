@@ -1,7 +1,8 @@
 """Tagging rules and linking rules, as classes or as decorated functions."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import Any, overload
 
 from wiser_ext.config.registry import Registrable
@@ -11,6 +12,16 @@ from wiser_ext.rules.projects import Project
 
 RuleFunction = Callable[[Instance], Iterable[Any]]
 Inputs = Sequence[StrPath] | None
+
+
+def _remembering(constructor: Callable[..., None]) -> Callable[..., None]:
+    @wraps(constructor)
+    def construct(rule: "Rule", *arguments: Any, **named: Any) -> None:
+        constructor(rule, *arguments, **named)
+        given = inspect.signature(constructor).bind(rule, *arguments, **named).arguments
+        rule._arguments = {key: [] if key == "terms" else value for key, value in list(given.items())[1:]}
+
+    return construct
 
 
 class Rule(Registrable):
@@ -36,6 +47,14 @@ class Rule(Registrable):
     is_cacheable: bool = True  # False keeps even a stock rule out of the cache.
     _project: Project | None = None  # If it was loaded from a module.
     _needs_corpus: bool = True  # If it has a `fit`.
+    _votes_on_new_text: bool = True
+
+    _arguments: dict[str, Any] | None = None  # Of a stock rule, less its terms, so that it can be stored.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("wiser_ext.rules.stock.") and "__init__" in vars(cls):
+            cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
         self.name = name or self.name
@@ -49,6 +68,13 @@ class Rule(Registrable):
 
     def _prepare(self, instances: Sequence[Instance]) -> None:
         """Of a stock rule: sees a shard before it votes on it, so that a network can run in batches."""
+
+    def _data(self) -> dict[str, Any]:
+        """Of a stock rule: JSON values that stand for a file it has read or for what it has learned."""
+        return {}
+
+    def _set_data(self, data: dict[str, Any]) -> None:
+        """The reverse."""
 
     def _settings(self) -> list[object] | None:
         """Of a stock rule: all that its votes depend on, beside the text and other rules' votes."""

@@ -60,7 +60,11 @@ def _declared(rule: Rule) -> list[object] | None:
     return [
         sources,
         sorted(map(file_stamp, user_modules())),  # A helper may have been imported before the rules were.
-        {name: value for name, value in vars(rule).items() if name not in ("_project", "_function")},
+        {
+            name: value
+            for name, value in vars(rule).items()
+            if name not in ("_project", "_function", "_arguments")
+        },
         [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()],
         list(map(file_stamp, declared_files(rule))),
         [os.environ.get(name[1:]) for name in _inputs(rule) if _VARIABLE.fullmatch(name)],

@@ -15,12 +15,13 @@ import torch
 
 from wiser_ext.config.loading import Config
 from wiser_ext.core import limits
-from wiser_ext.core.errors import DataError
+from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import DISK_IS_FULL, Format, atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.models.model import Model
-from wiser_ext.tagging.configs import with_first_defaults
+from wiser_ext.tagging.configs import model_section, with_first_defaults
+from wiser_ext.tagging.labeller import copy_into_archive
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
 
 FORMAT = Format("wiser archive", 2)
@@ -33,12 +34,15 @@ ALLENNLP_MARK = "vocabulary/.wiser_format_2"
 _LARGEST_READ = 2**20
 
 
-def write_archive(path: Path, model: Model, config: dict[str, Any]) -> None:
+def write_archive(path: Path, model: Model, config: dict[str, Any], labels: Path | None = None) -> None:
+    """`labels` is the folder with the rules and the label model, which a tagger that reads votes holds."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_json(folder / "config.json", config)
         write_json(folder / "meta.json", FORMAT.stamp() | {"version": VERSION, "labels": model.tag_set.tags})
         model.vocab.save(folder / "vocabulary")
+        if labels is not None and model.reads_votes:
+            copy_into_archive(labels, folder)
         save_tensors(folder / _WEIGHTS, copy_weights(model), WEIGHTS_FORMAT)
         for embedder in model.embedders:
             embedder.save_assets(folder / "assets")
@@ -102,18 +106,49 @@ def archived_config(folder: Path) -> Config:
         is_first = not (folder / ALLENNLP_MARK).exists()
     else:
         is_first = meta.exists() and read_json(meta).get("format_version") == 1
-    return with_first_defaults(config) if is_first else config
+    return with_archived_model(with_first_defaults(config) if is_first else config)
+
+
+def starting_archive(config: Config) -> str | None:
+    """The archive that `model: {type: 'from_archive'}` names."""
+    model = config.get("model")
+    if not isinstance(model, dict) or model.get("type") != "from_archive":
+        return None
+    if model.keys() != {"type", "archive_file"}:
+        raise ConfigError("'from_archive' takes one key, 'archive_file'.", "model")
+    return str(model["archive_file"])
+
+
+def with_archived_model(config: Config) -> Config:
+    """With the model's own section in place of `from_archive`."""
+    if (archive := starting_archive(config)) is None:
+        return config
+    with unpacked(archive) as folder:
+        model = dict(model_section(archived_config(folder)))
+    return config | {"model": {key: value for key, value in model.items() if key != "initializer"}}
+
+
+def weights_in(path: Path) -> Weights:
+    """Of an archive, or of a checkpoint of either trainer."""
+    if path.suffix == ".safetensors":
+        return load_tensors(path, WEIGHTS_FORMAT)[0]
+    if path.suffix == ".th":
+        return _allennlp_weights(path)
+    with unpacked(path) as folder:
+        return read_weights(folder)
 
 
 def read_weights(folder: Path) -> Weights:
     if not (folder / _ALLENNLP_WEIGHTS).exists():
         return load_tensors(folder / _WEIGHTS, WEIGHTS_FORMAT)[0]
+    return _allennlp_weights(folder / _ALLENNLP_WEIGHTS)
+
+
+def _allennlp_weights(path: Path) -> Weights:
     try:
-        return dict(torch.load(folder / _ALLENNLP_WEIGHTS, map_location="cpu", weights_only=True))
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
     except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError, LookupError):
-        raise DataError(
-            f"The archive's {_ALLENNLP_WEIGHTS} is damaged, or holds more than tensors."
-        ) from None
+        raise DataError(f"The file {path.name} is damaged, or holds more than tensors.") from None
 
 
 class _InSmallReads(gzip.GzipFile):

@@ -49,3 +49,8 @@ def _part(section: Any, *keys: str) -> dict[str, Any]:
     for key in keys:
         section = section.get(key) if isinstance(section, dict) else None
     return section if isinstance(section, dict) else {}
+
+
+def reads_votes(config: Config) -> bool:
+    embedders = _part(config, "model", "text_field_embedder", "token_embedders").values()
+    return any((one.get("type") if isinstance(one, dict) else one) == "rule_votes" for one in embedders)

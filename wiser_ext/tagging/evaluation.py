@@ -1,5 +1,6 @@
 """Scores a tagger on a file with gold."""
 
+import itertools
 import logging
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.example_file import ExampleFile
-from wiser_ext.data.examples import cut_examples
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.readers import any_format
 from wiser_ext.tagging.loading import load_tagger
@@ -43,12 +43,8 @@ def evaluate(
     tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
     check_output(output_file, [input_file, *tagger.files])
     documents = any_format(format, tagger.reader).stream(input_file)
-    examples = ExampleFile(
-        example
-        for document in documents
-        if document.spans is not None
-        for example in cut_examples(document, tagger.reader.split_sentences, use_posterior=False)
-    )
+    labelled = (document for document in documents if document.spans is not None)
+    examples = ExampleFile(itertools.chain.from_iterable(tagger.examples_of(labelled)))
     if not examples:
         raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
     metrics = tagger.score(examples, strict=strict)

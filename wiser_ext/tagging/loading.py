@@ -11,6 +11,7 @@ from wiser_ext.models.devices import choose_device
 from wiser_ext.tagging.archive import archived_config, find_archive, read_weights, unpacked
 from wiser_ext.tagging.configs import model_section
 from wiser_ext.tagging.data_loader import DataLoader
+from wiser_ext.tagging.labeller import Labeller
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, load_tensors
 
@@ -23,6 +24,8 @@ def load_tagger(
     overrides: Overrides = None,
     batch_size: int | None = None,
     weights_file: StrPath | None = None,
+    *,
+    trust_rules: bool = False,
 ) -> Tagger:
     """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed.
 
@@ -32,6 +35,7 @@ def load_tagger(
         overrides: Changes to the archive's config, by dotted keys.
         batch_size: Sequences per batch. The default is that of training.
         weights_file: The weights of another epoch or round of the run.
+        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
 
     Returns:
         A tagger, with `tag(text)` and `predict(documents)`.
@@ -57,7 +61,9 @@ def load_tagger(
             raise DataError(
                 f"The weights in {archive} do not fit the model that its config describes. {error}"
             ) from None
+        labeller = Labeller.of_archive(folder, trust_rules) if model.reads_votes else None
     tagger = tagger_for(model.to(device), config, batch_size)
+    tagger.labeller = labeller
     tagger.files = [
         find_archive(archive).absolute(),
         *([find_file(weights_file).absolute()] if weights_file else []),

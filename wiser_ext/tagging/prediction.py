@@ -75,6 +75,7 @@ def predict_file(
     overrides: Overrides = None,
     batch_size: int | None = None,
     weights_file: StrPath | None = None,
+    trust_rules: bool = False,
 ) -> None:
     """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed.
 
@@ -91,6 +92,7 @@ def predict_file(
         overrides: Changes to the archive's config, by dotted keys.
         batch_size: Sequences per batch. The default is that of training.
         weights_file: The weights of another epoch or round of the run.
+        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
 
     Examples:
         >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
@@ -98,7 +100,9 @@ def predict_file(
     processes, files = Workers(workers, scheduler), [str(find_archive(archive).absolute())]
     files += [str(find_file(weights_file).absolute())] if weights_file else []
     check_output(output_file, [input_file, *files])
-    load = partial(load_tagger, files[0], cuda_device, overrides, batch_size, *files[1:])
+    load = partial(
+        load_tagger, files[0], cuda_device, overrides, batch_size, *files[1:], trust_rules=trust_rules
+    )
     reader = any_format(format, (tagger := load()).reader)
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
@@ -113,7 +117,9 @@ def predict_file(
         else:
             folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")
             stamps = list(map(file_stamp, files + sorted(user_modules())))
-            store = ShardStore(folder, [stamps, repr(overrides), batch_size, cuda_device, marginals])
+            store = ShardStore(
+                folder, [stamps, repr(overrides), batch_size, cuda_device, marginals, trust_rules]
+            )
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)
                 write_documents(tagged(store), output_file, default_format="jsonl")

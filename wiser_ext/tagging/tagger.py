@@ -1,7 +1,8 @@
 """A model with the reader that feeds it: tags text and scores examples."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.tagging.data_loader import DataLoader
+from wiser_ext.tagging.labeller import Labeller
+
+_DOCUMENTS_AT_ONCE = 1000
 
 
 class _Tagged(NamedTuple):
@@ -33,6 +37,7 @@ class Tagger:
         self.model = model
         self.reader = reader
         self._loader = loader
+        self.labeller: Labeller | None = None  # If the model reads votes.
         self.files: list[Path] = []  # That it was loaded from.
 
     def tag(self, text: str) -> Document:
@@ -42,10 +47,7 @@ class Tagger:
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
         given = as_documents(documents, self.reader.tokenizer)
-        parts = [
-            list(cut_examples(document.replace(spans=None), self.reader.split_sentences, use_posterior=False))
-            for document in given
-        ]
+        parts = list(self.examples_of(document.replace(spans=None) for document in given))
         examples = [example for part in parts for example in part]
         found = {
             position: _Tagged(
@@ -58,6 +60,13 @@ class Tagger:
             self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
             for document, part in zip(given, parts, strict=True)
         ]
+
+    def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
+        """For each document, with its gold, and with the rules' votes if the model reads them."""
+        remaining, has_votes = iter(documents), self.labeller is not None
+        while group := list(itertools.islice(remaining, _DOCUMENTS_AT_ONCE)):
+            for document in self.labeller.label(group) if self.labeller else group:
+                yield list(cut_examples(document, self.reader.split_sentences, False, has_votes))
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
         """Each with its position. They come in the order of their lengths."""

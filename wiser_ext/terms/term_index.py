@@ -77,6 +77,13 @@ class TermIndex:
         self._terms.setdefault(label, []).extend(terms)
         vars(self).pop("_table", None)
 
+    def by_label(self) -> dict[str, list[str]]:
+        return self._terms
+
+    def add_by_label(self, terms: dict[str, list[str]]) -> None:
+        for label, own in terms.items():
+            self.add(map(str, own), label)
+
     def terms(self) -> Iterator[str]:
         return itertools.chain.from_iterable(self._terms.values())
 

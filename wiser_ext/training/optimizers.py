@@ -14,6 +14,8 @@ from wiser_ext.models.regularizers import name_pattern
 
 logger = logging.getLogger(__name__)
 
+_LARGE_MODEL = 10_000_000
+
 
 @dataclass(kw_only=True)
 class Optimizer(Registrable):
@@ -59,7 +61,12 @@ class Optimizer(Registrable):
         for (patterns, _), group in zip(self.parameter_groups, groups, strict=True):
             if not group["params"]:
                 logger.warning("The parameter group %s matches no trainable parameter.", patterns)
-        return self.torch_class([*groups, {"params": rest}], **self._settings)
+        # One pass over the weights, where a transformer's would otherwise take as long as its gradient.
+        is_large = (
+            sum(p.numel() for group in (*groups, {"params": rest}) for p in group["params"]) > _LARGE_MODEL
+        )
+        fused = {"fused": True} if is_large and isinstance(self, Adam) else {}
+        return self.torch_class([*groups, {"params": rest}], **self._settings, **fused)
 
 
 @Optimizer.register("adam")

@@ -16,7 +16,7 @@ from pydantic import Field
 from wiser_ext.config.bounds import Count, Weight
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
-from wiser_ext.core.progress import with_progress
+from wiser_ext.core.progress import Duration, with_progress
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.example_file import ExampleFile, lengths_of
 from wiser_ext.data.examples import Example
@@ -207,7 +207,9 @@ class _Run:
         shown += [
             f"validation {name[1:]} {validation.get(name[1:], 0.0):.4f}" for name in self.signed_metrics
         ]
-        logger.info("Epoch %d/%d: %s (%.0f s)", epoch, self.trainer.num_epochs - 1, ", ".join(shown), seconds)
+        left = history.seconds / history.epochs * (self.trainer.num_epochs - history.epochs)
+        timing = f"{seconds:.0f} s" + (f", at most {Duration(left)} left" if left >= 30 else "")
+        logger.info("Epoch %d/%d: %s (%s)", epoch, self.trainer.num_epochs - 1, ", ".join(shown), timing)
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.model.train()

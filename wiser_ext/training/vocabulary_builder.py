@@ -9,6 +9,7 @@ from wiser_ext.core.paths import expand_path
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import LABELS, Counts, Vocabulary
+from wiser_ext.tagging.archive import unpacked
 
 
 class VocabularyBuilder(Registrable):
@@ -56,4 +57,7 @@ class FromFiles(VocabularyBuilder):
         self._directory = directory
 
     def build(self, examples: Iterable[Example], indexers: Mapping[str, TokenIndexer]) -> Vocabulary:
-        return Vocabulary.load(expand_path(self._directory))
+        if not expand_path(self._directory).is_file():
+            return Vocabulary.load(expand_path(self._directory))
+        with unpacked(self._directory) as folder:
+            return Vocabulary.load(folder / "vocabulary")

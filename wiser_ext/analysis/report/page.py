@@ -29,6 +29,7 @@ def label_sections(
     splits = {"dev": dev, "train": train}
     return {
         "model": model.registered_name(),
+        "types": model.tag_set.entity_types,
         "counts": {name: len(documents) for name, documents in splits.items()},
         "rules": list(
             map(
@@ -45,7 +46,10 @@ def label_sections(
 def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str, Any]]) -> str:
     images = [*sections.get("plots", []), *([plots.training_curves(epochs)] if epochs else [])]
     folder = Path(__file__).parent
-    script, style = ((folder / name).read_text(encoding="utf-8") for name in ("report.js", "report.css"))
+    script, style = (
+        "".join((folder / name).read_text(encoding="utf-8") for name in names)
+        for names in (("spans.js", "report.js"), ("look.css", "report.css"))
+    )
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(folder), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html").render(

@@ -1,21 +1,7 @@
 "use strict";
 const PAGE = 20;
-const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
-
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
-}
-
-function button(text, action) {
-  const made = element("button", "", text);
-  made.addEventListener("click", action);
-  return made;
-}
 
 // Each column is [heading, key, format]. One without a format holds text.
 function sortableTable(table, columns, rows, onPick) {
@@ -87,10 +73,8 @@ function drawDocument(doc, rule, query) {
   });
   const after = doc.tokens.map(() => []);
   const mark = (spans, className) => spans.forEach(([start, end]) => tokens.slice(start, end).forEach((t) => t.classList.add(className)));
-  mark(doc.predicted, "predicted");
   mark(doc.gold ?? [], "gold");
   mark(spansOf(doc, rule), "voted");
-  for (const [, end, label] of doc.predicted) after[end - 1].push(element("sub", "", label));
   for (const span of doc.gold ?? [])
     if (!doc.predicted.some((p) => sameBounds(p, span) && p[2] === span[2])) after[span[1] - 1].push(element("sub", "of-gold", span[2]));
   [..."‿¦"].forEach((sign, isDiff) => {
@@ -102,8 +86,9 @@ function drawDocument(doc, rule, query) {
     if (hits.some((hit) => overlaps([hit.index, hit.index + query.length], [start, start + text.trimEnd().length]))) tokens[i].classList.add("voted");
     start += text.toLowerCase().length;
   });
-  const text = element("p", "");
-  tokens.forEach((token, i) => text.append(token, ...after[i], doc.tokens[i].endsWith(" ") ? " " : ""));
+  const gaps = doc.tokens.map((token) => (token.endsWith(" ") ? " " : ""));
+  const text = element("p", "", ...withSpans(tokens.map((token, i) => [token, ...after[i]]), gaps, doc.predicted, data.types));
+  text.dir = "auto";
   if (doc.isCut) text.append(" … (cut here)");
   const errors = doc.errors.map(({ kind, span }) => `${kind}: ${doc.tokens.slice(span[0], span[1]).join("").trim()}`);
   return element("article", "", element("p", "hint", [`${doc.split} ${doc.id}`, ...errors].join(" · ")), text, details);

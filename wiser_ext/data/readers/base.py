@@ -124,9 +124,13 @@ class DatasetReader(Registrable):
             for note, count in source.notes.items():
                 logger.warning("%s: %d %s", source.name, count, note)
 
-    def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
+    def examples(
+        self, documents: Iterable[Document], use_posterior: bool = False, with_votes: bool = False
+    ) -> ExampleFile:
         """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
-        parts = (cut_examples(document, self.split_sentences, use_posterior) for document in documents)
+        parts = (
+            cut_examples(document, self.split_sentences, use_posterior, with_votes) for document in documents
+        )
         examples = ExampleFile(itertools.chain.from_iterable(parts))
         if self.max_instances is not None and self.sample_seed is not None:
             examples.keep(sorted(_seeded_choice(len(examples), self.max_instances, self.sample_seed)))

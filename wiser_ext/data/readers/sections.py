@@ -18,6 +18,7 @@ SUPERVISION_KEYS = (
     "entity_types",
     "spacy_model",
     "use_gold",
+    "corrections",
 )
 
 

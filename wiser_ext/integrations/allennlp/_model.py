@@ -22,8 +22,9 @@ from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.models import Model
 from wiser_ext.models.batch import Batch
 from wiser_ext.sequences.spans import spans_from_tags
-from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config, weights_in
 from wiser_ext.tagging.configs import model_section, with_first_defaults
+from wiser_ext.tagging.labeller import Labeller
 from wiser_ext.tagging.loading import tagger_for
 from wiser_ext.tagging.tagger import Tagger
 
@@ -31,6 +32,7 @@ from wiser_ext.tagging.tagger import Tagger
 class ModelAdapter(AllenModel):
     type_name: ClassVar[str]
     default_predictor = "wiser_tagger"
+    labeller: Labeller | None = None
 
     def __init__(self, vocab: Any, model: Model, config: Config) -> None:
         super().__init__(vocab)
@@ -57,10 +59,15 @@ class ModelAdapter(AllenModel):
         model = recipe.build(vocab=Vocabulary(entries))
         if "ddp_accelerator" in extras:  # Only `allennlp train` passes it.
             model.prepare_for_training()
+            if model.initializer is not None:
+                model.initializer.apply(model, weights_in)
             if has_config and not is_first:
                 (folder / ALLENNLP_MARK).parent.mkdir(exist_ok=True)
                 (folder / ALLENNLP_MARK).touch()
-        return cls(vocab, model, config)
+        adapter = cls(vocab, model, config)
+        if has_config and model.reads_votes and "ddp_accelerator" not in extras:
+            adapter.labeller = Labeller.of_archive(folder, trust_rules=False)
+        return adapter
 
     def forward(
         self, tokens: Any, tags: torch.Tensor | None = None, metadata: Any = None, **_: Any
@@ -107,7 +114,9 @@ class TaggerPredictor(Predictor):
 
     @cached_property
     def _tagger(self) -> Tagger:
-        return tagger_for(self._model.model, self._model.config)
+        tagger = tagger_for(self._model.model, self._model.config)
+        tagger.labeller = self._model.labeller
+        return tagger
 
     def predict_json(self, inputs: Record) -> Record:
         return self.predict_batch_json([inputs])[0]

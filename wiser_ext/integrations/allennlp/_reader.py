@@ -1,6 +1,7 @@
 """Our readers as AllenNLP's. An instance is one field that holds one of our examples."""
 
 import dataclasses
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,8 +28,13 @@ from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.models import Model
 from wiser_ext.pipeline.datasets import Corpus
 from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config
-from wiser_ext.tagging.configs import reader_with_first_defaults
+from wiser_ext.tagging.configs import reader_with_first_defaults, reads_votes
+from wiser_ext.tagging.labeller import copy_into_archive
 from wiser_ext.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+_REPEATS_OF_A_CORRECTION = 4
 
 
 @dataclass
@@ -131,6 +137,7 @@ class _TrainingRun:
         self._folder = folder
         config = archived_config(folder)
         _check_before_slow_work(config)
+        self._reads_votes = reads_votes(config)
         self._experiment = Experiment.from_config(_data_keys(config))
         self._examples: dict[str, Sequence[Example]] | None = None
 
@@ -144,8 +151,19 @@ class _TrainingRun:
                 self._folder / ".labels.lock"
             ):  # One of several workers labels, and the rest read back.
                 corpus = Corpus.of_run(experiment, self._folder, experiment.uses_test)
+                corpus = corpus._replace(with_votes=self._reads_votes)
+                if corpus.with_votes and corpus.labels_folder is not None:
+                    copy_into_archive(corpus.labels_folder, self._folder)
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
+            if corrected := corpus.corrected(experiment.corrections):
+                logger.warning(
+                    "AllenNLP's trainer has no last stage, so the %d corrected sentences are mixed in with "
+                    "the "
+                    "others. `wiser train` gains more from them.",
+                    len(corrected),
+                )
+                self._examples["train"] = [*self._examples["train"], *corrected * _REPEATS_OF_A_CORRECTION]
         examples = self._examples.get(splits[0])
         if examples is None:
             return None

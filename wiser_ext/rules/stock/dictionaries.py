@@ -5,6 +5,7 @@ import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.data.document import Document
@@ -31,8 +32,18 @@ def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
     return index
 
 
+class _TermRule(Rule):
+    _terms: TermIndex
+
+    def _data(self) -> dict[str, Any]:
+        return self._terms.by_label()
+
+    def _set_data(self, data: dict[str, Any]) -> None:
+        self._terms.add_by_label(data)
+
+
 @Rule.register("dictionary")
-class DictionaryMatcher(TaggingRule):
+class DictionaryMatcher(_TermRule, TaggingRule):
     """Votes on the longest matches of a list of terms.
 
     Args:
@@ -92,7 +103,7 @@ def _widened(spans: list[Span], others: list[Span]) -> list[Span]:
 
 
 @Rule.register("phrase_link")
-class PhraseLinker(LinkingRule):
+class PhraseLinker(_TermRule, LinkingRule):
     """Votes SAME between the tokens of each longest match of `terms`.
 
     Args:

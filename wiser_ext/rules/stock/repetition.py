@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import validate_call
 
@@ -97,6 +97,12 @@ class MinedPhraseLinker(LinkingRule):
     def _settings(self) -> list[object]:
         return [self._min_count, self._min_association]
 
+    def _data(self) -> dict[str, Any]:
+        return {"phrases": sorted(self._phrases)}
+
+    def _set_data(self, data: dict[str, Any]) -> None:
+        self._phrases = {(first, second) for first, second in data["phrases"]}
+
 
 @Rule.register("consistency")
 class ConsistencyRule(TaggingRule):
@@ -148,6 +154,12 @@ class ConsistencyRule(TaggingRule):
 
     def _settings(self) -> list[object]:
         return [self._rules, self._scope, self._min_count, self._min_share, self._uncased]
+
+    def _data(self) -> dict[str, Any]:
+        return self._corpus_terms.by_label()
+
+    def _set_data(self, data: dict[str, Any]) -> None:
+        self._corpus_terms.add_by_label(data)
 
     def _agreed(self, instances: Sequence[Instance]) -> TermIndex:
         labels: dict[str, Counter[str]] = defaultdict(Counter)

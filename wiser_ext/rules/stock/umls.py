@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import expand_path, find_file
@@ -49,6 +50,9 @@ class UmlsMatcher(DictionaryMatcher):
         else:
             self.left_out_because = f"it needs UMLS's {_NAMES} and {_TYPES} in {folder}"
         super().__init__(name, terms, uncased=True, helper=helper)
+
+    def _data(self) -> dict[str, Any]:
+        return {}  # UMLS's licence forbids passing its names on, so they are read from its files again.
 
 
 def _find(folder: Path, name: str) -> Path | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from wiser_ext.config.bounds import Probability
 from wiser_ext.core.errors import DataError
+from wiser_ext.data.corrections import bounds_without_spaces, key_of
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.tokenizers import load_pipeline
 from wiser_ext.encoders.service import Encoder, Vectors
@@ -117,6 +118,8 @@ class PartialLabels(_Voter):
         [Span(start=1, end=2, label='Drug')]
     """
 
+    _votes_on_new_text = False
+
     def __init__(
         self,
         name: str,
@@ -130,31 +133,23 @@ class PartialLabels(_Voter):
         self._spans: dict[str, list[Span]] = {}  # Counted in characters other than spaces.
         for document in read_documents(path):
             if document.spans is not None:
-                bounds = _bounds_without_spaces(document.tokens)
+                bounds = bounds_without_spaces(document.tokens)
                 spans = [Span(bounds[start], bounds[end], label) for start, end, label in document.spans]
-                self._spans.setdefault(_without_spaces(document.tokens), []).extend(spans)
+                self._spans.setdefault(key_of(document.tokens), []).extend(spans)
         if not self._spans:
             raise DataError(f"{path} has no gold. Give its documents 'spans'.")
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
-        text = _without_spaces(instance.words)
+        text = key_of(instance.words)
         # Labels of other documents would pass for the rules' success on dev or test.
         if text not in self._spans or not instance._is_training:
             return
-        offsets = list(itertools.pairwise(_bounds_without_spaces(instance.words)))
+        offsets = list(itertools.pairwise(bounds_without_spaces(instance.words)))
         spans = list(self._votes(_covering(self._spans[text], offsets)))
         yield from spans
         if self._completely:
             marked = {position for span in spans for position in range(span.start, span.end)}
             yield from (Span(i, i + 1, OUTSIDE) for i in range(len(instance)) if i not in marked)
-
-
-def _without_spaces(words: Iterable[str]) -> str:
-    return "".join("".join(words).split())
-
-
-def _bounds_without_spaces(words: Iterable[str]) -> list[int]:
-    return list(itertools.accumulate((len(_without_spaces([word])) for word in words), initial=0))
 
 
 def _covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:

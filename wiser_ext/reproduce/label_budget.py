@@ -1,0 +1,201 @@
+"""Test F1 against the number of corrected sentences, beside the same sentences with no rules."""
+
+import copy
+import dataclasses
+import logging
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.config.loading import Config, load_config
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.paths import expand_path
+from wiser_ext.core.storage import read_json
+from wiser_ext.core.version import VERSION
+from wiser_ext.data.corrections import Correction
+from wiser_ext.data.examples import Example
+from wiser_ext.data.readers.source import split_part
+from wiser_ext.data.records import from_record
+from wiser_ext.pipeline.datasets import Corpus
+from wiser_ext.pipeline.reviewing import doubts_by, simulated_records
+from wiser_ext.pipeline.training import Plan, first_stage, seed_everything
+from wiser_ext.pipeline.workbench import open_labels
+from wiser_ext.reproduce.cells import Cell, results_of
+from wiser_ext.reproduce.grid import Grid
+from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI
+from wiser_ext.reproduce.table import Table, spread
+from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
+from wiser_ext.tagging.tagger import Tagger
+from wiser_ext.training.corrections import train_on_corrections
+from wiser_ext.training.trainer import Job
+
+logger = logging.getLogger(__name__)
+
+_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop", "wiki-actors": "wiki-actors"}
+_BUDGETS, _DRAWS = (50, 200), 3
+WITH_RULES, ALONE = "Rules and corrections", "No rules"
+_DEV, _ALL = "All of dev", "All of train"
+# With no first stage, few sentences need more steps: so many in all, within these epochs.
+_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 1200, 3, 12
+
+Key = tuple[str, str, int | str, int]  # The task, the method, the budget and the draw.
+
+
+def label_budget_table(grid: Grid) -> Table:
+    cells = budget_cells(grid)
+    return table_of(results_of(cells))
+
+
+def budget_cells(grid: Grid) -> dict[Key, Cell]:
+    """The most telling runs come first, in case there is no time for all."""
+    configs = {task: _config(folder, grid) for task, folder in _FOLDERS.items()}
+    configs = {
+        task: c for task, c in configs.items() if expand_path(split_part(c["train_data_path"])[0]).exists()
+    }
+    if not configs:
+        raise WiserError("None of the corpora is under $WISER_DATA. Run: wiser data fetch ncbi-disease")
+    firsts = {
+        task: Cell(
+            grid.folder, f"{task}_rules", [VERSION, config], partial(_without_gold, config), keeps_files=True
+        )
+        for task, config in configs.items()
+    }
+    runs: list[tuple[str, int | str, int]] = [
+        *((method, budget, 0) for budget in _BUDGETS[::-1] for method in (WITH_RULES, ALONE)),
+        *((WITH_RULES, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),
+        *((WITH_RULES, _DEV, 0), (ALONE, _ALL, 0), (ALONE, _DEV, 0)),
+        *((ALONE, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),
+    ]
+    cells: dict[Key, Cell] = {(task, WITH_RULES, 0, 0): cell for task, cell in firsts.items()}
+    for method, budget, draw in runs:
+        for task, config in configs.items():
+            compute = partial(
+                _corrected if method == WITH_RULES else _alone, config, firsts[task], budget, draw
+            )
+            settings = [VERSION, config, method, budget, draw]
+            cells[task, method, budget, draw] = Cell(
+                grid.folder, f"{task}_{budget}_{draw}".replace(" ", "_"), settings, compute
+            )
+    return cells
+
+
+def table_of(results: dict[Key, dict[str, Any]]) -> Table:
+    tasks = list(dict.fromkeys(task for task, *_ in results))
+
+    def scores(task: str, method: str, budget: int | str) -> list[float]:
+        return [run["f1"] for key, run in results.items() if key[:3] == (task, method, budget) and run]
+
+    budgets: list[int | str] = [0, *_BUDGETS, _DEV, _ALL]
+    own = {task: [results[task, WITH_RULES, 0, 0]["label_model_f1"]] for task in tasks}
+    rows = [["0", "Label model", *map(spread, own.values())]] + [
+        [str(budget), method, *(spread(scores(task, method, budget)) for task in tasks)]
+        for budget in budgets
+        for method in (WITH_RULES, ALONE)
+        if any(scores(task, method, budget) for task in tasks)
+    ]
+    panels = {
+        task: {str(b): {method: scores(task, method, b) for method in (WITH_RULES, ALONE)} for b in budgets}
+        for task in tasks
+    }
+    records = [
+        dict(zip(("task", "method", "budget", "draw"), key, strict=True)) | run
+        for key, run in results.items()
+    ]
+    title = "Test F1 on the clean track, by the number of sentences with simulated corrections"
+    return Table(title, ["Sentences with gold", "Training", *tasks], rows, records, panels)
+
+
+def _config(folder: str, grid: Grid) -> Config:
+    """With the dev split, which is labelled as a source of corrections and never scored."""
+    config = load_config(f"configs/{folder}/fine_tuned.jsonnet", grid.overrides)
+    if folder == "wiki-actors":
+        return config | {"validation_data_path": config["train_data_path"].replace("train.", "dev.")}
+    return config | {
+        "validation_data_path": load_config(f"configs/{folder}/best_clean.jsonnet")["validation_data_path"]
+    }
+
+
+def _start(
+    config: Config, labels: Path, folder: Path, with_votes: bool
+) -> tuple[Plan, Corpus, Job, Sequence[Example]]:
+    """A job with no validation data, and the test examples."""
+    plan = Plan.from_config(config)
+    corpus = Corpus.of_run(plan.experiment, labels, with_test=True)._replace(with_votes=with_votes)
+    examples = corpus.examples()
+    seed = seed_everything(plan.experiment)
+    model = plan.model.build(vocab=plan.build_vocabulary(examples))
+    model.prepare_for_training()
+    tagger = Tagger(model, plan.experiment.reader, plan.validation_loader)
+    return plan, corpus, Job(tagger, examples["train"], [], plan.loader, folder, seed), examples["test"]
+
+
+def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
+    metrics = job.tagger.score(test)
+    return {
+        name: 100 * metrics[f"{key}-overall"]
+        for name, key in (("f1", "f1-measure"), ("precision", "precision"), ("recall", "recall"))
+    }
+
+
+def _without_gold(config: Config, folder: Path) -> dict[str, float]:
+    plan, _, job, test = _start(config, folder, folder, with_votes=True)
+    first_stage(plan.trainer, job, keeps=True)
+    own = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
+    return _f1(job, test) | {"label_model_f1": 100 * own, "sentences": 0}
+
+
+def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
+    first.result()
+    plan, corpus, job, test = _start(config, first.folder, first.folder, with_votes=True)
+    first_stage(plan.trainer, job, keeps=True)
+    if isinstance(budget, str):
+        examples = list(corpus.examples()["dev"])
+    else:
+        # A smaller budget is the start of the largest.
+        drawn = Cell(
+            first.parent, f"{first.name}_draw", [first.settings, draw], partial(_draw, first, job, draw)
+        )
+        sentences = [
+            from_record(record, "", job.tagger.reader.tokenizer) for record in drawn.result()[:budget]
+        ]
+        examples = corpus.corrected([Correction(sentence, 0) for sentence in sentences])
+    train_on_corrections(
+        plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
+    )
+    return _f1(job, test) | {"sentences": len(examples)}
+
+
+def _draw(first: Cell, job: Job, draw: int, _: Path) -> list[dict[str, object]]:
+    labels = open_labels(first.folder)
+    gold = [document for document in labels.train if document.spans is not None] or labels.dev
+    return simulated_records(labels, gold, max(_BUDGETS), (), draw, doubts_by(job.tagger))
+
+
+def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
+    first.result()
+    config = copy.deepcopy(config)
+    del config["model"]["text_field_embedder"]["token_embedders"]["votes"], config["model"]["entity_bias"]
+    plan, corpus, job, test = _start(config, first.folder, folder, with_votes=False)
+    train, dev = (
+        list(job.tagger.reader.examples(d for d in corpus.documents(split) if d.spans is not None))
+        for split in ("train", "dev")
+    )
+    if budget == _ALL:
+        if not train:
+            return {}
+        plan.trainer.train(dataclasses.replace(job, train=train))
+        return _f1(job, test) | {"sentences": len(train)}
+    pool = train or dev
+    chosen = (
+        dev
+        if isinstance(budget, str)
+        else [pool[i] for i in np.random.default_rng(draw).permutation(len(pool))[:budget]]
+    )
+    epochs = min(max(math.ceil(_SENTENCES_TO_SEE / len(chosen)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    trainer = dataclasses.replace(plan.trainer, num_epochs=epochs, checkpointer=None)
+    trainer.train(dataclasses.replace(job, train=chosen, loader=DataLoader(batch_sampler=BucketSampler(8))))
+    return _f1(job, test) | {"sentences": len(chosen)}
