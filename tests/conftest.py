@@ -1,4 +1,5 @@
 import os
+import shutil
 import string
 
 import pytest
@@ -76,3 +77,26 @@ def made_up_corpora(tmp_path, write, tiny_bert, monkeypatch):
     monkeypatch.setenv("WISER_DATA", str(tmp_path / "corpora"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "corpora"
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tiny_bert):
+    """Gives a working folder a small model under the name of each that the product downloads by default."""
+
+    def link(folder):
+        for name in ("sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"):
+            (folder / name).parent.mkdir(parents=True)
+            (folder / name).symlink_to(tiny_bert)
+        return folder
+
+    return link
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))

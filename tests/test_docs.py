@@ -14,15 +14,18 @@ PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     ("page", "printed"),
     [("README.md", '"warfarin"'), ("docs/tutorial.md", "('butter', 'Ingredient'), ('pan', 'Tool')")],
 )
-def test_the_examples_run(tmp_path, page, printed):
-    """A Python block that starts with a file's name is written to it. CI itself runs the scripts."""
+def test_the_examples_run(tmp_path, page, printed, stand_ins):
+    """A Python block that starts with a file's name is written to it. CI itself runs the scripts.
+
+    The commands that serve until they are stopped have tests of their own.
+    """
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    output = ""
+    output, _ = "", stand_ins(tmp_path)
     for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
         if file := re.match(r"# (\S+\.py)(, at the end)?\n", code):
             with (tmp_path / file[1]).open("a" if file[2] else "w") as module:
                 module.write(code)
-        elif not code.startswith("scripts/"):
+        elif not code.startswith("scripts/") and not re.match(r"wiser (review|serve) \S+\n$", code):
             command = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}[language]
             result = subprocess.run(
                 [*command, code], cwd=tmp_path, env=environment, capture_output=True, text=True

@@ -16,15 +16,13 @@ PARSED = ("NounChunkLinker", "DependencyRule", "SpacyVoter")
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, trained, tiny_bert):
+def folder(tmp_path_factory, trained, tiny_bert, stand_ins):
     """A working folder after `wiser demo`, where small models stand in for those that the examples name."""
-    folder = tmp_path_factory.mktemp("examples")
-    (folder / "sentence-transformers").mkdir()
+    folder = stand_ins(tmp_path_factory.mktemp("examples"))
     shutil.copytree(trained, folder / "runs/demo")
     embedders = {"bert": {"type": "pretrained_transformer_mismatched", "model_name": str(tiny_bert)}}
     softmax = {"type": "softmax_tagger", "text_field_embedder": {"token_embedders": embedders}}
     wiser_ext.train(small_config(trainer__num_epochs=1) | {"model": softmax}, folder / "runs/bert")
-    (folder / "sentence-transformers/all-MiniLM-L6-v2").symlink_to(tiny_bert)
     tagger = transformers.AutoModelForTokenClassification.from_pretrained(
         tiny_bert, id2label={0: "O", 1: "B-LOC"}
     )

@@ -66,8 +66,9 @@ from .rules import (
 from .sequences.spans import Span as Span
 from .tagging.evaluation import evaluate as evaluate
 from .tagging.export import export as export
-from .tagging.loading import load_tagger as load_tagger
+from .tagging.opening import load_tagger as load_tagger
 from .tagging.prediction import predict as predict, predict_file as predict_file
 
 __version__: str
 from .web.review_app import review as review
+from .web.server import serve as serve

@@ -8,7 +8,7 @@ from support import corpus, run
 import wiser_ext
 from wiser_ext import PhraseLinker, WiserError, read_documents
 from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents, text_digests
-from wiser_ext.analysis.misses import disputed_spans, unvoted_phrases
+from wiser_ext.analysis.disputes import disputed_spans
 
 SCRIPT = "</script><script>window.hacked=1</script><img src=x>"
 RECORDS = [
@@ -66,9 +66,8 @@ def test_explain_gives_each_rules_part(labels):
             wiser_ext.explain(labels, *arguments)
 
 
-def test_likely_misses_need_no_gold(labels):
+def test_disputes_need_no_gold(labels):
     documents = read_documents(labels / "train.parquet")
-    assert [phrase[:2] for phrase in unvoted_phrases(documents)] == [("oslo", 2)]
     assert disputed_spans(documents) == [("today", 1, "LOC (cities), O (other)")]
 
 

@@ -14,7 +14,8 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import CharactersIndexer, SingleIdIndexer
 from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.encoders.word_pieces import WordEncoder, windows
+from wiser_ext.encoders.pieces import windows
+from wiser_ext.encoders.word_pieces import WordEncoder
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.embedders import Embedding
 from wiser_ext.models.gazetteer import Gazetteer

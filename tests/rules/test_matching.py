@@ -3,7 +3,18 @@
 import pytest
 from support import needs_pipeline
 
-from wiser_ext import AbbreviationRule, DictionaryMatcher, MajorityVote, RegexRule, Tokenizer, apply_rules
+from wiser_ext import (
+    AbbreviationRule,
+    DictionaryMatcher,
+    Document,
+    Instance,
+    MajorityVote,
+    RegexRule,
+    Rule,
+    Tokenizer,
+    apply_rules,
+)
+from wiser_ext.config.recipe import check
 
 
 def found(rules, text, tokenizer="spacy", **options):
@@ -79,3 +90,11 @@ def test_a_type_may_look_like_a_tag(types):
 def test_a_tag_given_as_a_type_is_announced(caplog):
     assert found([DictionaryMatcher("terms", ["Raji"], i_label="B-ALL")], "Raji grows") == [("Raji", "ALL")]
     assert "list it in entity_types" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["dictionary", "phrase_link"])
+def test_a_config_may_name_a_file_of_terms(write, kind):
+    rule = check(
+        Rule, {"type": kind, "name": "terms", "terms": str(write("terms.txt", "heart failure"))}
+    ).build()
+    assert list(rule.apply_instance(Instance(Document("1", ["t", "heart", "failure"])))) == [(1, 3, "I")]

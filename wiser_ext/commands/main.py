@@ -206,10 +206,10 @@ def evaluate(
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
-    from wiser_ext.tagging import evaluation, loading
+    from wiser_ext.tagging import evaluation, opening
 
     options.include(include_package)
-    tagger = loading.load_tagger(
+    tagger = opening.load_tagger(
         archive, cuda_device, overrides, batch_size, weights_file, trust_rules=trust_rules
     )
     print(json.dumps(evaluation.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
@@ -254,6 +254,22 @@ def predict(
 
 
 @app.command()
+def serve(
+    archive: options.Archive,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = 8000,
+    cuda_device: options.CudaDevice = -1,
+    trust_rules: options.TrustRules = False,
+    include_package: options.Packages = None,
+) -> None:
+    """Tag over HTTP. If $WISER_TOKEN is set, callers need it as a bearer token."""
+    from wiser_ext.web import server
+
+    options.include(include_package)
+    server.serve(archive, host=host, port=port, cuda_device=cuda_device, trust_rules=trust_rules)
+
+
+@app.command()
 def convert(
     input_file: options.InputFile,
     output_file: Annotated[
@@ -289,13 +305,23 @@ def convert(
 def export(
     archive: options.Archive,
     folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
+    to: Annotated[
+        str, Option(metavar="RUNTIME", help="transformers, or onnx for any tagger.")
+    ] = "transformers",
+    int8: Annotated[
+        bool, Option("--int8", help="Store ONNX's weights in 8 bits, if few spans change.")
+    ] = False,
+    text: Annotated[
+        str | None, Option(metavar="FILE", help="What to compare on. The default is the training text.")
+    ] = None,
+    trust_rules: options.TrustRules = False,
     include_package: options.Packages = None,
 ) -> None:
-    """Write a transformer softmax tagger as a model for transformers.pipeline."""
+    """Write a tagger for transformers.pipeline, or for ONNX Runtime."""
     from wiser_ext.tagging import export as exporting
 
     options.include(include_package)
-    exporting.export(archive, folder)
+    exporting.export(archive, folder, to=cast(Any, to.lower()), int8=int8, text=text, trust_rules=trust_rules)
     print(f"The model is in {folder}.")
 
 

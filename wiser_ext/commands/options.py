@@ -8,7 +8,7 @@ from typer import Argument, Option
 from wiser_ext.config.registry import include_package
 
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A jsonnet experiment.")]
-Archive = Annotated[str, Argument(help="A model.tar.gz, or the folder of a run.")]
+Archive = Annotated[str, Argument(help="A model.tar.gz, or a folder of train, export or label.")]
 InputFile = Annotated[
     str, Argument(metavar="FILE", help="A file or folder in any readable format, or - for standard input.")
 ]

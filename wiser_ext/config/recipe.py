@@ -151,6 +151,12 @@ def _check_value(annotation: Any, value: Any, place: str) -> Any:
 
 
 def _check_plain(annotation: Any, value: Any, place: str) -> Any:
+    if (
+        isinstance(value, str)
+        and get_origin(annotation) in (Union, types.UnionType)
+        and str in get_args(annotation)
+    ):
+        return value  # Where a list is allowed too, pydantic may take a string for one of characters.
     # Not strict: an environment variable reaches the config as a string, also where a number is meant.
     adapter = pydantic.TypeAdapter(annotation, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
     try:

@@ -121,7 +121,7 @@ def _is_utf8(content: bytes) -> bool:
 
 
 def record_of(
-    document: Document, start: int, end: int, spans: Iterable[Span], **notes: Any
+    document: Document, start: int, end: int, spans: Iterable[Span], /, **notes: Any
 ) -> dict[str, Any]:
     """For tokens `start` to `end`. `spans` count from `start`."""
     sentence = part_of(document, start, end)

@@ -17,7 +17,8 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.encoders.precision import Precision, configured, uses_bf16
 
 if TYPE_CHECKING:
-    from wiser_ext.encoders.word_pieces import Pieces, WordEncoder
+    from wiser_ext.encoders.pieces import Pieces
+    from wiser_ext.encoders.word_pieces import WordEncoder
 
 logger = logging.getLogger(__name__)
 

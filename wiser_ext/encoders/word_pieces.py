@@ -2,42 +2,16 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.encoders.pieces import Pieces, split, windows
 
-# A longer word is a sequence, an address or noise. Its first pieces stand for it.
-_MAX_PIECES_PER_WORD = 32
 _MAX_PIECES_PER_CALL = 8192
 _one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
-
-
-class Pieces(NamedTuple):
-    ids: list[int]
-    words: list[int]  # The word that each piece is part of. Every word has at least one.
-
-
-class Window(NamedTuple):
-    """Pieces `start` to `end` are encoded together, and those from `keep_start` to `keep_end` are used."""
-
-    start: int
-    end: int
-    keep_start: int
-    keep_end: int
-
-
-def windows(length: int, size: int) -> list[Window]:
-    """Overlapping windows, so that every piece has context on both sides."""
-    margin, found, kept = size // 8, [], 0
-    while kept < length:
-        start = max(min(kept - margin, length - size), 0)
-        end = min(start + size, length)
-        found.append(Window(start, end, kept, end if end == length else end - margin))
-        kept = found[-1].keep_end
-    return found
 
 
 class WordEncoder:
@@ -58,27 +32,25 @@ class WordEncoder:
         self._last_layer_only = last_layer_only
 
     def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
-        words = list({word for sentence in sentences for word in sentence})
-        # The space is what marks a word's start for byte-level tokenizers. The others ignore it.
-        with _one_at_a_time:
-            encoded = self._tokenizer(
-                [f" {word}" for word in words],
-                add_special_tokens=False,
-                split_special_tokens=True,
-                verbose=False,
-            )
-        unknown = [self._tokenizer.unk_token_id or 0]
-        ids_of = {
-            word: ids[:_MAX_PIECES_PER_WORD] or unknown
-            for word, ids in zip(words, encoded["input_ids"], strict=True)
+        def encode(words: list[str]) -> list[list[int]]:
+            with _one_at_a_time:
+                found = self._tokenizer(
+                    words, add_special_tokens=False, split_special_tokens=True, verbose=False
+                )
+            return found["input_ids"]
+
+        return split(sentences, encode, self._tokenizer.unk_token_id or 0)
+
+    def settings(self) -> dict[str, Any]:
+        """What another runtime needs, beside the tokenizer, to give the model the same input."""
+        return {
+            "prefix": self._prefix,
+            "suffix": self._suffix,
+            "window": self._window_size,
+            "first_piece_only": self.first_piece_only,
+            "unknown": self._tokenizer.unk_token_id or 0,
+            "padding": self._tokenizer.pad_token_id or 0,
         }
-        return [
-            Pieces(
-                [piece for word in sentence for piece in ids_of[word]],
-                [position for position, word in enumerate(sentence) for _ in ids_of[word]],
-            )
-            for sentence in sentences
-        ]
 
     def encode(self, transformer: Any, sentences: Sequence[Pieces]) -> list[torch.Tensor]:
         """(words, layers, width) for each sentence."""

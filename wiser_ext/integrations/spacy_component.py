@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans, minibatch
 
 if TYPE_CHECKING:
-    from wiser_ext.tagging.tagger import Tagger
+    from wiser_ext.tagging.base import BaseTagger
 
 _ARCHIVE = "model.tar.gz"
 
@@ -18,18 +18,21 @@ _ARCHIVE = "model.tar.gz"
 class TaggerComponent:
     """Adds entities to `doc.ents`, beside those that are set already. A saved pipeline holds the archive."""
 
-    def __init__(self, archive: str | None, cuda_device: int) -> None:
+    def __init__(self, archive: str | None, cuda_device: int, trust_rules: bool = False) -> None:
+        self._trust_rules = trust_rules
         self._archive = archive
         self._cuda_device = cuda_device
-        self._tagger: Tagger | None = None
+        self._tagger: BaseTagger | None = None
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
-        from wiser_ext.tagging.loading import load_tagger
+        from wiser_ext.tagging.opening import load_tagger
 
-        self._tagger = tagger = self._tagger or load_tagger(self._path(), self._cuda_device)
+        self._tagger = tagger = self._tagger or load_tagger(
+            self._path(), self._cuda_device, trust_rules=self._trust_rules
+        )
         for batch in minibatch(docs, batch_size):
             # The tagger cuts the text as it did in training, whatever the pipeline's tokenizer does.
             documents = tagger.predict([tagger.reader.tokenizer.tokenize("", doc.text) for doc in batch])
@@ -45,26 +48,34 @@ class TaggerComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, exclude: Any = ()) -> None:
-        target = Path(path, _ARCHIVE)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.resolve() != self._path().resolve():
-            shutil.copyfile(self._path(), target)
+        from wiser_ext.tagging.opening import model_files
+
+        source = self._path()
+        for file in model_files(source):
+            target = Path(path, file.relative_to(source.absolute()) if source.is_dir() else _ARCHIVE)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.resolve() != file.resolve():
+                shutil.copyfile(file, target)
 
     def from_disk(self, path: str | Path, exclude: Any = ()) -> "TaggerComponent":
-        self._archive, self._tagger = str(Path(path, _ARCHIVE)), None
+        self._archive, self._tagger = str(path), None
         return self
 
     def _path(self) -> Path:
         from wiser_ext.core.errors import ConfigError
-        from wiser_ext.tagging.archive import find_archive
+        from wiser_ext.core.paths import expand_path
 
         if self._archive is None:
             raise ConfigError('name the tagger, as in config={"archive": "model.tar.gz"}.', "wiser_tagger")
-        return find_archive(self._archive)
+        return expand_path(self._archive)
 
 
 @Language.factory(
-    "wiser_tagger", default_config={"archive": None, "cuda_device": -1}, assigns=["doc.ents", "token.ent_iob"]
+    "wiser_tagger",
+    default_config={"archive": None, "cuda_device": -1, "trust_rules": False},
+    assigns=["doc.ents", "token.ent_iob"],
 )
-def make_tagger(nlp: Language, name: str, archive: str | None, cuda_device: int) -> TaggerComponent:
-    return TaggerComponent(archive, cuda_device)
+def make_tagger(
+    nlp: Language, name: str, archive: str | None, cuda_device: int, trust_rules: bool = False
+) -> TaggerComponent:
+    return TaggerComponent(archive, cuda_device, trust_rules)

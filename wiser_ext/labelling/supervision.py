@@ -23,6 +23,14 @@ from wiser_ext.rules.stored import RuleSettings
 
 
 @dataclass
+class Teacher(Configurable):
+    """A trained model whose posteriors take the place of rules."""
+
+    archive: str
+    trust_rules: bool = False
+
+
+@dataclass
 class Supervision(Configurable):
     rules: list[str | Rule] = field(default_factory=list)
     exclude_rules: list[str] = field(default_factory=list)
@@ -32,8 +40,11 @@ class Supervision(Configurable):
     spacy_model: str = DEFAULT_PIPELINE
     use_gold: bool = False
     corrections: str | None = None
+    teacher: Teacher | None = None
 
     def __post_init__(self) -> None:
+        if self.teacher is not None and self.asks_for_labelling:
+            raise ConfigError("it takes the place of rules and a label model. Remove those keys.", "teacher")
         self.candidates = candidates(self.label_model or check(LabelModel, {}), self.grid_search)
         for candidate in self.candidates:
             candidate.recipe.build()  # A constructor's own checks come before slow work too.

@@ -1,7 +1,6 @@
 """Tells a tagger which tokens are in a term list, so that it knows names that its training text lacks."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,18 +11,14 @@ from wiser_ext.config.bounds import BelowOne, Count
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.storage import read_json, write_json
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.data.examples import Example
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
-from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.terms.ontologies import open_vocabulary
-from wiser_ext.terms.term_index import Atoms, TermIndex
 from wiser_ext.terms.term_lists import read_terms
+from wiser_ext.terms.term_tags import SHORTEST_UNCASED, TermTags
 
 _ANY = "term"
-# Shorter terms are mostly abbreviations, and ordinary words in another case.
-_SHORTEST_UNCASED = 5
 
 
 @TokenEmbedder.register("gazetteer")
@@ -49,13 +44,13 @@ class Gazetteer(TokenEmbedder):
             self._terms = read_json(assets / self._asset_name)
         elif vocabulary is not None:
             self._terms = [
-                (term, _ANY) for term in open_vocabulary(vocabulary) if len(term) >= _SHORTEST_UNCASED
+                (term, _ANY) for term in open_vocabulary(vocabulary) if len(term) >= SHORTEST_UNCASED
             ]
         else:
             self._terms = [(term.text, term.label or _ANY) for term in read_terms(terms or "")]
-        self._tag_set = TagSet(sorted({label for _, label in self._terms}), "BILUO")
+        self.term_tags = TermTags(self._terms)
         self._dropout = dropout
-        self.embedding = nn.Embedding(len(self._tag_set), embedding_dim)
+        self.embedding = nn.Embedding(len(self.term_tags.tag_set), embedding_dim)
         self.output_dim = embedding_dim
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
@@ -67,18 +62,7 @@ class Gazetteer(TokenEmbedder):
         return self.embedding(tags.to(self.embedding.weight.device))
 
     def tags_of(self, tokens: list[str]) -> torch.Tensor:
-        joined = Document("", tokens)
-        atoms = Atoms(joined.text, joined.token_offsets, whole_tokens=True)
-        found = [span for index in self._indexes for span in index.find(atoms)]
-        spans = [span._replace(label=span.label.partition(TYPE_SEPARATOR)[0]) for span in found]
-        return torch.from_numpy(self._tag_set.encode(spans, len(tokens)))
+        return torch.from_numpy(self.term_tags.of(tokens))
 
     def save_assets(self, folder: Path) -> None:
         write_json(folder / self._asset_name, self._terms)
-
-    @cached_property
-    def _indexes(self) -> tuple[TermIndex, TermIndex]:
-        cased, uncased = TermIndex(uncased=False), TermIndex(uncased=True)
-        for term, label in self._terms:
-            (uncased if len(term) >= _SHORTEST_UNCASED else cased).add([term], label)
-        return cased, uncased

@@ -172,16 +172,16 @@ class Model(nn.Module, Registrable):
         """The loss and the predictions, which also count in `get_metrics` unless the batch has its own."""
         mask = batch.mask(self.device)
         logits = self.logits(batch, mask)
-        # Rules miss entities, and teach a tagger to. The bias is for tagging, and no part of the loss.
-        biased = logits.detach() + self._entity_bias * (
-            torch.arange(len(self.tag_set), device=self.device) > 0
-        )
-        predictions = self._predictions(self.chain(biased, mask))
+        predictions = self._predictions(self.chain(logits.detach() + self.entity_bias(), mask))
         for example, prediction in zip(batch.examples, predictions, strict=True):
             (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
             return Output(None, predictions)
         return Output(self.loss(logits, mask, *batch.targets(self.tag_set, self.device)), predictions)
+
+    def entity_bias(self) -> torch.Tensor:
+        """(K,) rules miss entities, and teach a tagger to. It is for tagging, and no part of the loss."""
+        return self._entity_bias * (torch.arange(len(self.tag_set), device=self.device) > 0)
 
     def regularization_penalty(self) -> torch.Tensor | None:
         return None if self._regularizer is None else self._regularizer(self.named_parameters())

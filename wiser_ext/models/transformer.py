@@ -112,6 +112,9 @@ class TransformerEmbedder(TokenEmbedder):
     def prefer_first_piece(self) -> None:
         self._encoder.first_piece_only = self._words.first_piece_only = self._sub_token_mode != "avg"
 
+    def piece_settings(self) -> dict[str, Any]:
+        return self._words.settings()
+
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
         return self._encoder.model if self._is_frozen else self.transformer_model, self._tokenizer
 

@@ -16,6 +16,7 @@ from wiser_ext.data.posterior_dataset import read_posterior_dataset
 from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.labelling.job import write_labels
 from wiser_ext.parallel.pool import Workers
+from wiser_ext.pipeline.distillation import write_teachers_labels
 from wiser_ext.tagging.labeller import Labeller
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,10 @@ class Corpus(NamedTuple):
     ) -> "Corpus":
         """Runs the generative step if the config calls for it, and an earlier attempt has not."""
         folder = run_folder / LABELS_FOLDER
-        if again or not (folder / "metrics.json").exists():
+        if (teacher := experiment.supervision.teacher) is not None:
+            if not (folder / "metrics.json").exists():
+                write_teachers_labels(experiment, teacher, with_test, folder)
+        elif again or not (folder / "metrics.json").exists():
             if not experiment.needs_labelling():
                 return cls(experiment, with_test, None)
             metrics = write_labels(experiment, with_test, folder, workers).metrics

@@ -115,9 +115,9 @@ def keys_in(corrections: StrPath | None) -> set[str]:
 def doubts_of(folder: Path) -> Doubts:
     if not (folder / "model.tar.gz").exists():
         return doubts_by(None)
-    from wiser_ext.tagging.loading import load_tagger
+    from wiser_ext.tagging.loading import load_archive
 
-    tagger = load_tagger(folder)
+    tagger = load_archive(folder)
     tagger.labeller = None  # It is the second opinion, so it reads the text alone.
     return doubts_by(tagger)
 

@@ -18,7 +18,7 @@ from wiser_ext.sequences.spans import OUTSIDE
 TERMS_RULE = "accepted_terms"
 TERMS_FILE = "accepted_terms.tsv"
 _SUGGESTIONS = 60
-_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 8, 50  # In an epoch.
+_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
 
 
 def start_task(

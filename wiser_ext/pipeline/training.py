@@ -42,6 +42,7 @@ from wiser_ext.tagging.archive import (
 from wiser_ext.tagging.configs import model_section, reads_votes, with_first_defaults
 from wiser_ext.tagging.data_loader import DataLoader
 from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.opening import model_files
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.training.corrections import train_on_corrections
@@ -93,6 +94,7 @@ def train(
     experiment, archive = plan.experiment, starting_archive(loaded)
     inputs = [*experiment.data_files(experiment.uses_test).values(), *plan.trainer.input_files()]
     inputs += [find_archive(archive)] if archive else []
+    inputs += model_files(experiment.supervision.teacher.archive) if experiment.supervision.teacher else []
     # A broken module or a bad correction must stop the run before --force deletes anything.
     rules, corrections = experiment.supervision.stamps(), experiment.corrections
     check_output(folder, inputs)

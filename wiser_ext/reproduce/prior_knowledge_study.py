@@ -12,7 +12,7 @@ from wiser_ext.core.storage import read_json
 from wiser_ext.pipeline.training import train
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.tagging.evaluation import evaluate
-from wiser_ext.tagging.loading import load_tagger
+from wiser_ext.tagging.loading import load_archive
 from wiser_ext.training.rounds import ROUND_WEIGHTS
 
 SOFTMAX, PKL, CONSTRAINED, CRF = "Softmax", "Softmax + PKL", "Softmax, constrained", "CRF"
@@ -136,7 +136,7 @@ class Study:
 
         def test_scores(number: int, overrides: Overrides) -> dict[str, float]:
             weights = run / f"round_{number}" / ROUND_WEIGHTS
-            tagger = load_tagger(run, overrides=overrides, batch_size=32, weights_file=weights)
+            tagger = load_archive(run, overrides=overrides, batch_size=32, weights_file=weights)
             return evaluate(tagger, config["test_data_path"])
 
         decodings: dict[str, Overrides] = {cell.method: None}

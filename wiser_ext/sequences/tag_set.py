@@ -28,6 +28,15 @@ class TagSet:
         self.marks_beginnings = len(prefixes) > 1
         self.marks_ends = len(prefixes) > 2
 
+    @classmethod
+    def of_tags(cls, tags: list[str]) -> "TagSet":
+        """Exactly these, of which the first is O."""
+        positions, types = zip(*map(split_tag, tags), strict=True)
+        scheme: Scheme = "BILUO" if "L" in positions else "BIO" if "B" in positions else "IO"
+        tag_set = cls(dict.fromkeys(types[1:]), scheme)
+        tag_set.tags, tag_set.index = tags, {tag: index for index, tag in enumerate(tags)}
+        return tag_set
+
     def __len__(self) -> int:
         return len(self.tags)
 

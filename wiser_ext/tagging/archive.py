@@ -22,10 +22,10 @@ from wiser_ext.core.version import VERSION
 from wiser_ext.models.model import Model
 from wiser_ext.tagging.configs import model_section, with_first_defaults
 from wiser_ext.tagging.labeller import copy_into_archive
+from wiser_ext.tagging.opening import ARCHIVE_NAME
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
 
 FORMAT = Format("wiser archive", 2)
-ARCHIVE_NAME = "model.tar.gz"
 
 _WEIGHTS = "weights.safetensors"
 _ALLENNLP_WEIGHTS = "weights.th"

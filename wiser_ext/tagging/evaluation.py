@@ -1,23 +1,21 @@
 """Scores a tagger on a file with gold."""
 
-import itertools
 import logging
 from pathlib import Path
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.example_file import ExampleFile
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.readers import any_format
-from wiser_ext.tagging.loading import load_tagger
-from wiser_ext.tagging.tagger import Tagger
+from wiser_ext.tagging.base import BaseTagger
+from wiser_ext.tagging.opening import load_tagger
 
 logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    archive: StrPath | Tagger,
+    archive: StrPath | BaseTagger,
     input_file: StrPath,
     output_file: StrPath | None = None,
     format: str | None = None,
@@ -40,14 +38,12 @@ def evaluate(
         >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
         True
     """
-    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    tagger = archive if isinstance(archive, BaseTagger) else load_tagger(archive)
     check_output(output_file, [input_file, *tagger.files])
     documents = any_format(format, tagger.reader).stream(input_file)
-    labelled = (document for document in documents if document.spans is not None)
-    examples = ExampleFile(itertools.chain.from_iterable(tagger.examples_of(labelled)))
-    if not examples:
+    metrics = tagger.evaluate((document for document in documents if document.spans is not None), strict)
+    if not metrics:
         raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
-    metrics = tagger.score(examples, strict=strict)
     logger.info(
         "Scored strictly: an ill-formed tag sequence gives no entity."
         if strict

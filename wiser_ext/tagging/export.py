@@ -1,43 +1,90 @@
-"""Writes a transformer softmax tagger as a Hugging Face model for token classification."""
+"""Writes a tagger for other runtimes: Hugging Face's transformers, or ONNX."""
 
 import copy
 import logging
 from pathlib import Path
+from typing import Any, Literal
 
+from wiser_ext.config.loading import Config
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath
-from wiser_ext.core.storage import new_folder
+from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.storage import new_folder, write_json
 from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.readers.sections import SUPERVISION_KEYS
+from wiser_ext.data.readers.source import split_part
 from wiser_ext.encoders.pretrained import quiet_transformers
+from wiser_ext.models.model import Model
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
 from wiser_ext.tagging.archive import find_archive
-from wiser_ext.tagging.loading import load_tagger
+from wiser_ext.tagging.loading import load_archive
+from wiser_ext.tagging.onnx_export import export_onnx
+from wiser_ext.tagging.other_taggers import READER_FILE
 
 logger = logging.getLogger(__name__)
 
 
-def export(archive: StrPath, folder: StrPath) -> None:
-    """Writes a transformer softmax tagger as a Hugging Face model. `transformers.pipeline` runs the result,
-    with `aggregation_strategy="first"`.
+def export(
+    archive: StrPath,
+    folder: StrPath,
+    *,
+    to: Literal["transformers", "onnx"] = "transformers",
+    int8: bool = False,
+    text: StrPath | None = None,
+    trust_rules: bool = False,
+) -> None:
+    """Writes a tagger for another runtime. `load_tagger` opens the result too.
 
     Args:
         archive: A `model.tar.gz`, or the folder of a run.
         folder: A new folder.
+        to: "onnx" takes any tagger. "transformers" takes a softmax tagger on one transformer, which
+            `transformers.pipeline` then runs with `aggregation_strategy="first"`.
+        int8: Store ONNX's weights in 8 bits, unless that changes many spans.
+        text: What the ONNX model is compared with the original on. The default is the training text.
+        trust_rules: Let the archive's Python rules run in that comparison.
 
     Examples:
         >>> export("runs/bert/model.tar.gz", "exported")
+        >>> export("runs/demo", "exported-onnx", to="onnx")
+        >>> load_tagger("exported-onnx").tag("She takes aspirin for pain.").predicted_spans[0]
+        Span(start=2, end=3, label='Drug')
     """
-    check_output(folder, [find_archive(archive)])
+    if to not in ("transformers", "onnx") or (int8 and to != "onnx"):
+        raise WiserError("Export --to transformers or --to onnx. --int8 goes with onnx.")
+    check_output(folder, [find_archive(archive), text])
     with new_folder(Path(folder)) as target:
-        _write(archive, target)
+        tagger = load_archive(archive, trust_rules=trust_rules)
+        section = _reader_section(tagger.config)
+        if to == "onnx":
+            export_onnx(tagger, section, target, text or _training_text(archive, tagger.config), int8)
+        else:
+            _write(tagger.model, archive, target)
+            write_json(target / READER_FILE, section)
 
 
-def _write(archive: StrPath, target: Path) -> None:
-    model = load_tagger(archive).model
+def _reader_section(config: Config) -> dict[str, Any]:
+    """As the tagger reads new text, and without the user's rules and paths."""
+    own, used = (
+        {"type": one} if isinstance(one, str) else one
+        for one in (
+            config["dataset_reader"],
+            config.get("validation_dataset_reader") or config["dataset_reader"],
+        )
+    )
+    section = used | {"token_indexers": own.get("token_indexers")}
+    return {key: value for key, value in section.items() if key not in SUPERVISION_KEYS}
+
+
+def _training_text(archive: StrPath, config: Config) -> StrPath | None:
+    labelled, named = find_archive(archive).parent / "labels/train.parquet", config.get("train_data_path", "")
+    return labelled if labelled.exists() else named if expand_path(split_part(named)[0]).is_file() else None
+
+
+def _write(model: Model, archive: StrPath, target: Path) -> None:
     if not isinstance(model, SoftmaxTagger) or (embedder := model.only_transformer()) is None:
         raise WiserError(
             "Only a softmax_tagger straight on the last layer of one transformer can be exported, "
-            "as in configs/parts/softmax.libsonnet. Use other taggers through the spaCy component."
+            "as in configs/parts/softmax.libsonnet. Export other taggers with --to onnx."
         )
     for differs, cause in (
         (not embedder.takes_first_piece, "averages the pieces of a word (sub_token_mode 'avg')"),

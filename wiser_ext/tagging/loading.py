@@ -18,7 +18,7 @@ from wiser_ext.tagging.weights import WEIGHTS_FORMAT, load_tensors
 _DEFAULT_BATCH_SIZE = 32
 
 
-def load_tagger(
+def load_archive(
     archive: StrPath,
     cuda_device: int = -1,
     overrides: Overrides = None,
@@ -27,24 +27,6 @@ def load_tagger(
     *,
     trust_rules: bool = False,
 ) -> Tagger:
-    """Opens an archive of `wiser train` or `allennlp train`. Its rules and data are not needed.
-
-    Args:
-        archive: A `model.tar.gz`, or the folder of a run.
-        cuda_device: The GPU's number, or -1 for the CPU.
-        overrides: Changes to the archive's config, by dotted keys.
-        batch_size: Sequences per batch. The default is that of training.
-        weights_file: The weights of another epoch or round of the run.
-        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
-
-    Returns:
-        A tagger, with `tag(text)` and `predict(documents)`.
-
-    Examples:
-        >>> document = load_tagger("runs/demo").tag("She takes aspirin for pain.")
-        >>> document.text_of(document.predicted_spans[0])
-        'aspirin'
-    """
     device = choose_device(cuda_device, "--cuda-device")
     with unpacked(archive) as folder:
         config = load_config(archived_config(folder), overrides)
@@ -63,7 +45,7 @@ def load_tagger(
             ) from None
         labeller = Labeller.of_archive(folder, trust_rules) if model.reads_votes else None
     tagger = tagger_for(model.to(device), config, batch_size)
-    tagger.labeller = labeller
+    tagger.labeller, tagger.config = labeller, config
     tagger.files = [
         find_archive(archive).absolute(),
         *([find_file(weights_file).absolute()] if weights_file else []),

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wiser_ext.config.loading import Overrides
-from wiser_ext.core.paths import StrPath, find_file
+from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import locked, remove_leftovers
 from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.data.corpus_stats import CorpusStats
@@ -20,9 +20,8 @@ from wiser_ext.data.readers import any_format
 from wiser_ext.data.writers import jsonl_lines, write_documents
 from wiser_ext.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.parallel.shard_store import ShardStore, clear_shards, pack, unpack
-from wiser_ext.tagging.archive import find_archive
-from wiser_ext.tagging.loading import load_tagger
-from wiser_ext.tagging.tagger import Tagger
+from wiser_ext.tagging.base import BaseTagger
+from wiser_ext.tagging.opening import load_tagger, model_files
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ _DOCUMENTS = "documents.parquet"
 
 
 def predict(
-    archive: StrPath | Tagger,
+    archive: StrPath | BaseTagger,
     input_file: StrPath,
     output_file: StrPath | None = None,
     format: str | None = None,
@@ -52,7 +51,7 @@ def predict(
         >>> predict("runs/demo", "data/sample/dev.jsonl")[0].predicted_spans is not None
         True
     """
-    tagger = archive if isinstance(archive, Tagger) else load_tagger(archive)
+    tagger = archive if isinstance(archive, BaseTagger) else load_tagger(archive)
     check_output(output_file, [input_file, *tagger.files])
     shards = any_format(format, tagger.reader).shards(input_file)
     documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
@@ -97,12 +96,11 @@ def predict_file(
     Examples:
         >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
     """
-    processes, files = Workers(workers, scheduler), [str(find_archive(archive).absolute())]
-    files += [str(find_file(weights_file).absolute())] if weights_file else []
+    processes, files = Workers(workers, scheduler), list(map(str, model_files(archive)))
+    weights = str(find_file(weights_file).absolute()) if weights_file else None
+    model, files = str(expand_path(archive).absolute()), files + ([weights] if weights else [])
     check_output(output_file, [input_file, *files])
-    load = partial(
-        load_tagger, files[0], cuda_device, overrides, batch_size, *files[1:], trust_rules=trust_rules
-    )
+    load = partial(load_tagger, model, cuda_device, overrides, batch_size, weights, trust_rules=trust_rules)
     reader = any_format(format, (tagger := load()).reader)
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
@@ -127,7 +125,7 @@ def predict_file(
 
 
 def _tagged(
-    pool: Pool[Tagger],
+    pool: Pool[BaseTagger],
     shards: Iterable[list[Draft]],
     marginals: bool,
     name: StrPath,
@@ -154,9 +152,9 @@ def _tagged(
     stats.log(name)
 
 
-def _tag(marginals: bool, tagger: Tagger, drafts: list[Draft]) -> list[Document]:
+def _tag(marginals: bool, tagger: BaseTagger, drafts: list[Draft]) -> list[Document]:
     return tagger.predict([draft.finish(tagger.reader.tokenizer) for draft in drafts], marginals)
 
 
-def _tag_and_pack(marginals: bool, tagger: Tagger, drafts: list[Draft]) -> bytes:
+def _tag_and_pack(marginals: bool, tagger: BaseTagger, drafts: list[Draft]) -> bytes:
     return pack({_DOCUMENTS: to_parquet(_tag(marginals, tagger, drafts))})

@@ -3,68 +3,48 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import torch
 
+from wiser_ext.config.loading import Config
 from wiser_ext.core.progress import with_progress
 from wiser_ext.data.document import Document
-from wiser_ext.data.example_file import lengths_of
+from wiser_ext.data.example_file import ExampleFile, lengths_of
 from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.readers import DatasetReader
-from wiser_ext.data.tokenizers import as_documents
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.model import Model, Output, Prediction
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
-from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import Span
+from wiser_ext.tagging.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged
 from wiser_ext.tagging.data_loader import DataLoader
 from wiser_ext.tagging.labeller import Labeller
 
-_DOCUMENTS_AT_ONCE = 1000
 
-
-class _Tagged(NamedTuple):
-    spans: list[Span]
-    confidences: list[float]
-    posterior: Posterior | None
-
-
-class Tagger:
+class Tagger(BaseTagger):
     def __init__(self, model: Model, reader: DatasetReader, loader: DataLoader) -> None:
-        self.model = model
-        self.reader = reader
-        self._loader = loader
+        super().__init__(reader)
+        self.model, self.tag_set, self._loader = model, model.tag_set, loader
+        self.config: Config = {}  # Of the archive that it was loaded from.
         self.labeller: Labeller | None = None  # If the model reads votes.
-        self.files: list[Path] = []  # That it was loaded from.
 
-    def tag(self, text: str) -> Document:
-        """Tokenises and tags one text."""
-        return self.predict([text])[0]
-
-    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
-        """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
-        given = as_documents(documents, self.reader.tokenizer)
-        parts = list(self.examples_of(document.replace(spans=None) for document in given))
-        examples = [example for part in parts for example in part]
+    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         found = {
-            position: _Tagged(
+            position: Tagged(
                 prediction.spans, prediction.confidences, prediction.posterior if marginals else None
             )
             for position, prediction in self.predict_examples(examples)
         }
-        in_order = (found[position] for position in range(len(examples)))
-        return [
-            self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
-            for document, part in zip(given, parts, strict=True)
-        ]
+        return [found[position] for position in range(len(examples))]
+
+    def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
+        examples = ExampleFile(itertools.chain.from_iterable(self.examples_of(documents)))
+        return self.score(examples, strict=strict) if examples else {}
 
     def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
         """For each document, with its gold, and with the rules' votes if the model reads them."""
         remaining, has_votes = iter(documents), self.labeller is not None
-        while group := list(itertools.islice(remaining, _DOCUMENTS_AT_ONCE)):
+        while group := list(itertools.islice(remaining, DOCUMENTS_AT_ONCE)):
             for document in self.labeller.label(group) if self.labeller else group:
                 yield list(cut_examples(document, self.reader.split_sentences, False, has_votes))
 
@@ -103,15 +83,3 @@ class Tagger:
             with torch.no_grad():
                 output = self.model(dataclasses.replace(batch, metrics=metrics))
             yield positions, output
-
-    def _annotated(self, document: Document, parts: list[tuple[int, _Tagged]], marginals: bool) -> Document:
-        posteriors = [part.posterior for _, part in parts if part.posterior is not None]
-        return document.replace(
-            predicted_spans=[
-                Span(first + start, first + end, label)
-                for first, part in parts
-                for start, end, label in part.spans
-            ],
-            predicted_confidences=[confidence for _, part in parts for confidence in part.confidences],
-            posterior=Posterior.joined(self.model.tag_set.tags, posteriors) if marginals else None,
-        )

@@ -128,7 +128,9 @@ class Guard:
             )
         if origin_host != host:
             return refusal(403, "Requests from other sites' pages are refused.")
-        is_open = path == "/" or path.startswith("/static/") or path in self._open_paths
+        is_open = request.method == "GET" and (
+            path in ("/", *self._open_paths) or path.startswith("/static/")
+        )
         if self._token is not None and not is_open and not self._has_token(request):
             return refusal(
                 401, "Give the token, as the header 'Authorization: Bearer TOKEN'.", www_authenticate="Bearer"

@@ -19,6 +19,7 @@ SUPERVISION_KEYS = (
     "spacy_model",
     "use_gold",
     "corrections",
+    "teacher",
 )
 
 

@@ -1,0 +1,162 @@
+import asyncio
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+from support import SAMPLE, command
+
+from wiser_ext import load_tagger, read_documents
+from wiser_ext.data.records import to_record
+from wiser_ext.web import batching
+from wiser_ext.web.server import tagging_app
+
+TEXT = "🙂 She takes aspirin for pain."
+TOKEN = {"Authorization": "Bearer secret"}
+
+
+def started(model, **options):
+    environment = os.environ | {"WISER_TOKEN": "secret"}
+    server = subprocess.Popen(
+        command("wiser", "serve", model, "--port", 0),
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+        **options,
+    )
+    return server, re.search(r"http\S+", server.stdout.readline())[0]
+
+
+@pytest.fixture(scope="module")
+def address(trained):
+    server, address = started(trained)
+    with server:
+        yield address
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def tagger(trained):
+    return load_tagger(trained)
+
+
+def post(address, path, **content):
+    return httpx.post(address + path, headers=TOKEN, timeout=60, trust_env=False, **content)
+
+
+def test_sixteen_requests_at_once_get_the_serial_answers(address, tagger):
+    texts = [one.text for one in read_documents(SAMPLE / "test.jsonl")] + ["", "and " * 2000 + TEXT]
+    with ThreadPoolExecutor(16) as threads:
+        replies = list(threads.map(lambda text: post(address, "tag", json={"texts": [text]}).json(), texts))
+    for text, reply in zip(texts, replies, strict=True):
+        expected = json.loads(json.dumps(to_record(tagger.tag(text))))
+        confidences = pytest.approx(expected["predicted_confidences"], abs=1e-4)
+        assert reply["documents"] == [expected | {"predicted_confidences": confidences}]
+    assert "aspirin" in replies[-1]["documents"][0]["predicted_texts"]
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [
+        ("{", 422),
+        ('{"texts": "one"}', 422),
+        ('{"texts": ["\\ud800"]}', 422),
+        ("[" * 100_000, 400),
+        (json.dumps({"texts": ["a" * 100_001]}), 413),
+        (json.dumps({"texts": [""] * 1001}), 413),
+        (" " * 2**22, 413),
+        (json.dumps({"texts": ["https://example.test/" + "🙂" * 13_000]}), 200),
+    ],
+    ids=range(8),
+)
+def test_bad_requests_get_a_status_and_the_server_goes_on(tagger, content, status):
+    with TestClient(tagging_app(tagger, "localhost", None), "http://localhost") as client:
+        assert (
+            client.post("/tag", content=content, headers={"Content-Type": "application/json"}).status_code
+            == status
+        )
+        assert client.get("/health").json()["status"] == "UP"
+
+
+def test_all_but_the_page_and_health_need_the_token(address):
+    with httpx.Client(base_url=address, trust_env=False) as client:
+        assert [client.get(path).status_code for path in ("/", "/health")] == [200, 200]
+        assert {client.post(path, json={}).status_code for path in ("/", "/tag", "/predict", "/setup")} == {
+            401
+        }
+        assert client.post("/setup", json={}, auth=("anyone", "secret")).status_code == 200
+
+
+def test_waiting_requests_share_a_batch_a_full_queue_refuses_and_a_failure_stays_with_its_request(
+    tagger, monkeypatch
+):
+    sizes, predict = [], tagger.predict
+
+    def counted(documents):
+        sizes.append(len(documents))
+        return predict(documents) if all(one.text != "bad" for one in documents) else 1 / 0
+
+    async def at_once(texts):
+        batcher = batching.Batcher(tagger)
+        return await asyncio.gather(*(batcher.tag([text]) for text in texts), return_exceptions=True)
+
+    monkeypatch.setattr(tagger, "predict", counted)
+    monkeypatch.setattr(batching, "MOST_WAITING_REQUESTS", 3)
+    with ThreadPoolExecutor(1) as thread:
+        results = thread.submit(asyncio.run, at_once(["a", "bad", "c", "d"])).result()
+    assert list(map(type, results)) == [list, batching.Failed, list, batching.Busy] and sizes == [3, 1, 1, 1]
+
+
+def test_hugging_faces_client(address, monkeypatch):
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    first = huggingface_hub.InferenceClient(address, token="secret").token_classification(TEXT)[0]
+    assert (first.entity_group, first.word, TEXT[first.start : first.end]) == ("Drug", "aspirin", "aspirin")
+
+
+def test_label_studio_gets_its_own_names_and_offsets(address):
+    config = """<View><Labels name="ner" toName="note"><Label value="DRUG"/></Labels>
+        <Text name="note" value="$body"/></View>"""
+    tasks = [{"id": 1, "data": {"body": TEXT}}, {"id": 2, "data": {}}]
+    found, empty = post(address, "predict", json={"tasks": tasks, "label_config": config}).json()["results"]
+    region = found["result"][0]
+    assert (region["from_name"], region["to_name"], empty["result"]) == ("ner", "note", [])
+    assert region["value"] == {"start": 13, "end": 20, "text": "aspirin", "labels": ["DRUG"]}
+
+
+def test_the_front_page_tags_text_as_text(address, chromium):
+    from playwright.sync_api import expect
+
+    page = chromium.new_page()
+    page.goto(address)
+    page.fill("#text", f"<img src=x> {TEXT}")
+    page.click("#tag")
+    page.fill("#token", "secret")
+    page.click("#tag")
+    expect(page.locator("#tagged")).to_contain_text("<img src=x")
+    expect(page.locator("#tagged .entity", has_text="aspirin")).to_have_text("aspirinDrug")
+
+
+def test_sigterm_lets_a_request_finish_and_no_text_is_logged(trained):
+    server, address = started(trained, stderr=subprocess.PIPE)
+    body = json.dumps({"texts": ["confidential aspirin"]}).encode()
+
+    def slowly():
+        yield body[:5]
+        time.sleep(0.5)
+        server.send_signal(signal.SIGTERM)
+        time.sleep(0.5)
+        yield body[5:]
+
+    assert post(address, "tag?confidential", json={"texts": "confidential"}).status_code == 422
+    headers = TOKEN | {"Content-Type": "application/json"}
+    assert httpx.post(address + "tag", content=slowly(), headers=headers, trust_env=False).status_code == 200
+    assert "confidential" not in "".join(server.communicate(timeout=60)) and server.returncode == 0

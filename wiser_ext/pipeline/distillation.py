@@ -1,0 +1,42 @@
+"""A trained model writes the posterior dataset that a smaller one trains on."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from wiser_ext.core.progress import Heartbeat
+from wiser_ext.core.storage import write_json
+from wiser_ext.data.document import Document
+from wiser_ext.data.posterior_dataset import write_posterior_dataset
+from wiser_ext.labelling.experiment import Experiment
+from wiser_ext.labelling.run_folder import staged_labels
+from wiser_ext.labelling.supervision import Teacher
+from wiser_ext.tagging.base import BaseTagger
+from wiser_ext.tagging.opening import load_tagger
+
+logger = logging.getLogger(__name__)
+
+_DOCUMENTS_AT_ONCE = 500
+
+
+def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: bool, folder: Path) -> None:
+    tagger = load_tagger(teacher.archive, trust_rules=teacher.trust_rules)
+    logger.info("The teacher %s labels the training text.", teacher.archive)
+    with staged_labels(folder) as staging:
+        for split in experiment.given_paths(with_test):
+            documents = experiment.stream(split)
+            write_posterior_dataset(
+                _labelled(tagger, documents, split == "train"), staging / f"{split}.parquet"
+            )
+        write_json(staging / "metrics.json", {"teacher": teacher.archive})
+
+
+def _labelled(tagger: BaseTagger, documents: Iterator[Document], is_training: bool) -> Iterator[Document]:
+    """Other splits are scored on their gold, and need the teacher only where they have none."""
+    heartbeat, done = Heartbeat(), 0
+    while group := list(itertools.islice(documents, _DOCUMENTS_AT_ONCE)):
+        is_needed = is_training or any(document.spans is None for document in group)
+        for document in tagger.predict(group, marginals=True) if is_needed else group:
+            yield document.replace(tag_votes={}, link_votes={})
+        heartbeat.log("Documents labelled: %d", done := done + len(group))
