@@ -21,8 +21,8 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Labelling: [data.md, rules.md, stock-rules.md, workbench.md, label-models.md, adaptive-hmm.md]
-  - Training: [training.md, taggers.md, allennlp.md]
-  - Using it: [other-tools.md, scale.md]
+  - Labelling: [data.md, rules.md, stock-rules.md, workbench.md, label-models.md, adaptive-hmm.md, contextual-hmm.md]
+  - Training: [corrections.md, training.md, taggers.md, allennlp.md]
+  - Using it: [serving.md, other-tools.md, scale.md]
   - Results: [results.md, reproduction.md, prior-knowledge-study.md, speed.md]
   - Reference: [python.md, reference.md, formats.md, development.md]

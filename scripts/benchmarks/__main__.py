@@ -23,8 +23,11 @@ def main(names: list[str]) -> None:
     if names[:1] == ["scale"]:
         scale.main(names[1:])
         return
+    if names == ["review"]:
+        importlib.import_module("benchmarks.review").main()
+        return
     if unknown := set(names) - set(_GROUPS):
-        sys.exit(f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale.")
+        sys.exit(f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, review.")
     print(HEADER)
     for name in names or _GROUPS:
         for case in importlib.import_module(f"benchmarks.{name}").CASES:

@@ -18,7 +18,7 @@ from wiser_ext import (
     write_documents,
 )
 from wiser_ext.label_models import confidence
-from wiser_ext.label_models.text_classifier import FOLDS, Sample, Text, TextClassifier
+from wiser_ext.label_models.text_classifier import FOLDS, Sample, Text, TextClassifier, l2_penalty
 
 NOISY = LISTS | {"junk": JUNK, "rare": {NAMES[0]}}
 
@@ -97,7 +97,9 @@ def test_the_text_classifier_equals_scikit_learns(tiny_bert):
     ours = TextClassifier.fit(text, sample, tags, 2).probabilities(text)[sample.tokens, 1]
     held_out, features = text.word_ids[sample.tokens] % FOLDS == 0, sample.features[:, :-1]
     # Two classes with weights w and -w have half the penalty of one with 2w.
-    peer = LogisticRegression(C=2 / 300).fit(features[~held_out], tags[sample.tokens][~held_out])
+    peer = LogisticRegression(C=2 / l2_penalty(len(features))).fit(
+        features[~held_out], tags[sample.tokens][~held_out]
+    )
     np.testing.assert_allclose(ours[held_out], peer.predict_proba(features[held_out])[:, 1], atol=0.01)
 
 

@@ -125,7 +125,7 @@ def vote_digests(votes: Votes) -> dict[str, str]:
 def _estimated(junk_rules: list[str], row: RuleRow, spans: Floats) -> RuleRow:
     cast, right = spans
     if (cast or row.votes) < _FEWEST_VOTES:
-        return dataclasses.replace(row, warning="too few votes to judge")
+        return dataclasses.replace(row, warning="too few votes to judge" if row.votes else None)
     return dataclasses.replace(
         row,
         estimated_precision=_share(right, cast) if cast else row.accuracy,

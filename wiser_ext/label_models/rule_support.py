@@ -1,5 +1,6 @@
 """Finds junk rules without labels: what they alone mark does not read like what the other rules mark."""
 
+import logging
 import math
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ from wiser_ext.label_models.text_classifier import FOLDS, Sample, Text
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Ints
 
+logger = logging.getLogger(__name__)
+
 _RIDGE_PENALTY = 3000.0
 # Real rules mostly have a support of 0.4 and more, and junk of 0.2 and less.
 _JUNK_SUPPORT = 0.3
 # The others may show only a corner of a type, so a rule that marks so many times as much gets half that bar.
 _DOMINANT = 5
+_CLEAR_LEAD = 0.1
 _STANDARD_ERRORS = 2.0
 _CAP = 3.0  # Of one token's score.
 _FEWEST_WORDS, _FEWEST_WORDS_OF_OTHERS = 10, 5
@@ -45,17 +49,41 @@ def find_junk(votes: Votes, text: Text, sample: Sample, trusted: list[str], prom
         for rule, marks_entities in zip(votes.tagging_rules, votes.for_entity.any(axis=0), strict=True)
         if marks_entities and rule not in trusted
     ]
-    while low := {
-        rule: support for rule in rules if rule not in junk and (support := judge.support(rule, junk)).is_low
-    }:
+    while low := [rule for rule in rules if rule not in junk and judge.support(rule, junk).is_low]:
         # Two rules may each make the other look like junk. First goes one whose words have nothing in common,
-        # and then the one that marks most.
-        junk.append(max(low, key=lambda rule: (judge.is_incoherent(rule, junk), low[rule].tokens)))
+        # and then the one whose spans are least like names.
+        ranks = {rule: judge.is_incoherent(rule, junk) + _unlike_names(votes, text, rule) for rule in low}
+        *others, worst = sorted(low, key=ranks.__getitem__)
+        is_deadlock = not any(judge.support(rule, junk).words for rule in rules if rule not in (*junk, *low))
+        if others and is_deadlock and ranks[worst] - ranks[others[0]] < _CLEAR_LEAD:
+            logger.warning(
+                "The rules %s mark words that have little in common, and no other rule tells which is right. "
+                "All are counted. Look at their spans.",
+                ", ".join(low),
+            )
+            break
+        junk.append(worst)
     for rule in junk[:-1]:
         support = judge.support(rule, [other for other in junk if other != rule])
         if support.words and not support.is_low:
             junk.remove(rule)
     return junk
+
+
+def _unlike_names(votes: Votes, text: Text, rule: str) -> float:
+    """Names often have several words. They seldom meet a vote for O, start a sentence, or take an object."""
+    column = votes.tagging_rules.index(rule)
+    is_voted, goes_on = votes.for_entity[:, column], votes.inside_spans[:, column]
+    starts, ends = (
+        np.flatnonzero(is_voted & ~goes_on),
+        np.flatnonzero(is_voted & ~np.r_[goes_on[1:], False]) + 1,
+    )
+    return float(
+        votes.choices[:, 0][votes.tags[is_voted]].any(axis=1).mean()
+        + np.isin(starts, votes.sentence_offsets).mean()
+        + np.r_[text.starts_an_object, False][ends].mean()
+        - np.mean(ends - starts > 1)
+    )
 
 
 class _Judge:

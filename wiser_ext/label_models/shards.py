@@ -13,6 +13,7 @@ import numpy as np
 
 from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Ints, offsets_of
+from wiser_ext.terms.term_lists import ACCEPTED_TERMS
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +86,9 @@ class VoteShards:
     def warn_of_silent_rules(self) -> None:
         rules = self.layout.tagging_rules + self.layout.linking_rules
         cast = [*self.vote_counts.tag_votes, *self.vote_counts.link_votes]
-        if silent := [rule for rule, count in zip(rules, cast, strict=True) if not count]:
+        if silent := [
+            rule for rule, count in zip(rules, cast, strict=True) if not count and rule != ACCEPTED_TERMS
+        ]:
             logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
 
 

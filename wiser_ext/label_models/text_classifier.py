@@ -57,6 +57,12 @@ class Text:
         words, ids = self._distinct
         return np.array([len(word) > 4 and word[0].isalpha() for word in words], bool)[ids]
 
+    @cached_property
+    def starts_an_object(self) -> NDArray[np.bool_]:
+        """(T,) English words that mostly follow a verb or a preposition."""
+        words, ids = self._distinct
+        return np.isin(words, "the a an it them my your his her its their this".split())[ids]
+
     def vectors(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Some tokens at a time, with their positions."""
         firsts, start = range(0, len(self.sentences), _SENTENCES_AT_ONCE), 0
@@ -81,7 +87,8 @@ class Sample:
         vectors = np.concatenate([part[is_kept[place]] for place, part in text.vectors()], dtype=np.float32)
         mean, transform = vectors.mean(axis=0), np.eye(vectors.shape[1] + 1, dtype=np.float32)
         variances, axes = np.linalg.eigh((vectors - mean).T @ (vectors - mean) / len(vectors))
-        transform[:-1, :-1] = axes / np.sqrt(np.abs(variances) + _SHRINKAGE * variances.mean() + 1e-9)
+        shrinkage = max(_SHRINKAGE, 2 * vectors.shape[1] / len(vectors))  # Few words show only the main axes.
+        transform[:-1, :-1] = axes / np.sqrt(np.abs(variances) + shrinkage * variances.mean() + 1e-9)
         transform[-1, :-1] = -mean @ transform[:-1, :-1]
         return cls(np.flatnonzero(is_kept), vectors @ transform[:-1] + transform[-1], transform)
 
@@ -95,11 +102,12 @@ class TextClassifier:
         """To (T,) IO tags. All folds take their steps of accelerated gradient descent together."""
         features, targets = sample.features, np.eye(num_tags, dtype=np.float32)[tags[sample.tokens]]
         is_used = (text.word_ids[sample.tokens, None] % FOLDS != np.arange(FOLDS))[:, :, None]
-        penalty = np.float32(_L2_PENALTY) * (np.arange(features.shape[1]) < features.shape[1] - 1)[:, None]
+        strength = l2_penalty(len(features))
+        penalty = np.float32(strength) * (np.arange(features.shape[1]) < features.shape[1] - 1)[:, None]
         weights = np.zeros((features.shape[1], FOLDS * num_tags), np.float32)
         weights[-1] = np.tile(np.log(targets.mean(axis=0) + 1e-4), FOLDS)
         # The features are white, so this bounds the loss's curvature.
-        ahead, rate = weights, np.float32(1 / (len(features) / 2 + _L2_PENALTY))
+        ahead, rate = weights, np.float32(1 / (len(features) / 2 + strength))
         for step in range(_STEPS):
             errors = (_softmax((features @ ahead).reshape(-1, FOLDS, num_tags)) - targets[:, None]) * is_used
             moved = ahead - rate * (features.T @ errors.reshape(len(features), -1) + penalty * ahead)
@@ -115,6 +123,11 @@ class TextClassifier:
                 vectors[own].astype(np.float32) @ self.weights[fold, :-1] + self.weights[fold, -1]
             )
         return _softmax(logits)
+
+
+def l2_penalty(num_tokens: int) -> float:
+    """A short text would otherwise be left with no opinion."""
+    return min(_L2_PENALTY, num_tokens**2 / 100_000)
 
 
 def _softmax(logits: Matrix) -> Matrix:

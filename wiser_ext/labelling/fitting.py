@@ -185,7 +185,9 @@ def _label_shard(
     if not is_training:
         return _Labelled(table, scorer, RuleCounts.none(votes), {}, Counter())
     counts = RuleCounts.of([found.posterior], votes)
-    return _Labelled(table, scorer, counts, vote_digests(votes), _span_texts(table, found))
+    return _Labelled(
+        table, scorer, counts, vote_digests(votes), _span_texts(table, found._replace(spans=columns[1]))
+    )
 
 
 def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:

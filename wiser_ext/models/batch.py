@@ -37,13 +37,15 @@ class Batch:
         lengths = torch.tensor([len(example) for example in self.examples])
         return (torch.arange(int(lengths.max())) < lengths[:, None]).to(device)
 
-    def targets(self, tag_set: TagSet, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    def targets(
+        self, tag_set: TagSet, device: torch.device, uses_posterior: bool = True
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """(B, T, K) unary and (B, T - 1, K, K) pairwise marginals, zero on padding. Gold is one-hot."""
         size, length, num_tags = len(self.examples), max(map(len, self.examples)), len(tag_set)
         unary = torch.zeros(size, length, num_tags)
         pairwise = torch.zeros(size, length - 1, num_tags, num_tags)
         for row, example in enumerate(self.examples):
-            if example.posterior is not None:
+            if example.posterior is not None and (uses_posterior or example.spans is None):
                 target = example.posterior.convert(tag_set)
             else:
                 target = Posterior.certain(tag_set, tag_set.encode(example.spans or [], len(example)))

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import FiniteFloat
@@ -86,6 +86,7 @@ class Model(nn.Module, Registrable):
         calculate_span_f1: AllenNLP's key. Spans are always scored.
         entity_bias: Added to every entity tag's score in tagging, to trade precision for recall.
         initializer: Trained weights to start from.
+        targets: Train on the label model's whole posterior, or on its most probable spans alone.
 
     Examples:
         >>> load_tagger("runs/demo").model.tag_set.entity_types
@@ -105,6 +106,7 @@ class Model(nn.Module, Registrable):
         calculate_span_f1: bool | None = True,
         entity_bias: FiniteFloat = 0.0,
         initializer: Initializer | None = None,
+        targets: Literal["posterior", "best_path"] = "posterior",
     ) -> None:
         super().__init__()
         self.vocab = vocab
@@ -124,7 +126,7 @@ class Model(nn.Module, Registrable):
             )  # Or rules that seldom vote would keep a random say.
         self.dropout = nn.Dropout(dropout or 0.0)
         self.initializer, self._regularizer = initializer, regularizer
-        self._entity_bias = entity_bias
+        self._entity_bias, self._uses_posterior = entity_bias, targets == "posterior"
         self._verbose_metrics = verbose_metrics
         self._metrics = self.new_metrics()  # Of the batches that `forward` has seen.
 
@@ -177,7 +179,10 @@ class Model(nn.Module, Registrable):
             (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
             return Output(None, predictions)
-        return Output(self.loss(logits, mask, *batch.targets(self.tag_set, self.device)), predictions)
+        return Output(
+            self.loss(logits, mask, *batch.targets(self.tag_set, self.device, self._uses_posterior)),
+            predictions,
+        )
 
     def entity_bias(self) -> torch.Tensor:
         """(K,) rules miss entities, and teach a tagger to. It is for tagging, and no part of the loss."""

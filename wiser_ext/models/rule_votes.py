@@ -70,11 +70,10 @@ class RuleVotes(TokenEmbedder):
     def _fill(self, features: np.ndarray, voted: Document) -> None:
         """(T, output_dim): the posterior, the best path, and each rule's votes. O has no column."""
         size = len(self._tag_set)
-        if voted.posterior is not None:
-            features[:, :size] = voted.posterior.convert(self._tag_set).unary
-        features[
-            np.arange(len(features)), size + self._tag_set.encode(voted.predicted_spans or [], len(features))
-        ] = 1
+        path = self._tag_set.encode(voted.predicted_spans or [], len(features))
+        if voted.posterior is not None:  # Only on the spans, which can be hidden.
+            features[:, :size] = voted.posterior.convert(self._tag_set).unary * (path > 0)[:, None]
+        features[np.arange(len(features)), size + path] = 1
         features[:, size] = 0
         for rule, spans in voted.tag_votes.items():
             for start, end, label in spans if rule in self._columns else ():

@@ -15,7 +15,6 @@ from wiser_ext.data.readers import read_documents
 from wiser_ext.data.readers.base import format_section
 from wiser_ext.sequences.spans import OUTSIDE
 
-TERMS_RULE = "accepted_terms"
 TERMS_FILE = "accepted_terms.tsv"
 _SUGGESTIONS = 60
 _BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.

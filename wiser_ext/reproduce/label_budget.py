@@ -65,7 +65,8 @@ def budget_cells(grid: Grid) -> dict[Key, Cell]:
         for task, config in configs.items()
     }
     runs: list[tuple[str, int | str, int]] = [
-        *((method, budget, 0) for budget in _BUDGETS[::-1] for method in (WITH_RULES, ALONE)),
+        *((WITH_RULES, budget, 0) for budget in _BUDGETS[::-1]),
+        *((ALONE, budget, 0) for budget in _BUDGETS[::-1]),
         *((WITH_RULES, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),
         *((WITH_RULES, _DEV, 0), (ALONE, _ALL, 0), (ALONE, _DEV, 0)),
         *((ALONE, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),

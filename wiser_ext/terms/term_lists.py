@@ -11,6 +11,7 @@ from wiser_ext.core.errors import DataError, abridge
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.text_files import read_text
 
+ACCEPTED_TERMS = "accepted_terms"  # The rule for terms from `wiser review`. It starts empty.
 _TERM_HEADERS = {"term", "terms", "phrase", "phrases", "name", "names", "text", "word", "words", "entry"}
 _TYPE_HEADERS = {"type", "label", "tag", "category", "class", "entity_type", "entity type"}
 # How far down a header is looked for. What stands above it is a title.

@@ -13,8 +13,9 @@ from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import read_json
 from wiser_ext.data.corrections import DEFAULT_FILE
 from wiser_ext.pipeline.reviewing import corrections_path
-from wiser_ext.pipeline.starter import TERMS_FILE, TERMS_RULE
+from wiser_ext.pipeline.starter import TERMS_FILE
 from wiser_ext.sequences.spans import Span
+from wiser_ext.terms.term_lists import ACCEPTED_TERMS
 from wiser_ext.web import hosting
 from wiser_ext.web.answers import Answers, Conflict
 from wiser_ext.web.relabelling import Relabelling
@@ -89,7 +90,7 @@ def review_app(folder: Path, corrections: StrPath, host: str, token: str | None,
     @app.get("/api/task")
     def task() -> Any:
         return {
-            "name": folder.resolve().name,
+            "name": str(folder),
             "types": sessions[0].types,
             "corrections": str(path),
             "terms": str(answers.terms_path),
@@ -163,6 +164,10 @@ def _terms_file(folder: Path) -> Path | None:
         read_json(folder / "config.json").get("dataset_reader") if (folder / "config.json").exists() else None
     )
     for rule in reader.get("rules", []) if isinstance(reader, dict) else []:
-        if isinstance(rule, dict) and rule.get("name") == TERMS_RULE and isinstance(rule.get("terms"), str):
+        if (
+            isinstance(rule, dict)
+            and rule.get("name") == ACCEPTED_TERMS
+            and isinstance(rule.get("terms"), str)
+        ):
             return expand_path(rule["terms"])
     return None
