@@ -80,6 +80,11 @@ def voting(
             "Applying %d rules.", sum(name_of(rule) not in supervision.exclude_rules for rule in rules)
         )
     warn_of_left_out(rules)
+    for rule in rules if workers.are_elsewhere else ():
+        if rule._needs_one_process:
+            raise WiserError(
+                f"Each worker would count the requests of '{name_of(rule)}' anew. Use 'sample' as its cap."
+            )
 
     def tasks(split: str) -> Iterator[_Task]:
         return (_Task(split, *pair) for pair in enumerate(itertools.chain(starts.pop(split), streams[split])))

@@ -5,6 +5,8 @@ from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, linking_rule, t
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME, Instance
 from wiser_ext.rules.stock.abbreviations import AbbreviationRule
 from wiser_ext.rules.stock.dictionaries import DictionaryMatcher, PhraseLinker, RegexRule
+from wiser_ext.rules.stock.gliner import GlinerVoter
+from wiser_ext.rules.stock.llm import LLMVoter
 from wiser_ext.rules.stock.repetition import ConsistencyRule, MinedPhraseLinker, NgramLinker
 from wiser_ext.rules.stock.similarity import SimilarityLinker
 from wiser_ext.rules.stock.syntax import DependencyRule, NounChunkLinker, PatternRule
@@ -26,8 +28,10 @@ __all__ = [
     "ConsistencyRule",
     "DependencyRule",
     "DictionaryMatcher",
+    "GlinerVoter",
     "HuggingFaceVoter",
     "Instance",
+    "LLMVoter",
     "LabelingFunction",
     "LinkingFunction",
     "LinkingRule",

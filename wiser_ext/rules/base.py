@@ -48,6 +48,7 @@ class Rule(Registrable):
     _project: Project | None = None  # If it was loaded from a module.
     _needs_corpus: bool = True  # If it has a `fit`.
     _votes_on_new_text: bool = True
+    _needs_one_process: bool = False
 
     _arguments: dict[str, Any] | None = None  # Of a stock rule, less its terms, so that it can be stored.
 

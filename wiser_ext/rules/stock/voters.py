@@ -55,7 +55,7 @@ class SpacyVoter(_Voter):
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
         entities = (Span(e.start_char, e.end_char, e.label_) for e in self._nlp(instance.text).ents)
-        return self._votes(_covering(entities, list(instance.offsets)))
+        return self._votes(covering(entities, list(instance.offsets)))
 
 
 @Rule.register("huggingface_tagger")
@@ -145,14 +145,14 @@ class PartialLabels(_Voter):
         if text not in self._spans or not instance._is_training:
             return
         offsets = list(itertools.pairwise(bounds_without_spaces(instance.words)))
-        spans = list(self._votes(_covering(self._spans[text], offsets)))
+        spans = list(self._votes(covering(self._spans[text], offsets)))
         yield from spans
         if self._completely:
             marked = {position for span in spans for position in range(span.start, span.end)}
             yield from (Span(i, i + 1, OUTSIDE) for i in range(len(instance)) if i not in marked)
 
 
-def _covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:
+def covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:
     """The tokens that each range of characters touches."""
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
     for start, end, label in spans:
