@@ -33,6 +33,7 @@ _PLAIN_COLUMNS = pa.schema(
         ),
         "predicted_spans": _SPANS,
         "predicted_confidences": pa.list_(pa.float64()),
+        "predicted_ids": pa.list_(pa.string()),
         "metadata": pa.string(),
     }
 )
@@ -65,12 +66,17 @@ def with_labels(
         for own, found in zip(values_of(table["sentence_starts"]), spans, strict=True)
     ]
     plain = {"sentence_starts": starts, "predicted_spans": spans, "predicted_confidences": confidences}
+    plain["predicted_ids"] = [[]] * len(spans)
     columns = {name: _column(name, values) for name, values in plain.items()} | _posterior_columns(posteriors)
     return pa.table({name: table[name] for name in table.column_names} | columns)
 
 
 def to_documents(table: pa.Table) -> Iterator[Document]:
-    names = [name for name in _PLAIN_COLUMNS.names if name != "predicate" or name in table.column_names]
+    names = [
+        name
+        for name in _PLAIN_COLUMNS.names
+        if name not in ("predicate", "predicted_ids") or name in table.column_names
+    ]
     rows = zip(*(values_of(table[name]) for name in names), strict=True)
     for index, (row, labels) in enumerate(zip(rows, values_of(table["labels"]), strict=True)):
         yield _document(

@@ -44,6 +44,7 @@ class Document:
         predicted_confidences: The probability of each.
         metadata: The record's other keys, which are written back as given.
         predicate: The token whose semantic roles the spans are.
+        predicted_ids: Each predicted span's concept, or None. Empty if the dictionaries had no ids.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -65,6 +66,7 @@ class Document:
     predicted_confidences: list[float] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
     predicate: int | None = None
+    predicted_ids: list[str | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -77,8 +79,17 @@ class Document:
         """For a format with one set of spans: the prediction where there is one, or else the gold."""
         return self.spans if self.predicted_spans is None else self.predicted_spans
 
+    @property
+    def ids_by_span(self) -> dict[Span, str]:
+        """Of the predicted spans that have a concept."""
+        return {
+            span: id for span, id in zip(self.predicted_spans or [], self.predicted_ids, strict=False) if id
+        }
+
     def replace(self, **changes: Any) -> "Document":
         """A copy with other values in these fields."""
+        if "predicted_spans" in changes:
+            changes.setdefault("predicted_ids", [])
         return dataclasses.replace(self, **changes)
 
     but = replace  # Its name in the first release.

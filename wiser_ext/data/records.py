@@ -20,7 +20,7 @@ Record = dict[str, Any]
 RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
     *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
-    *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts"),
+    *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts", "predicted_ids"),
 )
 _KEYS_THAT_COUNT_TOKENS = (
     "spans",
@@ -56,6 +56,8 @@ def to_record(document: Document) -> Record:
         record["predicted_confidences"] = document.predicted_confidences
         record["predicted_offsets"] = [document.character_range(span) for span in document.predicted_spans]
         record["predicted_texts"] = [document.text_of(span) for span in document.predicted_spans]
+    if document.predicted_ids:
+        record["predicted_ids"] = document.predicted_ids
     if document.posterior is not None:
         record["labels"] = document.posterior.labels
         record["unary_marginals"] = document.posterior.unary.tolist()
@@ -87,6 +89,9 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
         ):
             raise ValueError("'predicted_confidences' needs one probability for each of 'predicted_spans'.")
         document.predicted_confidences = confidences
+        document.predicted_ids = _list_of(given.get("predicted_ids", []), (str, type(None)), "predicted_ids")
+        if len(document.predicted_ids) not in (0, len(document.predicted_spans)):
+            raise ValueError("'predicted_ids' needs an id or null for each of 'predicted_spans'.")
     check_characters(*document.tag_votes, *document.link_votes)
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
     if "unary_marginals" in given:

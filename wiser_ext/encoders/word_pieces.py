@@ -11,6 +11,7 @@ from wiser_ext.core.errors import ConfigError
 from wiser_ext.encoders.pieces import Pieces, split, windows
 
 _MAX_PIECES_PER_CALL = 8192
+_PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and adding up their gradients.
 _one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
 
 
@@ -59,16 +60,16 @@ class WordEncoder:
             for index, pieces in enumerate(sentences)
             for cut in windows(len(pieces.ids), self._window_size)
         ]
-        per_call = max(_MAX_PIECES_PER_CALL // max(cut.end - cut.start for _, cut in cuts), 1)
-        kept: list[list[torch.Tensor]] = [[] for _ in sentences]
-        for first in range(0, len(cuts), per_call):
-            group = cuts[first : first + per_call]
-            states = self._run(
-                transformer, [sentences[index].ids[cut.start : cut.end] for index, cut in group]
+        rows = [sentences[index].ids[cut.start : cut.end] for index, cut in cuts]
+        states: dict[int, torch.Tensor] = {}
+        for call in _calls(list(map(len, rows)), spares_padding=transformer.device.type == "cpu"):
+            states.update(
+                zip(call, self._run(transformer, [rows[row] for row in call]).unbind(), strict=True)
             )
-            for (index, cut), state in zip(group, states.unbind(), strict=True):
-                shift = len(self._prefix) - cut.start
-                kept[index].append(state[cut.keep_start + shift : cut.keep_end + shift])
+        kept: list[list[torch.Tensor]] = [[] for _ in sentences]
+        for row, (index, cut) in enumerate(cuts):
+            shift = len(self._prefix) - cut.start
+            kept[index].append(states[row][cut.keep_start + shift : cut.keep_end + shift])
         return [
             self._pool(torch.cat(parts), pieces.words) for parts, pieces in zip(kept, sentences, strict=True)
         ]
@@ -93,3 +94,21 @@ class WordEncoder:
             return states.index_select(0, counts.cumsum(0) - counts)
         sums = states.new_zeros(len(counts), *states.shape[1:]).index_add(0, owners, states)
         return sums / counts[:, None, None]
+
+
+def _calls(lengths: list[int], spares_padding: bool) -> list[list[int]]:
+    """The rows of each call, longest first. Sentences of as many words can differ much in their pieces."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    calls: list[list[int]] = []
+    width = 0
+    for rank, row in enumerate(order):
+        spared = (width - lengths[row]) * (len(order) - rank) if spares_padding else 0
+        if (
+            not calls
+            or spared > 2 * _PIECES_THAT_A_CALL_COSTS
+            or (len(calls[-1]) + 1) * width > _MAX_PIECES_PER_CALL
+        ):
+            calls.append([])
+            width = lengths[row]
+        calls[-1].append(row)
+    return calls

@@ -38,9 +38,13 @@ class TaggerComponent:
             documents = tagger.predict([tagger.reader.tokenizer.tokenize("", doc.text) for doc in batch])
             for doc, document in zip(batch, documents, strict=True):
                 found: list[Span] = []
+                ids = document.ids_by_span
                 for span in document.predicted_spans or []:
                     entity = doc.char_span(
-                        *document.character_range(span), span.label, alignment_mode="expand"
+                        *document.character_range(span),
+                        span.label,
+                        ids.get(span, ""),
+                        alignment_mode="expand",
                     )
                     if entity is not None and not any(token.ent_type for token in entity):
                         found.append(entity)
@@ -73,7 +77,7 @@ class TaggerComponent:
 @Language.factory(
     "wiser_tagger",
     default_config={"archive": None, "cuda_device": -1, "trust_rules": False},
-    assigns=["doc.ents", "token.ent_iob"],
+    assigns=["doc.ents", "token.ent_iob", "token.ent_kb_id"],
 )
 def make_tagger(
     nlp: Language, name: str, archive: str | None, cuda_device: int, trust_rules: bool = False

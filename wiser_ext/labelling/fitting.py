@@ -31,9 +31,11 @@ from wiser_ext.labelling.grid_search import search
 from wiser_ext.labelling.supervision import Supervision
 from wiser_ext.labelling.voted_shards import VotedShard, votes_in
 from wiser_ext.parallel.pool import Pool
+from wiser_ext.rules.stock.dictionaries import concepts_of
 from wiser_ext.rules.stored import RULES_FILE, stored_rules
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import as_spans
+from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -101,6 +103,8 @@ def fit_and_write(
     write_json(
         folder / RULES_FILE, stored_rules(supervision.loaded_rules, supervision.settings()), indent=None
     )
+    counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
+    concepts_of(counted).save(folder / CONCEPTS_FILE)
     write_json(folder / "metrics.json", metrics)
     return labels
 

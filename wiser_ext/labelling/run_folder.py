@@ -35,6 +35,7 @@ LABEL_OUTPUTS = (
     "label_model.json",
     "rules.json",
     "stored_rules.json",
+    "concepts.json",
 )
 
 SHARDS = ".wiser.shards"
@@ -155,7 +156,7 @@ def check_label_folder(folder: Path, splits: Iterable[str], inputs: Iterable[Pat
     elif not force:
         FORMAT.verify(_meta(folder), folder)
     manifest = _manifest(folder)
-    for name in (*_label_files(splits), "rules.json", "stored_rules.json", "config.json"):
+    for name in (*_label_files(splits), "rules.json", "stored_rules.json", "concepts.json", "config.json"):
         manifest.check(folder / name)
     _check_inputs_survive(manifest, inputs)
 
@@ -238,7 +239,11 @@ def _unlisted_outputs(folder: Path) -> list[str]:
         namespaces = re.findall(r'"namespace": "(\w+)"', json.dumps(config))
         patterns = [
             *_TRAINING_OUTPUTS,
-            *(["labels/stored_rules.json", "vocabulary/rules.txt"] if _command(folder) == "allennlp" else []),
+            *(
+                ["labels/stored_rules.json", "labels/concepts.json", "vocabulary/rules.txt"]
+                if _command(folder) == "allennlp"
+                else []
+            ),
             *(f"{place}/{name}" for place in places for name in _label_files(splits)),
             *(f"vocabulary/{name}.txt" for name in namespaces),
         ]

@@ -14,6 +14,7 @@ from wiser_ext.labelling.run_folder import staged_labels
 from wiser_ext.labelling.supervision import Teacher
 from wiser_ext.tagging.base import BaseTagger
 from wiser_ext.tagging.opening import load_tagger
+from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: b
             write_posterior_dataset(
                 _labelled(tagger, documents, split == "train"), staging / f"{split}.parquet"
             )
+        tagger.concepts.save(staging / CONCEPTS_FILE)
         write_json(staging / "metrics.json", {"teacher": teacher.archive})
 
 

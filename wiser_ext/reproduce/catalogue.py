@@ -7,6 +7,7 @@ from pathlib import Path
 from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import WiserError, suggest
 from wiser_ext.reproduce import default_model_tables, paper_tables
+from wiser_ext.reproduce.concept_table import concept_table
 from wiser_ext.reproduce.contextual_table import contextual_table
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table
@@ -36,6 +37,7 @@ TABLES: dict[str, Callable[[Grid], Table]] = {
     "votes": default_model_tables.votes_table,
     "ablation": default_model_tables.ablation_table,
     "contextual": contextual_table,
+    "concepts": concept_table,
     "table3": paper_tables.table_3,
     "table1": paper_tables.table_1,
     "table5": paper_tables.table_5,

@@ -25,6 +25,7 @@ from wiser_ext.pipeline.reviewing import doubts_by, simulated_records
 from wiser_ext.pipeline.training import Plan, first_stage, seed_everything
 from wiser_ext.pipeline.workbench import open_labels
 from wiser_ext.reproduce.cells import Cell, results_of
+from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI
 from wiser_ext.reproduce.table import Table, spread
@@ -135,9 +136,12 @@ def _start(
 
 
 def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
-    metrics = job.tagger.score(test)
+    examples, metrics = list(test), job.tagger.model.new_metrics()
+    with remembering_frozen_layers(job.tagger.model):
+        for position, prediction in job.tagger.predict_examples(examples):
+            metrics.add(examples[position], prediction.path, prediction.spans)
     return {
-        name: 100 * metrics[f"{key}-overall"]
+        name: 100 * metrics.values()[f"{key}-overall"]
         for name, key in (("f1", "f1-measure"), ("precision", "precision"), ("recall", "recall"))
     }
 

@@ -41,8 +41,8 @@ def write_archive(path: Path, model: Model, config: dict[str, Any], labels: Path
         write_json(folder / "config.json", config)
         write_json(folder / "meta.json", FORMAT.stamp() | {"version": VERSION, "labels": model.tag_set.tags})
         model.vocab.save(folder / "vocabulary")
-        if labels is not None and model.reads_votes:
-            copy_into_archive(labels, folder)
+        if labels is not None:
+            copy_into_archive(labels, folder, model.reads_votes)
         save_tensors(folder / _WEIGHTS, copy_weights(model), WEIGHTS_FORMAT)
         for embedder in model.embedders:
             embedder.save_assets(folder / "assets")

@@ -16,6 +16,8 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.tagging.linking import with_ids
+from wiser_ext.terms.concepts import Concepts
 
 DOCUMENTS_AT_ONCE = 1000
 
@@ -34,6 +36,7 @@ class BaseTagger:
     def __init__(self, reader: DatasetReader) -> None:
         self.reader = reader
         self.files: list[Path] = []  # That it was loaded from.
+        self.concepts = Concepts()
 
     def tag(self, text: str) -> Document:
         """Tokenises and tags one text."""
@@ -68,7 +71,7 @@ class BaseTagger:
 
     def _annotated(self, document: Document, parts: list[tuple[int, Tagged]], marginals: bool) -> Document:
         posteriors = [part.posterior for _, part in parts if part.posterior is not None]
-        return document.replace(
+        tagged = document.replace(
             predicted_spans=[
                 Span(first + start, first + end, label)
                 for first, part in parts
@@ -77,6 +80,7 @@ class BaseTagger:
             predicted_confidences=[confidence for _, part in parts for confidence in part.confidences],
             posterior=Posterior.joined(self.tag_set.tags, posteriors) if marginals else None,
         )
+        return with_ids(tagged, self.concepts)
 
 
 def tagged_by(chain: Chain, tag_set: TagSet) -> list[Tagged]:

@@ -19,6 +19,7 @@ from wiser_ext.tagging.archive import find_archive
 from wiser_ext.tagging.loading import load_archive
 from wiser_ext.tagging.onnx_export import export_onnx
 from wiser_ext.tagging.other_taggers import READER_FILE
+from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def export(
     with new_folder(Path(folder)) as target:
         tagger = load_archive(archive, trust_rules=trust_rules)
         section = _reader_section(tagger.config)
+        tagger.concepts.save(target / CONCEPTS_FILE)
         if to == "onnx":
             export_onnx(tagger, section, target, text or _training_text(archive, tagger.config), int8)
         else:

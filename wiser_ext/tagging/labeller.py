@@ -10,11 +10,13 @@ from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.document import Document
 from wiser_ext.label_models import LabelModel
 from wiser_ext.rules.stored import RULES_FILE, StoredRules
+from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
 
 logger = logging.getLogger(__name__)
 
 # AllenNLP packs all of this folder and ignores its hidden files, so the archives of both trainers have them.
 IN_ARCHIVE = {name: f"vocabulary/.wiser_{name}" for name in (RULES_FILE, "label_model.json")}
+CONCEPTS_IN_ARCHIVE = f"vocabulary/.wiser_{CONCEPTS_FILE}"
 
 
 class Labeller:
@@ -55,8 +57,9 @@ class Labeller:
         ]
 
 
-def copy_into_archive(labels: Path, archive: Path) -> None:
-    for name, place in IN_ARCHIVE.items():
+def copy_into_archive(labels: Path, archive: Path, with_rules: bool) -> None:
+    Concepts.load(labels / CONCEPTS_FILE).save(archive / CONCEPTS_IN_ARCHIVE)
+    for name, place in IN_ARCHIVE.items() if with_rules else ():
         write_json(archive / place, read_json(labels / name), indent=None)
 
 

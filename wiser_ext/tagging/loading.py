@@ -11,9 +11,10 @@ from wiser_ext.models.devices import choose_device
 from wiser_ext.tagging.archive import archived_config, find_archive, read_weights, unpacked
 from wiser_ext.tagging.configs import model_section
 from wiser_ext.tagging.data_loader import DataLoader
-from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.labeller import CONCEPTS_IN_ARCHIVE, Labeller
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, load_tensors
+from wiser_ext.terms.concepts import Concepts
 
 _DEFAULT_BATCH_SIZE = 32
 
@@ -44,8 +45,9 @@ def load_archive(
                 f"The weights in {archive} do not fit the model that its config describes. {error}"
             ) from None
         labeller = Labeller.of_archive(folder, trust_rules) if model.reads_votes else None
+        concepts = Concepts.load(folder / CONCEPTS_IN_ARCHIVE)
     tagger = tagger_for(model.to(device), config, batch_size)
-    tagger.labeller, tagger.config = labeller, config
+    tagger.labeller, tagger.config, tagger.concepts = labeller, config, concepts
     tagger.files = [
         find_archive(archive).absolute(),
         *([find_file(weights_file).absolute()] if weights_file else []),

@@ -6,11 +6,12 @@ from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.tagging.base import BaseTagger
+from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
 
 ARCHIVE_NAME = "model.tar.gz"
 ONNX_SETTINGS = "wiser_onnx.json"
 # The file that tells each kind of folder, and those that the kind needs.
-_LABELS = ("label_model.json", "stored_rules.json", "config.json")
+_LABELS = ("label_model.json", "stored_rules.json", "config.json", CONCEPTS_FILE)
 _HUGGING_FACE = "model.safetensors"
 
 
@@ -61,7 +62,7 @@ def load_tagger(
         from wiser_ext.tagging.other_taggers import HuggingFaceTagger, RuleTagger
 
         tagger = RuleTagger(folder, trust_rules) if files[0].name == _LABELS[0] else HuggingFaceTagger(folder)
-    tagger.files = files
+    tagger.files, tagger.concepts = files, Concepts.load(folder / CONCEPTS_FILE)
     return tagger
 
 

@@ -17,6 +17,7 @@ from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.tagging.base import BaseTagger, Tagged, tagged_by
 from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.linking import with_ids
 
 READER_FILE = "wiser_reader.json"
 
@@ -48,7 +49,7 @@ class RuleTagger(BaseTagger):
             raise WiserError(
                 f"{self._name} was labelled from stored votes, so it can tag only records that have votes."
             )
-        return [
+        tagged = (
             one.replace(
                 tag_votes=own.tag_votes,
                 link_votes=own.link_votes,
@@ -56,7 +57,8 @@ class RuleTagger(BaseTagger):
                 posterior=one.posterior if marginals else None,
             )
             for one, own in zip(labelled, given, strict=True)
-        ]
+        )
+        return [with_ids(document, self.concepts) for document in tagged]
 
 
 class HuggingFaceTagger(BaseTagger):

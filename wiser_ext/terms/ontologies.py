@@ -15,6 +15,7 @@ from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.text_files import read_text
 from wiser_ext.core.user_files import file_stamp, package_stamp
+from wiser_ext.terms.concepts import Name
 
 _EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*)"\s+EXACT')
 _PACKAGE_FILES = {
@@ -26,7 +27,7 @@ _PHENOTYPIC_ABNORMALITY = "HP:0000118"
 
 
 def read_ontology(path: StrPath, roots: Sequence[str] = ()) -> list[str]:
-    """The names and exact synonyms of the current terms in an OBO file.
+    """The names and exact synonyms of the current terms in an OBO file. Each keeps its term's id.
 
     Args:
         path: The file.
@@ -61,10 +62,11 @@ def read_ontology(path: StrPath, roots: Sequence[str] = ()) -> list[str]:
         waiting += children - kept
         kept |= children
     names = []
-    for term in (graph.nodes[term_id] for term_id in sorted(kept)):
-        synonyms = filter(None, map(_EXACT_SYNONYM.match, term.get("synonym", [])))
-        names += [term.get("name", ""), *(synonym[1] for synonym in synonyms)]
-    return [re.sub(r"\\(.)", r"\1", name) for name in names if name]
+    for term_id in sorted(kept):
+        synonyms = filter(None, map(_EXACT_SYNONYM.match, graph.nodes[term_id].get("synonym", [])))
+        own = [graph.nodes[term_id].get("name", ""), *(synonym[1] for synonym in synonyms)]
+        names += [Name.of(re.sub(r"\\(.)", r"\1", name), term_id) for name in own if name]
+    return names
 
 
 def open_vocabulary(name: Literal["phenotypes", "diseases", "drugs"]) -> list[str]:
@@ -82,8 +84,9 @@ def open_vocabulary(name: Literal["phenotypes", "diseases", "drugs"]) -> list[st
     path, cache = _package_file(*_PACKAGE_FILES[name]), Cache("vocabularies")
     key = content_key(package_stamp(), name, file_stamp(str(path)))
     if (terms := cache.get_decoded(key, json.loads)) is None:
-        cache.put(key, json.dumps(terms := _vocabulary(name, path)).encode())
-    return terms
+        terms = [(term, getattr(term, "id", None)) for term in _vocabulary(name, path)]
+        cache.put(key, json.dumps(terms).encode())
+    return [Name.of(*term) for term in terms]
 
 
 def _vocabulary(name: str, path: Path) -> list[str]:

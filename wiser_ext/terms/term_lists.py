@@ -10,10 +10,13 @@ from typing import NamedTuple
 from wiser_ext.core.errors import DataError, abridge
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.text_files import read_text
+from wiser_ext.terms.concepts import Name
+from wiser_ext.terms.ontologies import read_ontology
 
 ACCEPTED_TERMS = "accepted_terms"  # The rule for terms from `wiser review`. It starts empty.
 _TERM_HEADERS = {"term", "terms", "phrase", "phrases", "name", "names", "text", "word", "words", "entry"}
 _TYPE_HEADERS = {"type", "label", "tag", "category", "class", "entity_type", "entity type"}
+_ID_HEADERS = {"id", "ids", "identifier", "concept", "concept_id", "concept id", "kb_id", "cui", "mesh_id"}
 # How far down a header is looked for. What stands above it is a title.
 _HEADER_ROWS = 6
 
@@ -27,10 +30,10 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Reads a list of terms: one on each line, a table of terms and their types, or the records
-    of `suggest`.
+    """Reads a list of terms: one on each line, a table, an OBO file, or the records of `suggest`.
 
-    Without a header, a table has two columns. The type is the one that repeats more, or the first.
+    A table's header may name `term`, `type` and `id`. Without a header, it has two columns, and the type is
+    the one that repeats more, or the first.
 
     Args:
         path: The file.
@@ -43,8 +46,10 @@ def read_terms(path: StrPath) -> list[Term]:
         [('gout', 'Disease')]
     """
     found = find_file(path)
-    is_csv = ".csv" in [suffix.lower() for suffix in found.suffixes]
-    text = read_text(found)
+    suffixes = [suffix.lower() for suffix in found.suffixes]
+    if ".obo" in suffixes:
+        return [Term(name, None) for name in read_ontology(found)]
+    is_csv, text = ".csv" in suffixes, read_text(found)
     if re.match(r'\s*\{\s*"', text):
         return _terms_of_records(text, str(found))
     rows = _rows(text, str(found), is_csv)
@@ -56,6 +61,7 @@ def read_terms(path: StrPath) -> list[Term]:
         names = [cell.lower() for cell in cells]
         term_column = next((i for i, name in enumerate(names) if name in _TERM_HEADERS), None)
         type_column = next((i for i, name in enumerate(names) if name in _TYPE_HEADERS), None)
+        id_column = next((i for i, name in enumerate(names) if name in _ID_HEADERS), None)
         filled = [i for i, name in enumerate(names) if name]
         if term_column is None and type_column is not None and len(filled) == len(used_columns) == 2:
             is_a_type = any(
@@ -64,8 +70,9 @@ def read_terms(path: StrPath) -> list[Term]:
             )
             term_column = None if is_a_type or position else sum(filled) - type_column
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
-        if term_column is not None and (type_column is not None or position == 0 or len(used_columns) != 2):
-            return _terms(rows[position + 1 :], term_column, type_column, str(found))
+        names_two = type_column is not None or id_column is not None
+        if term_column is not None and (names_two or position == 0 or len(used_columns) != 2):
+            return _terms(rows[position + 1 :], term_column, type_column, str(found), id_column)
     if len(used_columns) > 2:
         raise DataError(
             f"{found} has {len(used_columns)} columns. Add a header that names 'term' and 'type'."
@@ -82,9 +89,8 @@ def _terms_of_records(text: str, name: str) -> list[Term]:
         try:
             record = json.loads(line) if line.strip() else None
             if record is not None:
-                terms.append(
-                    Term(" ".join(record["text"].split()), (record.get("type") or "").strip() or None)
-                )
+                term = Name.of(" ".join(record["text"].split()), str(record.get("id") or "").strip())
+                terms.append(Term(term, (record.get("type") or "").strip() or None))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise DataError(
                 f'{name}, line {number}: expected a record such as {{"text": "gout", "type": "Disease"}}. '
@@ -125,15 +131,18 @@ def _cells(line: str, delimiter: str, place: str, is_csv: bool) -> list[str]:
         return line.split(delimiter)  # The quotation marks belong to the term.
 
 
-def _terms(rows: list[_Row], term_column: int, type_column: int | None, name: str) -> list[Term]:
+def _terms(
+    rows: list[_Row], term_column: int, type_column: int | None, name: str, id_column: int | None = None
+) -> list[Term]:
     terms = []
     for number, cells in rows:
-        text, label = (
-            cells[i] if i is not None and i < len(cells) else "" for i in (term_column, type_column)
+        text, label, concept = (
+            cells[i] if i is not None and i < len(cells) else ""
+            for i in (term_column, type_column, id_column)
         )
         if not text or (type_column is not None and not label):
             raise DataError(
                 f"{name}, line {number}: {abridge(cells)} lacks a term or its type. Mend or remove it."
             )
-        terms.append(Term(text, label or None))
+        terms.append(Term(Name.of(text, concept), label or None))
     return terms

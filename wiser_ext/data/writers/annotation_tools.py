@@ -18,7 +18,10 @@ def write_docbin(documents: Iterable[Document], path: Path) -> None:
     from spacy.tokens import DocBin
     from spacy.vocab import Vocab
 
-    vocab, docbin = Vocab(), DocBin(attrs=["ENT_IOB", "ENT_TYPE", "SENT_START"], store_user_data=True)
+    vocab, docbin = (
+        Vocab(),
+        DocBin(attrs=["ENT_IOB", "ENT_TYPE", "ENT_KB_ID", "SENT_START"], store_user_data=True),
+    )
     for document in documents:
         docbin.add(_spacy_doc(document, vocab))
     with atomic_path(path) as temporary:
@@ -50,9 +53,18 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
         user_data={"id": document.id} | ({} if document.predicted_spans is None else {PREDICTED: True}),
     )
     if document.shown_spans is not None:
-        spans = without_overlaps(document.shown_spans)
+        spans, ids = without_overlaps(document.shown_spans), document.ids_by_span
         doc.set_ents(
-            [Span(doc, positions[s.start], min(positions[s.end - 1] + 1, len(doc)), s.label) for s in spans]
+            [
+                Span(
+                    doc,
+                    positions[s.start],
+                    min(positions[s.end - 1] + 1, len(doc)),
+                    s.label,
+                    kb_id=ids.get(s, ""),
+                )
+                for s in spans
+            ]
         )
     return doc
 

@@ -152,8 +152,8 @@ class _TrainingRun:
             ):  # One of several workers labels, and the rest read back.
                 corpus = Corpus.of_run(experiment, self._folder, experiment.uses_test)
                 corpus = corpus._replace(with_votes=self._reads_votes)
-                if corpus.with_votes and corpus.labels_folder is not None:
-                    copy_into_archive(corpus.labels_folder, self._folder)
+                if corpus.labels_folder is not None:
+                    copy_into_archive(corpus.labels_folder, self._folder, corpus.with_votes)
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
             if corrected := corpus.corrected(experiment.corrections):

@@ -13,6 +13,7 @@ from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
 from wiser_ext.rules.outputs import OrderedSpans
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.terms.concepts import Concepts
 from wiser_ext.terms.term_index import Atoms, TermIndex, without_marks
 from wiser_ext.terms.term_lists import Term, read_terms
 
@@ -94,6 +95,14 @@ class DictionaryMatcher(_TermRule, TaggingRule):
 
     def _settings(self) -> list[object]:
         return [self._terms.digest(), self._match_lemmas, self._votes_outside]
+
+
+def concepts_of(rules: Iterable[Rule]) -> Concepts:
+    concepts = Concepts()
+    for rule in rules:
+        if isinstance(rule, DictionaryMatcher):
+            concepts.add(rule._terms.by_label())
+    return concepts
 
 
 def _widened(spans: list[Span], others: list[Span]) -> list[Span]:

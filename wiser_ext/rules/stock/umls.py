@@ -10,6 +10,7 @@ from wiser_ext.core.paths import expand_path, find_file
 from wiser_ext.core.text_files import TextFile
 from wiser_ext.rules.base import Rule
 from wiser_ext.rules.stock.dictionaries import DictionaryMatcher
+from wiser_ext.terms.concepts import Name
 from wiser_ext.terms.term_lists import Term
 
 _NAMES, _TYPES = "MRCONSO.RRF", "MRSTY.RRF"
@@ -89,4 +90,4 @@ def _terms(path: Path, labels: Mapping[str, set[str]], language: str) -> Iterato
     for cells in _rows(path, 17):
         concept, name_language, name, suppressed = cells[0], cells[1], cells[14], cells[16]
         if concept in labels and name_language == language and suppressed == "N":
-            yield from (Term(name, label) for label in labels[concept])
+            yield from (Term(Name.of(name, concept), label) for label in labels[concept])
