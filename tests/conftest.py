@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import string
@@ -20,7 +21,11 @@ def isolated(tmp_path_factory):
     )
     import torch
 
+    from wiser_ext.core.memory import collect_seldom
+
     torch.set_num_threads(1)
+    collect_seldom()
+    gc.freeze()  # The modules that collecting the tests has imported.
 
 
 @pytest.fixture

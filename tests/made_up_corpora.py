@@ -1,10 +1,13 @@
 """Tiny stand-ins for the corpora and transformers that the shipped configs name."""
 
+import gzip
+import json
 import shutil
 
 TRANSFORMERS = (
     "google-bert/bert-base-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",
+    "FacebookAI/roberta-base",
     "allenai/scibert_scivocab_uncased",
 )
 
@@ -28,6 +31,9 @@ def write_all(write, folder, tiny_bert):
         write(
             f"corpora/laptop-review/{name}.xml", f"<sentences>{''.join(map(_semeval, numbers))}</sentences>"
         )
+    for split in ("train", "dev", "test"):
+        votes = gzip.compress("".join(map(_votes, range(10))).encode())
+        write(f"corpora/wiki-actors/{split}.jsonl.gz", votes)
     for task, core, full in (
         ("ncbi-disease", "Disease\tgout\n", "gout in\n"),
         ("bc5cdr", "Disease\tgout\nChemical\taspirin\n", "gout in\n"),
@@ -35,6 +41,14 @@ def write_all(write, folder, tiny_bert):
     ):
         write(f"corpora/dictionaries/{task}/dict_core.txt", core)
         write(f"corpora/dictionaries/{task}/dict_full.txt", full)
+
+
+def _votes(n):
+    spans = [[2, 3, "PERF"]]
+    return (
+        json.dumps({"tokens": ["Act", str(n), "Hamlet"], "spans": spans, "tag_votes": {"plays": spans}})
+        + "\n"
+    )
 
 
 def _pubtator(n):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from forked import run_forked
 
 from wiser_ext import load_tagger, read_documents
 from wiser_ext.config.loading import load_config
@@ -45,7 +46,7 @@ def small_config(**overrides):
 
 
 def command(program, *arguments):
-    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+    return [str(Path(sys.executable).parent / program), *map(str, arguments)]
 
 
 def run(program, *arguments, succeeds=True, **options):
@@ -53,6 +54,13 @@ def run(program, *arguments, succeeds=True, **options):
         command(program, *arguments), capture_output=True, text=True, check=False, **options
     )
     assert (result.returncode == 0) == succeeds, result.stderr[-3000:]
+    return result
+
+
+def run_quickly(program, *arguments, **options):
+    """For commands that train or tag, where no test looks at how the process starts."""
+    result = run_forked(command(program, *arguments), **options)
+    assert result.returncode == 0, result.stderr[-3000:]
     return result
 
 

@@ -54,6 +54,15 @@ for command in ("demo -s demo", "report demo", "init --train data/sample/train.t
     app(command.split(), standalone_mode=False)
 print(wiser_ext.__file__)
 """
-    printed = run(python, "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout
+    for path in (ROOT / "wiser_ext").rglob(
+        "*.nb[ic]"
+    ):  # Compiled kernels hold while their source's time does.
+        module = (path.parent.parent / f"{path.name.partition('.')[0]}.py").relative_to(ROOT)
+        if (site / module).exists():
+            shutil.copystat(ROOT / module, site / module)
+            (site / path.relative_to(ROOT)).parent.mkdir(exist_ok=True)
+            shutil.copy(path, site / path.relative_to(ROOT))
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    printed = run(python, "-c", code, cwd=tmp_path, env=environment).stdout
     assert printed.splitlines()[-1].startswith(str(site))
     assert (tmp_path / "demo/report.html").exists() and (tmp_path / "rules.py").exists()

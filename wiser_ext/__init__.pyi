@@ -23,6 +23,7 @@ from .models import (
     TokenEmbedder as TokenEmbedder,
 )
 from .pipeline.reviewing import rank_sentences as rank_sentences, simulate_review as simulate_review
+from .pipeline.starter import init as init
 from .pipeline.training import train as train
 from .pipeline.workbench import (
     explain as explain,

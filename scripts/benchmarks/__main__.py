@@ -8,7 +8,17 @@ from pathlib import Path
 from benchmarks import scale
 from benchmarks.measure import HEADER, compare
 
-_GROUPS = ("label_model", "chain", "dictionary", "crf", "epoch", "prediction", "released")
+_GROUPS = (
+    "label_model",
+    "chain",
+    "dictionary",
+    "crf",
+    "epoch",
+    "prediction",
+    "released",
+    "student",
+    "server",
+)
 
 
 def _hardware() -> str:
@@ -23,11 +33,13 @@ def main(names: list[str]) -> None:
     if names[:1] == ["scale"]:
         scale.main(names[1:])
         return
-    if names == ["review"]:
-        importlib.import_module("benchmarks.review").main()
+    if names in (["review"], ["load"]):
+        importlib.import_module("benchmarks.review" if names == ["review"] else "benchmarks.server").main()
         return
     if unknown := set(names) - set(_GROUPS):
-        sys.exit(f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, review.")
+        sys.exit(
+            f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, review, load."
+        )
     print(HEADER)
     for name in names or _GROUPS:
         for case in importlib.import_module(f"benchmarks.{name}").CASES:

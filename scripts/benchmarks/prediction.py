@@ -1,29 +1,34 @@
 """From text to entities with the weights of dslim/bert-base-NER, on sentences of the English Web Treebank."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
 import transformers
 
 from benchmarks.measure import Case, Contender
-from wiser_ext import Model, read_documents
+from benchmarks.trained import FOLDER
+from wiser_ext import Model, export, load_tagger, read_documents
 from wiser_ext.config.recipe import check
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.encoders.precision import uses_bf16
-from wiser_ext.tagging.loading import tagger_for
+from wiser_ext.tagging.archive import write_archive
 
 _MODEL, _SENTENCES = "dslim/bert-base-NER", 256
 
 
-def _texts() -> list[str]:
+def _texts(start: int = 0, count: int = _SENTENCES) -> list[str]:
     """Those that both cut into the same words."""
     documents = read_documents("$WISER_DATA/ewt-srl/train.gold_conll")
     plain = (d for d in documents if d.text.isascii() and all(t.isalnum() or len(t) == 1 for t in d.tokens))
-    return list(dict.fromkeys(document.text for document in plain))[:_SENTENCES]
+    return list(dict.fromkeys(document.text for document in plain))[start : start + count]
 
 
-def _ours() -> Contender:
-    texts, published = _texts(), transformers.AutoModelForTokenClassification.from_pretrained(_MODEL)
+def _archive() -> Path:
+    if (path := FOLDER / "bert.tar.gz").exists():
+        return path
+    published = transformers.AutoModelForTokenClassification.from_pretrained(_MODEL)
     embedder = {"type": "pretrained_transformer_mismatched", "model_name": _MODEL}
     section = {"type": "softmax_tagger", "text_field_embedder": {"token_embedders": {"bert": embedder}}}
     rows = published.config.label2id
@@ -33,7 +38,20 @@ def _ours() -> Contender:
     model.tag_projection_layer.load_state_dict(
         {k: v[order] for k, v in published.classifier.state_dict().items()}
     )
-    tagger = tagger_for(model, {"dataset_reader": {"tokenizer": "whitespace"}})
+    write_archive(path, model, {"dataset_reader": {"tokenizer": "whitespace"}, "model": section})
+    return path
+
+
+def _int8() -> Path:
+    if not (folder := FOLDER / "bert-int8").exists():
+        archive, text = _archive(), FOLDER / "other_sentences.txt"
+        text.write_text("\n".join(_texts(_SENTENCES, 1000)))
+        export(archive, folder, to="onnx", int8=True, text=text)
+    return folder
+
+
+def _ours(model: Callable[[], Path]) -> Contender:
+    texts, tagger = _texts(), load_tagger(model())
     return Contender(
         lambda: tagger.predict([tagger.reader.tokenizer.tokenize("", text) for text in texts]),
         lambda documents: [
@@ -62,10 +80,15 @@ def _agreement(ours: list[list[tuple]], peers: list[list[tuple]]) -> str:
     return f"equal on {same} sentences"
 
 
+def _span_agreement(ours: list[list[tuple]], peers: list[list[tuple]]) -> str:
+    own, other = ({(i, span) for i, spans in enumerate(found) for span in spans} for found in (ours, peers))
+    return f"{len(own & other)} of its {len(other)} spans, and {len(own - other)} others"
+
+
 CASES = [
     Case(
         f"Tagging {_SENTENCES} sentences with BERT-base, in {'bf16' if uses_bf16('auto', 'cpu') else 'fp32'}",
-        _ours,
+        partial(_ours, _archive),
         {f"`pipeline` in {name}, sorted by length": partial(_pipeline, 16, dtype)},
         _agreement,
         targets,
@@ -73,4 +96,15 @@ CASES = [
         warms_up=False,
     )
     for name, dtype, targets in (("fp32", torch.float32, "2, 3"), ("bf16", torch.bfloat16, ""))
+    if name == "fp32" or uses_bf16("auto", "cpu")
+] + [
+    Case(
+        f"Tagging {_SENTENCES} sentences with BERT-base, exported in int8",
+        partial(_ours, _int8),
+        {"`pipeline` in fp32, sorted by length": partial(_pipeline, 16, torch.float32)},
+        _span_agreement,
+        "3, 5",
+        rounds=3,
+        warms_up=False,
+    )
 ]

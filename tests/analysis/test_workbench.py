@@ -45,11 +45,11 @@ def labels(tmp_path, write):
 def test_the_rule_table_by_hand(labels):
     table = wiser_ext.rule_table(labels)
     # The model finds New York and Rome: F1 4/5. Without "other" it finds "today" too.
-    assert table.loc["cities"].tolist() == pytest.approx(
+    assert table.loc["cities", :"f1_without"].tolist() == pytest.approx(
         ["tagging", 4, 4 / 10, 2 / 4, 1 / 4, 3.5 / 4, 2 / 3, 2 / 3, -0.8]
     )
     assert table.loc["other", ["precision", "f1_without"]].tolist() == pytest.approx([1, 2 / 3 - 0.8])
-    assert table.loc["capitals"].tolist() == pytest.approx(
+    assert table.loc["capitals", :"f1_without"].tolist() == pytest.approx(
         ["linking", 2, 2 / 8, 0, 1 / 2, 1 / 2, 1 / 2, 1, 0]
     )
 

@@ -2,12 +2,11 @@
 
 import importlib.util
 import json
-import os
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLE, needs_pipeline, read_jsonl, run, small_config
+from support import ROOT, SAMPLE, needs_pipeline, read_jsonl, run, run_quickly, small_config
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
@@ -25,7 +24,7 @@ F1 = "f1-measure-overall"
 def allennlp_train(config, folder, *flags, **options):
     path = folder.with_suffix(".json")
     path.write_text(json.dumps(config))
-    return run("allennlp", "train", path, "-s", folder, *PLUGIN, *flags, cwd=folder.parent, **options)
+    return run_quickly("allennlp", "train", path, "-s", folder, *PLUGIN, *flags, cwd=folder.parent, **options)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +51,7 @@ def test_both_commands_evaluate_and_predict_with_its_archive(demo_run, tmp_path,
         write("in.jsonl", '{"sentence": "No rash. She takes  warfarin."}\n'),
     )
     for program in ("allennlp", "wiser"):
-        run(
+        run_quickly(
             program,
             "evaluate",
             archive,
@@ -65,7 +64,9 @@ def test_both_commands_evaluate_and_predict_with_its_archive(demo_run, tmp_path,
         assert (
             read_json(tmp_path / f"{program}.json")[F1] == read_json(demo_run / "metrics.json")[f"test_{F1}"]
         )
-        run(program, "predict", archive, text, "--output-file", f"{program}.jsonl", *PLUGIN, cwd=tmp_path)
+        run_quickly(
+            program, "predict", archive, text, "--output-file", f"{program}.jsonl", *PLUGIN, cwd=tmp_path
+        )
         assert read_jsonl(tmp_path / f"{program}.jsonl")[0]["predicted_offsets"][-1] == [20, 28]
 
 
@@ -208,7 +209,7 @@ class MyTagger(Model.by_name("softmax_tagger")): ...
         "trainer": {"optimizer": {"type": "adam", "lr": 0.1}, "num_epochs": 15},
     }
     allennlp_train(config, tmp_path / "theirs", "--include-package", "mine")
-    run("wiser", "train", "theirs.json", "-s", "ours", "--include-package", "mine", cwd=tmp_path)
+    run_quickly("wiser", "train", "theirs.json", "-s", "ours", "--include-package", "mine", cwd=tmp_path)
     for name in ("ours", "theirs"):
         assert read_json(tmp_path / name / "metrics.json")[f"training_{F1}"] == 1
         assert read_json(tmp_path / name / "labels/label_model.json")["type"] == "my_vote"
@@ -239,30 +240,36 @@ for name in ("conll2003", "sequence_tagging", "pubtator"):
 
 
 CONFIGS = sorted((ROOT / "configs").rglob("*.jsonnet"))
+QUICK = {"trainer.num_epochs": 1, "data_loader.batches_per_epoch": 2}
 TRAIN_ALL = """
 import sys
 from allennlp.commands.train import train_model_from_file
 from allennlp.common.plugins import import_plugins
 from allennlp.common.util import import_module_and_submodules
 from wiser_ext import WiserError
+from wiser_ext.core.memory import collect_seldom
 
+collect_seldom()
 import_plugins()
-import_module_and_submodules("wiser_ext")
-for number, config in enumerate(sys.argv[1:]):
+import_module_and_submodules("wiser_ext.integrations.allennlp")
+for number, config in enumerate(sys.argv[2:]):
     try:
-        train_model_from_file(config, f"theirs/{number}", '{"trainer.num_epochs": 1}')
+        train_model_from_file(config, f"theirs/{number}", sys.argv[1])
     except WiserError as error:
         open(f"theirs/{number}/refusal", "w").write(str(error))
 """
 
 
 @needs_pipeline
-def test_every_shipped_config_runs_under_both(made_up_corpora):
-    run(PYTHON, "-c", TRAIN_ALL, *CONFIGS, env=os.environ)
+def test_every_shipped_config_runs_under_both(made_up_corpora, trained, write, monkeypatch):
+    monkeypatch.setenv("TEACHER", str(trained))
+    monkeypatch.setenv("TEXT", str(SAMPLE / "dev.jsonl"))
+    run_quickly(write("train_all.py", TRAIN_ALL), json.dumps(QUICK), *CONFIGS)
     for number, config in enumerate(CONFIGS):
-        metrics = wiser_ext.train(config, f"ours/{number}", {"trainer.num_epochs": 1})
-        assert f"test_{F1}" in metrics
+        metrics = wiser_ext.train(config, f"ours/{number}", QUICK)
+        score = f"training_{F1}" if config.stem == "student" else f"test_{F1}"
+        assert score in metrics
         if "best_round" in metrics:
             assert "Use `wiser train`" in Path(f"theirs/{number}/refusal").read_text()
         else:
-            assert f"test_{F1}" in read_json(Path(f"theirs/{number}/metrics.json")), config
+            assert score in read_json(Path(f"theirs/{number}/metrics.json")), config

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from letter_corpus import JUNK, LISTS, NAMES, UNLISTED, documents
-from support import assert_same_labels, run
+from support import assert_same_labels, run_quickly
 
 import wiser_ext
 from wiser_ext import (
@@ -50,7 +50,7 @@ def test_good_and_trusted_rules_are_kept(tiny_bert):
 
 
 def test_suggestions_are_the_unlisted_names_and_load_as_a_dictionary(labels, tmp_path):
-    run("wiser", "suggest", labels, "--output-file", tmp_path / "terms.jsonl", "--limit", 20)
+    run_quickly("wiser", "suggest", labels, "--output-file", tmp_path / "terms.jsonl", "--limit", 20)
     records = [json.loads(line) for line in (tmp_path / "terms.jsonl").read_text().splitlines()]
     assert len(records) == 20 and {record["text"] for record in records} <= UNLISTED
     assert all(record["text"] in record["examples"][0] and record["count"] for record in records)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from letter_corpus import JUNK, LISTS, NAMES, UNLISTED, WORDS, documents
-from support import read_jsonl, run
+from support import read_jsonl, run_quickly
 
 import wiser_ext
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
@@ -72,9 +72,11 @@ def project(first_run, tmp_path, monkeypatch):
 
 def test_corrections_teach_the_tagger_without_repeating_the_first_stage(project):
     before = wiser_ext.evaluate(wiser_ext.load_tagger("run", trust_rules=True), "test.jsonl")
-    run("wiser", "review", "run", "--oracle", "gold.jsonl", "--budget", 100)
+    run_quickly("wiser", "review", "run", "--oracle", "gold.jsonl", "--budget", 100)
     written = Path("corrections.jsonl").read_bytes()
-    log = run("wiser", "train", "config.jsonnet", "-s", "run", "--corrections", "corrections.jsonl").stderr
+    log = run_quickly(
+        "wiser", "train", "config.jsonnet", "-s", "run", "--corrections", "corrections.jsonl"
+    ).stderr
     after = wiser_ext.evaluate(wiser_ext.load_tagger("run", trust_rules=True), "test.jsonl")
     assert before["f1-measure-overall"] < 0.75 and after["f1-measure-overall"] > 0.9
     assert "is not repeated" in log and "Training on 100 corrected" in log
@@ -193,13 +195,13 @@ def test_the_config_of_init_trains_under_allennlp_with_corrections_and_goes_on_f
 ):
     pytest.importorskip("allennlp")
     stand_ins(Path())
-    run("wiser", "init", "task", "--train", "train.jsonl", "--types", "X")
+    run_quickly("wiser", "init", "task", "--train", "train.jsonl", "--types", "X")
     Path("task/rules.py").write_text(
         'from wiser_ext import *\nfirst = DictionaryMatcher("first", "first.txt", i_label="X")'
     )
     wiser_ext.simulate_review("run", "gold.jsonl", 4)
     train = ["allennlp", "train", "task/config.jsonnet", "--include-package", "wiser_ext", "-s"]
-    run(*train, "theirs")
+    run_quickly(*train, "theirs")
     assert read_json(Path("theirs/labels/metrics.json"))["corrections"] == 4
     assert wiser_ext.load_tagger("theirs").labeller is not None
     start = {
@@ -208,5 +210,5 @@ def test_the_config_of_init_trains_under_allennlp_with_corrections_and_goes_on_f
     }
     start["vocabulary"] = {"type": "from_files", "directory": "theirs/model.tar.gz"}
     Path("on.json").write_text(json.dumps(load_config("task/config.jsonnet", start)))
-    run(*train[:2], "on.json", *train[3:], "more")
+    run_quickly(*train[:2], "on.json", *train[3:], "more")
     assert wiser_ext.load_tagger("more").tag(f"{WORDS[0]} {NAMES[0]}").predicted_spans

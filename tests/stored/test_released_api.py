@@ -10,6 +10,9 @@ CHANGED = {
     # These defaults misread files with an index column or several layers of tags. The columns are now found.
     "config DatasetReader conll(tag_column) = -1",
     "config DatasetReader conll(token_column) = 0",
+    # It passes its own column on, as it did.
+    "config DatasetReader conll2003(tag_column) = -1",
+    "config DatasetReader conll2003(token_column) = 0",
     "Votes.shortcut",  # Working memory of the adaptive HMM's fit.
 }
 

@@ -63,8 +63,14 @@ def suggest_terms(
     """Best first. `documents` have the model's spans, and `known` terms, in lower case, are left out."""
     votes = Votes.from_documents(documents, model.tag_set.entity_types)
     reader = model if isinstance(model, ContextualHMM) else ContextualHMM(model_name).fit(votes)
+    found = ranked_terms(documents, votes.without(reader.junk_rules), reader.text_probabilities(votes))
+    return [one for one in found if one.text.lower() not in known][:limit]
+
+
+def ranked_terms(documents: Sequence[Document], votes: Votes, by_text: np.ndarray) -> list[Suggestion]:
+    """`by_text` is (T, K), each token's IO tag by the text alone."""
     uses: defaultdict[_Words, list[_Use]] = defaultdict(list)
-    for use in _uses(documents, votes.without(reader.junk_rules), reader.text_probabilities(votes)):
+    for use in _uses(documents, votes, by_text):
         uses[_words(use.document, use.span)].append(use)
     entities, counts = _Entities(documents), _counts(documents, set(uses))
     found = (
@@ -72,8 +78,7 @@ def suggest_terms(
         for words, own in uses.items()
         if words not in entities.terms
     )
-    new = [one for one in found if one.text.lower() not in known]
-    return sorted(new, key=lambda one: (-one.score, one.text))[:limit]
+    return sorted(found, key=lambda one: (-one.score, one.text))
 
 
 class _Entities:

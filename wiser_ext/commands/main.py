@@ -331,8 +331,8 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, contextual, best, budget or prior-knowledge. "
-            "The default is all.",
+            help="1 to 5, leak, votes, ablation, contextual, concepts, best, budget, examples or "
+            "prior-knowledge. The default is all.",
         ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),

@@ -1,6 +1,7 @@
 """The commands for writing rules: init, check, explain, suggest and report."""
 
 import json
+import re
 import sys
 import tempfile
 from dataclasses import asdict
@@ -21,17 +22,75 @@ Run = Annotated[Path, Argument(metavar="DIR", help="The folder of `wiser label` 
 @app.command()
 def init(
     train: Annotated[str, Option("--train", "--text", metavar="FILE", help="Your text: a file or a folder.")],
-    types: Annotated[list[str], Option(metavar="NAMES", help="The entity types, as in Drug,Condition.")],
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
+    types: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="The entity types, as in Drug,Condition.")
+    ] = None,
+    example: Annotated[
+        list[str] | None,
+        Option(
+            "--example",
+            "--examples",
+            metavar="TYPE=TERMS",
+            help="As in Drug=aspirin,insulin. It finds more terms like them.",
+        ),
+    ] = None,
+    terms: Annotated[
+        str | None, Option(metavar="FILE", help="Such examples, as a table of terms and types.")
+    ] = None,
+    describe: Annotated[list[str] | None, Option(metavar="TYPE=TEXT", help="For --llm or --gliner.")] = None,
+    llm: Annotated[str | None, Option(metavar="MODEL", help="A language model that is to vote.")] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
+    gliner: Annotated[str | None, Option(metavar="MODEL", help="A GLiNER model that is to vote.")] = None,
     dev: Annotated[str | None, Option(metavar="FILE", help="Documents with gold, if you have any.")] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
     format: options.Format = None,
 ) -> None:
-    """Write a config and a rule module for your own text and types."""
-    from wiser_ext.pipeline.starter import start_task
+    """Write a config and rules for your own text: from types, a few example terms, or a model that votes."""
+    from wiser_ext.pipeline import starter
 
-    config, rules = start_task(folder, train, types, dev, text_column, format)
-    print(f"Put your terms into {rules}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
+    config, rules, *grown = starter.init(
+        folder,
+        train,
+        types or [],
+        examples=_examples(example or [], terms, types or []),
+        descriptions=dict(_by_type(one, "--describe") for one in describe or []),
+        llm=llm,
+        base_url=base_url,
+        gliner=gliner,
+        dev=dev,
+        format=f"table:text_column={text_column}" if text_column else format,
+    )
+    if grown:
+        task = f"Delete the wrong lines of {grown[0]}"
+    else:
+        task = f"Read {rules}" if llm or gliner else f"Put your terms into {rules}"
+    print(f"{task}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
+
+
+def _by_type(value: str, flag: str) -> tuple[str, str]:
+    name, _, rest = (part.strip() for part in value.partition("="))
+    if not name or not rest:
+        raise WiserError(f"Start with the type, as in {flag} 'Drug=...'; got '{value}'.")
+    return name, rest
+
+
+def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str, list[str]]:
+    from wiser_ext.terms.term_lists import read_terms
+
+    examples: dict[str, list[str]] = {}
+    for name, listed in (_by_type(one, "--example") for one in given):
+        # A comma between digits belongs to a name, as in 1,2-DMH.
+        terms = re.split(r";|(?<!\d),|,(?!\d)", listed)
+        examples.setdefault(name, []).extend(filter(None, map(str.strip, terms)))
+    only_type = types[0] if len(types) == 1 and "," not in types[0] else None
+    for text, label in read_terms(file) if file else []:
+        if not (name := label or only_type or ""):
+            raise WiserError(f"{file} gives '{text}' no type. Add a column 'type', or name one with --types.")
+        examples.setdefault(name, []).append(text)
+    if file and not examples:
+        raise WiserError(f"{file} holds no term. Add some, one on each line.")
+    return examples
 
 
 @app.command()

@@ -9,6 +9,7 @@ from wiser_ext.core.errors import WiserError, suggest
 from wiser_ext.reproduce import default_model_tables, paper_tables
 from wiser_ext.reproduce.concept_table import concept_table
 from wiser_ext.reproduce.contextual_table import contextual_table
+from wiser_ext.reproduce.example_table import example_table
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table
 from wiser_ext.reproduce.tasks import PROFILES
@@ -43,6 +44,7 @@ TABLES: dict[str, Callable[[Grid], Table]] = {
     "table5": paper_tables.table_5,
     "best": default_model_tables.best_table,
     "budget": _label_budget,
+    "examples": example_table,
     "prior-knowledge": _prior_knowledge,
 }
 

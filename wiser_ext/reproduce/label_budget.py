@@ -27,8 +27,8 @@ from wiser_ext.pipeline.workbench import open_labels
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
-from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI
 from wiser_ext.reproduce.table import Table, spread
+from wiser_ext.reproduce.tasks import CONFIG_FOLDERS
 from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.training.corrections import train_on_corrections
@@ -36,7 +36,7 @@ from wiser_ext.training.trainer import Job
 
 logger = logging.getLogger(__name__)
 
-_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop", "wiki-actors": "wiki-actors"}
+_FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
 _BUDGETS, _DRAWS = (50, 200), 3
 WITH_RULES, ALONE = "Rules and corrections", "No rules"
 _DEV, _ALL = "All of dev", "All of train"
@@ -137,9 +137,8 @@ def _start(
 
 def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
     examples, metrics = list(test), job.tagger.model.new_metrics()
-    with remembering_frozen_layers(job.tagger.model):
-        for position, prediction in job.tagger.predict_examples(examples):
-            metrics.add(examples[position], prediction.path, prediction.spans)
+    for position, prediction in job.tagger.predict_examples(examples):
+        metrics.add(examples[position], prediction.path, prediction.spans)
     return {
         name: 100 * metrics.values()[f"{key}-overall"]
         for name, key in (("f1", "f1-measure"), ("precision", "precision"), ("recall", "recall"))
@@ -148,9 +147,10 @@ def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
 
 def _without_gold(config: Config, folder: Path) -> dict[str, float]:
     plan, _, job, test = _start(config, folder, folder, with_votes=True)
-    first_stage(plan.trainer, job, keeps=True)
-    own = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
-    return _f1(job, test) | {"label_model_f1": 100 * own, "sentences": 0}
+    with remembering_frozen_layers(job.tagger.model):
+        first_stage(plan.trainer, job, keeps=True)
+        own = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
+        return _f1(job, test) | {"label_model_f1": 100 * own, "sentences": 0}
 
 
 def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
@@ -168,16 +168,18 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
             from_record(record, "", job.tagger.reader.tokenizer) for record in drawn.result()[:budget]
         ]
         examples = corpus.corrected([Correction(sentence, 0) for sentence in sentences])
-    train_on_corrections(
-        plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
-    )
-    return _f1(job, test) | {"sentences": len(examples)}
+    with remembering_frozen_layers(job.tagger.model):
+        train_on_corrections(
+            plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
+        )
+        return _f1(job, test) | {"sentences": len(examples)}
 
 
 def _draw(first: Cell, job: Job, draw: int, _: Path) -> list[dict[str, object]]:
     labels = open_labels(first.folder)
     gold = [document for document in labels.train if document.spans is not None] or labels.dev
-    return simulated_records(labels, gold, max(_BUDGETS), (), draw, doubts_by(job.tagger))
+    with remembering_frozen_layers(job.tagger.model):
+        return simulated_records(labels, gold, max(_BUDGETS), (), draw, doubts_by(job.tagger))
 
 
 def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
@@ -192,8 +194,9 @@ def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Pa
     if budget == _ALL:
         if not train:
             return {}
-        plan.trainer.train(dataclasses.replace(job, train=train))
-        return _f1(job, test) | {"sentences": len(train)}
+        with remembering_frozen_layers(job.tagger.model):
+            plan.trainer.train(dataclasses.replace(job, train=train))
+            return _f1(job, test) | {"sentences": len(train)}
     pool = train or dev
     chosen = (
         dev
@@ -202,5 +205,7 @@ def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Pa
     )
     epochs = min(max(math.ceil(_SENTENCES_TO_SEE / len(chosen)), _FEWEST_EPOCHS), _MOST_EPOCHS)
     trainer = dataclasses.replace(plan.trainer, num_epochs=epochs, checkpointer=None)
-    trainer.train(dataclasses.replace(job, train=chosen, loader=DataLoader(batch_sampler=BucketSampler(8))))
-    return _f1(job, test) | {"sentences": len(chosen)}
+    loader = DataLoader(batch_sampler=BucketSampler(8))
+    with remembering_frozen_layers(job.tagger.model):
+        trainer.train(dataclasses.replace(job, train=chosen, loader=loader))
+        return _f1(job, test) | {"sentences": len(chosen)}

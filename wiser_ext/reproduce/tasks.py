@@ -7,7 +7,7 @@ from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI, SRL
 
 PAPER, CLEAN = "paper", "clean"
 DATA_FOLDERS = {NCBI: "ncbi-disease", BC5CDR: "bc5cdr", LAPTOP: "laptop-review"}
-_CONFIG_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop"}
+CONFIG_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Profile:
 
     def with_best_rules(self, track: str) -> "Profile":
         tasks = {}
-        for name, folder in _CONFIG_FOLDERS.items():
+        for name, folder in CONFIG_FOLDERS.items():
             best, task = f"configs/{folder}/best_{track}.jsonnet", self.tasks[name]
             tasks[name] = replace(
                 task, config=task.config if self.has_own_tagger else best, tracks={track: best}
@@ -41,7 +41,7 @@ def _tasks(ner_config: str, srl_config: str) -> dict[str, Task]:
             {track: f"configs/{folder}/{track}_track.jsonnet" for track in (PAPER, CLEAN)},
             f"$WISER_DATA/dictionaries/{DATA_FOLDERS[name]}",
         )
-        for name, folder in _CONFIG_FOLDERS.items()
+        for name, folder in CONFIG_FOLDERS.items()
     }
     srl = f"configs/srl/{srl_config}.jsonnet"
     return tasks | {SRL: Task(srl, {CLEAN: srl})}

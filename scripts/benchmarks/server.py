@@ -1,0 +1,130 @@
+"""`wiser serve` with 16 clients, which share its cores and send one sentence a request."""
+
+import atexit
+import contextlib
+import http.client
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import psutil
+
+from benchmarks import trained
+from benchmarks.measure import Case, Contender, equal
+from wiser_ext import load_tagger, predict, read_documents
+
+_CLIENTS = 16
+_BAD_REQUESTS = {
+    "{": 422,
+    '{"texts": "no list"}': 422,
+    '{"texts": ["\\ud800"]}': 422,
+    json.dumps({"texts": ["long " * 30_000]}): 413,
+    json.dumps({"texts": [""] * 2000}): 413,
+}
+_BAD_SHARE = 0.05
+
+
+class _Server:
+    def __init__(self, model: Path) -> None:
+        command = [sys.executable, "-m", "wiser_ext", "serve", str(model), "--port", "0"]
+        self.process = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+        atexit.register(self.process.kill)
+        self._address = urlsplit(self.process.stdout.readline().split()[-1]).netloc
+
+    @contextlib.contextmanager
+    def client(self) -> Iterator[Callable[[str], tuple[int, Any]]]:
+        with contextlib.closing(http.client.HTTPConnection(self._address)) as connection:
+
+            def post(body: str) -> tuple[int, Any]:
+                connection.request("POST", "/tag", body.encode(), {"Content-Type": "application/json"})
+                reply = connection.getresponse()
+                return reply.status, json.load(reply)
+
+            yield post
+
+
+def _spans(post: Callable[[str], tuple[int, Any]], text: str) -> list[str]:
+    return post(json.dumps({"texts": [text]}))[1]["documents"][0]["predicted_texts"]
+
+
+def _served() -> Contender:
+    server, texts = _Server(trained.exported_student()), trained.test_sentences()
+
+    def client(number: int) -> dict[str, list[str]]:
+        with server.client() as post:
+            return {text: _spans(post, text) for text in texts[number::_CLIENTS]}
+
+    def work() -> dict[str, list[str]]:
+        with ThreadPoolExecutor(_CLIENTS) as threads:
+            return {
+                text: spans for own in threads.map(client, range(_CLIENTS)) for text, spans in own.items()
+            }
+
+    return Contender(work)
+
+
+def _predicted() -> Contender:
+    """What `wiser predict` does once it has started."""
+    folder = tempfile.TemporaryDirectory()
+    given, written = (Path(folder.name, name) for name in ("texts.jsonl", "tagged.jsonl"))
+    given.write_text("".join(json.dumps({"text": text}) + "\n" for text in trained.test_sentences()))
+    return Contender(
+        partial(predict, load_tagger(trained.exported_student()), given, written),
+        lambda _, __=folder: {
+            one.text: list(map(one.text_of, one.predicted_spans or [])) for one in read_documents(written)
+        },
+    )
+
+
+CASES = [
+    Case("Serving the student to 16 clients", _served, {"`wiser predict`": _predicted}, equal, "0.6, 0.9")
+]
+
+
+def main(minutes: int = 10) -> None:
+    """Latency, and then a long load with bad requests mixed in."""
+    model, texts = trained.exported_student(), trained.test_sentences()
+    tagger, server = load_tagger(model), _Server(model)
+    right = {one.text: list(map(one.text_of, one.predicted_spans or [])) for one in map(tagger.tag, texts)}
+
+    def client(until: float, seed: int) -> tuple[list[float], Counter[str]]:
+        rng, times, counts = random.Random(seed), [], Counter[str]()
+        with server.client() as post:
+            while (started := time.perf_counter()) < until:
+                if rng.random() < _BAD_SHARE:
+                    body, status = rng.choice(list(_BAD_REQUESTS.items()))
+                    counts.update(bad=1, wrong=post(body)[0] != status)
+                elif rng.random() < _BAD_SHARE:  # New words, which no cache may keep for ever.
+                    _spans(post, " ".join(f"w{rng.getrandbits(40):x}" for _ in range(10)))
+                else:
+                    counts.update(wrong=_spans(post, text := rng.choice(texts)) != right[text])
+                    times.append(1000 * (time.perf_counter() - started))
+        return times, counts
+
+    print("| Clients | Sentences | Bad requests | Wrong answers | Median | 99th percentile | Server's MB |")
+    for number, (clients, seconds) in enumerate([(1, 15), *[(_CLIENTS, 60)] * minutes]):
+        with ThreadPoolExecutor(clients) as threads:
+            seeds = range(number * _CLIENTS, number * _CLIENTS + clients)
+            results = list(threads.map(partial(client, time.perf_counter() + seconds), seeds))
+        times, counts = [t for own, _ in results for t in own], sum((own for _, own in results), Counter())
+        cuts, megabytes = statistics.quantiles(times, n=100), server.process.memory_info().rss / 2**20
+        cells = [
+            clients,
+            len(times),
+            counts["bad"],
+            counts["wrong"],
+            f"{cuts[49]:.1f} ms",
+            f"{cuts[98]:.1f} ms",
+        ]
+        print("|", " | ".join(map(str, [*cells, round(megabytes)])), "|", flush=True)
