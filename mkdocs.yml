@@ -21,6 +21,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - without-rules.md
   - Labelling: [data.md, rules.md, stock-rules.md, workbench.md, label-models.md, adaptive-hmm.md, contextual-hmm.md]
   - Training: [corrections.md, training.md, taggers.md, allennlp.md]
   - Using it: [serving.md, other-tools.md, scale.md]

@@ -38,8 +38,19 @@ def test_commas_and_quotes_in_a_plain_list_belong_to_the_terms(write):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("a\tb\tc\n", "Add a header"), ("Title\nA\tb\nA\tc", "line 1")]
+    ("content", "message"),
+    [
+        ("a\tb\tc\n", "Add a header"),
+        ("Title\nA\tb\nA\tc", "line 1"),
+        ('// today\n{"text": "gout"}', "line 1"),
+        ("type\tid\nA\tD1", "no terms"),
+    ],
 )
 def test_an_unclear_table_is_refused(write, content, message):
     with pytest.raises(DataError, match=message):
         read_terms(write("d.tsv", content))
+
+
+def test_a_json_list_holds_records_or_strings(write):
+    content = '[\n  {"text": "gout", "type": "Disease"},\n  "flu"\n]'
+    assert read_terms(write("d.txt", content)) == [("gout", "Disease"), ("flu", None)]

@@ -50,7 +50,7 @@ def read_terms(path: StrPath) -> list[Term]:
     if ".obo" in suffixes:
         return [Term(name, None) for name in read_ontology(found)]
     is_csv, text = ".csv" in suffixes, read_text(found)
-    if re.match(r'\s*\{\s*"', text):
+    if {".json", ".jsonl"} & set(suffixes) or re.search(r'(?m)\A\s*\[\s*["{]|^\s*\{\s*"', text):
         return _terms_of_records(text, str(found))
     rows = _rows(text, str(found), is_csv)
     used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
@@ -68,6 +68,8 @@ def read_terms(path: StrPath) -> list[Term]:
                 other[type_column : type_column + 1] == [cells[type_column]]
                 for _, other in rows[position + 1 :]
             )
+            if id_column is not None and not is_a_type:
+                raise DataError(f"{found} has types and ids, but no terms. Add a column 'term'.")
             term_column = None if is_a_type or position else sum(filled) - type_column
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
         names_two = type_column is not None or id_column is not None
@@ -84,11 +86,13 @@ def read_terms(path: StrPath) -> list[Term]:
 
 
 def _terms_of_records(text: str, name: str) -> list[Term]:
+    """Records or strings, on a line each or in one list."""
     terms = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate([text] if text.lstrip().startswith("[") else text.split("\n"), start=1):
         try:
-            record = json.loads(line) if line.strip() else None
-            if record is not None:
+            value = json.loads(line) if line.strip() else []
+            for item in value if isinstance(value, list) else [value]:
+                record = {"text": item} if isinstance(item, str) else item
                 term = Name.of(" ".join(record["text"].split()), str(record.get("id") or "").strip())
                 terms.append(Term(term, (record.get("type") or "").strip() or None))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
