@@ -11,8 +11,8 @@ from pathlib import Path
 # Only other people's modules, so that a command still has to import all of ours that it needs.
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    """cached_path fairscale fastapi matplotlib.figure nltk numba pandas pyarrow.parquet pytest sklearn.metrics
-    spacy tensorboardX torch._dynamo transformers.models.bert.modeling_bert""".split()
+    """cached_path fairscale fastapi matplotlib.figure nltk numba pandas pyarrow.parquet pytest
+    sklearn.metrics spacy tensorboardX torch._dynamo transformers.models.bert.modeling_bert""".split()
 )
 
 

@@ -16,7 +16,7 @@ NO_VALUE = "–"
 # The values to plot, by panel, position and series.
 Panels = Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]]
 
-_NUMBER = re.compile(rf"[\d.,%± /()]+|{NO_VALUE}|")
+_NUMBER = re.compile(rf"[-\d.,%± /()]+|{NO_VALUE}|")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\~{}",

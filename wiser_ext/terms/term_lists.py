@@ -68,7 +68,7 @@ def read_terms(path: StrPath) -> list[Term]:
                 other[type_column : type_column + 1] == [cells[type_column]]
                 for _, other in rows[position + 1 :]
             )
-            if id_column is not None and not is_a_type:
+            if id_column is not None and not is_a_type and "concept" not in names:
                 raise DataError(f"{found} has types and ids, but no terms. Add a column 'term'.")
             term_column = None if is_a_type or position else sum(filled) - type_column
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
