@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from support import corpus, run
 
-from wiser_ext import WiserError
+from wiser_ext import WiserError, read_documents
 from wiser_ext.data.corpora import download, sources
 from wiser_ext.data.corpora.fetch import checksum, fetch
 
@@ -121,3 +121,29 @@ def test_the_command_accepts_the_real_files(server, tmp_path, name):
         "wiser", "data", "fetch", name, "--mirror", server.url, env=os.environ | {"WISER_DATA": str(tmp_path)}
     )
     assert all((tmp_path / file.path).read_bytes() == corpus(file.path).read_bytes() for file in files)
+
+
+def test_ewt_srl_is_joined_from_its_two_sources(server, tmp_path):
+    def conllu(number, *words):
+        rows = (f"{i}\t{form}\t_\t_\t{pos}\t_\t0\t_\t_\t_\n" for i, form, pos in map(str.split, words))
+        return f"# sent_id = reviews-a-b-{number:04}\n# text = ...\n{''.join(rows)}\n"
+
+    skeleton = """a 0 0 [WORD] PRP (TOP(S(NP*)    -        -  (ARG0*)
+    a 0 1 [WORD] VBP (VP*        -        -       *
+    a 0 2 [WORD] RB  *           -        -  (ARGM-NEG*)
+    a 0 3 [WORD] VB  (VP*))))  sing  sing.01     (V*) \n\n"""
+    words = ["1 We PRP", "2-3 don't _", "2 do VBP", "3 n't RB", "4 sing VB", "4.1 gone VB"]
+    shifted = conllu(20, "1 A DT", "2 big JJ", "3 red JJ", "4 bus NN")
+    text = "".join(conllu(number, *words) for number in range(1, 20)) + shifted + conllu(21, "1 Recut VB")
+    roles = "/github.com/propbank/propbank-release/archive/HEAD.zip"
+    for split in ("train", "dev", "test"):
+        server.files[sources.UD_EWT.format(split=split).removeprefix("https:/")] = text.encode()
+
+    server.files[roles] = zipped({"x/data/google/ewt/reviews/00/a-b.xml.gold_skel": skeleton * 3})
+    with pytest.raises(WiserError, match="Only 3 of UD's 21 sentences"):
+        fetch("ewt-srl", tmp_path, server.url)
+    server.files[roles] = zipped({"x/data/google/ewt/reviews/00/a-b.xml.gold_skel": skeleton * 21})
+    documents = read_documents(fetch("ewt-srl", tmp_path, server.url)[1])
+    assert len(documents) == 19
+    assert (documents[0].tokens, documents[0].predicate) == (["We", "do", "n't", "sing"], 3)
+    assert {(0, 1, "ARG0"), (2, 3, "ARGM-NEG")} <= set(documents[0].spans)

@@ -55,6 +55,7 @@ def test_stored_votes_are_scored_by_f1_and_brier_score(tmp_path, write, monkeypa
         write(f"wrench/bc5cdr/{split}.json", json.dumps({"0": entry}))
     (table,) = reproduce(["votes"], tmp_path / "tables")
     assert ["WRENCH, paper track", "Majority vote", "–", "66.67 (0.250)", "–"] in table.rows
+    assert "`wiser data fetch votes`" in table.markdown()
 
 
 @pytest.mark.parametrize(

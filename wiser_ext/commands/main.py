@@ -371,8 +371,8 @@ def fetch(
     name: Annotated[
         str,
         Argument(
-            help="ncbi-disease, bc5cdr, dictionaries or wrench. "
-            "laptop-review, ewt-srl, ontonotes and umls say how to get them."
+            help="ncbi-disease, bc5cdr, dictionaries, wrench or ewt-srl. "
+            "laptop-review, ontonotes, umls, votes and wiki-actors say how to get them."
         ),
     ],
     mirror: Annotated[

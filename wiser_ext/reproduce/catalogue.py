@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import WiserError, suggest
+from wiser_ext.core.progress import Duration
 from wiser_ext.reproduce import default_model_tables, paper_tables
 from wiser_ext.reproduce.concept_table import concept_table
 from wiser_ext.reproduce.contextual_table import contextual_table
@@ -30,22 +31,22 @@ def _prior_knowledge(grid: Grid) -> Table:
     return prior_knowledge_table(Study(grid.folder / "prior-knowledge", grid.overrides).run())
 
 
-# The quick ones first.
-TABLES: dict[str, Callable[[Grid], Table]] = {
-    "leak": paper_tables.leak_table,
-    "table2": paper_tables.table_2,
-    "table4": paper_tables.table_4,
-    "votes": default_model_tables.votes_table,
-    "ablation": default_model_tables.ablation_table,
-    "contextual": contextual_table,
-    "concepts": concept_table,
-    "table3": paper_tables.table_3,
-    "table1": paper_tables.table_1,
-    "table5": paper_tables.table_5,
-    "best": default_model_tables.best_table,
-    "budget": _label_budget,
-    "examples": example_table,
-    "prior-knowledge": _prior_knowledge,
+# The quick ones first, each with its minutes on one core that has bf16, from an empty cache.
+TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
+    "leak": (paper_tables.leak_table, 1),
+    "table2": (paper_tables.table_2, 1),
+    "votes": (default_model_tables.votes_table, 1),
+    "ablation": (default_model_tables.ablation_table, 1),
+    "concepts": (concept_table, 1),
+    "table4": (paper_tables.table_4, 10),
+    "table5": (paper_tables.table_5, 15),
+    "contextual": (contextual_table, 15),
+    "best": (default_model_tables.best_table, 30),
+    "examples": (example_table, 40),
+    "table1": (paper_tables.table_1, 60),
+    "table3": (paper_tables.table_3, 75),
+    "prior-knowledge": (_prior_knowledge, 120),
+    "budget": (_label_budget, 170),
 }
 
 
@@ -60,9 +61,10 @@ def reproduce(
     if profile not in PROFILES:
         raise WiserError(f"There is no profile '{profile}'. {suggest(profile, PROFILES)}")
     grid, failed = Grid(folder, PROFILES[profile], overrides), []
+    _say_how_long(names or list(TABLES), profile)
     for name in names or TABLES:
         try:
-            table = TABLES[name](grid)
+            table = TABLES[name][0](grid)
         except WiserError as error:
             if len(names) == 1:
                 raise
@@ -73,3 +75,11 @@ def reproduce(
         yield table
     if failed:
         raise WiserError(f"These tables were not made, for the reasons above: {', '.join(failed)}.")
+
+
+def _say_how_long(names: list[str], profile: str) -> None:
+    logger.info(
+        "Expect up to %s on one core, and twice that without bf16. Finished runs are skipped.%s",
+        Duration(60 * sum(TABLES[name][1] for name in names)),
+        " The paper profile's taggers take days more, unless there is a GPU." if profile == "paper" else "",
+    )

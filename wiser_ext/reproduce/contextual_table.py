@@ -1,7 +1,6 @@
 """What the contextual HMM finds without gold, on every set of stored votes."""
 
 import itertools
-import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -24,11 +23,9 @@ from wiser_ext.data.readers import read_documents
 from wiser_ext.label_models import AdaptiveHMM, ContextualHMM, MajorityVote, Votes
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid, digest
-from wiser_ext.reproduce.table import NO_VALUE, Table
+from wiser_ext.reproduce.table import NO_VALUE, Table, missing_notes
 from wiser_ext.reproduce.tasks import DATA_FOLDERS
 from wiser_ext.sequences.spans import Span
-
-logger = logging.getLogger(__name__)
 
 # Each set's files, and the rules to leave out.
 _VOTES: dict[str, tuple[str, list[str]]] = {
@@ -58,14 +55,14 @@ _SMALL_TRIALS = 40
 
 
 def contextual_table(grid: Grid) -> Table:
-    cells = {}
+    cells, missing = {}, []
     for name, (pattern, excluded) in _VOTES.items():
         paths = [expand_path(f"$WISER_DATA/{pattern.format(split)}") for split in ("train", "test")]
         if all(path.exists() for path in paths):
             settings = [VERSION, excluded, digest(paths)]
             cells[name] = Cell(grid.folder, "contextual", settings, partial(_measure, paths, excluded))
         else:
-            logger.warning("%s is missing, so it has no row.", paths[0].parent)
+            missing.append(pattern.partition("/")[0])
     if not cells:
         raise WiserError("No stored votes are under $WISER_DATA. Run: wiser data fetch wrench")
     results = results_of(cells)
@@ -81,7 +78,13 @@ def contextual_table(grid: Grid) -> Table:
     ]
     headings = ["Votes, track", *(heading for heading, _ in _COLUMNS.values())]
     records = [{"votes": name, **row} for name, row in results.items()]
-    return Table("The contextual HMM on test, fitted with no gold", headings, rows, records)
+    return Table(
+        "The contextual HMM on test, fitted with no gold",
+        headings,
+        rows,
+        records,
+        notes=missing_notes(missing),
+    )
 
 
 def _measure(paths: list[Path], excluded: list[str], _: Path) -> dict[str, Any]:

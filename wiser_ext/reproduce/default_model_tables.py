@@ -1,6 +1,5 @@
 """The default label model: on stored votes, with parts left out, and in the whole pipeline."""
 
-import logging
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,8 @@ from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid, digest
 from wiser_ext.reproduce.published import CHMM_ALT, NER_TASKS, TAGGERS
-from wiser_ext.reproduce.table import NO_VALUE, Table, spread
+from wiser_ext.reproduce.table import NO_VALUE, Table, missing_notes, spread
 from wiser_ext.reproduce.tasks import CLEAN, DATA_FOLDERS, PAPER
-
-logger = logging.getLogger(__name__)
 
 _DEFAULT = "Adaptive HMM"
 _MODELS: dict[str, dict[str, Any]] = {
@@ -79,7 +76,7 @@ def best_table(grid: Grid) -> Table:
 
 
 def _stored_votes_table(folder: Path, title: str, models: dict[str, dict[str, Any]], split: str) -> Table:
-    cells = {}
+    cells, missing = {}, []
     for name, (pattern, excluded) in _VOTES.items():
         own_split = "valid" if split == "dev" and pattern.startswith("wrench") else split
         for task in NER_TASKS:
@@ -93,7 +90,7 @@ def _stored_votes_table(folder: Path, title: str, models: dict[str, dict[str, An
                     folder, f"{task}_stored_votes", settings, partial(_scores, paths, excluded, models)
                 )
             else:
-                logger.warning("%s is missing, so its column stays empty.", paths[0].parent)
+                missing.append(pattern.partition("/")[0])
     if not cells:
         raise WiserError("No stored votes are under $WISER_DATA. Run: wiser data fetch wrench")
     results = results_of(cells)
@@ -115,7 +112,7 @@ def _stored_votes_table(folder: Path, title: str, models: dict[str, dict[str, An
         for (name, task), by_model in results.items()
         for model, scores in by_model.items()
     ]
-    return Table(title, ["Votes", "Label model", *NER_TASKS], rows, records)
+    return Table(title, ["Votes", "Label model", *NER_TASKS], rows, records, notes=missing_notes(missing))
 
 
 def _scores(

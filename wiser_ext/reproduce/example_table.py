@@ -20,8 +20,8 @@ from wiser_ext.pipeline.starter import init
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI
-from wiser_ext.reproduce.table import Table
-from wiser_ext.reproduce.tasks import CONFIG_FOLDERS
+from wiser_ext.reproduce.table import Table, missing_notes
+from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
 from wiser_ext.sequences.spans import Span, without_overlaps
 
 # The terms that the most training documents have in their gold, less abbreviations.
@@ -71,7 +71,8 @@ def example_table(grid: Grid) -> Table:
     scores = {task: results[task, "examples"] | results[task, "voter"] for task in tasks}
     rows = [[name, *(f"{100 * own[key]:.1f}" for own in scores.values())] for key, name in _ROWS.items()]
     records = [{"task": task} | own for task, own in scores.items()]
-    return Table("Starting without rules: test F1, clean track", ["", *tasks], rows, records)
+    notes = missing_notes(DATA_FOLDERS[task] for task in configs if task not in tasks)
+    return Table("Starting without rules: test F1, clean track", ["", *tasks], rows, records, notes=notes)
 
 
 def _from_examples(

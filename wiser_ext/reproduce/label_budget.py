@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import logging
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -27,14 +26,12 @@ from wiser_ext.pipeline.workbench import open_labels
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
-from wiser_ext.reproduce.table import Table, spread
-from wiser_ext.reproduce.tasks import CONFIG_FOLDERS
+from wiser_ext.reproduce.table import Table, missing_notes, spread
+from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
 from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.training.corrections import train_on_corrections
 from wiser_ext.training.trainer import Job
-
-logger = logging.getLogger(__name__)
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
 _BUDGETS, _DRAWS = (50, 200), 3
@@ -108,7 +105,8 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
         for key, run in results.items()
     ]
     title = "Test F1 on the clean track, by the number of sentences with simulated corrections"
-    return Table(title, ["Sentences with gold", "Training", *tasks], rows, records, panels)
+    notes = missing_notes(DATA_FOLDERS.get(task, task) for task in _FOLDERS if task not in tasks)
+    return Table(title, ["Sentences with gold", "Training", *tasks], rows, records, panels, notes=notes)
 
 
 def _config(folder: str, grid: Grid) -> Config:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,14 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
         return NO_VALUE
     deviation = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
     return f"{statistics.fmean(values):.{digits}f}{deviation}"
+
+
+def missing_notes(names: Iterable[str]) -> list[str]:
+    """For the folders under $WISER_DATA that a table had to do without."""
+    return [
+        f"$WISER_DATA/{name} lacks files, so figures are left out. See `wiser data fetch {name}`."
+        for name in dict.fromkeys(names)
+    ]
 
 
 def _latex(text: str) -> str:

@@ -12,6 +12,10 @@ class File(NamedTuple):
 _NCBI = "https://www.ncbi.nlm.nih.gov/CBBresearch/Dogan/DISEASE"
 _BC5CDR = "https://ftp.ncbi.nlm.nih.gov/pub/lu/BC5CDR/CDR_Data.zip"
 _AUTONER = "https://raw.githubusercontent.com/BatsResearch/safranchik-aaai20-code/HEAD/data/AutoNER_dicts"
+PROPBANK = "https://github.com/propbank/propbank-release/archive/HEAD.zip"
+UD_EWT = (
+    "https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/HEAD/en_ewt-ud-{split}.conllu"
+)
 _WRENCH = "https://raw.githubusercontent.com/Yinghao-Li/Sparse-CHMM/HEAD/data"
 
 
@@ -114,9 +118,14 @@ BY_HAND = {
         "Get a licence from the US National Library of Medicine (https://www.nlm.nih.gov/research/umls), and "
         "put the Metathesaurus's MRCONSO.RRF and MRSTY.RRF in {folder}."
     ),
-    "ewt-srl": (
-        "It is public in two parts, which must be joined: the roles in data/google/ewt of GitHub's "
-        "propbank/propbank-release, and the words in UniversalDependencies/UD_English-EWT. Write them in "
-        "CoNLL-2012's columns as train.gold_conll, dev.gold_conll and test.gold_conll in {folder}."
+    "votes": (
+        "These are the votes of the paper's own rules, which are not published. To make them, run the rules "
+        "in GitHub's BatsResearch/safranchik-aaai20-code, and write JSONL records (docs/formats.md) as "
+        "train.jsonl, dev.jsonl and test.jsonl in ncbi-disease, bc5cdr and laptop-review under {folder}."
+    ),
+    "wiki-actors": (
+        "Its text is public, but not its votes. To make them, run the rules of tutorials/introduction in "
+        "GitHub's BatsResearch/wiser, and write JSONL records (docs/formats.md) as train.jsonl.gz, "
+        "dev.jsonl.gz and test.jsonl.gz in {folder}."
     ),
 }
