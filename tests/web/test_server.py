@@ -129,7 +129,7 @@ def test_label_studio_gets_its_own_names_and_offsets(address):
     found, empty = post(address, "predict", json={"tasks": tasks, "label_config": config}).json()["results"]
     region = found["result"][0]
     assert (region["from_name"], region["to_name"], empty["result"]) == ("ner", "note", [])
-    assert region["value"] == {"start": 13, "end": 20, "text": "aspirin", "labels": ["DRUG"]}
+    assert region["value"] == {"start": 12, "end": 19, "text": "aspirin", "labels": ["DRUG"]}
 
 
 def test_the_front_page_tags_text_as_text(address, chromium):

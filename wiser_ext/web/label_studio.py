@@ -65,12 +65,9 @@ def _control(label_config: str) -> _Control:
 
 
 def _prediction(document: Document, control: _Control) -> dict[str, Any]:
-    def utf16(position: int) -> int:
-        return len(document.text[:position].encode("utf-16-le")) // 2
-
     regions = []
     for span, confidence in zip(document.predicted_spans or [], document.predicted_confidences, strict=True):
-        start, end = map(utf16, document.character_range(span))
+        start, end = document.character_range(span)  # Its page counts code points, as Python does.
         label = control.labels.get(span.label.lower(), span.label)
         regions.append(
             {

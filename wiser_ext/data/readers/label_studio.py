@@ -186,12 +186,12 @@ def _mentions(text: str, regions: list[Record], source: Source) -> list[Mention]
 
 
 def _ways_to_count(text: str) -> Iterator[list[int] | None]:
-    """The offset of each character. A browser counts UTF-16 units, and may drop carriage returns."""
+    """The offset of each character. Older releases count UTF-16 units, and may drop carriage returns."""
+    yield None
     if "\r" in text or max(text, default="") > "\uffff":
         for wide, carriage_return in ((2, 1), (2, 0), (1, 0)):
             sizes = (wide if c > "\uffff" else carriage_return if c == "\r" else 1 for c in text)
             yield list(itertools.accumulate(sizes, initial=0))
-    yield None
 
 
 def _position(units: list[int] | None, offset: int) -> int:

@@ -130,22 +130,14 @@ def label_studio_lines(documents: Iterable[Document], as_list: bool) -> Iterator
                 "from_name": "label",
                 "to_name": "text",
                 "type": "labels",
-                "value": {
-                    "start": _in_utf16(document.text, start),
-                    "end": _in_utf16(document.text, end),
-                    "text": text,
-                    "labels": labels,
-                },
+                "value": {"start": start, "end": end, "text": text, "labels": labels},
             }
             for (start, end, text), labels in regions.items()
         ]
-        if document.shown_spans is not None:
-            task["annotations" if document.predicted_spans is None else "predictions"] = [{"result": result}]
+        if document.predicted_spans is not None:
+            task["predictions"] = [{"model_version": "wiser", "result": result}]
+        elif document.spans is not None:
+            task["annotations"] = [{"result": result}]
         yield ("" if not as_list else "," if number else "[") + json_line(task)
     if as_list:
         yield "]\n" if number >= 0 else "[]\n"
-
-
-def _in_utf16(text: str, offset: int) -> int:
-    """As a browser counts."""
-    return offset if text.isascii() else len(text[:offset].encode("utf-16-le", "surrogatepass")) // 2
