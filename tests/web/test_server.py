@@ -76,7 +76,7 @@ def test_sixteen_requests_at_once_get_the_serial_answers(address, tagger):
     ids=range(8),
 )
 def test_bad_requests_get_a_status_and_the_server_goes_on(tagger, content, status):
-    with TestClient(tagging_app(tagger, "localhost", None), "http://localhost") as client:
+    with TestClient(tagging_app(tagger, "localhost", None, "1"), "http://localhost") as client:
         assert (
             client.post("/tag", content=content, headers={"Content-Type": "application/json"}).status_code
             == status

@@ -1,6 +1,7 @@
 """`wiser serve`: a tagger behind HTTP."""
 
 import os
+import time
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -8,9 +9,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath
+from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.progress import hide_progress
-from wiser_ext.core.version import VERSION
 from wiser_ext.data.document import Document
 from wiser_ext.data.records import check_characters, to_record
 from wiser_ext.tagging.base import BaseTagger
@@ -60,11 +60,13 @@ def serve(
     hide_progress()
     tagger = load_tagger(archive, cuda_device, trust_rules=trust_rules)
     tagger.tag("The first call loads what is loaded late.")
-    app = tagging_app(tagger, host, token or os.environ.get("WISER_TOKEN") or None)
+    # Label Studio asks again about a task only when the version changes.
+    version = time.strftime("wiser-%Y%m%d-%H%M%S", time.gmtime(expand_path(archive).stat().st_mtime))
+    app = tagging_app(tagger, host, token or os.environ.get("WISER_TOKEN") or None, version)
     hosting.run(app, host, port, lambda address: print(f"Serving at {address}", flush=True))
 
 
-def tagging_app(tagger: BaseTagger, host: str, token: str | None) -> FastAPI:
+def tagging_app(tagger: BaseTagger, host: str, token: str | None, version: str) -> FastAPI:
     app, batcher = hosting.new_app("serve", host, token, _LARGEST_BODY, ("/health",)), Batcher(tagger)
 
     async def tag(texts: list[str]) -> list[Document]:
@@ -105,7 +107,7 @@ def tagging_app(tagger: BaseTagger, host: str, token: str | None) -> FastAPI:
         )
         return JSONResponse(found[0] if isinstance(given.inputs, str) else found)
 
-    label_studio.add_routes(app, tag, f"wiser-{VERSION}")
+    label_studio.add_routes(app, tag, version)
     return app
 
 
