@@ -3,7 +3,6 @@ function(transformer='FacebookAI/roberta-base', layers=8, batches_per_epoch=50) 
   model: {
     type: 'wiser_crf_tagger',
     targets: 'best_path',  // The label model's doubts at the edges of spans would blur the tagger's.
-    entity_bias: 0.3,  // Rules miss entities. Corrections turn it off.
     text_field_embedder: {
       token_embedders: {
         votes: { type: 'rule_votes' },

@@ -35,7 +35,7 @@ class RuleVotes(TokenEmbedder):
         vocab: Vocabulary,
         dropout: BelowOne = 0.15,
         span_dropout: BelowOne = 0.6,
-        strength: Weight = 0.8,
+        strength: Weight = 1.2,
     ) -> None:
         super().__init__()
         self._dropout, self._span_dropout, self._strength = dropout, span_dropout, strength

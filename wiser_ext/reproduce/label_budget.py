@@ -183,7 +183,7 @@ def _draw(first: Cell, job: Job, draw: int, _: Path) -> list[dict[str, object]]:
 def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
     first.result()
     config = copy.deepcopy(config)
-    del config["model"]["text_field_embedder"]["token_embedders"]["votes"], config["model"]["entity_bias"]
+    del config["model"]["text_field_embedder"]["token_embedders"]["votes"]
     plan, corpus, job, test = _start(config, first.folder, folder, with_votes=False)
     train, dev = (
         list(job.tagger.reader.examples(d for d in corpus.documents(split) if d.spans is not None))
