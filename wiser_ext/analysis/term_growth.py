@@ -25,7 +25,8 @@ _NEIGHBOURS, _NEIGHBOURS_WEIGHT = 100, 0.7  # So many frequent tokens describe w
 _SHRINKAGE, _L2_PENALTY = 3.0, 30.0
 _ROUNDS, _WORDS_PER_ROUND = 4, 30
 # Scores are in standard deviations above the mean word. A frequent word needs more, since it does more harm.
-_HEAD_SCORE, _MODIFIER_SCORE, _PER_LOG_COUNT = 1.5, 0.3, 0.5
+_HEAD_SCORE, _MODIFIER_SCORE, _PER_LOG_COUNT = 1.35, 0.3, 0.3
+_LISTED_WEIGHT = 0.5  # Of the words that a word is listed with.
 _TOPIC_WORD = 0.015  # Uses per sentence. Such a word says what the text is about, as "patients" does.
 _NOUN = 0.35  # The share of a noun's uses, at least, that no content word follows.
 _NEEDS_MODIFIER = 0.6  # The share of its uses, as of "syndrome", that follow a content word.
@@ -91,13 +92,31 @@ class _Words:
         inverse = np.linalg.inv(scatter + _L2_PENALTY * np.eye(len(scatter), dtype=np.float32))
         given = grown = np.stack([features[own].mean(axis=0) for own in examples])
         for number in range(1, _ROUNDS + 2):
-            scores = features @ (inverse @ ((given + grown) / 2 - mean).T)
-            scores = (scores - scores.mean(axis=0)) / (scores.std(axis=0) + 1e-9)
+            scores = _standardised(features @ (inverse @ ((given + grown) / 2 - mean).T))
             eligible = scores * (scores == scores.max(axis=1, keepdims=True))
             eligible *= (self._is_noun & (self._counts > 1))[:, None]
             size = min(number * _WORDS_PER_ROUND, len(scores) // 20) + 1
             grown = features[np.argsort(-eligible, axis=0)[:size]].mean(axis=0)
-        return scores
+        sums, counts = np.zeros_like(scores), np.full((len(scores), 1), 2.0)
+        for word, other in set(self._listed_together()):
+            sums[word] += scores[other]
+            counts[word] += 1
+        return _standardised(scores + _LISTED_WEIGHT * sums / counts)
+
+    def _listed_together(self) -> Iterator[tuple[int, int]]:
+        """The heads on each side of a comma, "and" or "or", in both orders."""
+        tokens, ids = [*self._tokens, ""], [*self._ids.tolist(), -1]
+        for at in range(1, len(self._tokens)):
+            if tokens[at] in (",", "and", "or") and (first := ids[at - 1]) >= 0:
+                last = at + 1
+                while last < at + 3 and tokens[last] in ("and", "or", "the", "a"):
+                    last += 1
+                if ids[last] < 0:
+                    continue
+                while ids[last + 1] >= 0 and (self._is_noun[ids[last + 1]] or not self._is_noun[ids[last]]):
+                    last += 1
+                if ids[last] != first:
+                    yield from ((first, ids[last]), (ids[last], first))
 
     def terms(self, scores: np.ndarray, examples: Mapping[str, list[int]]) -> Iterator[Term]:
         """Each use of a head word, with the modifiers that belong to it."""
@@ -167,6 +186,10 @@ class _Words:
     def _share(self, at_tokens: np.ndarray) -> np.ndarray:
         is_word = self._ids >= 0
         return (np.bincount(self._ids[is_word], at_tokens[is_word]) + 0.5) / (self._counts + 1)
+
+
+def _standardised(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean(axis=0)) / (scores.std(axis=0) + 1e-9)
 
 
 def _whitened(vectors: np.ndarray) -> np.ndarray:
