@@ -63,7 +63,10 @@ def config_keys():
             for constructor in (vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base)):
                 facts = parameters(f"config {name}", constructor)
                 yield from (fact for fact in facts if not re.search(r" at \d+$", fact))
-                if not inspect.isfunction(constructor) or not inspect.getfullargspec(constructor).varkw:
+                if (
+                    not inspect.isfunction(constructor)
+                    or not inspect.getfullargspec(inspect.unwrap(constructor)).varkw
+                ):
                     break
 
 

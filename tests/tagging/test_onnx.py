@@ -105,3 +105,17 @@ def test_a_folder_of_labels_is_a_model_that_needs_trust_for_its_python(tmp_path)
     assert [entity.text for entity in spacy.load(tmp_path / "nlp")("He was started on zorbex.").ents] == [
         "zorbex"
     ]
+
+
+def test_a_model_keeps_a_term_list_from_a_parent_folder(tmp_path, write, monkeypatch):
+    terms = write("lists/drugs.txt", "warfarin\n")
+    rule = "lambda i: ['I-Drug' if w in DRUGS else 'ABS' for w in i.words]"
+    module = "import wiser_ext\nDRUGS = open('../lists/drugs.txt').read().split()\n"
+    write("project/listed.py", f"{module}drugs = wiser_ext.tagging_rule({rule}, name='drugs')\n")
+    write("project/train.txt", "She takes warfarin now.\n")
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("WISER_DATA", "../lists")
+    wiser_ext.label({"dataset_reader": {"rules": ["listed.py"]}, "train_data_path": "train.txt"}, "labels")
+    terms.unlink()
+    tagged = wiser_ext.load_tagger("labels", trust_rules=True).tag("More warfarin.")
+    assert tagged.predicted_spans == [(1, 2, "Drug")]

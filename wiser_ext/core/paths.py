@@ -48,6 +48,11 @@ def data_root() -> Path:
     return Path(os.environ.get("WISER_DATA") or "data")
 
 
+def absolute(path: StrPath) -> Path:
+    """With no `..` in it, and with links left as they are."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def cache_root() -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("WISER_CACHE") or user_cache / "wiser")

@@ -21,13 +21,13 @@ class FileBundle(NamedTuple):
 
     @classmethod
     def of(cls, files: Iterable[str]) -> "FileBundle":
-        found = {Path(os.path.abspath(name)) for name in (*files, *user_modules())}  # noqa: PTH100
+        found = {paths.absolute(name) for name in (*files, *user_modules())}
         contents = {
             str(path): path.read_bytes()
             for path in found
             if path.is_file() and path.stat().st_size <= _LARGEST_FILE
         }
-        return cls(contents, str(Path.cwd()), str(paths.data_root().absolute()))
+        return cls(contents, str(Path.cwd()), str(paths.absolute(paths.data_root())))
 
     def unpack(self, root: Path) -> None:
         """Lays the files out below `root`, beside links to whatever this machine has in the same folders."""
@@ -69,10 +69,11 @@ def files_to_send(known: Iterable[str]) -> list[str]:
 
 def is_hidden(file: str) -> bool:
     """Such files hold passwords and tokens, as ~/.netrc does."""
+    path = paths.absolute(file)
     homes = [
-        folder for folder in (paths.data_root().absolute(), Path.cwd()) if Path(file).is_relative_to(folder)
+        folder for folder in (paths.absolute(paths.data_root()), Path.cwd()) if path.is_relative_to(folder)
     ]
-    return any(part.startswith(".") for part in Path(file).parts[len(homes[0].parts) if homes else 0 :])
+    return any(part.startswith(".") for part in path.parts[len(homes[0].parts) if homes else 0 :])
 
 
 def forget_modules(root: Path) -> None:

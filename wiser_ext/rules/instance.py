@@ -216,8 +216,9 @@ class Instance:
                 self._deferred.pop(rule)()
 
     def _finish(self, document: Document) -> Document:
-        """A copy with the votes. Tokens refer back to their instance, so without them it is freed at once."""
+        """A copy with the votes. Tokens and deferred rules refer back to it, and would delay its freeing."""
         vars(self).pop("tokens", None)
+        self._deferred.clear()
         return document.replace(tag_votes=self._tag_votes, link_votes=self._link_votes)
 
     @cached_property

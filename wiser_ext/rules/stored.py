@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from wiser_ext.config.recipe import check
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import data_root
+from wiser_ext.core.paths import absolute, data_root
 from wiser_ext.core.storage import Format
 from wiser_ext.core.user_files import is_library_file
 from wiser_ext.data.document import Document
@@ -50,9 +50,9 @@ def stored_rules(rules: Sequence[Rule], settings: RuleSettings) -> dict[str, Any
         files = [Path(name) for name in files_to_send(settings.files) if not is_library_file(name)]
         kept = [path for path in files if path.is_file() and path.stat().st_size <= _LARGEST_FILE]
         content["files"] = {
-            str(path.absolute()): base64.b64encode(path.read_bytes()).decode() for path in kept
+            str(absolute(path)): base64.b64encode(path.read_bytes()).decode() for path in kept
         }
-        content["folders"] = [str(Path.cwd()), str(data_root().absolute())]
+        content["folders"] = [str(Path.cwd()), str(absolute(data_root()))]
     return content
 
 

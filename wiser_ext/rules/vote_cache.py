@@ -41,8 +41,6 @@ class VoteCache:
 
     def _digests_of(self, rules: Iterable[str], instances: Sequence[Instance], reader: str) -> dict[str, Any]:
         def digest(name: str) -> Any:
-            if name == ALL_RULES:
-                return [[other, digest(other)] for other in sorted(known)]
             if name in known and name not in self._digests:
                 instances[0]._run_deferred([name])
                 self._digests[name] = hashlib.sha256(_serialised(name, instances)).hexdigest()
@@ -51,7 +49,10 @@ class VoteCache:
         known = {
             name for one in instances if rules for name in (*one._tag_votes, *one._link_votes, *one._deferred)
         } - {reader}
-        return {name: digest(name) for name in sorted(rules)}
+        return {
+            name: [[other, digest(other)] for other in sorted(known)] if name == ALL_RULES else digest(name)
+            for name in sorted(rules)
+        }
 
 
 def _serialised(name: str, instances: Sequence[Instance]) -> bytes:

@@ -208,18 +208,25 @@ function previousId() {
   return place < 0 ? answered.at(-1) : answered[place - 1];
 }
 
+let searched = "";
+
 async function search() {
   const query = byId("search").value;
+  if (query === searched) return; // Fast typing queues several calls.
+  searched = query;
   const found = query.trim() ? await api(`search?query=${encodeURIComponent(query)}`) : [];
   const items = found.map(({ id, text, isCorrected }) => {
     const open = () => act(async () => (endSearch(), await show(id)));
     return element("li", "", button([isCorrected ? "✓ " : "", element("bdi", "", text)], open));
   });
+  const hadFocus = byId("results").contains(document.activeElement);
   byId("results").replaceChildren(...(items.length || !query.trim() ? items : [element("li", "hint", "No sentence has that.")]));
+  // Or the next Enter would accept the sentence behind the list.
+  if (hadFocus) (byId("results").querySelector("button") ?? byId("search")).focus();
 }
 
 function endSearch() {
-  byId("search").value = "";
+  byId("search").value = searched = "";
   byId("results").replaceChildren();
   byId("sentence").focus();
 }
