@@ -25,7 +25,7 @@ class RuleVotes(TokenEmbedder):
     """A tagger that always saw the votes would only copy them, so training hides some.
 
     `dropout` is the share of sequences that show none, and `span_dropout` the share of spans that the others
-    hide. In tagging the votes count by `strength`, until corrections have shown their worth.
+    hide. In tagging the votes count by `strength`, since the hiding teaches it to trust them too little.
     """
 
     is_corrected: torch.Tensor
@@ -54,9 +54,8 @@ class RuleVotes(TokenEmbedder):
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
         features = torch.zeros(len(examples), max(map(len, examples)), self.output_dim)
-        is_corrected = bool(self.is_corrected)
         dropout, span_dropout = (
-            (_HIDDEN_AFTER_CORRECTIONS, 0) if is_corrected else (self._dropout, self._span_dropout)
+            (_HIDDEN_AFTER_CORRECTIONS, 0) if self.is_corrected else (self._dropout, self._span_dropout)
         )
         for row, example in zip(features.numpy(), examples, strict=True):
             if example.voted is not None and not (self.training and torch.rand(()) < dropout):
@@ -64,7 +63,7 @@ class RuleVotes(TokenEmbedder):
                 for start, end, _ in example.voted.predicted_spans or [] if self.training else []:
                     row[start:end] *= bool(torch.rand(()) >= span_dropout)
                 row[: len(example), 0] = 1  # Tells no vote from no rules.
-        features[:, :, 1:] *= 1 if self.training or is_corrected else self._strength
+        features[:, :, 1:] *= 1 if self.training else self._strength
         return _SCALE * features.to(self.is_corrected.device)
 
     def _fill(self, features: np.ndarray, voted: Document) -> None:
