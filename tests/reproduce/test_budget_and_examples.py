@@ -23,7 +23,7 @@ def test_each_budget_trains_on_that_many_sentences(made_up_corpora, tmp_path, mo
     (table,) = reproduce(["budget"], tmp_path / "tables", SMALL)
 
     runs = [(run["budget"], run["draw"], run.get("sentences")) for run in table.records]
-    assert sorted(run for run in runs if run[0] == 3) == [(3, 0, 3)] * 2 + [(3, 1, 3)] * 2
+    assert sorted(run for run in runs if run[0] == 3) == [(3, 0, 3)] * 2 + [(3, 1, 3)]
     assert runs.count(("All of dev", 0, 10)) == 2
     assert table.rows[0] == ["0", "Label model", "100.0"]
     assert "wiser data fetch bc5cdr" in table.markdown()

@@ -13,7 +13,9 @@ from fastapi.testclient import TestClient
 from support import SAMPLE, command
 
 from wiser_ext import load_tagger, read_documents
+from wiser_ext.core.cache import filling
 from wiser_ext.data.records import to_record
+from wiser_ext.data.tokenizers import SpacyTokenizer
 from wiser_ext.web import batching
 from wiser_ext.web.server import tagging_app
 
@@ -114,7 +116,7 @@ def test_waiting_requests_share_a_batch_a_full_queue_refuses_and_a_failure_stays
 
 
 def test_hugging_faces_client(address, monkeypatch):
-    import huggingface_hub
+    import huggingface_hub.constants
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
@@ -160,3 +162,15 @@ def test_sigterm_lets_a_request_finish_and_no_text_is_logged(trained):
     headers = TOKEN | {"Content-Type": "application/json"}
     assert httpx.post(address + "tag", content=slowly(), headers=headers, trust_env=False).status_code == 200
     assert "confidential" not in "".join(server.communicate(timeout=60)) and server.returncode == 0
+
+
+def test_in_tagging_new_words_are_not_kept_and_get_the_same_tokens():
+    texts = [" ".join(f"w{i}-{j}x (isn't) e.g." for j in range(50)) + f" w{i}." for i in range(40)]
+    tokenizer = SpacyTokenizer()
+    with filling(False):
+        tokenizer.tokenize("", " ".join(f"common{i}" for i in range(4000)))
+        kept = len(tokenizer._nlp.vocab.strings)
+        found = [tokenizer.tokenize("", text).tokens for text in texts]
+    assert len(tokenizer._nlp.vocab.strings) == kept
+    other = SpacyTokenizer()
+    assert found == [other.tokenize("", text).tokens for text in texts]

@@ -8,11 +8,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from wiser_ext.config.registry import Registrable
+from wiser_ext.core.cache import is_filling
 from wiser_ext.core.errors import ConfigError, DataError, abridge
 from wiser_ext.core.paths import folder_stamp
 from wiser_ext.core.version import VERSION
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 _one_at_a_time = threading.Lock()  # Another thread may be loading a pipeline afresh.
-_MOST_WORDS = 300_000
+_COMMON_WORDS, _MOST_WORDS = 4000, 300_000
 # spaCy strips marks off a word one at a time, and would take minutes over a long run of them.
 _LONG_WORD = re.compile(r"(?<!\S)(?=\S{500})\S*")
 
@@ -79,12 +81,16 @@ class SpacyTokenizer(Tokenizer):
         with _one_at_a_time:
             if is_overgrown(self._nlp.vocab):
                 del self._nlp
-            doc = self._nlp(_LONG_WORD.sub(_masked, text))
+            # In tagging, words past the common ones are forgotten, so that a server's memory stays level.
+            forgets = not is_filling() and self.pipeline.startswith("blank:")
+            with (
+                self._nlp.memory_zone() if forgets and len(self._nlp.vocab) > _COMMON_WORDS else nullcontext()
+            ):
+                found = [(t.text, t.idx, t.is_sent_start) for t in self._nlp(_LONG_WORD.sub(_masked, text))]
         offsets: list[tuple[int, int]] = []
         sentence_starts = []
-        for token in doc:
-            word, start = token.text, token.idx
-            if token.is_sent_start or word.count("\n") > 1:
+        for word, start, starts_sentence in found:
+            if starts_sentence or word.count("\n") > 1:
                 sentence_starts.append(len(offsets))
             if word.isalnum() and self._part.fullmatch(word):
                 offsets.append((start, start + len(word)))

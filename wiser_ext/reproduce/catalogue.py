@@ -46,7 +46,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "table1": (paper_tables.table_1, 60),
     "table3": (paper_tables.table_3, 75),
     "prior-knowledge": (_prior_knowledge, 120),
-    "budget": (_label_budget, 170),
+    "budget": (_label_budget, 140),
 }
 
 

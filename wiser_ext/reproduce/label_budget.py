@@ -34,7 +34,7 @@ from wiser_ext.training.corrections import train_on_corrections
 from wiser_ext.training.trainer import Job
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
-_BUDGETS, _DRAWS = (50, 200), 3
+_BUDGETS, _DRAWS = (50, 200), 3  # The runs with no rules take longer, and have one draw.
 WITH_RULES, ALONE = "Rules and corrections", "No rules"
 _DEV, _ALL = "All of dev", "All of train"
 # With no first stage, few sentences need more steps: so many in all, within these epochs.
@@ -67,7 +67,6 @@ def budget_cells(grid: Grid) -> dict[Key, Cell]:
         *((ALONE, budget, 0) for budget in _BUDGETS[::-1]),
         *((WITH_RULES, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),
         *((WITH_RULES, _DEV, 0), (ALONE, _ALL, 0), (ALONE, _DEV, 0)),
-        *((ALONE, budget, draw) for budget in _BUDGETS[::-1] for draw in range(1, _DRAWS)),
     ]
     cells: dict[Key, Cell] = {(task, WITH_RULES, 0, 0): cell for task, cell in firsts.items()}
     for method, budget, draw in runs:
