@@ -115,6 +115,7 @@ class LabelModel(Registrable):
             raise WiserError("The label model is not fitted. Call fit first.")
         return TagSet(self.entity_types, self.scheme)
 
+    @collection_paused()
     def label(self, documents: Sequence[Document]) -> list[Document]:
         """Copies of the documents with a posterior, its most probable spans, and their probabilities."""
         return self.label_by(Votes.from_documents(documents, self.tag_set.entity_types), documents)

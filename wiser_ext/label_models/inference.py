@@ -40,16 +40,14 @@ class Labelled(NamedTuple):
 
 def labelled(infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes) -> Labelled:
     size, is_dense = len(tag_set), len(tag_set) <= _MOST_DENSE_TAGS
-    paths, unaries, pairs, cells, confidences = [], [], [], [], []
+    paths, unaries, pairs, cells = [], [], [], []
+    confidences = np.zeros(votes.num_tokens)  # Of the span that starts at each token.
     for window, first, kept in _windows(votes, size):
         unary, pairwise, path = Inference._make(map(np.asarray, infer(window)))
         decoded = Decoded(tag_set, path, window.offsets)
-        found = zip(
-            decoded.starts.tolist(), itertools.chain(*decoded.probabilities(unary, pairwise)), strict=True
-        )
-        confidences += [
-            (first + start, confidence) for start, confidence in found if kept.start <= start < kept.stop
-        ]
+        found = np.fromiter(itertools.chain(*decoded.probabilities(unary, pairwise)), float)
+        is_kept = (kept.start <= decoded.starts) & (decoded.starts < kept.stop)
+        confidences[first + decoded.starts[is_kept]] = found[is_kept]
         paths.append(path[kept])
         unaries.append(unary[kept] if window is votes else unary[kept].astype(np.float32))
         if is_dense:
@@ -66,8 +64,7 @@ def labelled(infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes)
         posterior = SparsePosterior(
             tag_set.tags, unary, _joined(cells)[first_pair:], _joined(pairs)[first_pair:]
         )
-    by_start = dict(confidences)
-    in_order = [by_start.get(start, 0.0) for start in decoded.starts.tolist()]
+    in_order = confidences[decoded.starts].tolist()
     return Labelled(posterior, votes.offsets, decoded.spans(), decoded.by_sequence(in_order))
 
 
