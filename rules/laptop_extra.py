@@ -1,4 +1,4 @@
-"""Rules beyond the paper's, to run after `rules.laptop` (clean track)."""
+"""More parts, other senses and boundaries, to run after `rules.laptop` (clean track)."""
 
 from wiser_ext.rules import DependencyRule, DictionaryMatcher, NounChunkLinker, PatternRule, RegexRule
 

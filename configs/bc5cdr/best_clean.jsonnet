@@ -7,7 +7,6 @@
   },
   // The training text names few of the drugs that there are, so the tagger gets the lists too.
   model+: {
-    entity_bias: 0,
     text_field_embedder+: {
       token_embedders+: {
         core_terms: { type: 'gazetteer', terms: '$WISER_DATA/dictionaries/bc5cdr/dict_core.txt' },
@@ -16,5 +15,4 @@
       },
     },
   },
-  trainer+: { num_epochs: 3 },
 }

@@ -1,2 +1,2 @@
 // The supervised benchmark: the same tagger, trained on the gold.
-(import 'clean_track.jsonnet') + { dataset_reader+: { use_gold: true }, model+: { entity_bias: 0 } }
+(import 'clean_track.jsonnet') + { dataset_reader+: { use_gold: true }, trainer+: { num_epochs: 6 } }

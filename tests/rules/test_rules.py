@@ -12,8 +12,10 @@ from wiser_ext import (
     linking_rule,
     tagging_rule,
 )
+from wiser_ext.config.loading import load_config
 from wiser_ext.core.errors import RuleError
 from wiser_ext.data.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
+from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.rules.loading import load_rules
 
 OSLO = Document("d1", ["We", "flew", "to", "New", "Oslo"], spans=[Span(3, 5, "LOC")])
@@ -203,3 +205,13 @@ def test_a_bad_module(write, code, message):
 def test_a_misspelt_module_gets_a_suggestion():
     with pytest.raises(RuleError, match="Did you mean 'sample'"):
         load_rules(["rules.sampel"])
+
+
+def test_a_module_that_a_config_lists_twice_counts_once():
+    def names(modules):
+        experiment = Experiment.from_config(
+            load_config("configs/sample/bilstm_crf.jsonnet", {"dataset_reader.rules": modules})
+        )
+        return [rule.name for rule in experiment.supervision.loaded_rules]
+
+    assert names(["rules.sample"] * 2) == names(["rules.sample"]) != []

@@ -48,6 +48,8 @@ class Supervision(Configurable):
         self.candidates = candidates(self.label_model or check(LabelModel, {}), self.grid_search)
         for candidate in self.candidates:
             candidate.recipe.build()  # A constructor's own checks come before slow work too.
+        # A config may add a module that the one it imports has already.
+        self.rules = [r for i, r in enumerate(self.rules) if not (isinstance(r, str) and r in self.rules[:i])]
         self.loaded_rules = load_rules(self.rules)
         # What the rules are known to be made from.
         self.files = {

@@ -21,6 +21,15 @@ _ACTIVATIONS = {
 }
 
 
+class QuickDropout(nn.Dropout):
+    """On a CPU torch draws uniform numbers four times as fast as Bernoulli ones."""
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not (self.training and self.p and inputs.device.type == "cpu"):
+            return super().forward(inputs)
+        return inputs * torch.rand_like(inputs).ge_(self.p).div_(1 - self.p)
+
+
 class _Encoder(nn.Module):
     """`forward` takes (B, T, input_dim) vectors and a (B, T) mask."""
 
@@ -122,8 +131,9 @@ def _padded_lstm(lstm: nn.LSTM, inputs: torch.Tensor, mask: torch.Tensor) -> tor
         return torch.lstm(vectors, (state, state), weights, lstm.bias, 1, 0.0, lstm.training, False, False)[0]
 
     hidden, weights = torch.where(mask.T[..., None], inputs.transpose(0, 1), 0), iter(lstm.all_weights)
+    dropout = QuickDropout(lstm.dropout).train(lstm.training)
     for layer in range(lstm.num_layers):
-        below = nn.functional.dropout(hidden, lstm.dropout if layer else 0.0, lstm.training).contiguous()
+        below = (dropout(hidden) if layer else hidden).contiguous()
         hidden = run(below, next(weights))
         if lstm.bidirectional:
             hidden = torch.cat([hidden, turn(run(turn(below), next(weights)))], dim=-1)

@@ -18,7 +18,7 @@ from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.batched_chain import BatchedChain
 from wiser_ext.models.embedders import TextFieldEmbedder, TokenEmbedder
-from wiser_ext.models.encoders import FeedForward, Seq2SeqEncoder
+from wiser_ext.models.encoders import FeedForward, QuickDropout, Seq2SeqEncoder
 from wiser_ext.models.initializers import Initializer
 from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.regularizers import Regularizer
@@ -124,7 +124,7 @@ class Model(nn.Module, Registrable):
             nn.init.zeros_(
                 self.tag_projection_layer.weight
             )  # Or rules that seldom vote would keep a random say.
-        self.dropout = nn.Dropout(dropout or 0.0)
+        self.dropout = (nn.Dropout if self.encoder is None else QuickDropout)(dropout or 0.0)
         self.initializer, self._regularizer = initializer, regularizer
         self._entity_bias, self._uses_posterior = entity_bias, targets == "posterior"
         self._verbose_metrics = verbose_metrics

@@ -8,6 +8,7 @@ from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import WiserError, suggest
 from wiser_ext.core.progress import Duration
 from wiser_ext.reproduce import default_model_tables, paper_tables
+from wiser_ext.reproduce.claim_table import claim_table
 from wiser_ext.reproduce.concept_table import concept_table
 from wiser_ext.reproduce.contextual_table import contextual_table
 from wiser_ext.reproduce.example_table import example_table
@@ -43,6 +44,8 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "contextual": (contextual_table, 15),
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 40),
+    "claim": (claim_table, 40),
+    "summary": (paper_tables.summary_table, 80),
     "table1": (paper_tables.table_1, 60),
     "table3": (paper_tables.table_3, 75),
     "prior-knowledge": (_prior_knowledge, 120),

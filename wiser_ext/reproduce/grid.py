@@ -17,10 +17,13 @@ from wiser_ext.labelling.experiment import SPLIT_NAMES, Experiment
 from wiser_ext.labelling.job import label
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.published import SRL, SUPERVISED
-from wiser_ext.reproduce.tasks import Profile
+from wiser_ext.reproduce.tasks import Profile, StandIns
 from wiser_ext.rules import Rule
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.loading import module_text
+from wiser_ext.rules.stock.umls import umls_files
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.terms.ontologies import has_vocabularies
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +42,9 @@ class Grid:
         self._grid_search = grid_search
         self._experiments: dict[tuple[str, str], Experiment] = {}
 
+    def with_profile(self, profile: Profile) -> "Grid":
+        return Grid(self.folder, profile, self.overrides, self._grid_search)
+
     def runnable(self, tasks: Iterable[str]) -> tuple[list[str], list[str]]:
         """The tasks whose corpora are there, and a note for each other one and each rule that is left out."""
         found, notes = [], []
@@ -51,7 +57,8 @@ class Grid:
                 continue
             found.append(task)
             if left_out := [name_of(rule) for rule in self.rules(task) if rule.left_out_because]:
-                notes.append(f"{task} ran without {', '.join(left_out)}, for want of a licensed resource.")
+                note = f"{task} ran without {', '.join(left_out)}, for want of a licensed resource."
+                notes.append(note + "".join(f" {one.description} stood in." for one in self._stand_ins(task)))
         if not found:
             raise WiserError("No corpus of this table is under $WISER_DATA. See `wiser data fetch`.")
         return found, notes
@@ -100,7 +107,13 @@ class Grid:
         config, reader = load_config(configs.config), load_config(configs.tracks[track])["dataset_reader"]
         for key in ("rules", "exclude_rules"):
             config["dataset_reader"][key] = reader.get(key, [])
+        config["dataset_reader"]["rules"] += [one.module for one in self._stand_ins(task)]
         return load_config(config, self.overrides)
+
+    def _stand_ins(self, task: str) -> list[StandIns]:
+        """The rules that take UMLS's place, if that is absent and the open vocabularies are not."""
+        stand_ins = self.profile.tasks[task].stand_ins
+        return [stand_ins] if stand_ins and not umls_files() and has_vocabularies("diseases", "drugs") else []
 
     def _votes(self, task: str, track: str) -> Cell:
         config = {
@@ -155,9 +168,9 @@ class Grid:
             from wiser_ext.pipeline.training import train
 
             run = config | _paths(data)
-            return train(
-                _on_dev_gold(run) if (task, method) == (SRL, SUPERVISED) else run, folder, recover=True
-            )
+            run = _on_dev_gold(run) if (task, method) == (SRL, SUPERVISED) else run
+            metrics = train(run, folder, recover=True)
+            return metrics | {"counts": _span_counts(folder, run["test_data_path"])}
 
         return Cell(self.folder, f"{task}_{method}_seed{seed}", [_output_digest(data), config], compute)
 
@@ -176,6 +189,18 @@ def _output_digest(cell: Cell) -> str:
 def _paths(cell: Cell) -> dict[str, str]:
     folder = cell.folder.resolve()
     return {f"{name}_data_path": str(folder / f"{split}.parquet") for split, name in SPLIT_NAMES.items()}
+
+
+def _span_counts(run: Path, path: str) -> list[list[int]]:
+    """The right, predicted and gold spans of each document."""
+    from wiser_ext.tagging.opening import load_tagger
+
+    documents, counts = read_documents(path), []
+    for document, tagged in zip(documents, load_tagger(run).predict(documents), strict=True):
+        scorer = SpanScorer()
+        scorer.add(tagged.predicted_spans or [], document.spans or [], document.unaligned_spans)
+        counts.append([scorer.right.total(), scorer.predicted.total(), scorer.gold.total()])
+    return counts
 
 
 def _on_dev_gold(config: Config) -> Config:

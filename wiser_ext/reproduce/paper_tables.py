@@ -9,7 +9,7 @@ from wiser_ext.reproduce import published
 from wiser_ext.reproduce.grid import Grid, Metrics
 from wiser_ext.reproduce.published import LABEL_MODELS, NER_TASKS, SRL, SUPERVISED
 from wiser_ext.reproduce.table import NO_VALUE, Table, spread
-from wiser_ext.reproduce.tasks import CLEAN, PAPER
+from wiser_ext.reproduce.tasks import CLEAN, PAPER, Profile
 from wiser_ext.rules import LinkingRule, Rule, UmlsMatcher
 from wiser_ext.rules.base import name_of
 from wiser_ext.terms.term_lists import read_terms
@@ -22,17 +22,51 @@ METHOD_NAMES = {
     "hmm": "HMM",
     "linked_hmm": "Linked HMM",
 }
+_LINKED = "linked_hmm"
 _SCORES = ("precision", "recall", "f1-measure")
+
+
+def summary_table(grid: Grid) -> Table:
+    tasks, notes = grid.runnable(NER_TASKS)
+    labels = grid.label_models((task, PAPER, _LINKED) for task in tasks)
+    taggers = grid.with_profile(grid.profile.with_full_network()).taggers(tasks, [SUPERVISED, _LINKED])
+    entries = {
+        "The linked HMM (Table 4)": {
+            task: ([labels[task, PAPER, _LINKED]], published.LABEL_MODEL_F1[_LINKED][task]) for task in tasks
+        },
+        **{
+            name: {task: (taggers[task, method], published.TAGGERS[method][task][2]) for task in tasks}
+            for name, method in (("Its tagger (Table 3)", _LINKED), ("Supervised (Table 1)", SUPERVISED))
+        },
+    }
+    rows = [
+        [
+            name,
+            *(f"{spread([_score(run) for run in runs])} ({paper:.1f})" for runs, paper in by_task.values()),
+        ]
+        for name, by_task in entries.items()
+    ]
+    records = [
+        {"task": task, "row": name, "paper_f1": paper, **_record(run)}
+        for name, by_task in entries.items()
+        for task, (runs, paper) in by_task.items()
+        for run in runs
+    ]
+    title = "Test F1 on the paper track, with the paper's in brackets"
+    return Table(title, ["", *tasks], rows, records, notes=notes)
 
 
 def table_1(grid: Grid) -> Table:
     title = "Table 1. Taggers beside other systems: test scores, paper track"
-    return _tagger_table(grid, title, NER_TASKS, [SUPERVISED, "naive_bayes", "linked_hmm"], quotes=True)
+    small, full = grid.profile.on_track(PAPER), grid.profile.with_full_network()
+    runs = [(full, SUPERVISED), (small, "naive_bayes"), (full, _LINKED)]
+    return _tagger_table(grid, title, NER_TASKS, runs, quotes=True)
 
 
 def table_2(grid: Grid) -> Table:
-    tasks, notes = grid.runnable(NER_TASKS)
-    counts = {task: Counter(map(_kind, grid.rules(task))) for task in tasks}
+    as_written = grid.with_profile(grid.profile.without_stand_ins())
+    tasks, notes = as_written.runnable(NER_TASKS)
+    counts = {task: Counter(map(_kind, as_written.rules(task))) for task in tasks}
     rows = [
         [*kind, *(f"{counts[task][kind]} ({paper[task]})" for task in tasks)]
         for kind, paper in published.RULE_COUNTS.items()
@@ -48,7 +82,8 @@ def table_2(grid: Grid) -> Table:
 
 def table_3(grid: Grid) -> Table:
     title = "Table 3. Taggers trained on each label model: test scores, paper track"
-    return _tagger_table(grid, title, NER_TASKS, list(LABEL_MODELS))
+    runs = [(grid.profile.on_track(PAPER), method) for method in LABEL_MODELS]
+    return _tagger_table(grid, title, NER_TASKS, [*runs, (grid.profile.with_full_network(), _LINKED)])
 
 
 def table_4(grid: Grid) -> Table:
@@ -82,7 +117,9 @@ def table_4(grid: Grid) -> Table:
 
 def table_5(grid: Grid) -> Table:
     title = "Table 5. Semantic role labelling: test scores, clean track. Supervised is on dev gold"
-    return _tagger_table(grid, title, [SRL], [SUPERVISED, *LABEL_MODELS])
+    return _tagger_table(
+        grid, title, [SRL], [(grid.profile, method) for method in (SUPERVISED, *LABEL_MODELS)]
+    )
 
 
 def leak_table(grid: Grid) -> Table:
@@ -108,16 +145,21 @@ def leak_table(grid: Grid) -> Table:
 
 
 def _tagger_table(
-    grid: Grid, title: str, all_tasks: Sequence[str], methods: list[str], quotes: bool = False
+    grid: Grid, title: str, all_tasks: Sequence[str], methods: list[tuple[Profile, str]], quotes: bool = False
 ) -> Table:
     tasks, notes = grid.runnable(all_tasks)
-    results = grid.taggers(tasks, methods)
+    results = {}
+    for profile, method in methods:
+        for (task, _), runs in grid.with_profile(profile).taggers(tasks, [method]).items():
+            is_small = profile.tasks[task].full_network not in (None, profile.tasks[task].config)
+            results[task, METHOD_NAMES[method] + (", small" if is_small else "")] = (
+                runs,
+                published.TAGGERS[method],
+            )
     rows, records = [], []
     panels: dict[str, dict[str, dict[str, list[float]]]] = {task: {} for task in tasks}
     for task in tasks:
-        entries = [
-            (METHOD_NAMES[method], results[task, method], published.TAGGERS[method]) for method in methods
-        ]
+        entries = [(name, *result) for (own, name), result in results.items() if own == task]
         entries += [(f"{name} (quoted)", [], paper) for name, paper in published.QUOTED.items() if quotes]
         for name, runs, paper in entries:
             if task not in paper:

@@ -89,6 +89,10 @@ def open_vocabulary(name: Literal["phenotypes", "diseases", "drugs"]) -> list[st
     return [Name.of(*term) for term in terms]
 
 
+def has_vocabularies(*names: str) -> bool:
+    return all(importlib.util.find_spec(_PACKAGE_FILES[name][0]) for name in names)
+
+
 def _vocabulary(name: str, path: Path) -> list[str]:
     if name == "phenotypes":
         return read_ontology(path, [_PHENOTYPIC_ABNORMALITY])

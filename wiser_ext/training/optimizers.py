@@ -14,7 +14,7 @@ from wiser_ext.models.regularizers import name_pattern
 
 logger = logging.getLogger(__name__)
 
-_LARGE_MODEL = 10_000_000
+_LARGE_MODEL = 1_000_000
 
 
 @dataclass(kw_only=True)

@@ -13,7 +13,7 @@ from wiser_ext.rules.stock.dictionaries import DictionaryMatcher
 from wiser_ext.terms.concepts import Name
 from wiser_ext.terms.term_lists import Term
 
-_NAMES, _TYPES = "MRCONSO.RRF", "MRSTY.RRF"
+_FOLDER, _NAMES, _TYPES = "$WISER_DATA/umls", "MRCONSO.RRF", "MRSTY.RRF"
 
 
 @Rule.register("umls")
@@ -38,14 +38,14 @@ class UmlsMatcher(DictionaryMatcher):
         self,
         name: str,
         semantic_types: dict[str, str],
-        folder: str = "$WISER_DATA/umls",
+        folder: str = _FOLDER,
         language: str = "ENG",
         min_length: int = 4,
         helper: bool = False,
     ) -> None:
-        names, types = (_find(expand_path(folder), file) for file in (_NAMES, _TYPES))
         terms: list[Term] = []
-        if names and types:
+        if files := umls_files(folder):
+            names, types = files
             found = _terms(names, _labels_by_concept(types, semantic_types), language)
             terms = [term for term in found if len(term.text) >= min_length]
         else:
@@ -54,6 +54,11 @@ class UmlsMatcher(DictionaryMatcher):
 
     def _data(self) -> dict[str, Any]:
         return {}  # UMLS's licence forbids passing its names on, so they are read from its files again.
+
+
+def umls_files(folder: str = _FOLDER) -> tuple[Path, Path] | None:
+    names, types = (_find(expand_path(folder), file) for file in (_NAMES, _TYPES))
+    return (names, types) if names and types else None
 
 
 def _find(folder: Path, name: str) -> Path | None:
