@@ -43,7 +43,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "table5": (paper_tables.table_5, 15),
     "contextual": (contextual_table, 15),
     "best": (default_model_tables.best_table, 30),
-    "examples": (example_table, 40),
+    "examples": (example_table, 20),
     "claim": (claim_table, 40),
     "summary": (paper_tables.summary_table, 80),
     "table1": (paper_tables.table_1, 60),
