@@ -45,10 +45,10 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
     "claim": (claim_table, 40),
-    "summary": (paper_tables.summary_table, 80),
-    "table1": (paper_tables.table_1, 60),
+    "prior-knowledge": (_prior_knowledge, 60),
     "table3": (paper_tables.table_3, 75),
-    "prior-knowledge": (_prior_knowledge, 120),
+    "summary": (paper_tables.summary_table, 80),
+    "table1": (paper_tables.table_1, 85),
     "budget": (_label_budget, 140),
 }
 
