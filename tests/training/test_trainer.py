@@ -125,7 +125,7 @@ def test_pseudo_labelling_from_a_few_gold_sentences(tmp_path, model_type):
         train_data_path=str(SAMPLE / "dev.jsonl"),
         validation_data_path=None,
         model__type=model_type,
-        trainer__num_epochs=12,
+        trainer__num_epochs=24,
         trainer__rounds=1,
         trainer__threshold=0.8,
         trainer__unlabelled_data_path=str(SAMPLE / "train.txt"),
