@@ -55,13 +55,22 @@ class Voter:
     def vote_and_pack(self, task: _Task) -> bytes:
         return self.vote(task).packed()
 
-    def fit(self, shards: Callable[[], Iterable[list[Draft]]]) -> None:
-        def corpus() -> Iterator[list[Document]]:
-            for number, drafts in enumerate(shards()):
-                with filling(number < CACHED_SHARDS):
-                    yield self.experiment.finish("train", number, drafts)
+    def fit(self, shards: Callable[[], Iterable[list[Draft]]], local_workers: int) -> None:
+        """Rules learn in this process. Tokenising their text takes longer, so the workers do that."""
+        make_experiment = functools.partial(Experiment.from_config, self.experiment.data_config())
+        with open_pool(Workers(local_workers), self.experiment, make_experiment) as pool:
 
-        self.applier.fit(corpus)
+            def corpus() -> Iterator[list[Document]]:
+                tasks = (_Task("train", *pair) for pair in enumerate(shards()))
+                for number, documents in enumerate(pool.map(_tokenised, tasks)):
+                    with filling(number < CACHED_SHARDS):
+                        yield documents
+
+            self.applier.fit(corpus)
+
+
+def _tokenised(experiment: Experiment, task: _Task) -> list[Document]:
+    return experiment.finish(*task)
 
 
 @contextmanager
@@ -98,7 +107,7 @@ def voting(
         experiment.check_is_rereadable("train")
         read_again = functools.partial(experiment.reader.shards, paths["train"])
         corpus = list(map(digest_of, read_again()))
-        voter.fit(read_again)
+        voter.fit(read_again, workers.count)
 
     unknown = [
         name
