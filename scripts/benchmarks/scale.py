@@ -98,11 +98,6 @@ def main(arguments: list[str]) -> None:
             small, large = (_measure(own[title], Path(name)) for own in commands)
             cells = [f"{a:,.0f} | {b:,.0f} | **{b / a:.1f}**" for a, b in zip(small, large, strict=True)]
             print(f"| `{title}` | {' | '.join(cells)} |", flush=True)
-        for path in (
-            folders[1] / "corpus.jsonl",
-            folders[1] / "labels/train.parquet",
-            folders[1] / "labels/.wiser.shards",
-        ):
-            size = sum(file.stat().st_size for file in ([path] if path.is_file() else path.glob("*")))
-            print(f"\n{path.name}: {size / sizes[1]:.1f} bytes a token", end="")
+        for path in (folders[1] / "corpus.jsonl", folders[1] / "labels/train.parquet"):
+            print(f"\n{path.name}: {path.stat().st_size / sizes[1]:.1f} bytes a token", end="")
         print()
