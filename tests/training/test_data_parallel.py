@@ -9,20 +9,9 @@ import wiser_ext
 from wiser_ext.core.storage import read_json
 
 
-def torchrun(*arguments, **options):
+def torchrun(*arguments, program=("-m", "wiser_ext", "train")):
     launcher = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    return run(
-        "torchrun",
-        *launcher,
-        "--nproc-per-node",
-        2,
-        "-m",
-        "wiser_ext",
-        "train",
-        *arguments,
-        timeout=300,
-        **options,
-    )
+    return run("torchrun", *launcher, "--nproc-per-node", 2, *program, *arguments, timeout=300)
 
 
 def test_two_processes_learn_what_one_learns_from_both_batches(tmp_path, write):
@@ -49,3 +38,25 @@ def test_rounds_with_dropout_recover_as_an_unbroken_run(tmp_path, write):
         (tmp_path / "run" / name).unlink()
     assert "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover").stderr
     assert_same_weights(tmp_path / "unbroken.tar.gz", tmp_path / "run")
+
+
+def test_training_frees_its_process_group(tmp_path, write):
+    """The threads of a group that lives on now and then abort the process as it exits."""
+    script = """
+import sys, weakref
+import torch.distributed as distributed
+import wiser_ext
+
+groups, destroy = [], distributed.destroy_process_group
+
+def watched_destroy():
+    groups.append(weakref.ref(distributed.group.WORLD))
+    destroy()
+
+distributed.destroy_process_group = watched_destroy
+wiser_ext.train(*sys.argv[1:])
+assert [group() for group in groups] == [None], "The group is still alive."
+"""
+    config = small_config(dataset_reader__max_instances=32, trainer__num_epochs=1)
+    torchrun(write("config.json", json.dumps(config)), tmp_path / "run", program=[write("train.py", script)])
+    assert (tmp_path / "run/model.tar.gz").exists()

@@ -1,6 +1,7 @@
 """The processes that `torchrun` or `accelerate launch` starts, each with a copy of the model."""
 
 import datetime
+import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -39,6 +40,9 @@ class ProcessGroup:
             return
         if device.type == "cuda":
             torch.cuda.set_device(device)
+        # An optimiser would import it later, and its default arguments would then hold the group for good.
+        # The threads of a group that outlives `destroy_process_group` can abort the process as it exits.
+        importlib.import_module("torch.distributed.nn")
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
         )
