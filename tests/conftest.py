@@ -15,6 +15,7 @@ def isolated(tmp_path_factory):
     """No test touches the user's cache or the network, and small networks run best on one thread."""
     os.environ.update(
         WISER_CACHE=str(tmp_path_factory.mktemp("cache")),
+        WISER_ANSWERS=str(tmp_path_factory.mktemp("answers")),
         HF_HUB_OFFLINE="1",
         OMP_NUM_THREADS="1",
         WISER_PRECISION="fp32",

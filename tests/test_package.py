@@ -9,7 +9,7 @@ from support import ROOT, run
 
 import wiser_ext
 
-LAYERS = """core config sequences data terms encoders parallel rules label_models models tagging training
+LAYERS = """core config sequences data terms encoders parallel rules runs label_models models tagging training
     analysis labelling pipeline reproduce integrations web commands""".split()
 
 

@@ -1,4 +1,5 @@
 from .core.errors import WiserError as WiserError
+from .data.conversion import convert as convert
 from .data.document import Document as Document
 from .data.indexers import TokenIndexer as TokenIndexer
 from .data.readers import DatasetReader as DatasetReader, read_documents as read_documents

@@ -13,7 +13,7 @@ from wiser_ext import Model, export, load_tagger, read_documents
 from wiser_ext.config.recipe import check
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
 from wiser_ext.encoders.precision import uses_bf16
-from wiser_ext.tagging.archive import write_archive
+from wiser_ext.tagging.packing import Packing
 
 _MODEL, _SENTENCES = "dslim/bert-base-NER", 256
 
@@ -38,7 +38,7 @@ def _archive() -> Path:
     model.tag_projection_layer.load_state_dict(
         {k: v[order] for k, v in published.classifier.state_dict().items()}
     )
-    write_archive(path, model, {"dataset_reader": {"tokenizer": "whitespace"}, "model": section})
+    Packing(model, {"dataset_reader": {"tokenizer": "whitespace"}, "model": section}, None).write(path)
     return path
 
 

@@ -128,7 +128,9 @@ def test_prose_with_a_tag_like_word_is_text(write):
     assert [document.spans for document in documents] == [None] * 3
 
 
-@pytest.mark.parametrize("content", [PUBTATOR, CONLL, JSONL, SEMEVAL, "Café one.\nTwo.\n"])
+@pytest.mark.parametrize(
+    "content", [PUBTATOR, CONLL, JSONL, SEMEVAL, "The café opens at nine.\nIt has two rooms.\n"]
+)
 @pytest.mark.parametrize(
     "save",
     [
@@ -165,7 +167,6 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
         ("a O\nb O\nc\nd O", "line 3: .* has 1 columns"),
         ("a O\nb B-X\nc X\nd I-X", "line 3: 'X' is not a tag"),
         ("a B-X B-Y\nb O O", "tag_column=1"),
-        ("some text".encode("utf-16-be"), "UTF-16 without a byte-order mark"),
         ('<!DOCTYPE a [<!ENTITY x "y">]><sentences/>', "XML entities"),
         (b"\x89PNG\x00\x00\x01\x02" * 9, "not a text file"),
         (gzip.compress(b"some text", mtime=0)[:-5], "cut-off gzip"),

@@ -163,8 +163,8 @@ def test_a_veto_overrules_a_vote_and_background_votes_do_not():
 
 def test_a_linking_rule_that_marks_entities_also_finds_them():
     documents = [document({"terms": []}, [5]), *[document({"terms": [(1, 3, "A")]}, [2])] * 3]
-    assert spans_of(documents) == [(4, 6, "A")]
-    assert spans_of(documents, promote_links=False) == []
+    assert spans_of(documents, promote_links=True) == [(4, 6, "A")]
+    assert spans_of(documents) == []
 
 
 def test_a_rule_that_first_votes_after_fitting_is_believed():

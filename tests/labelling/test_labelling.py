@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from support import SAMPLE, corpus, read_jsonl, small_config
+from support import SAMPLE, corpus, files_in, read_jsonl, small_config
 
 import wiser_ext
 from wiser_ext.core.errors import WiserError
@@ -40,12 +40,12 @@ def test_a_new_labelling_replaces_the_old_and_a_failed_one_does_not(tmp_path, wr
     folder = tmp_path / "run"
     wiser_ext.label(small_config(), folder)
     wiser_ext.label(config_for(SAMPLE / "train.txt"), folder)
-    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    before = files_in(folder)
     assert "dev.parquet" not in before
     broken = write("broken.py", "from wiser_ext import tagging_rule\nrule = tagging_rule(lambda _: 1 / 0)")
     with pytest.raises(WiserError, match="ZeroDivisionError"):
         wiser_ext.label(config_for(SAMPLE / "train.txt", rules=[broken]), folder)
-    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert files_in(folder) == before
 
 
 def test_files_that_no_run_made_are_not_overwritten(tmp_path, write):

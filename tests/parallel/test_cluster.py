@@ -10,7 +10,7 @@ import pytest
 from support import SAMPLE, assert_same_labels, command, run, small_config
 
 import wiser_ext
-from wiser_ext.parallel.shipping import is_hidden
+from wiser_ext.labelling.experiment import Experiment
 
 distributed = pytest.importorskip("distributed")
 
@@ -149,8 +149,14 @@ def test_a_wrong_address_is_named(tmp_path):
         wiser_ext.label(small_config(), tmp_path / "run", scheduler="nothing://")
 
 
-def test_hidden_files_stay_at_home(tmp_path, monkeypatch):
+def test_hidden_and_unread_files_stay_at_home(tmp_path, monkeypatch):
     (project := tmp_path / ".work").mkdir()
     monkeypatch.chdir(project)
-    names = [project / "terms.txt", project / ".env", tmp_path / ".cache/token", tmp_path / "terms.txt"]
-    assert [is_hidden(str(name)) for name in names] == [False, True, True, False]
+    for name in ("terms.txt", ".env", "db.json"):
+        (project / name).write_text("aspirin")
+    (project / "rules.py").write_text(
+        "import wiser_ext\nopen('.env').close()\nunused = lambda: open('db.json')\n"
+        "rule = wiser_ext.DictionaryMatcher('terms', open('terms.txt').read().split())"
+    )
+    supervision = Experiment.from_config(small_config(dataset_reader__rules=["rules.py"])).supervision
+    assert supervision.files_for_voting() == [str(project / name) for name in ("rules.py", "terms.txt")]

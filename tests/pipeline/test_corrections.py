@@ -19,7 +19,7 @@ MODULE = """
 from pathlib import Path
 from wiser_ext import ConsistencyRule, DictionaryMatcher, TaggingRule
 
-Path(__file__).with_name("ran").touch()
+print("The module runs.")
 first = DictionaryMatcher("first", "first.txt", i_label="X")
 
 class Second(TaggingRule):
@@ -103,18 +103,19 @@ def test_the_oracle_writes_its_budget_half_at_random_and_never_twice(project):
 
 
 def test_the_archive_holds_its_rules_and_runs_no_module_unless_trusted(
-    first_run, tmp_path, monkeypatch, caplog
+    first_run, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copy(first_run / "run/model.tar.gz", "model.tar.gz")
-    (first_run / "ran").unlink(missing_ok=True)
     sentence = Document("1", [WORDS[0], NAMES[0], WORDS[1], WORDS[2], NAMES[100]])
 
     def voters(tagger):
         return [rule for rule, spans in tagger.labeller.label([sentence])[0].tag_votes.items() if spans]
 
-    assert voters(wiser_ext.load_tagger("model.tar.gz")) == ["first", "again"]
-    assert "(Second)" in caplog.text and "--trust-rules" in caplog.text and not (first_run / "ran").exists()
+    with pytest.raises(WiserError, match=r"\(Second\).*--trust-rules"):
+        wiser_ext.load_tagger("model.tar.gz")
+    wiser_ext.load_tagger("model.tar.gz", without_rules=True)
+    assert not capsys.readouterr().out
     trusted = wiser_ext.load_tagger("model.tar.gz", trust_rules=True)
     assert voters(trusted) == ["first", "Second", "again"]
     assert trusted.predict([sentence])[0].predicted_spans == [(1, 2, "X"), (4, 5, "X")]
@@ -175,13 +176,19 @@ def test_training_starts_from_trained_weights(project, tiny_bert, way):
     wiser_ext.train(given, "next")
     torch.testing.assert_close(weights_in(Path("next/model.tar.gz")), weights_in(Path("run/model.tar.gz")))
     shutil.rmtree("run")
-    assert wiser_ext.load_tagger("next").tag(f"{WORDS[0]} {NAMES[0]}").predicted_spans == [(1, 2, "X")]
+    assert wiser_ext.load_tagger("next", trust_rules=True).tag(f"{WORDS[0]} {NAMES[0]}").predicted_spans == [
+        (1, 2, "X")
+    ]
 
 
 def test_the_lowest_layers_stay_frozen(first_run, tiny_bert):
     from transformers import AutoModel
 
-    tuned = wiser_ext.load_tagger(first_run / "run").model.embedders[1].transformer_model.state_dict()
+    tuned = (
+        wiser_ext.load_tagger(first_run / "run", trust_rules=True)
+        .model.embedders[1]
+        .transformer_model.state_dict()
+    )
     changed = [
         n
         for n, w in AutoModel.from_pretrained(tiny_bert).state_dict().items()
@@ -199,7 +206,7 @@ def test_the_config_of_init_trains_under_allennlp_with_corrections_and_goes_on_f
     Path("task/rules.py").write_text(
         'from wiser_ext import *\nfirst = DictionaryMatcher("first", "first.txt", i_label="X")'
     )
-    wiser_ext.simulate_review("run", "gold.jsonl", 4)
+    wiser_ext.simulate_review("task", "gold.jsonl", 4)
     train = ["allennlp", "train", "task/config.jsonnet", "--include-package", "wiser_ext", "-s"]
     run_quickly(*train, "theirs")
     assert read_json(Path("theirs/labels/metrics.json"))["corrections"] == 4

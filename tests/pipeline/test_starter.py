@@ -51,7 +51,7 @@ def test_examples_that_the_text_lacks_are_kept_with_a_warning(folder, write, cap
 def test_a_described_voter_is_written_as_text(folder):
     description = 'A "name", {with} \\ signs'
     init("--llm", "small", "--base-url", "http://127.0.0.1:9/v1", "--describe", f"X={description}")
-    names = {}
+    names = {"__file__": "task/rules.py"}
     exec((folder / "task/rules.py").read_text(), names)
     assert names["DESCRIPTIONS"] == {"X": description} and isinstance(names["llm"], wiser_ext.LLMVoter)
 
@@ -59,7 +59,7 @@ def test_a_described_voter_is_written_as_text(folder):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "Name each type"),
+        ("--types O", "Name each type"),
         ("--example aspirin", "Start with the type"),
         ("--types X,Y --example X=a", "--example 'Y="),
         ("--example X=a --example x=b", "differ only in case"),

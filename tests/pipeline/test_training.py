@@ -117,7 +117,7 @@ def test_a_config_mistake_stops_the_run_before_anything_is_written(tmp_path, ove
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({}, "Pass --recover to go on, or --force"),
+        ({"overrides": {"train_data_path": "data/sample/dev.jsonl"}}, "another experiment"),
         ({"recover": True, "force": True}, "Pass one of them"),
         ({"recover": True}, "differs at: trainer.num_epochs"),
     ],

@@ -7,7 +7,7 @@ import resource
 import time
 
 import pytest
-from support import SAMPLE, assert_same_labels, assert_same_weights, run, small_config
+from support import SAMPLE, assert_same_labels, assert_same_weights, files_in, run, small_config
 
 import wiser_ext
 from wiser_ext.core.storage import DISK_IS_FULL, locked, read_json
@@ -131,7 +131,7 @@ def test_kills_a_full_disk_and_a_second_job_change_nothing(job, unbroken, tmp_pa
 def test_a_full_disk_is_one_message_and_leaves_earlier_labels_as_they_were(tmp_path):
     config = small_config()
     wiser_ext.label(config, tmp_path / "run")
-    before = {path.name: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+    before = files_in(tmp_path / "run")
     result = run(
         "wiser",
         *("label", tmp_path / "run/config.json", "-s", tmp_path / "run", "--label-model", "majority_vote"),
@@ -139,7 +139,7 @@ def test_a_full_disk_is_one_message_and_leaves_earlier_labels_as_they_were(tmp_p
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)),
     )
     assert "Error: The disk is full" in result.stderr and "Traceback" not in result.stderr
-    assert {path.name: path.read_bytes() for path in (tmp_path / "run").iterdir()} == before
+    assert files_in(tmp_path / "run") == before
 
 
 def test_a_second_run_in_one_folder_is_refused(tmp_path):

@@ -70,13 +70,13 @@ def test_labels_never_replace_a_users_file_of_the_same_name(tmp_path, write):
     assert own.read_text() == "mine"
 
 
-def test_recover_refuses_edited_rules(tmp_path, write):
+def test_recover_sees_edited_rules(tmp_path, write):
     code = "import wiser_ext\nrule = wiser_ext.DictionaryMatcher('drugs', ['warfarin'], i_label='Drug')"
     config = small_config(dataset_reader__rules=[write("toy.py", code)])
     wiser_ext.train(config, tmp_path / "run", dry_run=True)
     write("toy.py", code.replace("warfarin", "aspirin"))
-    with pytest.raises(WiserError, match=r"have changed since: toy\.py"):
-        wiser_ext.train(config, tmp_path / "run", recover=True)
+    wiser_ext.train(config, tmp_path / "run", recover=True, dry_run=True)
+    assert "because of a change in the labels" in (tmp_path / "run/out.log").read_text()
 
 
 @pytest.mark.parametrize("action", ["sys.exit()", "sys.exit(0)", "print(flush=True) or time.sleep(60)"])

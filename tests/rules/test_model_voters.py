@@ -1,13 +1,16 @@
 import json
 import logging
+import signal
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import small_config
+from support import command, small_config
 
 import wiser_ext
 from wiser_ext import Document, GlinerVoter, LLMVoter, Span, WiserError, apply_rules, write_documents
+from wiser_ext.core.cache import Cache, shrink_to
 
 KEY = "sk-very-secret"
 
@@ -18,7 +21,7 @@ def mentions(*texts, label="city"):
 
 @pytest.fixture
 def endpoint(tmp_path, monkeypatch, caplog):
-    """A stand-in whose `reply` gives a status, or an answer, or an answer and the reason why it ended."""
+    """A stand-in whose `reply` gives a status, an answer, `(answer, why it ended)` or `[status, body]`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -28,6 +31,8 @@ def endpoint(tmp_path, monkeypatch, caplog):
             status, content = 200, {"usage": {"prompt_tokens": 10, "completion_tokens": 2}}
             if isinstance(reply, int):
                 status, content = reply, {"error": {"message": f"No, {self.headers['Authorization']}."}}
+            elif isinstance(reply, list):
+                status, content = reply
             else:
                 answer, reason = (reply, "stop") if isinstance(reply, str) else reply
                 content["choices"] = [
@@ -35,15 +40,16 @@ def endpoint(tmp_path, monkeypatch, caplog):
                 ]
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
+            self.send_header("Retry-After", "0")
             self.end_headers()
-            self.wfile.write(json.dumps(content).encode())
+            self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
 
         def log_message(self, *_):
             pass
 
     for name, value in (
         ("WISER_CACHE", str(tmp_path / "cache")),
+        ("WISER_ANSWERS", str(tmp_path / "answers")),
         ("OPENAI_API_KEY", KEY),
         ("NO_PROXY", "127.0.0.1"),
     ):
@@ -70,10 +76,9 @@ def voted(endpoint, texts, **settings):
         (
             f"<think>{mentions('Oslo')}</think>Here:\n```json\n{mentions('Rome')}\n```",
             ["Rome"],
-            "0 answers are",
+            "0 of 1 passages",
         ),
-        ((mentions("Oslo"), "length"), [], "1 answers are"),
-        ('{"mentions": ["Oslo"]}', [], "1 answers are"),
+        (([{"type": "thinking"}, {"type": "text", "text": mentions("Rome")}], "stop"), ["Rome"], "0 of 1"),
     ],
 )
 def test_answers_are_grounded_in_the_text_and_counted(endpoint, caplog, reply, spans, logged):
@@ -95,6 +100,109 @@ def test_it_outlasts_rate_limits_and_sends_no_finished_request_again(endpoint):
     endpoint.requests.clear()
     endpoint.reply = lambda _: mentions("Oslo")
     assert voted(endpoint, texts) == voted(endpoint, texts) == [["Oslo"]] * 6 and len(endpoint.requests) == 3
+
+
+def asked(request):
+    return request["messages"][-1]["content"]
+
+
+FAILURES = {
+    "length": (mentions("Oslo"), "length"),
+    "error": (mentions(), "error"),
+    "prose": "I found none.",
+    "filter": [400, {"error": {"code": "content_filter", "message": "Filtered."}}],
+    "null": [200, {"choices": [{"message": None, "finish_reason": "stop"}]}],
+    "cut body": [200, b'{"choices": [{"mess'],
+    "server": 500,
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_failure_is_named_never_kept_and_asked_for_again(endpoint, caplog, failure):
+    texts = [f"Oslo {number}" for number in range(5)]
+    endpoint.reply = lambda request: FAILURES[failure] if asked(request) == "Oslo 2" else mentions("Oslo")
+    assert voted(endpoint, texts) == [["Oslo"], ["Oslo"], [], ["Oslo"], ["Oslo"]]
+    assert "no answer for a passage of document '3'" in caplog.text
+    endpoint.requests.clear()
+    endpoint.reply = lambda _: mentions("Oslo")
+    assert voted(endpoint, texts) == [["Oslo"]] * 5 and list(map(asked, endpoint.requests)) == ["Oslo 2"]
+
+
+def test_a_cut_answer_gets_more_room_and_many_failures_stop_the_run(endpoint):
+    endpoint.reply = lambda request: (mentions("Oslo"), "stop" if request["max_tokens"] > 2000 else "length")
+    assert voted(endpoint, ["Oslo"]) == [["Oslo"]]
+    endpoint.reply = lambda request: FAILURES["error"] if asked(request).endswith("7") else mentions("Oslo")
+    with pytest.raises(WiserError, match="over 5% of the passages"):
+        voted(endpoint, [f"Oslo {number}" for number in range(60)])
+
+
+def test_a_spent_quota_stops_at_once_and_a_hung_endpoint_after_the_timeout(endpoint):
+    texts, released = [f"Oslo {number}" for number in range(50)], threading.Event()
+    endpoint.reply = lambda _: [429, {"error": {"code": "insufficient_quota", "message": "No quota."}}]
+    with pytest.raises(WiserError, match="No quota"):
+        voted(endpoint, texts, concurrency=2)
+    assert len(endpoint.requests) <= 2
+    endpoint.reply = lambda _: (released.wait(60), mentions())[1]
+    with pytest.raises(WiserError, match="has not answered for 1 s"):
+        voted(endpoint, texts, timeout=1)
+    released.set()
+
+
+def llm_section(endpoint):
+    return {
+        "type": "llm",
+        "name": "llm",
+        "model": "any",
+        "types": {"Drug": "A drug"},
+        "base_url": endpoint.url,
+    }
+
+
+def test_ctrl_c_does_not_wait_for_a_reply(endpoint, tmp_path, write):
+    arrived, released = threading.Event(), threading.Event()
+    endpoint.reply = lambda _: (arrived.set(), released.wait(80), mentions())[2]
+    config = {
+        "dataset_reader": {"rules": [llm_section(endpoint)]},
+        "train_data_path": "data/sample/train.txt",
+    }
+    arguments = command("wiser", "label", write("config.json", json.dumps(config)), "-s", tmp_path / "labels")
+    with subprocess.Popen(
+        arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        assert arrived.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) != 0
+    released.set()
+
+
+def test_answers_outlast_the_cache_also_those_of_the_earlier_release(endpoint, tmp_path):
+    endpoint.reply = lambda _: mentions("Oslo")
+    voted(endpoint, ["Oslo 1", "Oslo 2", "Oslo 3"])
+    whole, cut, _ = sorted((tmp_path / "answers").glob("*/*.json"))
+    for path, answer in ((whole, mentions("Oslo")), (cut, None)):
+        Cache("llm").put(path.stem, json.dumps({"answer": answer}).encode())
+        path.unlink()
+    shrink_to(0)
+    assert voted(endpoint, ["Oslo 1", "Oslo 2", "Oslo 3"]) == [["Oslo"]] * 3 and len(endpoint.requests) == 4
+
+
+def test_a_tagger_is_scored_without_the_model_and_not_trained_where_it_failed(endpoint, tmp_path, caplog):
+    endpoint.reply = lambda request: (
+        FAILURES["null"]
+        if "started on metformin" in asked(request)
+        else mentions("aspirin", "warfarin", label="Drug")
+    )
+    terms = {"type": "dictionary", "name": "terms", "terms": ["metformin"], "i_label": "Drug"}
+    config = small_config(
+        dataset_reader__rules=[llm_section(endpoint), terms],
+        model__text_field_embedder__token_embedders__votes={"type": "rule_votes"},
+    )
+    scores = wiser_ext.train(config, tmp_path / "run")
+    assert "1 sequences that no model or person has labelled" in caplog.text
+    shipped = wiser_ext.evaluate(tmp_path / "run", config["validation_data_path"])
+    assert shipped["loss"] == pytest.approx(scores["best_validation_loss"])
+    with pytest.raises(WiserError, match="'llm' too, which votes only in training"):
+        wiser_ext.load_tagger(tmp_path / "run/labels").tag("She takes aspirin.")
 
 
 def test_requests_run_side_by_side(endpoint):

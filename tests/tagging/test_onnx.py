@@ -72,14 +72,11 @@ def test_int8_is_measured_and_a_large_loss_is_refused(trained, tmp_path, monkeyp
     assert not (tmp_path / "poor").exists()
 
 
-def test_rule_inputs_are_left_out_with_a_warning_and_a_student_needs_none(tmp_path, caplog):
+def test_a_student_needs_no_rules(tmp_path):
     config = small_config(
         model__text_field_embedder__token_embedders__votes={"type": "rule_votes"}, trainer__num_epochs=5
     )
     wiser_ext.train(config, tmp_path / "teacher")
-    wiser_ext.export(tmp_path / "teacher", tmp_path / "onnx", to="onnx", trust_rules=True)
-    assert "does without them. It agrees" in caplog.text
-
     student = small_config(trainer__num_epochs=8)
     del student["dataset_reader"]["rules"], student["dataset_reader"]["label_model"]
     student["dataset_reader"]["teacher"] = {"archive": str(tmp_path / "teacher"), "trust_rules": True}

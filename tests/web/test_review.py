@@ -139,7 +139,8 @@ def test_accepted_terms_reach_the_labels_and_rejected_ones_do_not_return(folder,
         assert accepted in UNLISTED and wiser_ext.read_terms("terms.tsv") == [(accepted, "X")]
         page.click("nav >> text=Label and train")
         page.click("#relabel")
-        expect(page.locator("#outcome")).to_have_text("Done.", timeout=120_000)
+        expect(page.locator("#outcome")).to_have_text(re.compile("Done|failed"), timeout=120_000)
+        assert page.inner_text("#outcome") == "Done.", page.inner_text("#log")
         expect(page.locator("#changes")).to_contain_text(f"such as {accepted} (X)")
     with TestClient(review_app(folder, CORRECTIONS, "localhost", None), "http://localhost") as client:
         assert not {accepted, rejected} & {term["text"] for term in client.get("/api/terms").json()}

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,21 +13,28 @@ import pytest
 from fastapi.testclient import TestClient
 from support import SAMPLE, command
 
+import wiser_ext
 from wiser_ext import load_tagger, read_documents
 from wiser_ext.core.cache import filling
 from wiser_ext.data.records import to_record
 from wiser_ext.data.tokenizers import SpacyTokenizer
 from wiser_ext.web import batching
+from wiser_ext.web.hosting import Access
 from wiser_ext.web.server import tagging_app
 
 TEXT = "🙂 She takes aspirin for pain."
 TOKEN = {"Authorization": "Bearer secret"}
 
 
-def started(model, **options):
+def in_a_thread(tagger):
+    thread = ThreadPoolExecutor(1)
+    return lambda function, item: thread.submit(function, tagger, item)
+
+
+def started(model, *arguments, **options):
     environment = os.environ | {"WISER_TOKEN": "secret"}
     server = subprocess.Popen(
-        command("wiser", "serve", model, "--port", 0),
+        command("wiser", "serve", model, "--port", 0, *arguments),
         stdout=subprocess.PIPE,
         text=True,
         env=environment,
@@ -72,13 +80,14 @@ def test_sixteen_requests_at_once_get_the_serial_answers(address, tagger):
         ("[" * 100_000, 400),
         (json.dumps({"texts": ["a" * 100_001]}), 413),
         (json.dumps({"texts": [""] * 1001}), 413),
+        (json.dumps({"texts": ["a" * 1001]}), 413),
         (" " * 2**22, 413),
         (json.dumps({"texts": ["https://example.test/" + "🙂" * 13_000]}), 200),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_requests_get_a_status_and_the_server_goes_on(tagger, content, status):
-    with TestClient(tagging_app(tagger, "localhost", None, "1"), "http://localhost") as client:
+    with TestClient(tagging_app(in_a_thread(tagger), Access("localhost"), "1"), "http://localhost") as client:
         assert (
             client.post("/tag", content=content, headers={"Content-Type": "application/json"}).status_code
             == status
@@ -105,7 +114,7 @@ def test_waiting_requests_share_a_batch_a_full_queue_refuses_and_a_failure_stays
         return predict(documents) if all(one.text != "bad" for one in documents) else 1 / 0
 
     async def at_once(texts):
-        batcher = batching.Batcher(tagger)
+        batcher = batching.Batcher(in_a_thread(tagger))
         return await asyncio.gather(*(batcher.tag([text]) for text in texts), return_exceptions=True)
 
     monkeypatch.setattr(tagger, "predict", counted)
@@ -127,7 +136,7 @@ def test_hugging_faces_client(address, monkeypatch):
 def test_label_studio_gets_its_own_names_and_offsets(address):
     config = """<View><Labels name="ner" toName="note"><Label value="DRUG"/></Labels>
         <Text name="note" value="$body"/></View>"""
-    tasks = [{"id": 1, "data": {"body": TEXT}}, {"id": 2, "data": {}}]
+    tasks = [{"id": 1, "data": {"body": TEXT}}, {"id": 2, "data": {"body": ""}}]
     found, empty = post(address, "predict", json={"tasks": tasks, "label_config": config}).json()["results"]
     region = found["result"][0]
     assert (region["from_name"], region["to_name"], empty["result"]) == ("ner", "note", [])
@@ -174,3 +183,77 @@ def test_in_tagging_new_words_are_not_kept_and_get_the_same_tokens():
     assert len(tokenizer._nlp.vocab.strings) == kept
     other = SpacyTokenizer()
     assert found == [other.tokenize("", text).tokens for text in texts]
+
+
+def label_studio(address, text_tag, tasks):
+    config = f'<View><Labels name="ner" toName="note"/><Text name="note" {text_tag}/></View>'
+    return post(
+        address, "predict", json={"tasks": [{"data": data} for data in tasks], "label_config": config}
+    )
+
+
+def test_label_studio_may_send_many_long_tasks_and_nested_keys(address):
+    results = label_studio(address, 'value="$doc.text"', [{"doc": {"text": f"{TEXT} " * 50}}] * 80).json()[
+        "results"
+    ]
+    assert len(results) == 80 and results[0]["result"]
+    assert {len(one["result"]) for one in results} == {len(results[0]["result"])}
+    refused = label_studio(address, 'value="$url" valueType="url"', [{"url": "https://example.test/a.txt"}])
+    assert refused.status_code == 422 and "fetches none" in refused.json()["error"]
+    assert "no 'body'" in label_studio(address, 'value="$body"', [{"text": TEXT}]).json()["error"]
+
+
+def test_a_name_can_be_allowed(tagger):
+    app = tagging_app(in_a_thread(tagger), Access("127.0.0.1", None, ["tagger.example.test"]), "1")
+
+    def status(host, origin):
+        client = TestClient(app, f"http://{host}", headers={"Origin": f"https://{origin}"})
+        return client.post("/tag", json={"texts": ["a"]}).status_code
+
+    assert (
+        status("tagger.example.test", "tagger.example.test")
+        == status("localhost", "tagger.example.test")
+        == 200
+    )
+    assert status("other.test", "other.test") == status("localhost", "other.test") == 403
+
+
+def test_the_page_works_under_a_sub_path_and_its_example_has_the_token(address, chromium):
+    from playwright.sync_api import expect
+
+    page, asked = chromium.new_page(), []
+
+    def forward(route):
+        asked.append(route.request.url)
+        route.fulfill(response=route.fetch(url=route.request.url.replace("/inner/", "/")))
+
+    page.route("**/*", forward)
+    page.goto(f"{address}inner/")
+    expect(page.locator("#call")).to_contain_text(f"{address}inner/tag")
+    expect(page.locator("#call")).to_contain_text("Bearer $WISER_TOKEN")
+    assert len(asked) > 4 and all("/inner/" in url for url in asked)
+
+
+def test_health_answers_while_a_rule_runs_and_a_stalled_client_does_not_keep_the_server(tmp_path):
+    endless = {"type": "regex", "name": "slow", "pattern": "(x+)+y|aspirin", "label": "Drug"}
+    wiser_ext.label(
+        {"dataset_reader": {"rules": [endless]}, "train_data_path": "data/sample/train.txt"}, tmp_path
+    )
+    server, address = started(tmp_path)
+    port, body = int(address.split(":")[2].rstrip("/")), json.dumps({"texts": ["x" * 60]})
+    head = "POST /tag HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\n"
+    head += "Content-Type: application/json\r\n"
+    with (
+        server,
+        socket.create_connection(("127.0.0.1", port)) as busy,
+        socket.create_connection(("127.0.0.1", port)) as stalled,
+    ):
+        try:
+            busy.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+            stalled.sendall(f"{head}Content-Length: 100\r\n\r\n{{".encode())
+            assert b" 408 " in stalled.recv(100)
+            assert httpx.get(f"{address}health", trust_env=False).json()["status"] == "UP"
+            server.terminate()
+            assert server.wait(60) == 0
+        finally:
+            server.kill()

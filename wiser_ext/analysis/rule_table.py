@@ -5,22 +5,19 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wiser_ext.analysis.scores import add_scores, entity_numbers, with_gold
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
-from wiser_ext.label_models import ContextualHMM, LabelModel, Votes
+from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.chain import Floats
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 _MUTED = "does harm on the corrected sentences, and is not counted"
-_FEWEST_VOTES = 10
-_CREDIT_FOR_A_PART = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,6 @@ class RuleRow:
     precision: float | None = None
     recall: float | None = None
     f1_without: float | None = None
-    estimated_precision: float | None = None
     warning: str | None = None
 
 
@@ -48,12 +44,11 @@ class RuleCounts(NamedTuple):
     pairs: int
     tagging: Floats  # (tagging rules, 4)
     linking: Floats  # (linking rules, 4)
-    spans: Floats  # (tagging rules, 2): its votes for an entity, and how many are expected to be right
 
     @classmethod
     def none(cls, layout: Votes) -> "RuleCounts":
         tagging, linking = len(layout.tagging_rules), len(layout.linking_rules)
-        return cls(0, 0, np.zeros((tagging, 4)), np.zeros((linking, 4)), np.zeros((tagging, 2)))
+        return cls(0, 0, np.zeros((tagging, 4)), np.zeros((linking, 4)))
 
     @classmethod
     def of(cls, posteriors: Iterable[Posterior | None], votes: Votes) -> "RuleCounts":
@@ -67,7 +62,6 @@ class RuleCounts(NamedTuple):
             pairs,
             _tagging_counts(votes, tags),
             _linking_counts(votes, same),
-            _span_counts(votes, tags, same),
         )
 
 
@@ -91,8 +85,6 @@ def rule_rows(
         )
         for rule, (cast, shared, opposed, right) in zip(rules, table, strict=True)
     ]
-    if isinstance(model, ContextualHMM):
-        rows[: len(counts.spans)] = map(partial(_estimated, model.junk_rules), rows, counts.spans)
     rows = [
         dataclasses.replace(row, warning=_MUTED) if row.rule in model.muted_rules else row for row in rows
     ]
@@ -120,35 +112,6 @@ def rule_rows(
 def vote_digests(votes: Votes) -> dict[str, str]:
     columns = zip(votes.tagging_rules + votes.linking_rules, [*votes.tags.T, *votes.links.T], strict=True)
     return {rule: hashlib.sha256(column.tobytes()).hexdigest()[:16] for rule, column in columns}
-
-
-def _estimated(junk_rules: list[str], row: RuleRow, spans: Floats) -> RuleRow:
-    cast, right = spans
-    if (cast or row.votes) < _FEWEST_VOTES:
-        return dataclasses.replace(row, warning="too few votes to judge" if row.votes else None)
-    return dataclasses.replace(
-        row,
-        estimated_precision=_share(right, cast) if cast else row.accuracy,
-        warning="looks like junk, and is not counted" if row.rule in junk_rules else None,
-    )
-
-
-def _span_counts(votes: Votes, tags: Floats, same: Floats) -> Floats:
-    """A span that is only part of an entity counts as partly right."""
-    found = np.zeros((len(votes.tagging_rules), 2))
-    goes_on = np.maximum(same - np.minimum(tags[:, 0], np.roll(tags[:, 0], 1)), 0)
-    goes_on[votes.first_tokens] = 0
-    goes_on = np.r_[goes_on, 0]  # That a token is in one entity with the token before.
-    for column, row in enumerate(found):
-        if len(tokens := np.flatnonzero(votes.for_entity[:, column])):
-            firsts = np.flatnonzero(~votes.inside_spans[tokens, column])
-            starts, ends = tokens[firsts], np.r_[tokens[firsts[1:] - 1], tokens[-1]] + 1
-            is_entity = np.minimum.reduceat(
-                (tags[tokens] * votes.choices[votes.tags[tokens, column]]).sum(1), firsts
-            )
-            is_part = np.minimum(np.maximum(goes_on[starts], goes_on[ends]), is_entity)
-            row[:] = len(firsts), np.sum(is_entity - (1 - _CREDIT_FOR_A_PART) * is_part)
-    return found
 
 
 def _share(part: float, whole: float) -> float | None:

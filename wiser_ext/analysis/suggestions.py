@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wiser_ext.analysis.text_classifier import Sample, Text, TextClassifier
 from wiser_ext.data.document import Document
-from wiser_ext.encoders.service import MINILM
-from wiser_ext.label_models import ContextualHMM, LabelModel, Votes
+from wiser_ext.encoders.service import MINILM, Encoder
+from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.votes import any_in_row
 from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
 
 _LONGEST_TERM = 6
 _INSIDE_NAMES = frozenset("of the a in to 's & :".split())
@@ -62,9 +64,17 @@ def suggest_terms(
 ) -> list[Suggestion]:
     """Best first. `documents` have the model's spans, and `known` terms, in lower case, are left out."""
     votes = Votes.from_documents(documents, model.tag_set.entity_types)
-    reader = model if isinstance(model, ContextualHMM) else ContextualHMM(model_name).fit(votes)
-    found = ranked_terms(documents, votes.without(reader.junk_rules), reader.text_probabilities(votes))
+    votes = model.counted(votes)
+    found = ranked_terms(documents, votes, _text_probabilities(documents, votes, model_name))
     return [one for one in found if one.text.lower() not in known][:limit]
+
+
+def _text_probabilities(documents: Sequence[Document], votes: Votes, model_name: str) -> np.ndarray:
+    """(T, K) each token's IO tag by the text alone, as learned from the documents' spans."""
+    sentences = [one.tokens[start:end] for one in documents for start, end in one.sentences()]
+    text, tag_set = Text(sentences, Encoder(model_name)), TagSet(votes.entity_types, "IO")
+    tags = np.concatenate([tag_set.encode(one.predicted_spans or [], len(one.tokens)) for one in documents])
+    return TextClassifier.fit(text, Sample.of(text), tags, len(tag_set)).probabilities(text)
 
 
 def ranked_terms(documents: Sequence[Document], votes: Votes, by_text: np.ndarray) -> list[Suggestion]:

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from wiser_ext.analysis.suggestions import suggest_terms
+from wiser_ext.analysis.text_classifier import Text
 from wiser_ext.data.document import Document
 from wiser_ext.encoders.service import MINILM, Encoder
 from wiser_ext.label_models import AdaptiveHMM, Votes
-from wiser_ext.label_models.text_classifier import Text
 from wiser_ext.rules.applier import apply_rules
 from wiser_ext.rules.stock.abbreviations import AbbreviationRule
 from wiser_ext.rules.stock.dictionaries import DictionaryMatcher

@@ -52,7 +52,7 @@ def explained(error: Exception) -> str:
         return "The memory ran out. Lower --shard-size or the batch size, or split very long documents."
     if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
         place = error.filename or "the output or the temporary folder ($TMPDIR)"
-        return f"The disk is full, at {place}. Make room and run this again. Training goes on with --recover."
+        return f"The disk is full, at {place}. Make room and run this again."
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS) and error.filename:
         return f"{error.filename} cannot be used: {error.strerror}. Change its permissions or the path."
     return str(error)
@@ -89,9 +89,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_col
 
 
 def print_rules(rows: Sequence[Any]) -> None:
-    columns = {"coverage": "Cover", "overlap": "Overlap", "conflict": "Conflict", "accuracy": "Accuracy"}
-    if any(row.estimated_precision is not None for row in rows):
-        columns["estimated_precision"] = "Est. P"
+    columns = {"coverage": "Cover", "overlap": "Overlap", "conflict": "Conflict", "accuracy": "Followed"}
     if any(row.f1_without is not None for row in rows):
         columns |= {"precision": "Dev P", "recall": "Dev R", "f1_without": "F1 without"}
 

@@ -1,7 +1,6 @@
 """The `wiser` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import io
-import itertools
 import json
 import logging
 import os
@@ -95,8 +94,10 @@ def demo(serialization_dir: options.RunFolder = Path("runs/demo"), force: option
 
 @app.command()
 def label(
-    serialization_dir: options.RunFolder,
-    config: Annotated[str | None, Argument(metavar="[CONFIG]", help="A jsonnet experiment.")] = None,
+    config: Annotated[
+        str | None, Argument(metavar="[CONFIG]", help="A task's folder, or a jsonnet experiment.")
+    ] = None,
+    serialization_dir: options.TaskRunFolder = None,
     train: Annotated[str | None, Option(metavar="FILE", help="The documents to fit on.")] = None,
     dev: Annotated[str | None, Option(metavar="FILE", help="More documents to label and score.")] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="More documents to label and score.")] = None,
@@ -115,10 +116,11 @@ def label(
     include_package: options.Packages = None,
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
-    from wiser_ext.config.loading import load_config
+    from wiser_ext.config.loading import parsed_overrides
     from wiser_ext.data.readers.base import format_section
     from wiser_ext.labelling import job as labelling
     from wiser_ext.parallel.pool import Workers
+    from wiser_ext.runs.task import Origin
 
     if config is None and train is None:
         raise WiserError("Give a config, or the training file with --train.")
@@ -135,15 +137,11 @@ def label(
         "dataset_reader.rules": rules or None,
         "dataset_reader.label_model": label_model and {"type": label_model},
     }
-    merged = load_config(
-        config or {"dataset_reader": {}}, {key: flag for key, flag in flags.items() if flag is not None}
-    )
+    given = {key: flag for key, flag in flags.items() if flag is not None} | parsed_overrides(overrides)
+    origin = Origin.of(config or {"dataset_reader": {}}, given, corrections)
+    folder = origin.folder_for(serialization_dir, "label")
     metrics, rule_rows, changes = labelling.label_and_compare(
-        options.with_corrections(merged, overrides, corrections),
-        serialization_dir,
-        force,
-        Workers(workers, scheduler),
-        recover,
+        origin, folder, force, Workers(workers, scheduler), recover
     )
     display.print_rules(rule_rows)
     if changes is not None:
@@ -151,13 +149,13 @@ def label(
     display.print_scores(
         display.score_rows(metrics["label_model"], metrics, ["training", "validation", "test"])
     )
-    print(f"The posterior datasets and the label model are in {serialization_dir}.")
+    print(f"The posterior datasets and the label model are in {folder}.")
 
 
 @app.command()
 def train(
     config: options.ConfigFile,
-    serialization_dir: options.RunFolder,
+    serialization_dir: options.TaskRunFolder = None,
     overrides: options.Overrides = "",
     corrections: options.Corrections = None,
     recover: options.Recover = False,
@@ -178,12 +176,13 @@ def train(
     if not is_primary:
         logging.getLogger("wiser_ext").setLevel(logging.ERROR)
     metrics = training.train(
-        options.with_corrections(config, overrides, corrections),
+        config,
         serialization_dir,
-        None,
+        overrides,
         recover,
         force,
         dry_run,
+        corrections=corrections,
         workers=workers,
         scheduler=scheduler,
     )
@@ -202,6 +201,8 @@ def evaluate(
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
     trust_rules: options.TrustRules = False,
+    without_rules: options.WithoutRules = False,
+    force: options.Replace = False,
     strict: Annotated[bool, Option("--strict", help="Ill-formed tags give no entity.")] = False,
     include_package: options.Packages = None,
 ) -> None:
@@ -210,9 +211,16 @@ def evaluate(
 
     options.include(include_package)
     tagger = opening.load_tagger(
-        archive, cuda_device, overrides, batch_size, weights_file, trust_rules=trust_rules
+        archive,
+        cuda_device,
+        overrides,
+        batch_size,
+        weights_file,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
     )
-    print(json.dumps(evaluation.evaluate(tagger, input_file, output_file, format, strict=strict), indent=2))
+    metrics = evaluation.evaluate(tagger, input_file, output_file, format, strict=strict, force=force)
+    print(json.dumps(metrics, indent=2))
 
 
 @app.command()
@@ -227,6 +235,8 @@ def predict(
     batch_size: options.BatchSize = None,
     weights_file: options.WeightsFile = None,
     trust_rules: options.TrustRules = False,
+    without_rules: options.WithoutRules = False,
+    force: options.Replace = False,
     workers: options.Workers = 1,
     scheduler: options.Scheduler = None,
     shard_size: options.ShardSize = None,
@@ -250,6 +260,8 @@ def predict(
         batch_size=batch_size,
         weights_file=weights_file,
         trust_rules=trust_rules,
+        without_rules=without_rules,
+        force=force,
     )
 
 
@@ -260,13 +272,23 @@ def serve(
     port: options.Port = 8000,
     cuda_device: options.CudaDevice = -1,
     trust_rules: options.TrustRules = False,
+    without_rules: options.WithoutRules = False,
+    allowed_hosts: options.AllowedHosts = None,
     include_package: options.Packages = None,
 ) -> None:
     """Tag over HTTP. If $WISER_TOKEN is set, callers need it as a bearer token."""
     from wiser_ext.web import server
 
     options.include(include_package)
-    server.serve(archive, host=host, port=port, cuda_device=cuda_device, trust_rules=trust_rules)
+    server.serve(
+        archive,
+        host=host,
+        port=port,
+        cuda_device=cuda_device,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
+        allowed_hosts=allowed_hosts or (),
+    )
 
 
 @app.command()
@@ -279,26 +301,36 @@ def convert(
     to: Annotated[
         str | None,
         Option(
-            metavar="FORMAT", help="jsonl, parquet, conll, pubtator, spacy, brat, prodigy or label_studio."
+            metavar="FORMAT",
+            help="jsonl, json, parquet, conll, pubtator, spacy, brat, prodigy, label_studio, csv, "
+            "tsv or xlsx.",
         ),
     ] = None,
     scheme: Annotated[str, Option(help="Of CoNLL's tags: IO, IOB1, BIO, BIOES or BILUO.")] = "BIO",
+    spans: Annotated[
+        str | None,
+        Option(
+            metavar="WHICH", help="gold or predicted, for a format with one set. The default is the gold."
+        ),
+    ] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
+    force: options.Replace = False,
     include_package: options.Packages = None,
 ) -> None:
     """Write a file of any readable format in another."""
-    from wiser_ext.data.output_guard import check_output
-    from wiser_ext.data.readers import any_format
-    from wiser_ext.data.readers.table import TableReader
-    from wiser_ext.data.writers import output_format, write_documents
+    from wiser_ext.data import conversion
 
     options.include(include_package)
-    output_format(output_file, format=to)
-    check_output(output_file, [input_file])
-    reader, numbers = TableReader(text_column) if text_column else any_format(format), itertools.count()
-    documents = (document for document, _ in zip(reader.stream(input_file), numbers, strict=False))
-    write_documents(documents, output_file, format=to, scheme=cast(Any, scheme.upper()))
-    print(f"Wrote {next(numbers)} documents to {output_file}.")
+    count = conversion.convert(
+        input_file,
+        output_file,
+        format=f"table:text_column={text_column}" if text_column else format,
+        to=to,
+        scheme=cast(Any, scheme.upper()),
+        spans=cast(Any, spans and spans.lower()),
+        force=force,
+    )
+    print(f"Wrote {count} documents to {output_file}.")
 
 
 @app.command()
@@ -312,16 +344,26 @@ def export(
         bool, Option("--int8", help="Store ONNX's weights in 8 bits, if few spans change.")
     ] = False,
     text: Annotated[
-        str | None, Option(metavar="FILE", help="What to compare on. The default is the training text.")
+        str | None,
+        Option(metavar="FILE", help="What to compare on. The default is the run's dev and training text."),
     ] = None,
     trust_rules: options.TrustRules = False,
+    without_rules: options.WithoutRules = False,
     include_package: options.Packages = None,
 ) -> None:
     """Write a tagger for transformers.pipeline, or for ONNX Runtime."""
     from wiser_ext.tagging import export as exporting
 
     options.include(include_package)
-    exporting.export(archive, folder, to=cast(Any, to.lower()), int8=int8, text=text, trust_rules=trust_rules)
+    exporting.export(
+        archive,
+        folder,
+        to=cast(Any, to.lower()),
+        int8=int8,
+        text=text,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
+    )
     print(f"The model is in {folder}.")
 
 
@@ -331,7 +373,7 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, contextual, concepts, best, budget, examples or "
+            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples or "
             "prior-knowledge. The default is all.",
         ),
     ] = None,
@@ -359,7 +401,7 @@ def info() -> None:
 
 @cache.command()
 def clear() -> None:
-    """Delete all that is cached. It is computed again when it is needed."""
+    """Delete all that is cached. It is computed again when needed. A language model's answers are kept."""
     from wiser_ext.core.cache import shrink_to
 
     shrink_to(0)

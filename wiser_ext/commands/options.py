@@ -1,19 +1,23 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from wiser_ext.config.registry import include_package
 
-ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A jsonnet experiment.")]
-Archive = Annotated[str, Argument(help="A model.tar.gz, or a folder of train, export or label.")]
+ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A task's folder, or a jsonnet experiment.")]
+Archive = Annotated[str, Argument(help="A model.tar.gz, a task, or a folder of train, export or label.")]
 InputFile = Annotated[
     str, Argument(metavar="FILE", help="A file or folder in any readable format, or - for standard input.")
 ]
 RunFolder = Annotated[
     Path, Option("--serialization-dir", "-s", metavar="DIR", help="The folder to write to.")
+]
+TaskRunFolder = Annotated[
+    Path | None,
+    Option("--serialization-dir", "-s", metavar="DIR", help="The folder to write to. A task has its own."),
 ]
 Overrides = Annotated[
     str,
@@ -36,7 +40,8 @@ Format = Annotated[
 OutputFile = Annotated[Path | None, Option(metavar="FILE", help="Where to write the result.")]
 CudaDevice = Annotated[int, Option(min=-1, help="The GPU's number, or -1 for the CPU.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Sequences per batch. The default is that of training.")]
-Force = Annotated[bool, Option("--force", "-f", help="Delete what an earlier run wrote to the folder.")]
+Force = Annotated[bool, Option("--force", "-f", help="Repeat every step, and replace a run of another kind.")]
+Replace = Annotated[bool, Option("--force", "-f", help="Replace an output file that may hold your own work.")]
 Recover = Annotated[bool, Option("--recover", "-r", help="Go on with an interrupted run.")]
 PlainLog = Annotated[bool, Option("--file-friendly-logging", help="Show no progress bars.")]
 WeightsFile = Annotated[
@@ -46,8 +51,20 @@ Corrections = Annotated[
     str | None, Option(metavar="FILE", help="Corrected sentences, as `wiser review` writes them.")
 ]
 Host = Annotated[str, Option(help="The address to listen on. The default is this machine alone.")]
+AllowedHosts = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-host",
+        metavar="NAME",
+        envvar="WISER_ALLOWED_HOSTS",
+        help="Another name to answer under, such as a proxy's. Repeatable.",
+    ),
+]
 Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")]
 TrustRules = Annotated[bool, Option("--trust-rules", help="Let the Python rules that the model holds run.")]
+WithoutRules = Annotated[
+    bool, Option("--without-rules", help="Tag without the rules that the tagger was scored with.")
+]
 Workers = Annotated[int, Option(min=1, metavar="N", help="So many processes share the shards.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask cluster shares the shards.")]
 ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The default is a million.")]
@@ -56,16 +73,3 @@ ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The 
 def include(packages: list[str] | None) -> None:
     for package in packages or []:
         include_package(package)
-
-
-def with_corrections(config: Any, overrides: str, corrections: str | None) -> dict[str, Any]:
-    from wiser_ext.config.loading import load_config
-    from wiser_ext.core.paths import find_file
-
-    loaded = load_config(config, overrides)
-    if corrections is None:
-        return loaded
-    find_file(corrections)
-    if isinstance(loaded.get("dataset_reader"), str):
-        loaded["dataset_reader"] = {"type": loaded["dataset_reader"]}
-    return load_config(loaded, {"dataset_reader.corrections": corrections})

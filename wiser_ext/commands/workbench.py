@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import tempfile
 from dataclasses import asdict
@@ -16,7 +17,9 @@ from wiser_ext.core.errors import WiserError
 
 app = typer.Typer()
 
-Run = Annotated[Path, Argument(metavar="DIR", help="The folder of `wiser label` or `wiser train`.")]
+Folder = Annotated[
+    Path, Argument(metavar="DIR", help="A task, or the folder of `wiser label` or `wiser train`.")
+]
 
 
 @app.command()
@@ -49,7 +52,7 @@ def init(
     """Write a config and rules for your own text: from types, a few example terms, or a model that votes."""
     from wiser_ext.pipeline import starter
 
-    config, rules, *grown = starter.init(
+    _, rules, *grown = starter.init(
         folder,
         train,
         types or [],
@@ -65,7 +68,7 @@ def init(
         task = f"Delete the wrong lines of {grown[0]}"
     else:
         task = f"Read {rules}" if llm or gliner else f"Put your terms into {rules}"
-    print(f"{task}, and then run:\n  wiser label {config} -s {folder / 'labels'}")
+    print(f"{task}, and then run:\n  wiser label {shlex.quote(str(folder))}")
 
 
 def _by_type(value: str, flag: str) -> tuple[str, str]:
@@ -101,14 +104,15 @@ def check(
     include_package: options.Packages = None,
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
-    from wiser_ext.config.loading import load_config
     from wiser_ext.labelling.experiment import Experiment
-    from wiser_ext.pipeline.datasets import Corpus
+    from wiser_ext.pipeline.labels_step import label_for_training
+    from wiser_ext.runs.run import Run
+    from wiser_ext.runs.task import Origin
 
     options.include(include_package)
-    experiment = Experiment.from_config(load_config(config, overrides))
+    experiment = Experiment.from_config(Origin.of(config, overrides).load())
     with tempfile.TemporaryDirectory() as folder:
-        if Corpus.of_run(experiment, Path(folder), with_test=True).labels_folder is None:
+        if label_for_training(experiment, Run(folder), with_test=True) is None:
             experiment.check_data(with_test=True)
     print(f"Warnings: {len(display.WARN_ONCE.warnings)}.")
     raise typer.Exit(int(strict and bool(display.WARN_ONCE.warnings)))
@@ -116,7 +120,7 @@ def check(
 
 @app.command()
 def explain(
-    run: Run,
+    run: Folder,
     text: Annotated[str | None, Argument(metavar="[TEXT]", help="The span's words.")] = None,
     document: Annotated[
         str | None, Option(metavar="ID", help="The default is the first that has them.")
@@ -147,16 +151,17 @@ def explain(
 
 @app.command()
 def suggest(
-    run: Run,
+    run: Folder,
     output_file: options.OutputFile = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="The most terms to give.")] = 100,
+    force: options.Replace = False,
     include_package: options.Packages = None,
 ) -> None:
     """List terms that no rule covers, best first. The output file loads as a dictionary."""
     from wiser_ext.pipeline import workbench
 
     options.include(include_package)
-    found = workbench.suggest(run, output_file, limit)
+    found = workbench.suggest(run, output_file, limit, force=force)
     if output_file is not None:
         print(
             f"{len(found)} terms are in {output_file}. Delete the lines that are wrong, and use it as a "
@@ -171,10 +176,11 @@ def suggest(
 
 @app.command()
 def review(
-    run: Run,
+    run: Folder,
     corrections: Annotated[
-        str, Option(metavar="FILE", help="The file that answers are added to.")
-    ] = "corrections.jsonl",
+        str | None,
+        Option(metavar="FILE", help="The file that answers are added to. The default is the config's."),
+    ] = None,
     oracle: Annotated[
         str | None, Option(metavar="GOLD", help="Use no browser: this file's gold answers in your place.")
     ] = None,
@@ -184,6 +190,7 @@ def review(
     seed: Annotated[int, Option(help="Of the random choice of sentences.")] = 0,
     host: options.Host = "127.0.0.1",
     port: options.Port = 8765,
+    allowed_hosts: options.AllowedHosts = None,
     include_package: options.Packages = None,
 ) -> None:
     """Correct sentences in a browser, and see how good the labels are."""
@@ -193,16 +200,18 @@ def review(
     if oracle is not None and budget is not None:
         from wiser_ext.pipeline.reviewing import simulate_review
 
-        simulate_review(run, oracle, budget, corrections, seed)
-        print(f"Added {budget} simulated corrections to {corrections}.")
+        path = simulate_review(run, oracle, budget, corrections, seed)
+        print(f"Added {budget} simulated corrections to {path}.")
     else:
         from wiser_ext.web.review_app import review as review_in_browser
 
-        review_in_browser(run, corrections, host=host, port=port, seed=seed)
+        review_in_browser(
+            run, corrections, host=host, port=port, seed=seed, allowed_hosts=allowed_hosts or ()
+        )
 
 
 @app.command()
-def report(run: Run, include_package: options.Packages = None) -> None:
+def report(run: Folder, include_package: options.Packages = None) -> None:
     """Write DIR/report.html: the rules, plots, suggested terms and documents."""
     from wiser_ext.pipeline import workbench
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +28,27 @@ def load_config(source: StrPath | Mapping[str, Any], overrides: Overrides = None
         config = _plain(source)
     else:
         path = find_file(source)
-        config = _evaluate(str(path), read_text(path))
-    if isinstance(overrides, str):
-        overrides = _evaluate("--overrides", overrides) if overrides.strip() else None
-    for dotted_key, value in (overrides or {}).items():
-        _override(config, dotted_key, _plain(value))
+        config = _evaluate(path.as_posix(), read_text(path))
+    for dotted_key, value in parsed_overrides(overrides).items():
+        if dotted_key.startswith("dataset_reader.") and isinstance(config.get("dataset_reader"), str):
+            config["dataset_reader"] = {"type": config["dataset_reader"]}
+        _override(config, dotted_key, value)
     return config
+
+
+def parsed_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, str):
+        return _evaluate("--overrides", overrides) if overrides.strip() else {}
+    return dict(_plain(dict(overrides or {})))
+
+
+def map_strings(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
+    """A copy in which each string is `change(key, string)`."""
+    if isinstance(value, dict):
+        return {name: map_strings(item, change, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change, key) for item in value]
+    return change(key, value) if isinstance(value, str) else value
 
 
 def _plain(value: Any) -> Any:

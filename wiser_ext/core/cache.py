@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+EARLIER_ANSWERS = "llm"  # Where format version 2 kept paid answers. Nothing there is deleted.
 _CHECKSUM_SIZE = 4
 _DEFAULT_GIGABYTES = "50"
 _SECONDS_BETWEEN_MEASURES = 3600
@@ -121,7 +122,7 @@ def entries() -> list[tuple[float, int, Path]]:
     found = []
     for path in cache_root().glob("*/??/*"):
         name = re.fullmatch(r"([0-9a-f]{64})|\.([0-9a-f]{64})\.\w+\.partial", path.name)
-        if name and (name[1] or name[2]).startswith(path.parent.name):
+        if name and (name[1] or name[2]).startswith(path.parent.name) and path.parts[-3] != EARLIER_ANSWERS:
             with contextlib.suppress(FileNotFoundError):  # Another job may be shrinking it too.
                 status = path.stat()
                 if name[1] or time.time() - status.st_mtime > _SECONDS_BETWEEN_MEASURES:  # A killed job's.

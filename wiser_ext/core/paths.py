@@ -1,37 +1,34 @@
 """Where corpora, shipped files and caches are."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from wiser_ext.core.errors import DataError, suggest
+from wiser_ext.core.file_reads import note_read
 
 StrPath = str | os.PathLike[str]
 
-_DATA_VARIABLE = "$WISER_DATA"
+DATA_VARIABLE = "$WISER_DATA"
 _SHIPPED_FOLDERS = ("configs", "rules", "data/sample")
 
 
-# On a cluster's worker: the folder with a copy of the user's files, and their $WISER_DATA.
-_relocation: ContextVar[tuple[Path, Path] | None] = ContextVar("relocation", default=None)
-_found_files: ContextVar[set[str] | None] = ContextVar("found_files", default=None)
+class Relocation(NamedTuple):
+    """Where the user's paths lead on a cluster's worker, or among the files of stored rules."""
+
+    data_folder: Path  # In place of $WISER_DATA.
+    copy_of: Callable[[str, Path], Path | None]  # From a name, and the path that it would stand for.
+
+
+_relocation: ContextVar[Relocation | None] = ContextVar("relocation", default=None)
 
 
 @contextmanager
-def noting_found_files() -> Iterator[set[str]]:
-    """Collects the files that our own functions, such as `read_terms`, are asked to read in the block."""
-    token = _found_files.set(found := set[str]())
-    try:
-        yield found
-    finally:
-        _found_files.reset(token)
-
-
-@contextmanager
-def relocated(root: Path, data_folder: Path) -> Iterator[None]:
-    token = _relocation.set((root, data_folder))
+def relocated(relocation: Relocation) -> Iterator[None]:
+    token = _relocation.set(relocation)
     try:
         yield
     finally:
@@ -44,13 +41,19 @@ def below(root: Path, absolute: StrPath) -> Path:
 
 def data_root() -> Path:
     if relocation := _relocation.get():
-        return relocation[1]
+        return relocation.data_folder
     return Path(os.environ.get("WISER_DATA") or "data")
 
 
 def absolute(path: StrPath) -> Path:
     """With no `..` in it, and with links left as they are."""
     return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def relative_path(path: StrPath, start: StrPath) -> str:
+    """The way from the folder `start` to `path`. Between Windows's drives there is none."""
+    target, origin = Path(path).resolve(), Path(start).resolve()
+    return Path(os.path.relpath(target, origin) if target.drive == origin.drive else target).as_posix()
 
 
 def cache_root() -> Path:
@@ -66,11 +69,11 @@ def shipped_root() -> Path:
 
 def expand_path(name: StrPath) -> Path:
     """Expands `~` and `$WISER_DATA`, and finds shipped files from any working folder."""
-    path = Path(os.fspath(name).replace(_DATA_VARIABLE, str(data_root())))
+    path = Path(os.fspath(name).replace(DATA_VARIABLE, str(data_root())))
     if not os.path.lexists(path):
         path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on a name such as ~x.txt)
-    if (relocation := _relocation.get()) and path.is_absolute() and below(relocation[0], path).exists():
-        return below(relocation[0], path)
+    if (relocation := _relocation.get()) and (copy := relocation.copy_of(os.fspath(name), path)):
+        return copy
     is_shipped = any(path.is_relative_to(folder) for folder in _SHIPPED_FOLDERS)
     if is_shipped and not path.exists() and (shipped_root() / path).exists():
         return shipped_root() / path
@@ -89,10 +92,9 @@ def find_file(name: StrPath) -> Path:
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a file.")
     if path.exists():
-        if (found := _found_files.get()) is not None:
-            found.add(str(path.absolute()))
+        note_read(os.fspath(name), path, is_ours=True)
         return path
-    if _DATA_VARIABLE in os.fspath(name):
+    if DATA_VARIABLE in os.fspath(name):
         fix = (
             f"WISER_DATA is '{data_root()}'; set it to the folder of the corpora, or run `wiser data fetch`."
         )

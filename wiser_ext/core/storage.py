@@ -41,12 +41,26 @@ def atomic_path(path: Path, durable: bool = True, recorded: bool = True) -> Iter
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
+        if path.exists():  # Before anything is written, so that the new content is as private as the old.
+            temporary.touch(0o600)
         yield temporary
+        if path.exists():
+            _copy_permissions(path, temporary)
         if durable:
             flush(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    if not os.access(source, os.W_OK):
+        raise DataError(
+            f"{source} is read-only, and is left as it is. Make it writable, or name another file."
+        )
+    with suppress(OSError, AttributeError):  # Only a group's members may give a file to it.
+        os.chown(target, -1, source.stat().st_gid)
+    shutil.copymode(source, target)
 
 
 def flush(path: Path) -> None:

@@ -3,33 +3,27 @@
 import codecs
 import gzip
 import io
-import logging
-import math
 import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 
-logger = logging.getLogger(__name__)
-
-# By preference. Text that is valid UTF-8 is that, however odd it looks, so no reading is judged by its looks.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _GZIP_MARK = b"\x1f\x8b"
 _CHUNK_BYTES = 2**18
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 class TextFile:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252, gzipped or not. All line ends become `\\n`."""
+    """In any common encoding, gzipped or not. All line ends become `\\n`."""
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
         self.name = name or str(path)
-        self._has_warned = False
 
     @property
     def is_packed(self) -> bool:
@@ -52,10 +46,7 @@ class TextFile:
         last, line, line_length = "", 1, 0
         for decoded in self._decoded():
             if "\0" in decoded and not last:
-                raise DataError(
-                    f"{self.name} is not a text file, or is UTF-16 without a byte-order mark. "
-                    "Unpack it, or save it as UTF-8 text."
-                )
+                raise DataError(f"{self.name} is not a text file. Unpack it, or save it as UTF-8 text.")
             # Files joined end to end keep each one's byte-order mark.
             text = (last + decoded if last else decoded.removeprefix("\ufeff")).replace("\n\ufeff", "\n")
             text, last = text[:-1], text[-1:]
@@ -103,11 +94,12 @@ class TextFile:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         try:
             for chunk in chunks:
-                if encoding == "ascii" and not chunk.isascii():
-                    chunk += (following := next(chunks, b""))
-                    encoding = self._encoding(chunk if len(following) < _CHUNK_BYTES else _uncut(chunk))
+                # A file is read bit by bit, and its ASCII start says nothing of its encoding.
+                if encoding == "ascii" and (not chunk.isascii() or b"\0" in chunk):
+                    chunk += next(chunks, b"")
+                    encoding = self._encoding(chunk)
                     decoder = codecs.getincrementaldecoder(encoding)()
-                if encoding == "cp1252" and not chunk.decode(errors="ignore").isascii():
+                if encoding != "ascii" and not encoding.lower().startswith("utf") and _is_mostly_utf8(chunk):
                     raise DataError(f"{self.name} mixes UTF-8 with another encoding. Save it as UTF-8.")
                 text = line_ends.decode(decoder.decode(chunk))
                 line += text.count("\n")
@@ -115,29 +107,20 @@ class TextFile:
             yield line_ends.decode(decoder.decode(b"", final=True), final=True)
         except UnicodeDecodeError as error:
             line += error.object[: error.start].count(b"\n")
-            raise self.error(line, f"not valid {error.encoding} text. Save the file as UTF-8.") from None
+            raise self.error(line, f"not valid {encoding} text. Save the file as UTF-8.") from None
 
     def _encoding(self, sample: bytes) -> str:
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        if not matches:
-            raise DataError(f"{self.name} is not a text file in a known encoding. Save it as UTF-8 text.")
-        encoding = min(
-            (name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index
-        )
-        if encoding == "cp1252" and b"\0" not in sample and not self._has_warned:
-            self._has_warned = True
-            logger.warning(
-                "%s is not UTF-8, so it is read as Windows-1252. If that is wrong, save it as UTF-8.",
-                self.name,
-            )
+        encoding = chardet.detect(
+            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample), prefer_superset=True
+        )["encoding"]
+        if encoding is None:
+            raise DataError(f"{self.name} is not a text file. Unpack it, or save it as UTF-8 text.")
         return encoding
 
 
-def _uncut(sample: bytes) -> bytes:
-    """Without the character that the end of a chunk may have cut."""
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return sample[:4] if b"\0\0" in (sample[:2], sample[2:4]) else sample[:2] + b"  "
-    return sample[:-4] + re.sub(rb"[\xc0-\xff][\x80-\xbf]*\Z", b"", sample[-4:])
+def _is_mostly_utf8(content: bytes) -> bool:
+    others = _NOT_ASCII.findall(content.decode(errors="replace"))
+    return 0 < len(others) >= 2 * others.count("\ufffd")
 
 
 def read_text(path: Path) -> str:

@@ -19,7 +19,6 @@ _LIBRARIES = tuple(
         site.getusersitepackages(),
     )
 )
-_LARGEST_HASHED_FILE = 2**26
 
 
 def is_library_file(path: str) -> bool:
@@ -39,9 +38,8 @@ def file_stamp(name: str) -> Any:
             return [[entry.name, file_stamp(str(entry))] for entry in sorted(path.iterdir())]
         if not path.is_file():
             return None
-        if path.stat().st_size > _LARGEST_HASHED_FILE:
-            return [path.stat().st_size, path.stat().st_mtime_ns]
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
 
@@ -53,7 +51,11 @@ def user_file_of(module: object) -> str | None:
 
 
 def user_modules() -> set[str]:
-    files = (user_file_of(module) for name, module in list(sys.modules.items()) if name != "__main__")
+    files = (
+        user_file_of(module)
+        for name, module in list(sys.modules.items())
+        if name not in ("__main__", "__mp_main__")
+    )
     return set(filter(None, files))
 
 

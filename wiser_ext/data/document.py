@@ -11,11 +11,14 @@ import numpy as np
 
 from wiser_ext.data.display import document_html
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.spans import OUTSIDE, Span
 
 # Joins the types of a vote for several, as in "PER|ORG".
 TYPE_SEPARATOR = "|"
 LARGEST_OFFSET = 2**31 - 1  # That a dataset can store.
+# A key of the metadata: `[start, end, reason]` for tokens that a model or a person was to label, and has not.
+UNANSWERED = "wiser_unanswered"
+FAILED, UNASKED = "failed", "unasked"
 
 
 class Links(NamedTuple):
@@ -93,6 +96,15 @@ class Document:
         return dataclasses.replace(self, **changes)
 
     but = replace  # Its name in the first release.
+
+    def unlabelled_ranges(self) -> list[tuple[int, int]]:
+        """Where no vote does not mean no entity: a voter failed, or was not asked and no rule stepped in."""
+        voted = [span for spans in self.tag_votes.values() for span in spans if span.label != OUTSIDE]
+        return [
+            (start, end)
+            for start, end, reason in self.metadata.get(UNANSWERED, [])
+            if reason == FAILED or not any(span.start < end and start < span.end for span in voted)
+        ]
 
     def without_votes(self, rules: Collection[str]) -> "Document":
         return self.replace(

@@ -22,9 +22,7 @@ class Example:
     unaligned_spans: list[Span] = field(default_factory=list)
     start: int = 0  # The first token's position in its document.
     predicate: int | None = None  # Counted from `start`. It may lie in another sentence.
-    voted: Document | None = (
-        None  # These tokens with their votes and posterior, for a tagger that reads them.
-    )
+    voted: Document | None = None  # With votes and a posterior, for a tagger that reads them.
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -55,9 +53,12 @@ class Example:
 
 
 def cut_examples(
-    document: Document, split_sentences: bool, use_posterior: bool, with_votes: bool = False
+    document: Document, split_sentences: bool, use_posterior: bool, voted: Document | None = None
 ) -> Iterator[Example]:
-    """With `use_posterior`, gold is left out and the label model's best spans stand in for scoring."""
+    """With `use_posterior`, gold is left out and the label model's best spans stand in for scoring.
+
+    `voted` is the same text with the votes and the posterior that the tagger is to read.
+    """
     if not document.tokens:
         return
     bounds = document.sentences() if split_sentences else [(0, len(document.tokens))]
@@ -77,7 +78,7 @@ def cut_examples(
             unaligned_spans=unaligned_by_part[part],
             start=start,
             predicate=None if document.predicate is None else document.predicate - start,
-            voted=part_of(document, start, end) if with_votes and document.posterior else None,
+            voted=part_of(voted, start, end) if voted and voted.posterior else None,
         )
 
 

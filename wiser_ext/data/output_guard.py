@@ -1,13 +1,15 @@
-"""Keeps a command's output off its inputs."""
+"""Keeps a command's output off its inputs, and off files that a person may have edited."""
 
 import contextlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.user_files import file_stamp
 from wiser_ext.data.readers.source import split_part
 
 
@@ -29,6 +31,33 @@ def check_output(output: StrPath | None, inputs: Iterable[StrPath | None]) -> No
     folder = next(place for place in (target.absolute(), *target.absolute().parents) if place.is_dir())
     if not os.access(folder, os.W_OK):
         raise WiserError(f"{output} cannot be written: the folder {folder} is read-only. Write it elsewhere.")
+
+
+@contextlib.contextmanager
+def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[None]:
+    """Lets the block write `output` if that is new, or is just as `command` once left it.
+
+    With a `command` of None, the file is meant to be worked on, and is never replaced without `force`.
+    """
+    written = Cache("outputs")
+
+    def key(path: Path) -> str:
+        return content_key(command, str(path.resolve()), file_stamp(str(path)))
+
+    path = Path(output or "")
+    has_content = path.is_file() and path.stat().st_size and not _is_standard_output(path)
+    if has_content and not force and (command is None or key(path) not in written):
+        raise WiserError(
+            f"{output} exists and may hold your own work, so it is left as it is. "
+            "Name another file, or pass --force to replace it."
+        )
+    yield
+    if command is not None and path.is_file():
+        written.put(key(path), b"")
+
+
+def _is_standard_output(path: Path) -> bool:
+    return path.absolute().parent in (Path("/dev"), Path("/dev/fd"))
 
 
 def _is_read_with(target: Path, folder: Path) -> bool:

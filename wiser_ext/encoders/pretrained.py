@@ -1,16 +1,14 @@
 """Loads Hugging Face models quietly, with errors that say what to do."""
 
 import hashlib
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from wiser_ext.core.errors import ConfigError
-
-logger = logging.getLogger(__name__)
+from wiser_ext.core.errors import ConfigError, abridge
 
 DEFAULT_MAX_LENGTH = 512
 Settings = Mapping[str, Any]
@@ -33,9 +31,10 @@ def quiet_transformers(source: str) -> Iterator[Any]:
     try:
         yield transformers
     except (OSError, ValueError) as error:
+        is_unreached = isinstance(error, OSError) and not Path(source).is_dir()
+        fix = "Give a folder, or a name on huggingface.co that this machine can reach. " * is_unreached
         raise ConfigError(
-            f"the transformer '{source}' cannot be loaded. Give a folder, or a name on huggingface.co "
-            f"that this machine can reach. {str(error).splitlines()[0]}",
+            f"the transformer '{source}' cannot be loaded. {fix}{str(error).splitlines()[0][:300]}",
             "model_name",
         ) from error
     finally:
@@ -56,7 +55,11 @@ def load_config_and_tokenizer(
     with quiet_transformers(source) as transformers:
         from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-        config = transformers.AutoConfig.from_pretrained(source, **{**transformer_kwargs, **_SAFELY})
+        settings = {**transformer_kwargs, **_SAFELY}
+        layers = settings.pop("num_hidden_layers", None)
+        config = transformers.AutoConfig.from_pretrained(source, **settings)
+        if layers is not None:
+            _keep_lowest_layers(config, layers)
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, **given)
         is_guessed = getattr(tokenizer, "do_lower_case", False) and "do_lower_case" not in tokenizer_kwargs
         if (
@@ -66,6 +69,15 @@ def load_config_and_tokenizer(
         ):
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, **given, do_lower_case=False)
         return config, tokenizer
+
+
+def _keep_lowest_layers(config: Any, layers: int) -> None:
+    """The model's own depth is the most, since further layers would have no weights."""
+    depth = config.num_hidden_layers
+    config.num_hidden_layers = min(layers, depth)
+    for name in ("layer_types", "attention_window"):  # Settings with an item for each layer.
+        if isinstance(items := vars(config).get(name), list) and len(items) == depth:
+            setattr(config, name, items[:layers])
 
 
 def location_of(settings: Settings) -> dict[str, Any]:
@@ -79,7 +91,14 @@ def _is_cased(tokenizer: Any) -> bool:
 
 
 def longest_input(config: Any, tokenizer: Any) -> int:
-    return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 2**30))
+    positions = getattr(config, "max_position_embeddings", 2**30)
+    if tokenizer.model_max_length < positions:
+        return int(tokenizer.model_max_length)
+    # RoBERTa's family starts to count after the position that it keeps for padding.
+    with torch.device("meta"):
+        embeddings = getattr(untrained_transformer(config.name_or_path, config), "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    return positions if padding is None else positions - padding - 1
 
 
 def pretrained_tagger(source: str) -> Any:
@@ -106,7 +125,11 @@ def pretrained_transformer(source: str, config: Any = None, location: Settings =
             source, config=config, dtype=torch.float32, output_loading_info=True, **location, **_SAFELY
         )
     if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
-        logger.warning("'%s' has no weights for %s, which start at random.", source, ", ".join(missing))
+        raise ConfigError(
+            f"'{source}' has no weights for {abridge(missing, 200)}. Check its files, "
+            "and transformer_kwargs.",
+            "model_name",
+        )
     return _without_pooler(model)
 
 

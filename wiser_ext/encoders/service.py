@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.core.progress import with_progress
+from wiser_ext.encoders.devices import current_device
 from wiser_ext.encoders.precision import Precision, configured, uses_bf16
 
 if TYPE_CHECKING:
@@ -50,7 +51,10 @@ class Encoder:
         transformer_kwargs: Mapping[str, Any] | None = None,
         tokenizer_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
-        self.source = str(expand_path(model_name)) if expand_path(model_name).exists() else model_name
+        # Absolute, since stored rules run in a working folder of their own.
+        self.source = (
+            str(expand_path(model_name).absolute()) if expand_path(model_name).exists() else model_name
+        )
         self.max_length, self.precision = max_length, precision
         self.first_piece_only, self.last_layer_only, self.is_tagger = (
             first_piece_only,
@@ -68,6 +72,17 @@ class Encoder:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def commit(self) -> str | None:
+        """Of a hub's model."""
+        self.config_and_tokenizer  # noqa: B018 (it is known once the model has been fetched)
+        files = cast(list[Any], self._files)
+        return Path(files[1]).parts[1] if files[0] == self.source and files[1] else None
+
+    @property
+    def is_downloaded(self) -> bool:
+        return self._files != [self.source, None]
 
     def identity(self) -> list[object]:
         """All that the vectors depend on, beside the words."""
@@ -196,7 +211,7 @@ class Encoder:
     def _compute(self, batch: Mapping[str, "Pieces"], device: Any, stores: bool) -> dict[str, Vectors]:
         import torch
 
-        device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        device = torch.device(device or current_device())
         with self._lock:
             model = self.model.to(device)
         with (

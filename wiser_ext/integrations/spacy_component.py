@@ -1,13 +1,14 @@
 """`nlp.add_pipe("wiser_tagger", config={"archive": ...})`. spaCy finds it by our entry point."""
 
+import itertools
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span
-from spacy.util import filter_spans, minibatch
+from spacy.tokens import Doc
+from spacy.util import minibatch
 
 if TYPE_CHECKING:
     from wiser_ext.tagging.base import BaseTagger
@@ -18,8 +19,8 @@ _ARCHIVE = "model.tar.gz"
 class TaggerComponent:
     """Adds entities to `doc.ents`, beside those that are set already. A saved pipeline holds the archive."""
 
-    def __init__(self, archive: str | None, cuda_device: int, trust_rules: bool = False) -> None:
-        self._trust_rules = trust_rules
+    def __init__(self, archive: str | None, cuda_device: int, trust_rules: bool, without_rules: bool) -> None:
+        self._trust_rules, self._without_rules = trust_rules, without_rules
         self._archive = archive
         self._cuda_device = cuda_device
         self._tagger: BaseTagger | None = None
@@ -31,24 +32,19 @@ class TaggerComponent:
         from wiser_ext.tagging.opening import load_tagger
 
         self._tagger = tagger = self._tagger or load_tagger(
-            self._path(), self._cuda_device, trust_rules=self._trust_rules
+            self._path(), self._cuda_device, trust_rules=self._trust_rules, without_rules=self._without_rules
         )
         for batch in minibatch(docs, batch_size):
             # The tagger cuts the text as it did in training, whatever the pipeline's tokenizer does.
             documents = tagger.predict([tagger.reader.tokenizer.tokenize("", doc.text) for doc in batch])
             for doc, document in zip(batch, documents, strict=True):
-                found: list[Span] = []
+                ranges = {document.character_range(span): span for span in document.predicted_spans or []}
+                _split_tokens_at(doc, {bound for bounds in ranges for bound in bounds})
                 ids = document.ids_by_span
-                for span in document.predicted_spans or []:
-                    entity = doc.char_span(
-                        *document.character_range(span),
-                        span.label,
-                        ids.get(span, ""),
-                        alignment_mode="expand",
-                    )
-                    if entity is not None and not any(token.ent_type for token in entity):
-                        found.append(entity)
-                doc.set_ents([*doc.ents, *filter_spans(found)])
+                found = (
+                    doc.char_span(*bounds, span.label, ids.get(span, "")) for bounds, span in ranges.items()
+                )
+                doc.set_ents([*doc.ents, *(one for one in found if one and not any(t.ent_type for t in one))])
                 yield doc
 
     def to_disk(self, path: str | Path, exclude: Any = ()) -> None:
@@ -67,19 +63,35 @@ class TaggerComponent:
 
     def _path(self) -> Path:
         from wiser_ext.core.errors import ConfigError
-        from wiser_ext.core.paths import expand_path
+        from wiser_ext.tagging.opening import model_path
 
         if self._archive is None:
             raise ConfigError('name the tagger, as in config={"archive": "model.tar.gz"}.', "wiser_tagger")
-        return expand_path(self._archive)
+        return model_path(self._archive)
+
+
+def _split_tokens_at(doc: Doc, bounds: set[int]) -> None:
+    """An entity is made of whole tokens, and widening it to the pipeline's would give another span."""
+    with doc.retokenize() as retokenizer:
+        for token in doc:
+            cuts = [i for i in range(1, len(token)) if token.idx + i in bounds]
+            if cuts and not token.ent_type:
+                parts = [token.text[start:end] for start, end in itertools.pairwise([0, *cuts, len(token)])]
+                head = (token, 0) if token.head == token else token.head
+                retokenizer.split(token, parts, [head, *[(token, 0)] * len(cuts)])
 
 
 @Language.factory(
     "wiser_tagger",
-    default_config={"archive": None, "cuda_device": -1, "trust_rules": False},
+    default_config={"archive": None, "cuda_device": -1, "trust_rules": False, "without_rules": False},
     assigns=["doc.ents", "token.ent_iob", "token.ent_kb_id"],
 )
 def make_tagger(
-    nlp: Language, name: str, archive: str | None, cuda_device: int, trust_rules: bool = False
+    nlp: Language,
+    name: str,
+    archive: str | None,
+    cuda_device: int,
+    trust_rules: bool = False,
+    without_rules: bool = False,
 ) -> TaggerComponent:
-    return TaggerComponent(archive, cuda_device, trust_rules)
+    return TaggerComponent(archive, cuda_device, trust_rules, without_rules)

@@ -43,7 +43,7 @@ class AdaptiveHMM(ShardedLabelModel):
     Args:
         max_misfit: How much dependence between rules a free fit may leave unexplained.
         max_iterations: Of the free fit. 0 always keeps to the vote.
-        promote_links: Let a linking rule that mostly links entities vote for them.
+        promote_links: Let a linking rule that mostly links entities make ones that no rule votes for.
         split_adjacent: Keep neighbouring entities apart where one rule does.
         trusted_rules: Rules whose votes overrule all others, such as people's labels.
 
@@ -55,14 +55,14 @@ class AdaptiveHMM(ShardedLabelModel):
     """
 
     scheme = "BIO"
-    search_grid: ClassVar = {"promote_links": (True, False), "split_adjacent": (True, False)}
+    search_grid: ClassVar = {"promote_links": (False, True), "split_adjacent": (True, False)}
 
     @validate_call
     def __init__(
         self,
         max_misfit: Probability = 0.02,
         max_iterations: Index = 50,
-        promote_links: bool = True,
+        promote_links: bool = False,
         split_adjacent: bool = True,
         trusted_rules: list[str] | None = None,
     ) -> None:
@@ -141,9 +141,6 @@ class AdaptiveHMM(ShardedLabelModel):
             chain.unary[by_new_rule] += seed.unary[by_new_rule] + _SEED_DECIDES * (
                 np.arange(votes.num_tags) > 0
             )
-        return self.overruled(chain, votes)
-
-    def overruled(self, chain: MoveChain, votes: Votes) -> MoveChain:
         return _overruled(chain, votes, self.trusted_rules)
 
     def in_bio(self, path: Ints, cuts: NDArray[np.bool_]) -> Ints:

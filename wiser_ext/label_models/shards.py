@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,12 +62,6 @@ class VoteShards:
             change(self.layout), lambda function: self.map(functools.partial(_after, change, function))
         )
 
-    def sample(self, tokens: int) -> Votes:
-        """About so many tokens: the same share of each shard."""
-        if self.vote_counts.tokens <= tokens:
-            return self.joined()
-        return self.changed(functools.partial(_start_of, tokens / self.vote_counts.tokens)).joined()
-
     def joined(self) -> Votes:
         """All votes in memory, for a model that cannot learn from counts."""
         parts = list(self.map(dataclasses.replace))
@@ -94,7 +87,3 @@ class VoteShards:
 
 def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], Any], votes: Votes) -> Any:
     return function(change(votes))
-
-
-def _start_of(share: float, votes: Votes) -> Votes:
-    return votes.cut(0, math.ceil(share * votes.num_tokens)) if votes.num_tokens else votes

@@ -3,18 +3,18 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from wiser_ext.data.columns import to_documents, values_of
 from wiser_ext.data.corrections import Correction, Match, find_matches, part_of
-from wiser_ext.data.document import Document
+from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.tag_set import TagSet
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,14 @@ def matches_in_table(corrections: Sequence[Correction], table: pa.Table) -> list
     if not corrections:
         return []
     return list(find_matches(corrections, values_of(table["tokens"]), values_of(table["sentence_starts"])))
+
+
+def trusted_votes(table: pa.Table, rules: Sequence[str]) -> Iterator[Match]:
+    """A person's labels hold whatever the label model is, as corrections do."""
+    for number, document in enumerate(to_documents(table) if rules else ()):
+        for start, end, label in (span for rule in rules for span in document.tag_votes.get(rule, [])):
+            if TYPE_SEPARATOR not in label:
+                yield Match(number, start, end, [] if label == OUTSIDE else [Span(0, end - start, label)], "")
 
 
 def corrected_sentences(corrections: Sequence[Correction], tables: Iterable[pa.Table]) -> dict[str, Document]:

@@ -14,7 +14,7 @@ from wiser_ext.config.recipe import check
 from wiser_ext.config.registry import Configurable
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import ConfigError, DataError, suggest
-from wiser_ext.core.paths import expand_path, noting_found_files
+from wiser_ext.core.paths import absolute, expand_path
 from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.corrections import DEFAULT_FILE, Correction, read_corrections
 from wiser_ext.data.document import Document
@@ -22,10 +22,10 @@ from wiser_ext.data.drafts import Draft
 from wiser_ext.data.examples import Example
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.sections import SUPERVISION_KEYS, build_reader
-from wiser_ext.data.readers.source import find_source
+from wiser_ext.data.readers.source import find_source, split_part
 from wiser_ext.data.remembered_tokens import with_remembered_tokens
 from wiser_ext.data.tokenizers import SpacyTokenizer
-from wiser_ext.labelling.supervision import Supervision, check_supervision
+from wiser_ext.labelling.supervision import Supervision, build_supervision
 
 logger = logging.getLogger(__name__)
 
@@ -77,9 +77,9 @@ class Experiment(Configurable):
                     "that of dataset_reader holds for all splits. Remove it.",
                     f"validation_dataset_reader.{key}",
                 )
-        with noting_found_files() as files:
-            supervision = check_supervision(self.dataset_reader, "dataset_reader").build()
-        supervision.files |= files
+        supervision = build_supervision(self.dataset_reader, "dataset_reader")
+        names = [*self.given_paths().values(), supervision.corrections]
+        supervision.private_files = [absolute(expand_path(split_part(name)[0])) for name in names if name]
         return supervision
 
     @cached_property
@@ -87,6 +87,12 @@ class Experiment(Configurable):
         """The file of the default name need not be there yet."""
         path, declared = self.supervision.corrections, self.supervision.entity_types
         if path is None or (Path(path).name == DEFAULT_FILE and not expand_path(path).exists()):
+            if path is not None and Path(DEFAULT_FILE).exists():
+                logger.warning(
+                    "The %s in the working folder is not read, since the config names %s. If it belongs to "
+                    "this task, move it there.",
+                    *(DEFAULT_FILE, path),
+                )
             return []
         corrections = read_corrections(path, self.reader.tokenizer)
         for correction in corrections if declared else ():
@@ -96,6 +102,10 @@ class Experiment(Configurable):
                     f"{suggest(label, declared or ())}"
                 )
         return corrections
+
+    @property
+    def cuda_device(self) -> int | None:
+        return device_in(vars(self))
 
     @property
     def uses_test(self) -> bool:
@@ -180,7 +190,7 @@ class Experiment(Configurable):
         """What a worker needs to read and to vote."""
         return {
             key: value for key, value in vars(self).items() if key.endswith(("dataset_reader", "_data_path"))
-        }
+        } | {"trainer": {"cuda_device": self.cuda_device}}
 
     def vote_settings(self) -> list[object]:
         """What votes depend on, beside the rules and the text."""
@@ -196,3 +206,13 @@ class Experiment(Configurable):
         ]
         tokenizers = (reader.tokenizer for reader in (self.reader, self.validation_reader))
         return [sections, [one.identity() for one in tokenizers if isinstance(one, SpacyTokenizer)]]
+
+
+def device_in(config: Config) -> int | None:
+    """The trainer's device, which the encoders of rules use too. A wrong value is the trainer's to report."""
+    trainer, distributed = (
+        one if isinstance(one, dict) else {} for one in map(config.get, ("trainer", "distributed"))
+    )
+    devices = distributed.get("cuda_devices")
+    device = devices[0] if isinstance(devices, list) and devices else trainer.get("cuda_device")
+    return device if isinstance(device, int) else None

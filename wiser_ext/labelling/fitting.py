@@ -17,7 +17,7 @@ from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.columns import flattened, values_of, with_labels
-from wiser_ext.data.corrections import RANDOM, Correction
+from wiser_ext.data.corrections import RANDOM, Correction, Match
 from wiser_ext.data.posterior_dataset import write_tables
 from wiser_ext.data.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel, Votes
@@ -25,16 +25,22 @@ from wiser_ext.label_models.inference import Labelled
 from wiser_ext.label_models.packed_votes import PackedVotes
 from wiser_ext.label_models.shards import VoteShards, added
 from wiser_ext.label_models.sparse_votes import SparseVotes, VoteSchema
-from wiser_ext.labelling.corrected import apply_matches, corrected_sentences, harmful_rules, matches_in_table
+from wiser_ext.labelling.corrected import (
+    apply_matches,
+    corrected_sentences,
+    harmful_rules,
+    matches_in_table,
+    trusted_votes,
+)
 from wiser_ext.labelling.experiment import SPLIT_NAMES
 from wiser_ext.labelling.grid_search import search
 from wiser_ext.labelling.supervision import Supervision
 from wiser_ext.labelling.voted_shards import VotedShard, votes_in
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.rules.stock.dictionaries import concepts_of
-from wiser_ext.rules.stored import RULES_FILE, stored_rules
+from wiser_ext.runs.run import LABEL_MODEL, METRICS, UNCORRECTED
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
-from wiser_ext.sequences.spans import as_spans
+from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
@@ -55,6 +61,7 @@ class Labels:
 
 class _Labelled(NamedTuple):
     table: pa.Table
+    uncorrected: pa.Table | None
     scorer: SpanScorer
     counts: RuleCounts
     digests: dict[str, str]
@@ -94,18 +101,22 @@ def fit_and_write(
     )
     labels = Labels(model, metrics, votes.layout, RuleCounts.none(votes.layout))
     for split, own in shards.items():
-        scorer = SpanScorer()
-        results = pool.map(partial(_label_shard, model, schemas[split], split == "train", corrections), own)
-        write_tables(_gathered(results, scorer, labels), folder / f"{split}.parquet")
+        scorer, uncorrected = SpanScorer(), list[pa.Table]()
+        label_shard = partial(
+            _label_shard, model, schemas[split], split == "train", corrections, supervision.trusted_rules
+        )
+        write_tables(
+            _gathered(pool.map(label_shard, own), scorer, labels, uncorrected), folder / f"{split}.parquet"
+        )
+        if uncorrected:
+            write_tables(uncorrected, folder / UNCORRECTED)
         _warn_of_unvoted_types(scorer, split, types)
         metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
-    model.save(folder / "label_model.json")
-    write_json(
-        folder / RULES_FILE, stored_rules(supervision.loaded_rules, supervision.settings()), indent=None
-    )
+    model.save(folder / LABEL_MODEL)
+    supervision.store_rules(folder)
     counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
     concepts_of(counted).save(folder / CONCEPTS_FILE)
-    write_json(folder / "metrics.json", metrics)
+    write_json(folder / METRICS, metrics)
     return labels
 
 
@@ -117,20 +128,12 @@ def _learn_from(
 ) -> dict[str, int]:
     """Mutes the rules that do harm, and counts the corrections."""
     found = {
-        split: corrected_sentences(corrections, (one.table() for one in own)) for split, own in shards.items()
+        split: corrected_sentences(corrections, (one.table() for one in shards.get(split, [])))
+        for split in ("train", "dev")
     }
-    for split, sentences in found.items():
-        if split != "train" and (count := len(sentences.keys() - found["train"].keys())):
-            logger.warning(
-                "%d corrected sentences are from the %s split, which flatters a tagger's score on it.",
-                count,
-                split,
-            )
     # The random ones are left out, so that they can still score the labels.
     at_random = {one.key for one in corrections if one.document.metadata.get("chosen") == RANDOM}
-    usable = {
-        key: one for key, one in (found.get("dev", {}) | found["train"]).items() if key not in at_random
-    }
+    usable = {key: one for key, one in (found["dev"] | found["train"]).items() if key not in at_random}
     if usable and (harmful := harmful_rules(model, list(usable.values()))):
         model.fit(votes.changed(partial(model.hide, rules=harmful)))
         model.muted_rules = harmful
@@ -172,26 +175,44 @@ def _label_shard(
     schema: VoteSchema,
     is_training: bool,
     corrections: Sequence[Correction],
+    trusted_rules: Sequence[str],
     _: object,
     shard: VotedShard,
 ) -> _Labelled:
     table, scorer = shard.table(), SpanScorer()
     votes = votes_in(table, model.tag_set.entity_types, schema, model.reads_text)
     found = model.labelled(votes)
-    for spans, gold, unaligned in zip(
-        found.spans, values_of(table["spans"]), values_of(table["unaligned_spans"]), strict=True
-    ):
-        if gold is not None:
-            scorer.add(spans, as_spans(gold), as_spans(unaligned))
+    matches = matches_in_table(corrections, table)
+    # A score on sentences that the model has learned from would flatter it.
+    _score(found.spans, table, [] if is_training else matches, scorer)
     columns = found.posteriors(), list(found.spans), list(found.confidences)
-    apply_matches(matches_in_table(corrections if is_training else [], table), model.tag_set, *columns)
-    table = with_labels(table, *columns)
     if not is_training:
-        return _Labelled(table, scorer, RuleCounts.none(votes), {}, Counter())
-    counts = RuleCounts.of([found.posterior], votes)
-    return _Labelled(
-        table, scorer, counts, vote_digests(votes), _span_texts(table, found._replace(spans=columns[1]))
-    )
+        return _Labelled(with_labels(table, *columns), None, scorer, RuleCounts.none(votes), {}, Counter())
+    apply_matches(trusted_votes(table, trusted_rules), model.tag_set, *columns)
+    uncorrected = None
+    if rows := sorted({match.document for match in matches}):
+        uncorrected = with_labels(table, *columns).take(rows)
+        apply_matches(matches, model.tag_set, *columns)
+    table, counts = with_labels(table, *columns), RuleCounts.of([found.posterior], votes)
+    texts = _span_texts(table, found._replace(spans=columns[1]))
+    return _Labelled(table, uncorrected, scorer, counts, vote_digests(votes), texts)
+
+
+def _score(found: Sequence[list[Span]], table: pa.Table, left_out: list[Match], scorer: SpanScorer) -> None:
+    columns = values_of(table["spans"]), values_of(table["unaligned_spans"])
+    for number, (spans, gold, unaligned) in enumerate(zip(found, *columns, strict=True)):
+        if gold is None:
+            continue
+        gold, unaligned = as_spans(gold), as_spans(unaligned)
+        for match in (one for one in left_out if one.document == number):
+            offsets = table["token_offsets"][number].as_py()
+            spans, gold = (
+                [s for s in own if not match.start <= s.start < match.end] for own in (spans, gold)
+            )
+            unaligned = [
+                s for s in unaligned if not offsets[match.start][0] <= s.start < offsets[match.end - 1][1]
+            ]
+        scorer.add(spans, gold, unaligned)
 
 
 def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
@@ -205,11 +226,15 @@ def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
     )
 
 
-def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels) -> Iterator[pa.Table]:
+def _gathered(
+    results: Iterator[_Labelled], scorer: SpanScorer, labels: Labels, uncorrected: list[pa.Table]
+) -> Iterator[pa.Table]:
     """The tables, while all else is added up."""
     heartbeat = Heartbeat()
     for number, result in enumerate(results, start=1):
         scorer.merge(result.scorer)
+        if result.uncorrected is not None:
+            uncorrected.append(result.uncorrected)
         if result.digests:
             labels.counts = added(labels.counts, result.counts)
             labels.spans.update(result.spans)

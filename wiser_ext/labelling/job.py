@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from wiser_ext.analysis.changes import SUMMARY, changes, earlier_summary, summarise
 from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
 from wiser_ext.analysis.rule_table import RuleRow, rule_rows
-from wiser_ext.config.loading import Config, Overrides, load_config
+from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
@@ -19,21 +19,22 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.labelling.experiment import Experiment
 from wiser_ext.labelling.fitting import Labels, fit_and_write
-from wiser_ext.labelling.run_folder import SHARDS, check_label_folder, label_folder, staged_labels
 from wiser_ext.labelling.voting import Shards, voting
 from wiser_ext.parallel.pool import Pool, Workers
-from wiser_ext.parallel.shard_store import clear_shards
 from wiser_ext.rules.base import name_of
+from wiser_ext.runs.run import SHARDS, Run, staged_labels
+from wiser_ext.runs.task import Origin
 
 logger = logging.getLogger(__name__)
 
 
 def label(
     config: StrPath | Mapping[str, Any],
-    serialization_dir: StrPath,
+    serialization_dir: StrPath | None = None,
     overrides: Overrides = None,
     force: bool = False,
     *,
+    corrections: StrPath | None = None,
     workers: int = 1,
     scheduler: str | None = None,
     recover: bool = False,
@@ -41,10 +42,11 @@ def label(
     """Applies the rules, fits the label model, and writes it with the posterior datasets.
 
     Args:
-        config: The path of a jsonnet experiment, or a dictionary.
-        serialization_dir: The folder to write to.
+        config: A task's folder, the path of a jsonnet experiment, or a dictionary.
+        serialization_dir: The folder to write to. The default is the task's `labels`.
         overrides: Changes to the config, by dotted keys.
         force: Delete what an earlier run wrote to the folder.
+        corrections: A file of corrected sentences, in place of the one that the config names.
         workers: So many processes share the shards.
         scheduler: The address of a dask cluster that shares them.
         recover: Go on with an interrupted run.
@@ -57,8 +59,9 @@ def label(
         >>> metrics["validation_f1-measure-overall"] > 0.5
         True
     """
-    loaded, folder = load_config(config, overrides), Path(serialization_dir)
-    return label_and_compare(loaded, folder, force, Workers(workers, scheduler), recover).metrics
+    origin = Origin.of(config, overrides, corrections)
+    folder = origin.folder_for(serialization_dir, "label")
+    return label_and_compare(origin, folder, force, Workers(workers, scheduler), recover).metrics
 
 
 class Outcome(NamedTuple):
@@ -68,16 +71,13 @@ class Outcome(NamedTuple):
 
 
 def label_and_compare(
-    loaded: Config, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
+    origin: Origin, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
 ) -> Outcome:
-    experiment = Experiment.from_config(loaded)
+    experiment = Experiment.from_config(config := origin.load())
     inputs = experiment.data_files().values()
     experiment.corrections  # noqa: B018 (a bad line or a broken rule module must stop the run before it makes a folder)
     check_output(folder, inputs)
-    check_label_folder(folder, experiment.given_paths(), inputs, force)
-    with label_folder(folder, loaded, inputs) as staging:
-        if force:
-            clear_shards(folder / SHARDS)
+    with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
         with _voted(experiment, True, folder, workers, recover) as (pool, shards):
             labels = fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
             dev = (shard.documents() for shard in shards.get("dev", []))
@@ -87,15 +87,15 @@ def label_and_compare(
     return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))
 
 
-def write_labels(experiment: Experiment, with_test: bool, folder: Path, workers: Workers) -> Labels:
-    """For a training run, whose folder is locked already. Only --recover leaves shards there."""
+def write_labels(
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool = False
+) -> Labels:
+    """For a training run, whose folder is locked already."""
     with (
         staged_labels(folder) as staging,
-        _voted(experiment, with_test, folder, workers, True) as (pool, shards),
+        _voted(experiment, with_test, folder, workers, recover) as (pool, shards),
     ):
-        labels = fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
-    clear_shards(folder / SHARDS)
-    return labels
+        return fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
 
 
 @contextmanager

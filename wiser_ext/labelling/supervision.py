@@ -1,15 +1,16 @@
 """The keys of a reader's section that say where training labels come from."""
 
-from collections.abc import Collection, Iterable, Mapping
+import inspect
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.config.recipe import Recipe, check
-from wiser_ext.config.registry import Configurable
-from wiser_ext.core.cache import content_key
+from wiser_ext.config.registry import Configurable, registering_modules
 from wiser_ext.core.errors import ConfigError, suggest
-from wiser_ext.core.user_files import file_stamp
+from wiser_ext.core.file_reads import Read, noting_reads, watch_opened_files
+from wiser_ext.core.paths import absolute
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers.sections import SUPERVISION_KEYS
 from wiser_ext.label_models import LabelModel
@@ -17,9 +18,9 @@ from wiser_ext.labelling.grid_search import candidates
 from wiser_ext.rules import Rule
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.loading import load_rules
-from wiser_ext.rules.purity import code_files, declared_files
+from wiser_ext.rules.rule_files import RuleFiles
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE
-from wiser_ext.rules.stored import RuleSettings
+from wiser_ext.rules.stored import RuleSet, RuleSettings, python_rules, store_rules
 
 
 @dataclass
@@ -45,16 +46,21 @@ class Supervision(Configurable):
     def __post_init__(self) -> None:
         if self.teacher is not None and self.asks_for_labelling:
             raise ConfigError("it takes the place of rules and a label model. Remove those keys.", "teacher")
-        self.candidates = candidates(self.label_model or check(LabelModel, {}), self.grid_search)
-        for candidate in self.candidates:
-            candidate.recipe.build()  # A constructor's own checks come before slow work too.
         # A config may add a module that the one it imports has already.
         self.rules = [r for i, r in enumerate(self.rules) if not (isinstance(r, str) and r in self.rules[:i])]
+        self.reads: set[Read] = set()  # The files that the rules have read so far.
+        self.private_files: list[Path] = []  # The text and the corrections.
+        recipe = self.label_model or check(LabelModel, {})
+        self.candidates = candidates(recipe, self.grid_search)
+        for candidate in self.candidates:
+            candidate.recipe.build()  # A constructor's own checks come before slow work too.
         self.loaded_rules = load_rules(self.rules)
-        # What the rules are known to be made from.
-        self.files = {
-            file for rule in self.loaded_rules for file in (*code_files(rule), *declared_files(rule))
-        }
+        counted = [r for r in self.loaded_rules if not r.helper and name_of(r) not in self.exclude_rules]
+        self.trusted_rules = [name_of(rule) for rule in counted if rule._is_trusted]
+        if self.trusted_rules and "trusted_rules" in inspect.signature(recipe.cls).parameters:
+            for arguments in (candidate.recipe.arguments for candidate in self.candidates):
+                listed = arguments.get("trusted_rules") or []
+                arguments["trusted_rules"] = list(dict.fromkeys([*listed, *self.trusted_rules]))
         if self.entity_types is not None and (
             "O" in self.entity_types or len({*self.entity_types}) < len(self.entity_types)
         ):
@@ -68,18 +74,36 @@ class Supervision(Configurable):
     def reads_text(self) -> bool:
         return self.candidates[0].recipe.cls.reads_text
 
+    @property
     def settings(self) -> RuleSettings:
-        modules = [source for source in self.rules if isinstance(source, str)]
-        return RuleSettings(
-            modules, sorted(self.files), self.exclude_rules, self.entity_types, self.spacy_model
-        )
+        return RuleSettings(self.exclude_rules, self.entity_types, self.spacy_model)
 
-    def stamps(self) -> dict[str, Any]:
-        """By file name alone, so that a project may move."""
-        by_name: dict[str, Any] = {}
-        for file in self.files:
-            by_name.setdefault(Path(file).name, []).append(content_key(file_stamp(file)))
-        return {name: sorted(stamps) for name, stamps in by_name.items()}
+    def files_for_voting(self) -> list[str]:
+        """All that the rules are known to need, in training too."""
+        return list(map(str, RuleFiles(self.loaded_rules, self.reads).files))
+
+    def project_files(self) -> set[Path]:
+        """Those that Python rules have read where they lie."""
+        files = self._files_of_python_rules()
+        return {*files.files, *files.undeclared}
+
+    def try_rules(self, documents: Sequence[Document]) -> list[Document]:
+        """Votes as on new text, and notes the files that this takes."""
+        voted = (rules := RuleSet(self.loaded_rules, self.settings)).apply(documents)
+        self.reads |= rules.reads
+        return voted
+
+    def store_rules(self, folder: Path) -> None:
+        store_rules(self.loaded_rules, self.settings, self._files_of_python_rules(), folder)
+
+    def _files_of_python_rules(self) -> RuleFiles:
+        coded = python_rules(self.loaded_rules)
+        as_data = [rule for rule in self.loaded_rules if rule not in coded]
+        pipeline = absolute(self.spacy_model)
+        reads = [
+            r for r in self.reads if coded and r.reader not in as_data and not r.path.is_relative_to(pipeline)
+        ]
+        return RuleFiles(coded, reads, self.private_files)
 
     def without_excluded(self, documents: list[Document]) -> tuple[list[Document], list[str]]:
         """The documents less the votes of `exclude_rules`, and those of these rules that had any."""
@@ -98,7 +122,7 @@ class Supervision(Configurable):
                 )
 
 
-def check_supervision(section: Any, place: str) -> Recipe[Supervision]:
+def build_supervision(section: Any, place: str) -> Supervision:
     own_keys = {
         key: section[key] for key in SUPERVISION_KEYS if isinstance(section, Mapping) and key in section
     }
@@ -107,4 +131,15 @@ def check_supervision(section: Any, place: str) -> Recipe[Supervision]:
     if own_keys.get("use_gold") is True:
         # The supervised benchmark must not need the rules' resources.
         own_keys = {"use_gold": True, "corrections": own_keys.get("corrections")}
-    return check(Supervision, own_keys, place)
+    recipe, reads = check(Supervision, own_keys, place), set[Read]()
+    if registering_modules():
+        watch_opened_files()
+    with noting_reads(reads):
+        supervision = recipe.build()
+    supervision.reads |= reads
+    sections = (one for one in own_keys.get("rules") or [] if not isinstance(one, str))
+    for rule, rule_section in zip(
+        (r for r in supervision.rules if isinstance(r, Rule)), sections, strict=True
+    ):
+        rule._section = rule_section
+    return supervision

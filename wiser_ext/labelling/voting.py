@@ -15,15 +15,18 @@ from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.tokenizers import pipeline_identity
+from wiser_ext.encoders.devices import on_device
 from wiser_ext.labelling.experiment import CACHED_SHARDS, Experiment
 from wiser_ext.labelling.voted_shards import VotedShard
 from wiser_ext.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.parallel.shard_store import ShardStore, clear_shards, digest_of
-from wiser_ext.parallel.shipping import files_to_send
 from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
 from wiser_ext.rules.base import Rule, name_of
+from wiser_ext.rules.stored import python_rules
 
 logger = logging.getLogger(__name__)
+
+_TRIAL_DOCUMENTS = 20
 
 Shards = dict[str, list[VotedShard]]
 
@@ -44,9 +47,10 @@ class Voter:
             cache=True,
             excluded=supervision.exclude_rules,
         )
+        self.applier.reads = supervision.reads
 
     def vote(self, task: _Task, is_whole_corpus: bool = False) -> VotedShard:
-        with filling(task.number < CACHED_SHARDS):
+        with filling(task.number < CACHED_SHARDS), on_device(self.experiment.cuda_device):
             documents = self.experiment.finish(*task)
             voted = self.applier.apply(documents, [task.split == "train"] * len(documents), is_whole_corpus)
         kept, excluded = self.experiment.supervision.without_excluded(voted)
@@ -66,7 +70,8 @@ class Voter:
                     with filling(number < CACHED_SHARDS):
                         yield documents
 
-            self.applier.fit(corpus)
+            with on_device(self.experiment.cuda_device):
+                self.applier.fit(corpus)
 
 
 def _tokenised(experiment: Experiment, task: _Task) -> list[Document]:
@@ -99,6 +104,7 @@ def voting(
         return (_Task(split, *pair) for pair in enumerate(itertools.chain(starts.pop(split), streams[split])))
 
     voter, shards, corpus = Voter(experiment), Shards(), []
+    first_drafts = starts["train"][0][:_TRIAL_DOCUMENTS] if starts["train"] else []
     held = [] if workers.are_elsewhere else [split for split in paths if len(starts[split]) == 1]
     if voter.applier.unfitted and len(starts["train"]) == 1:
         corpus = [digest_of(starts["train"][0])]
@@ -109,6 +115,9 @@ def voting(
         corpus = list(map(digest_of, read_again()))
         voter.fit(read_again, workers.count)
 
+    # What workers open cannot be seen from here.
+    if workers.are_elsewhere and any(rule.cache_inputs is None for rule in python_rules(rules)):
+        supervision.try_rules([draft.finish(experiment.reader.tokenizer) for draft in first_drafts])
     unknown = [
         name
         for name, key in voter.applier.keys.items()
@@ -120,7 +129,7 @@ def voting(
         voter.applier.keys,
         {
             file: file_stamp(file)
-            for file in sorted(user_modules() | (supervision.files if may_change else set()))
+            for file in sorted(user_modules() | set(supervision.files_for_voting() if may_change else ()))
         },
         pipeline_identity(supervision.spacy_model),
         corpus,
@@ -137,7 +146,7 @@ def voting(
     make_voter = functools.partial(
         _voter_elsewhere, experiment.data_config(), fitted, _active_rules(experiment)
     )
-    files = files_to_send(supervision.files) if workers.scheduler else []
+    files = supervision.files_for_voting() if workers.scheduler else []
     with open_pool(workers, voter, make_voter, files) as pool:
         for split in [split for split in paths if split not in shards]:
             if split in held:

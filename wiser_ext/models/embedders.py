@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -53,6 +54,10 @@ class TokenEmbedder(nn.Module, Registrable):
 
     def save_assets(self, folder: Path) -> None:
         """Writes what an archive needs beside the weights. The constructor gets the folder as `assets`."""
+
+    def archived(self, folder: Path) -> dict[str, Any]:
+        """The settings that differ in an archive. A `Path` among them is one that this writes in `folder`."""
+        return {}
 
 
 @TokenEmbedder.register("embedding")

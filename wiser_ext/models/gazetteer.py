@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -39,9 +39,12 @@ class Gazetteer(TokenEmbedder):
         super().__init__()
         if (terms is None) == (vocabulary is None):
             raise ConfigError("give either 'terms', the path of a dictionary, or an open 'vocabulary'.")
-        self._asset_name = f"gazetteer-{content_key(terms, vocabulary)[:12]}.json"
-        if assets is not None and (assets / self._asset_name).is_file():
-            self._terms = read_json(assets / self._asset_name)
+        # Format versions 1 and 2 keep the list's own path in the config, and its terms under this name.
+        name = f"gazetteer-{content_key(terms, vocabulary)[:12]}.json"
+        if assets is not None and (assets / name).is_file():
+            self._terms = read_json(assets / name)
+        elif assets is not None and terms is not None and Path(terms).is_relative_to(assets):
+            self._terms = read_json(Path(terms))
         elif vocabulary is not None:
             self._terms = [
                 (term, _ANY) for term in open_vocabulary(vocabulary) if len(term) >= SHORTEST_UNCASED
@@ -64,5 +67,6 @@ class Gazetteer(TokenEmbedder):
     def tags_of(self, tokens: list[str]) -> torch.Tensor:
         return torch.from_numpy(self.term_tags.of(tokens))
 
-    def save_assets(self, folder: Path) -> None:
-        write_json(folder / self._asset_name, self._terms)
+    def archived(self, folder: Path) -> dict[str, Any]:
+        write_json(folder / "terms.json", self._terms, indent=None)
+        return {"terms": folder / "terms.json", "vocabulary": None}

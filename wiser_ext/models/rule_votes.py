@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 
 from wiser_ext.config.bounds import BelowOne, Weight
-from wiser_ext.data.document import Document
 from wiser_ext.data.examples import Example
-from wiser_ext.data.vocabulary import LABELS, RULES, Vocabulary
+from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.data.vote_features import VoteFeatures
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
-from wiser_ext.sequences.spans import OUTSIDE, split_tag
-from wiser_ext.sequences.tag_set import TagSet
 
-_FEATURES_PER_RULE = 3
 # The tagger's last layer learns at a rate that suits a network's outputs, which are far more than these.
 _SCALE = 5.0
 _HIDDEN_AFTER_CORRECTIONS = 0.3
@@ -39,14 +35,8 @@ class RuleVotes(TokenEmbedder):
     ) -> None:
         super().__init__()
         self._dropout, self._span_dropout, self._strength = dropout, span_dropout, strength
-        self._tag_set = TagSet(
-            sorted({split_tag(tag)[1] for tag in vocab.entries(LABELS)} - {OUTSIDE}), "BIO"
-        )
-        first = 2 * len(self._tag_set)
-        self._columns = {
-            rule: first + _FEATURES_PER_RULE * i for i, rule in enumerate(sorted(vocab.entries(RULES)[2:]))
-        }
-        self.output_dim = first + _FEATURES_PER_RULE * len(self._columns)
+        self._features = VoteFeatures(vocab)
+        self.output_dim = self._features.width
         self.register_buffer("is_corrected", torch.tensor(False))
 
     def start_corrections(self) -> None:
@@ -59,28 +49,12 @@ class RuleVotes(TokenEmbedder):
         )
         for row, example in zip(features.numpy(), examples, strict=True):
             if example.voted is not None and not (self.training and torch.rand(()) < dropout):
-                self._fill(row[: len(example)], example.voted)
-                for start, end, _ in example.voted.predicted_spans or [] if self.training else []:
-                    row[start:end] *= bool(torch.rand(()) >= span_dropout)
-                row[: len(example), 0] = 1  # Tells no vote from no rules.
-        features[:, :, 1:] *= 1 if self.training else self._strength
-        return _SCALE * features.to(self.is_corrected.device)
+                row[: len(example)] = self._features.of(example.voted, len(example))
+                if self.training:
+                    for start, end, _ in example.voted.predicted_spans or []:
+                        row[start:end, 1:] *= bool(torch.rand(()) >= span_dropout)
+        return self.scaled(features).to(self.is_corrected.device)
 
-    def _fill(self, features: np.ndarray, voted: Document) -> None:
-        """(T, output_dim): the posterior, the best path, and each rule's votes. O has no column."""
-        size = len(self._tag_set)
-        path = self._tag_set.encode(voted.predicted_spans or [], len(features))
-        if voted.posterior is not None:  # Only on the spans, which can be hidden.
-            features[:, :size] = voted.posterior.convert(self._tag_set).unary * (path > 0)[:, None]
-        features[np.arange(len(features)), size + path] = 1
-        features[:, size] = 0
-        for rule, spans in voted.tag_votes.items():
-            for start, end, label in spans if rule in self._columns else ():
-                column = self._columns[rule]
-                if label == OUTSIDE:
-                    features[start:end, column] = 1
-                else:
-                    features[start, column + 1] = features[start + 1 : end, column + 2] = 1
-        for rule, links in voted.link_votes.items():
-            for side, positions in enumerate(links if rule in self._columns else ()):
-                features[positions, self._columns[rule] + side] = 1
+    def scaled(self, features: torch.Tensor) -> torch.Tensor:
+        strength = 1 if self.training else self._strength
+        return _SCALE * torch.cat([features[:, :, :1], strength * features[:, :, 1:]], dim=-1)

@@ -1,6 +1,5 @@
 """A transformer's vectors for words, frozen and cached or else fine-tuned."""
 
-import logging
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -15,16 +14,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.config.bounds import Count, Index
 from wiser_ext.core.cache import content_key
-from wiser_ext.core.errors import ConfigError
-from wiser_ext.core.paths import expand_path
+from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.data.examples import Example
 from wiser_ext.encoders import pretrained
 from wiser_ext.encoders.precision import Precision, uses_bf16
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.models.batch import Tensors
 from wiser_ext.models.embedders import TokenEmbedder
-
-logger = logging.getLogger(__name__)
 
 
 class ScalarMix(nn.Module):
@@ -68,16 +64,16 @@ class TransformerEmbedder(TokenEmbedder):
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
         own = tokenizer_kwargs or {}
         given = [settings, {key: value for key, value in own.items() if value is not None}]
-        self._asset_name = (
+        # Format versions 1 and 2 keep the model's own name in the config, and its files under this one.
+        asset_name = (
             f"transformer-{content_key(model_name, train_parameters, *(given if any(given) else []))[:12]}"
         )
-        is_archived = assets is not None and (assets / self._asset_name).is_dir()
+        is_archived = assets is not None and (assets / asset_name).is_dir()
         if is_archived:  # Its files are those of the revision already.
-            settings, own = (
-                {k: v for k, v in s.items() if k not in pretrained.location_of(s)} for s in (settings, own)
-            )
+            settings, own = _without_location(settings), _without_location(own)
+        self._given = {"transformer_kwargs": settings, "tokenizer_kwargs": own}
         self._encoder = Encoder(
-            str(assets / self._asset_name if assets and is_archived else expand_path(model_name)),
+            str(assets / asset_name) if assets and is_archived else model_name,
             max_length=max_length,
             first_piece_only=sub_token_mode == "first",
             last_layer_only=last_layer_only,
@@ -100,10 +96,21 @@ class TransformerEmbedder(TokenEmbedder):
         if train_parameters:
             self.transformer_model = pretrained.untrained_transformer(self._encoder.source, self._config)
             if frozen_layers is not None:
-                _freeze(self.transformer_model, frozen_layers)
+                depth = self._config.num_hidden_layers
+                # A model that is shallower than was asked for keeps the same share frozen.
+                frozen_layers = frozen_layers * depth // settings.get("num_hidden_layers", depth)
+                if (
+                    _freeze(self.transformer_model, frozen_layers) < min(frozen_layers + 1, depth)
+                    and assets is None
+                ):
+                    raise ConfigError(
+                        f"the layers of '{model_name}' share their weights, so the lower ones cannot be "
+                        "frozen alone. Set it to 0, or remove it.",
+                        "frozen_layers",
+                    )
         else:
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
-            self.register_load_state_dict_post_hook(_warn_if_weights_differ)
+            self.register_load_state_dict_post_hook(_check_frozen_weights)
 
     @property
     def takes_first_piece(self) -> bool:
@@ -139,14 +146,17 @@ class TransformerEmbedder(TokenEmbedder):
         sentences = self._words.split([example.tokens for example in examples]) if examples else []
         return [len(pieces.ids) for pieces in sentences]
 
-    def save_assets(self, folder: Path) -> None:
-        if self._is_frozen and not Path(self._encoder.source).is_dir():
-            return  # The hub has all of it.
+    def archived(self, folder: Path) -> dict[str, Any]:
+        settings: dict[str, Any] = {name: _without_location(given) for name, given in self._given.items()}
+        if self._is_frozen and not Path(self._encoder.source).is_dir():  # The hub has all of it.
+            if subfolder := self._given["transformer_kwargs"].get("subfolder"):
+                settings["transformer_kwargs"]["subfolder"] = subfolder
+            return settings | {"revision": self._encoder.commit}
         with pretrained.quiet_transformers(self._encoder.source):
-            self._tokenizer.save_pretrained(folder / self._asset_name)
-            (self._encoder.model if self._is_frozen else self._config).save_pretrained(
-                folder / self._asset_name
-            )
+            self._tokenizer.init_kwargs = _without_location(self._tokenizer.init_kwargs)
+            self._tokenizer.save_pretrained(folder)
+            (self._encoder.model if self._is_frozen else self._config).save_pretrained(folder)
+        return settings | {"model_name": folder, "revision": None}
 
     @cached_property
     def _digest(self) -> bytes:
@@ -164,18 +174,25 @@ class TransformerEmbedder(TokenEmbedder):
             return torch.cat(self._words.encode(self.transformer_model, self._words.split(sentences)))
 
 
-def _freeze(transformer: Any, layers: int) -> None:
-    """The embeddings, and so many of the lowest layers."""
+def _without_location(settings: dict[str, Any]) -> dict[str, Any]:
+    """Where the files were is of no use in an archive, and may tell a token or a path."""
+    return {key: value for key, value in settings.items() if key not in pretrained.location_of(settings)}
+
+
+def _freeze(transformer: Any, layers: int) -> int:
+    """The embeddings, and so many of the lowest layers. Gives how many layers have their own weights."""
+    numbers = set()
     for name, parameter in transformer.named_parameters():
-        number = re.search(r"\.(\d+)\.", f".{name}")
+        if number := re.search(r"\.(\d+)\.", f".{name}"):
+            numbers.add(int(number[1]))
         if int(number[1]) < layers if number else "embed" in name or name.startswith(("wte", "wpe")):
             parameter.requires_grad_(False)
+    return len(numbers)
 
 
-def _warn_if_weights_differ(embedder: TransformerEmbedder, _: object) -> None:
-    """This also loads the frozen weights while an unpacked archive is still there."""
+def _check_frozen_weights(embedder: TransformerEmbedder, _: object) -> None:
     if bytes(embedder.frozen_digest.tolist()) != embedder._digest:
-        logger.warning(
-            "The weights of '%s' are not those that this tagger was trained with, so its tags may be poor.",
-            embedder._encoder.source,
+        raise DataError(
+            f"The weights of '{embedder._encoder.source}' are not those that this tagger was trained with. "
+            "Name the right ones with --overrides, as the embedder's 'model_name' or 'revision'."
         )

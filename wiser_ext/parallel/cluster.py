@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.paths import relative_path
 from wiser_ext.core.version import VERSION
 from wiser_ext.parallel.shipping import FileBundle, forget_modules
 from wiser_ext.parallel.task import Setup, prepare, run_task
@@ -69,9 +70,8 @@ def connect(address: str, setup: Setup, files: Iterable[str]) -> Iterator[tuple[
 
     with client:
         try:
-            logger.info(
-                "Sending %d files (%.1f MB) to the workers.", len(bundle.files), len(job.content) / 1e6
-            )
+            names = ", ".join(sorted(relative_path(name, ".") for name in bundle.files)) or "no file"
+            logger.info("The workers get %s (%.1f MB).", names, len(job.content) / 1e6)
             client.register_plugin(job)
             yield submit, lambda: count(int(time.monotonic() / _SECONDS_BETWEEN_COUNTS))
         except distributed.KilledWorker:

@@ -80,17 +80,23 @@ def open_pool(
         yield Pool(state)
 
 
-@contextmanager
-def _processes(count: int, setup: Setup) -> Iterator[Any]:
-    # Unlike the standard library's, loky's processes do not run the user's script again.
+def new_processes(count: int, setup: Setup) -> Any:
+    """An executor for `run_task`. Unlike the standard library's, loky's does not rerun the user's script."""
     import loky
 
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(loky.cpu_count() // count, 1))
+    threads = os.environ.get("OMP_NUM_THREADS") or str(
+        max(loky.cpu_count(only_physical_cores=count == 1) // count, 1)
+    )
     # loky would take a model that is loaded late for a leak, and replace the worker.
     environment = {"OMP_NUM_THREADS": threads, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-    executor = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(setup, os.getpid()), env=environment
-    )
+    return loky.ProcessPoolExecutor(count, initializer=_start, initargs=(setup, os.getpid()), env=environment)
+
+
+@contextmanager
+def _processes(count: int, setup: Setup) -> Iterator[Any]:
+    import loky
+
+    executor = new_processes(count, setup)
     try:
         yield executor
     except loky.BrokenProcessPool:

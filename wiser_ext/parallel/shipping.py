@@ -1,6 +1,5 @@
 """Takes the user's modules and files to a machine that may not have them."""
 
-import ast
 import contextlib
 import os
 import sys
@@ -45,35 +44,15 @@ class FileBundle(NamedTuple):
     @contextlib.contextmanager
     def entered(self, root: Path) -> Iterator[None]:
         """Makes the user's paths lead to the unpacked files."""
+
+        def copy_of(_: str, path: Path) -> Path | None:
+            return copy if path.is_absolute() and (copy := paths.below(root, path)).exists() else None
+
         with (
-            paths.relocated(root, Path(self.data_folder)),
+            paths.relocated(paths.Relocation(Path(self.data_folder), copy_of)),
             contextlib.chdir(paths.below(root, self.working_folder)),
         ):
             yield
-
-
-def files_to_send(known: Iterable[str]) -> list[str]:
-    """These, and the files that a string in one of the modules among them names."""
-    files = {str(file) for name in known for file in (Path(name), *Path(name).rglob("*"))}
-    for module in [Path(file) for file in files if file.endswith(".py")]:
-        nodes = ast.walk(ast.parse(module.read_bytes()))
-        strings = {
-            node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        }
-        named = (
-            os.path.normpath(folder / string) for string in strings for folder in (module.parent, Path.cwd())
-        )
-        files.update(filter(os.path.isfile, named))
-    return sorted(file for file in files if not is_hidden(file))
-
-
-def is_hidden(file: str) -> bool:
-    """Such files hold passwords and tokens, as ~/.netrc does."""
-    path = paths.absolute(file)
-    homes = [
-        folder for folder in (paths.absolute(paths.data_root()), Path.cwd()) if path.is_relative_to(folder)
-    ]
-    return any(part.startswith(".") for part in path.parts[len(homes[0].parts) if homes else 0 :])
 
 
 def forget_modules(root: Path) -> None:

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.config.loading import load_config
+from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import shipped_root
 from wiser_ext.core.storage import read_json
 from wiser_ext.data.document import Document
-from wiser_ext.pipeline.datasets import LABELS_FOLDER
 from wiser_ext.pipeline.training import train
+from wiser_ext.runs.run import LABELS, METRICS, Run
 from wiser_ext.tagging.prediction import predict
 
 _SHOWN_SENTENCES = 8
@@ -20,7 +21,7 @@ class DemoResult(NamedTuple):
 
 
 def run_demo(folder: Path, force: bool = False) -> DemoResult:
-    """Replaces an earlier demo in `folder`, and with `force` any other run."""
+    """With `force`, it replaces another run in `folder`."""
     root = shipped_root()
     # Whole paths, so that the user's own rules/ or data/ folder is never taken for the sample's.
     paths = {
@@ -30,11 +31,13 @@ def run_demo(folder: Path, force: bool = False) -> DemoResult:
         "test_data_path": (test := str(root / "data/sample/test.jsonl")),
     }
     config = load_config(root / "configs/sample/bilstm_crf.jsonnet", paths)
-    earlier = folder / "config.json"
-    is_demo = earlier.is_file() and read_json(earlier) == config
-    tagger_metrics = train(config, folder, force=force or is_demo)
+    if not force and Run(folder).config not in ({}, config):
+        raise WiserError(
+            f"{folder} holds an earlier run. Choose another folder, or pass --force to replace it."
+        )
+    tagger_metrics = train(config, folder, force=force)
     metrics = {
-        "Rules and linked HMM": read_json(folder / LABELS_FOLDER / "metrics.json"),
+        "Rules and linked HMM": read_json(folder / LABELS / METRICS),
         "BiLSTM-CRF": tagger_metrics,
     }
     return DemoResult(metrics, predict(folder, test)[:_SHOWN_SENTENCES])

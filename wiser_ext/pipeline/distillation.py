@@ -1,24 +1,39 @@
 """A trained model writes the posterior dataset that a smaller one trains on."""
 
+import hashlib
 import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+from wiser_ext.core.cache import content_key
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import write_json
+from wiser_ext.core.user_files import file_stamp
 from wiser_ext.data.document import Document
 from wiser_ext.data.posterior_dataset import write_posterior_dataset
+from wiser_ext.data.writers import jsonl_lines
 from wiser_ext.labelling.experiment import Experiment
-from wiser_ext.labelling.run_folder import staged_labels
 from wiser_ext.labelling.supervision import Teacher
+from wiser_ext.runs.run import METRICS, staged_labels
 from wiser_ext.tagging.base import BaseTagger
-from wiser_ext.tagging.opening import load_tagger
+from wiser_ext.tagging.opening import load_tagger, model_files
 from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
 
 _DOCUMENTS_AT_ONCE = 500
+
+
+def teachers_inputs(experiment: Experiment, teacher: Teacher, with_test: bool) -> dict[str, str]:
+    texts = hashlib.sha256()
+    for split in experiment.given_paths(with_test):
+        for line in jsonl_lines(experiment.stream(split)):
+            texts.update(f"{split} {line}".encode())
+    return {
+        "the teacher": content_key([file_stamp(str(file)) for file in model_files(teacher.archive)]),
+        "the text": texts.hexdigest(),
+    }
 
 
 def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: bool, folder: Path) -> None:
@@ -31,7 +46,7 @@ def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: b
                 _labelled(tagger, documents, split == "train"), staging / f"{split}.parquet"
             )
         tagger.concepts.save(staging / CONCEPTS_FILE)
-        write_json(staging / "metrics.json", {"teacher": teacher.archive})
+        write_json(staging / METRICS, {"teacher": teacher.archive})
 
 
 def _labelled(tagger: BaseTagger, documents: Iterator[Document], is_training: bool) -> Iterator[Document]:

@@ -9,15 +9,13 @@ from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.examples import Example
 from wiser_ext.labelling.fitting import fit_and_write
-from wiser_ext.labelling.run_folder import staged_labels
 from wiser_ext.labelling.voted_shards import VotedShard
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.parallel.process_group import ProcessGroup
-from wiser_ext.pipeline.datasets import LABELS_FOLDER, Corpus
+from wiser_ext.pipeline.datasets import TAGGER_RULE, Corpus
+from wiser_ext.runs.run import LABELS, staged_labels
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.tagging.tagger import Tagger
-
-TAGGER_RULE = "previous_round"
 
 
 def relabel(
@@ -25,12 +23,11 @@ def relabel(
 ) -> tuple[Sequence[Example], dict[str, Any]]:
     """Writes the new labels under `folder`, and gives the training examples and the label model's dev F1."""
     scores = group.on_primary(lambda: _write(corpus, tagger, threshold, folder))
-    documents = corpus._replace(labels_folder=folder / LABELS_FOLDER).documents("train")
-    return corpus.experiment.reader.examples(documents, True, corpus.with_votes), scores
+    return corpus.training(folder / LABELS), scores
 
 
 def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> dict[str, Any]:
-    with scratch_folder(folder) as scratch, staged_labels(folder / LABELS_FOLDER) as staging:
+    with scratch_folder(folder) as scratch, staged_labels(folder / LABELS) as staging:
         shards = {
             split: list(_shards(corpus, split, tagger, threshold, scratch))
             for split in corpus.splits

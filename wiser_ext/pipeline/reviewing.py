@@ -1,6 +1,7 @@
 """Chooses the sentences of a folder to correct, and can answer in a person's place from a file with gold."""
 
 import itertools
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wiser_ext.analysis.review_queue import Doubts, Sentence, conflicts_in, doubt_of, ranked, sentences_of
+from wiser_ext.config.loading import Config
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.paths import StrPath, absolute, expand_path
 from wiser_ext.data.corrections import (
     DEFAULT_FILE,
     Correction,
@@ -22,11 +24,90 @@ from wiser_ext.data.corrections import (
 from wiser_ext.data.document import Document
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.readers import read_documents
+from wiser_ext.labelling.job import label
 from wiser_ext.pipeline.workbench import Labels, open_labels
+from wiser_ext.runs.run import LABEL_MODEL, Run
+from wiser_ext.runs.task import Origin, Task
 from wiser_ext.sequences.spans import Span
+from wiser_ext.terms.term_lists import ACCEPTED_TERMS
 
 if TYPE_CHECKING:
     from wiser_ext.tagging.tagger import Tagger
+
+
+class Review:
+    """The files that a review of a task or a run reads and writes."""
+
+    def __init__(self, folder: StrPath, corrections: StrPath | None) -> None:
+        task, given = Task.at(folder), Run(folder)
+        self.origin = Origin(task.config_file) if task else given.origin
+        self.task = self.origin.task if self.origin else None
+        # A training run keeps the labels that it trained on, so new ones go beside it.
+        if (own := self.task) and (task or given.folder.resolve() == own.tagger.resolve()):
+            self.labels, self.tagger = own.labels, own.tagger
+        elif given.labels == given.folder:
+            self.labels, self.tagger = given.folder, given.folder.parent / "tagger"
+        else:
+            self.labels, self.tagger = (
+                given.folder.resolve().with_name(f"{given.folder.resolve().name}-labels"),
+                given.folder,
+            )
+        self.has_tagger = self.task is not None or self.tagger == given.folder
+        self.working_folder = Path.cwd() if task else given.working_folder
+        self.run = Run(self.labels) if task else given
+        reader = self._config().get("dataset_reader")
+        self.reader = reader if isinstance(reader, dict) else {}
+        self.named_corrections = self._path(self.reader.get("corrections"))
+        self.corrections = (
+            expand_path(corrections) if corrections else self.named_corrections or Path(DEFAULT_FILE)
+        )
+        if (
+            self.corrections.resolve().is_relative_to(self.run.folder.resolve())
+            and self.run.folder.resolve() != Path.cwd()
+        ):
+            raise WiserError(
+                f"{self.corrections} lies in the run's folder, where your work would be easy to lose. "
+                "Name another."
+            )
+        if task:
+            label(task.folder, corrections=corrections if self.corrections.exists() else None)
+        elif (newer := Run(self.labels)).labels and _written(newer) > _written(given):
+            self.run = newer
+
+    @property
+    def terms_file(self) -> Path | None:
+        """The dictionary of accepted terms that the config reads."""
+        rules = self.reader.get("rules")
+        for rule in rules if isinstance(rules, list) else []:
+            if isinstance(rule, dict) and rule.get("name") == ACCEPTED_TERMS:
+                return self._path(rule.get("terms"))
+        return None
+
+    def _config(self) -> Config:
+        """The user's own, since the task may have moved. A mistake in it must not stop the review."""
+        try:
+            return (
+                Origin(absolute(self.origin.file), self.origin.overrides).load()
+                if self.origin and self.origin.file
+                else self.run.config
+            )
+        except WiserError:
+            if self.task is None or self.run.command is None:
+                return self.run.config
+            rule = {"name": ACCEPTED_TERMS, "terms": str(absolute(self.task.terms_file))}
+            return {
+                "dataset_reader": {"corrections": str(absolute(self.task.corrections_file)), "rules": [rule]}
+            }
+
+    def _path(self, name: object) -> Path | None:
+        if not isinstance(name, str):
+            return None
+        path = absolute(self.working_folder / expand_path(name))
+        return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _written(run: Run) -> float:
+    return (run.labels / LABEL_MODEL).stat().st_mtime if run.labels else math.inf
 
 
 def rank_sentences(
@@ -35,7 +116,7 @@ def rank_sentences(
     """The sentences to correct first: by turns one that rules, text and tagger dispute, and a random one.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
+        serialization_dir: A task, or the folder of `label` or `train`.
         budget: How many to give.
         corrections: A file of sentences that are corrected already, and are left out.
         seed: Of the random choice.
@@ -47,8 +128,9 @@ def rank_sentences(
         >>> [sentence.metadata["chosen"] for sentence in rank_sentences("runs/demo", 2)]
         ['disputed', 'random']
     """
-    labels, done = open_labels(serialization_dir), keys_in(corrections)
-    queue = ranked(sentences_of(labels.train), doubts_of(Path(serialization_dir)), done, seed)
+    review = Review(serialization_dir, corrections)
+    labels = open_labels(review.run)
+    queue = ranked(sentences_of(labels.train), doubts_of(review, labels), keys_in(review.corrections), seed)
     return [one.alone().replace(metadata={"chosen": one.chosen}) for one in itertools.islice(queue, budget)]
 
 
@@ -56,28 +138,32 @@ def simulate_review(
     serialization_dir: StrPath,
     oracle: StrPath,
     budget: int,
-    corrections: StrPath = DEFAULT_FILE,
+    corrections: StrPath | None = None,
     seed: int = 0,
-) -> None:
+) -> Path:
     """Adds simulated corrections to a file: gold answers for the sentences that a person would be shown.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
+        serialization_dir: A task, or the folder of `label` or `train`.
         oracle: A file with gold for sentences of the folder's training or dev split.
         budget: How many records to add.
-        corrections: The file to add them to.
+        corrections: The file to add them to. The default is the one that the config names.
         seed: Of the random choice.
 
+    Returns:
+        That file.
+
     Examples:
-        >>> simulate_review("runs/demo", "data/sample/dev.jsonl", 10, "simulated.jsonl")
-        >>> len(read_documents("simulated.jsonl"))
+        >>> len(read_documents(simulate_review("runs/demo", "data/sample/dev.jsonl", 10, "simulated.jsonl")))
         10
     """
-    target, labels = corrections_path(corrections, Path(serialization_dir)), open_labels(serialization_dir)
+    review = Review(serialization_dir, corrections)
+    target, labels = review.corrections, open_labels(review.run)
     check_output(target, [oracle])
     gold = [document for document in read_documents(oracle) if document.spans is not None]
-    doubts = doubts_of(Path(serialization_dir))
+    doubts = doubts_of(review, labels)
     append_records(target, simulated_records(labels, gold, budget, keys_in(target), seed, doubts))
+    return target
 
 
 def simulated_records(
@@ -97,29 +183,20 @@ def simulated_records(
     ]
 
 
-def corrections_path(corrections: StrPath, folder: Path) -> Path:
-    path = expand_path(corrections)
-    if path.resolve().is_relative_to(folder.resolve()) and folder.resolve() != Path.cwd():
-        raise WiserError(
-            f"{path} lies in the run's folder, where your work would be easy to lose. Name another."
-        )
-    return path
-
-
 def keys_in(corrections: StrPath | None) -> set[str]:
     if corrections is None or not expand_path(corrections).exists():
         return set()
     return {correction.key for correction in read_corrections(corrections)}
 
 
-def doubts_of(folder: Path) -> Doubts:
-    if not (folder / "model.tar.gz").exists():
+def doubts_of(review: Review, labels: Labels) -> Doubts:
+    """A task's tagger helps, as does that of the run under review."""
+    if not (review.has_tagger and Run(review.tagger).archive.exists()):
         return doubts_by(None)
     from wiser_ext.tagging.loading import load_archive
 
-    tagger = load_archive(folder)
-    tagger.labeller = None  # It is the second opinion, so it reads the text alone.
-    return doubts_by(tagger)
+    tagger = load_archive(review.tagger, without_rules=True)  # It is the second opinion.
+    return doubts_by(tagger if tagger.tag_set.entity_types == labels.model.tag_set.entity_types else None)
 
 
 def doubts_by(tagger: "Tagger | None") -> Doubts:

@@ -11,15 +11,16 @@ import jinja2
 
 from wiser_ext.analysis.term_growth import grow_terms
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath
+from wiser_ext.core.paths import StrPath, absolute, relative_path
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.data.document import Document
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.readers.base import format_section
+from wiser_ext.data.readers.source import split_part
+from wiser_ext.runs.task import Task
 from wiser_ext.sequences.spans import OUTSIDE
 
-TERMS_FILE = "accepted_terms.tsv"
 _GROWN_FILE = "terms.tsv"
 _FREQUENT_WORDS = 60
 _BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
@@ -42,8 +43,8 @@ def init(
 
     Args:
         folder: Where to write.
-        train: Your text: a file or a folder.
-        types: The entity types, beside those of `examples` and `descriptions`.
+        train: Your text: a file or a folder. If it has gold, that is used.
+        types: The entity types, beside those of the gold, `examples` and `descriptions`.
         examples: Some terms of each type. They go to `terms.tsv`, with others that the text uses alike.
         descriptions: Of each type, for `llm` or `gliner`.
         llm: The name of a language model that is to vote.
@@ -60,29 +61,33 @@ def init(
         >>> [file.name for file in files]
         ['config.jsonnet', 'rules.py', 'terms.tsv']
     """
-    examples, descriptions, folder = dict(examples or {}), dict(descriptions or {}), Path(folder)
-    names = _type_names([*([types] if isinstance(types, str) else types), *examples, *descriptions])
-    _check_sources(names, examples, descriptions, llm, base_url, gliner)
-    files = [folder / name for name in ("config.jsonnet", "rules.py", *[_GROWN_FILE] * bool(examples))]
-    for path in (*files, folder / TERMS_FILE):
+    examples, descriptions, task = dict(examples or {}), dict(descriptions or {}), Task(folder)
+    files = [task.config_file, task.rules_file, *([task.folder / _GROWN_FILE] if examples else [])]
+    for path in (*files, task.terms_file):
         check_output(path, [train, dev])
         if path.exists():
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
+    names = _type_names([*([types] if isinstance(types, str) else types), *examples, *descriptions])
     documents = read_documents(train, format)
-    if len(words := _frequent_words(documents, _FREQUENT_WORDS + len(names))) < len(names):
+    in_gold = sorted({span.label for one in documents for span in (*(one.spans or []), *one.unaligned_spans)})
+    _check_types(names := list(dict.fromkeys([*names, *in_gold])))
+    _check_sources(
+        [name for name in names if llm or name not in in_gold], examples, descriptions, llm, base_url, gliner
+    )
+    if not any(document.tokens for document in documents):
         raise WiserError(f"{train} holds too little text. Give a file or folder of your documents.")
     sentences = sum(len(document.sentence_starts) for document in documents)
     values = {
-        "types": dict(zip(names, words, strict=False)),
-        "words": words,
-        "train": str(train),
-        "dev": dev and str(dev),
+        "types": names,
+        "words": _frequent_words(documents, _FREQUENT_WORDS),
+        "train": _in_jsonnet(train, task),
+        "has_gold": bool(in_gold),
+        "format": format,
+        "dev": dev and _in_jsonnet(dev, task),
         "has_dev_gold": dev is not None and any(one.spans is not None for one in read_documents(dev)),
         "reader": format_section(format or "auto"),
-        "rules": files[1].as_posix(),
-        "terms": (folder / TERMS_FILE).as_posix(),
         "batches": min(max(sentences // _BATCH_SIZE, _FEWEST_BATCHES), _MOST_BATCHES),
-        "grown": examples and files[2].as_posix(),
+        "grown": examples and _GROWN_FILE,
         "descriptions": {name: descriptions.get(name, name) for name in names},
         **{"llm": llm, "base_url": base_url, "gliner": gliner},
     }
@@ -98,17 +103,36 @@ def init(
     for path, name in zip(files, ("config.jsonnet", rules), strict=False):
         with atomic_path(path) as temporary:
             temporary.write_text(templates.get_template(f"{name}.jinja").render(values), encoding="utf-8")
-    _write_table(folder / TERMS_FILE, [("term", "type")])
+    _write_table(task.terms_file, [("term", "type")])
+    task.remember_place()
     return files
+
+
+def _in_jsonnet(name: StrPath, task: Task) -> str:
+    """Text in the project is named from the task's folder, so that the two may move together."""
+    file, part = split_part(name)
+    is_near = not Path(file).is_absolute() or any(
+        map(Path(file).is_relative_to, (Path.cwd(), absolute(task.folder).parent))
+    )
+    if not (Path(file).exists() and is_near):
+        return json.dumps(str(name), ensure_ascii=False)
+    way = relative_path(Path(file).parent, task.folder)
+    near = Path(way, Path(file).name).as_posix() + (f"#{part}" if part else "")
+    return f"here({json.dumps(near, ensure_ascii=False)})"
 
 
 def _type_names(groups: Iterable[str]) -> list[str]:
     names = list(dict.fromkeys(name.strip() for group in groups for name in group.split(",") if name.strip()))
-    if not names or OUTSIDE in names or not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
+    if OUTSIDE in names or not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
+        raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
+    return names
+
+
+def _check_types(names: list[str]) -> None:
+    if not names:
         raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
     if len({name.casefold() for name in names}) < len(names):
         raise WiserError(f"Two of the types {', '.join(names)} differ only in case. Spell each in one way.")
-    return names
 
 
 def _check_sources(

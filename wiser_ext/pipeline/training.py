@@ -1,79 +1,74 @@
-"""`wiser train`: from a config to an archive."""
+"""`wiser train`: from a config to an archive. A step is reused only if all its inputs are unchanged."""
 
 import logging
-import random
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
-from functools import partial
+from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from wiser_ext.config.loading import Overrides, load_config
-from wiser_ext.config.recipe import Recipe, check
-from wiser_ext.core.errors import ConfigError, DataError, suggest
+from wiser_ext.config.loading import Overrides
+from wiser_ext.core.cache import content_key
+from wiser_ext.core.errors import DataError, suggest
+from wiser_ext.core.manifest import discard
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.storage import write_json
+from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.output_guard import check_output
 from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.labelling.experiment import Experiment
-from wiser_ext.labelling.run_folder import differs_only_in_corrections, is_first_version, training_folder
 from wiser_ext.models import Model
 from wiser_ext.parallel.pool import Workers
-from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
+from wiser_ext.parallel.process_group import ProcessGroup
 from wiser_ext.pipeline.datasets import Corpus
+from wiser_ext.pipeline.digests import digest_classes, digest_examples, digest_files, digest_weights
+from wiser_ext.pipeline.labels_step import check_rules_travel, label_for_training
+from wiser_ext.pipeline.plan import Plan, seed_everything
 from wiser_ext.pipeline.relabelling import relabel
+from wiser_ext.runs.run import Inputs, Run
+from wiser_ext.runs.task import Origin
 from wiser_ext.sequences.metrics import with_prefix
-from wiser_ext.sequences.spans import Span
-from wiser_ext.tagging.archive import (
-    ARCHIVE_NAME,
-    find_archive,
-    read_weights,
-    starting_archive,
-    unpacked,
-    weights_in,
-    with_archived_model,
-    write_archive,
-)
-from wiser_ext.tagging.configs import model_section, reads_votes, with_first_defaults
-from wiser_ext.tagging.data_loader import DataLoader
-from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.archive import Archive, starting_archive, weights_in, with_model_of
+from wiser_ext.tagging.configs import reads_votes, with_first_defaults
+from wiser_ext.tagging.labeller import RULES_FOLDER
 from wiser_ext.tagging.opening import model_files
+from wiser_ext.tagging.packing import Packing
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.terms.concepts import CONCEPTS_FILE
 from wiser_ext.training.corrections import train_on_corrections
+from wiser_ext.training.rounds import RelabellingTrainer
 from wiser_ext.training.trainer import Job, Trainer
-from wiser_ext.training.vocabulary_builder import VocabularyBuilder
 
 logger = logging.getLogger(__name__)
 
 FIRST_STAGE = "first_stage.safetensors"
+_FIRST, _LAST = "the first stage of training", "the last stage and the archive"
 
 
 def train(
     config: StrPath | Mapping[str, Any],
-    serialization_dir: StrPath,
+    serialization_dir: StrPath | None = None,
     overrides: Overrides = None,
     recover: bool = False,
     force: bool = False,
     dry_run: bool = False,
     *,
+    corrections: StrPath | None = None,
     workers: int = 1,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """Runs an experiment, from its rules to `model.tar.gz`.
+    """Runs an experiment, from its rules to `model.tar.gz`. Run again, it repeats only what has changed.
 
     Args:
-        config: The path of a jsonnet experiment, or a dictionary.
-        serialization_dir: The folder to write to.
+        config: A task's folder, the path of a jsonnet experiment, or a dictionary.
+        serialization_dir: The folder to write to. The default is the task's `tagger`.
         overrides: Changes to the config, by dotted keys.
-        recover: Go on with an interrupted run.
-        force: Delete what an earlier run wrote to the folder.
+        recover: Refuse a config that is not the one which the run was started with.
+        force: Repeat every step, and replace a run of another experiment.
         dry_run: Stop before the first epoch, with the labels and the vocabulary written.
+        corrections: A file of corrected sentences, in place of the one that the config names.
         workers: So many processes share the shards.
         scheduler: The address of a dask cluster that shares them.
 
@@ -84,72 +79,207 @@ def train(
         >>> train("configs/sample/bilstm_crf.jsonnet", "runs/tagger", {"trainer.num_epochs": 1})["epoch"]
         0
     """
-    loaded, folder, group = load_config(config, overrides), Path(serialization_dir), ProcessGroup.launched()
-    # More corrections go on from the weights that the rules gave, and need no --recover.
-    recover = recover or (not force and differs_only_in_corrections(folder, loaded))
-    settings = with_archived_model(
-        with_first_defaults(loaded) if recover and is_first_version(folder) else loaded
-    )
-    plan, labellers = Plan.from_config(settings, group), Workers(workers, scheduler)
-    experiment, archive = plan.experiment, starting_archive(loaded)
-    inputs = [*experiment.data_files(experiment.uses_test).values(), *plan.trainer.input_files()]
-    inputs += [find_archive(archive)] if archive else []
-    inputs += model_files(experiment.supervision.teacher.archive) if experiment.supervision.teacher else []
-    # A broken module or a bad correction must stop the run before --force deletes anything.
-    rules, corrections = experiment.supervision.stamps(), experiment.corrections
-    check_output(folder, inputs)
-    with (
-        unpacked(archive) if archive else nullcontext() as start_from,
-        group.connected(plan.trainer.device),
-        ExitStack() as stack,
-    ):
-        assets = {"assets": start_from / "assets"} if start_from else {}
-        plan.check_model(**assets)
-
-        def start() -> Path | None:
-            stack.enter_context(training_folder(folder, loaded, inputs, rules, recover, force))
-            again = experiment.supervision.corrections is not None and (folder / FIRST_STAGE).exists()
-            return Corpus.of_run(experiment, folder, experiment.uses_test, labellers, again).labels_folder
-
-        corpus = Corpus(experiment, experiment.uses_test, group.on_primary(start), reads_votes(settings))
-        examples, corrected = corpus.examples(), corpus.corrected(corrections)
-        if start_from or (folder / FIRST_STAGE).exists():
-            vocab = Vocabulary.load((start_from or folder) / "vocabulary")
-        else:
-            vocab = plan.build_vocabulary(
-                examples | {"train": [*examples["train"], *corrected]} if corrected else examples
+    origin = Origin.of(config, overrides, corrections)
+    training = Training(origin, Run(origin.folder_for(serialization_dir, "train")), recover)
+    run, group = training.run, training.group
+    with group.connected(training.plan.trainer.device), ExitStack() as stack:
+        training.plan.check_model(**training.assets)
+        group.on_primary(
+            lambda: stack.enter_context(
+                run.training(origin, training.config, training.inputs, recover, force)
             )
-        group.on_primary(lambda: vocab.save(folder / "vocabulary"))
-        batch_seed = group.gather(seed_everything(experiment))[0]
-        model = plan.model.build(vocab=vocab, **assets)
-        _check_types(model, experiment)
-        if start_from:
-            model.load_state_dict(read_weights(start_from))
+        )
+        training.label(Workers(workers, scheduler))
+        training.build_tagger()
+        if dry_run:
+            return {}
+        if group.on_primary(training.is_finished):
+            logger.info("Nothing has changed, so the tagger in %s stands.", run.archive)
+            return dict(read_json(run.metrics_file))
+        metrics = training.fit()
+        group.on_primary(lambda: training.write_archive(metrics))
+    return metrics
+
+
+class Training:
+    """The steps of one run. Every process takes them all, and the primary one writes the files."""
+
+    def __init__(self, origin: Origin, run: Run, recover: bool) -> None:
+        self.run, self.group, self._recover = run, ProcessGroup.launched(), recover
+        self.config = origin.load()
+        self._start = Archive(start) if (start := starting_archive(self.config)) else None
+        self.assets = {"assets": self._start.folder / "assets"} if self._start else {}
+        given = with_first_defaults(self.config) if recover and run.is_first_version else self.config
+        self._settings = with_model_of(self._start, given)
+        self.plan = Plan.from_config(self._settings, self.group)
+        self._experiment = experiment = self.plan.experiment
+        self.inputs = [
+            *experiment.data_files(experiment.uses_test).values(),
+            *self.plan.trainer.input_files(),
+        ]
+        if self._start is not None:
+            self.inputs.append(self._start.path)
+        if experiment.supervision.teacher is not None:
+            self.inputs += model_files(experiment.supervision.teacher.archive)
+        self._corrections = (
+            experiment.corrections
+        )  # A bad line must stop the run before it touches the folder.
+        check_output(run.folder, self.inputs)
+
+    def label(self, workers: Workers) -> None:
+        experiment, with_votes = self._experiment, reads_votes(self._settings)
+
+        def write() -> Path | None:
+            folder = label_for_training(experiment, self.run, experiment.uses_test, workers, self._recover)
+            if folder is not None and with_votes and not self.run.has_no_digests:
+                check_rules_travel(experiment, folder)
+            return folder
+
+        self._corpus = Corpus(experiment, experiment.uses_test, self.group.on_primary(write), with_votes)
+        self._examples, self._corrected = self._corpus.examples(), self._corpus.corrected(self._corrections)
+
+    def build_tagger(self) -> None:
+        vocab, experiment, corpus = self._vocabulary(), self._experiment, self._corpus
+        seed = self.group.gather(seed_everything(experiment))[0]
+        tagger = Tagger(self._new_model(vocab), experiment.reader, self.plan.validation_loader)
+        tagger.labeller = corpus.labeller
+        self._check_types(tagger.model)
+        train, dev = self._examples["train"], self._examples.get("dev", [])
+        refit = partial(relabel, corpus, self.group) if train[0].posterior and corpus.has_votes() else None
+        self._job = Job(tagger, train, dev, self.plan.loader, self.run.folder, seed, refit, self.group)
+        self.group.on_primary(self._begin_first_stage)
+
+    def is_finished(self) -> bool:
+        is_whole = self.run.archive.exists() and self.run.metrics_file.exists()
+        return self.run.is_current(_LAST, self._last_inputs) and is_whole
+
+    def fit(self) -> dict[str, Any]:
+        job, trainer = self._job, self.plan.trainer
+        metrics = {}
+        if self._has_entities:
+            metrics = first_stage(trainer, job, keeps=job.relabel is not None or bool(self._corrections))
+        if self._corrected:
+            metrics |= train_on_corrections(trainer, job, self._corrected)
+        if self._experiment.evaluate_on_test and self._examples.get("test"):
+            metrics |= with_prefix("test", job.tagger.score(self._examples["test"], self.group))
+        return metrics
+
+    def write_archive(self, metrics: dict[str, Any]) -> None:
+        self.run.record(_LAST, None)
+        if self._corrected:
+            self._packing.config["model"]["entity_bias"] = 0
+        # The earlier scores go at the last moment, and never stand beside the new archive.
+        self._packing.write(self.run.archive, when_whole=lambda: discard(self.run.metrics_file))
+        write_json(self.run.metrics_file, metrics)
+        self.run.record(_LAST, self._last_inputs)
+        logger.info("The tagger is in %s.", self.run.archive)
+
+    def _vocabulary(self) -> Vocabulary:
+        if self._start is not None:
+            return Vocabulary.load(self._start.folder / "vocabulary")
+        if self.run.has_no_digests and (self.run.folder / FIRST_STAGE).exists():
+            return Vocabulary.load(self.run.folder / "vocabulary")
+        return self.plan.build_vocabulary(
+            self._examples, _with_news(self._corrected, self._examples["train"])
+        )
+
+    def _new_model(self, vocab: Vocabulary) -> Model:
+        model = self.plan.model.build(vocab=vocab, **self.assets)
+        if self._start is not None:
+            model.load_state_dict(self._start.weights())
         else:
             model.prepare_for_training()
         if model.initializer is not None:
             model.initializer.apply(model, weights_in)
-        if dry_run:
-            return {}
-        tagger = Tagger(model, experiment.reader, plan.validation_loader)
-        if model.reads_votes and corpus.labels_folder is not None:
-            tagger.labeller = Labeller.of_labels(corpus.labels_folder, trust_rules=True)
-        refit = (
-            partial(relabel, corpus, group) if examples["train"][0].posterior and corpus.has_votes() else None
-        )
-        job = Job(
-            tagger, examples["train"], examples.get("dev", []), plan.loader, folder, batch_seed, refit, group
-        )
-        metrics = first_stage(plan.trainer, job, keeps=refit is not None or bool(corrections))
-        if corrected:
-            metrics |= train_on_corrections(plan.trainer, job, corrected)
-            settings = settings | {"model": settings["model"] | {"entity_bias": 0}}
-        group.on_primary(lambda: write_archive(folder / ARCHIVE_NAME, model, settings, corpus.labels_folder))
-        if experiment.evaluate_on_test and examples.get("test"):
-            metrics |= with_prefix("test", tagger.score(examples["test"], group))
-        group.on_primary(lambda: write_json(folder / "metrics.json", metrics))
-        logger.info("The tagger is in %s.", folder / ARCHIVE_NAME)
-    return metrics
+        return model
+
+    def _begin_first_stage(self) -> None:
+        model = self._job.tagger.model
+        self._packing = Packing(model, self._settings, self._corpus.labels_folder)
+        self._first_inputs = self._inputs_of_first_stage(model)
+        if not self.run.has_no_digests and not self.run.is_current(_FIRST, self._first_inputs):
+            self.run.record(_FIRST, None)
+            self.run.discard_weights()
+            self.run.record(_LAST, None)
+            self.run.record(_FIRST, self._first_inputs)
+        model.vocab.save(self.run.folder / "vocabulary")
+
+    def _inputs_of_first_stage(self, model: Model) -> Inputs:
+        experiment, trainer, folder = self._experiment, self.plan.trainer, self._packing.folder
+        if experiment.pytorch_seed is None:  # Its random weights would differ at every start.
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
+                model = self._new_model(model.vocab)
+        settings = {key: self._settings.get(key) for key in ("trainer", "distributed")} | self._packing.config
+        if isinstance(settings["trainer"], dict):
+            settings["trainer"] = {k: v for k, v in settings["trainer"].items() if not k.endswith("_path")}
+        seeds = [experiment.random_seed, experiment.numpy_seed, experiment.pytorch_seed]
+        text, labels = digest_examples(self._job.train)
+        parts = [
+            *model.modules(),
+            trainer,
+            *vars(trainer).values(),
+            *experiment.reader.token_indexers.values(),
+        ]
+        return {
+            "the training text": content_key(
+                text, digest_files([folder / "vocabulary", *trainer.input_files()])
+            ),
+            "the labels": content_key(
+                labels, digest_examples(self._corrected) if isinstance(trainer, RelabellingTrainer) else None
+            ),
+            "the validation data": content_key(digest_examples(self._job.validation)),
+            "the config": content_key(settings, seeds, self.group.size),
+            "the encoder or the first weights": content_key(
+                digest_weights(model), digest_files([folder / "assets"])
+            ),
+            "your own classes": digest_classes(parts),
+        }
+
+    @cached_property
+    def _last_inputs(self) -> Inputs:
+        folder = self._packing.folder
+        return {
+            "the first stage": content_key(self._first_inputs),
+            "the corrections": content_key(digest_examples(self._corrected)),
+            "the rules": digest_files([folder / RULES_FOLDER, folder / CONCEPTS_FILE]),
+            "the test data": content_key(
+                self._experiment.evaluate_on_test, digest_examples(self._examples.get("test", []))
+            ),
+        }
+
+    @cached_property
+    def _has_entities(self) -> bool:
+        """Without any, the first stage would only teach that there are none."""
+        return not self._corrected or any(example.spans for example in self._examples["train"])
+
+    def _check_types(self, model: Model) -> None:
+        experiment, types = self._experiment, model.tag_set.entity_types
+        if not types or not (any(one.spans for one in self._corrected) or self._corpus.marks_entities()):
+            raise DataError(
+                f"No rule, gold or correction marks an entity in {experiment.train_data_path}, "
+                "so there is nothing "
+                "to learn. Add rules, or correct some sentences with `wiser review`."
+            )
+        for correction in self._corrections:
+            for label in {span.label for span in correction.document.spans or []} - {*types}:
+                raise DataError(
+                    f"{experiment.supervision.corrections}, line {correction.line}: the tagger that training "
+                    f"starts from has no type '{label}'. {suggest(label, types)}"
+                )
+
+
+def _with_news(corrected: Sequence[Example], train: Sequence[Example]) -> list[Example]:
+    """Those with a word or a type that the training text lacks. Others leave the vocabulary as it is."""
+    words = {word for example in corrected for word in example.tokens}
+    types = {span.label for example in corrected for span in example.spans or []}
+    for example in train if corrected else ():
+        words.difference_update(example.tokens)
+        types.difference_update(span.label for span in example.spans or [])
+        types.difference_update(tag[2:] for tag in (example.posterior.labels if example.posterior else ()))
+    return [
+        one for one in corrected if words & {*one.tokens} or types & {span.label for span in one.spans or []}
+    ]
 
 
 def first_stage(trainer: Trainer, job: Job, keeps: bool) -> dict[str, Any]:
@@ -164,108 +294,3 @@ def first_stage(trainer: Trainer, job: Job, keeps: bool) -> dict[str, Any]:
     if keeps:
         job.group.on_primary(lambda: save_tensors(path, copy_weights(model), WEIGHTS_FORMAT, metrics=metrics))
     return metrics
-
-
-def _check_types(model: Model, experiment: Experiment) -> None:
-    if not model.tag_set.entity_types:
-        raise DataError(f"{experiment.train_data_path} marks no entity, so there is nothing to learn.")
-    for correction in experiment.corrections:
-        for label in {span.label for span in correction.document.spans or []} - {*model.tag_set.entity_types}:
-            raise DataError(
-                f"{experiment.supervision.corrections}, line {correction.line}: the tagger so far has no "
-                "type "
-                f"'{label}'. {suggest(label, model.tag_set.entity_types)} To add it, train afresh with "
-                "--force."
-            )
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A config with every key checked, and no data read yet."""
-
-    experiment: Experiment
-    model: Recipe[Model]
-    loader: DataLoader
-    validation_loader: DataLoader
-    trainer: Trainer
-    vocabulary: VocabularyBuilder
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], group: ProcessGroup = SINGLE_PROCESS) -> "Plan":
-        experiment = Experiment.from_config(config)
-        for key in ("model", "data_loader", "trainer"):
-            if getattr(experiment, key) is None:
-                raise ConfigError("this key is required for training. Add it.", key)
-        loader = validation_loader = check(DataLoader, experiment.data_loader, "data_loader").build()
-        if experiment.validation_data_loader is not None:
-            validation_loader = check(
-                DataLoader, experiment.validation_data_loader, "validation_data_loader"
-            ).build()
-        return cls(
-            experiment,
-            check(Model, model_section(config), "model"),
-            loader,
-            validation_loader,
-            _build_trainer(experiment, group),
-            check(VocabularyBuilder, experiment.vocabulary or {}, "vocabulary").build(),
-        )
-
-    def check_model(self, **assets: Path) -> None:
-        """Scores one made-up example, which shows wrong sizes, indexers and metric names before slow work."""
-        model = self.model.build(vocab=Vocabulary({}), **assets)
-        example = Example(["a", "b"], spans=[Span(0, 1, "overall")], predicate=1)
-        metrics = Tagger(model, self.experiment.reader, self.validation_loader).score([example])
-        # Scores by type have names that only the data gives.
-        by_type = [
-            name[1:]
-            for name in self.trainer.signed_metrics
-            if name[1:].startswith(("precision-", "recall-", "f1-measure-"))
-        ]
-        self.trainer.check_metrics(
-            [*metrics, *(by_type if self.model.arguments.get("verbose_metrics") else [])]
-        )
-
-    def build_vocabulary(self, examples: Mapping[str, Sequence[Example]]) -> Vocabulary:
-        counted = (
-            self.experiment.counted(split, example) for split in examples for example in examples[split]
-        )
-        return self.vocabulary.build(filter(None, counted), self.experiment.reader.token_indexers)
-
-
-def _build_trainer(experiment: Experiment, group: ProcessGroup) -> Trainer:
-    recipe = check(Trainer, experiment.trainer, "trainer")
-    if experiment.distributed is not None:
-        devices = experiment.distributed.get("cuda_devices")
-        if (
-            not isinstance(devices, list)
-            or not devices
-            or not all(isinstance(device, int) for device in devices)
-        ):
-            raise ConfigError(
-                "should be a list of device numbers, such as [0, 1].", "distributed.cuda_devices"
-            )
-        recipe.arguments["cuda_device"] = devices[group.local_rank % len(devices)]
-        if group.size == 1:
-            workers = len(devices) * int(experiment.distributed.get("num_nodes", 1))
-            logger.warning(
-                "This is one process, on device %d. It averages %d batches per update, as the workers would. "
-                "To run them in parallel, start it with `torchrun`.",
-                devices[0],
-                workers,
-            )
-            steps = recipe.arguments.get("num_gradient_accumulation_steps", 1) * workers
-            recipe.arguments["num_gradient_accumulation_steps"] = steps
-    elif group.size > 1 and recipe.arguments.get("cuda_device") != -1 and torch.cuda.is_available():
-        recipe.arguments["cuda_device"] = group.local_rank
-    return recipe.build()
-
-
-def seed_everything(experiment: Experiment) -> int:
-    """Returns the seed for the order of the batches. A null seed leaves its generator as it is."""
-    if experiment.random_seed is not None:
-        random.seed(experiment.random_seed)
-    if experiment.numpy_seed is not None:
-        np.random.seed(experiment.numpy_seed % 2**32)
-    if experiment.pytorch_seed is not None:
-        torch.manual_seed(experiment.pytorch_seed)
-    return random.getrandbits(32)

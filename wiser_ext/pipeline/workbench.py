@@ -1,6 +1,5 @@
 """Looks into the folder of `wiser label` or `wiser train`. Test documents are never shown."""
 
-import json
 import logging
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -14,11 +13,17 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
 from wiser_ext.data.document import Document
-from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.output_guard import check_output, replacing
 from wiser_ext.data.posterior_dataset import read_posterior_dataset
+from wiser_ext.data.writers import check_ending, ending_of
+from wiser_ext.data.writers.lines import as_json_list, json_line, write_lines
+from wiser_ext.data.writers.tables import TABLE_FORMATS, write_table
+from wiser_ext.encoders.devices import on_device
 from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.labelling.run_folder import LABEL_OUTPUTS, adding_to
-from wiser_ext.pipeline.datasets import LABELS_FOLDER
+from wiser_ext.labelling.experiment import device_in
+from wiser_ext.labelling.job import label
+from wiser_ext.runs.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
+from wiser_ext.runs.task import Task
 
 if TYPE_CHECKING:
     import pandas
@@ -27,7 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _MOST_TOKENS = 2_000_000
-_RUN_FILES = (*LABEL_OUTPUTS, "config.json", "meta.json", "model.tar.gz")
+_RUN_FILES = (*LABEL_OUTPUTS, CONFIG, "meta.json", ARCHIVE)
 
 
 class Labels(NamedTuple):
@@ -39,19 +44,24 @@ class Labels(NamedTuple):
         return Votes.from_documents(self.train, self.model.tag_set.entity_types)
 
 
-def labels_folder(run: StrPath) -> Path | None:
-    return next((f for f in (Path(run), Path(run, LABELS_FOLDER)) if (f / "label_model.json").exists()), None)
+def current_run(folder: StrPath) -> Run:
+    """A task is labelled first, so that what is shown follows from its files as they are now."""
+    if (task := Task.at(folder)) is None:
+        return Run(folder)
+    label(task.folder)
+    return Run(task.labels)
 
 
-def open_labels(run: StrPath) -> Labels:
-    if (folder := labels_folder(run)) is None:
+def open_labels(run: Run) -> Labels:
+    if (folder := run.labels) is None:
         raise WiserError(
-            f"{run} holds no label model. Name the folder of `wiser label`, or of training on rules."
+            f"{run.folder} holds no label model. Name a task, "
+            "or the folder of `wiser label` or of training on rules."
         )
-    if not (folder / "metrics.json").exists():
+    if not (folder / METRICS).exists():
         raise WiserError(f"The labelling in {folder} was interrupted. Run it again.")
     dev = _start_of(folder / "dev.parquet") if (folder / "dev.parquet").exists() else []
-    return Labels(LabelModel.load(folder / "label_model.json"), _start_of(folder / "train.parquet"), dev)
+    return Labels(LabelModel.load(folder / LABEL_MODEL), _start_of(folder / "train.parquet"), dev)
 
 
 def _start_of(path: Path) -> list[Document]:
@@ -69,7 +79,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     """A pandas table of each rule's coverage, conflicts and accuracy, indexed by its name.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
+        serialization_dir: A task, or the folder of `label` or `train`.
 
     Examples:
         >>> sorted(set(rule_table("runs/demo")["kind"]))
@@ -77,7 +87,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     """
     import pandas
 
-    labels = open_labels(serialization_dir)
+    labels = open_labels(current_run(serialization_dir))
     votes = labels.votes()
     rows = rule_rows(
         labels.model, votes, RuleCounts.of([one.posterior for one in labels.train], votes), [labels.dev]
@@ -94,7 +104,7 @@ def explain(
     """Shows which rules voted on a span, and how much each moved its probability.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
+        serialization_dir: A task, or the folder of `label` or `train`.
         span: Its text, or its tokens in `document_id`.
         document_id: The default is the first in dev or train that has the text.
 
@@ -102,7 +112,7 @@ def explain(
         >>> explain("runs/demo", "aspirin").span.label
         'Drug'
     """
-    labels = open_labels(serialization_dir)
+    labels = open_labels(current_run(serialization_dir))
     documents = [document for document in labels.dev + labels.train if document_id in (None, document.id)]
     if not documents:
         raise WiserError(f"Neither train nor dev has a document '{document_id}'. The report shows their ids.")
@@ -131,14 +141,15 @@ def _find(document: Document, span: str | tuple[int, int]) -> tuple[int, int] | 
 
 
 def suggest(
-    serialization_dir: StrPath, output_file: StrPath | None = None, limit: int = 100
+    serialization_dir: StrPath, output_file: StrPath | None = None, limit: int = 100, *, force: bool = False
 ) -> list[Suggestion]:
     """Terms that no rule covers, but that the training text uses like entities, best first.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
-        output_file: Where to write them as JSONL, which `DictionaryMatcher` reads.
+        serialization_dir: A task, or the folder of `label` or `train`.
+        output_file: Where to write them as JSONL or a table, which `DictionaryMatcher` reads.
         limit: The most terms to give.
+        force: Replace an output file that is there already.
 
     Returns:
         Each has `text`, `type`, `count`, `score` and `examples`.
@@ -147,23 +158,34 @@ def suggest(
         >>> all(0 < term.score < 1 for term in suggest("runs/demo"))
         True
     """
-    labels = open_labels(serialization_dir)
     check_output(
         output_file, [path for path in Path(serialization_dir).rglob("*") if path.name in _RUN_FILES]
     )
-    found = suggest_terms(labels.model, labels.train, limit)
     if output_file is not None:
-        with atomic_path(Path(output_file)) as temporary:
-            lines = (json.dumps(asdict(term), ensure_ascii=False) + "\n" for term in found)
-            temporary.write_text("".join(lines), encoding="utf-8")
+        check_ending(output_file, ["jsonl", "json", *TABLE_FORMATS])
+    with replacing(output_file, None, force):
+        labels = open_labels(run := current_run(serialization_dir))
+        with on_device(device_in(run.config)):
+            found = suggest_terms(labels.model, labels.train, limit)
+        if output_file is not None:
+            _write_terms(found, Path(output_file))
     return found
 
 
+def _write_terms(terms: list[Suggestion], path: Path) -> None:
+    if (ending := ending_of(path)) in TABLE_FORMATS:
+        rows = ([one.text, one.type, one.count, one.score, one.examples[0]] for one in terms)
+        write_table(["term", "type", "count", "score", "example"], rows, path, ending)
+    else:
+        lines = (json_line(asdict(term)) for term in terms)
+        write_lines(as_json_list(lines) if ending == "json" else lines, path)
+
+
 def report(serialization_dir: StrPath) -> Path:
-    """Writes `report.html` into the folder, and gives its path.
+    """Writes `report.html` into the folder, or into a task's `labels`, and gives its path.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
+        serialization_dir: A task, or the folder of `label` or `train`.
 
     Examples:
         >>> report("runs/demo").name
@@ -171,15 +193,16 @@ def report(serialization_dir: StrPath) -> Path:
     """
     from wiser_ext.analysis.report.page import label_sections, render
 
-    folder = Path(serialization_dir)
-    files = [*folder.glob("metrics_epoch_*.json"), *folder.glob("round_*/metrics_epoch_*.json")]
+    run, task = current_run(serialization_dir), Task.at(serialization_dir)
+    trained = task.tagger if task else run.folder
+    files = [*trained.glob("metrics_epoch_*.json"), *trained.glob("round_*/metrics_epoch_*.json")]
     in_order = sorted(files, key=lambda file: (len(str(file.parent)), file.parent, len(file.name), file.name))
     sections = {}
-    if labels_folder(folder) or not files:
-        labels = open_labels(folder)
-        sections = label_sections(labels.model, labels.train, labels.votes(), labels.dev)
-    with adding_to(folder), atomic_path(folder / "report.html") as temporary:
-        temporary.write_text(
-            render(folder.resolve().name, sections, list(map(read_json, in_order))), encoding="utf-8"
-        )
-    return folder / "report.html"
+    if run.labels or not files:
+        labels = open_labels(run)
+        with on_device(device_in(run.config)):
+            sections = label_sections(labels.model, labels.train, labels.votes(), labels.dev)
+    page = render(Path(serialization_dir).resolve().name, sections, list(map(read_json, in_order)))
+    with run.adding_files(), atomic_path(run.folder / "report.html") as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return run.folder / "report.html"

@@ -10,7 +10,6 @@ from wiser_ext.core.progress import Duration
 from wiser_ext.reproduce import default_model_tables, paper_tables
 from wiser_ext.reproduce.claim_table import claim_table
 from wiser_ext.reproduce.concept_table import concept_table
-from wiser_ext.reproduce.contextual_table import contextual_table
 from wiser_ext.reproduce.example_table import example_table
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table
@@ -41,7 +40,6 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "concepts": (concept_table, 1),
     "table4": (paper_tables.table_4, 10),
     "table5": (paper_tables.table_5, 15),
-    "contextual": (contextual_table, 15),
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
     "claim": (claim_table, 40),

@@ -17,15 +17,15 @@ from wiser_ext.reproduce.published import CHMM_ALT, NER_TASKS, TAGGERS
 from wiser_ext.reproduce.table import NO_VALUE, Table, missing_notes, spread
 from wiser_ext.reproduce.tasks import CLEAN, DATA_FOLDERS, PAPER
 
-_DEFAULT = "Adaptive HMM"
+_DEFAULT, _PROMOTING = "Adaptive HMM", "Adaptive HMM with promote_links"
 _MODELS: dict[str, dict[str, Any]] = {
     "Majority vote": {"type": "majority_vote"},
     "Linked HMM": {"type": "linked_hmm"},
     _DEFAULT: {"type": "adaptive_hmm"},
+    _PROMOTING: {"type": "adaptive_hmm", "promote_links": True},
 }
 _ABLATIONS: dict[str, dict[str, Any]] = {
     _DEFAULT: _MODELS[_DEFAULT],
-    "No promoted links": _MODELS[_DEFAULT] | {"promote_links": False},
     "No adjacent entities": _MODELS[_DEFAULT] | {"split_adjacent": False},
     "No test of independence": _MODELS[_DEFAULT] | {"max_misfit": 1},
 }

@@ -17,7 +17,7 @@ from wiser_ext.labelling.experiment import SPLIT_NAMES, Experiment
 from wiser_ext.labelling.job import label
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.published import SRL, SUPERVISED
-from wiser_ext.reproduce.tasks import Profile, StandIns
+from wiser_ext.reproduce.tasks import PAPER, Profile, StandIns
 from wiser_ext.rules import Rule
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.loading import module_text
@@ -140,7 +140,10 @@ class Grid:
         section = {
             "type": "posterior",
             "entity_types": reader.get("entity_types"),
-            "label_model": model,
+            # The paper track's phrase linker lists entities, and so may make them.
+            "label_model": {"type": model, "promote_links": True}
+            if (model, track) == ("adaptive_hmm", PAPER)
+            else model,
             "grid_search": reader.get("grid_search", self._grid_search),
         }
         compute = partial(label, {"dataset_reader": section} | _paths(votes))

@@ -19,15 +19,19 @@ from wiser_ext.data.corrections import Correction
 from wiser_ext.data.examples import Example
 from wiser_ext.data.readers.source import split_part
 from wiser_ext.data.records import from_record
+from wiser_ext.labelling.job import write_labels
+from wiser_ext.parallel.pool import Workers
 from wiser_ext.pipeline.datasets import Corpus
+from wiser_ext.pipeline.plan import Plan, seed_everything
 from wiser_ext.pipeline.reviewing import doubts_by, simulated_records
-from wiser_ext.pipeline.training import Plan, first_stage, seed_everything
+from wiser_ext.pipeline.training import first_stage
 from wiser_ext.pipeline.workbench import open_labels
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table, missing_notes, spread
 from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
+from wiser_ext.runs.run import LABELS, METRICS, Run
 from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.training.corrections import train_on_corrections
@@ -123,7 +127,9 @@ def _start(
 ) -> tuple[Plan, Corpus, Job, Sequence[Example]]:
     """A job with no validation data, and the test examples."""
     plan = Plan.from_config(config)
-    corpus = Corpus.of_run(plan.experiment, labels, with_test=True)._replace(with_votes=with_votes)
+    if not (labels / LABELS / METRICS).exists():  # The cell's name stands for all that they are made from.
+        write_labels(plan.experiment, True, labels / LABELS, Workers())
+    corpus = Corpus(plan.experiment, True, labels / LABELS, with_votes)
     examples = corpus.examples()
     seed = seed_everything(plan.experiment)
     model = plan.model.build(vocab=plan.build_vocabulary(examples))
@@ -173,7 +179,7 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
 
 
 def _draw(first: Cell, job: Job, draw: int, _: Path) -> list[dict[str, object]]:
-    labels = open_labels(first.folder)
+    labels = open_labels(Run(first.folder))
     gold = [document for document in labels.train if document.spans is not None] or labels.dev
     with remembering_frozen_layers(job.tagger.model):
         return simulated_records(labels, gold, max(_BUDGETS), (), draw, doubts_by(job.tagger))

@@ -2,15 +2,17 @@
 
 import contextlib
 import logging
+import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from wiser_ext.core.cache import content_key, is_filling
 from wiser_ext.core.errors import RuleError, abridge
+from wiser_ext.core.file_reads import Read, noting_reads, reading_for
 from wiser_ext.core.progress import with_progress
 from wiser_ext.data.document import TYPE_SEPARATOR, Document
 from wiser_ext.data.tokenizers import SpacyTokenizer, as_documents
-from wiser_ext.rules.base import LinkingRule, Rule, name_of
+from wiser_ext.rules.base import LinkingRule, Rule, is_built_in, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.loading import describe, load_rules
@@ -79,6 +81,7 @@ class Applier:
         self._analyser = Analyser(spacy_model)
         # Taken before running changes any rule's state.
         self.keys = {name_of(rule): rule_key(rule) if cache else None for rule in rules}
+        self.reads: set[Read] = set()  # While the rules vote.
         self._seen_types: set[str] = set()
         self._type_names = {
             # A helper's types are its own.
@@ -125,11 +128,14 @@ class Applier:
             self._fit(rule, corpus)
 
     def _fit(self, rule: Rule, corpus: Sequence[Instance]) -> None:
+        before = None if is_built_in(rule) else _fingerprints(rule)
         with _in_project(rule):
             try:
                 rule.fit(corpus)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 _fail(rule, "the training text", error)
+        if before is not None:
+            rule._learned = [name for name, mark in _fingerprints(rule).items() if mark != before.get(name)]
         self.unfitted.remove(name_of(rule))
 
     def _run(
@@ -188,7 +194,11 @@ class Applier:
         name = name_of(rule)
         key = None if learns(rule) else self.keys[name]
         if not (cache and key and cache.restore(rule, key, instances)):
-            with _in_project(rule):
+            with (
+                _in_project(rule),
+                noting_reads(self.reads),
+                reading_for(rule if is_built_in(rule) else None),
+            ):
                 _prepare(rule, instances)
                 for instance in instances:
                     instance._rules_read.clear()
@@ -217,8 +227,18 @@ def _hiding(rules: list[str], instances: list[Instance]) -> Iterator[None]:
 
 
 def _in_project(rule: Rule) -> contextlib.AbstractContextManager[None]:
-    is_stock = type(rule).__module__.startswith("wiser_ext.") and not hasattr(rule, "_function")
-    return contextlib.nullcontext() if is_stock or rule._project is None else rule._project.entered()
+    return contextlib.nullcontext() if is_built_in(rule) or rule._project is None else rule._project.entered()
+
+
+def _fingerprints(rule: Rule) -> dict[str, object]:
+    """For each attribute, what changes with its value."""
+    found: dict[str, object] = {}
+    for name, value in vars(rule).items():
+        try:
+            found[name] = hash(pickle.dumps(value))
+        except Exception:  # Any object of the user's may refuse in its own way.
+            found[name] = id(value), len(value) if isinstance(value, Collection) else None
+    return found
 
 
 def _without_breaks_in_votes(document: Document) -> Document:

@@ -1,11 +1,14 @@
 """Tagging rules and linking rules, as classes or as decorated functions."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, overload
 
 from wiser_ext.config.registry import Registrable
+from wiser_ext.core.file_reads import reading_for
 from wiser_ext.core.paths import StrPath
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.projects import Project
@@ -14,10 +17,32 @@ RuleFunction = Callable[[Instance], Iterable[Any]]
 Inputs = Sequence[StrPath] | None
 
 
+# While a stored module runs again: the built-in rules that it makes, which are stored with their data.
+_stored_rules: ContextVar[Mapping[str, "Rule"] | None] = ContextVar("stored_rules", default=None)
+
+
+@contextmanager
+def reusing(stored: Mapping[str, "Rule"]) -> Iterator[None]:
+    token = _stored_rules.set(stored)
+    try:
+        yield
+    finally:
+        _stored_rules.reset(token)
+
+
 def _remembering(constructor: Callable[..., None]) -> Callable[..., None]:
     @wraps(constructor)
     def construct(rule: "Rule", *arguments: Any, **named: Any) -> None:
-        constructor(rule, *arguments, **named)
+        stored = (_stored_rules.get() or {}).get(arguments[0] if arguments else named.get("name", ""))
+        if (
+            stored is not None
+            and rule._is_built_in
+            and (type(stored) is type(rule) or stored.left_out_because)
+        ):
+            vars(rule).update(vars(stored))
+            return
+        with reading_for(rule):
+            constructor(rule, *arguments, **named)
         given = inspect.signature(constructor).bind(rule, *arguments, **named).arguments
         rule._arguments = {key: [] if key == "terms" else value for key, value in list(given.items())[1:]}
 
@@ -46,15 +71,20 @@ class Rule(Registrable):
     cache_inputs: Inputs = None
     is_cacheable: bool = True  # False keeps even a stock rule out of the cache.
     _project: Project | None = None  # If it was loaded from a module.
+    _is_built_in: bool = False
+    _section: dict[str, Any] | None = None  # If a config made it.
+    _learned: Sequence[str] = ()  # The attributes that `fit` has changed.
     _needs_corpus: bool = True  # If it has a `fit`.
     _votes_on_new_text: bool = True
     _needs_one_process: bool = False
+    _is_trusted: bool = False  # Its votes are a person's labels.
 
     _arguments: dict[str, Any] | None = None  # Of a stock rule, less its terms, so that it can be stored.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith("wiser_ext.rules.stock.") and "__init__" in vars(cls):
+        cls._is_built_in = cls.__module__.startswith("wiser_ext.rules.stock.")
+        if cls._is_built_in and "__init__" in vars(cls):
             cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self, name: str | None = None, helper: bool | None = None) -> None:
@@ -84,6 +114,11 @@ class Rule(Registrable):
 
 def name_of(rule: Rule) -> str:
     return rule.name or type(rule).__name__
+
+
+def is_built_in(rule: Rule) -> bool:
+    """Whether it runs none of the user's Python."""
+    return rule._is_built_in and "apply_instance" not in vars(rule)
 
 
 class TaggingRule(Rule):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
-from wiser_ext.data.document import Document, Links
+from wiser_ext.data.document import UNANSWERED, Document, Links
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.terms.term_index import Atoms
@@ -138,6 +138,7 @@ class Instance:
         self._rules_read: set[str] = set()
         # Excluded rules, which run only if another reads them. The instances of a shard share it.
         self._deferred: dict[str, Callable[[], None]] = {}
+        self._unanswered: list[list[Any]] = []
         self.id = document.id
         self.text = document.text
         self.predicate = document.predicate
@@ -215,11 +216,18 @@ class Instance:
             if rule in self._deferred:
                 self._deferred.pop(rule)()
 
+    def _leave_unanswered(self, start: int, end: int, reason: str) -> None:
+        if self._is_training:
+            self._unanswered.append([start, end, reason])
+
     def _finish(self, document: Document) -> Document:
         """A copy with the votes. Tokens and deferred rules refer back to it, and would delay its freeing."""
         vars(self).pop("tokens", None)
         self._deferred.clear()
-        return document.replace(tag_votes=self._tag_votes, link_votes=self._link_votes)
+        metadata = (
+            document.metadata | {UNANSWERED: self._unanswered} if self._unanswered else document.metadata
+        )
+        return document.replace(tag_votes=self._tag_votes, link_votes=self._link_votes, metadata=metadata)
 
     @cached_property
     def _atoms(self) -> Atoms:

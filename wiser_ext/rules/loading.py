@@ -13,19 +13,25 @@ from typing import Any
 
 from wiser_ext.config.registry import importing_from
 from wiser_ext.core.errors import RuleError, WiserError, abridge, suggest
-from wiser_ext.core.paths import expand_path
+from wiser_ext.core.file_reads import watch_opened_files
+from wiser_ext.core.paths import absolute, expand_path
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
-from wiser_ext.rules.projects import Project
+from wiser_ext.rules.projects import ModuleSource, Project
 
 logger = logging.getLogger(__name__)
 
 
-def load_rules(sources: Iterable[str | Rule]) -> list[Rule]:
+def load_rules(sources: Iterable[str | ModuleSource | Rule]) -> list[Rule]:
     """Each source is a rule, the path of a Python file, or a dotted module name."""
     rules: list[Rule] = []
     projects: dict[tuple[Path, ...], Project] = {}
     for source in [sources] if isinstance(sources, str | Rule) else sources:
-        rules += [source] if isinstance(source, Rule) else _load_module(str(source), projects)
+        if isinstance(source, Rule):
+            rules.append(source)
+        else:
+            rules += _load_module(
+                source if isinstance(source, ModuleSource) else _locate(str(source)), projects
+            )
     seen = set()
     for rule in rules:
         if not isinstance(rule, TaggingRule | LinkingRule):
@@ -42,16 +48,15 @@ def module_text(source: str) -> str:
     return _locate(source)[0].read_text(encoding="utf-8", errors="replace")
 
 
-def _locate(source: str) -> tuple[Path, Path, str]:
-    """The module's file, the folder that its imports start from, and its name."""
+def _locate(source: str) -> ModuleSource:
     if source.endswith(".py") or "/" in source:
         path = expand_path(source if source.endswith(".py") else f"{source}.py")
         if path.is_file():
-            return path, path.parent, path.stem
+            return ModuleSource(path, path.parent, path.stem)
     else:
         path = expand_path(source.replace(".", "/") + ".py")
         if path.is_file():
-            return path, path.parents[source.count(".")], source
+            return ModuleSource(path, path.parents[source.count(".")], source)
         try:
             with importing_from(Path.cwd()):
                 spec = importlib.util.find_spec(source)
@@ -59,7 +64,7 @@ def _locate(source: str) -> tuple[Path, Path, str]:
             spec = None
         if spec is not None and spec.origin is not None and spec.origin.endswith(".py"):
             is_package = spec.submodule_search_locations is not None
-            return Path(spec.origin), Path.cwd(), f"{source}.__init__" if is_package else source
+            return ModuleSource(Path(spec.origin), Path.cwd(), f"{source}.__init__" if is_package else source)
     neighbours = [file.stem for file in expand_path(path.parent).glob("[!_]*.py")]
     raise RuleError(
         f"The rule module '{source}' was not found. Give a path such as my_rules.py, or a dotted name. "
@@ -67,11 +72,13 @@ def _locate(source: str) -> tuple[Path, Path, str]:
     )
 
 
-def _load_module(source: str, projects: dict[tuple[Path, ...], Project]) -> list[Rule]:
+def _load_module(source: ModuleSource, projects: dict[tuple[Path, ...], Project]) -> list[Rule]:
     """Runs the file afresh, so that an edit counts at once, also in a notebook."""
-    path, import_root, name = _locate(source)
+    path, import_root, name = source
+    watch_opened_files()
     folders = import_root.resolve(), path.parent.resolve(), Path.cwd()
     project = projects.setdefault(folders, Project(*folders))
+    project.sources.append(ModuleSource(absolute(path), absolute(import_root), name))
     module = types.ModuleType(f"_wiser_rules_{name.replace('.', '_')}")
     module.__file__ = str(path.absolute())
     module.__package__ = name.rpartition(".")[0]

@@ -7,6 +7,7 @@ import types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from wiser_ext.config.registry import importing_from
 from wiser_ext.core.user_files import is_library_file, user_file_of
@@ -14,11 +15,18 @@ from wiser_ext.core.user_files import is_library_file, user_file_of
 _one_at_a_time = threading.RLock()  # There is one sys.modules.
 
 
+class ModuleSource(NamedTuple):
+    path: Path
+    import_root: Path  # The folder that its imports start from.
+    name: str
+
+
 class Project:
     """The user's modules that rules import are run afresh at each loading, and only those rules see them."""
 
     def __init__(self, *folders: Path) -> None:
         self._folders = folders
+        self.sources: list[ModuleSource] = []  # The modules that rules were loaded from.
         self.modules: dict[str, types.ModuleType] = {}
         self._is_entered = False
 

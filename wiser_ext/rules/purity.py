@@ -10,7 +10,7 @@ from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import RuleError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.user_files import file_stamp, package_stamp, user_modules
-from wiser_ext.rules.base import Rule, name_of
+from wiser_ext.rules.base import Rule, is_built_in, name_of
 
 _VARIABLE = re.compile(r"\$(\w+)")
 
@@ -22,8 +22,7 @@ def rule_key(rule: Rule) -> str | None:
     if rule.cache_inputs is not None:
         settings = _declared(rule)
     else:
-        is_stock = type(rule).__module__.startswith("wiser_ext.") and "apply_instance" not in vars(rule)
-        settings = rule._settings() if is_stock else None
+        settings = rule._settings() if is_built_in(rule) else None
     if settings is None:
         return None
     return content_key(package_stamp(), type(rule).__name__, name_of(rule), rule.helper, _plain(settings))
@@ -63,7 +62,7 @@ def _declared(rule: Rule) -> list[object] | None:
         {
             name: value
             for name, value in vars(rule).items()
-            if name not in ("_project", "_function", "_arguments")
+            if name not in ("_project", "_function", "_arguments", "_section")
         },
         [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()],
         list(map(file_stamp, declared_files(rule))),

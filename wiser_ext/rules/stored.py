@@ -1,4 +1,4 @@
-"""Rules as they are kept with a label model: stock rules as data, and the user's modules as text.
+"""Rules as they are kept with a label model: built-in ones as data, and the user's modules as files.
 
 Opening them runs no code unless the modules are trusted.
 """
@@ -7,117 +7,70 @@ import ast
 import base64
 import contextlib
 import json
-import logging
+import shutil
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.config.recipe import check
 from wiser_ext.core.cache import filling
-from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import absolute, data_root
-from wiser_ext.core.storage import Format
-from wiser_ext.core.user_files import is_library_file
+from wiser_ext.core.errors import DataError, RuleError
+from wiser_ext.core.file_reads import Read, noting_reads
+from wiser_ext.core.paths import relative_path
+from wiser_ext.core.storage import Format, write_json
 from wiser_ext.data.document import Document
-from wiser_ext.parallel.shipping import FileBundle, files_to_send
-from wiser_ext.rules.applier import Applier, learns
-from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
+from wiser_ext.parallel.shipping import FileBundle
+from wiser_ext.rules.applier import Applier
+from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, name_of, reusing
 from wiser_ext.rules.loading import load_rules
+from wiser_ext.rules.rule_files import ModuleCopies, RuleFiles
 
-logger = logging.getLogger(__name__)
-
-FORMAT = Format("wiser stored rules", 1)
-RULES_FILE = "stored_rules.json"
-_LARGEST_FILE = 2**26
+FORMAT = Format("wiser stored rules", 2)
+RULES_FILE, FILES_FOLDER = "stored_rules.json", "rule_files"
+HOW_TO_DECLARE = (
+    "Declare the files and folders that a rule reads, as in cache_inputs=[HERE / 'lists'] with "
+    "HERE = Path(__file__).parent, and open them by those paths."
+)
 _one_folder = threading.RLock()  # A process has one working folder.
 
 
 class RuleSettings(NamedTuple):
-    modules: list[str]
-    files: list[str]  # That the rules are known to be made from.
     excluded: list[str]
     entity_types: list[str] | None
     spacy_model: str
 
 
-def stored_rules(rules: Sequence[Rule], settings: RuleSettings) -> dict[str, Any]:
-    entries = list(map(_entry, rules))
-    content = FORMAT.stamp() | settings._asdict() | {"rules": entries, "files": {}}
-    if any(entry["kind"] == "code" for entry in entries):
-        files = [Path(name) for name in files_to_send(settings.files) if not is_library_file(name)]
-        kept = [path for path in files if path.is_file() and path.stat().st_size <= _LARGEST_FILE]
-        content["files"] = {
-            str(absolute(path)): base64.b64encode(path.read_bytes()).decode() for path in kept
-        }
-        content["folders"] = [str(Path.cwd()), str(absolute(data_root()))]
-    return content
+class RuleSet:
+    """Fitted rules, as they vote on new text. Those that vote only in training abstain."""
 
+    _reads_in_loading: frozenset[Read] = frozenset()
 
-def _entry(rule: Rule) -> dict[str, Any]:
-    entry: dict[str, Any] = {"name": name_of(rule), "links": isinstance(rule, LinkingRule), "kind": "absent"}
-    if rule.left_out_because or not rule._votes_on_new_text:
-        return entry
-    if type(rule).__module__.startswith("wiser_ext.rules.stock.") and "apply_instance" not in vars(rule):
-        config = (rule._arguments or {}) | {
-            "type": rule.registered_name(),
-            "name": name_of(rule),
-            "helper": rule.helper,
-        }
-        with contextlib.suppress(TypeError):
-            return entry | {
-                "kind": "stock",
-                "config": json.loads(json.dumps(config, default=_plain)),
-                "data": rule._data(),
-            }
-    if not learns(rule):
-        return entry | {"kind": "code"}
-    own = {name: value for name, value in vars(rule).items() if name not in ("_project", "_arguments")}
-    return entry | {"kind": "code", "learned": {name: _literal(value) for name, value in own.items()}}
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    if isinstance(value, Path):
-        return str(value)
-    raise TypeError
-
-
-def _literal(value: object) -> list[Any] | None:
-    """None for what Python cannot write as a literal. The rule's constructor then has to make it."""
-    text = repr(dict(value) if isinstance(value, dict) else value)
-    try:
-        return [text, isinstance(value, Counter)] if ast.literal_eval(text) == value else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-
-
-class StoredRules:
-    """`untrusted` names the rules that are left out, since their modules may not run."""
-
-    def __init__(self, content: Mapping[str, Any], trusts_modules: bool, source: object) -> None:
-        FORMAT.verify(content, source)
-        self._bundle: FileBundle | None = None
-        try:
-            coded = [entry["name"] for entry in content["rules"] if entry["kind"] == "code"]
-            loaded = self._run_modules(content) if coded and trusts_modules else {}
-            self.untrusted = [] if trusts_modules else coded
-            self._rules = [_rule(entry, loaded) for entry in content["rules"]]
-            self._settings = RuleSettings(*(content[key] for key in RuleSettings._fields))
-        except (KeyError, TypeError, ValueError, AttributeError, SyntaxError) as error:
-            raise DataError(f"The rules in {source} are damaged ({error!r}). Label or train again.") from None
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        settings: RuleSettings,
+        among_their_files: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
+    ) -> None:
+        self.rules = [rule if rule._votes_on_new_text else _abstaining(_entry(rule)) for rule in rules]
+        self.names = frozenset(map(name_of, rules))
+        self._settings, self._among_their_files = settings, among_their_files
         self._appliers: dict[frozenset[str], Applier] = {}
+
+    @property
+    def reads(self) -> frozenset[Read]:
+        return self._reads_in_loading.union(*(applier.reads for applier in self._appliers.values()))
 
     def apply(self, documents: Sequence[Document]) -> list[Document]:
         """Votes that the documents hold already are kept, and their rules are not run."""
         voted, by_rules_held = list(documents), dict[frozenset[str], list[int]]()
-        names = frozenset(map(name_of, self._rules))
         for position, document in enumerate(documents):
-            by_rules_held.setdefault(names & {*document.tag_votes, *document.link_votes}, []).append(position)
-        with _one_folder, self._among_its_files():
+            held = self.names & {*document.tag_votes, *document.link_votes}
+            by_rules_held.setdefault(held, []).append(position)
+        with _one_folder, filling(False), self._among_their_files():
             for held, positions in by_rules_held.items():
                 results = self._applier(held).apply(
                     [documents[i] for i in positions], [False] * len(positions)
@@ -128,50 +81,181 @@ class StoredRules:
 
     def _applier(self, held: frozenset[str]) -> Applier:
         if held not in self._appliers:
-            rules, settings = [rule for rule in self._rules if name_of(rule) not in held], self._settings
+            rules, settings = [rule for rule in self.rules if name_of(rule) not in held], self._settings
             applier = Applier(rules, settings.entity_types, settings.spacy_model, False, settings.excluded)
             applier.unfitted.clear()
             self._appliers = {held: applier}
         return self._appliers[held]
 
-    def _run_modules(self, content: Mapping[str, Any]) -> dict[str, Rule]:
-        files = {name: base64.b64decode(text) for name, text in content["files"].items()}
-        if any(".." in Path(name).parts for name in (*files, *content["folders"])):
-            raise ValueError("a path points outside")
-        self._folder, self._bundle = tempfile.TemporaryDirectory(), FileBundle(files, *content["folders"])
-        self._bundle.unpack(Path(self._folder.name))
-        with _one_folder, self._among_its_files():
-            return {name_of(rule): rule for rule in load_rules(content["modules"])}
 
-    @contextlib.contextmanager
-    def _among_its_files(self) -> Iterator[None]:
-        with (
-            filling(False),
-            self._bundle.entered(Path(self._folder.name)) if self._bundle else contextlib.nullcontext(),
-        ):
-            yield
+def python_rules(rules: Iterable[Rule]) -> list[Rule]:
+    """Those that can be stored only as code."""
+    return [rule for rule in rules if _kind(rule) in ("code", "registered")]
 
 
-def _rule(entry: Mapping[str, Any], loaded: Mapping[str, Rule]) -> Rule:
+def store_rules(rules: Sequence[Rule], settings: RuleSettings, files: RuleFiles, folder: Path) -> None:
+    """Labels are useful even if their rules cannot be stored, so the reason is kept until they are run."""
+    problems = [
+        f"What the rule '{name_of(rule)}' has learned in '{name}' cannot be stored. Keep it as plain values, "
+        "such as strings and numbers in lists, sets and dictionaries."
+        for rule in python_rules(rules)
+        for name in rule._learned
+        if _literal(vars(rule)[name]) is None
+    ]
+    if files.undeclared:
+        names = ", ".join(relative_path(path, ".") for path in files.undeclared[:5])
+        problems.append(f"Python rules read files that are not stored with them: {names}. {HOW_TO_DECLARE}")
+    content = FORMAT.stamp() | settings._asdict() | {"rules": list(map(_entry, rules)), "problems": problems}
+    write_json(folder / RULES_FILE, content | files.copy_to(folder / FILES_FOLDER), indent=None)
+
+
+def _kind(rule: Rule) -> str:
+    if rule.left_out_because or not rule._votes_on_new_text:
+        return "absent"
+    if is_built_in(rule) and _arguments(rule) is not None:
+        return "stock"
+    return "code" if rule._section is None else "registered"
+
+
+def _arguments(rule: Rule) -> dict[str, Any] | None:
+    def plain(value: object) -> object:
+        if isinstance(value, set | frozenset):
+            return sorted(value)
+        if isinstance(value, Path):
+            return str(value)
+        raise TypeError
+
+    try:
+        return dict(json.loads(json.dumps(rule._arguments or {}, default=plain)))
+    except TypeError:
+        return None
+
+
+def _entry(rule: Rule) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": name_of(rule),
+        "links": isinstance(rule, LinkingRule),
+        "kind": _kind(rule),
+    }
+    if entry["kind"] == "absent":
+        return entry | {"votes_in_training": not rule.left_out_because, "is_trusted": rule._is_trusted}
     if entry["kind"] == "stock":
-        rule = check(Rule, entry["config"], f"rules.{entry['name']}").build()
-        rule._set_data(entry["data"])
-        return rule
-    if entry["kind"] == "code" and entry["name"] in loaded:
-        rule = loaded[entry["name"]]
-        for name, stored in entry.get("learned", {}).items():
-            if stored is not None:
-                value = ast.literal_eval(stored[0])
-                setattr(rule, name, Counter(value) if stored[1] else value)
-            else:
-                logger.warning(
-                    "If the rule '%s' keeps what it learned in '%s', that is lost: only plain values are "
-                    "stored.",
-                    entry["name"],
-                    name,
+        config = {"type": rule.registered_name(), "name": name_of(rule), "helper": rule.helper}
+        return entry | {"config": (_arguments(rule) or {}) | config, "data": rule._data()}
+    return entry | {
+        "config": rule._section,
+        "learned": {name: _literal(vars(rule)[name]) for name in rule._learned},
+    }
+
+
+def _literal(value: object) -> list[Any] | None:
+    """None for what Python cannot write as a literal."""
+    text = repr(
+        dict(value) if isinstance(value, dict) else set(value) if isinstance(value, frozenset) else value
+    )
+    try:
+        return [text, isinstance(value, Counter)] if ast.literal_eval(text) == value else None
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+class StoredRules(RuleSet):
+    """`in_training_only` names the rules that voted on the training text, and are not stored."""
+
+    def __init__(self, content: Mapping[str, Any], folder: Path, trusts_modules: bool) -> None:
+        FORMAT.verify(content, folder / RULES_FILE)
+        for problem in content.get("problems", []):
+            raise RuleError(problem)
+        self._folder = tempfile.TemporaryDirectory()  # Rules may write beside their files.
+        self._among_their_files: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        try:
+            entries = content["rules"]
+            coded = [entry["name"] for entry in entries if entry["kind"] == "code"]
+            if coded and not trusts_modules:
+                raise RuleError(
+                    f"This model needs Python rules ({', '.join(coded)}), "
+                    "which can do whatever a program can. "
+                    "If you trust where it came from, pass --trust-rules."
                 )
-        return rule
-    # It abstains, so that rules which read its votes still run.
+            self.in_training_only = [entry["name"] for entry in entries if entry.get("votes_in_training")]
+            self.model_voters = [
+                entry["name"]
+                for entry in entries
+                if entry.get("votes_in_training")
+                and not entry["is_trusted"]
+                and entry["name"] not in content["excluded"]
+            ]
+            made = {
+                entry["name"]: _without_code(entry)
+                for entry in entries
+                if entry["kind"] in ("stock", "absent")
+            }
+            if any(entry["kind"] in ("code", "registered") for entry in entries):
+                made |= self._run_code(content, folder, made)
+            settings = RuleSettings(*(content[key] for key in RuleSettings._fields))
+            super().__init__([made[entry["name"]] for entry in entries], settings, self._among_their_files)
+        except (KeyError, TypeError, ValueError, AttributeError, SyntaxError, IndexError) as error:
+            raise DataError(
+                f"The rules in {RULES_FILE} are damaged ({error!r}). Label or train again."
+            ) from None
+
+    def _run_code(
+        self, content: Mapping[str, Any], folder: Path, built_in: Mapping[str, Rule]
+    ) -> dict[str, Rule]:
+        root = Path(self._folder.name).resolve()
+        if content["format_version"] == 1:
+            files = {name: base64.b64decode(text) for name, text in content["files"].items()}
+            if any(".." in Path(name).parts for name in (*files, *content["folders"])):
+                raise ValueError("a path points outside")
+            (bundle := FileBundle(files, *content["folders"])).unpack(root)
+            sources, self._among_their_files = content["modules"], lambda: bundle.entered(root)
+        else:
+            if (folder / FILES_FOLDER).is_dir():
+                shutil.copytree(folder / FILES_FOLDER, root, dirs_exist_ok=True)
+            copies = ModuleCopies(content, root)
+            sources, self._among_their_files = copies.sources, copies.entered
+        made, reads = {}, set[Read]()
+        with _one_folder, filling(False), self._among_their_files(), reusing(built_in), noting_reads(reads):
+            loaded = {name_of(rule): rule for rule in load_rules(sources)}
+            for entry in content["rules"]:
+                name = entry["name"]
+                if entry["kind"] == "registered":
+                    made[name] = _with_learned(check(Rule, entry["config"], f"rules.{name}").build(), entry)
+                elif entry["kind"] == "code" and name in loaded:
+                    made[name] = _with_learned(loaded[name], entry)
+                elif entry["kind"] == "code":
+                    raise RuleError(f"The stored modules do not make the rule '{name}'. {HOW_TO_DECLARE}")
+        self._reads_in_loading = frozenset(reads)
+        return made
+
+
+def _without_code(entry: Mapping[str, Any]) -> Rule:
+    if entry["kind"] == "absent":
+        return _abstaining(entry)
+    rule = check(Rule, entry["config"], f"rules.{entry['name']}").build()
+    if rule.left_out_because:
+        raise RuleError(
+            f"This model was scored with the rule '{entry['name']}', and {rule.left_out_because}."
+        )
+    rule._set_data(entry["data"])
+    return rule
+
+
+def _abstaining(entry: Mapping[str, Any]) -> Rule:
+    """So that rules which read its votes still run."""
     rule = (LinkingRule if entry["links"] else TaggingRule)(entry["name"])
     rule.left_out_because = "it is not stored"
+    return rule
+
+
+def _with_learned(rule: Rule, entry: Mapping[str, Any]) -> Rule:
+    for name, stored in entry.get("learned", {}).items():
+        if stored is None:  # Version 1 lists what the constructor makes too.
+            continue
+        value, made = ast.literal_eval(stored[0]), getattr(rule, name, None)
+        if isinstance(made, dict) and isinstance(value, dict) and not stored[1]:
+            made.clear()  # It may be a defaultdict.
+            made.update(value)
+        else:
+            setattr(rule, name, Counter(value) if stored[1] else value)
     return rule

@@ -1,4 +1,4 @@
-"""`model.tar.gz`: the config, the vocabulary, the weights, and what embedders need beside them."""
+"""Opens `model.tar.gz`: the config, the vocabulary, the weights, and what embedders need beside them."""
 
 import gzip
 import pickle
@@ -6,10 +6,7 @@ import shutil
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -17,64 +14,32 @@ from wiser_ext.config.loading import Config
 from wiser_ext.core import limits
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
-from wiser_ext.core.storage import DISK_IS_FULL, Format, atomic_path, read_json, write_json
-from wiser_ext.core.version import VERSION
-from wiser_ext.models.model import Model
+from wiser_ext.core.storage import DISK_IS_FULL, Format, read_json
+from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.runs.run import ARCHIVE, CONFIG, LABEL_MODEL
+from wiser_ext.runs.task import Task
 from wiser_ext.tagging.configs import model_section, with_first_defaults
-from wiser_ext.tagging.labeller import copy_into_archive
-from wiser_ext.tagging.opening import ARCHIVE_NAME
-from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
+from wiser_ext.tagging.labeller import RULES_FOLDER, with_paths_in
+from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, load_tensors
+from wiser_ext.terms.concepts import CONCEPTS_FILE
 
-FORMAT = Format("wiser archive", 2)
+FORMAT = Format("wiser archive", 3)
 
-_WEIGHTS = "weights.safetensors"
-_ALLENNLP_WEIGHTS = "weights.th"
-# AllenNLP writes meta.json itself, but packs all of this folder and ignores its hidden files.
+WEIGHTS, ALLENNLP_WEIGHTS = "weights.safetensors", "weights.th"
+# Marks a folder of `allennlp train` as later than format version 1. AllenNLP writes meta.json itself.
 ALLENNLP_MARK = "vocabulary/.wiser_format_2"
+FORMAT_FILE = "wiser_meta.json"  # Takes its place in an archive of `allennlp train`.
 _LARGEST_READ = 2**20
 
 
-def write_archive(path: Path, model: Model, config: dict[str, Any], labels: Path | None = None) -> None:
-    """`labels` is the folder with the rules and the label model, which a tagger that reads votes holds."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_json(folder / "config.json", config)
-        write_json(folder / "meta.json", FORMAT.stamp() | {"version": VERSION, "labels": model.tag_set.tags})
-        model.vocab.save(folder / "vocabulary")
-        if labels is not None:
-            copy_into_archive(labels, folder, model.reads_votes)
-        save_tensors(folder / _WEIGHTS, copy_weights(model), WEIGHTS_FORMAT)
-        for embedder in model.embedders:
-            embedder.save_assets(folder / "assets")
-        # Weights hardly compress, so the fastest level loses little.
-        with (
-            atomic_path(path) as temporary,
-            temporary.open("wb") as file,
-            tarfile.open(path.name, "w:gz", file, compresslevel=1) as archive,
-        ):
-            for entry in sorted(folder.iterdir()):
-                archive.add(entry, entry.name, filter=_without_owner)
+class Archive:
+    """An archive of either trainer, unpacked into a folder that lasts as long as this object."""
 
-
-def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """Archives are shared, and should not tell who made them."""
-    member.uid = member.gid = 0
-    member.uname = member.gname = ""
-    return member
-
-
-def find_archive(archive: StrPath) -> Path:
-    return find_file(expand_path(archive) / ARCHIVE_NAME if expand_path(archive).is_dir() else archive)
-
-
-@contextmanager
-def unpacked(archive: StrPath) -> Iterator[Path]:
-    """A temporary folder with the content of an archive, or of the one in a run's folder."""
-    path = find_archive(archive)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    def __init__(self, archive: StrPath) -> None:
+        self.path, self._temporary = find_archive(archive), tempfile.TemporaryDirectory()
+        self.folder = folder = Path(self._temporary.name)
         try:
-            _extract(path, folder)
+            _extract(self.path, folder)
         except (
             tarfile.TarError,
             EOFError,
@@ -88,25 +53,49 @@ def unpacked(archive: StrPath) -> Iterator[Path]:
                 raise
             cause = str(error).partition("\n")[0]
             raise DataError(
-                f"{path} is not a whole model archive ({cause}). Give a run's {ARCHIVE_NAME}."
+                f"{self.path} is not a whole model archive ({cause}). Give a run's {ARCHIVE}."
             ) from None
-        if not (folder / "config.json").is_file() or not (folder / "meta.json").is_file():
-            raise DataError(f"{path} is not a model archive: it lacks config.json or meta.json.")
-        if not (folder / _ALLENNLP_WEIGHTS).exists():
-            FORMAT.verify(read_json(folder / "meta.json"), path)
-        if not isinstance(read_json(folder / "config.json"), dict):
-            raise DataError(f"{path} is not a model archive: its config.json is no object.")
-        yield folder
+        if not (folder / CONFIG).is_file() or not (folder / "meta.json").is_file():
+            raise DataError(f"{self.path} is not a model archive: it lacks config.json or meta.json.")
+        stamp = folder / (FORMAT_FILE if (folder / ALLENNLP_WEIGHTS).exists() else "meta.json")
+        if stamp.exists():
+            FORMAT.verify(read_json(stamp), self.path)
+        if not isinstance(read_json(folder / CONFIG), dict):
+            raise DataError(f"{self.path} is not a model archive: its config.json is no object.")
+        unhide_rules(folder, folder)
+        self.config = archived_config(folder)
+        self._start = Archive(start) if (start := starting_archive(self.config)) else None
+        self.config = with_model_of(self._start, self.config)
+
+    def weights(self) -> Weights:
+        if (self.folder / ALLENNLP_WEIGHTS).exists():
+            return _allennlp_weights(self.folder / ALLENNLP_WEIGHTS)
+        return load_tensors(self.folder / WEIGHTS, WEIGHTS_FORMAT)[0]
+
+
+def unhide_rules(folder: Path, target: Path) -> None:
+    """Format version 2 has these as hidden files of the vocabulary."""
+    for name, inner in ((RULES_FILE, RULES_FOLDER), (LABEL_MODEL, RULES_FOLDER), (CONCEPTS_FILE, "")):
+        if (hidden := folder / "vocabulary" / f".wiser_{name}").exists():
+            (target / inner).mkdir(exist_ok=True)
+            shutil.copyfile(hidden, target / inner / name)
+
+
+def find_archive(archive: StrPath) -> Path:
+    folder = task.tagger if (task := Task.at(archive)) else expand_path(archive)
+    return find_file(folder / ARCHIVE if task or folder.is_dir() else archive)
+
+
+def is_first_version(folder: Path) -> bool:
+    """Of an unpacked archive, or of a folder of `allennlp train`."""
+    if any(folder.glob("*.th")):
+        return not any((folder / mark).exists() for mark in (ALLENNLP_MARK, FORMAT_FILE))
+    return (folder / "meta.json").exists() and read_json(folder / "meta.json").get("format_version") == 1
 
 
 def archived_config(folder: Path) -> Config:
-    """Of an unpacked archive, or of a folder of `allennlp train`."""
-    config, meta = read_json(folder / "config.json"), folder / "meta.json"
-    if any(folder.glob("*.th")):
-        is_first = not (folder / ALLENNLP_MARK).exists()
-    else:
-        is_first = meta.exists() and read_json(meta).get("format_version") == 1
-    return with_archived_model(with_first_defaults(config) if is_first else config)
+    config = read_json(folder / CONFIG)
+    return dict(with_paths_in(with_first_defaults(config) if is_first_version(folder) else config, folder))
 
 
 def starting_archive(config: Config) -> str | None:
@@ -119,12 +108,11 @@ def starting_archive(config: Config) -> str | None:
     return str(model["archive_file"])
 
 
-def with_archived_model(config: Config) -> Config:
+def with_model_of(archive: Archive | None, config: Config) -> Config:
     """With the model's own section in place of `from_archive`."""
-    if (archive := starting_archive(config)) is None:
+    if archive is None:
         return config
-    with unpacked(archive) as folder:
-        model = dict(model_section(archived_config(folder)))
+    model = model_section(archive.config)
     return config | {"model": {key: value for key, value in model.items() if key != "initializer"}}
 
 
@@ -134,14 +122,7 @@ def weights_in(path: Path) -> Weights:
         return load_tensors(path, WEIGHTS_FORMAT)[0]
     if path.suffix == ".th":
         return _allennlp_weights(path)
-    with unpacked(path) as folder:
-        return read_weights(folder)
-
-
-def read_weights(folder: Path) -> Weights:
-    if not (folder / _ALLENNLP_WEIGHTS).exists():
-        return load_tensors(folder / _WEIGHTS, WEIGHTS_FORMAT)[0]
-    return _allennlp_weights(folder / _ALLENNLP_WEIGHTS)
+    return Archive(path).weights()
 
 
 def _allennlp_weights(path: Path) -> Weights:
@@ -179,7 +160,7 @@ def _extract(path: Path, folder: Path) -> None:
                 (count > limits.ARCHIVE_MEMBERS, f"it has more than {limits.ARCHIVE_MEMBERS:,} members"),
             ):
                 if is_refused:
-                    raise DataError(f"{path} is refused: {reason}. Give a run's {ARCHIVE_NAME}.")
+                    raise DataError(f"{path} is refused: {reason}. Give a run's {ARCHIVE}.")
             if source := archive.extractfile(member):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:

@@ -16,6 +16,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.tagging.labeller import Labeller
 from wiser_ext.tagging.linking import with_ids
 from wiser_ext.terms.concepts import Concepts
 
@@ -37,6 +38,7 @@ class BaseTagger:
         self.reader = reader
         self.files: list[Path] = []  # That it was loaded from.
         self.concepts = Concepts()
+        self.labeller: Labeller | None = None  # If the model reads votes.
 
     def tag(self, text: str) -> Document:
         """Tokenises and tags one text."""
@@ -53,8 +55,8 @@ class BaseTagger:
         ]
 
     def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
-        """For each document, with its gold."""
-        return (list(cut_examples(document, self.reader.split_sentences, False)) for document in documents)
+        """For each document, with its gold, and with the rules' votes if the model reads them."""
+        return examples_to_tag(documents, self.reader, self.labeller)
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
         """On documents with gold. Empty if there are none."""
@@ -81,6 +83,16 @@ class BaseTagger:
             posterior=Posterior.joined(self.tag_set.tags, posteriors) if marginals else None,
         )
         return with_ids(tagged, self.concepts)
+
+
+def examples_to_tag(
+    documents: Iterable[Document], reader: DatasetReader, labeller: Labeller | None
+) -> Iterator[list[Example]]:
+    """Training scores a tagger on these too, so that one file has one score."""
+    remaining = iter(documents)
+    while group := list(itertools.islice(remaining, DOCUMENTS_AT_ONCE)):
+        for document in labeller.label(group) if labeller else group:
+            yield list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
 
 
 def tagged_by(chain: Chain, tag_set: TagSet) -> list[Tagged]:

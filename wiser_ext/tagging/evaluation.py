@@ -6,10 +6,11 @@ from pathlib import Path
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.output_guard import check_output, replacing
 from wiser_ext.data.readers import any_format
+from wiser_ext.data.writers import check_ending
 from wiser_ext.tagging.base import BaseTagger
-from wiser_ext.tagging.opening import load_tagger
+from wiser_ext.tagging.opening import as_tagger
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +22,9 @@ def evaluate(
     format: str | None = None,
     *,
     strict: bool = False,
+    trust_rules: bool = False,
+    without_rules: bool = False,
+    force: bool = False,
 ) -> dict[str, float]:
     """Scores a tagger on all the gold in a file.
 
@@ -30,6 +34,9 @@ def evaluate(
         output_file: Where to write the result.
         format: The input's format. The default is to detect it.
         strict: Ill-formed tags give no entity. Otherwise they are read as conlleval reads them.
+        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
+        without_rules: Tag without the rules that the tagger was scored with.
+        force: Replace an output file that may hold your own work.
 
     Returns:
         Precision, recall and F1, as fractions.
@@ -38,17 +45,20 @@ def evaluate(
         >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
         True
     """
-    tagger = archive if isinstance(archive, BaseTagger) else load_tagger(archive)
+    tagger = as_tagger(archive, trust_rules, without_rules)
     check_output(output_file, [input_file, *tagger.files])
-    documents = any_format(format, tagger.reader).stream(input_file)
-    metrics = tagger.evaluate((document for document in documents if document.spans is not None), strict)
-    if not metrics:
-        raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
+    if output_file is not None:
+        check_ending(output_file, ["json"])
+    with replacing(output_file, "evaluate", force):
+        documents = any_format(format, tagger.reader).stream(input_file)
+        metrics = tagger.evaluate((document for document in documents if document.spans is not None), strict)
+        if not metrics:
+            raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
+        if output_file is not None:
+            write_json(Path(output_file), metrics)
     logger.info(
         "Scored strictly: an ill-formed tag sequence gives no entity."
         if strict
         else "Scored as conlleval does: an ill-formed tag sequence still gives an entity."
     )
-    if output_file is not None:
-        write_json(Path(output_file), metrics)
     return metrics

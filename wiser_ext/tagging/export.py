@@ -1,7 +1,6 @@
 """Writes a tagger for other runtimes: Hugging Face's transformers, or ONNX."""
 
 import copy
-import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,18 +9,18 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import new_folder, write_json
 from wiser_ext.data.output_guard import check_output
-from wiser_ext.data.readers.sections import SUPERVISION_KEYS
 from wiser_ext.data.readers.source import split_part
 from wiser_ext.encoders.pretrained import quiet_transformers
 from wiser_ext.models.model import Model
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
+from wiser_ext.runs.run import LABELS, Run
 from wiser_ext.tagging.archive import find_archive
 from wiser_ext.tagging.loading import load_archive
 from wiser_ext.tagging.onnx_export import export_onnx
 from wiser_ext.tagging.other_taggers import READER_FILE
+from wiser_ext.tagging.packing import reader_section, with_copies
+from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.terms.concepts import CONCEPTS_FILE
-
-logger = logging.getLogger(__name__)
 
 
 def export(
@@ -32,6 +31,7 @@ def export(
     int8: bool = False,
     text: StrPath | None = None,
     trust_rules: bool = False,
+    without_rules: bool = False,
 ) -> None:
     """Writes a tagger for another runtime. `load_tagger` opens the result too.
 
@@ -41,8 +41,10 @@ def export(
         to: "onnx" takes any tagger. "transformers" takes a softmax tagger on one transformer, which
             `transformers.pipeline` then runs with `aggregation_strategy="first"`.
         int8: Store ONNX's weights in 8 bits, unless that changes many spans.
-        text: What the ONNX model is compared with the original on. The default is the training text.
-        trust_rules: Let the archive's Python rules run in that comparison.
+        text: What the ONNX model is compared with the original on. The default is the run's dev and
+            training text.
+        trust_rules: Let the archive's Python rules run in that comparison. The export holds them too.
+        without_rules: Leave out the rules that the tagger was scored with.
 
     Examples:
         >>> export("runs/bert/model.tar.gz", "exported")
@@ -54,18 +56,21 @@ def export(
         raise WiserError("Export --to transformers or --to onnx. --int8 goes with onnx.")
     check_output(folder, [find_archive(archive), text])
     with new_folder(Path(folder)) as target:
-        tagger = load_archive(archive, trust_rules=trust_rules)
-        section = _reader_section(tagger.config)
+        tagger = load_archive(archive, trust_rules=trust_rules, without_rules=without_rules)
+        section = _reader_section(tagger, target)
         tagger.concepts.save(target / CONCEPTS_FILE)
         if to == "onnx":
-            export_onnx(tagger, section, target, text or _training_text(archive, tagger.config), int8)
+            export_onnx(
+                tagger, section, target, [text] if text else _texts_of_run(archive, tagger.config), int8
+            )
         else:
             _write(tagger.model, archive, target)
             write_json(target / READER_FILE, section)
 
 
-def _reader_section(config: Config) -> dict[str, Any]:
+def _reader_section(tagger: Tagger, target: Path) -> dict[str, Any]:
     """As the tagger reads new text, and without the user's rules and paths."""
+    config = tagger.config
     own, used = (
         {"type": one} if isinstance(one, str) else one
         for one in (
@@ -74,12 +79,17 @@ def _reader_section(config: Config) -> dict[str, Any]:
         )
     )
     section = used | {"token_indexers": own.get("token_indexers")}
-    return {key: value for key, value in section.items() if key not in SUPERVISION_KEYS}
+    return dict(with_copies(reader_section(section), target, "models"))
 
 
-def _training_text(archive: StrPath, config: Config) -> StrPath | None:
-    labelled, named = find_archive(archive).parent / "labels/train.parquet", config.get("train_data_path", "")
-    return labelled if labelled.exists() else named if expand_path(split_part(named)[0]).is_file() else None
+def _texts_of_run(archive: StrPath, config: Config) -> list[StrPath]:
+    """The dev text comes first, since the tagger has not seen it."""
+    run = Run(find_archive(archive).parent)
+    labelled = [run.folder / LABELS / f"{split}.parquet" for split in ("dev", "train")]
+    names = [(run.config or config).get(key) for key in ("validation_data_path", "train_data_path")]
+    return [path for path in labelled if path.exists()] or [
+        name for name in names if name and expand_path(split_part(name)[0]).is_file()
+    ]
 
 
 def _write(model: Model, archive: StrPath, target: Path) -> None:
@@ -94,7 +104,9 @@ def _write(model: Model, archive: StrPath, target: Path) -> None:
         (model.tag_set.marks_ends, "marks the ends of entities, which the pipeline does not group by"),
     ):
         if differs:
-            logger.warning("The tagger %s, so the pipeline's spans may differ from its own.", cause)
+            raise WiserError(
+                f"The tagger {cause}, so the pipeline would give other spans. Export it with --to onnx."
+            )
 
     transformer, tokenizer = embedder.transformer_and_tokenizer()
     config = copy.deepcopy(transformer.config)
@@ -114,6 +126,8 @@ def _write(model: Model, archive: StrPath, target: Path) -> None:
             )
         exported.base_model.load_state_dict(transformer.state_dict())
         exported.classifier.load_state_dict(model.tag_projection_layer.state_dict())
+        exported.classifier.bias.data += model.entity_bias()
+        tokenizer.name_or_path = ""
         for part in (exported, tokenizer):
             part.save_pretrained(target)
         if hasattr(tokenizer, "add_prefix_space"):

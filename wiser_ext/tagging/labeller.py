@@ -1,53 +1,51 @@
 """Rules and their label model, which label new text with no network."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.config.loading import map_strings
 from wiser_ext.core.cache import filling
-from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.core.errors import RuleError
+from wiser_ext.core.storage import read_json
 from wiser_ext.data.document import Document
+from wiser_ext.encoders.devices import on_device
 from wiser_ext.label_models import LabelModel
 from wiser_ext.rules.stored import RULES_FILE, StoredRules
-from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
+from wiser_ext.runs.run import LABEL_MODEL
 
-logger = logging.getLogger(__name__)
-
-# AllenNLP packs all of this folder and ignores its hidden files, so the archives of both trainers have them.
-IN_ARCHIVE = {name: f"vocabulary/.wiser_{name}" for name in (RULES_FILE, "label_model.json")}
-CONCEPTS_IN_ARCHIVE = f"vocabulary/.wiser_{CONCEPTS_FILE}"
+RULES_FOLDER = "rules"  # In an archive or an export.
+HERE = "$ARCHIVE/"  # Starts a path in a stored config that leads to a file beside it.
 
 
 class Labeller:
-    def __init__(self, rules: StoredRules, model: LabelModel) -> None:
-        self.rules, self.model = rules, model
+    def __init__(self, folder: Path, trust_rules: bool, cuda_device: int | None = -1) -> None:
+        content = read_json(folder / RULES_FILE)
+        if (folder / "models").is_dir():
+            content = with_paths_in(content, folder)
+        self.rules = StoredRules(content, folder, trust_rules)
+        self.model, self.folder, self._cuda_device = (
+            LabelModel.load(folder / LABEL_MODEL),
+            folder,
+            cuda_device,
+        )
 
     @classmethod
-    def of_labels(cls, folder: Path, trust_rules: bool) -> "Labeller":
-        return cls._open(folder / RULES_FILE, folder / "label_model.json", trust_rules)
-
-    @classmethod
-    def of_archive(cls, folder: Path, trust_rules: bool) -> "Labeller | None":
-        rules, model = (folder / name for name in IN_ARCHIVE.values())
-        if not rules.exists():
+    def in_model(cls, folder: Path, trust_rules: bool, cuda_device: int = -1) -> "Labeller | None":
+        """That of an unpacked archive or an export, if it has one."""
+        if not (folder / RULES_FOLDER / RULES_FILE).exists():
             return None
-        labeller = cls._open(rules, model, trust_rules)
-        if untrusted := labeller.rules.untrusted:
-            logger.warning(
-                "This tagger holds Python rules (%s), which are not run, so it may find less. "
-                "If you trust where it came from, pass --trust-rules.",
-                ", ".join(untrusted),
-            )
-        return labeller
-
-    @classmethod
-    def _open(cls, rules: Path, model: Path, trust_rules: bool) -> "Labeller":
-        return cls(StoredRules(read_json(rules), trust_rules, rules.name), LabelModel.load(model))
+        try:
+            return cls(folder / RULES_FOLDER, trust_rules, cuda_device)
+        except RuleError as error:
+            raise RuleError(
+                f"{error} To tag without its rules, which finds less, pass --without-rules."
+            ) from None
 
     def label(self, documents: Sequence[Document]) -> list[Document]:
         """With votes, a posterior and its spans. A document that no rule could look at gets neither."""
-        voted, types = self.rules.apply(documents), {*self.model.tag_set.entity_types, "O"}
+        with on_device(self._cuda_device):
+            voted, types = self.rules.apply(documents), {*self.model.tag_set.entity_types, "O"}
         usable = [_with_known_types(document, types) for document in voted if document.tag_votes]
         with filling(False):
             labelled = iter(self.model.label(usable) if usable else [])
@@ -57,10 +55,12 @@ class Labeller:
         ]
 
 
-def copy_into_archive(labels: Path, archive: Path, with_rules: bool) -> None:
-    Concepts.load(labels / CONCEPTS_FILE).save(archive / CONCEPTS_IN_ARCHIVE)
-    for name, place in IN_ARCHIVE.items() if with_rules else ():
-        write_json(archive / place, read_json(labels / name), indent=None)
+def with_paths_in(config: Any, folder: Path) -> Any:
+    def resolved(_: str, value: str) -> str:
+        is_inside = value.startswith(HERE) and ".." not in Path(value).parts
+        return str(folder / value.removeprefix(HERE).lstrip("/")) if is_inside else value
+
+    return map_strings(config, resolved)
 
 
 def _with_known_types(document: Document, types: set[str]) -> Document:

@@ -6,15 +6,15 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.data.readers.sections import build_reader
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.encoders.devices import choose_device
 from wiser_ext.models import Model
-from wiser_ext.models.devices import choose_device
-from wiser_ext.tagging.archive import archived_config, find_archive, read_weights, unpacked
-from wiser_ext.tagging.configs import model_section
+from wiser_ext.tagging.archive import ALLENNLP_WEIGHTS, WEIGHTS, Archive
+from wiser_ext.tagging.configs import model_section, reads_votes
 from wiser_ext.tagging.data_loader import DataLoader
-from wiser_ext.tagging.labeller import CONCEPTS_IN_ARCHIVE, Labeller
+from wiser_ext.tagging.labeller import Labeller
 from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.tagging.weights import WEIGHTS_FORMAT, load_tensors
-from wiser_ext.terms.concepts import Concepts
+from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
 
 _DEFAULT_BATCH_SIZE = 32
 
@@ -27,31 +27,30 @@ def load_archive(
     weights_file: StrPath | None = None,
     *,
     trust_rules: bool = False,
+    without_rules: bool = False,
 ) -> Tagger:
     device = choose_device(cuda_device, "--cuda-device")
-    with unpacked(archive) as folder:
-        config = load_config(archived_config(folder), overrides)
-        recipe = check(Model, model_section(config), "model")
-        model = recipe.build(vocab=Vocabulary.load(folder / "vocabulary"), assets=folder / "assets")
-        weights = (
-            read_weights(folder)
-            if weights_file is None
-            else load_tensors(find_file(weights_file), WEIGHTS_FORMAT)[0]
-        )
-        try:
-            model.load_state_dict(weights)
-        except RuntimeError as error:
-            raise DataError(
-                f"The weights in {archive} do not fit the model that its config describes. {error}"
-            ) from None
-        labeller = Labeller.of_archive(folder, trust_rules) if model.reads_votes else None
-        concepts = Concepts.load(folder / CONCEPTS_IN_ARCHIVE)
+    source = Archive(archive)
+    config, folder = load_config(source.config, overrides), source.folder
+    uses_rules = reads_votes(config) and not without_rules
+    labeller = Labeller.in_model(folder, trust_rules, cuda_device) if uses_rules else None
+    recipe = check(Model, model_section(config), "model")
+    model = recipe.build(vocab=Vocabulary.load(folder / "vocabulary"), assets=folder / "assets")
+    weights = (
+        source.weights() if weights_file is None else load_tensors(find_file(weights_file), WEIGHTS_FORMAT)[0]
+    )
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise DataError(
+            f"The weights in {archive} do not fit the model that its config describes. {error}"
+        ) from None
+    for name in (WEIGHTS, ALLENNLP_WEIGHTS):  # The folder stays for what is loaded late.
+        (folder / name).unlink(missing_ok=True)
     tagger = tagger_for(model.to(device), config, batch_size)
-    tagger.labeller, tagger.config, tagger.concepts = labeller, config, concepts
-    tagger.files = [
-        find_archive(archive).absolute(),
-        *([find_file(weights_file).absolute()] if weights_file else []),
-    ]
+    tagger.labeller, tagger.archive, tagger.config = labeller, source, config
+    tagger.concepts = Concepts.load(folder / CONCEPTS_FILE)
+    tagger.files = [source.path.absolute(), *([find_file(weights_file).absolute()] if weights_file else [])]
     return tagger
 
 

@@ -1,16 +1,21 @@
 """Writes the ONNX graphs, makes them smaller if asked, and compares them with the original."""
 
 import importlib.util
+import itertools
 import logging
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, shipped_root
+from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.data.document import Document
 from wiser_ext.data.readers import any_format
+from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.tagging.labeller import RULES_FOLDER
 from wiser_ext.tagging.onnx_graphs import write_graphs
 from wiser_ext.tagging.onnx_tagger import HEAD, OnnxTagger
 from wiser_ext.tagging.tagger import Tagger
@@ -22,52 +27,62 @@ _LOWEST_AGREEMENT, _LOWEST_OF_INT8, _GOOD_ENOUGH = 0.98, 0.97, 0.99
 _FEWEST_SPANS = 30
 
 
-def export_onnx(tagger: Tagger, reader_section: Any, folder: Path, text: StrPath | None, int8: bool) -> float:
-    """Gives the F1 of the export's spans against the original's."""
+def export_onnx(
+    tagger: Tagger, reader_section: Any, folder: Path, texts: Sequence[StrPath], int8: bool
+) -> None:
+    """The export is kept only if it predicts the original's spans on `texts`."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         raise WiserError("Exporting to ONNX needs two packages. Run: pip install 'wiser-ext[onnx]'")
-    if int8 and text is None:
+    if int8 and not texts:
         raise WiserError(
-            "--int8 is checked on your own text, and the training text was not found. Pass --text FILE."
+            "--int8 is checked on your own text, and the run's text was not found. Pass --text FILE."
         )
-    documents = _sample(tagger, text)
-    original = expected = tagger.predict(documents)
-    if leaves_out_rules := tagger.labeller is not None or tagger.model.reads_votes:
-        tagger.labeller = None
-        expected = tagger.predict(documents)
+    documents = _sample(tagger, texts)
+    expected = tagger.predict(documents)
     write_graphs(tagger.model, reader_section, folder)
+    if tagger.labeller is not None:
+        _copy_rules(tagger.labeller.folder, folder / RULES_FOLDER)
 
-    def agreement(wanted: list[Document] = expected) -> float:
-        return _agreement(OnnxTagger(folder).predict(documents), wanted)
+    def predicted() -> list[Document]:
+        return OnnxTagger(folder, trust_rules=True).predict(documents)
 
     if int8:
         if sum(len(one.predicted_spans or []) for one in expected) < _FEWEST_SPANS:
             raise WiserError(
-                f"{text} has too few entities to check --int8 on. Give a longer text with --text."
+                f"{texts[0]} has too few entities to check --int8 on. Give a longer text with --text."
             )
-        found = _quantise(folder, agreement)
-    elif (found := agreement()) < _LOWEST_AGREEMENT and _differences(folder, documents, expected) > 1:
+        agreement = _quantise(folder, lambda: _agreement(predicted(), expected))
+    else:
+        agreement = _agreement(found := predicted(), expected)
+        # Among few spans, one that bf16 tips over is a large share.
+        differences = sum(
+            a.predicted_spans != b.predicted_spans for a, b in zip(found, expected, strict=True)
+        )
+        if agreement < _LOWEST_AGREEMENT and differences > 1:
+            raise WiserError(
+                f"The ONNX model agrees with the original on only {agreement:.1%} of spans, "
+                "so it is not kept."
+            )
+    logger.info("The export agrees with the original on %.1f%% of spans, by F1.", 100 * agreement)
+
+
+def _copy_rules(source: Path, target: Path) -> None:
+    if (content := read_json(source / RULES_FILE)).get("files"):
         raise WiserError(
-            f"The ONNX model agrees with the original on only {found:.1%} of spans, so it is not kept."
+            "This archive is from a release that packed other files with Python rules, "
+            "and an export would pass "
+            "them on. Train again, or distil it into a tagger that needs no rules."
         )
-    logger.info("The export agrees with the original on %.1f%% of spans, by F1.", 100 * found)
-    if leaves_out_rules:
-        found = agreement(original)
-        logger.warning(
-            "ONNX cannot run the rules that this tagger reads, so the export does without them. It agrees "
-            "with "
-            "the tagger and its rules on %.1f%% of spans. A distilled student needs no rules.",
-            100 * found,
-        )
-    return found
+    shutil.copytree(source, target)
+    write_json(target / RULES_FILE, content | {"modules": []} if "files" in content else content, indent=None)
 
 
-def _sample(tagger: Tagger, text: StrPath | None) -> list[Document]:
-    stream = any_format(None, tagger.reader).stream(text or shipped_root() / "data/sample/train.txt")
+def _sample(tagger: Tagger, texts: Sequence[StrPath]) -> list[Document]:
+    """Without the stored votes of its own rules, so that those run as they will on new text."""
+    reader, rules = any_format(None, tagger.reader), tagger.labeller.rules.names if tagger.labeller else ()
     documents, tokens = [], 0
-    for document in stream:
-        predicate = 0 if text is None else document.predicate
-        documents.append(document.replace(predicate=predicate))
+    for document in itertools.chain(*map(reader.stream, texts or [shipped_root() / "data/sample/train.txt"])):
+        documents.append(document.without_votes(rules).replace(predicate=document.predicate if texts else 0))
         if (tokens := tokens + len(document.tokens)) >= _TOKENS_TO_COMPARE:
             break
     return documents
@@ -78,12 +93,6 @@ def _agreement(found: list[Document], wanted: list[Document]) -> float:
     for one, other in zip(found, wanted, strict=True):
         scorer.add(one.predicted_spans or [], other.predicted_spans or [])
     return scorer.f1 if scorer.gold or scorer.predicted else 1.0
-
-
-def _differences(folder: Path, documents: list[Document], wanted: list[Document]) -> int:
-    """Among few spans, one that bf16 tips over is a large share."""
-    pairs = zip(OnnxTagger(folder).predict(documents), wanted, strict=True)
-    return sum(one.predicted_spans != other.predicted_spans for one, other in pairs)
 
 
 def _quantise(folder: Path, agreement: Callable[[], float]) -> float:

@@ -19,7 +19,7 @@ from wiser_ext.models.model import Model
 from wiser_ext.models.rule_votes import RuleVotes
 from wiser_ext.models.softmax_tagger import SoftmaxTagger
 from wiser_ext.models.transformer import TransformerEmbedder
-from wiser_ext.tagging.onnx_tagger import FEWEST_CHARACTERS, FORMAT, HEAD
+from wiser_ext.tagging.onnx_tagger import FEWEST_CHARACTERS, FORMAT, HEAD, open_session
 from wiser_ext.tagging.opening import ONNX_SETTINGS
 
 
@@ -29,8 +29,8 @@ def write_graphs(model: Model, reader_section: Any, folder: Path) -> None:
     for number, (key, embedder) in enumerate(model.text_field_embedder.embedders.items()):
         name, example = f"input_{number}", torch.ones(2, 5, dtype=torch.long)
         if isinstance(embedder, RuleVotes):
-            continue
-        if isinstance(embedder, TransformerEmbedder):
+            inputs[name], example = {"kind": "votes"}, torch.zeros(2, 5, embedder.output_dim)
+        elif isinstance(embedder, TransformerEmbedder):
             inputs[name], example = (
                 _write_transformer(embedder, folder, name),
                 torch.zeros(2, 5, embedder.output_dim),
@@ -67,13 +67,8 @@ class _Head(nn.Module):
         self.model = model
 
     def forward(self, mask: torch.Tensor, *inputs: torch.Tensor) -> torch.Tensor:
-        model, given, vectors = self.model, iter(inputs), []
-        for embedder in model.embedders:
-            if isinstance(embedder, RuleVotes):
-                vectors.append(mask[..., None] * torch.zeros(embedder.output_dim))
-            else:
-                vectors.append(_embedded(embedder, next(given)))
-        hidden = torch.cat(vectors, dim=-1)
+        model = self.model
+        hidden = torch.cat(list(map(_embedded, model.embedders, inputs)), dim=-1)
         if isinstance(model.encoder, Lstm | Gru):
             hidden = pad_packed_sequence(model.encoder._run(hidden, mask)[0], batch_first=True)[0]
         elif model.encoder is not None:
@@ -85,6 +80,8 @@ class _Head(nn.Module):
 def _embedded(embedder: Any, given: torch.Tensor) -> torch.Tensor:
     if isinstance(embedder, TransformerEmbedder):
         return given
+    if isinstance(embedder, RuleVotes):
+        return embedder.scaled(given)
     if isinstance(embedder, Gazetteer | PredicateEmbedding):
         return embedder.embedding(given)
     if isinstance(embedder, CharacterEncoding):
@@ -126,9 +123,23 @@ def _write_transformer(embedder: TransformerEmbedder, folder: Path, name: str) -
     transformer, tokenizer = embedder.transformer_and_tokenizer()
     transformer.set_attn_implementation("eager")
     axes = {"pieces": {1: "pieces"}, "states": {1: "pieces"}}
-    _export(_Pieces(embedder), {"pieces": torch.full((1, 7), 3)}, "states", axes, folder / f"{name}.onnx")
+    settings, module = embedder.piece_settings(), _Pieces(embedder)
+    # Traced at the greatest length, since a model may skip for a short input what a long one needs.
+    longest = len(settings["prefix"]) + settings["window"] + len(settings["suffix"])
+    pieces = 5 + torch.arange(longest)[None] * 7 % (len(tokenizer) - 5)
+    _export(module, {"pieces": pieces}, "states", axes, folder / f"{name}.onnx")
+    session = open_session(folder / f"{name}.onnx")
+    for length in (3, longest // 3, longest):
+        with torch.no_grad():
+            expected = module(pieces[:, :length]).numpy()
+        if not np.allclose(session.run(None, {"pieces": pieces[:, :length].numpy()})[0], expected, atol=0.01):
+            raise WiserError(
+                f"In ONNX, this {transformer.config.model_type} encoder gives other vectors for {length} "
+                "pieces, "
+                "so it is not exported. Serve the archive, or distil it into a tagger with another encoder."
+            )
     (folder / f"{name}.tokenizer.json").write_text(tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
-    return {"kind": "transformer"} | embedder.piece_settings()
+    return {"kind": "transformer"} | settings
 
 
 def _export(module: nn.Module, examples: dict[str, torch.Tensor], output: str, axes: Any, path: Path) -> None:

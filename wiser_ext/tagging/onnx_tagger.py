@@ -12,14 +12,16 @@ from wiser_ext.core.storage import Format, read_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.readers.sections import build_reader
 from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.data.vote_features import VoteFeatures
 from wiser_ext.encoders.pieces import split, windows
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.tagging.base import BaseTagger, Tagged, tagged_by
+from wiser_ext.tagging.labeller import Labeller, with_paths_in
 from wiser_ext.tagging.opening import ONNX_SETTINGS
 from wiser_ext.terms.term_tags import TermTags
 
-FORMAT = Format("wiser ONNX export", 1)
+FORMAT = Format("wiser ONNX export", 2)
 HEAD = "tagger.onnx"
 FEWEST_CHARACTERS = 32  # No filter of a character CNN overhangs so many.
 _TOKENS_PER_BATCH = 512
@@ -28,18 +30,20 @@ _TOKENS_PER_BATCH = 512
 class OnnxTagger(BaseTagger):
     """Each transformer is a graph of its own, over windows of pieces. `tagger.onnx` does the rest."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, trust_rules: bool = False, without_rules: bool = False) -> None:
         FORMAT.verify(settings := read_json(folder / ONNX_SETTINGS), folder)
         _import_spacy_alone()
         try:
-            super().__init__(build_reader(settings["dataset_reader"], "dataset_reader"))
+            super().__init__(
+                build_reader(with_paths_in(settings["dataset_reader"], folder), "dataset_reader")
+            )
             self.tag_set, self._inputs = TagSet.of_tags(settings["tags"]), settings["inputs"]
             # JSON has no infinity, so null stands for what is forbidden.
             self._start, self._end, self._transitions = (
                 np.nan_to_num(np.array(settings[name], float), nan=-np.inf)
                 for name in ("start", "end", "transitions")
             )
-            self._vocab, self._head = Vocabulary.load(folder / "vocabulary"), _session(folder / HEAD)
+            self._vocab, self._head = Vocabulary.load(folder / "vocabulary"), open_session(folder / HEAD)
             self._sources: dict[str, Any] = {
                 name: _Transformer(folder, name, own)
                 if own["kind"] == "transformer"
@@ -49,6 +53,7 @@ class OnnxTagger(BaseTagger):
             }
         except (KeyError, TypeError, ValueError) as error:
             raise DataError(f"{folder / ONNX_SETTINGS} is damaged ({error!r}). Export again.") from None
+        self.labeller = None if without_rules else Labeller.in_model(folder, trust_rules)
 
     def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         batches: list[list[int]] = []
@@ -79,6 +84,9 @@ class OnnxTagger(BaseTagger):
         own, sentences = self._inputs[name], [example.tokens for example in examples]
         if own["kind"] == "transformer":
             return _padded(self._sources[name].vectors(sentences))
+        if own["kind"] == "votes":
+            features = VoteFeatures(self._vocab)
+            return _padded([features.of(example.voted, len(example)) for example in examples])
         if own["kind"] == "gazetteer":
             return _padded(list(map(self._sources[name].of, sentences)))
         if own["kind"] == "predicate":
@@ -99,7 +107,7 @@ class _Transformer:
     def __init__(self, folder: Path, name: str, settings: dict[str, Any]) -> None:
         from tokenizers import Tokenizer
 
-        self._settings, self._session = settings, _session(folder / f"{name}.onnx")
+        self._settings, self._session = settings, open_session(folder / f"{name}.onnx")
         self._tokenizer = Tokenizer.from_str((folder / f"{name}.tokenizer.json").read_text(encoding="utf-8"))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
@@ -126,7 +134,7 @@ class _Transformer:
         return [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]
 
 
-def _session(path: Path) -> Any:
+def open_session(path: Path) -> Any:
     try:
         import onnxruntime
     except ImportError:

@@ -16,7 +16,7 @@ from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.tagging.base import BaseTagger, Tagged, tagged_by
-from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.labeller import Labeller, with_paths_in
 from wiser_ext.tagging.linking import with_ids
 
 READER_FILE = "wiser_reader.json"
@@ -34,16 +34,17 @@ class RuleTagger(BaseTagger):
         super().__init__(
             build_reader(read_json(config / "config.json").get("dataset_reader", {}), "dataset_reader")
         )
-        self._labeller, self._name = Labeller.of_labels(folder, trust_rules), folder
+        self._labeller, self._name = Labeller(folder, trust_rules), folder
         self.tag_set = self._labeller.model.tag_set
-        if untrusted := self._labeller.rules.untrusted:
-            raise WiserError(
-                f"{folder} needs Python rules ({', '.join(untrusted)}), which can do whatever a program can. "
-                "If you trust where it came from, pass --trust-rules."
-            )
 
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
+        for rule in self._labeller.rules.model_voters:
+            if not all(rule in document.tag_votes for document in given):
+                raise WiserError(
+                    f"The labels in {self._name} come from the model '{rule}' too, which votes only in "
+                    "training. To tag new text, train a tagger."
+                )
         labelled = self._labeller.label(given)
         if any(one.tokens and one.predicted_spans is None for one in labelled):
             raise WiserError(
@@ -64,7 +65,7 @@ class RuleTagger(BaseTagger):
 class HuggingFaceTagger(BaseTagger):
     def __init__(self, folder: Path) -> None:
         section = read_json(folder / READER_FILE) if (folder / READER_FILE).exists() else {}
-        super().__init__(build_reader(section, "dataset_reader"))
+        super().__init__(build_reader(with_paths_in(section, folder), "dataset_reader"))
         self._encoder = Encoder(str(folder), first_piece_only=True, is_tagger=True)
         names = self._encoder.model.config.id2label
         # In its own order, which may have any scheme, with O first.

@@ -14,14 +14,14 @@ from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
-from wiser_ext.data.output_guard import check_output
+from wiser_ext.data.output_guard import check_output, replacing
 from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
 from wiser_ext.data.readers import any_format
-from wiser_ext.data.writers import jsonl_lines, write_documents
+from wiser_ext.data.writers import jsonl_lines, output_format, write_documents
 from wiser_ext.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.parallel.shard_store import ShardStore, clear_shards, pack, unpack
 from wiser_ext.tagging.base import BaseTagger
-from wiser_ext.tagging.opening import load_tagger, model_files
+from wiser_ext.tagging.opening import as_tagger, load_tagger, model_files
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,10 @@ def predict(
     output_file: StrPath | None = None,
     format: str | None = None,
     marginals: bool = False,
+    *,
+    trust_rules: bool = False,
+    without_rules: bool = False,
+    force: bool = False,
 ) -> list[Document]:
     """Tags a file of any format. The output is JSONL, unless its ending names another format.
 
@@ -43,6 +47,9 @@ def predict(
         output_file: Where to write the result.
         format: The input's format. The default is to detect it.
         marginals: Add each token's probabilities.
+        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
+        without_rules: Tag without the rules that the tagger was scored with.
+        force: Replace an output file that may hold your own work.
 
     Returns:
         The tagged documents.
@@ -51,12 +58,13 @@ def predict(
         >>> predict("runs/demo", "data/sample/dev.jsonl")[0].predicted_spans is not None
         True
     """
-    tagger = archive if isinstance(archive, BaseTagger) else load_tagger(archive)
-    check_output(output_file, [input_file, *tagger.files])
-    shards = any_format(format, tagger.reader).shards(input_file)
-    documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
-    if output_file is not None:
-        write_documents(documents, output_file, default_format="jsonl")
+    tagger = as_tagger(archive, trust_rules, without_rules)
+    _check_output(output_file, [input_file, *tagger.files])
+    with replacing(output_file, "predict", force):
+        shards = any_format(format, tagger.reader).shards(input_file)
+        documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
+        if output_file is not None:
+            _write(documents, output_file)
     return documents
 
 
@@ -75,6 +83,8 @@ def predict_file(
     batch_size: int | None = None,
     weights_file: StrPath | None = None,
     trust_rules: bool = False,
+    without_rules: bool = False,
+    force: bool = False,
 ) -> None:
     """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed.
 
@@ -92,6 +102,8 @@ def predict_file(
         batch_size: Sequences per batch. The default is that of training.
         weights_file: The weights of another epoch or round of the run.
         trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
+        without_rules: Tag without the rules that the tagger was scored with.
+        force: Replace an output file that may hold your own work.
 
     Examples:
         >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
@@ -99,29 +111,48 @@ def predict_file(
     processes, files = Workers(workers, scheduler), list(map(str, model_files(archive)))
     weights = str(find_file(weights_file).absolute()) if weights_file else None
     model, files = str(expand_path(archive).absolute()), files + ([weights] if weights else [])
-    check_output(output_file, [input_file, *files])
-    load = partial(load_tagger, model, cuda_device, overrides, batch_size, weights, trust_rules=trust_rules)
+    _check_output(output_file, [input_file, *files])
+    load = partial(
+        load_tagger,
+        model,
+        cuda_device,
+        overrides,
+        batch_size,
+        weights,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
+    )
     reader = any_format(format, (tagger := load()).reader)
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
     start = list(itertools.islice(stream, 2))
     is_small, shards = len(start) == 1 and not processes.are_elsewhere, itertools.chain(start, stream)
-    with open_pool(processes, tagger, load, files) as pool:
+    with replacing(output_file, "predict", force), open_pool(processes, tagger, load, files) as pool:
         tagged = partial(_tagged, pool, shards, marginals, input_file)
         if output_file is None:
             sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(tagged()))
         elif is_small or (Path(output_file).exists() and not Path(output_file).is_file()):
-            write_documents(tagged(), output_file, default_format="jsonl")
+            _write(tagged(), output_file)
         else:
             folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")
             stamps = list(map(file_stamp, files + sorted(user_modules())))
             store = ShardStore(
-                folder, [stamps, repr(overrides), batch_size, cuda_device, marginals, trust_rules]
+                folder, [stamps, repr(overrides), batch_size, cuda_device, marginals, without_rules]
             )
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)
-                write_documents(tagged(store), output_file, default_format="jsonl")
+                _write(tagged(store), output_file)
                 clear_shards(folder)
+
+
+def _check_output(output_file: StrPath | None, inputs: list[StrPath]) -> None:
+    check_output(output_file, inputs)
+    if output_file is not None:
+        output_format(output_file, "jsonl")
+
+
+def _write(documents: Iterable[Document], output_file: StrPath) -> None:
+    write_documents(documents, output_file, default_format="jsonl", spans="predicted")
 
 
 def _tagged(

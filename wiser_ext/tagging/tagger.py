@@ -10,15 +10,15 @@ from wiser_ext.config.loading import Config
 from wiser_ext.core.progress import with_progress
 from wiser_ext.data.document import Document
 from wiser_ext.data.example_file import ExampleFile, lengths_of
-from wiser_ext.data.examples import Example, cut_examples
+from wiser_ext.data.examples import Example
 from wiser_ext.data.readers import DatasetReader
 from wiser_ext.models.batch import Batch
 from wiser_ext.models.metrics import TaggingMetrics
 from wiser_ext.models.model import Model, Output, Prediction
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
-from wiser_ext.tagging.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged
+from wiser_ext.tagging.archive import Archive
+from wiser_ext.tagging.base import BaseTagger, Tagged
 from wiser_ext.tagging.data_loader import DataLoader
-from wiser_ext.tagging.labeller import Labeller
 
 
 class Tagger(BaseTagger):
@@ -26,7 +26,7 @@ class Tagger(BaseTagger):
         super().__init__(reader)
         self.model, self.tag_set, self._loader = model, model.tag_set, loader
         self.config: Config = {}  # Of the archive that it was loaded from.
-        self.labeller: Labeller | None = None  # If the model reads votes.
+        self.archive: Archive | None = None
 
     def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         found = {
@@ -40,13 +40,6 @@ class Tagger(BaseTagger):
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
         examples = ExampleFile(itertools.chain.from_iterable(self.examples_of(documents)))
         return self.score(examples, strict=strict) if examples else {}
-
-    def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
-        """For each document, with its gold, and with the rules' votes if the model reads them."""
-        remaining, has_votes = iter(documents), self.labeller is not None
-        while group := list(itertools.islice(remaining, DOCUMENTS_AT_ONCE)):
-            for document in self.labeller.label(group) if self.labeller else group:
-                yield list(cut_examples(document, self.reader.split_sentences, False, has_votes))
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
         """Each with its position. They come in the order of their lengths."""

@@ -20,7 +20,7 @@ from wiser_ext.core.progress import Duration, with_progress
 from wiser_ext.core.storage import write_json
 from wiser_ext.data.example_file import ExampleFile, lengths_of
 from wiser_ext.data.examples import Example
-from wiser_ext.models.devices import choose_device
+from wiser_ext.encoders.devices import choose_device
 from wiser_ext.models.regularizers import name_pattern
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.sequences.metrics import with_prefix

@@ -9,7 +9,7 @@ from wiser_ext.core.paths import expand_path
 from wiser_ext.data.examples import Example
 from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.vocabulary import LABELS, Counts, Vocabulary
-from wiser_ext.tagging.archive import unpacked
+from wiser_ext.tagging.archive import Archive
 
 
 class VocabularyBuilder(Registrable):
@@ -59,5 +59,5 @@ class FromFiles(VocabularyBuilder):
     def build(self, examples: Iterable[Example], indexers: Mapping[str, TokenIndexer]) -> Vocabulary:
         if not expand_path(self._directory).is_file():
             return Vocabulary.load(expand_path(self._directory))
-        with unpacked(self._directory) as folder:
-            return Vocabulary.load(folder / "vocabulary")
+        archive = Archive(self._directory)
+        return Vocabulary.load(archive.folder / "vocabulary")

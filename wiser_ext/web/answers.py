@@ -31,10 +31,7 @@ class Answers:
         self._lock = FileLock(corrections.with_name(f".{corrections.name}.lock"))
         self._stamp: object = None
         self._by_key: dict[str, Correction] = {}
-        self._state: dict[str, Any] = FORMAT.stamp() | {"skipped": [], "rejected_terms": []}
-        if self._state_path.exists():
-            FORMAT.verify(state := read_json(self._state_path), self._state_path)
-            self._state |= state
+        self._state()
         self.by_key()
 
     def by_key(self) -> dict[str, Correction]:
@@ -61,13 +58,13 @@ class Answers:
                 self._stamp = self._present_stamp()
 
     def noted(self, kind: str) -> set[str]:
-        return set(self._state[kind])
+        return set(self._state()[kind])
 
     def note(self, kind: str, item: str, is_present: bool = True) -> None:
-        others = [one for one in self._state[kind] if one != item]
-        state = self._state | {kind: others + [item] * is_present}
-        write_json(self._state_path, state)
-        self._state = state
+        with self._lock:
+            state = self._state()
+            others = [one for one in state[kind] if one != item]
+            write_json(self._state_path, state | {kind: [*others, item] if is_present else others})
 
     def accepted_terms(self) -> set[str]:
         return (
@@ -75,13 +72,22 @@ class Answers:
         )
 
     def accept_term(self, text: str, label: str) -> None:
-        if text.lower() not in self.accepted_terms():
+        with self._lock:
+            if text.lower() in self.accepted_terms():
+                return
             earlier = read_text(self.terms_path).rstrip("\n") if self.terms_path.exists() else ""
             with atomic_path(self.terms_path) as temporary, temporary.open("w", encoding="utf-8") as file:
                 print(earlier or "term\ttype", file=file)
                 csv.writer(file, delimiter="\t", lineterminator="\n").writerow(
                     [" ".join(text.split()), label]
                 )
+
+    def _state(self) -> dict[str, Any]:
+        state: dict[str, Any] = FORMAT.stamp() | {"skipped": [], "rejected_terms": []}
+        if self._state_path.exists():
+            FORMAT.verify(stored := read_json(self._state_path), self._state_path)
+            state |= stored
+        return state
 
     def _present_stamp(self) -> object:
         status = self.path.stat() if self.path.exists() else None

@@ -1,13 +1,20 @@
-"""One thread tags for all requests, and takes those that wait in one batch."""
+"""One process tags for all requests, and takes those that wait in one batch."""
 
 import asyncio
 import logging
+import signal
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from functools import partial
+from typing import Any
 
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.progress import hide_progress
 from wiser_ext.data.document import Document
+from wiser_ext.parallel.pool import new_processes
+from wiser_ext.parallel.task import Setup, run_task
 from wiser_ext.tagging.base import BaseTagger
 
 logger = logging.getLogger(__name__)
@@ -15,6 +22,8 @@ logger = logging.getLogger(__name__)
 MOST_WAITING_REQUESTS, MOST_WAITING_CHARACTERS = 256, 1_000_000
 _CHARACTERS_PER_BATCH = 20_000
 
+# Has a function called with the tagger and an item.
+Submit = Callable[[Callable[[BaseTagger, Any], Any], Any], Future[Any]]
 _Request = tuple[list[str], asyncio.Future[list[Document]]]
 
 
@@ -26,9 +35,36 @@ class Failed(Exception):
     """The tagger raised. Its message is not passed on to a log, since it may quote the text."""
 
 
+class TaggerProcess:
+    """A regular expression holds Python's lock for as long as it runs, and would silence the whole server."""
+
+    def __init__(self, load: Callable[[], BaseTagger]) -> None:
+        self._setup = Setup.of(partial(_ready, load))
+        self._executor = new_processes(1, self._setup)
+
+    def submit(self, function: Callable[[BaseTagger, Any], Any], item: Any) -> Future[Any]:
+        try:
+            return self._executor.submit(run_task, function, item)
+        except BrokenExecutor:  # It has died, perhaps for lack of memory.
+            self._executor = new_processes(1, self._setup)
+            return self._executor.submit(run_task, function, item)
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+
+def _ready(load: Callable[[], BaseTagger]) -> BaseTagger:
+    for number in (signal.SIGINT, signal.SIGTERM):  # The server ends it, once the last requests are answered.
+        signal.signal(number, signal.SIG_IGN)
+    hide_progress()
+    tagger = load()
+    tagger.tag("The first call loads what is loaded late.")
+    return tagger
+
+
 class Batcher:
-    def __init__(self, tagger: BaseTagger) -> None:
-        self._tagger, self._thread = tagger, ThreadPoolExecutor(1)
+    def __init__(self, submit: Submit) -> None:
+        self._submit = submit
         self._waiting: deque[_Request] = deque()
         self._worker: asyncio.Task[None] | None = None
 
@@ -50,26 +86,28 @@ class Batcher:
                 batch.append(self._waiting.popleft())
                 size += sum(map(len, batch[-1][0]))
             requests = [texts for texts, _ in batch]
-            results = await asyncio.get_running_loop().run_in_executor(self._thread, self._tag_all, requests)
+            try:
+                results = await asyncio.wrap_future(self._submit(_tag_all, requests))
+            except (BrokenExecutor, WiserError) as error:
+                results = [Failed(type(error).__name__)] * len(batch)
             for (_, future), result in zip(batch, results, strict=True):
+                if isinstance(result, Exception):
+                    logger.warning("A request could not be tagged: %s.", type(result).__name__)
                 if not future.done():
-                    future.set_exception(result) if isinstance(result, Exception) else future.set_result(
-                        result
-                    )
+                    (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
 
-    def _tag_all(self, requests: list[list[str]]) -> list[list[Document] | Exception]:
-        try:
-            tokenize = self._tagger.reader.tokenizer.tokenize
+
+def _tag_all(tagger: BaseTagger, requests: list[list[str]]) -> list[list[Document] | Exception]:
+    try:
+        with filling(False):
             documents = [
-                tokenize(str(number), text)
+                tagger.reader.tokenizer.tokenize(str(number), text)
                 for texts in requests
                 for number, text in enumerate(texts, start=1)
             ]
-            with filling(False):
-                tagged = iter(self._tagger.predict(documents))
-            return [[next(tagged) for _ in texts] for texts in requests]
-        except Exception as error:
-            if len(requests) > 1:  # One bad request must not fail the others.
-                return [self._tag_all([texts])[0] for texts in requests]
-            logger.warning("A request could not be tagged: %s.", type(error).__name__)
-            return [error if isinstance(error, WiserError) else Failed(type(error).__name__)]
+            tagged = iter(tagger.predict(documents))
+        return [[next(tagged) for _ in texts] for texts in requests]
+    except Exception as error:
+        if len(requests) > 1:  # One bad request must not fail the others.
+            return [_tag_all(tagger, [texts])[0] for texts in requests]
+        return [error if isinstance(error, WiserError) else Failed(type(error).__name__)]

@@ -1,6 +1,7 @@
 """Runs `wiser label` for the review page, in a process of its own, so that edited rules are read afresh."""
 
 import itertools
+import json
 import shlex
 import subprocess
 import sys
@@ -11,30 +12,49 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.storage import read_json
-from wiser_ext.pipeline.workbench import labels_folder
+from wiser_ext.core.paths import absolute, relative_path
+from wiser_ext.pipeline.reviewing import Review
+from wiser_ext.runs.run import CONFIG
 
 _CHANGES = "Since the last run:"
 
 
 class Relabelling:
-    def __init__(self, folder: Path, corrections: Path, on_done: Callable[[Path], None]) -> None:
-        self._folder, self._corrections, self._on_done = folder, corrections, on_done
-        self._config = folder / "config.json"
-        # A training run keeps the labels that it trained on.
-        is_training = labels_folder(folder) != folder
-        self._target = (
-            folder.resolve().with_name(f"{folder.resolve().name}-labels") if is_training else folder
-        )
-        self._tagger = folder if is_training else folder.parent / "tagger"
+    def __init__(self, review: Review, on_done: Callable[[], None]) -> None:
+        self._review, self._on_done, self._packages = review, on_done, review.run.packages
+        # A run whose config was a dictionary has only its own copy.
+        self._file = (review.origin and review.origin.file) or review.run.folder / CONFIG
         self.status: dict[str, Any] = {"state": "idle", "log": [], "changes": []}
 
     def training_command(self) -> str | None:
-        if not self._config.exists() or "model" not in read_json(self._config):
+        """To be pasted in the folder that the review was started in."""
+        review = self._review
+        if "model" not in review.run.config:
             return None
-        return shlex.join(
-            map(str, ["wiser", "train", self._config, "-s", self._tagger, "--corrections", self._corrections])
+        if review.task and review.tagger.resolve() == review.task.tagger.resolve():
+            places = [relative_path(review.task.folder, self._start)]
+        else:
+            places = [relative_path(self._file, self._start), "-s", relative_path(review.tagger, self._start)]
+        command = shlex.join(["wiser", "train", *places, *self._options()])
+        return command if self._start == Path.cwd() else f"cd {shlex.quote(str(self._start))} && {command}"
+
+    @property
+    def _start(self) -> Path:
+        """Where the config's relative paths start. A movable task has none."""
+        review = self._review
+        return Path.cwd() if review.task and review.task.is_movable else review.working_folder
+
+    def _options(self) -> list[str]:
+        review, options = self._review, []
+        overrides = dict(review.origin.overrides if review.origin else {})
+        is_own = (
+            review.named_corrections and review.corrections.resolve() == review.named_corrections.resolve()
         )
+        if (overrides.pop("dataset_reader.corrections", None) or not is_own) and review.corrections.exists():
+            options += ["--corrections", relative_path(review.corrections, self._start)]
+        if overrides:
+            options += ["--overrides", json.dumps(overrides, ensure_ascii=False)]
+        return options + [word for name in self._packages for word in ("--include-package", name)]
 
     def start(self) -> None:
         if self.status["state"] != "running":
@@ -42,13 +62,19 @@ class Relabelling:
             threading.Thread(target=self._run, daemon=True).start()
 
     def _run(self) -> None:
-        command = [sys.executable, "-m", "wiser_ext", "label", str(self._config), "-s", str(self._target)]
-        command += ["--corrections", str(self._corrections)] if self._corrections.exists() else []
+        target = self._review.labels
+        command = [sys.executable, "-m", "wiser_ext", "label", relative_path(self._file, self._start)]
+        command += ["-s", str(absolute(target)), *self._options()]
         try:
             with (
                 tempfile.TemporaryFile("w+") as printed,
                 subprocess.Popen(
-                    command, stdout=printed, stderr=subprocess.PIPE, text=True, errors="replace"
+                    command,
+                    stdout=printed,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                    errors="replace",
+                    cwd=self._start,
                 ) as process,
             ):
                 for line in process.stderr or ():
@@ -59,9 +85,9 @@ class Relabelling:
             if not has_failed:
                 changes = itertools.takewhile(lambda line: line.startswith("  ") and line.strip(), lines)
                 self.status["changes"] = [line.strip() for line in changes] or [
-                    f"The new labels are in {self._target}."
+                    f"The new labels are in {target}."
                 ]
-                self._on_done(self._target)
+                self._on_done()
         except (WiserError, OSError) as error:
             has_failed = True
             self.status["log"].append(str(error))

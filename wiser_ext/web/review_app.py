@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,13 +10,11 @@ from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath, expand_path
-from wiser_ext.core.storage import read_json
-from wiser_ext.data.corrections import DEFAULT_FILE
-from wiser_ext.pipeline.reviewing import corrections_path
-from wiser_ext.pipeline.starter import TERMS_FILE
+from wiser_ext.core.paths import StrPath
+from wiser_ext.pipeline.reviewing import Review
+from wiser_ext.runs.run import Run
+from wiser_ext.runs.task import TERMS_FILE
 from wiser_ext.sequences.spans import Span
-from wiser_ext.terms.term_lists import ACCEPTED_TERMS
 from wiser_ext.web import hosting
 from wiser_ext.web.answers import Answers, Conflict
 from wiser_ext.web.relabelling import Relabelling
@@ -43,43 +42,57 @@ class Verdict(BaseModel):
 
 def review(
     serialization_dir: StrPath,
-    corrections: StrPath = DEFAULT_FILE,
+    corrections: StrPath | None = None,
     *,
     host: str = "127.0.0.1",
     port: int = 8765,
     seed: int = 0,
+    allowed_hosts: Sequence[str] = (),
 ) -> None:
     """Serves the page for correcting sentences, and prints its address. It returns when it is interrupted.
 
     Args:
-        serialization_dir: The folder of `label` or `train`.
-        corrections: The file that answers are added to.
+        serialization_dir: A task, or the folder of `label` or `train`.
+        corrections: The file that answers are added to. The default is the one that the config names.
         host: The address to listen on. On any but this machine's own, the printed address has a token.
         port: 0 takes any that is free.
         seed: Of the random choice of sentences.
+        allowed_hosts: Other names that it answers under, such as a proxy's. The address then has a token.
 
     Examples:
         >>> import threading
         >>> server = threading.Thread(target=review, args=["runs/demo"], kwargs={"port": 0}, daemon=True)
     """
-    token = None if hosting.is_loopback(host) else secrets.token_urlsafe(24)
-    app = review_app(Path(serialization_dir), corrections, host, token, seed)
+    token = None if hosting.is_loopback(host) and not allowed_hosts else secrets.token_urlsafe(24)
+    app = review_app(Path(serialization_dir), corrections, host, token, seed, allowed_hosts)
 
     def announce(address: str) -> None:
         print(f"Open {address}{f'#token={token}' if token else ''}", flush=True)
-        print(f"Answers go to {corrections}. Press Ctrl-C to stop.", flush=True)
+        print(f"Answers go to {app.state.corrections}. Press Ctrl-C to stop.", flush=True)
 
     hosting.run(app, host, port, announce)
 
 
-def review_app(folder: Path, corrections: StrPath, host: str, token: str | None, seed: int = 0) -> FastAPI:
-    path, listed = corrections_path(corrections, folder), _terms_file(folder)
+def review_app(
+    folder: Path,
+    corrections: StrPath | None,
+    host: str,
+    token: str | None,
+    seed: int = 0,
+    allowed_hosts: Sequence[str] = (),
+) -> FastAPI:
+    files = Review(folder, corrections)
+    path, listed = files.corrections, files.terms_file
     answers = Answers(path, listed or path.with_name(TERMS_FILE))
-    sessions, lock = [Session(folder, answers, seed)], threading.Lock()
-    relabelling = Relabelling(
-        folder, path, lambda labels: sessions.__setitem__(0, Session(labels, answers, seed))
-    )
-    app = hosting.new_app("review", host, token, _LARGEST_BODY)
+    sessions, lock = [Session(files, answers, seed)], threading.Lock()
+
+    def show_new_labels() -> None:
+        files.run = Run(files.labels)
+        sessions[0] = Session(files, answers, seed)
+
+    relabelling = Relabelling(files, show_new_labels)
+    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
+    app.state.corrections = path
 
     @app.exception_handler(OSError)
     def not_saved(_: Request, error: OSError) -> Response:
@@ -156,18 +169,3 @@ def review_app(folder: Path, corrections: StrPath, host: str, token: str | None,
         return relabelling.status
 
     return app
-
-
-def _terms_file(folder: Path) -> Path | None:
-    """The dictionary of accepted terms that the folder's config reads."""
-    reader = (
-        read_json(folder / "config.json").get("dataset_reader") if (folder / "config.json").exists() else None
-    )
-    for rule in reader.get("rules", []) if isinstance(reader, dict) else []:
-        if (
-            isinstance(rule, dict)
-            and rule.get("name") == ACCEPTED_TERMS
-            and isinstance(rule.get("terms"), str)
-        ):
-            return expand_path(rule["terms"])
-    return None

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from wiser_ext.analysis.quality import FEWEST_SENTENCES, kinds_of_error, quality
@@ -18,8 +17,10 @@ from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
 from wiser_ext.core.errors import WiserError
 from wiser_ext.data.corrections import RANDOM, SEARCHED, record_of
 from wiser_ext.data.document import Document
+from wiser_ext.encoders.devices import on_device
 from wiser_ext.label_models import Votes
-from wiser_ext.pipeline.reviewing import doubts_by, doubts_of
+from wiser_ext.labelling.experiment import device_in
+from wiser_ext.pipeline.reviewing import Review, doubts_by, doubts_of
 from wiser_ext.pipeline.workbench import open_labels
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
@@ -34,8 +35,8 @@ _SUGGESTIONS = 500
 
 
 class Session:
-    def __init__(self, folder: Path, answers: Answers, seed: int) -> None:
-        self.folder, self.answers, self._labels = folder, answers, open_labels(folder)
+    def __init__(self, review: Review, answers: Answers, seed: int) -> None:
+        self._review, self.answers, self._labels = review, answers, open_labels(review.run)
         self.types = self._labels.model.tag_set.entity_types
         self._sentences = sentences_of(self._labels.train)
         self._keys = {_id_of(key): key for key in self._sentences}
@@ -127,12 +128,13 @@ class Session:
 
     @cached_property
     def _suggestions(self) -> list[Suggestion]:
-        return suggest_terms(self._labels.model, self._labels.train, _SUGGESTIONS)
+        with on_device(device_in(self._review.run.config)):
+            return suggest_terms(self._labels.model, self._labels.train, _SUGGESTIONS)
 
     @cached_property
     def _doubts_of_folder(self) -> Any:
         try:
-            return doubts_of(self.folder)
+            return doubts_of(self._review, self._labels)
         except WiserError as error:
             logger.warning("The tagger does not help to choose sentences: %s", error)
             return doubts_by(None)

@@ -1,24 +1,31 @@
 """`wiser serve`: a tagger behind HTTP."""
 
 import os
+import re
 import time
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath, expand_path
-from wiser_ext.core.progress import hide_progress
+from wiser_ext.core.paths import StrPath
 from wiser_ext.data.document import Document
 from wiser_ext.data.records import check_characters, to_record
 from wiser_ext.tagging.base import BaseTagger
-from wiser_ext.tagging.opening import load_tagger
+from wiser_ext.tagging.opening import load_tagger, model_files
 from wiser_ext.web import hosting, label_studio
-from wiser_ext.web.batching import Batcher, Busy, Failed
+from wiser_ext.web.batching import Batcher, Busy, Failed, Submit, TaggerProcess
 
-_LARGEST_BODY = 2**21
+# Label Studio sends all the tasks that were selected in one request.
+_LARGEST_BODIES = {"/": 2**21, "/predict": 2**26}
+_LONGEST_WORD = 1000
+_TOO_LONG_WORD = re.compile(rf"(?<!\w)\w{{{_LONGEST_WORD + 1}}}")
 _MOST_TEXTS, _MOST_CHARACTERS = 1000, 100_000  # In one request.
 
 
@@ -42,6 +49,8 @@ def serve(
     token: str | None = None,
     cuda_device: int = -1,
     trust_rules: bool = False,
+    without_rules: bool = False,
+    allowed_hosts: Sequence[str] = (),
 ) -> None:
     """Serves a model over HTTP, and prints its address. It returns when it is interrupted or terminated.
 
@@ -52,36 +61,51 @@ def serve(
         token: If given, every call but `/health` needs it as a bearer token. The default is $WISER_TOKEN.
         cuda_device: The GPU's number, or -1 for the CPU.
         trust_rules: Let the Python rules that the model holds run.
+        without_rules: Tag without the rules that the tagger was scored with.
+        allowed_hosts: Other names that it answers under, such as a proxy's or a container's.
 
     Examples:
         >>> import threading
         >>> server = threading.Thread(target=serve, args=["runs/demo"], kwargs={"port": 0}, daemon=True)
     """
-    hide_progress()
-    tagger = load_tagger(archive, cuda_device, trust_rules=trust_rules)
-    tagger.tag("The first call loads what is loaded late.")
+    changed = max(file.stat().st_mtime for file in model_files(archive))
     # Label Studio asks again about a task only when the version changes.
-    version = time.strftime("wiser-%Y%m%d-%H%M%S", time.gmtime(expand_path(archive).stat().st_mtime))
-    app = tagging_app(tagger, host, token or os.environ.get("WISER_TOKEN") or None, version)
-    hosting.run(app, host, port, lambda address: print(f"Serving at {address}", flush=True))
+    version = time.strftime("wiser-%Y%m%d-%H%M%S", time.gmtime(changed))
+    load = partial(load_tagger, archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
+    access = hosting.Access(host, token or os.environ.get("WISER_TOKEN") or None, allowed_hosts)
+    with closing(TaggerProcess(load)) as process:
+        app = tagging_app(process.submit, access, version)
+        hosting.run(app, host, port, lambda address: print(f"Serving at {address}", flush=True))
 
 
-def tagging_app(tagger: BaseTagger, host: str, token: str | None, version: str) -> FastAPI:
-    app, batcher = hosting.new_app("serve", host, token, _LARGEST_BODY, ("/health",)), Batcher(tagger)
+def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI:
+    app = hosting.new_app("serve", access._replace(open_paths=["/health"]), _LARGEST_BODIES)
+    batcher, types = Batcher(submit), submit(_types_of, None).result()
 
     async def tag(texts: list[str]) -> list[Document]:
         if len(texts) > _MOST_TEXTS or sum(map(len, texts)) > _MOST_CHARACTERS:
-            raise TooLarge
-        try:
-            check_characters(*texts)
-        except ValueError as error:
-            raise WiserError(f"A text cannot be tagged: {error}") from None
+            raise TooLarge(
+                f"A request may have {_MOST_TEXTS:,} texts and {_MOST_CHARACTERS:,} characters. "
+                "Send less at once."
+            )
+        _check(texts)
         return await batcher.tag(texts)
 
+    async def tag_in_turns(texts: list[str]) -> list[Document]:
+        """Any number, with room for other requests in between."""
+        _check(texts)
+        documents, turn, size = [], [], 0
+        for number, text in enumerate(texts, start=1):
+            turn.append(text)
+            size += len(text) + 100
+            if size >= _MOST_CHARACTERS / 5 or number == len(texts):
+                documents += await batcher.tag(turn)
+                turn, size = [], 0
+        return documents
+
     @app.exception_handler(TooLarge)
-    async def too_large(*_: Any) -> Response:
-        limits = f"{_MOST_TEXTS:,} texts and {_MOST_CHARACTERS:,} characters"
-        return hosting.refusal(413, f"A request may have {limits}. Send less at once.")
+    async def too_large(_: Request, error: TooLarge) -> Response:
+        return hosting.refusal(413, str(error))
 
     @app.exception_handler(Busy)
     async def busy(*_: Any) -> Response:
@@ -93,7 +117,12 @@ def tagging_app(tagger: BaseTagger, host: str, token: str | None, version: str) 
 
     @app.get("/health")
     async def health() -> Any:
-        return {"status": "UP", "model_class": "wiser", "types": tagger.tag_set.entity_types}
+        return {
+            "status": "UP",
+            "model_class": "wiser",
+            "types": types,
+            "needs_token": access.token is not None,
+        }
 
     @app.post("/tag")
     async def tag_texts(given: Texts) -> Response:
@@ -107,8 +136,23 @@ def tagging_app(tagger: BaseTagger, host: str, token: str | None, version: str) 
         )
         return JSONResponse(found[0] if isinstance(given.inputs, str) else found)
 
-    label_studio.add_routes(app, tag, version)
+    label_studio.add_routes(app, tag_in_turns, version)
     return app
+
+
+def _types_of(tagger: BaseTagger, _: None) -> list[str]:
+    return tagger.tag_set.entity_types
+
+
+def _check(texts: list[str]) -> None:
+    if any(len(text) > limits.DOCUMENT_CHARACTERS for text in texts):
+        raise TooLarge(f"A text may have {limits.DOCUMENT_CHARACTERS:,} characters. Split it.")
+    if any(map(_TOO_LONG_WORD.search, texts)):
+        raise TooLarge(f"A word may have {_LONGEST_WORD:,} letters. Take longer ones out of the text.")
+    try:
+        check_characters(*texts)
+    except ValueError as error:
+        raise WiserError(f"A text cannot be tagged: {error}") from None
 
 
 def _entity_groups(document: Document) -> list[dict[str, Any]]:

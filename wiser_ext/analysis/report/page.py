@@ -15,7 +15,8 @@ from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.data.document import Document
-from wiser_ext.label_models import ContextualHMM, LabelModel, Votes
+from wiser_ext.encoders.service import MINILM, Encoder
+from wiser_ext.label_models import LabelModel, Votes
 
 # What a browser searches without a pause. The tables and plots are of all documents.
 _TOKENS_PER_SPLIT = 150_000
@@ -63,9 +64,9 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
 
 
 def _suggestions(model: LabelModel, train: Sequence[Document]) -> dict[str, Any]:
-    if not isinstance(model, ContextualHMM):  # A report downloads nothing that its labels did not need.
+    if not Encoder(MINILM).is_downloaded:  # A report downloads nothing.
         return {"suggestions": None}
-    return {"suggestions": list(map(asdict, suggest_terms(model, train, _SUGGESTIONS)))}
+    return {"suggestions": list(map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS)))}
 
 
 def _sample(documents: Sequence[Document]) -> Sequence[Document]:

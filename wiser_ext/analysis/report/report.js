@@ -141,9 +141,8 @@ byId("next").addEventListener("click", () => turnTo(page + 1));
 
 const ruleColumns = [
   ["Rule", "rule"], ["Kind", "kind"], ["Votes", "votes", count], ["Coverage", "coverage", percent],
-  ["Overlap", "overlap", percent], ["Conflict", "conflict", percent], ["Learned accuracy", "accuracy", percent],
+  ["Overlap", "overlap", percent], ["Conflict", "conflict", percent], ["Followed", "accuracy", percent],
 ];
-if (data.rules.some((row) => row.estimated_precision !== null)) ruleColumns.push(["Estimated precision", "estimated_precision", percent]);
 if (data.rules.some((row) => row.f1_without !== null))
   ruleColumns.push(["Dev precision", "precision", percent], ["Dev recall", "recall", percent], ["F1 without it", "f1_without", signed]);
 sortableTable(byId("rule-table"), ruleColumns, data.rules, filterBy("rule"));

@@ -19,7 +19,7 @@ from wiser_ext.data.corpus_stats import CorpusStats
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft, in_shards
 from wiser_ext.data.example_file import ExampleFile
-from wiser_ext.data.examples import cut_examples
+from wiser_ext.data.examples import Example, cut_examples
 from wiser_ext.data.indexers import SingleIdIndexer, TokenIndexer
 from wiser_ext.data.readers.source import Source, split_part
 from wiser_ext.data.tokenizers import SpacyTokenizer, Tokenizer
@@ -124,14 +124,14 @@ class DatasetReader(Registrable):
             for note, count in source.notes.items():
                 logger.warning("%s: %d %s", source.name, count, note)
 
-    def examples(
-        self, documents: Iterable[Document], use_posterior: bool = False, with_votes: bool = False
-    ) -> ExampleFile:
-        """The tagger's inputs. `max_instances` keeps the first, or with `sample_seed` a random choice."""
-        parts = (
-            cut_examples(document, self.split_sentences, use_posterior, with_votes) for document in documents
-        )
-        examples = ExampleFile(itertools.chain.from_iterable(parts))
+    def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
+        """The tagger's inputs."""
+        parts = (cut_examples(document, self.split_sentences, use_posterior) for document in documents)
+        return self.limited(itertools.chain.from_iterable(parts))
+
+    def limited(self, given: Iterable[Example]) -> ExampleFile:
+        """`max_instances` keeps the first, or with `sample_seed` a random choice."""
+        examples = ExampleFile(given)
         if self.max_instances is not None and self.sample_seed is not None:
             examples.keep(sorted(_seeded_choice(len(examples), self.max_instances, self.sample_seed)))
         elif self.max_instances is not None:

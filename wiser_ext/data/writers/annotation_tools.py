@@ -117,27 +117,27 @@ def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
         yield json_line(task)
 
 
-def label_studio_lines(documents: Iterable[Document], as_list: bool) -> Iterator[str]:
+def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
     """For the controls of Label Studio's NER template, which are named `label` and `text`."""
-    number = -1
-    for number, document in enumerate(documents):
+    for document in documents:
         task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
-        regions: dict[tuple[int, int, str], list[str]] = {}
-        for start, end, label, text in shown_mentions(document):
-            regions.setdefault((start, end, text), []).append(label)
-        result = [
-            {
-                "from_name": "label",
-                "to_name": "text",
-                "type": "labels",
-                "value": {"start": start, "end": end, "text": text, "labels": labels},
-            }
-            for (start, end, text), labels in regions.items()
-        ]
         if document.predicted_spans is not None:
-            task["predictions"] = [{"model_version": "wiser", "result": result}]
-        elif document.spans is not None:
-            task["annotations"] = [{"result": result}]
-        yield ("" if not as_list else "," if number else "[") + json_line(task)
-    if as_list:
-        yield "]\n" if number >= 0 else "[]\n"
+            task["predictions"] = [{"model_version": "wiser", "result": _regions(document)}]
+        if document.spans is not None:
+            task["annotations"] = [{"result": _regions(document.replace(predicted_spans=None))}]
+        yield json_line(task)
+
+
+def _regions(document: Document) -> list[dict[str, Any]]:
+    labels_at: dict[tuple[int, int, str], list[str]] = {}
+    for start, end, label, text in shown_mentions(document):
+        labels_at.setdefault((start, end, text), []).append(label)
+    return [
+        {
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {"start": start, "end": end, "text": text, "labels": labels},
+        }
+        for (start, end, text), labels in labels_at.items()
+    ]

@@ -1,11 +1,14 @@
 """JSONL, CoNLL and PubTator."""
 
+import gzip
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, get_args
 
 from wiser_ext.core.errors import DataError, suggest
+from wiser_ext.core.storage import atomic_path
 from wiser_ext.data.document import Document
 from wiser_ext.data.mentions import shown_mentions
 from wiser_ext.data.records import to_record
@@ -18,6 +21,19 @@ _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 def json_line(value: Any) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
+
+
+def write_lines(lines: Iterable[str], path: Path) -> None:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with atomic_path(path) as temporary, opener(temporary, "wt", encoding="utf-8", newline="\n") as file:
+        file.writelines(lines)
+
+
+def as_json_list(lines: Iterable[str]) -> Iterator[str]:
+    yield "["
+    for number, line in enumerate(lines):
+        yield f",{line}" if number else line
+    yield "]\n"
 
 
 def one_line(text: str) -> str:

@@ -15,16 +15,22 @@ from allennlp.predictors import Predictor
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.storage import read_json
 from wiser_ext.data.examples import Example
 from wiser_ext.data.records import Record, from_record, to_record
 from wiser_ext.data.vocabulary import LABELS, Vocabulary
+from wiser_ext.integrations.allennlp._archives import KeptRules
 from wiser_ext.models import Model
 from wiser_ext.models.batch import Batch
 from wiser_ext.sequences.spans import spans_from_tags
-from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config, weights_in
+from wiser_ext.tagging.archive import (
+    ALLENNLP_MARK,
+    FORMAT_FILE,
+    archived_config,
+    is_first_version,
+    weights_in,
+)
 from wiser_ext.tagging.configs import model_section, with_first_defaults
-from wiser_ext.tagging.labeller import Labeller
+from wiser_ext.tagging.labeller import with_paths_in
 from wiser_ext.tagging.loading import tagger_for
 from wiser_ext.tagging.tagger import Tagger
 
@@ -32,7 +38,7 @@ from wiser_ext.tagging.tagger import Tagger
 class ModelAdapter(AllenModel):
     type_name: ClassVar[str]
     default_predictor = "wiser_tagger"
-    labeller: Labeller | None = None
+    rules: KeptRules | None = None
 
     def __init__(self, vocab: Any, model: Model, config: Config) -> None:
         super().__init__(vocab)
@@ -54,9 +60,14 @@ class ModelAdapter(AllenModel):
         has_config = bool(serialization_dir) and (folder / "config.json").exists()
         config = archived_config(folder) if has_config else {}
         given = config | {"model": {**params.as_dict(quiet=True), "type": cls.type_name}}
-        is_first = has_config and config != read_json(folder / "config.json")
-        recipe = check(Model, model_section(with_first_defaults(given) if is_first else given), "model")
-        model = recipe.build(vocab=Vocabulary(entries))
+        is_first = has_config and is_first_version(folder)
+        recipe = check(
+            Model,
+            with_paths_in(model_section(with_first_defaults(given) if is_first else given), folder),
+            "model",
+        )
+        is_packed = (folder / FORMAT_FILE).exists()
+        model = recipe.build(vocab=Vocabulary(entries), **{"assets": folder / "assets"} if is_packed else {})
         if "ddp_accelerator" in extras:  # Only `allennlp train` passes it.
             model.prepare_for_training()
             if model.initializer is not None:
@@ -66,7 +77,7 @@ class ModelAdapter(AllenModel):
                 (folder / ALLENNLP_MARK).touch()
         adapter = cls(vocab, model, config)
         if has_config and model.reads_votes and "ddp_accelerator" not in extras:
-            adapter.labeller = Labeller.of_archive(folder, trust_rules=False)
+            adapter.rules = KeptRules(folder)
         return adapter
 
     def forward(
@@ -115,7 +126,7 @@ class TaggerPredictor(Predictor):
     @cached_property
     def _tagger(self) -> Tagger:
         tagger = tagger_for(self._model.model, self._model.config)
-        tagger.labeller = self._model.labeller
+        tagger.labeller = self._model.rules and self._model.rules.labeller
         return tagger
 
     def predict_json(self, inputs: Record) -> Record:

@@ -1,6 +1,7 @@
 """Our readers as AllenNLP's. An instance is one field that holds one of our examples."""
 
 import dataclasses
+import itertools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,13 +24,17 @@ from wiser_ext.data.indexers import TokenIndexer
 from wiser_ext.data.readers import DatasetReader, read_documents
 from wiser_ext.data.readers.sections import build_reader
 from wiser_ext.data.vocabulary import Counts
+from wiser_ext.integrations.allennlp._archives import KeptRules, training_config
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
-from wiser_ext.labelling.experiment import Experiment
+from wiser_ext.labelling.experiment import Experiment, device_in
 from wiser_ext.models import Model
 from wiser_ext.pipeline.datasets import Corpus
-from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config
+from wiser_ext.pipeline.labels_step import check_rules_travel, label_for_training
+from wiser_ext.runs.run import LABELS, METRICS, Run
+from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config, is_first_version
+from wiser_ext.tagging.base import examples_to_tag
 from wiser_ext.tagging.configs import reader_with_first_defaults, reads_votes
-from wiser_ext.tagging.labeller import copy_into_archive
+from wiser_ext.tagging.labeller import with_paths_in
 from wiser_ext.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -94,10 +99,12 @@ def _refusal(trainer: str) -> ConfigError:
 class ReaderAdapter(AllenReader):
     type_name: ClassVar[str]
 
-    def __init__(self, reader: DatasetReader, run: "_TrainingRun | None" = None) -> None:
+    def __init__(
+        self, reader: DatasetReader, run: "_TrainingRun | None" = None, rules: KeptRules | None = None
+    ) -> None:
         super().__init__()
         self.reader = reader
-        self._run = run
+        self._run, self._rules = run, rules
 
     @classmethod
     def from_params(cls, params: Any, serialization_dir: str | None = None, **extras: Any) -> "ReaderAdapter":
@@ -105,22 +112,25 @@ class ReaderAdapter(AllenReader):
         if serialization_dir is None:
             return cls(build_reader(section, "dataset_reader"))
         folder = Path(serialization_dir)
-        is_first = any(folder.glob("*.th")) and not (folder / ALLENNLP_MARK).exists()
-        reader = build_reader(reader_with_first_defaults(section) if is_first else section, "dataset_reader")
-        # A folder with weights is an archive that is being opened, unless a trainer is recovering from it.
-        is_training = "local_rank" in extras or not any(folder.glob("*.th"))
-        return cls(
-            reader, _TrainingRun(folder) if is_training and (folder / "config.json").exists() else None
+        section = with_paths_in(
+            reader_with_first_defaults(section) if is_first_version(folder) else section, folder
         )
+        reader = build_reader(section, "dataset_reader")
+        if not (folder / "config.json").exists():
+            return cls(reader)
+        # A folder with weights is an archive that is being opened, unless a trainer is recovering from it.
+        if "local_rank" in extras or not any(folder.glob("*.th")):
+            return cls(reader, _TrainingRun(folder))
+        reader.tokenizer.tokenize("", "")  # While the archive's files are there.
+        return cls(reader, rules=KeptRules(folder) if reads_votes(archived_config(folder)) else None)
 
     def _read(self, file_path: str) -> Iterator[Instance]:
         fields = self._run.fields(str(file_path)) if self._run else None
         if fields is None:
-            documents = read_documents(file_path, reader=self.reader)
-            fields = [
-                ExampleField(example, self.reader.token_indexers)
-                for example in self.reader.examples(documents)
-            ]
+            labeller = self._rules.labeller if self._rules else None
+            parts = examples_to_tag(read_documents(file_path, reader=self.reader), self.reader, labeller)
+            examples = self.reader.limited(itertools.chain.from_iterable(parts))
+            fields = [ExampleField(example, self.reader.token_indexers) for example in examples]
         return (Instance({"tokens": field}) for field in fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -135,7 +145,10 @@ class _TrainingRun:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        config = archived_config(folder)
+        if not any(folder.glob("*.th")):
+            (folder / ALLENNLP_MARK).parent.mkdir(exist_ok=True)
+            (folder / ALLENNLP_MARK).touch()
+        config, self._start = training_config(folder)
         _check_before_slow_work(config)
         self._reads_votes = reads_votes(config)
         self._experiment = Experiment.from_config(_data_keys(config))
@@ -147,13 +160,20 @@ class _TrainingRun:
         if not splits:
             return None
         if self._examples is None:
-            with FileLock(
-                self._folder / ".labels.lock"
-            ):  # One of several workers labels, and the rest read back.
-                corpus = Corpus.of_run(experiment, self._folder, experiment.uses_test)
-                corpus = corpus._replace(with_votes=self._reads_votes)
-                if corpus.labels_folder is not None:
-                    copy_into_archive(corpus.labels_folder, self._folder, corpus.with_votes)
+            # One of several workers labels, and the rest read back.
+            with FileLock(self._folder / ".labels.lock"):
+                labels = self._folder / LABELS
+                if not (labels / METRICS).exists():
+                    label_for_training(experiment, Run(self._folder), experiment.uses_test)
+                    if self._reads_votes and labels.exists():
+                        check_rules_travel(experiment, labels)
+            corpus = Corpus(
+                experiment,
+                experiment.uses_test,
+                labels if labels.exists() else None,
+                self._reads_votes,
+                with_corrections=True,
+            )
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
             if corrected := corpus.corrected(experiment.corrections):
@@ -209,4 +229,5 @@ def _check_before_slow_work(config: Config) -> None:
 def _data_keys(config: Config) -> Config:
     """AllenNLP checks the other keys, and knows some that `wiser train` does not."""
     endings = ("dataset_reader", "_data_path", "evaluate_on_test", "datasets_for_vocab_creation")
-    return {key: value for key, value in config.items() if key.endswith(endings)}
+    kept = {key: value for key, value in config.items() if key.endswith(endings)}
+    return kept | {"trainer": {"cuda_device": device_in(config)}}

@@ -20,6 +20,11 @@ _HOOK = "_wiser_allennlp_hook"
 
 def install_allennlp() -> Path:
     """Returns the path of the `allennlp` command."""
+    if sys.version_info[:2] != (3, 11):
+        raise WiserError(
+            "AllenNLP 2.10.1 is set up only under Python 3.11. Use that, or `wiser train`, which runs the same "
+            "configs."
+        )
     _run("-m", "pip", "install", "--quiet", "--no-warn-conflicts", *_NEEDS)
     _run("-m", "pip", "install", "--quiet", "--no-deps", "allennlp==2.10.1")
     site_packages = Path(sysconfig.get_path("purelib"))

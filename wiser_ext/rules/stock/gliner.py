@@ -8,6 +8,7 @@ from typing import Any
 from wiser_ext.config.bounds import Probability
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path, folder_stamp
+from wiser_ext.encoders.devices import current_device
 from wiser_ext.encoders.pieces import windows
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
@@ -44,7 +45,8 @@ class GlinerVoter(TaggingRule):
         helper: bool = False,
     ) -> None:
         super().__init__(name, helper)
-        self._source, self._threshold = str(expand_path(model_name)), threshold
+        self._source = str(expand_path(model_name)) if expand_path(model_name).exists() else model_name
+        self._threshold = threshold
         self._type_of = (
             {asked: own for own, asked in types.items()}
             if isinstance(types, dict)
@@ -76,4 +78,4 @@ class GlinerVoter(TaggingRule):
             from gliner import GLiNER
         except ImportError:
             raise WiserError("GLiNER needs its package. Run: pip install 'wiser-ext[gliner]'") from None
-        return GLiNER.from_pretrained(self._source).eval()
+        return GLiNER.from_pretrained(self._source).to(current_device()).eval()

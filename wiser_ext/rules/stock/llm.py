@@ -6,12 +6,14 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from pydantic import validate_call
 
 from wiser_ext.config.bounds import Count, Index, Probability
-from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.errors import ConfigError, WiserError
+from wiser_ext.data.document import FAILED, UNASKED
 from wiser_ext.data.readers import read_documents
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
@@ -22,6 +24,7 @@ from wiser_ext.terms.term_index import Atoms, TermIndex
 logger = logging.getLogger(__name__)
 
 _WORDS_PER_PASSAGE = 120
+_MOST_FAILURES = 0.05  # One passage may always fail, however few there are.
 _INSTRUCTIONS = """Find the mentions of these types in the user's text:
 {types}
 
@@ -34,8 +37,9 @@ If there is none, answer {{"mentions": []}}."""
 class LLMVoter(TaggingRule):
     """Votes for the mentions that a language model finds.
 
-    It sends your text to an OpenAI-compatible endpoint, with the key in $OPENAI_API_KEY. Every finished
-    answer is cached. A trained tagger never calls it.
+    It sends your text to an OpenAI-compatible endpoint, with the key in $OPENAI_API_KEY. Every whole answer
+    is kept. A passage without one is not trained on, and past 5% of them the run fails. A trained tagger
+    never calls the model.
 
     Args:
         name: The rule's name in tables and configs.
@@ -48,6 +52,7 @@ class LLMVoter(TaggingRule):
         max_requests: If given, it is asked about no more passages than this, all from the training text.
         concurrency: So many requests run side by side.
         helper: Cast no vote, and only let later rules read the output.
+        timeout: The seconds to wait for an answer.
 
     Examples:
         >>> types = {"Drug": "A medicine, by its generic or brand name"}
@@ -72,15 +77,17 @@ class LLMVoter(TaggingRule):
         max_requests: Index | None = None,
         concurrency: Count = 8,
         helper: bool = False,
+        timeout: Count = 90,
     ) -> None:
         super().__init__(name, helper)
         if not types:
             raise ConfigError("describe at least one, as in { Drug: 'A medicine' }.", "types")
         self._types, self._sample, self._requests_left = types, sample, max_requests
         self._needs_one_process = max_requests is not None
-        self._chat = Chat(model, base_url, _schema(list(types)), concurrency)
-        self._examples, self._max_examples = examples, max_examples
-        self._answers: dict[str, str | None] = {}
+        self._chat = Chat(model, base_url, _schema(list(types)), _is_usable, concurrency, timeout)
+        self._opening = _opening(types, examples, max_examples)
+        self._answers: dict[str, str] = {}
+        self._asked = self._failed = 0
 
     def apply_instance(self, instance: Instance) -> list[Span]:
         return without_overlaps(
@@ -97,56 +104,73 @@ class LLMVoter(TaggingRule):
         ]
         if self._requests_left is not None:
             self._requests_left -= len(chosen)
-        opening = self._opening() if chosen else []
-        answers = self._chat.answers(
-            self.name, [[*opening, {"role": "user", "content": text}] for text in chosen]
-        )
-        self._answers, counts = dict(zip(chosen, answers, strict=True)), Counter[str]()
-        for instance, passage in passages:
-            self._grounded(instance, passage, counts)
+        places = {one._document.text_of(passage): one.id for one, passage in passages}
+        self._answers, counts = self._ask(chosen, places), Counter[str]()
+        failed = set(chosen) - self._answers.keys()
+        for instance in instances:
+            for passage in _passages(instance):
+                self._grounded(instance, passage, counts)
+                if (text := instance._document.text_of(passage)) not in self._answers:
+                    instance._leave_unanswered(
+                        passage.start, passage.end, FAILED if text in failed else UNASKED
+                    )
         if chosen:
             logger.info(
-                "%s: %d of %d mentions are not in the text or have an unknown type, and %d answers are "
-                "unusable.",
-                *(self.name, counts["ungrounded"], counts["mentions"], counts["unusable"]),
+                "%s: %d of %d mentions are not in the text or have an unknown type. "
+                "%d of %d passages have no answer.",
+                *(self.name, counts["ungrounded"], counts["mentions"], len(failed), len(chosen)),
             )
 
-    def _opening(self) -> Messages:
-        described = "\n".join(f"- {name}: {description}" for name, description in self._types.items())
-        messages = [{"role": "system", "content": _INSTRUCTIONS.format(types=described)}]
-        labelled = (
-            [one for one in read_documents(self._examples) if one.spans is not None] if self._examples else []
-        )
-        for document in labelled[: self._max_examples]:
-            mentions = [
-                {"text": document.text_of(s), "type": s.label}
-                for s in document.spans or []
-                if s.label in self._types
-            ]
-            messages.append({"role": "user", "content": document.text})
-            messages.append(
-                {"role": "assistant", "content": json.dumps({"mentions": mentions}, ensure_ascii=False)}
-            )
-        return messages
+    def _ask(self, texts: list[str], places: dict[str, str]) -> dict[str, str]:
+        found = {}
+        questions = [[*self._opening, {"role": "user", "content": text}] for text in texts]
+        self._asked += len(texts)
+        with closing(self._chat.answers(self.name, questions)) as answers:
+            for position, (answer, failure) in answers:
+                if answer is not None:
+                    found[texts[position]] = answer
+                    continue
+                self._failed += 1
+                place = f"a passage of document '{places[texts[position]]}': {failure}"
+                if self._failed > max(_MOST_FAILURES * self._asked, 1) or self._failed == self._asked:
+                    raise WiserError(
+                        f"the model has no answer for over {_MOST_FAILURES:.0%} of the passages, "
+                        f"such as {place}. "
+                        "Finished answers are kept, so run this again to ask for the others."
+                    )
+                logger.warning("%s has no answer for %s. The next run asks again.", self.name, place)
+        return found
 
     def _grounded(self, instance: Instance, passage: Span, counts: Counter[str]) -> list[Span]:
         """Every place in the passage where a mention stands: as written, or else in another case."""
         if (text := instance._document.text_of(passage)) not in self._answers:
-            return []
-        if (mentions := _mentions(self._answers[text])) is None:
-            counts["unusable"] += 1
             return []
         first = instance.offsets[passage.start][0]
         offsets = [
             (start - first, end - first) for start, end in instance.offsets[passage.start : passage.end]
         ]
         atoms, names, spans = Atoms(text, offsets), {name.casefold(): name for name in self._types}, []
-        for mention, label in mentions:
+        for mention, label in _mentions(self._answers[text]) or []:
             name = names.get(label.strip().casefold())
             found = (_find(mention, name, atoms, False) or _find(mention, name, atoms, True)) if name else []
             counts.update(mentions=1, ungrounded=not found)
             spans += [Span(passage.start + start, passage.start + end, label) for start, end, label in found]
         return spans
+
+
+def _opening(types: dict[str, str], examples: str | None, max_examples: int) -> Messages:
+    described = "\n".join(f"- {name}: {description}" for name, description in types.items())
+    messages = [{"role": "system", "content": _INSTRUCTIONS.format(types=described)}]
+    labelled = [one for one in read_documents(examples) if one.spans is not None] if examples else []
+    for document in labelled[:max_examples]:
+        mentions = [
+            {"text": document.text_of(s), "type": s.label} for s in document.spans or [] if s.label in types
+        ]
+        messages.append({"role": "user", "content": document.text})
+        messages.append(
+            {"role": "assistant", "content": json.dumps({"mentions": mentions}, ensure_ascii=False)}
+        )
+    return messages
 
 
 def _find(mention: str, label: str, atoms: Atoms, uncased: bool) -> list[Span]:
@@ -171,9 +195,13 @@ def _chance(text: str) -> float:
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6]) / 2**48
 
 
-def _mentions(answer: str | None) -> list[tuple[str, str]] | None:
+def _is_usable(answer: str) -> bool:
+    return _mentions(answer) is not None
+
+
+def _mentions(answer: str) -> list[tuple[str, str]] | None:
     """From the first JSON object of the right form, after any thinking. None if there is none."""
-    text = (answer or "").rpartition("</think>")[2]
+    text = answer.rpartition("</think>")[2]
     for opening in re.finditer(r'\{\s*"mentions"', text):
         try:
             found = json.JSONDecoder().raw_decode(text, opening.start())[0]["mentions"]

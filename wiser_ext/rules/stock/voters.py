@@ -9,13 +9,14 @@ import numpy as np
 from wiser_ext.config.bounds import Probability
 from wiser_ext.core.errors import DataError
 from wiser_ext.data.corrections import bounds_without_spaces, key_of
+from wiser_ext.data.document import UNASKED
 from wiser_ext.data.readers import read_documents
 from wiser_ext.data.tokenizers import load_pipeline
 from wiser_ext.encoders.service import Encoder, Vectors
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.stock.encoded import EncoderRule
-from wiser_ext.sequences.spans import OUTSIDE, Span, spans_from_tags
+from wiser_ext.sequences.spans import OUTSIDE, Span, spans_from_tags, without_overlaps
 
 
 class _Voter(TaggingRule):
@@ -104,12 +105,15 @@ class HuggingFaceVoter(EncoderRule, _Voter):
 class PartialLabels(_Voter):
     """Votes for the gold spans of a file, on the training documents with the same text. Spaces do not matter.
 
+    Its votes overrule those of all other rules.
+
     Args:
         name: The rule's name in tables and configs.
         path: A file with gold, in any format.
         completely: Its documents are labelled completely, so their other tokens get a vote for O.
         type_map: If given, only these types are voted for, under their new names.
         helper: Cast no vote, and only let later rules read the output.
+        format: The file's reader, if it is not detected.
 
     Examples:
         >>> write_documents([Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Drug")])], "gold.jsonl")
@@ -119,6 +123,7 @@ class PartialLabels(_Voter):
     """
 
     _votes_on_new_text = False
+    _is_trusted = True
 
     def __init__(
         self,
@@ -127,11 +132,12 @@ class PartialLabels(_Voter):
         completely: bool = False,
         type_map: dict[str, str] | None = None,
         helper: bool = False,
+        format: str | None = None,
     ) -> None:
         super().__init__(name, type_map, helper)
         self._completely = completely
         self._spans: dict[str, list[Span]] = {}  # Counted in characters other than spaces.
-        for document in read_documents(path):
+        for document in read_documents(path, format):
             if document.spans is not None:
                 bounds = bounds_without_spaces(document.tokens)
                 spans = [Span(bounds[start], bounds[end], label) for start, end, label in document.spans]
@@ -143,13 +149,15 @@ class PartialLabels(_Voter):
         text = key_of(instance.words)
         # Labels of other documents would pass for the rules' success on dev or test.
         if text not in self._spans or not instance._is_training:
+            if self._completely:
+                instance._leave_unanswered(0, len(instance), UNASKED)
             return
         offsets = list(itertools.pairwise(bounds_without_spaces(instance.words)))
-        spans = list(self._votes(covering(self._spans[text], offsets)))
+        spans = without_overlaps(self._votes(covering(self._spans[text], offsets)))
         yield from spans
         if self._completely:
-            marked = {position for span in spans for position in range(span.start, span.end)}
-            yield from (Span(i, i + 1, OUTSIDE) for i in range(len(instance)) if i not in marked)
+            gaps = zip([0, *(s.end for s in spans)], [*(s.start for s in spans), len(instance)], strict=True)
+            yield from (Span(start, end, OUTSIDE) for start, end in gaps if start < end)
 
 
 def covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:

@@ -18,7 +18,7 @@ const steps = JSON.parse(sessionStorage.getItem("steps") ?? "[]"); // What undo 
 async function api(path, body) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.getItem("token")}` };
   const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
-  const reply = await fetch(`/api/${path}`, options).catch(() => {
+  const reply = await fetch(`api/${path}`, options).catch(() => {
     throw new Error(`${body ? "Not saved: the" : "The"} server does not answer. Start wiser review again, and then try once more.`);
   });
   const content = await reply.json().catch(() => ({ error: `The server failed with status ${reply.status}.` }));

@@ -1,13 +1,15 @@
 "use strict";
 let types = [];
-fetch("/health").then((reply) => reply.json()).then((health) => {
+fetch("health").then((reply) => reply.json()).then((health) => {
   types = health.types;
+  byId("token").hidden = !health.needs_token;
+  showCall();
   byId("known").replaceChildren("Finds ", ...types.flatMap((name) => [entity(name, types), " "]));
 });
 
 function showCall() {
   const token = byId("token").hidden ? "" : ' -H "Authorization: Bearer $WISER_TOKEN"';
-  byId("call").textContent = `curl ${location.origin}/tag -H 'Content-Type: application/json'${token} \\\n  -d '{"texts": ["Your text."]}'`;
+  byId("call").textContent = `curl ${new URL("tag", location.href)} -H 'Content-Type: application/json'${token} \\\n  -d '{"texts": ["Your text."]}'`;
 }
 
 function draw({ text, tokens, token_offsets: offsets, predicted_spans: spans, predicted_texts: texts, predicted_confidences: confidences }) {
@@ -19,7 +21,7 @@ function draw({ text, tokens, token_offsets: offsets, predicted_spans: spans, pr
 
 async function tag() {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${byId("token").value}` };
-  const reply = await fetch("/tag", { method: "POST", headers, body: JSON.stringify({ texts: [byId("text").value] }) }).catch(() => null);
+  const reply = await fetch("tag", { method: "POST", headers, body: JSON.stringify({ texts: [byId("text").value] }) }).catch(() => null);
   const content = reply ? await reply.json() : { error: "The server does not answer." };
   if (reply?.status === 401) {
     byId("token").hidden = false;
@@ -33,4 +35,3 @@ async function tag() {
 
 byId("tag").addEventListener("click", tag);
 document.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey || event.target.id === "token") && tag());
-showCall();

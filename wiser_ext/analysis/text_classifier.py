@@ -45,24 +45,6 @@ class Text:
         stems = (word.lower().rstrip("s").encode(errors="replace") for word in words)
         return np.array(list(map(zlib.crc32, stems)), np.int64)[ids]
 
-    @cached_property
-    def is_abbreviation(self) -> NDArray[np.bool_]:
-        """(T,) an encoder knows little of these."""
-        words, ids = self._distinct
-        return np.array([len(word) < 7 and sum(map(str.isupper, word)) > 1 for word in words], bool)[ids]
-
-    @cached_property
-    def is_long_word(self) -> NDArray[np.bool_]:
-        """(T,) punctuation and most function words are not."""
-        words, ids = self._distinct
-        return np.array([len(word) > 4 and word[0].isalpha() for word in words], bool)[ids]
-
-    @cached_property
-    def starts_an_object(self) -> NDArray[np.bool_]:
-        """(T,) English words that mostly follow a verb or a preposition."""
-        words, ids = self._distinct
-        return np.isin(words, "the a an it them my your his her its their this".split())[ids]
-
     def vectors(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Some tokens at a time, with their positions."""
         firsts, start = range(0, len(self.sentences), _SENTENCES_AT_ONCE), 0

@@ -1,0 +1,40 @@
+"""Where networks run. One setting holds for the tagger and for the encoders of rules."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+from wiser_ext.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    import torch
+
+_cuda_device: ContextVar[int | None] = ContextVar("cuda_device", default=None)
+
+
+def choose_device(cuda_device: int | None, place: str) -> "torch.device":
+    """-1 is the CPU, and None is the first GPU if there is one."""
+    import torch
+
+    if cuda_device is None:
+        cuda_device = 0 if torch.cuda.is_available() else -1
+    if cuda_device >= torch.cuda.device_count():
+        raise ConfigError(
+            f"there is no GPU {cuda_device}: torch sees {torch.cuda.device_count()}. Use -1.", place
+        )
+    return torch.device("cpu") if cuda_device < 0 else torch.device("cuda", cuda_device)
+
+
+@contextmanager
+def on_device(cuda_device: int | None) -> Iterator[None]:
+    """For the encoders that rules run, which users' modules make with no device."""
+    token = _cuda_device.set(cuda_device)
+    try:
+        yield
+    finally:
+        _cuda_device.reset(token)
+
+
+def current_device() -> "torch.device":
+    return choose_device(_cuda_device.get(), "cuda_device")

@@ -1,0 +1,89 @@
+"""AllenNLP's archives, which are to hold what ours do."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.config.loading import Config
+from wiser_ext.config.recipe import check
+from wiser_ext.core.errors import RuleError
+from wiser_ext.data.vocabulary import Vocabulary
+from wiser_ext.models import Model
+from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
+from wiser_ext.tagging.archive import (
+    ALLENNLP_MARK,
+    ALLENNLP_WEIGHTS,
+    Archive,
+    archived_config,
+    starting_archive,
+    unhide_rules,
+    with_model_of,
+)
+from wiser_ext.tagging.configs import model_section
+from wiser_ext.tagging.labeller import RULES_FOLDER, Labeller
+from wiser_ext.tagging.packing import Packing, pack_rules
+
+
+class KeptRules:
+    """AllenNLP deletes an unpacked archive as soon as the model is built, so its rules are copied."""
+
+    def __init__(self, folder: Path) -> None:
+        self._temporary = tempfile.TemporaryDirectory()
+        self._folder = Path(self._temporary.name)
+        if (folder / RULES_FOLDER).is_dir():
+            shutil.copytree(folder / RULES_FOLDER, self._folder / RULES_FOLDER)
+        elif (folder / LABELS / RULES_FILE).exists():
+            pack_rules(folder / LABELS, self._folder / RULES_FOLDER)
+        else:
+            unhide_rules(folder, self._folder)
+
+    @cached_property
+    def labeller(self) -> Labeller | None:
+        try:
+            return Labeller.in_model(self._folder, os.environ.get("WISER_TRUST_RULES") == "1")
+        except RuleError as error:
+            raise RuleError(
+                f"{error} Those are options of `wiser`. Under `allennlp`, set WISER_TRUST_RULES=1."
+            ) from None
+
+
+def training_config(folder: Path) -> tuple[Config, Archive | None]:
+    """Of a run, with the archive that its model starts from."""
+    config = archived_config(folder)
+    start = Archive(name) if (name := starting_archive(config)) else None
+    return with_model_of(start, config), start
+
+
+def packing_as_we_do(
+    archive_model: Callable[..., str], is_ours: Callable[[Config], bool]
+) -> Callable[..., str]:
+    @wraps(archive_model)
+    def pack(serialization_dir: str, weights: str = "best.th", **options: Any) -> str:
+        folder = Path(serialization_dir)
+        config, start = training_config(folder)
+        if not is_ours(config) or not (folder / ALLENNLP_MARK).exists():
+            return archive_model(serialization_dir, weights, **options)
+        assets = {"assets": start.folder / "assets"} if start else {}
+        vocab = Vocabulary.load(folder / "vocabulary")
+        model = check(Model, model_section(config), "model").build(vocab=vocab, **assets)
+        labels = folder / LABELS if (folder / LABELS / LABEL_MODEL).exists() else None
+        named = (path for pattern in options.get("include_in_archive") or [] for path in folder.glob(pattern))
+        others = [
+            file
+            for path in (*named, folder / "vocabulary")
+            for file in (path, *path.rglob("*"))
+            if file.is_file()
+        ]
+        members = {
+            file.relative_to(folder).as_posix(): file for file in others if not file.name.startswith(".")
+        }
+        members |= {ALLENNLP_WEIGHTS: folder / weights, "meta.json": folder / "meta.json"}
+        Packing(model, config, labels).write(folder / ARCHIVE, members)
+        return str(folder / ARCHIVE)
+
+    return pack

@@ -1,0 +1,1 @@
+"""Tasks and runs: the folders that commands read and write."""
