@@ -188,3 +188,11 @@ def test_one_file_has_one_score(tmp_path, write, reads_votes):
         config["model"]["text_field_embedder"]["token_embedders"]["votes"] = {"type": "rule_votes"}
     score = wiser_ext.train(config, tmp_path / "run")["best_validation_f1-measure-overall"]
     assert wiser_ext.evaluate(tmp_path / "run", tmp_path / "dev.jsonl")["f1-measure-overall"] == score > 0
+
+
+def test_a_posterior_dataset_brings_its_tokenizer(tmp_path):
+    wiser_ext.label(small_config(dataset_reader__tokenizer="whitespace"), tmp_path / "labels")
+    config = small_config(train_data_path=str(tmp_path / "labels/train.parquet"), trainer__num_epochs=1)
+    del config["dataset_reader"]["rules"], config["dataset_reader"]["label_model"]
+    wiser_ext.train(config, tmp_path / "run")
+    assert load_tagger(tmp_path / "run").tag("For gout.").tokens == ["For", "gout."]

@@ -5,25 +5,32 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.data.columns import to_documents, to_table
 from wiser_ext.data.document import Document
 
 FORMAT = Format("wiser posterior dataset", 2)
 
+Settings = dict[str, Any]
+
 STAMP_KEY = b"wiser"
+TOKENIZER_KEYS = ("tokenizer", "tokenizer_version")
 _TOKENS_PER_GROUP = 200_000
 _DOCUMENTS_PER_BATCH = 250
 
 
-def write_posterior_dataset(documents: Iterable[Document], path: Path) -> None:
+def write_posterior_dataset(
+    documents: Iterable[Document], path: Path, tokenizer: Settings | None = None
+) -> None:
     with atomic_path(path) as temporary:
-        write_tables(map(to_table, _groups(documents)), temporary)
+        write_tables(map(to_table, _groups(documents)), temporary, tokenizer)
 
 
 def to_parquet(documents: Iterable[Document]) -> bytes:
@@ -32,11 +39,15 @@ def to_parquet(documents: Iterable[Document]) -> bytes:
     return content.getvalue()
 
 
-def write_tables(tables: Iterable[pa.Table], target: Path | io.BytesIO) -> None:
-    """One dataset from the tables of its parts."""
+def write_tables(
+    tables: Iterable[pa.Table], target: Path | io.BytesIO, tokenizer: Settings | None = None
+) -> None:
+    """One dataset from the tables of its parts. `tokenizer` has the reader's keys that cut its text."""
     first = next(tables := iter(tables), to_table([]))
     labels: list[str] = next(filter(None, first["labels"].to_pylist()), [])
-    schema = first.schema.with_metadata({STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels})})
+    schema = first.schema.with_metadata(
+        {STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels, "reader": tokenizer})}
+    )
     with pq.ParquetWriter(
         target,
         schema,
@@ -47,6 +58,26 @@ def write_tables(tables: Iterable[pa.Table], target: Path | io.BytesIO) -> None:
     ) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table)
+
+
+def with_datasets_tokenizer(config: dict[str, Any]) -> dict[str, Any]:
+    """A tagger must cut new text as the posterior dataset that it trains on was cut."""
+    if not (path := expand_path(str(config.get("train_data_path")).partition("#")[0])).is_file():
+        return config
+    try:
+        metadata = pq.read_schema(path).metadata
+        recorded = {
+            key: value
+            for key, value in json.loads(metadata[STAMP_KEY])["reader"].items()
+            if key in TOKENIZER_KEYS
+        }
+    except (pa.ArrowException, OSError, LookupError, ValueError, TypeError, AttributeError):
+        return config  # It is another kind of file, or its reader will say what is wrong.
+    for key in ("dataset_reader", "validation_dataset_reader"):
+        reader = {"type": config[key]} if isinstance(config.get(key), str) else config.get(key)
+        if recorded and isinstance(reader, dict) and "tokenizer" not in reader:
+            config = config | {key: recorded | reader}
+    return config
 
 
 def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Document]:

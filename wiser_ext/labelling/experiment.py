@@ -20,6 +20,7 @@ from wiser_ext.data.corrections import DEFAULT_FILE, Correction, read_correction
 from wiser_ext.data.document import Document
 from wiser_ext.data.drafts import Draft
 from wiser_ext.data.examples import Example
+from wiser_ext.data.posterior_dataset import TOKENIZER_KEYS
 from wiser_ext.data.readers.base import DatasetReader
 from wiser_ext.data.readers.sections import SUPERVISION_KEYS, build_reader
 from wiser_ext.data.readers.source import find_source, split_part
@@ -106,6 +107,11 @@ class Experiment(Configurable):
     @property
     def cuda_device(self) -> int | None:
         return device_in(vars(self))
+
+    @property
+    def tokenizer_settings(self) -> dict[str, Any]:
+        reader = self.dataset_reader if isinstance(self.dataset_reader, dict) else {}
+        return {key: reader[key] for key in TOKENIZER_KEYS if key in reader}
 
     @property
     def uses_test(self) -> bool:

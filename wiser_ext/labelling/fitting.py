@@ -32,9 +32,8 @@ from wiser_ext.labelling.corrected import (
     matches_in_table,
     trusted_votes,
 )
-from wiser_ext.labelling.experiment import SPLIT_NAMES
+from wiser_ext.labelling.experiment import SPLIT_NAMES, Experiment
 from wiser_ext.labelling.grid_search import search
-from wiser_ext.labelling.supervision import Supervision
 from wiser_ext.labelling.voted_shards import VotedShard, votes_in
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.rules.stock.dictionaries import concepts_of
@@ -69,13 +68,10 @@ class _Labelled(NamedTuple):
 
 
 def fit_and_write(
-    supervision: Supervision,
-    shards: Mapping[str, Sequence[VotedShard]],
-    folder: Path,
-    pool: Pool,
-    corrections: Sequence[Correction] = (),
+    experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]], folder: Path, pool: Pool
 ) -> Labels:
     """Fits the label model on the training votes alone, and labels every split with it."""
+    supervision, corrections = experiment.supervision, experiment.corrections
     started = time.perf_counter()
     schemas = {
         split: VoteSchema.joined(shard.summary().schema for shard in own) for split, own in shards.items()
@@ -106,7 +102,9 @@ def fit_and_write(
             _label_shard, model, schemas[split], split == "train", corrections, supervision.trusted_rules
         )
         write_tables(
-            _gathered(pool.map(label_shard, own), scorer, labels, uncorrected), folder / f"{split}.parquet"
+            _gathered(pool.map(label_shard, own), scorer, labels, uncorrected),
+            folder / f"{split}.parquet",
+            experiment.tokenizer_settings,
         )
         if uncorrected:
             write_tables(uncorrected, folder / UNCORRECTED)

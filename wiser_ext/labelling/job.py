@@ -79,7 +79,7 @@ def label_and_compare(
     check_output(folder, inputs)
     with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
         with _voted(experiment, True, folder, workers, recover) as (pool, shards):
-            labels = fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
+            labels = fit_and_write(experiment, shards, staging, pool)
             dev = (shard.documents() for shard in shards.get("dev", []))
             rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
@@ -95,7 +95,7 @@ def write_labels(
         staged_labels(folder) as staging,
         _voted(experiment, with_test, folder, workers, recover) as (pool, shards),
     ):
-        return fit_and_write(experiment.supervision, shards, staging, pool, experiment.corrections)
+        return fit_and_write(experiment, shards, staging, pool)
 
 
 @contextmanager

@@ -43,7 +43,9 @@ def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: b
         for split in experiment.given_paths(with_test):
             documents = experiment.stream(split)
             write_posterior_dataset(
-                _labelled(tagger, documents, split == "train"), staging / f"{split}.parquet"
+                _labelled(tagger, documents, split == "train"),
+                staging / f"{split}.parquet",
+                experiment.tokenizer_settings,
             )
         tagger.concepts.save(staging / CONCEPTS_FILE)
         write_json(staging / METRICS, {"teacher": teacher.archive})

@@ -33,9 +33,7 @@ def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> di
             for split in corpus.splits
             if split != "test"
         }
-        metrics = fit_and_write(
-            corpus.experiment.supervision, shards, staging, Pool(None), corpus.experiment.corrections
-        ).metrics
+        metrics = fit_and_write(corpus.experiment, shards, staging, Pool(None)).metrics
     return with_prefix(
         "label_model", {name: f1 for name, f1 in metrics.items() if name == "validation_f1-measure-overall"}
     )

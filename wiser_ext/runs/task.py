@@ -11,6 +11,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.data.corrections import DEFAULT_FILE
+from wiser_ext.data.posterior_dataset import with_datasets_tokenizer
 from wiser_ext.data.readers.source import split_part
 
 FORMAT = Format("wiser task", 1)
@@ -91,7 +92,7 @@ class Origin:
 
     def load(self) -> Config:
         config = load_config(self.source, self.overrides)
-        return self.task.with_text_found(config) if self.task else config
+        return with_datasets_tokenizer(self.task.with_text_found(config) if self.task else config)
 
     def folder_for(self, given: StrPath | None, command: str) -> Path:
         """Where the command writes."""

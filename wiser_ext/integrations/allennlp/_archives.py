@@ -11,6 +11,7 @@ from typing import Any
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import RuleError
+from wiser_ext.data.posterior_dataset import with_datasets_tokenizer
 from wiser_ext.data.vocabulary import Vocabulary
 from wiser_ext.models import Model
 from wiser_ext.rules.stored import RULES_FILE
@@ -54,7 +55,7 @@ class KeptRules:
 
 def training_config(folder: Path) -> tuple[Config, Archive | None]:
     """Of a run, with the archive that its model starts from."""
-    config = archived_config(folder)
+    config = with_datasets_tokenizer(archived_config(folder))
     start = Archive(name) if (name := starting_archive(config)) else None
     return with_model_of(start, config), start
 

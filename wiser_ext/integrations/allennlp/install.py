@@ -22,7 +22,8 @@ def install_allennlp() -> Path:
     """Returns the path of the `allennlp` command."""
     if sys.version_info[:2] != (3, 11):
         raise WiserError(
-            "AllenNLP 2.10.1 is set up only under Python 3.11. Use that, or `wiser train`, which runs the same "
+            "AllenNLP 2.10.1 is set up only under Python 3.11. Use that, or `wiser train`, "
+            "which runs the same "
             "configs."
         )
     _run("-m", "pip", "install", "--quiet", "--no-warn-conflicts", *_NEEDS)
