@@ -19,13 +19,13 @@ with atheris.instrument_imports(
     include=["wiser_ext"], exclude=["wiser_ext.sequences.chain", "wiser_ext.sequences.posterior"]
 ):
     from wiser_ext.core.errors import WiserError
-    from wiser_ext.data.document import Document
-    from wiser_ext.data.posterior_dataset import read_posterior_dataset, to_parquet
-    from wiser_ext.data.readers import DatasetReader, read_documents
-    from wiser_ext.data.records import to_record
-    from wiser_ext.data.tokenizers import WhitespaceTokenizer
-    from wiser_ext.data.writers.annotation_tools import prodigy_lines
-    from wiser_ext.data.writers.lines import conll_lines, jsonl_lines, pubtator_lines
+    from wiser_ext.documents.document import Document
+    from wiser_ext.documents.posterior_dataset import read_posterior_dataset, to_parquet
+    from wiser_ext.documents.readers import DatasetReader, read_documents
+    from wiser_ext.documents.records import to_record
+    from wiser_ext.documents.tokenizers import WhitespaceTokenizer
+    from wiser_ext.documents.writers.annotation_tools import prodigy_lines
+    from wiser_ext.documents.writers.lines import conll_lines, jsonl_lines, pubtator_lines
     from wiser_ext.terms.ontologies import read_ontology
     from wiser_ext.terms.term_lists import read_terms
 

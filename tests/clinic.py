@@ -20,17 +20,16 @@ conditions = DictionaryMatcher("conditions", "asthma diabetes hypertension gout"
 _SMALLER = {
     "transformer = '.*'": "transformer = null",
     r"(embedding_dim|num_filters|hidden_size): \d+": r"\1: 8",
-    r"batches_per_epoch: \d+": "batches_per_epoch: 10",
-    "then 12": "then 2",
-    "then 0.005": "then 0.1",
+    r"batches_per_epoch=\d+": "batches_per_epoch=10",
+    "num_epochs: 12": "num_epochs: 2",
+    "lr: 0.005": "lr: 0.1",
 }
 
 
 def made_small(task):
-    config = (Path(task) / "config.jsonnet").read_text()
-    for pattern, smaller in _SMALLER.items():
-        config = re.sub(pattern, smaller, config)
-    (Path(task) / "config.jsonnet").write_text(config)
+    for path in Path(task).glob("*sonnet"):
+        for pattern, smaller in _SMALLER.items():
+            path.write_text(re.sub(pattern, smaller, path.read_text()))
     return Path(task)
 
 

@@ -9,8 +9,9 @@ from support import ROOT, run
 
 import wiser_ext
 
-LAYERS = """core config sequences data terms encoders parallel rules runs label_models models tagging training
-    analysis labelling pipeline reproduce integrations web commands""".split()
+LAYERS = """core config sequences documents terms encoders parallel rules votes label_models corrections
+    analysis runs networks archives inference exports training posteriors workflows reviewing reproduce
+    integrations web commands""".split()
 
 
 def test_a_layer_imports_only_from_those_below_it():
@@ -28,11 +29,9 @@ def test_a_layer_imports_only_from_those_below_it():
             assert used <= set(LAYERS[: height + 1]), path
 
 
-def test_every_public_name_exists_and_is_documented():
-    manual = (ROOT / "docs/python.md").read_text()
-    for name in wiser_ext.__all__:
-        assert getattr(wiser_ext, name) is not None
-        assert f"`{name}" in manual
+def test_every_package_is_a_layer_and_every_public_name_exists():
+    assert {path.parent.name for path in (ROOT / "wiser_ext").glob("*/__init__.py")} == set(LAYERS)
+    assert all(getattr(wiser_ext, name) is not None for name in wiser_ext.__all__)
 
 
 def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_path):
@@ -48,10 +47,18 @@ def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_
     shutil.rmtree(source)
     code = """
 import wiser_ext
+from pathlib import Path
+from fastapi.testclient import TestClient
 from wiser_ext.commands.main import app
+from wiser_ext.web.hosting import Access, new_app
+from wiser_ext.web.review_app import review_app
 
-for command in ("demo -s demo", "report demo", "init --train data/sample/train.txt --types Drug"):
+for command in ("demo -s demo", "report demo", "init --train data/sample/train.txt --types Drug", "label ."):
     app(command.split(), standalone_mode=False)
+client = TestClient(review_app(Path(), None, "localhost", None), "http://localhost")
+assert client.get("/static/review.js").is_success and client.get("/api/sentence").json()["sentence"]
+client = TestClient(new_app("serve", Access("localhost"), {"/": 1}), "http://localhost")
+assert client.get("/").is_success
 print(wiser_ext.__file__)
 """
     for path in (ROOT / "wiser_ext").rglob(

@@ -1,10 +1,10 @@
 from .core.errors import WiserError as WiserError
-from .data.conversion import convert as convert
-from .data.document import Document as Document
-from .data.indexers import TokenIndexer as TokenIndexer
-from .data.readers import DatasetReader as DatasetReader, read_documents as read_documents
-from .data.tokenizers import Tokenizer as Tokenizer
-from .data.writers import write_documents as write_documents
+from .documents.document import Document as Document
+from .documents.indexers import TokenIndexer as TokenIndexer
+from .documents.readers import DatasetReader as DatasetReader, read_documents as read_documents
+from .documents.tokenizers import Tokenizer as Tokenizer
+from .documents.writers import write_documents as write_documents
+from .inference.loading import load_tagger as load_tagger
 from .label_models import (
     HMM as HMM,
     AdaptiveHMM as AdaptiveHMM,
@@ -16,22 +16,13 @@ from .label_models import (
     UnweightedVote as UnweightedVote,
     Votes as Votes,
 )
-from .labelling.job import label as label
-from .models import (
+from .networks import (
     Model as Model,
     Seq2SeqEncoder as Seq2SeqEncoder,
     Seq2VecEncoder as Seq2VecEncoder,
     TokenEmbedder as TokenEmbedder,
 )
-from .pipeline.reviewing import rank_sentences as rank_sentences, simulate_review as simulate_review
-from .pipeline.starter import init as init
-from .pipeline.training import train as train
-from .pipeline.workbench import (
-    explain as explain,
-    report as report,
-    rule_table as rule_table,
-    suggest as suggest,
-)
+from .reviewing.ranking import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .rules import (
     ABS as ABS,
     ABSTAIN as ABSTAIN,
@@ -68,10 +59,19 @@ from .rules import (
     tagging_rule as tagging_rule,
 )
 from .sequences.spans import Span as Span
-from .tagging.evaluation import evaluate as evaluate
-from .tagging.export import export as export
-from .tagging.opening import load_tagger as load_tagger
-from .tagging.prediction import predict as predict, predict_file as predict_file
+from .workflows.convert import convert as convert
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.export import export as export
+from .workflows.init import init as init
+from .workflows.label import label as label
+from .workflows.predict import predict as predict, predict_file as predict_file
+from .workflows.train import train as train
+from .workflows.workbench import (
+    explain as explain,
+    report as report,
+    rule_table as rule_table,
+    suggest as suggest,
+)
 
 __version__: str
 from .web.review_app import review as review

@@ -15,7 +15,6 @@ _GROUPS = (
     "crf",
     "epoch",
     "prediction",
-    "released",
     "student",
     "server",
 )

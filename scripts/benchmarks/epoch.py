@@ -8,8 +8,8 @@ import torch
 
 from benchmarks.measure import Case, Contender, close
 from wiser_ext.config.loading import load_config
-from wiser_ext.pipeline.plan import Plan
-from wiser_ext.tagging.tagger import Tagger
+from wiser_ext.inference.network_tagger import Tagger
+from wiser_ext.training.plan import Plan
 from wiser_ext.training.trainer import Job, _Run
 
 _TRANSFORMER, _SENTENCES = "google-bert/bert-base-uncased", 320

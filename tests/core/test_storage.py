@@ -1,6 +1,6 @@
 import pytest
 
-from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.cache import Cache, content_key, open_store
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, atomic_path
 
@@ -23,6 +23,5 @@ def test_a_damaged_cache_entry_is_a_miss(tmp_path, monkeypatch):
     cache, key = Cache("test"), content_key("a")
     cache.put(key, b"content")
     assert cache.get(key) == b"content"
-    entry = next(tmp_path.rglob(key))
-    entry.write_bytes(entry.read_bytes()[:-1])
+    open_store()[f"test {key}"] = open_store()[f"test {key}"][:-1]
     assert cache.get(key) is None

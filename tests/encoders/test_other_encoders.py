@@ -13,7 +13,7 @@ import wiser_ext
 from wiser_ext import Document, WiserError, load_tagger
 from wiser_ext.encoders import devices
 from wiser_ext.encoders.service import Encoder
-from wiser_ext.models.transformer import TransformerEmbedder
+from wiser_ext.networks.transformer import TransformerEmbedder
 
 SIZES = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 32, "pad_token_id": 0}
 

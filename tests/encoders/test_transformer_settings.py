@@ -10,8 +10,9 @@ import transformers
 from support import SAMPLE, small_config
 
 import wiser_ext
-from wiser_ext.models.transformer import TransformerEmbedder
-from wiser_ext.tagging.configs import model_section, with_first_defaults
+from wiser_ext.config.earlier_formats import with_first_defaults
+from wiser_ext.config.sections import model_section
+from wiser_ext.networks.transformer import TransformerEmbedder
 
 
 @pytest.fixture

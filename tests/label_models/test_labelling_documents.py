@@ -3,7 +3,7 @@ import pytest
 
 from wiser_ext import Document, LabelModel, LinkedHMM, MajorityVote, Span, UnweightedVote
 from wiser_ext.core.errors import DataError
-from wiser_ext.data.document import Links
+from wiser_ext.documents.document import Links
 
 NAMES = ["majority_vote", "unweighted_vote", "naive_bayes", "hmm", "linked_hmm", "adaptive_hmm"]
 

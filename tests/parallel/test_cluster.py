@@ -10,7 +10,7 @@ import pytest
 from support import SAMPLE, assert_same_labels, command, run, small_config
 
 import wiser_ext
-from wiser_ext.labelling.experiment import Experiment
+from wiser_ext.runs.experiment import Experiment
 
 distributed = pytest.importorskip("distributed")
 

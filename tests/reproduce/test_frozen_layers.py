@@ -1,7 +1,7 @@
 import torch
 import transformers
 
-from wiser_ext.models.transformer import _freeze
+from wiser_ext.networks.transformer import _freeze
 from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 
 

@@ -83,8 +83,9 @@ def test_pickles_in_the_cache_and_among_the_shards_are_not_run(tmp_path, monkeyp
     config = small_config(dataset_reader__shard_size=4000, dataset_reader__rules=rules)
     expected = wiser_ext.label(config, "labels") | {"fit_seconds": 0}
     content = pickle.dumps(Payload())
-    for _, _, path in cache.entries():
-        path.write_bytes(cache._checksum(content) + content)
+    store = cache.open_store()
+    for number, key in enumerate(list(store)):
+        store[key] = Payload() if number % 2 else cache._checksum(content) + content
     for path in Path("labels/.wiser.shards").iterdir():
         path.write_bytes(content)
     assert wiser_ext.label(config, "labels") | {"fit_seconds": 0} == expected

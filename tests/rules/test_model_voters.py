@@ -3,14 +3,14 @@ import logging
 import signal
 import subprocess
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import command, small_config
+from support import command, run_quickly, small_config
 
 import wiser_ext
 from wiser_ext import Document, GlinerVoter, LLMVoter, Span, WiserError, apply_rules, write_documents
-from wiser_ext.core.cache import Cache, shrink_to
 
 KEY = "sk-very-secret"
 
@@ -56,6 +56,7 @@ def endpoint(tmp_path, monkeypatch, caplog):
         monkeypatch.setenv(name, value)
     caplog.set_level(logging.INFO, "wiser_ext")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # A client that has given up closes its connection.
         server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -175,14 +176,15 @@ def test_ctrl_c_does_not_wait_for_a_reply(endpoint, tmp_path, write):
     released.set()
 
 
-def test_answers_outlast_the_cache_also_those_of_the_earlier_release(endpoint, tmp_path):
+def test_answers_outlast_the_cache_also_those_of_the_earlier_release(endpoint, tmp_path, write):
     endpoint.reply = lambda _: mentions("Oslo")
     voted(endpoint, ["Oslo 1", "Oslo 2", "Oslo 3"])
     whole, cut, _ = sorted((tmp_path / "answers").glob("*/*.json"))
     for path, answer in ((whole, mentions("Oslo")), (cut, None)):
-        Cache("llm").put(path.stem, json.dumps({"answer": answer}).encode())
+        content = json.dumps({"answer": answer}).encode()
+        write(f"cache/llm/{path.stem[:2]}/{path.stem}", zlib.crc32(content).to_bytes(4, "little") + content)
         path.unlink()
-    shrink_to(0)
+    run_quickly("wiser", "cache", "clear")
     assert voted(endpoint, ["Oslo 1", "Oslo 2", "Oslo 3"]) == [["Oslo"]] * 3 and len(endpoint.requests) == 4
 
 

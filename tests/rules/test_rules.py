@@ -14,9 +14,9 @@ from wiser_ext import (
 )
 from wiser_ext.config.loading import load_config
 from wiser_ext.core.errors import RuleError
-from wiser_ext.data.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
-from wiser_ext.labelling.experiment import Experiment
-from wiser_ext.rules.loading import load_rules
+from wiser_ext.documents.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
+from wiser_ext.rules.modules import load_rules
+from wiser_ext.runs.experiment import Experiment
 
 OSLO = Document("d1", ["We", "flew", "to", "New", "Oslo"], spans=[Span(3, 5, "LOC")])
 SPACY = SpacyTokenizer()

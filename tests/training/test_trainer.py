@@ -9,7 +9,7 @@ from support import SAMPLE, assert_same_weights, read_jsonl, small_config, weigh
 import wiser_ext
 from wiser_ext.config.recipe import check
 from wiser_ext.core.storage import read_json
-from wiser_ext.tagging.data_loader import DataLoader
+from wiser_ext.networks.data_loader import DataLoader
 from wiser_ext.training.checkpoints import WEIGHTS_FORMAT, load_tensors
 from wiser_ext.training.optimizers import Optimizer
 from wiser_ext.training.schedulers import LearningRateScheduler, Progress

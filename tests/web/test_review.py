@@ -15,7 +15,7 @@ from support import command, read_jsonl
 
 import wiser_ext
 from wiser_ext import Document, Span, write_documents
-from wiser_ext.analysis.quality import quality
+from wiser_ext.reviewing.quality import quality
 from wiser_ext.web.review_app import review_app
 
 ODD = ["🙂", "Hi", "Oslo", "<img src=x onerror=window.hacked=1>", "שלום", "עולם"]

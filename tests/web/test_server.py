@@ -16,8 +16,8 @@ from support import SAMPLE, command
 import wiser_ext
 from wiser_ext import load_tagger, read_documents
 from wiser_ext.core.cache import filling
-from wiser_ext.data.records import to_record
-from wiser_ext.data.tokenizers import SpacyTokenizer
+from wiser_ext.documents.records import to_record
+from wiser_ext.documents.tokenizers import SpacyTokenizer
 from wiser_ext.web import batching
 from wiser_ext.web.hosting import Access
 from wiser_ext.web.server import tagging_app

@@ -1,1 +1,1 @@
-"""Statistics of rules and data, for finding what to mend."""
+"""Statistics of rules and data, for finding what to fix."""

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wiser_ext.analysis.leaks import mention_spellings, share_listed, spelling
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.rules import DictionaryMatcher, PhraseLinker, Rule
 from wiser_ext.rules.base import name_of
 
@@ -58,10 +58,12 @@ def leaking_dictionaries(rules: Sequence[Rule], splits: Splits) -> Iterator[str]
             text = "\n".join(spelling(document.text) for document in documents)
             written |= {mention for mention in unseen - written if mention in text}
     unseen -= known or written
-    for rule in listed if len(unseen) >= _FEWEST_MENTIONS else []:
-        if (share := share_listed(unseen, rule._terms.terms())) >= _SUSPICIOUS_SHARE:
-            yield (
-                f"The dictionary of '{name_of(rule)}' holds {share:.0%} of the {len(unseen):,} gold mentions "
-                "that only dev or test has. If it was made from their labels, leave it out: "
-                "new text will score lower."
-            )
+    if len(unseen) >= _FEWEST_MENTIONS:
+        for rule in listed:
+            if (share := share_listed(unseen, rule._terms.terms())) >= _SUSPICIOUS_SHARE:
+                yield (
+                    f"The dictionary of '{name_of(rule)}' holds {share:.0%} of the {len(unseen):,} gold "
+                    "mentions "
+                    "that only dev or test has. If it was made from their labels, leave it out: "
+                    "new text will score lower."
+                )

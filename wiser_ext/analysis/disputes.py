@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.sequences.spans import OUTSIDE
 
 

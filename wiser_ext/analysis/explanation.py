@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import Span

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 
 
 def spelling(text: str) -> str:

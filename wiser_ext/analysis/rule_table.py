@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.analysis.scores import add_scores, entity_numbers, with_gold
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.scores import add_scores, entity_numbers, with_gold
 from wiser_ext.sequences.chain import Floats
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
@@ -22,7 +22,7 @@ _MUTED = "does harm on the corrected sentences, and is not counted"
 
 @dataclass(frozen=True)
 class RuleRow:
-    """docs/workbench.md defines the columns. A share that has nothing to be a share of is None."""
+    """docs/judging.md defines the columns. A share that has nothing to be a share of is None."""
 
     rule: str
     kind: str
@@ -55,7 +55,9 @@ class RuleCounts(NamedTuple):
         """The model's posteriors lie end to end, as the votes do."""
         if not votes.num_tokens:
             return cls.none(votes)
-        tags, same = _type_marginals([one for one in posteriors if one and len(one.unary)], votes)
+        tags, same = _type_marginals(
+            [posterior for posterior in posteriors if posterior and len(posterior.unary)], votes
+        )
         pairs = votes.num_tokens - len(votes.first_tokens)
         return cls(
             votes.num_tokens,

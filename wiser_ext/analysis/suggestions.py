@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.analysis.text_classifier import Sample, Text, TextClassifier
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.encoders.service import MINILM, Encoder
 from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.label_models.votes import any_in_row
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.votes.dense import any_in_row
 
 _LONGEST_TERM = 6
 _INSIDE_NAMES = frozenset("of the a in to 's & :".split())
@@ -71,9 +71,11 @@ def suggest_terms(
 
 def _text_probabilities(documents: Sequence[Document], votes: Votes, model_name: str) -> np.ndarray:
     """(T, K) each token's IO tag by the text alone, as learned from the documents' spans."""
-    sentences = [one.tokens[start:end] for one in documents for start, end in one.sentences()]
+    sentences = [document.tokens[start:end] for document in documents for start, end in document.sentences()]
     text, tag_set = Text(sentences, Encoder(model_name)), TagSet(votes.entity_types, "IO")
-    tags = np.concatenate([tag_set.encode(one.predicted_spans or [], len(one.tokens)) for one in documents])
+    tags = np.concatenate(
+        [tag_set.encode(document.predicted_spans or [], len(document.tokens)) for document in documents]
+    )
     return TextClassifier.fit(text, Sample.of(text), tags, len(tag_set)).probabilities(text)
 
 

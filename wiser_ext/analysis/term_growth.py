@@ -9,12 +9,12 @@ import numpy as np
 
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.analysis.text_classifier import Text
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.encoders.service import MINILM, Encoder
 from wiser_ext.label_models import AdaptiveHMM, Votes
 from wiser_ext.rules.applier import apply_rules
-from wiser_ext.rules.stock.abbreviations import AbbreviationRule
-from wiser_ext.rules.stock.dictionaries import DictionaryMatcher
+from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
+from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
 from wiser_ext.sequences.spans import Span
 from wiser_ext.terms.term_lists import Term
 
@@ -59,7 +59,7 @@ def grow_terms(documents: Sequence[Document], examples: Mapping[str, Sequence[st
 
 def _suggested(documents: Sequence[Document], terms: list[Term]) -> list[Term]:
     rules = [DictionaryMatcher("terms", terms, uncased=True), AbbreviationRule("abbreviations", ["terms"])]
-    voted = apply_rules(rules, [one.replace(tag_votes={}, link_votes={}) for one in documents])
+    voted = apply_rules(rules, [document.replace(tag_votes={}, link_votes={}) for document in documents])
     if not any(one.tag_votes["terms"] for one in voted):
         return []
     model = AdaptiveHMM().fit(Votes.from_documents(voted))
@@ -74,7 +74,9 @@ class _Words:
         from spacy.lang.en.stop_words import STOP_WORDS
 
         self._documents = documents
-        self._sentences = [one.tokens[start:end] for one in documents for start, end in one.sentences()]
+        self._sentences = [
+            document.tokens[start:end] for document in documents for start, end in document.sentences()
+        ]
         self._tokens = [token.lower() for sentence in self._sentences for token in sentence]
         content = {token for token in self._tokens if len(token) > 2 and token[0].isalpha()} - STOP_WORDS
         self.numbers = {word: number for number, word in enumerate(sorted(content))}

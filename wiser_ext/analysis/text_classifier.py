@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.sequences.chain import Ints
@@ -21,7 +22,7 @@ FOLDS = 5
 _USES_PER_WORD = 8  # So that frequent words do not drown out the rest.
 _SHRINKAGE = 0.1
 _L2_PENALTY = 300.0
-_STEPS = 40
+_NEVER = -30.0  # The logit of a tag that a fold has not seen.
 _SENTENCES_AT_ONCE = 200
 
 
@@ -81,20 +82,25 @@ class TextClassifier:
 
     @classmethod
     def fit(cls, text: Text, sample: Sample, tags: Ints, num_tags: int) -> "TextClassifier":
-        """To (T,) IO tags. All folds take their steps of accelerated gradient descent together."""
-        features, targets = sample.features, np.eye(num_tags, dtype=np.float32)[tags[sample.tokens]]
-        is_used = (text.word_ids[sample.tokens, None] % FOLDS != np.arange(FOLDS))[:, :, None]
-        strength = l2_penalty(len(features))
-        penalty = np.float32(strength) * (np.arange(features.shape[1]) < features.shape[1] - 1)[:, None]
-        weights = np.zeros((features.shape[1], FOLDS * num_tags), np.float32)
-        weights[-1] = np.tile(np.log(targets.mean(axis=0) + 1e-4), FOLDS)
-        # The features are white, so this bounds the loss's curvature.
-        ahead, rate = weights, np.float32(1 / (len(features) / 2 + strength))
-        for step in range(_STEPS):
-            errors = (_softmax((features @ ahead).reshape(-1, FOLDS, num_tags)) - targets[:, None]) * is_used
-            moved = ahead - rate * (features.T @ errors.reshape(len(features), -1) + penalty * ahead)
-            weights, ahead = moved, moved + np.float32(step / (step + 3)) * (moved - weights)
-        return cls((sample.from_vectors @ weights).reshape(-1, FOLDS, num_tags).transpose(1, 0, 2))
+        """To (T,) IO tags."""
+        from sklearn.linear_model import LogisticRegression
+
+        features, targets = sample.features[:, :-1], tags[sample.tokens]
+        weights = np.zeros((FOLDS, features.shape[1] + 1, num_tags), np.float32)
+        weights[:, -1] = _NEVER
+        for fold in range(FOLDS):
+            is_used = text.word_ids[sample.tokens] % FOLDS != fold
+            if len(seen := np.unique(targets[is_used])) < 2:
+                weights[fold, -1, seen] = 0
+                continue
+            # Two classes share one vector, which has half the penalty of one for each.
+            model = LogisticRegression(
+                C=(2 if len(seen) == 2 else 1) / l2_penalty(len(features)), max_iter=1000
+            )
+            model.fit(features[is_used], targets[is_used])
+            weights[fold][:, seen] = 0
+            weights[fold][:, seen[-len(model.coef_) :]] = np.c_[model.coef_, model.intercept_].T
+        return cls(sample.from_vectors @ weights)
 
     def probabilities(self, text: Text) -> Matrix:
         """(T, K)"""
@@ -104,14 +110,9 @@ class TextClassifier:
             logits[place][own] = (
                 vectors[own].astype(np.float32) @ self.weights[fold, :-1] + self.weights[fold, -1]
             )
-        return _softmax(logits)
+        return softmax(logits, axis=-1)
 
 
 def l2_penalty(num_tokens: int) -> float:
     """A short text would otherwise be left with no opinion."""
     return min(_L2_PENALTY, num_tokens**2 / 100_000)
-
-
-def _softmax(logits: Matrix) -> Matrix:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)

@@ -71,7 +71,7 @@ def wiser(version: Annotated[bool, Option("--version", help="Print the version."
 @app.command()
 def demo(serialization_dir: options.RunFolder = Path("runs/demo"), force: options.Force = False) -> None:
     """Run the whole job on the bundled sample, with no download."""
-    from wiser_ext.pipeline.demo import run_demo
+    from wiser_ext.workflows.demo import run_demo
 
     result = run_demo(serialization_dir, force)
     print("\nScores on the held-out part of the sample, which is model-labelled (clean track):")
@@ -117,10 +117,10 @@ def label(
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
     from wiser_ext.config.loading import parsed_overrides
-    from wiser_ext.data.readers.base import format_section
-    from wiser_ext.labelling import job as labelling
+    from wiser_ext.documents.readers.base import format_section
     from wiser_ext.parallel.pool import Workers
     from wiser_ext.runs.task import Origin
+    from wiser_ext.workflows import label as labelling
 
     if config is None and train is None:
         raise WiserError("Give a config, or the training file with --train.")
@@ -167,7 +167,7 @@ def train(
     include_package: options.Packages = None,
 ) -> None:
     """Run an experiment, from its rules to model.tar.gz."""
-    from wiser_ext.pipeline import training
+    from wiser_ext.workflows import train as training
 
     options.include(include_package)
     is_primary = training.ProcessGroup.launched().is_primary
@@ -207,7 +207,8 @@ def evaluate(
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
-    from wiser_ext.tagging import evaluation, opening
+    from wiser_ext.inference import loading as opening
+    from wiser_ext.workflows import evaluate as evaluation
 
     options.include(include_package)
     tagger = opening.load_tagger(
@@ -243,7 +244,7 @@ def predict(
     include_package: options.Packages = None,
 ) -> None:
     """Tag a file. Without --output-file, the JSONL records are printed."""
-    from wiser_ext.tagging.prediction import predict_file
+    from wiser_ext.workflows.predict import predict_file
 
     options.include(include_package)
     predict_file(
@@ -318,7 +319,7 @@ def convert(
     include_package: options.Packages = None,
 ) -> None:
     """Write a file of any readable format in another."""
-    from wiser_ext.data import conversion
+    from wiser_ext.workflows import convert as conversion
 
     options.include(include_package)
     count = conversion.convert(
@@ -352,7 +353,7 @@ def export(
     include_package: options.Packages = None,
 ) -> None:
     """Write a tagger for transformers.pipeline, or for ONNX Runtime."""
-    from wiser_ext.tagging import export as exporting
+    from wiser_ext.workflows import export as exporting
 
     options.include(include_package)
     exporting.export(
@@ -392,19 +393,21 @@ def reproduce(
 @cache.command()
 def info() -> None:
     """Show where the cache is, and how full."""
-    from wiser_ext.core.cache import entries, size_limit
+    from wiser_ext.core.cache import open_store, size_limit
     from wiser_ext.core.paths import cache_root
 
-    used = sum(size for _, size, _ in entries())
+    used = open_store().volume()
     print(f"{cache_root()} holds {used / 1e9:.2f} of {size_limit() / 1e9:g} GB.")
 
 
 @cache.command()
 def clear() -> None:
     """Delete all that is cached. It is computed again when needed. A language model's answers are kept."""
-    from wiser_ext.core.cache import shrink_to
+    from wiser_ext.config.earlier_formats import remove_earlier_cache
+    from wiser_ext.core.cache import open_store
 
-    shrink_to(0)
+    open_store().clear(retry=True)
+    remove_earlier_cache()
     info()
 
 
@@ -424,7 +427,7 @@ def fetch(
 ) -> None:
     """Download a corpus to $WISER_DATA. An interrupted download goes on where it stopped."""
     from wiser_ext.core.paths import data_root
-    from wiser_ext.data.corpora import fetch as fetching
+    from wiser_ext.documents.corpora import fetch as fetching
 
     for path in fetching.fetch(name, data_root(), mirror, verify):
         print(path)

@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -38,7 +38,17 @@ Format = Annotated[
     ),
 ]
 OutputFile = Annotated[Path | None, Option(metavar="FILE", help="Where to write the result.")]
-CudaDevice = Annotated[int, Option(min=-1, help="The GPU's number, or -1 for the CPU.")]
+
+
+def _device(value: str | int) -> str | int:
+    if value != "mps" and int(value) < -1:
+        raise ValueError
+    return value if value == "mps" else int(value)
+
+
+CudaDevice = Annotated[
+    Any, Option(parser=_device, metavar="N", help="The GPU's number, mps for Apple's, or -1 for the CPU.")
+]
 BatchSize = Annotated[int | None, Option(min=1, help="Sequences per batch. The default is that of training.")]
 Force = Annotated[bool, Option("--force", "-f", help="Repeat every step, and replace a run of another kind.")]
 Replace = Annotated[bool, Option("--force", "-f", help="Replace an output file that may hold your own work.")]

@@ -24,7 +24,7 @@ Folder = Annotated[
 
 @app.command()
 def init(
-    train: Annotated[str, Option("--train", "--text", metavar="FILE", help="Your text: a file or a folder.")],
+    train: Annotated[str, Option(metavar="FILE", help="Your text: a file or a folder.")],
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
     types: Annotated[
         list[str] | None, Option(metavar="NAMES", help="The entity types, as in Drug,Condition.")
@@ -32,8 +32,6 @@ def init(
     example: Annotated[
         list[str] | None,
         Option(
-            "--example",
-            "--examples",
             metavar="TYPE=TERMS",
             help="As in Drug=aspirin,insulin. It finds more terms like them.",
         ),
@@ -50,7 +48,7 @@ def init(
     format: options.Format = None,
 ) -> None:
     """Write a config and rules for your own text: from types, a few example terms, or a model that votes."""
-    from wiser_ext.pipeline import starter
+    from wiser_ext.workflows import init as starter
 
     _, rules, *grown = starter.init(
         folder,
@@ -87,10 +85,13 @@ def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str,
         terms = re.split(r";|(?<!\d),|,(?!\d)", listed)
         examples.setdefault(name, []).extend(filter(None, map(str.strip, terms)))
     only_type = types[0] if len(types) == 1 and "," not in types[0] else None
-    for text, label in read_terms(file) if file else []:
-        if not (name := label or only_type or ""):
-            raise WiserError(f"{file} gives '{text}' no type. Add a column 'type', or name one with --types.")
-        examples.setdefault(name, []).append(text)
+    if file:
+        for text, label in read_terms(file):
+            if not (name := label or only_type or ""):
+                raise WiserError(
+                    f"{file} gives '{text}' no type. Add a column 'type', or name one with --types."
+                )
+            examples.setdefault(name, []).append(text)
     if file and not examples:
         raise WiserError(f"{file} holds no term. Add some, one on each line.")
     return examples
@@ -104,8 +105,8 @@ def check(
     include_package: options.Packages = None,
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
-    from wiser_ext.labelling.experiment import Experiment
-    from wiser_ext.pipeline.labels_step import label_for_training
+    from wiser_ext.posteriors.for_training import label_for_training
+    from wiser_ext.runs.experiment import Experiment
     from wiser_ext.runs.run import Run
     from wiser_ext.runs.task import Origin
 
@@ -132,7 +133,7 @@ def explain(
     include_package: options.Packages = None,
 ) -> None:
     """Show which rules voted on a span, and how much each moved its probability."""
-    from wiser_ext.pipeline import workbench
+    from wiser_ext.workflows import workbench
 
     span = tokens or text
     if span is None or (tokens and document is None):
@@ -158,7 +159,7 @@ def suggest(
     include_package: options.Packages = None,
 ) -> None:
     """List terms that no rule covers, best first. The output file loads as a dictionary."""
-    from wiser_ext.pipeline import workbench
+    from wiser_ext.workflows import workbench
 
     options.include(include_package)
     found = workbench.suggest(run, output_file, limit, force=force)
@@ -198,7 +199,7 @@ def review(
     if (oracle is None) != (budget is None):
         raise WiserError("--oracle and --budget go together. Give both, or neither.")
     if oracle is not None and budget is not None:
-        from wiser_ext.pipeline.reviewing import simulate_review
+        from wiser_ext.reviewing.ranking import simulate_review
 
         path = simulate_review(run, oracle, budget, corrections, seed)
         print(f"Added {budget} simulated corrections to {path}.")
@@ -213,7 +214,7 @@ def review(
 @app.command()
 def report(run: Folder, include_package: options.Packages = None) -> None:
     """Write DIR/report.html: the rules, plots, suggested terms and documents."""
-    from wiser_ext.pipeline import workbench
+    from wiser_ext.workflows import workbench
 
     options.include(include_package)
     print(workbench.report(run))

@@ -1,30 +1,31 @@
 """A disk cache keyed by content. Entries are whole or absent, so jobs can share it and be killed."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import logging
 import os
 import re
-import time
+import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import diskcache
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import cache_root
-from wiser_ext.core.storage import atomic_path
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-EARLIER_ANSWERS = "llm"  # Where format version 2 kept paid answers. Nothing there is deleted.
 _CHECKSUM_SIZE = 4
 _DEFAULT_GIGABYTES = "50"
-_SECONDS_BETWEEN_MEASURES = 3600
+_FAILURES = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 _fills = ContextVar("fills", default=True)
@@ -49,24 +50,45 @@ def content_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
+class _BytesOnly(diskcache.Disk):
+    """Others may be able to write to a shared cache, so no entry is ever unpickled."""
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        is_bytes = mode in (diskcache.core.MODE_RAW, diskcache.core.MODE_BINARY)
+        return super().fetch(mode, filename, value, read) if is_bytes else None
+
+
+@functools.lru_cache(4)
+def _opened(folder: Path, limit: int) -> diskcache.Cache:
+    return diskcache.Cache(
+        str(folder), disk=_BytesOnly, size_limit=limit, eviction_policy="least-recently-used"
+    )
+
+
+def open_store() -> diskcache.Cache:
+    return _opened(cache_root().absolute() / "entries", size_limit())
+
+
 class Cache:
+    """One kind of entry. A cache that cannot be used only makes work be repeated."""
+
     def __init__(self, name: str) -> None:
-        self._folder = cache_root() / name
-        self._is_writable = True
-        self._limit = size_limit()
-        self._written: int | None = None  # Since this object last looked at the cache's size.
+        self._name, self._is_writable = name, bool(size_limit())
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        try:
+            return f"{self._name} {key}" in open_store()
+        except _FAILURES:
+            return False
 
     def get(self, key: str) -> memoryview | None:
         try:
-            entry = memoryview(self._path(key).read_bytes())
-        except OSError:
+            entry = open_store().get(f"{self._name} {key}")
+        except _FAILURES:
             return None
-        with contextlib.suppress(OSError):
-            os.utime(self._path(key))  # The entries that were used longest ago go first.
-        content = entry[_CHECKSUM_SIZE:]
+        if not isinstance(entry, bytes):
+            return None
+        content = memoryview(entry)[_CHECKSUM_SIZE:]
         return content if entry[:_CHECKSUM_SIZE] == _checksum(content) else None
 
     def get_decoded(self, key: str, decode: Callable[[bytes], T]) -> T | None:
@@ -81,32 +103,14 @@ class Cache:
         if not self._is_writable or not is_filling():
             return
         try:
-            # The checksum catches what a power cut leaves, at less cost than flushing every entry.
-            with atomic_path(self._path(key), durable=False, recorded=False) as temporary:
-                temporary.write_bytes(_checksum(content) + content)
-            self._keep_within_limit(len(content))
-        except OSError as error:
+            # The checksum catches what a power cut leaves.
+            open_store().set(f"{self._name} {key}", _checksum(content) + content)
+        except _FAILURES as error:
             self._is_writable = False
             logger.warning(
-                "The cache in %s cannot be written (%s), so work is repeated. Set WISER_CACHE to move it.",
-                self._folder,
-                error.strerror,
+                "The cache in %s cannot be written (%s), so work is repeated. Delete it, or set WISER_CACHE.",
+                *(cache_root(), error),
             )
-
-    def _keep_within_limit(self, added: int) -> None:
-        """Measuring takes a while, so it is done after each twentieth of the limit, and once an hour."""
-        marker = self._folder.parent / ".measured"
-        if self._written is None:
-            is_recent = marker.exists() and time.time() - marker.stat().st_mtime < _SECONDS_BETWEEN_MEASURES
-            self._written = 0 if is_recent else self._limit
-        self._written += added
-        if self._written >= self._limit / 20:
-            marker.touch()
-            shrink_to(self._limit)
-            self._written = 0
-
-    def _path(self, key: str) -> Path:
-        return self._folder / key[:2] / key
 
 
 def size_limit() -> int:
@@ -115,27 +119,6 @@ def size_limit() -> int:
     if not re.fullmatch(r"\d+\.?\d*|\.\d+", setting):
         raise WiserError(f"WISER_CACHE_GB is '{setting}'. Set it to a number of gigabytes, such as 20.")
     return int(float(setting) * 1e9)
-
-
-def entries() -> list[tuple[float, int, Path]]:
-    """When each was last used, its size and its path. Other files in the folder are not ours."""
-    found = []
-    for path in cache_root().glob("*/??/*"):
-        name = re.fullmatch(r"([0-9a-f]{64})|\.([0-9a-f]{64})\.\w+\.partial", path.name)
-        if name and (name[1] or name[2]).startswith(path.parent.name) and path.parts[-3] != EARLIER_ANSWERS:
-            with contextlib.suppress(FileNotFoundError):  # Another job may be shrinking it too.
-                status = path.stat()
-                if name[1] or time.time() - status.st_mtime > _SECONDS_BETWEEN_MEASURES:  # A killed job's.
-                    found.append((status.st_mtime, status.st_size, path))
-    return found
-
-
-def shrink_to(limit: int) -> None:
-    total = 0
-    for _, size, path in sorted(entries(), reverse=True):
-        total += size
-        if total > limit:
-            path.unlink(missing_ok=True)
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

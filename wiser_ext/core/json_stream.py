@@ -25,9 +25,7 @@ def json_values(file: TextFile) -> Iterator[tuple[int, object]]:
         while (mark := scanner.peek()) != "]":
             if not is_first:
                 if mark != ",":
-                    raise file.error(
-                        scanner.line, "not valid JSON (the list needs ',' or ']' here). Mend it."
-                    )
+                    raise file.error(scanner.line, "not valid JSON (the list needs ',' or ']' here). Fix it.")
                 scanner.skip()
                 scanner.peek()
             yield scanner.line, scanner.value()

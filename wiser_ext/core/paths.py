@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
+import platformdirs
+
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.file_reads import note_read
 
@@ -57,8 +59,7 @@ def relative_path(path: StrPath, start: StrPath) -> str:
 
 
 def cache_root() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("WISER_CACHE") or user_cache / "wiser")
+    return Path(os.environ.get("WISER_CACHE") or platformdirs.user_cache_path("wiser"))
 
 
 def shipped_root() -> Path:

@@ -82,11 +82,13 @@ class TextFile:
 
     def _check_fits(self) -> None:
         size = 0
-        for chunk in self.byte_chunks() if self.path.is_file() else ():  # A pipe can be read only once.
-            if (size := size + len(chunk)) > limits.WHOLE_FILE_BYTES:
-                raise DataError(
-                    f"{self.name} is read whole, and is over {limits.WHOLE_FILE_BYTES >> 30} GiB. Split it."
-                )
+        if self.path.is_file():  # A pipe can be read only once.
+            for chunk in self.byte_chunks():
+                if (size := size + len(chunk)) > limits.WHOLE_FILE_BYTES:
+                    raise DataError(
+                        f"{self.name} is read whole, and is over {limits.WHOLE_FILE_BYTES >> 30} GiB. "
+                        "Split it."
+                    )
 
     def _decoded(self) -> Iterator[str]:
         encoding, line, chunks = "ascii", 1, self.byte_chunks()

@@ -31,7 +31,7 @@ def xml_elements(file: TextFile, *tags: str) -> Iterator[tuple[int, Element]]:
     except ParseError as error:
         cause = f"{str(error).partition(': line')[0]}, at column {error.position[1] + 1}"
         line = error.position[0] + collector.lines_skipped
-        raise file.error(line, f"not well-formed XML ({cause}). Mend it there.") from None
+        raise file.error(line, f"not well-formed XML ({cause}). Fix it there.") from None
     except DefusedXmlException:
         raise file.error(
             collector.line, "it declares XML entities, which are not expanded. Remove them."

@@ -3,20 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
 
 from wiser_ext.core.errors import ConfigError
 
 if TYPE_CHECKING:
     import torch
 
-_cuda_device: ContextVar[int | None] = ContextVar("cuda_device", default=None)
+# -1 is the CPU, other numbers are CUDA's GPUs, and "mps" is Apple's.
+Device = Annotated[int, Field(ge=-1)] | Literal["mps"]
+
+_cuda_device: ContextVar[Device | None] = ContextVar("cuda_device", default=None)
 
 
-def choose_device(cuda_device: int | None, place: str) -> "torch.device":
-    """-1 is the CPU, and None is the first GPU if there is one."""
+def choose_device(cuda_device: Device | None, place: str) -> "torch.device":
+    """None is CUDA's first GPU if there is one."""
     import torch
 
+    if cuda_device == "mps":
+        if not torch.backends.mps.is_available():
+            raise ConfigError("torch sees no Apple GPU. Use -1.", place)
+        return torch.device("mps")
     if cuda_device is None:
         cuda_device = 0 if torch.cuda.is_available() else -1
     if cuda_device >= torch.cuda.device_count():
@@ -27,7 +36,7 @@ def choose_device(cuda_device: int | None, place: str) -> "torch.device":
 
 
 @contextmanager
-def on_device(cuda_device: int | None) -> Iterator[None]:
+def on_device(cuda_device: Device | None) -> Iterator[None]:
     """For the encoders that rules run, which users' modules make with no device."""
     token = _cuda_device.set(cuda_device)
     try:

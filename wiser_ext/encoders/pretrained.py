@@ -32,7 +32,9 @@ def quiet_transformers(source: str) -> Iterator[Any]:
         yield transformers
     except (OSError, ValueError) as error:
         is_unreached = isinstance(error, OSError) and not Path(source).is_dir()
-        fix = "Give a folder, or a name on huggingface.co that this machine can reach. " * is_unreached
+        fix = (
+            "Give a folder, or a name on huggingface.co that this machine can reach. " if is_unreached else ""
+        )
         raise ConfigError(
             f"the transformer '{source}' cannot be loaded. {fix}{str(error).splitlines()[0][:300]}",
             "model_name",

@@ -223,8 +223,9 @@ class Encoder:
             key: state.clamp(-_HALF_MAX, _HALF_MAX).half().cpu().numpy()
             for key, state in zip(batch, states, strict=True)
         }
-        for key, array in vectors.items() if stores else ():
-            self._cache.put(key, np.array(array.shape, np.int32).tobytes() + array.tobytes())
+        if stores:
+            for key, array in vectors.items():
+                self._cache.put(key, np.array(array.shape, np.int32).tobytes() + array.tobytes())
         return vectors
 
 

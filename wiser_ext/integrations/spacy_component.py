@@ -10,8 +10,10 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
+from wiser_ext.encoders.devices import Device
+
 if TYPE_CHECKING:
-    from wiser_ext.tagging.base import BaseTagger
+    from wiser_ext.inference.base import BaseTagger
 
 _ARCHIVE = "model.tar.gz"
 
@@ -19,7 +21,9 @@ _ARCHIVE = "model.tar.gz"
 class TaggerComponent:
     """Adds entities to `doc.ents`, beside those that are set already. A saved pipeline holds the archive."""
 
-    def __init__(self, archive: str | None, cuda_device: int, trust_rules: bool, without_rules: bool) -> None:
+    def __init__(
+        self, archive: str | None, cuda_device: Device, trust_rules: bool, without_rules: bool
+    ) -> None:
         self._trust_rules, self._without_rules = trust_rules, without_rules
         self._archive = archive
         self._cuda_device = cuda_device
@@ -29,7 +33,7 @@ class TaggerComponent:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
-        from wiser_ext.tagging.opening import load_tagger
+        from wiser_ext.inference.loading import load_tagger
 
         self._tagger = tagger = self._tagger or load_tagger(
             self._path(), self._cuda_device, trust_rules=self._trust_rules, without_rules=self._without_rules
@@ -48,7 +52,7 @@ class TaggerComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, exclude: Any = ()) -> None:
-        from wiser_ext.tagging.opening import model_files
+        from wiser_ext.inference.loading import model_files
 
         source = self._path()
         for file in model_files(source):
@@ -63,7 +67,7 @@ class TaggerComponent:
 
     def _path(self) -> Path:
         from wiser_ext.core.errors import ConfigError
-        from wiser_ext.tagging.opening import model_path
+        from wiser_ext.inference.loading import model_path
 
         if self._archive is None:
             raise ConfigError('name the tagger, as in config={"archive": "model.tar.gz"}.', "wiser_tagger")
@@ -90,7 +94,7 @@ def make_tagger(
     nlp: Language,
     name: str,
     archive: str | None,
-    cuda_device: int,
+    cuda_device: Device,
     trust_rules: bool = False,
     without_rules: bool = False,
 ) -> TaggerComponent:

@@ -1,4 +1,4 @@
-"""The default label model. docs/adaptive-hmm.md has its equations."""
+"""The default label model. docs/label-models.md has its equations."""
 
 import dataclasses
 import logging
@@ -13,30 +13,30 @@ from pydantic import TypeAdapter, validate_call
 from wiser_ext.config.bounds import Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.label_models import independence
-from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel
+from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.conditional import Counts, OutputCounts, Tables, chain_by_pattern
+from wiser_ext.label_models.initial_vote import InitialVote, Tally, pinned
 from wiser_ext.label_models.move_chain import MoveChain
-from wiser_ext.label_models.seed import Seed, Tally, pinned
-from wiser_ext.label_models.shards import VoteShards
-from wiser_ext.label_models.votes import Votes, any_in_row, sum_scores
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.posterior import with_beginnings
+from wiser_ext.votes.dense import Votes, any_in_row, sum_scores
+from wiser_ext.votes.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 
-# How much less likely the seed makes an entity where it has O, and O where it has an entity.
-_SEED_MISSES = 0.03
-_SEED_INVENTS = 1e-3
+# How much less likely the initial vote makes an entity where it has O, and O where it has an entity.
+_INITIAL_VOTE_MISSES = 0.03
+_INITIAL_VOTE_INVENTS = 1e-3
 _CONVERGED_PER_TOKEN = 1e-6
 _STEPS_WITH_LINKS = 3
 # A fit that after so many steps has so many times the allowed misfit is given up.
-_FIRST_LOOK, _HOPELESS = 6, 5
-_SEED_DECIDES = 20.0
+_FIRST_LOOK, _FAR_TOO_LARGE = 6, 5
+_INITIAL_VOTE_DECIDES = 20.0
 _FEWEST_ENTITY_TOKENS = 100
 
 
 @LabelModel.register("adaptive_hmm")
-class AdaptiveHMM(ShardedLabelModel):
+class AdaptiveHMM(LabelModel):
     """The default label model. It learns each rule's accuracy if the rules prove to err independently, and
     otherwise keeps near a weighted vote.
 
@@ -81,7 +81,7 @@ class AdaptiveHMM(ShardedLabelModel):
 
     @property
     def is_anchored(self) -> bool:
-        """Whether the rules failed the test of independence, so that the model keeps to its seed."""
+        """Whether the rules failed the test of independence, so that the model keeps to its initial vote."""
         return self._fit.is_anchored
 
     def precisions(self) -> dict[str, float]:
@@ -95,11 +95,11 @@ class AdaptiveHMM(ShardedLabelModel):
                 problem = f"no tagging rule is named '{rule}'. {suggest(rule, layout.tagging_rules)}"
                 raise ConfigError(problem, "label_model.trusted_rules")
         tally = shards.sum(Tally.of)
-        seed = Seed.of(layout, tally, self.promote_links)
-        counts = self._free_fit(shards, seed.weights_of(layout), tally)
+        initial = InitialVote.of(layout, tally, self.promote_links)
+        counts = self._free_fit(shards, initial.weights_of(layout), tally)
         is_anchored = counts is None
         if counts is None:
-            counts = shards.sum(partial(_counts_by_seed, seed, self.trusted_rules))
+            counts = shards.sum(partial(_counts_by_initial_vote, initial, self.trusted_rules))
         # Independent rules that never span two tokens vote token by token, which says nothing of boundaries.
         is_token_wise = (tally.inside_spans == 0) & (not is_anchored)
         if not is_anchored:
@@ -110,7 +110,7 @@ class AdaptiveHMM(ShardedLabelModel):
         self._fitted = _Fitted(
             Tables.estimate(kept),
             kept,
-            seed,
+            initial,
             is_anchored,
             [rule for rule, flag in zip(layout.tagging_rules, is_token_wise, strict=True) if flag],
             _precisions(layout, counts),
@@ -121,24 +121,24 @@ class AdaptiveHMM(ShardedLabelModel):
         _, unary, pairwise = chain.marginals()
         return Inference(*with_beginnings(unary, pairwise, cuts), self.in_bio(chain.viterbi(), cuts))
 
-    def best_path(self, votes: Votes) -> Ints:
+    def _best_path(self, votes: Votes) -> Ints:
         return self.in_bio(self.chain(votes).viterbi(), self.cuts(votes))
 
     def chain(self, votes: Votes) -> MoveChain:
         """The distribution over IO tags."""
         fit = self._fit
-        chain = fit.tables.chain(votes, fit.seed.weights_of(votes))
+        chain = fit.tables.chain(votes, fit.initial.weights_of(votes))
         chain = dataclasses.replace(chain, unary=np.zeros((votes.num_tokens, votes.num_tags)))
         if fit.is_anchored:
-            seed = _overruled(fit.seed.chain(votes), votes, self.trusted_rules)
-            is_entity = seed.viterbi() > 0
-            chain.unary[is_entity, 0] += np.log(_SEED_INVENTS)
-            chain.unary[:, 1:] += (np.log(_SEED_MISSES) * ~is_entity)[:, None]
+            initial = _overruled(fit.initial.chain(votes), votes, self.trusted_rules)
+            is_entity = initial.viterbi() > 0
+            chain.unary[is_entity, 0] += np.log(_INITIAL_VOTE_INVENTS)
+            chain.unary[:, 1:] += (np.log(_INITIAL_VOTE_MISSES) * ~is_entity)[:, None]
             # The tables know nothing of a rule that first votes now, or of any after few votes, so there the
-            # seed decides.
+            # initial vote decides.
             is_new = [fit.is_small or rule not in fit.precisions for rule in votes.tagging_rules]
             by_new_rule = is_entity & any_in_row(votes.for_entity[:, is_new])
-            chain.unary[by_new_rule] += seed.unary[by_new_rule] + _SEED_DECIDES * (
+            chain.unary[by_new_rule] += initial.unary[by_new_rule] + _INITIAL_VOTE_DECIDES * (
                 np.arange(votes.num_tags) > 0
             )
         return _overruled(chain, votes, self.trusted_rules)
@@ -153,16 +153,23 @@ class AdaptiveHMM(ShardedLabelModel):
     def state(self) -> dict[str, Any]:
         fit = self._fit
         tables = {"tables": fit.tables.to_json()} if fit.counts is None else {"counts": fit.counts.to_json()}
-        others = {name: value for name, value in vars(fit).items() if name not in ("tables", "counts")}
-        return tables | others | {"seed": vars(fit.seed)}
+        others = {
+            name: value for name, value in vars(fit).items() if name not in ("tables", "counts", "initial")
+        }
+        return tables | others | {"seed": vars(fit.initial)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         size = len(self.tag_set.as_io)
         counts = OutputCounts.from_json(state["counts"], size) if "counts" in state else None
         tables = Tables.from_json(state["tables"], size) if counts is None else Tables.estimate(counts)
-        seed = TypeAdapter(Seed).validate_python(state["seed"])
+        initial = TypeAdapter(InitialVote).validate_python(state["seed"])
         self._fitted = _Fitted(
-            tables, counts, seed, state["is_anchored"], list(state["token_wise"]), dict(state["precisions"])
+            tables,
+            counts,
+            initial,
+            state["is_anchored"],
+            list(state["token_wise"]),
+            dict(state["precisions"]),
         )
 
     def _free_fit(self, shards: VoteShards, weights: Floats, tally: Tally) -> Counts | None:
@@ -183,10 +190,10 @@ class AdaptiveHMM(ShardedLabelModel):
             if abs(counts.log_partition - last) < _CONVERGED_PER_TOKEN * shards.vote_counts.tokens:
                 break
             last = counts.log_partition
-            if iteration == _FIRST_LOOK and misfit(tables) > _HOPELESS * self.max_misfit:
+            if iteration == _FIRST_LOOK and misfit(tables) > _FAR_TOO_LARGE * self.max_misfit:
                 return None
         if self.max_misfit < 1 and (
-            misfit(tables) > self.max_misfit or not independence.has_witnesses(layout, counts, agreement)
+            misfit(tables) > self.max_misfit or not independence.has_evidence(layout, counts, agreement)
         ):
             return None
         for _ in range(_STEPS_WITH_LINKS if layout.linking_rules else 0):
@@ -210,7 +217,7 @@ class AdaptiveHMM(ShardedLabelModel):
 class _Fitted:
     tables: Tables
     counts: OutputCounts | None  # That the tables come from. Version 1 of the format has none.
-    seed: Seed
+    initial: InitialVote
     is_anchored: bool
     token_wise: list[str]
     precisions: dict[str, float]
@@ -227,8 +234,8 @@ def _overruled(chain: MoveChain, votes: Votes, trusted_rules: list[str]) -> Move
     return chain
 
 
-def _counts_by_seed(seed: Seed, trusted_rules: list[str], votes: Votes) -> Counts:
-    chain = _overruled(seed.chain(votes), votes, trusted_rules)
+def _counts_by_initial_vote(initial: InitialVote, trusted_rules: list[str], votes: Votes) -> Counts:
+    chain = _overruled(initial.chain(votes), votes, trusted_rules)
     return Counts.of(votes, pinned(chain, chain.viterbi()))
 
 

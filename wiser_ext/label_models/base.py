@@ -14,12 +14,12 @@ from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.memory import collection_paused
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.label_models.inference import Inference, Labelled, best_path, labelled
-from wiser_ext.label_models.shards import VoteShards
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.tag_set import Scheme, TagSet
+from wiser_ext.votes.dense import Votes
+from wiser_ext.votes.shards import VoteShards
 
 FORMAT = Format("wiser label model", 2)
 
@@ -53,18 +53,17 @@ class LabelModel(Registrable):
         self.learn_from_shards(VoteShards.of(votes))
 
     def learn_from_shards(self, shards: VoteShards) -> None:
-        """What a `ShardedLabelModel` implements in place of `learn`."""
-
-    def _learn(self, shards: VoteShards) -> None:
-        self.learn(shards.joined())
+        """In place of `learn`, for a model that learns from counts which add up over shards."""
 
     def infer(self, votes: Votes) -> Inference:
         """Unary and pairwise marginals, and the best path."""
         raise NotImplementedError
 
     def best_path(self, votes: Votes) -> Ints:
-        """(T,) the path of `infer`, which a model may find more quickly alone."""
-        return best_path(self.infer, self.tag_set, votes)
+        """(T,) the path of `infer`. A class may find it more quickly, unless a subclass changes `infer`."""
+        owner = next(cls for cls in type(self).__mro__ if "infer" in vars(cls))
+        quicker = vars(owner).get("_best_path")
+        return quicker(self, votes) if quicker else best_path(self.infer, self.tag_set, votes)
 
     def labelled(self, votes: Votes) -> Labelled:
         return labelled(self.infer, self.tag_set, self.counted(votes))
@@ -101,12 +100,15 @@ class LabelModel(Registrable):
             raise DataError("The training documents hold no tokens. Check the file.")
         if not shards.layout.entity_types:
             raise DataError(
-                "No tagging rule votes for an entity, so there is nothing to learn. Add or mend one."
+                "No tagging rule votes for an entity, so there is nothing to learn. Add or fix one."
             )
         if is_raw:
             shards.warn_of_silent_rules()
         self.entity_types = shards.layout.entity_types
-        self._learn(shards)
+        if type(self).learn is LabelModel.learn:
+            self.learn_from_shards(shards)
+        else:
+            self.learn(shards.joined())
         return self
 
     @property
@@ -122,7 +124,7 @@ class LabelModel(Registrable):
 
     @collection_paused()
     def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
-        """The same, given their votes."""
+        """As `label`, for documents whose votes are arrays already."""
         found = self.labelled(votes)
         return [
             (document.without_breaks_in(spans) if len(document.sentence_starts) > 1 else document).replace(
@@ -157,20 +159,6 @@ class LabelModel(Registrable):
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None
         return model
-
-
-class ShardedLabelModel(LabelModel):
-    """Learns from counts that add up, so the votes need not fit in memory. Implement `learn_from_shards`."""
-
-    def _learn(self, shards: VoteShards) -> None:
-        self.learn_from_shards(shards)
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if "learn" in vars(cls):  # A user's subclass of a stock model.
-            cls._learn = LabelModel._learn  # type: ignore[method-assign]
-        if "infer" in vars(cls) and "best_path" not in vars(cls):
-            cls.best_path = LabelModel.best_path  # type: ignore[method-assign]
 
 
 def independent_pairs(unary: Floats) -> Floats:

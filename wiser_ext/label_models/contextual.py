@@ -6,9 +6,9 @@ from pydantic import validate_call
 
 from wiser_ext.label_models.adaptive import AdaptiveHMM
 from wiser_ext.label_models.base import Inference, LabelModel
-from wiser_ext.label_models.shards import VoteShards
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Ints
+from wiser_ext.votes.dense import Votes
+from wiser_ext.votes.shards import VoteShards
 
 
 @LabelModel.register("contextual_hmm")
@@ -39,8 +39,8 @@ class ContextualHMM(AdaptiveHMM):
     def infer(self, votes: Votes) -> Inference:
         return super().infer(votes.without(self.junk_rules))
 
-    def best_path(self, votes: Votes) -> Ints:
-        return super().best_path(votes.without(self.junk_rules))
+    def _best_path(self, votes: Votes) -> Ints:
+        return super()._best_path(votes.without(self.junk_rules))
 
     def state(self) -> dict[str, Any]:
         return {"junk_rules": self.junk_rules, "votes": super().state()}

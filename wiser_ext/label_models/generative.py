@@ -10,11 +10,11 @@ from pydantic import Field, validate_call
 
 from wiser_ext.config.bounds import BelowOne, Index, Weight
 from wiser_ext.core.errors import WiserError
-from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel
+from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.parameters import Parameters
-from wiser_ext.label_models.shards import VoteShards
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats, Ints
+from wiser_ext.votes.dense import Votes
+from wiser_ext.votes.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class _ExpectedCounts(NamedTuple):
 
 
 @LabelModel.register("linked_hmm")
-class LinkedHMM(ShardedLabelModel):
+class LinkedHMM(LabelModel):
     """The linked hidden Markov model of Safranchik, Luo and Bach (2020).
 
     Args:

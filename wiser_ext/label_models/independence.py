@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.label_models.conditional import Counts, Tables, moves_by_pattern
-from wiser_ext.label_models.patterns import pair_sums
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats
+from wiser_ext.votes.dense import Votes
+from wiser_ext.votes.patterns import pair_sums
 
 # Rules that vote this much alike are copies. They are discounted, so their dependence does no harm.
 _COPIES = 0.9
@@ -15,7 +15,7 @@ _COPIES = 0.9
 _FEWEST_RULES = 4
 _STANDARD_ERRORS = 2.0
 _MOST_BY_CHANCE = 0.18
-_WITNESS_RECALL = 0.1
+_LOWEST_RECALL = 0.1
 _DEFINING_RECALL = 0.98
 
 
@@ -62,11 +62,11 @@ def misfit(together: Cooccurrence, tables: Tables, overlaps: Floats) -> float:
     return float(np.mean(unexplained.sum(axis=1)[has_votes] / totals))
 
 
-def has_witnesses(layout: Votes, counts: Counts, overlaps: Floats) -> bool:
+def has_evidence(layout: Votes, counts: Counts, overlaps: Floats) -> bool:
     """Whether, for each type, two different rules find a fair part of it and are mostly right."""
     by_tag, voted, tags = counts.by_tag(), layout.choices[:, 1:], counts.transitions.sum(axis=0)[1:]
     right, cast = (by_tag[:, :, 1:] * voted).sum(axis=1), by_tag.sum(axis=2) @ voted  # (rules, types)
-    is_witness = (right > cast / 2) & (right > _WITNESS_RECALL * tags)
+    is_evidence = (right > cast / 2) & (right > _LOWEST_RECALL * tags)
     # A rule that finds nearly all of a type may have defined it, and the fit then passes any test.
     needed = np.where((right > _DEFINING_RECALL * tags).any(axis=0), 4, 2)
-    return bool(np.all((is_witness[_is_distinct(overlaps)].sum(axis=0) >= needed) | (cast.sum(axis=0) == 0)))
+    return bool(np.all((is_evidence[_is_distinct(overlaps)].sum(axis=0) >= needed) | (cast.sum(axis=0) == 0)))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior, SparsePosterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.votes.dense import Votes
 
 _CELLS_PER_WINDOW = 20_000_000
 # Where a window has to cut a document, it sees so many tokens more. A chain has long forgotten by then.

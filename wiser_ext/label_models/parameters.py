@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.label_models.base import stored_probabilities
-from wiser_ext.label_models.shards import VoteCounts
-from wiser_ext.label_models.votes import Votes
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of, sample_paths
+from wiser_ext.votes.dense import Votes
+from wiser_ext.votes.shards import VoteCounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +46,9 @@ class Parameters:
             (self.linking_rules, votes.linking_rules, ("link_accuracy", "link_propensity")),
         ):
             for position, rule in enumerate(rules):
-                for field in fields if rule in own_rules else ():
-                    getattr(aligned, field)[position] = getattr(self, field)[own_rules.index(rule)]
+                if rule in own_rules:
+                    for field in fields:
+                        getattr(aligned, field)[position] = getattr(self, field)[own_rules.index(rule)]
         return dataclasses.replace(aligned, start=self.start, transitions=self.transitions)
 
     def tag_vote_likelihood(self, votes: Votes) -> Floats:

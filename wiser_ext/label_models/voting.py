@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from wiser_ext.label_models.base import Inference, LabelModel, ShardedLabelModel, independent_pairs
-from wiser_ext.label_models.votes import Votes
+from wiser_ext.label_models.base import Inference, LabelModel, independent_pairs
 from wiser_ext.sequences.chain import Floats, Ints
+from wiser_ext.votes.dense import Votes
 
 
 @LabelModel.register("majority_vote")
-class MajorityVote(ShardedLabelModel):
+class MajorityVote(LabelModel):
     """The tag with the most votes is certain. Ties and unvoted tokens are O.
 
     Examples:
@@ -25,7 +25,7 @@ class MajorityVote(ShardedLabelModel):
 
 
 @LabelModel.register("unweighted_vote")
-class UnweightedVote(ShardedLabelModel):
+class UnweightedVote(LabelModel):
     """A tag's probability is its share of the votes. Unvoted tokens are O.
 
     Examples:

@@ -79,8 +79,9 @@ class ProcessGroup:
         return outcome[0]
 
     def broadcast_weights(self, model: torch.nn.Module) -> None:
-        for tensor in model.state_dict().values() if self.size > 1 else ():
-            distributed.broadcast(tensor, 0)
+        if self.size > 1:
+            for tensor in model.state_dict().values():
+                distributed.broadcast(tensor, 0)
 
     def reseed_each(self) -> None:
         """Each gets its own dropout. It follows from the primary's generator, which a checkpoint holds."""

@@ -17,7 +17,7 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.core.user_files import package_stamp
-from wiser_ext.data.drafts import Draft
+from wiser_ext.documents.drafts import Draft
 from wiser_ext.parallel.pool import Pool
 
 logger = logging.getLogger(__name__)

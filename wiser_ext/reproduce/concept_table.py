@@ -10,16 +10,16 @@ from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.core.text_files import read_text
 from wiser_ext.core.version import VERSION
-from wiser_ext.data.document import Document
-from wiser_ext.data.readers import read_documents
-from wiser_ext.data.readers.pubtator import PubTatorReader
-from wiser_ext.labelling.job import label
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.readers.pubtator import PubTatorReader
+from wiser_ext.inference.linking import with_ids
+from wiser_ext.inference.loading import load_tagger
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.published import BC5CDR, NCBI
 from wiser_ext.reproduce.table import Table
-from wiser_ext.tagging.linking import with_ids
-from wiser_ext.tagging.opening import load_tagger
+from wiser_ext.workflows.label import label
 
 _FILES = {
     NCBI: ("ncbi-disease/NCBItrainset_corpus.txt", "ncbi-disease/NCBItestset_corpus.txt"),
@@ -75,7 +75,9 @@ def _scores(train: Path, test: Path, folder: Path) -> list[dict[str, object]]:
     label({"dataset_reader": {"rules": rules}, "train_data_path": str(train)}, folder / "labels", force=True)
     tagger, documents = load_tagger(folder / "labels"), read_documents(test)
     gold = {place: concept for place, _, concept in _mentions(test)}
-    given = [with_ids(one.replace(predicted_spans=one.spans), tagger.concepts) for one in documents]
+    given = [
+        with_ids(document.replace(predicted_spans=document.spans), tagger.concepts) for document in documents
+    ]
     return [
         {"spans": "Gold"} | _shares(given, gold),
         {"spans": "Predicted, and right"} | _shares(tagger.predict(documents), gold),
@@ -84,10 +86,10 @@ def _scores(train: Path, test: Path, folder: Path) -> list[dict[str, object]]:
 
 def _shares(documents: list[Document], gold: dict[_Place, str]) -> dict[str, object]:
     pairs = [
-        (one.ids_by_span.get(span), gold[place])
-        for one in documents
-        for span in one.predicted_spans or []
-        if (place := (one.id, *one.character_range(span), span.label)) in gold
+        (document.ids_by_span.get(span), gold[place])
+        for document in documents
+        for span in document.predicted_spans or []
+        if (place := (document.id, *document.character_range(span), span.label)) in gold
     ]
     linked = [found == wanted for found, wanted in pairs if found]
     return {

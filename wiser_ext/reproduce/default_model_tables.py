@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.analysis.scores import brier_score, span_f1
 from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.version import VERSION
-from wiser_ext.data.readers import read_documents
+from wiser_ext.documents.readers import read_documents
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.scores import brier_score, span_f1
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid, digest
 from wiser_ext.reproduce.published import CHMM_ALT, NER_TASKS, TAGGERS

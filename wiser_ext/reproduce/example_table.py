@@ -6,23 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.analysis.scores import span_f1
 from wiser_ext.config.loading import Overrides, load_config
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.version import VERSION
-from wiser_ext.data.document import Document
-from wiser_ext.data.readers import read_documents
-from wiser_ext.data.readers.source import split_part
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.readers.source import split_part
+from wiser_ext.documents.writers import write_documents
 from wiser_ext.label_models import AdaptiveHMM, Votes
-from wiser_ext.labelling.job import label
-from wiser_ext.pipeline.starter import init
+from wiser_ext.label_models.scores import span_f1
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.published import BC5CDR, LAPTOP, NCBI
 from wiser_ext.reproduce.table import Table, missing_notes
 from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
 from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.workflows.init import init
+from wiser_ext.workflows.label import label
 
 # The terms that the most training documents have in their gold, less abbreviations.
 _EXAMPLES = {
@@ -78,11 +79,17 @@ def example_table(grid: Grid) -> Table:
 def _from_examples(
     task: dict[str, Any], listed: dict[str, str], overrides: Overrides, folder: Path
 ) -> dict[str, float]:
-    from wiser_ext.pipeline.training import train
+    from wiser_ext.workflows.train import train
 
     examples, config = {name: terms.split(",") for name, terms in listed.items()}, folder / "config.jsonnet"
     if not config.exists():
-        init(folder, task["train_data_path"], examples=examples)
+        # Without its gold, which `init` would use.
+        text = (
+            document.replace(spans=None, unaligned_spans=[])
+            for document in read_documents(task["train_data_path"])
+        )
+        write_documents(text, folder / "text.jsonl")
+        init(folder, folder / "text.jsonl", examples=examples)
     test = {"test_data_path": task["test_data_path"], "evaluate_on_test": True}
     settings = load_config(config, test | {"dataset_reader.corrections": None})
     lists = [
@@ -122,9 +129,9 @@ def with_simulated_voter(documents: Sequence[Document]) -> list[Document]:
         return span._replace(start=span.start + 1 if span.end - span.start > 1 else max(span.start - 1, 0))
 
     return [
-        one.replace(
-            tag_votes=one.tag_votes
-            | {"voter": without_overlaps(voted(s, one.tokens) for s in one.spans or [])}
+        document.replace(
+            tag_votes=document.tag_votes
+            | {"voter": without_overlaps(voted(s, document.tokens) for s in document.spans or [])}
         )
-        for one in documents
+        for document in documents
     ]

@@ -12,18 +12,18 @@ from wiser_ext.config.loading import Config, Overrides, load_config
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
-from wiser_ext.data.readers import read_documents
-from wiser_ext.labelling.experiment import SPLIT_NAMES, Experiment
-from wiser_ext.labelling.job import label
+from wiser_ext.documents.readers import read_documents
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.published import SRL, SUPERVISED
 from wiser_ext.reproduce.tasks import PAPER, Profile, StandIns
 from wiser_ext.rules import Rule
 from wiser_ext.rules.base import name_of
-from wiser_ext.rules.loading import module_text
-from wiser_ext.rules.stock.umls import umls_files
+from wiser_ext.rules.built_in.umls import umls_files
+from wiser_ext.rules.modules import module_text
+from wiser_ext.runs.experiment import SPLIT_NAMES, Experiment
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.terms.ontologies import has_vocabularies
+from wiser_ext.workflows.label import label
 
 logger = logging.getLogger(__name__)
 
@@ -168,7 +168,7 @@ class Grid:
             config["model"].pop("entity_bias", None)
 
         def compute(folder: Path) -> Metrics:
-            from wiser_ext.pipeline.training import train
+            from wiser_ext.workflows.train import train
 
             run = config | _paths(data)
             run = _on_dev_gold(run) if (task, method) == (SRL, SUPERVISED) else run
@@ -196,7 +196,7 @@ def _paths(cell: Cell) -> dict[str, str]:
 
 def _span_counts(run: Path, path: str) -> list[list[int]]:
     """The right, predicted and gold spans of each document."""
-    from wiser_ext.tagging.opening import load_tagger
+    from wiser_ext.inference.loading import load_tagger
 
     documents, counts = read_documents(path), []
     for document, tagged in zip(documents, load_tagger(run).predict(documents), strict=True):

@@ -15,27 +15,27 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import read_json
 from wiser_ext.core.version import VERSION
-from wiser_ext.data.corrections import Correction
-from wiser_ext.data.examples import Example
-from wiser_ext.data.readers.source import split_part
-from wiser_ext.data.records import from_record
-from wiser_ext.labelling.job import write_labels
+from wiser_ext.corrections.records import Correction
+from wiser_ext.documents.examples import Example
+from wiser_ext.documents.readers.source import split_part
+from wiser_ext.documents.records import from_record
+from wiser_ext.inference.network_tagger import Tagger
+from wiser_ext.networks.data_loader import BucketSampler, DataLoader
 from wiser_ext.parallel.pool import Workers
-from wiser_ext.pipeline.datasets import Corpus
-from wiser_ext.pipeline.plan import Plan, seed_everything
-from wiser_ext.pipeline.reviewing import doubts_by, simulated_records
-from wiser_ext.pipeline.training import first_stage
-from wiser_ext.pipeline.workbench import open_labels
+from wiser_ext.posteriors.corpus import Corpus
+from wiser_ext.posteriors.step import write_labels
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table, missing_notes, spread
 from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
+from wiser_ext.reviewing.ranking import doubts_by, simulated_records
 from wiser_ext.runs.run import LABELS, METRICS, Run
-from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
-from wiser_ext.tagging.tagger import Tagger
 from wiser_ext.training.corrections import train_on_corrections
+from wiser_ext.training.plan import Plan, seed_everything
 from wiser_ext.training.trainer import Job
+from wiser_ext.workflows.train import first_stage
+from wiser_ext.workflows.workbench import open_labels
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
 _BUDGETS, _DRAWS = (50, 200), 3  # The runs with no rules take longer, and have one draw.

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from wiser_ext.config.loading import Config, Overrides, load_config
 from wiser_ext.core.storage import read_json
-from wiser_ext.pipeline.training import train
+from wiser_ext.inference.network_tagger import load_archive
 from wiser_ext.reproduce.cells import Cell, results_of
-from wiser_ext.tagging.evaluation import evaluate
-from wiser_ext.tagging.loading import load_archive
 from wiser_ext.training.rounds import ROUND_WEIGHTS
+from wiser_ext.workflows.evaluate import evaluate
+from wiser_ext.workflows.train import train
 
 SOFTMAX, PKL, CONSTRAINED, CRF = "Softmax", "Softmax + PKL", "Softmax, constrained", "CRF"
 

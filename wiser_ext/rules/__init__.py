@@ -1,17 +1,17 @@
-"""Rule base classes and the stock rule kinds."""
+"""Rule base classes and the built-in rule kinds."""
 
 from wiser_ext.rules.applier import apply_rules
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, linking_rule, tagging_rule
+from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
+from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher, PhraseLinker, RegexRule
+from wiser_ext.rules.built_in.gliner import GlinerVoter
+from wiser_ext.rules.built_in.llm import LLMVoter
+from wiser_ext.rules.built_in.repetition import ConsistencyRule, MinedPhraseLinker, NgramLinker
+from wiser_ext.rules.built_in.similarity import SimilarityLinker
+from wiser_ext.rules.built_in.syntax import DependencyRule, NounChunkLinker, PatternRule
+from wiser_ext.rules.built_in.umls import UmlsMatcher
+from wiser_ext.rules.built_in.voters import HuggingFaceVoter, PartialLabels, SpacyVoter
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME, Instance
-from wiser_ext.rules.stock.abbreviations import AbbreviationRule
-from wiser_ext.rules.stock.dictionaries import DictionaryMatcher, PhraseLinker, RegexRule
-from wiser_ext.rules.stock.gliner import GlinerVoter
-from wiser_ext.rules.stock.llm import LLMVoter
-from wiser_ext.rules.stock.repetition import ConsistencyRule, MinedPhraseLinker, NgramLinker
-from wiser_ext.rules.stock.similarity import SimilarityLinker
-from wiser_ext.rules.stock.syntax import DependencyRule, NounChunkLinker, PatternRule
-from wiser_ext.rules.stock.umls import UmlsMatcher
-from wiser_ext.rules.stock.voters import HuggingFaceVoter, PartialLabels, SpacyVoter
 from wiser_ext.terms.ontologies import open_vocabulary, read_ontology
 from wiser_ext.terms.term_lists import Term, read_terms
 

@@ -10,12 +10,12 @@ from wiser_ext.core.cache import content_key, is_filling
 from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.file_reads import Read, noting_reads, reading_for
 from wiser_ext.core.progress import with_progress
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
-from wiser_ext.data.tokenizers import SpacyTokenizer, as_documents
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.tokenizers import SpacyTokenizer, as_documents
 from wiser_ext.rules.base import LinkingRule, Rule, is_built_in, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance
-from wiser_ext.rules.loading import describe, load_rules
+from wiser_ext.rules.modules import describe, load_rules
 from wiser_ext.rules.outputs import TypeNames, to_link_votes, to_tag_votes
 from wiser_ext.rules.purity import rule_key
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, Analyser
@@ -124,8 +124,7 @@ class Applier:
             return self._instances(documents, [True] * len(documents), earlier)[0]
 
         shards = (self._run(earlier, shard, [True] * len(shard), False) for shard in self._corpus())
-        with contextlib.closing(SpooledCorpus(shards, instances_of)) as corpus:
-            self._fit(rule, corpus)
+        self._fit(rule, SpooledCorpus(shards, instances_of))
 
     def _fit(self, rule: Rule, corpus: Sequence[Instance]) -> None:
         before = None if is_built_in(rule) else _fingerprints(rule)
@@ -166,15 +165,18 @@ class Applier:
         instances = [Instance(document, self._analyser, flag) for document, flag in pairs]
         texts = cache = None
         if self._caches and is_filling():
-            texts = content_key([(one.id, one.text, one.predicate, one._key) for one in instances])
+            texts = content_key(
+                [(instance.id, instance.text, instance.predicate, instance._key) for instance in instances]
+            )
             types = self._entity_types and sorted(self._entity_types)
             cache = VoteCache([texts, is_training, types, self._analyser.identity])
         self._analyser.start(texts)
         for instance in instances:
             instance._deferred = instances[0]._deferred
-        for rule in earlier if documents else []:
-            if name_of(rule) not in {*documents[0].tag_votes, *documents[0].link_votes}:
-                self._defer(rule, instances, cache)
+        if documents:
+            for rule in earlier:
+                if name_of(rule) not in {*documents[0].tag_votes, *documents[0].link_votes}:
+                    self._defer(rule, instances, cache)
         return instances, cache
 
     def _defer(self, rule: Rule, instances: list[Instance], cache: VoteCache | None) -> None:

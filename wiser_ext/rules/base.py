@@ -69,7 +69,7 @@ class Rule(Registrable):
     left_out_because: str = ""
     # Set it to have the votes cached: the files, folders and "$VARIABLES" that they depend on, if any.
     cache_inputs: Inputs = None
-    is_cacheable: bool = True  # False keeps even a stock rule out of the cache.
+    is_cacheable: bool = True  # False keeps even a built-in rule out of the cache.
     _project: Project | None = None  # If it was loaded from a module.
     _is_built_in: bool = False
     _section: dict[str, Any] | None = None  # If a config made it.
@@ -79,11 +79,11 @@ class Rule(Registrable):
     _needs_one_process: bool = False
     _is_trusted: bool = False  # Its votes are a person's labels.
 
-    _arguments: dict[str, Any] | None = None  # Of a stock rule, less its terms, so that it can be stored.
+    _arguments: dict[str, Any] | None = None  # Of a built-in rule, less its terms, so that it can be stored.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._is_built_in = cls.__module__.startswith("wiser_ext.rules.stock.")
+        cls._is_built_in = cls.__module__.startswith("wiser_ext.rules.built_in.")
         if cls._is_built_in and "__init__" in vars(cls):
             cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
 
@@ -98,17 +98,17 @@ class Rule(Registrable):
         raise NotImplementedError("a rule needs an apply_instance method")
 
     def _prepare(self, instances: Sequence[Instance]) -> None:
-        """Of a stock rule: sees a shard before it votes on it, so that a network can run in batches."""
+        """Of a built-in rule: sees a shard before it votes on it, so that a network can run in batches."""
 
     def _data(self) -> dict[str, Any]:
-        """Of a stock rule: JSON values that stand for a file it has read or for what it has learned."""
+        """Of a built-in rule: JSON values that stand for a file it has read or for what it has learned."""
         return {}
 
     def _set_data(self, data: dict[str, Any]) -> None:
-        """The reverse."""
+        """Of a built-in rule: takes back what `_data` gave."""
 
     def _settings(self) -> list[object] | None:
-        """Of a stock rule: all that its votes depend on, beside the text and other rules' votes."""
+        """Of a built-in rule: all that its votes depend on, beside the text and other rules' votes."""
         return None
 
 

@@ -1,12 +1,11 @@
 """The training text as a rule's `fit` gets it, when it is larger than one shard."""
 
 import bisect
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from wiser_ext.data.document import Document
+from wiser_ext.core.spool import Spool
+from wiser_ext.documents.document import Document
 from wiser_ext.rules.instance import Instance
 
 
@@ -16,18 +15,13 @@ class SpooledCorpus(Sequence[Instance]):
     def __init__(
         self, shards: Iterable[list[Document]], instances_of: Callable[[list[Document]], list[Instance]]
     ) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (see close)
-        self._instances_of = instances_of
-        self._places: list[int] = []
-        self._firsts = [0]
+        self._instances_of, self._firsts = instances_of, [0]
         self._held: tuple[int, list[Instance]] = -1, []
-        for documents in shards:
-            self._places.append(self._file.tell())
-            self._firsts.append(self._firsts[-1] + len(documents))
-            pickle.dump(documents, self._file)
+        self._shards = Spool(map(self._counted, shards))
 
-    def close(self) -> None:
-        self._file.close()
+    def _counted(self, documents: list[Document]) -> list[Document]:
+        self._firsts.append(self._firsts[-1] + len(documents))
+        return documents
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -40,10 +34,9 @@ class SpooledCorpus(Sequence[Instance]):
         return self._shard(shard)[position - self._firsts[shard]]
 
     def __iter__(self) -> Iterator[Instance]:
-        return (instance for shard in range(len(self._places)) for instance in self._shard(shard))
+        return (instance for shard in range(len(self._shards)) for instance in self._shard(shard))
 
     def _shard(self, number: int) -> list[Instance]:
         if self._held[0] != number:
-            self._file.seek(self._places[number])
-            self._held = number, self._instances_of(pickle.load(self._file))
+            self._held = number, self._instances_of(self._shards[number])
         return self._held[1]

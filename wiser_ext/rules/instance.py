@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
-from wiser_ext.data.document import UNANSWERED, Document, Links
+from wiser_ext.documents.document import UNANSWERED, Document, Links
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.terms.term_index import Atoms
@@ -190,7 +190,7 @@ class Instance:
         return list(self._votes_of(rule, self._tag_votes))
 
     def tags(self, rule: str) -> list[str]:
-        """The same, as one tag per token."""
+        """An earlier rule's votes, as one tag per token."""
         tags = [ABS] * len(self)
         for start, end, label in self.spans(rule):
             tags[start:end] = [label if label == OUTSIDE else f"I-{label}"] * (end - start)

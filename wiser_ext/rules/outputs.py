@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import Any
 
 from wiser_ext.core.errors import abridge, suggest
-from wiser_ext.data.document import TYPE_SEPARATOR, Links
-from wiser_ext.data.tag_spellings import UNTYPED
+from wiser_ext.documents.document import TYPE_SEPARATOR, Links
+from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME
 from wiser_ext.sequences.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
 
@@ -25,7 +25,7 @@ _LINK_VOTES = {
 
 
 class OrderedSpans(list[Span]):
-    """Spans that a stock rule knows to be in order, apart, and within the document."""
+    """Spans that a built-in rule knows to be in order, apart, and within the document."""
 
 
 def to_tag_votes(output: list[Any], length: int, types: "TypeNames") -> list[Span]:

@@ -47,7 +47,7 @@ def _declared(rule: Rule) -> list[object] | None:
         if not Path(file).exists():
             raise RuleError(
                 f"Rule '{name_of(rule)}' lists {file} in cache_inputs, and there is no such file. "
-                "Mend the path."
+                "Fix the path."
             )
     code = getattr(rule, "_function", type(rule))
     try:

@@ -58,7 +58,9 @@ class RuleFiles:
         folders = [file.parent for file in {*self.files} - outside - in_data]
         folders += [source.import_root for source in sources]
         uses_working_folder = self._uses_working_folder(reads)
-        root = Path(os.path.commonpath(folders + [Path.cwd()] * uses_working_folder or [Path.cwd()]))
+        if uses_working_folder or not folders:
+            folders.append(Path.cwd())
+        root = Path(os.path.commonpath(folders))
 
         def in_project(path: Path) -> str:
             return Path(_PROJECT, path.relative_to(root)).as_posix()

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.cache import Cache, content_key, is_filling
-from wiser_ext.data.document import Document
-from wiser_ext.data.tokenizers import is_overgrown, load_pipeline, pipeline_identity
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.tokenizers import is_overgrown, load_pipeline, pipeline_identity
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -80,8 +80,9 @@ class Analyser:
             self._changed.add(attribute)
 
     def save_columns(self) -> None:
-        for attribute in self._changed if self._corpus_key else ():
-            self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
+        if self._corpus_key:
+            for attribute in self._changed:
+                self._cache.put(self._column_key(attribute), json.dumps(self._columns[attribute]).encode())
         self._changed.clear()
 
     def _by_document(self, attribute: str) -> dict[str, list[Any]]:

@@ -4,7 +4,6 @@ Opening them runs no code unless the modules are trusted.
 """
 
 import ast
-import base64
 import contextlib
 import json
 import shutil
@@ -16,17 +15,18 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wiser_ext.config.earlier_formats import embedded_files
 from wiser_ext.config.recipe import check
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.core.file_reads import Read, noting_reads
 from wiser_ext.core.paths import relative_path
 from wiser_ext.core.storage import Format, write_json
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.parallel.shipping import FileBundle
 from wiser_ext.rules.applier import Applier
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, name_of, reusing
-from wiser_ext.rules.loading import load_rules
+from wiser_ext.rules.modules import load_rules
 from wiser_ext.rules.rule_files import ModuleCopies, RuleFiles
 
 FORMAT = Format("wiser stored rules", 2)
@@ -204,10 +204,7 @@ class StoredRules(RuleSet):
     ) -> dict[str, Rule]:
         root = Path(self._folder.name).resolve()
         if content["format_version"] == 1:
-            files = {name: base64.b64decode(text) for name, text in content["files"].items()}
-            if any(".." in Path(name).parts for name in (*files, *content["folders"])):
-                raise ValueError("a path points outside")
-            (bundle := FileBundle(files, *content["folders"])).unpack(root)
+            (bundle := FileBundle(embedded_files(content), *content["folders"])).unpack(root)
             sources, self._among_their_files = content["modules"], lambda: bundle.entered(root)
         else:
             if (folder / FILES_FOLDER).is_dir():

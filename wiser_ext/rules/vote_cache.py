@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wiser_ext.core.cache import Cache, content_key
-from wiser_ext.data.document import Links
+from wiser_ext.documents.document import Links
 from wiser_ext.rules.base import LinkingRule, Rule, name_of
 from wiser_ext.rules.instance import ALL_RULES, Instance
 from wiser_ext.sequences.spans import as_spans
@@ -47,7 +47,10 @@ class VoteCache:
             return name in known and self._digests[name]
 
         known = {
-            name for one in instances if rules for name in (*one._tag_votes, *one._link_votes, *one._deferred)
+            name
+            for instance in instances
+            if rules
+            for name in (*instance._tag_votes, *instance._link_votes, *instance._deferred)
         } - {reader}
         return {
             name: [[other, digest(other)] for other in sorted(known)] if name == ALL_RULES else digest(name)
@@ -56,7 +59,9 @@ class VoteCache:
 
 
 def _serialised(name: str, instances: Sequence[Instance]) -> bytes:
-    return json.dumps([one._tag_votes.get(name, one._link_votes.get(name)) for one in instances]).encode()
+    return json.dumps(
+        [instance._tag_votes.get(name, instance._link_votes.get(name)) for instance in instances]
+    ).encode()
 
 
 def _header_and_body(entry: bytes) -> tuple[Any, bytes]:

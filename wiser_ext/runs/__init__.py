@@ -1,1 +1,1 @@
-"""Tasks and runs: the folders that commands read and write."""
+"""Tasks, experiments and runs: what commands read and write."""

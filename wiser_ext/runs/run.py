@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.config.earlier_formats import unlisted_outputs
 from wiser_ext.config.loading import Config
 from wiser_ext.config.registry import registering_modules
 from wiser_ext.core.errors import WiserError
@@ -28,7 +29,6 @@ from wiser_ext.core.version import VERSION
 from wiser_ext.parallel.shard_store import clear_shards
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.runs.task import Origin, Task
-from wiser_ext.runs.unlisted_runs import label_files, unlisted_outputs
 from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ ARCHIVE, CONFIG, METRICS, LABEL_MODEL = "model.tar.gz", "config.json", "metrics.
 LABELS, SHARDS = "labels", ".wiser.shards"
 UNCORRECTED = "uncorrected.parquet"  # The corrected training documents, as the label model has them.
 _RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, UNCORRECTED)
-LABEL_OUTPUTS = (*label_files(["train", "dev", "test"]), *_RULE_OUTPUTS)
+LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *_RULE_OUTPUTS)
 _INNER_FOLDERS = (LABELS, "vocabulary", "corrections", "round_[0-9]*", "round_[0-9]*/labels")
 
 # A digest of each thing that a step is made from, under a name that a message can use.
@@ -248,7 +248,7 @@ class Run:
         elif not force:
             FORMAT.verify(self._meta, self.folder)
         manifest = self._manifest()
-        for name in (*label_files(splits), *_RULE_OUTPUTS, CONFIG):
+        for name in (METRICS, LABEL_MODEL, *(f"{split}.parquet" for split in splits), *_RULE_OUTPUTS, CONFIG):
             manifest.check(self.folder / name)
         _check_inputs_survive(manifest, inputs)
 

@@ -10,9 +10,9 @@ from wiser_ext.config.loading import Config, Overrides, load_config, map_strings
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
-from wiser_ext.data.corrections import DEFAULT_FILE
-from wiser_ext.data.posterior_dataset import with_datasets_tokenizer
-from wiser_ext.data.readers.source import split_part
+from wiser_ext.corrections.records import DEFAULT_FILE
+from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
+from wiser_ext.documents.readers.source import split_part
 
 FORMAT = Format("wiser task", 1)
 CONFIG_FILE, TERMS_FILE = "config.jsonnet", "accepted_terms.tsv"

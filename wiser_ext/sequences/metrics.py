@@ -38,8 +38,9 @@ class SpanScorer:
         if not self.sequences:
             return {}
         scores = _scores("overall", self.right.total(), self.predicted.total(), self.gold.total())
-        for label in sorted({*self.gold, *self.predicted} - {"overall"}) if per_type else []:
-            scores |= _scores(label, self.right[label], self.predicted[label], self.gold[label])
+        if per_type:
+            for label in sorted({*self.gold, *self.predicted} - {"overall"}):
+                scores |= _scores(label, self.right[label], self.predicted[label], self.gold[label])
         return scores
 
 

@@ -70,7 +70,7 @@ def read_ontology(path: StrPath, roots: Sequence[str] = ()) -> list[str]:
 
 
 def open_vocabulary(name: Literal["phenotypes", "diseases", "drugs"]) -> list[str]:
-    """Names from the packages of the extra `ontologies`. docs/stock-rules.md has their licences.
+    """Names from the packages of the extra `ontologies`. docs/built-in-rules.md has their licences.
 
     Args:
         name: "phenotypes", "diseases" or "drugs".

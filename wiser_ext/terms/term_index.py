@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.data.document import TYPE_SEPARATOR
-from wiser_ext.data.word_breaks import INVISIBLE
+from wiser_ext.documents.document import TYPE_SEPARATOR
+from wiser_ext.documents.word_breaks import INVISIBLE
 from wiser_ext.sequences.chain import Ints, kernel, offsets_of
 from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.terms.atoms import Keys, cut_atoms

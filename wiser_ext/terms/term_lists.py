@@ -98,7 +98,7 @@ def _terms_of_records(text: str, name: str) -> list[Term]:
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise DataError(
                 f'{name}, line {number}: expected a record such as {{"text": "gout", "type": "Disease"}}. '
-                "Mend or remove it."
+                "Fix or remove it."
             ) from None
     return terms
 
@@ -146,7 +146,7 @@ def _terms(
         )
         if not text or (type_column is not None and not label):
             raise DataError(
-                f"{name}, line {number}: {abridge(cells)} lacks a term or its type. Mend or remove it."
+                f"{name}, line {number}: {abridge(cells)} lacks a term or its type. Fix or remove it."
             )
         terms.append(Term(Name.of(text, concept), label or None))
     return terms

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from wiser_ext.data.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.sequences.chain import Ints
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.terms.term_index import Atoms, TermIndex

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from wiser_ext.archives.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
 from wiser_ext.config.bounds import Count
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.storage import Format
-from wiser_ext.tagging.weights import WEIGHTS_FORMAT, Weights, copy_weights, load_tensors, save_tensors
 
 STATE_FORMAT = Format("wiser training state", 1)
 

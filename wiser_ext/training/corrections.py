@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from wiser_ext.data.examples import Example
+from wiser_ext.documents.examples import Example
+from wiser_ext.networks.data_loader import BucketSampler, DataLoader
 from wiser_ext.sequences.metrics import with_prefix
-from wiser_ext.tagging.data_loader import BucketSampler, DataLoader
 from wiser_ext.training.schedulers import Progress, SlantedTriangular
 from wiser_ext.training.trainer import Job, Trainer
 

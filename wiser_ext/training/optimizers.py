@@ -10,7 +10,7 @@ import torch
 from wiser_ext.config.bounds import BelowOne, Weight
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, suggest
-from wiser_ext.models.regularizers import name_pattern
+from wiser_ext.networks.regularizers import name_pattern
 
 logger = logging.getLogger(__name__)
 

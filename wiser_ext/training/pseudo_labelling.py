@@ -12,12 +12,12 @@ import numpy as np
 
 from wiser_ext.config.bounds import Count
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.data.document import Document
-from wiser_ext.data.example_file import ExampleFile
-from wiser_ext.data.examples import Example, cut_examples
-from wiser_ext.data.readers import read_documents
-from wiser_ext.data.readers.source import find_source
-from wiser_ext.data.writers import write_documents
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.example_file import ExampleFile
+from wiser_ext.documents.examples import Example, cut_examples
+from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.readers.source import find_source
+from wiser_ext.documents.writers import write_documents
 from wiser_ext.training.rounds import RoundsTrainer
 from wiser_ext.training.trainer import Job, Trainer
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from wiser_ext.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.config.bounds import Count, Index, Probability
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.storage import read_json, write_json
-from wiser_ext.data.examples import Example
-from wiser_ext.tagging.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.documents.examples import Example
 from wiser_ext.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)

@@ -8,27 +8,26 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import torch
-from pydantic import Field
 
+from wiser_ext.archives.weights import Weights, copy_weights
 from wiser_ext.config.bounds import Count, Weight
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.core.progress import Duration, with_progress
 from wiser_ext.core.storage import write_json
-from wiser_ext.data.example_file import ExampleFile, lengths_of
-from wiser_ext.data.examples import Example
-from wiser_ext.encoders.devices import choose_device
-from wiser_ext.models.regularizers import name_pattern
+from wiser_ext.documents.example_file import ExampleFile, lengths_of
+from wiser_ext.documents.examples import Example
+from wiser_ext.encoders.devices import Device, choose_device
+from wiser_ext.inference.network_tagger import Tagger
+from wiser_ext.networks.data_loader import DataLoader
+from wiser_ext.networks.regularizers import name_pattern
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.tagging.data_loader import DataLoader
-from wiser_ext.tagging.tagger import Tagger
-from wiser_ext.tagging.weights import Weights, copy_weights
 from wiser_ext.training.callbacks import TrainerCallback
 from wiser_ext.training.checkpoints import Checkpointer, History
 from wiser_ext.training.optimizers import Adam, Optimizer
@@ -71,7 +70,7 @@ class Trainer(Registrable):
     num_epochs: Count = 20
     patience: Count | None = None
     validation_metric: str | list[str] = "-loss"
-    cuda_device: Annotated[int, Field(ge=-1)] | None = None
+    cuda_device: Device | None = None
     grad_norm: Weight | bool | None = None
     grad_clipping: Weight | None = None
     num_gradient_accumulation_steps: Count = 1

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from wiser_ext.archives.archive import Archive
 from wiser_ext.config.bounds import Count
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.paths import expand_path
-from wiser_ext.data.examples import Example
-from wiser_ext.data.indexers import TokenIndexer
-from wiser_ext.data.vocabulary import LABELS, Counts, Vocabulary
-from wiser_ext.tagging.archive import Archive
+from wiser_ext.documents.examples import Example
+from wiser_ext.documents.indexers import TokenIndexer
+from wiser_ext.documents.vocabulary import LABELS, Counts, Vocabulary
 
 
 class VocabularyBuilder(Registrable):

@@ -1,1 +1,1 @@
-"""The review app and the tagging server."""
+"""HTTP: the review page's routes and the tagging server."""

@@ -12,10 +12,10 @@ from typing import Any
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.progress import hide_progress
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
+from wiser_ext.inference.base import BaseTagger
 from wiser_ext.parallel.pool import new_processes
 from wiser_ext.parallel.task import Setup, run_task
-from wiser_ext.tagging.base import BaseTagger
 
 logger = logging.getLogger(__name__)
 

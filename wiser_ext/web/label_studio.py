@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from wiser_ext.core.errors import WiserError
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 
 Tag = Callable[[list[str]], Awaitable[list[Document]]]
 
@@ -41,7 +41,9 @@ def add_routes(app: FastAPI, tag: Tag, version: str) -> None:
     async def predict(given: Tasks) -> Any:
         control = _control(given.label_config)
         documents = await tag([_text_of(task, control.key) for task in given.tasks])
-        return {"results": [{"model_version": version} | _prediction(one, control) for one in documents]}
+        return {
+            "results": [{"model_version": version} | _prediction(document, control) for document in documents]
+        }
 
 
 def _text_of(task: Task, key: str) -> str:

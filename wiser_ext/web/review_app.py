@@ -11,14 +11,14 @@ from pydantic import BaseModel
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
-from wiser_ext.pipeline.reviewing import Review
+from wiser_ext.reviewing.answers import Answers, Conflict
+from wiser_ext.reviewing.files import Review
+from wiser_ext.reviewing.relabelling import Relabelling
+from wiser_ext.reviewing.session import Session
 from wiser_ext.runs.run import Run
 from wiser_ext.runs.task import TERMS_FILE
 from wiser_ext.sequences.spans import Span
 from wiser_ext.web import hosting
-from wiser_ext.web.answers import Answers, Conflict
-from wiser_ext.web.relabelling import Relabelling
-from wiser_ext.web.review_session import Session
 
 _LARGEST_BODY = 2**20
 
@@ -97,7 +97,7 @@ def review_app(
     @app.exception_handler(OSError)
     def not_saved(_: Request, error: OSError) -> Response:
         return hosting.refusal(
-            507, f"Not saved: {error.strerror}. Make room or mend the folder, and try again."
+            507, f"Not saved: {error.strerror}. Make room or fix the folder, and try again."
         )
 
     @app.get("/api/task")

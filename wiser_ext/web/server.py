@@ -15,10 +15,11 @@ from pydantic import BaseModel
 from wiser_ext.core import limits
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
-from wiser_ext.data.document import Document
-from wiser_ext.data.records import check_characters, to_record
-from wiser_ext.tagging.base import BaseTagger
-from wiser_ext.tagging.opening import load_tagger, model_files
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.records import check_characters, to_record
+from wiser_ext.encoders.devices import Device
+from wiser_ext.inference.base import BaseTagger
+from wiser_ext.inference.loading import load_tagger, model_files
 from wiser_ext.web import hosting, label_studio
 from wiser_ext.web.batching import Batcher, Busy, Failed, Submit, TaggerProcess
 
@@ -47,7 +48,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
-    cuda_device: int = -1,
+    cuda_device: Device = -1,
     trust_rules: bool = False,
     without_rules: bool = False,
     allowed_hosts: Sequence[str] = (),
@@ -59,7 +60,7 @@ def serve(
         host: The address to listen on. The default is this machine alone.
         port: 0 takes any that is free.
         token: If given, every call but `/health` needs it as a bearer token. The default is $WISER_TOKEN.
-        cuda_device: The GPU's number, or -1 for the CPU.
+        cuda_device: The GPU's number, "mps" for Apple's, or -1 for the CPU.
         trust_rules: Let the Python rules that the model holds run.
         without_rules: Tag without the rules that the tagger was scored with.
         allowed_hosts: Other names that it answers under, such as a proxy's or a container's.

@@ -14,7 +14,7 @@ from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.encoders.service import MINILM, Encoder
 from wiser_ext.label_models import LabelModel, Votes
 

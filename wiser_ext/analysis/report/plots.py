@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from wiser_ext.analysis.scores import brier_score, entity_numbers
-from wiser_ext.data.document import Document
+from wiser_ext.documents.document import Document
 from wiser_ext.label_models import Votes
+from wiser_ext.label_models.scores import brier_score, entity_numbers
 from wiser_ext.sequences.spans import OUTSIDE
 
 _BINS = 10

@@ -8,26 +8,26 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.config.loading import Config
-from wiser_ext.config.recipe import check
-from wiser_ext.core.errors import RuleError
-from wiser_ext.data.posterior_dataset import with_datasets_tokenizer
-from wiser_ext.data.vocabulary import Vocabulary
-from wiser_ext.models import Model
-from wiser_ext.rules.stored import RULES_FILE
-from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
-from wiser_ext.tagging.archive import (
-    ALLENNLP_MARK,
+from wiser_ext.archives.archive import (
     ALLENNLP_WEIGHTS,
     Archive,
     archived_config,
     starting_archive,
-    unhide_rules,
     with_model_of,
 )
-from wiser_ext.tagging.configs import model_section
-from wiser_ext.tagging.labeller import RULES_FOLDER, Labeller
-from wiser_ext.tagging.packing import Packing, pack_rules
+from wiser_ext.archives.layout import RULES_FOLDER
+from wiser_ext.archives.packing import Packing, pack_rules
+from wiser_ext.config.earlier_formats import ALLENNLP_MARK, unhide_rules
+from wiser_ext.config.loading import Config
+from wiser_ext.config.recipe import check
+from wiser_ext.config.sections import model_section
+from wiser_ext.core.errors import RuleError
+from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
+from wiser_ext.documents.vocabulary import Vocabulary
+from wiser_ext.inference.labeller import Labeller
+from wiser_ext.networks import Model
+from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
 
 
 class KeptRules:

@@ -1,7 +1,7 @@
 """Copied into site-packages by `wiser setup allennlp`, and run there at Python's start by a .pth file.
 
 AllenNLP fails while it starts, before it loads any plugin. This waits for its command line to be
-imported, and has it mended then. It imports nothing and changes nothing in any other program.
+imported, and has it fixed then. It imports nothing and changes nothing in any other program.
 """
 
 import sys

@@ -16,25 +16,26 @@ mend()
 from allennlp.data import DatasetReader as AllenReader, Field, Instance
 from filelock import FileLock
 
+from wiser_ext.archives.archive import archived_config
+from wiser_ext.archives.layout import with_paths_in
+from wiser_ext.config.earlier_formats import ALLENNLP_MARK, is_first_version, reader_with_first_defaults
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
+from wiser_ext.config.sections import reads_votes
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.data.examples import Example
-from wiser_ext.data.indexers import TokenIndexer
-from wiser_ext.data.readers import DatasetReader, read_documents
-from wiser_ext.data.readers.sections import build_reader
-from wiser_ext.data.vocabulary import Counts
+from wiser_ext.documents.examples import Example
+from wiser_ext.documents.indexers import TokenIndexer
+from wiser_ext.documents.readers import DatasetReader, read_documents
+from wiser_ext.documents.readers.sections import build_reader
+from wiser_ext.documents.vocabulary import Counts
+from wiser_ext.inference.base import examples_to_tag
 from wiser_ext.integrations.allennlp._archives import KeptRules, training_config
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
-from wiser_ext.labelling.experiment import Experiment, device_in
-from wiser_ext.models import Model
-from wiser_ext.pipeline.datasets import Corpus
-from wiser_ext.pipeline.labels_step import check_rules_travel, label_for_training
+from wiser_ext.networks import Model
+from wiser_ext.posteriors.corpus import Corpus
+from wiser_ext.posteriors.for_training import check_rules_travel, label_for_training
+from wiser_ext.runs.experiment import Experiment, device_in
 from wiser_ext.runs.run import LABELS, METRICS, Run
-from wiser_ext.tagging.archive import ALLENNLP_MARK, archived_config, is_first_version
-from wiser_ext.tagging.base import examples_to_tag
-from wiser_ext.tagging.configs import reader_with_first_defaults, reads_votes
-from wiser_ext.tagging.labeller import with_paths_in
 from wiser_ext.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -179,8 +180,7 @@ class _TrainingRun:
             if corrected := corpus.corrected(experiment.corrections):
                 logger.warning(
                     "AllenNLP's trainer has no last stage, so the %d corrected sentences are mixed in with "
-                    "the "
-                    "others. `wiser train` gains more from them.",
+                    "the others. `wiser train` gains more from them.",
                     len(corrected),
                 )
                 self._examples["train"] = [*self._examples["train"], *corrected * _REPEATS_OF_A_CORRECTION]

@@ -5,11 +5,11 @@ from typing import Any
 
 from wiser_ext.config.loading import Config
 from wiser_ext.core.paths import data_root
-from wiser_ext.data.readers import DatasetReader
+from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.integrations.allennlp._archives import packing_as_we_do
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
 from wiser_ext.integrations.allennlp._reader import AllenReader, ReaderAdapter, TrainerRefusal
-from wiser_ext.models import Model
+from wiser_ext.networks import Model
 from wiser_ext.training.trainer import Trainer
 
 

@@ -23,8 +23,7 @@ def install_allennlp() -> Path:
     if sys.version_info[:2] != (3, 11):
         raise WiserError(
             "AllenNLP 2.10.1 is set up only under Python 3.11. Use that, or `wiser train`, "
-            "which runs the same "
-            "configs."
+            "which runs the same configs."
         )
     _run("-m", "pip", "install", "--quiet", "--no-warn-conflicts", *_NEEDS)
     _run("-m", "pip", "install", "--quiet", "--no-deps", "allennlp==2.10.1")
@@ -42,5 +41,5 @@ def install_allennlp() -> Path:
 def _run(*arguments: str) -> None:
     if subprocess.run([sys.executable, *arguments], check=False).returncode:
         raise WiserError(
-            f"`python {' '.join(arguments)}` failed, for the reason above. Mend that and run this again."
+            f"`python {' '.join(arguments)}` failed, for the reason above. Fix that and run this again."
         )

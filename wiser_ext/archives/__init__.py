@@ -1,0 +1,1 @@
+"""Writes and opens `model.tar.gz`."""

@@ -1,0 +1,37 @@
+"""Looks into a config before it is checked."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from wiser_ext.config.loading import Config
+
+_TRANSFORMER = "pretrained_transformer_mismatched"
+
+
+def model_section(config: Config) -> Any:
+    """AllenNLP tokenises in the indexer and we in the embedder, which so gets the indexer's settings."""
+    config = copy.deepcopy(config)
+    indexers = _part(config, "dataset_reader", "token_indexers")
+    for key, embedder in transformer_sections(config):
+        if settings := _part(indexers, key, "tokenizer_kwargs"):
+            embedder["tokenizer_kwargs"] = settings | _part(embedder, "tokenizer_kwargs")
+    return config.get("model")
+
+
+def transformer_sections(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
+    for key, embedder in _part(config, "model", "text_field_embedder", "token_embedders").items():
+        if isinstance(embedder, dict) and embedder.get("type") == _TRANSFORMER:
+            yield key, embedder
+
+
+def _part(section: Any, *keys: str) -> dict[str, Any]:
+    """Empty where the config has another shape, which is reported when it is checked."""
+    for key in keys:
+        section = section.get(key) if isinstance(section, dict) else None
+    return section if isinstance(section, dict) else {}
+
+
+def reads_votes(config: Config) -> bool:
+    embedders = _part(config, "model", "text_field_embedder", "token_embedders").values()
+    return any((one.get("type") if isinstance(one, dict) else one) == "rule_votes" for one in embedders)

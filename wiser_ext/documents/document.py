@@ -1,0 +1,156 @@
+"""One text with everything that is known about it."""
+
+import bisect
+import dataclasses
+import itertools
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wiser_ext.documents.display import document_html
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span
+
+# Joins the types of a vote for several, as in "PER|ORG".
+TYPE_SEPARATOR = "|"
+LARGEST_OFFSET = 2**31 - 1  # That a dataset can store.
+# A key of the metadata: `[start, end, reason]` for tokens that a model or a person was to label, and has not.
+UNANSWERED = "wiser_unanswered"
+FAILED, UNASKED = "failed", "unasked"
+
+
+class Links(NamedTuple):
+    """A linking rule's votes. Position `i` is the pair of tokens `i - 1` and `i`."""
+
+    same: list[int]
+    diff: list[int]
+
+
+@dataclass
+class Document:
+    """One text, with its gold, votes and predictions. Spans count tokens, with the end excluded.
+
+    Args:
+        id: Names it in messages and outputs.
+        tokens: Its words.
+        text: What the tokens were cut from. Without it, they are joined by spaces.
+        token_offsets: Each token's range of characters. Without them, the tokens are looked for in `text`.
+        sentence_starts: The first token of each sentence.
+        spans: Gold. None is unlabelled, and `[]` is no entities.
+        unaligned_spans: Gold that the tokens cannot express, in characters.
+        tag_votes: Each tagging rule's spans.
+        link_votes: Each linking rule's SAME and DIFF positions.
+        posterior: Marginals over tags, with `labels`, `unary` and `pairwise`.
+        predicted_spans: The most probable spans.
+        predicted_confidences: The probability of each.
+        metadata: The record's other keys, which are written back as given.
+        predicate: The token whose semantic roles the spans are.
+        predicted_ids: Each predicted span's concept, or None. Empty if the dictionaries had no ids.
+
+    Examples:
+        >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
+        >>> document.character_range(document.spans[0])
+        (10, 17)
+    """
+
+    id: str
+    tokens: list[str]
+    text: str = ""
+    token_offsets: list[tuple[int, int]] = field(default_factory=list)
+    sentence_starts: list[int] = field(default_factory=list)
+    spans: list[Span] | None = None
+    unaligned_spans: list[Span] = field(default_factory=list)
+    tag_votes: dict[str, list[Span]] = field(default_factory=dict)
+    link_votes: dict[str, Links] = field(default_factory=dict)
+    posterior: Posterior | None = None
+    predicted_spans: list[Span] | None = None
+    predicted_confidences: list[float] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    predicate: int | None = None
+    predicted_ids: list[str | None] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.tokens and not self.token_offsets:
+            self.token_offsets = _find_tokens(self.tokens, self.text) if self.text else _joined(self.tokens)
+            self.text = self.text or " ".join(self.tokens)
+        self.sentence_starts = sorted({0, *self.sentence_starts}) if self.tokens else []
+
+    @property
+    def shown_spans(self) -> list[Span] | None:
+        """For a format with one set of spans: the prediction where there is one, or else the gold."""
+        return self.spans if self.predicted_spans is None else self.predicted_spans
+
+    @property
+    def ids_by_span(self) -> dict[Span, str]:
+        """Of the predicted spans that have a concept."""
+        return {
+            span: id for span, id in zip(self.predicted_spans or [], self.predicted_ids, strict=False) if id
+        }
+
+    def replace(self, **changes: Any) -> "Document":
+        """A copy with other values in these fields."""
+        if "predicted_spans" in changes:
+            changes.setdefault("predicted_ids", [])
+        return dataclasses.replace(self, **changes)
+
+    def unlabelled_ranges(self) -> list[tuple[int, int]]:
+        """Where no vote does not mean no entity: a voter failed, or was not asked and no rule stepped in."""
+        voted = [span for spans in self.tag_votes.values() for span in spans if span.label != OUTSIDE]
+        return [
+            (start, end)
+            for start, end, reason in self.metadata.get(UNANSWERED, [])
+            if reason == FAILED or not any(span.start < end and start < span.end for span in voted)
+        ]
+
+    def without_votes(self, rules: Collection[str]) -> "Document":
+        return self.replace(
+            tag_votes={rule: votes for rule, votes in self.tag_votes.items() if rule not in rules},
+            link_votes={rule: votes for rule, votes in self.link_votes.items() if rule not in rules},
+        )
+
+    def without_breaks_in(self, spans: Iterable[Span]) -> "Document":
+        """A copy in which no sentence starts inside one of these spans."""
+        inside = {position for start, end, _ in spans for position in range(start + 1, end)}
+        return self.replace(sentence_starts=[start for start in self.sentence_starts if start not in inside])
+
+    def _repr_html_(self) -> str:
+        return document_html(self)
+
+    def sentences(self) -> list[tuple[int, int]]:
+        """The first token and the end of each sentence."""
+        return list(itertools.pairwise([*self.sentence_starts, len(self.tokens)]))
+
+    def start_sentence_at(self, character: int) -> None:
+        position = bisect.bisect_left(self.token_offsets, (character, 0))
+        if position < len(self.tokens):
+            self.sentence_starts = sorted({*self.sentence_starts, position})
+
+    def character_range(self, span: Span) -> tuple[int, int]:
+        return self.token_offsets[span.start][0], self.token_offsets[span.end - 1][1]
+
+    def text_of(self, span: Span) -> str:
+        start, end = self.character_range(span)
+        return self.text[start:end]
+
+
+def _joined(tokens: list[str]) -> list[tuple[int, int]]:
+    lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    ends = (lengths + 1).cumsum() - 1
+    return list(zip((ends - lengths).tolist(), ends.tolist(), strict=True))
+
+
+def _find_tokens(tokens: list[str], text: str) -> list[tuple[int, int]]:
+    offsets = []
+    end = 0
+    for index, token in enumerate(tokens):
+        start = text.find(token, end)
+        if start < 0:
+            raise ValueError(
+                f"token {index}, {token!r}, is not in 'text' after character {end}. "
+                "Give 'token_offsets', or leave 'text' out."
+            )
+        end = start + len(token)
+        offsets.append((start, end))
+    return offsets

@@ -1,0 +1,98 @@
+"""Documents that are read but not yet tokenised, so that other processes can do the slow part."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from wiser_ext.core.errors import DataError
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import Mention, set_gold
+from wiser_ext.documents.records import from_record
+from wiser_ext.documents.tokenizers import Tokenizer
+
+# What a document weighs in a shard beside its text, so that a shard of very short ones stays small too.
+_CHARACTERS_PER_DOCUMENT = 20
+
+
+class Draft(NamedTuple):
+    finish: Callable[[Tokenizer], Document]  # It must survive pickling.
+    characters: int
+    line: int | None = None
+    format: str = ""
+
+    @classmethod
+    def of_document(cls, document: Document, line: int | None = None) -> "Draft":
+        return cls(partial(_copied, document), len(document.text), line)
+
+    @classmethod
+    def of_text(
+        cls,
+        document_id: str,
+        text: str,
+        line: int | None,
+        mentions: list[Mention] | None = None,
+        sentence_breaks: Sequence[int] = (),
+        **fields: Any,
+    ) -> "Draft":
+        """`mentions` are the gold, and `fields` are set as they are."""
+        return cls(partial(_tokenised, document_id, text, mentions, sentence_breaks, fields), len(text), line)
+
+    @classmethod
+    def of_record(cls, record: object, default_id: str, place: str, line: int | None) -> "Draft":
+        given = record if isinstance(record, dict) else {}
+        text, tokens = given.get("text") or given.get("sentence"), given.get("tokens")
+        words = [token for token in tokens if isinstance(token, str)] if isinstance(tokens, list) else []
+        size = len(text) if isinstance(text, str) else sum(map(len, words)) + len(words)
+        return cls(partial(_checked, record, default_id, place), size, line)
+
+    def then(self, change: Callable[[Document], None]) -> "Draft":
+        return self._replace(finish=partial(_changed, self.finish, change))
+
+
+def in_shards(drafts: Iterable[Draft], characters: int) -> Iterator[list[Draft]]:
+    """Runs of whole documents that just reach this size. There is always at least one, if only empty."""
+    shard: list[Draft] = []
+    size = 0
+    for draft in drafts:
+        if size >= characters:
+            yield shard
+            shard, size = [], 0
+        shard.append(draft)
+        size += draft.characters + _CHARACTERS_PER_DOCUMENT
+    yield shard
+
+
+def _copied(document: Document, tokenizer: Tokenizer) -> Document:
+    return document.replace()  # So that finishing a draft twice does not change it twice.
+
+
+def _tokenised(
+    document_id: str,
+    text: str,
+    mentions: list[Mention] | None,
+    sentence_breaks: Sequence[int],
+    fields: dict[str, Any],
+    tokenizer: Tokenizer,
+) -> Document:
+    document = tokenizer.tokenize(document_id, text).replace(**fields)
+    if not document.tokens:
+        document.sentence_starts = []
+    for character in sentence_breaks:
+        document.start_sentence_at(character)
+    if mentions is not None:
+        set_gold(document, mentions)
+    return document
+
+
+def _checked(record: object, default_id: str, place: str, tokenizer: Tokenizer) -> Document:
+    try:
+        return from_record(record, default_id, tokenizer)
+    except ValueError as error:
+        raise DataError(f"{place}: {error}") from None
+
+
+def _changed(
+    finish: Callable[[Tokenizer], Document], change: Callable[[Document], None], tokenizer: Tokenizer
+) -> Document:
+    change(document := finish(tokenizer))
+    return document

@@ -1,0 +1,114 @@
+"""The posterior dataset: one Parquet row per document, with the keys of the JSONL record."""
+
+import io
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import expand_path
+from wiser_ext.core.storage import Format, atomic_path
+from wiser_ext.documents.columns import to_documents, to_table
+from wiser_ext.documents.document import Document
+
+FORMAT = Format("wiser posterior dataset", 2)
+
+Settings = dict[str, Any]
+
+STAMP_KEY = b"wiser"
+TOKENIZER_KEYS = ("tokenizer", "tokenizer_version")
+_TOKENS_PER_GROUP = 200_000
+_DOCUMENTS_PER_BATCH = 250
+
+
+def write_posterior_dataset(
+    documents: Iterable[Document], path: Path, tokenizer: Settings | None = None
+) -> None:
+    with atomic_path(path) as temporary:
+        write_tables(map(to_table, _groups(documents)), temporary, tokenizer)
+
+
+def to_parquet(documents: Iterable[Document]) -> bytes:
+    content = io.BytesIO()
+    write_tables(map(to_table, _groups(documents)), content)
+    return content.getvalue()
+
+
+def write_tables(
+    tables: Iterable[pa.Table], target: Path | io.BytesIO, tokenizer: Settings | None = None
+) -> None:
+    """One dataset from the tables of its parts. `tokenizer` has the reader's keys that cut its text."""
+    first = next(tables := iter(tables), to_table([]))
+    labels: list[str] = next(filter(None, first["labels"].to_pylist()), [])
+    schema = first.schema.with_metadata(
+        {STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels, "reader": tokenizer})}
+    )
+    with pq.ParquetWriter(
+        target,
+        schema,
+        compression="zstd",
+        write_page_checksum=True,
+        write_statistics=False,
+        use_dictionary=False,
+    ) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def with_datasets_tokenizer(config: dict[str, Any]) -> dict[str, Any]:
+    """A tagger must cut new text as the posterior dataset that it trains on was cut."""
+    if not (path := expand_path(str(config.get("train_data_path")).partition("#")[0])).is_file():
+        return config
+    try:
+        metadata = pq.read_schema(path).metadata
+        recorded = {
+            key: value
+            for key, value in json.loads(metadata[STAMP_KEY])["reader"].items()
+            if key in TOKENIZER_KEYS
+        }
+    except (pa.ArrowException, OSError, LookupError, ValueError, TypeError, AttributeError):
+        return config  # It is another kind of file, or its reader will say what is wrong.
+    for key in ("dataset_reader", "validation_dataset_reader"):
+        reader = {"type": config[key]} if isinstance(config.get(key), str) else config.get(key)
+        if recorded and isinstance(reader, dict) and "tokenizer" not in reader:
+            config = config | {key: recorded | reader}
+    return config
+
+
+def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Document]:
+    try:
+        source = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+        with source, pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False) as file:
+            FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(STAMP_KEY, "null")), name)
+            for group in range(file.num_row_groups):
+                for batch in file.iter_batches(_DOCUMENTS_PER_BATCH, [group], use_threads=False):
+                    yield from to_documents(pa.Table.from_batches([batch]))
+    except (
+        pa.ArrowException,
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise DataError(
+            f"{name} is not a whole Parquet posterior dataset ({error}). Copy it again, or run `wiser label`."
+        ) from None
+
+
+def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    group: list[Document] = []
+    size = 0
+    for document in documents:
+        group.append(document)
+        if (size := size + len(document.tokens) + 1) >= _TOKENS_PER_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -1,0 +1,27 @@
+"""Importing this package registers the built-in readers."""
+
+from wiser_ext.documents.readers import (  # noqa: F401
+    bioc,
+    brat,
+    conll,
+    conllu,
+    docbin,
+    doccano,
+    huggingface,
+    jsonl,
+    label_studio,
+    posterior,
+    prodigy,
+    pubmed,
+    pubtator,
+    semeval,
+    srl,
+    table,
+    text,
+    wrench,
+)
+from wiser_ext.documents.readers.auto import any_format, read_documents
+from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.readers.source import Source
+
+__all__ = ["DatasetReader", "Source", "any_format", "read_documents"]

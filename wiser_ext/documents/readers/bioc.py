@@ -1,0 +1,131 @@
+"""BioC, in XML or JSON. XML is first given the shape that JSON has."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from wiser_ext.core import limits
+from wiser_ext.core.json_stream import json_values, whole
+from wiser_ext.core.xml_stream import xml_elements
+from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.mentions import Mention
+from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.readers.pubtator import PubTatorReader
+from wiser_ext.documents.readers.record_reader import RecordReader, first_item
+from wiser_ext.documents.readers.source import Source
+from wiser_ext.documents.records import Record, check_characters
+
+# Passages keep their offsets, unless more characters than this are missing between two.
+_LONGEST_GAP = 100_000
+_COLLECTION_KEYS = ("documents", "PubTator3")
+# A passage's offset in the file, its start in the document's text, and its own text.
+_Passage = tuple[int, int, str]
+
+
+@DatasetReader.register("bioc")
+class BioCReader(RecordReader):
+    """The parts of a composite mention are skipped, as PubTator files do not list them."""
+
+    default_type_map = PubTatorReader.default_type_map
+    expected = "a BioC document, with 'passages'"
+
+    def recognises(self, source: Source) -> bool:
+        return source.xml_root == "collection"
+
+    def owns(self, record: Record) -> bool:
+        document = first_item(_documents_in(record))
+        passage = first_item(document.get("passages")) if isinstance(document, dict) else None
+        return isinstance(passage, dict) and "offset" in passage
+
+    def draft(self, source: Source) -> Iterator[Draft]:
+        is_labelled = False
+        for number, (line, document) in enumerate(_documents(source), start=1):
+            with self.naming(source, line, number, document):
+                if is_labelled := any(annotation.get("locations") for annotation in _annotations(document)):
+                    break
+        for number, (line, document) in enumerate(_documents(source), start=1):
+            with self.naming(source, line, number, document):
+                document_id = str(document.get("id") or "").strip() or str(number)
+                text, passages = _joined_passages(document, f"in document '{document_id}',")
+                mentions = []
+                for annotation in _annotations(document):
+                    if not annotation.get("locations"):
+                        source.notes["annotations have no location, and are skipped."] += 1
+                    elif _infon(annotation, "CompositeRole") != "IndividualMention":
+                        mentions.append(_mention(annotation, passages, f"in document '{document_id}',"))
+                check_characters(document_id, text, *(mention.label for mention in mentions))
+            starts = [start for _, start, _ in passages]
+            yield Draft.of_text(document_id, text, line, mentions if is_labelled else None, starts)
+
+
+def _documents(source: Source) -> Iterator[tuple[int, Any]]:
+    if source.start.startswith(("{", "[")):
+        return ((line, document) for line, value in json_values(source) for document in _documents_in(value))
+    return ((line, _as_json(element)) for line, element in xml_elements(source, "document"))
+
+
+def _documents_in(value: Any) -> list[Any]:
+    lists = [value.get(key) for key in _COLLECTION_KEYS] if isinstance(value, dict) else []
+    return next((documents for documents in lists if isinstance(documents, list)), [value])
+
+
+def _as_json(element: Element) -> Record:
+    record: Record = {**element.attrib, "infons": {}}
+    for child in element:
+        if child.tag == "infon":
+            record["infons"][child.get("key")] = child.text
+        elif child.tag in ("id", "offset", "text"):
+            record[child.tag] = child.text or ""
+        else:
+            record.setdefault(f"{child.tag}s", []).append(_as_json(child))
+    return record
+
+
+def _annotations(part: Record) -> Iterator[Record]:
+    yield from part.get("annotations") or []
+    for inner in part.get("passages") or part.get("sentences") or []:
+        yield from _annotations(inner)
+
+
+def _infon(annotation: Record, key: str) -> str:
+    return str((annotation.get("infons") or {}).get(key) or "").strip()
+
+
+def _joined_passages(document: Record, place: str) -> tuple[str, list[_Passage]]:
+    text, passages = "", []
+    for passage in document.get("passages") or []:
+        for part in [passage] if passage.get("text") else passage.get("sentences") or []:
+            offset = _number(part.get("offset"), f"{place} each passage and sentence needs an offset")
+            gap = offset - len(text)
+            text += " " * (
+                gap if 0 < gap <= _LONGEST_GAP and len(text) <= limits.DOCUMENT_CHARACTERS else bool(text)
+            )
+            passages.append((offset, len(text), part.get("text") or ""))
+            text += passages[-1][2]
+    return text, passages
+
+
+def _mention(annotation: Record, passages: list[_Passage], place: str) -> Mention:
+    """A mention in several pieces gets their whole range, which misses its text and so stays unaligned."""
+    label, quoted = _infon(annotation, "type"), annotation.get("text")
+    problem = f"{place} annotation '{annotation.get('id', '')}' needs"
+    ranges = [
+        [_number(location.get(key), f"{problem} a location with '{key}'") for key in ("offset", "length")]
+        for location in annotation["locations"]
+    ]
+    if not label:
+        raise ValueError(f"{problem} an infon with the key 'type'.")
+    first, last = min(offset for offset, _ in ranges), max(offset + length for offset, length in ranges)
+    offset, start, text = max((p for p in passages if p[0] <= first), default=(0, 0, ""))
+    first, last = first - offset, last - offset
+    # BioC counts bytes, but many of its files count characters.
+    if text[first:last] != quoted and text.encode()[first:last] == (quoted or "").encode():
+        first, last = (len(text.encode()[:bound].decode(errors="ignore")) for bound in (first, last))
+    return Mention(start + first, start + last, label, text[first:last] if quoted is None else quoted)
+
+
+def _number(value: object, problem: str) -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,9}\s*", digits := str(whole(value))):
+        raise ValueError(f"{problem} that is a whole number.")
+    return int(digits)

@@ -1,0 +1,87 @@
+from collections.abc import Iterator
+from typing import Any
+
+from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.readers.containers import records_of
+from wiser_ext.documents.readers.record_reader import (
+    RecordReader,
+    annotated_draft,
+    checked_mention,
+    first_item,
+)
+from wiser_ext.documents.readers.source import Source
+from wiser_ext.documents.records import Record
+
+# In these interfaces a person judges one suggestion or the whole text, and does not mark every entity.
+_PARTIAL_VIEWS = ("ner", "spans", "pos", "classification", "choice", "text", "html", "text_input")
+_TASK_KEYS = {"_input_hash", "_task_hash", "tokens", "meta"}
+_SUGGESTION_KEYS = {"score", "source", "pattern"}
+
+
+@DatasetReader.register("prodigy")
+class ProdigyReader(RecordReader):
+    """An accepted task is gold. The spans of one without an answer are predictions, unless `all_labelled`."""
+
+    expected = "'text', and 'spans' with 'start', 'end' and 'label'"
+
+    def __init__(self, all_labelled: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.all_labelled = all_labelled
+
+    def owns(self, record: Record) -> bool:
+        span, token = first_item(record.get("spans")), first_item(record.get("tokens"))
+        has_objects = isinstance(span, dict) or isinstance(token, dict)
+        is_answered = record.get("answer") in ("accept", "reject", "ignore") and "spans" in record
+        return "_input_hash" in record or (
+            "text" in record and (has_objects or is_answered) and not isinstance(token, str)
+        )
+
+    def draft(self, source: Source) -> Iterator[Draft]:
+        has_answers = any(isinstance(task, dict) and "answer" in task for _, task in records_of(source))
+        for number, (line, task) in enumerate(records_of(source), start=1):
+            with self.naming(source, line, number, task):
+                spans = task.get("spans") or []
+                mentions = [
+                    checked_mention(task["text"], span["start"], span["end"], span["label"], span.get("text"))
+                    for span in spans
+                    if span.get("answer", "accept") == "accept"
+                ]
+                answer = task.get("answer")
+                is_queued = (
+                    has_answers or task.keys() & _TASK_KEYS or any(s.keys() & _SUGGESTION_KEYS for s in spans)
+                )
+                if answer is None and "spans" in task and (self.all_labelled or not is_queued):
+                    answer = "accept"
+                is_gold = answer == "accept" and (
+                    self.all_labelled or task.get("_view_id") not in _PARTIAL_VIEWS
+                )
+                is_suggested = not is_gold and answer in (None, "accept") and "spans" in task
+                if is_suggested:
+                    source.notes[
+                        "tasks have no answer, or one on a single suggestion, so their spans are "
+                        "predictions. If they are complete gold, pass --format prodigy:all_labelled=true."
+                    ] += 1
+                record = self._record(task)
+            yield annotated_draft(
+                source,
+                line,
+                number,
+                record,
+                mentions if is_gold else None,
+                mentions if is_suggested else None,
+            )
+
+    def _record(self, task: Record) -> Record:
+        record = {"id": (task.get("meta") or {}).get("id", task.get("id")), "text": task["text"]}
+        if tokens := [token for token in task.get("tokens") or [] if token["text"].strip()]:
+            if any(task["text"][token["start"] : token["end"]] != token["text"] for token in tokens):
+                raise ValueError(
+                    "its 'tokens' do not fit its 'text'. If the text was edited, annotate it again."
+                )
+            sentences = self.tokenizer.tokenize("", task["text"])
+            starts = {sentences.token_offsets[position][0] for position in sentences.sentence_starts}
+            record["tokens"] = [token["text"] for token in tokens]
+            record["token_offsets"] = [[token["start"], token["end"]] for token in tokens]
+            record["sentence_starts"] = [i for i, token in enumerate(tokens) if token["start"] in starts]
+        return record

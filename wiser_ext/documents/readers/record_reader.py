@@ -1,0 +1,68 @@
+"""What the readers of other tools' JSON share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ClassVar
+
+from wiser_ext.core.errors import abridge
+from wiser_ext.core.json_stream import whole
+from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.mentions import Mention, set_gold, set_predictions
+from wiser_ext.documents.readers.base import DraftReader
+from wiser_ext.documents.readers.source import Source
+from wiser_ext.documents.records import Record, check_characters
+
+
+class RecordReader(DraftReader):
+    """A format that is told by the keys of its records."""
+
+    expected: ClassVar[str]  # What a record needs, for a message.
+
+    def owns(self, record: Record) -> bool:
+        """Whether this record can only be of this format."""
+        raise NotImplementedError
+
+    @contextmanager
+    def naming(self, source: Source, line: int, number: int, record: object) -> Iterator[None]:
+        """Turns a failure on a record of another shape into a message."""
+        try:
+            yield
+        except (LookupError, TypeError, AttributeError):
+            raise source.error(
+                line, f"record {number} is {abridge(record)}. Expected {self.expected}."
+            ) from None
+        except ValueError as error:
+            raise source.error(line, f"record {number}: {error}") from None
+
+
+def annotated_draft(
+    source: Source,
+    line: int,
+    number: int,
+    record: Record,
+    gold: Iterable[Mention] | None = None,
+    predicted: Iterable[Mention] | None = None,
+) -> Draft:
+    """`record` has our own keys."""
+    draft = Draft.of_record(record, str(number), f"{source.name}, line {line}: record {number}", line)
+    for setter, mentions in ((set_gold, gold), (set_predictions, predicted)):
+        if mentions is not None:
+            draft = draft.then(partial(setter, mentions=list(mentions)))
+    return draft
+
+
+def checked_mention(text: str, start: Any, end: Any, label: Any, quoted: Any = None) -> Mention:
+    start, end = whole(start), whole(end)
+    if not isinstance(label, str) or not label.strip():
+        raise ValueError(
+            f"the span from {start} to {end} has the label {abridge(label)}. Give its type's name."
+        )
+    if {type(start), type(end)} != {int} or not 0 <= start < end:
+        raise ValueError(f"the span {abridge([start, end, label])} needs a start before its end.")
+    check_characters(label)
+    return Mention(start, end, label.strip(), text[start:end] if quoted is None else str(quoted))
+
+
+def first_item(value: object) -> Any:
+    return value[0] if isinstance(value, list) and value else None

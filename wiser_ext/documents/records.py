@@ -1,0 +1,272 @@
+"""The JSONL record: a document as plain values, checked on the way in."""
+
+import itertools
+import json
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.core.errors import abridge
+from wiser_ext.core.json_stream import whole
+from wiser_ext.documents.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
+from wiser_ext.documents.tokenizers import Tokenizer
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
+
+Record = dict[str, Any]
+
+RECORD_KEYS = (
+    *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
+    *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
+    *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts", "predicted_ids"),
+)
+_KEYS_THAT_COUNT_TOKENS = (
+    "spans",
+    "predicted_spans",
+    "tag_votes",
+    "link_votes",
+    "sentence_starts",
+    "predicate",
+    "unary_marginals",
+)
+
+
+def to_record(document: Document) -> Record:
+    record: Record = {
+        "id": document.id,
+        "text": document.text,
+        "tokens": document.tokens,
+        "token_offsets": document.token_offsets,
+        "sentence_starts": document.sentence_starts,
+    }
+    if document.predicate is not None:
+        record["predicate"] = document.predicate
+    if document.spans is not None:
+        record["spans"] = document.spans
+    if document.unaligned_spans:
+        record["unaligned_spans"] = document.unaligned_spans
+    if document.tag_votes:
+        record["tag_votes"] = document.tag_votes
+    if document.link_votes:
+        record["link_votes"] = {rule: links._asdict() for rule, links in document.link_votes.items()}
+    if document.predicted_spans is not None:
+        record["predicted_spans"] = document.predicted_spans
+        record["predicted_confidences"] = document.predicted_confidences
+        record["predicted_offsets"] = [document.character_range(span) for span in document.predicted_spans]
+        record["predicted_texts"] = [document.text_of(span) for span in document.predicted_spans]
+    if document.predicted_ids:
+        record["predicted_ids"] = document.predicted_ids
+    if document.posterior is not None:
+        record["labels"] = document.posterior.labels
+        record["unary_marginals"] = document.posterior.unary.tolist()
+        record["pairwise_marginals"] = document.posterior.pairwise.tolist()
+    return record | {key: value for key, value in document.metadata.items() if key not in record}
+
+
+def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Document:
+    """Raises a ValueError that names the key, for the caller to put beside the file and line."""
+    if not isinstance(record, Mapping):
+        raise ValueError(f'expected an object such as {{"text": "..."}}, got {abridge(record)}.')
+    given = {key: value for key, value in record.items() if value is not None}
+    document = _text_and_tokens(given, str(whole(given.get("id", default_id))), tokenizer)
+    length = len(document.tokens)
+    if "predicate" in given:
+        (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
+    if "spans" in given:
+        document.spans = _spans(given["spans"], "spans", length)
+    document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)
+    for rule, spans in _typed(given.get("tag_votes", {}), dict, "tag_votes").items():
+        document.tag_votes[rule] = _tag_votes(spans, f"tag_votes.{rule}", length)
+    for rule, links in _typed(given.get("link_votes", {}), dict, "link_votes").items():
+        document.link_votes[rule] = _links(links, f"link_votes.{rule}", length)
+    if "predicted_spans" in given:
+        document.predicted_spans = _spans(given["predicted_spans"], "predicted_spans", length)
+        confidences = _list_of(given.get("predicted_confidences", []), (int, float), "predicted_confidences")
+        if len(confidences) not in (0, len(document.predicted_spans)) or not all(
+            0 <= c <= 1.001 for c in confidences
+        ):
+            raise ValueError("'predicted_confidences' needs one probability for each of 'predicted_spans'.")
+        document.predicted_confidences = confidences
+        document.predicted_ids = _list_of(given.get("predicted_ids", []), (str, type(None)), "predicted_ids")
+        if len(document.predicted_ids) not in (0, len(document.predicted_spans)):
+            raise ValueError("'predicted_ids' needs an id or null for each of 'predicted_spans'.")
+    check_characters(*document.tag_votes, *document.link_votes)
+    document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
+    if "unary_marginals" in given:
+        document.posterior = _posterior(given, length)
+    elif "labels" in given:
+        document.metadata["labels"] = given["labels"]
+    return document
+
+
+def check_characters(*texts: str) -> None:
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            "it holds half of a \\uD800-\\uDFFF pair, which is no character. Remove it."
+        ) from None
+
+
+def _text_and_tokens(record: Record, document_id: str, tokenizer: Tokenizer) -> Document:
+    if not record.keys() & {"tokens", "text", "sentence"}:
+        raise ValueError(f"a record needs 'text' or 'tokens'; this one has {abridge(list(record))}.")
+    text = _typed(record.get("text", record.get("sentence", "")), str, "text")
+    tokens = _list_of(record.get("tokens", []), str, "tokens")
+    check_characters(document_id, text, *tokens)
+    if "tokens" in record:
+        document = Document(document_id, tokens, text, _token_offsets(record, len(tokens), len(text)))
+    else:
+        counts_tokens = any(record.get(key) for key in _KEYS_THAT_COUNT_TOKENS)
+        document = (tokenizer.for_records() if counts_tokens else tokenizer).tokenize(document_id, text)
+    if "sentence_starts" in record and document.tokens:
+        starts = _positions(record["sentence_starts"], "sentence_starts", 0, len(document.tokens))
+        document.sentence_starts = sorted({0, *starts})
+    return document
+
+
+def _token_offsets(record: Record, num_tokens: int, num_characters: int) -> list[tuple[int, int]]:
+    pairs = [
+        _list_of(pair, int, "token_offsets")
+        for pair in _list_of(record.get("token_offsets", []), (list, tuple), "token_offsets")
+    ]
+    bounds = [0, *(bound for pair in pairs for bound in pair), num_characters]
+    if pairs and (
+        len(pairs) != num_tokens or {len(pair) for pair in pairs} != {2} or bounds != sorted(bounds)
+    ):
+        raise ValueError("'token_offsets' needs one [start, end] per token, in order and within 'text'.")
+    return [(start, end) for start, end in pairs]
+
+
+def _spans(value: object, key: str, length: int | None) -> list[Span]:
+    if length is not None and (plain := _plain_spans(_typed(value, list, key), length)) is not None:
+        return plain
+    spans = []
+    for item in _typed(value, list, key):
+        try:
+            start, end, label = item
+        except (TypeError, ValueError):
+            start = end = label = None
+        if type(start) is float or type(end) is float:
+            start, end = whole(start), whole(end)
+        if type(start) is not int or type(end) is not int or not isinstance(label, str) or not label.strip():
+            raise ValueError(f"'{key}' holds {abridge(item)}. Write each span as [start, end, type].")
+        if length is not None and not 0 <= start < end <= length:
+            raise ValueError(
+                f"'{key}' holds {abridge(item)}, but there are {length} tokens. "
+                "Offsets count tokens, not characters, and the end is excluded."
+            )
+        if not 0 <= min(start, end) <= max(start, end) <= LARGEST_OFFSET:
+            raise ValueError(f"'{key}' holds {abridge(item)}. Its offsets count characters, from 0.")
+        check_characters(label)
+        spans.append(Span(start, end, label.strip()))
+    return spans
+
+
+def _plain_spans(items: list[Any], length: int) -> list[Span] | None:
+    """Checks all at once, which is far quicker. None if any needs fixing or a message."""
+    if not items:
+        return []
+    try:
+        starts, ends, labels = zip(*items, strict=True)
+        is_plain = all(label and label == label.strip() and label.isprintable() for label in set(labels))
+    except (TypeError, ValueError, AttributeError):
+        return None
+    if not is_plain or {*map(type, starts), *map(type, ends)} != {int}:
+        return None
+    is_within = min(starts) >= 0 and max(ends) <= length and all(map(operator.lt, starts, ends))
+    return as_spans(items) if is_within else None
+
+
+def _tag_votes(value: object, key: str, length: int) -> list[Span]:
+    items = _typed(value, list, key)
+    if (spans := _plain_spans(items, length)) is None:
+        for index, item in enumerate(items):
+            if isinstance(item, list) and len(item) == 3 and isinstance(item[2], list):
+                items[index] = [*item[:2], TYPE_SEPARATOR.join(_list_of(item[2], str, key))]
+        spans = _spans(items, key, length)
+    labels = set(map(operator.itemgetter(2), spans))
+    for label in labels:
+        if not all(map(str.strip, label.split(TYPE_SEPARATOR))):
+            raise ValueError(f"'{key}' votes for {label!r}. Name a type on each side of '{TYPE_SEPARATOR}'.")
+    if len(labels) > 1 and any(one.end > other.start for one, other in itertools.pairwise(spans)):
+        by_label = {
+            label: [span for span in spans if span.label == label] for label in {s.label for s in spans}
+        }
+        covered = [{i for span in group for i in range(span.start, span.end)} for group in by_label.values()]
+        if sum(map(len, covered)) != len(set().union(*covered)):
+            clash = min(set(spans) - set(without_overlaps(spans)))
+            raise ValueError(
+                f"'{key}' gives a token two different votes, near {list(clash)}. "
+                f'Keep one, or vote for several types at once, as in "A{TYPE_SEPARATOR}B".'
+            )
+    return spans
+
+
+def _links(value: object, key: str, length: int) -> Links:
+    votes = _typed(value, dict, key)
+    if votes.keys() - {"same", "diff"}:
+        raise ValueError(f"'{key}' has the keys {list(votes)}. Only 'same' and 'diff' exist.")
+    same, diff = (_positions(votes.get(kind, []), f"{key}.{kind}", 1, length) for kind in ("same", "diff"))
+    if both := set(same) & set(diff):
+        raise ValueError(f"'{key}' has {min(both)} under both 'same' and 'diff'. Keep one.")
+    return Links(same, diff)
+
+
+def _positions(value: object, key: str, lowest: int, length: int) -> list[int]:
+    positions = _list_of(value, int, key)
+    if positions:
+        for position in [min(positions), max(positions)]:
+            if not lowest <= position < length:
+                raise ValueError(
+                    f"'{key}' holds {position}. Use token positions from {lowest} to {length - 1}."
+                )
+    return positions
+
+
+def _posterior(record: Record, length: int) -> Posterior:
+    labels = _list_of(record.get("labels"), str, "labels")
+    check_characters(*labels)
+    if OUTSIDE not in labels or len(set(labels)) != len(labels):
+        raise ValueError(f"'labels' is {abridge(labels)}. It needs 'O', and each tag once.")
+    unary = _marginals(record, "unary_marginals", (length, len(labels)))
+    if "pairwise_marginals" not in record:
+        return Posterior.independent(labels, unary)
+    pairwise = _marginals(record, "pairwise_marginals", (max(length - 1, 0), len(labels), len(labels)))
+    return Posterior(labels, unary, pairwise)
+
+
+def _marginals(record: Record, key: str, shape: tuple[int, ...]) -> np.ndarray:
+    problem = f"'{key}' should be {' x '.join(map(str, shape))} probabilities that sum to 1 for each token."
+    try:
+        marginals = np.array(record[key], dtype=np.float32)
+        if marginals.size and marginals.shape != shape:
+            raise ValueError
+        marginals = marginals.reshape(shape)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(problem) from None
+    if (marginals < 0).any() or not np.allclose(
+        marginals.sum(axis=tuple(range(1, len(shape)))), 1, atol=0.01
+    ):
+        raise ValueError(problem)
+    return marginals
+
+
+def _typed(value: Any, expected: type, key: str) -> Any:
+    if not isinstance(value, expected):
+        raise ValueError(f"'{key}' should be like {json.dumps(expected())}, but is {abridge(value)}.")
+    return value
+
+
+def _list_of(value: Any, expected: type | tuple[type, ...], key: str) -> list[Any]:
+    items = list(value) if isinstance(value, tuple) else _typed(value, list, key)
+    if {*map(type, items)} <= {expected}:
+        return items
+    items = list(map(whole, items)) if expected is int else items
+    for item in items:
+        if not isinstance(item, expected) or isinstance(item, bool):
+            kind = {str: "strings", int: "whole numbers"}.get(expected, "values of one kind")  # type: ignore[arg-type]
+            raise ValueError(f"'{key}' should be a list of {kind}, but holds {abridge(item)}.")
+    return items

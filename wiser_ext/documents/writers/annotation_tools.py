@@ -1,0 +1,144 @@
+"""The files of spaCy, brat, Prodigy and Label Studio."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.core.storage import atomic_path, new_folder
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import PREDICTED, shown_mentions
+from wiser_ext.documents.writers.lines import json_line, require_one_word
+from wiser_ext.sequences.spans import without_overlaps
+
+_FRAGMENT = re.compile(r"\S(?:[^\t-\r\x1c-\x1e\x85\u2028\u2029]*\S)?")
+
+
+def write_docbin(documents: Iterable[Document], path: Path) -> None:
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
+    vocab, docbin = (
+        Vocab(),
+        DocBin(attrs=["ENT_IOB", "ENT_TYPE", "ENT_KB_ID", "SENT_START"], store_user_data=True),
+    )
+    for document in documents:
+        docbin.add(_spacy_doc(document, vocab))
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(docbin.to_bytes())
+
+
+def _spacy_doc(document: Document, vocab: Any) -> Any:
+    """What lies between two tokens, beyond one space, becomes a token too, so that the text is kept."""
+    from spacy.tokens import Doc, Span
+
+    words: list[str] = []
+    spaces: list[bool] = []
+    positions, done = [], 0
+    for start, end in [*document.token_offsets, (len(document.text), len(document.text))]:
+        gap = document.text[done:start]
+        if words and gap.startswith(" ") and not spaces[-1]:
+            spaces[-1], gap = True, gap[1:]
+        positions.append(len(words) + bool(gap))
+        parts = list(filter(None, (gap, document.text[start:end])))
+        words += parts
+        done = end
+        spaces += [False] * len(parts)
+    starts = {0, *(positions[token] for token in document.sentence_starts[1:])}
+    doc = Doc(
+        vocab,
+        words,
+        spaces,
+        sent_starts=[i in starts for i in range(len(words))],
+        user_data={"id": document.id} | ({} if document.predicted_spans is None else {PREDICTED: True}),
+    )
+    if document.shown_spans is not None:
+        spans, ids = without_overlaps(document.shown_spans), document.ids_by_span
+        doc.set_ents(
+            [
+                Span(
+                    doc,
+                    positions[s.start],
+                    min(positions[s.end - 1] + 1, len(doc)),
+                    s.label,
+                    kb_id=ids.get(s, ""),
+                )
+                for s in spans
+            ]
+        )
+    return doc
+
+
+def write_brat(documents: Iterable[Document], path: Path) -> None:
+    """A new folder, with a .txt and an .ann file for each document."""
+    with new_folder(path) as folder:
+        labels, taken, unlabelled = set(), set(), []
+        for number, document in enumerate(documents, start=1):
+            name = re.sub(r"[^\w-]", "_", document.id)[:60] or "_"
+            while name.casefold() in taken:
+                name += f"_{number}"
+            taken.add(name.casefold())
+            lines = []
+            for index, (start, end, label, _) in enumerate(shown_mentions(document), start=1):
+                require_one_word(label, document, "brat")
+                labels.add(label)
+                # brat takes a mention over a line end only as a fragment on each line.
+                parts = list(_FRAGMENT.finditer(document.text, start, end))
+                ranges = ";".join(f"{part.start()} {part.end()}" for part in parts) or f"{start} {end}"
+                lines.append(f"T{index}\t{label} {ranges}\t{' '.join(part[0] for part in parts)}\n")
+            (folder / f"{name}.txt").write_bytes(document.text.encode())
+            if document.shown_spans is None:
+                unlabelled.append(name)
+            else:
+                (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+        if not labels:  # Beside mentions, an empty file would say "no entities".
+            for name in unlabelled:
+                (folder / f"{name}.ann").touch()
+        sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
+        (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
+
+
+def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
+    for document in documents:
+        tokens = [
+            {"text": token, "start": start, "end": end, "id": i, "ws": document.text[end : end + 1].isspace()}
+            for i, (token, (start, end)) in enumerate(
+                zip(document.tokens, document.token_offsets, strict=True)
+            )
+        ]
+        task = {"text": document.text, "meta": {"id": document.id}, "tokens": tokens}
+        if document.shown_spans is not None:
+            task["spans"] = [
+                dict(zip(("start", "end"), document.character_range(span), strict=True))
+                | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
+                for span in document.shown_spans
+            ]
+            if document.predicted_spans is None:
+                task["answer"] = "accept"
+        yield json_line(task)
+
+
+def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
+    """For the controls of Label Studio's NER template, which are named `label` and `text`."""
+    for document in documents:
+        task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
+        if document.predicted_spans is not None:
+            task["predictions"] = [{"model_version": "wiser", "result": _regions(document)}]
+        if document.spans is not None:
+            task["annotations"] = [{"result": _regions(document.replace(predicted_spans=None))}]
+        yield json_line(task)
+
+
+def _regions(document: Document) -> list[dict[str, Any]]:
+    labels_at: dict[tuple[int, int, str], list[str]] = {}
+    for start, end, label, text in shown_mentions(document):
+        labels_at.setdefault((start, end, text), []).append(label)
+    return [
+        {
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {"start": start, "end": end, "text": text, "labels": labels},
+        }
+        for (start, end, text), labels in labels_at.items()
+    ]

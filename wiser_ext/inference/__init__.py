@@ -1,0 +1,1 @@
+"""Tags text with any kind of model."""

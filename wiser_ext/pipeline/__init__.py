@@ -1,1 +1,0 @@
-"""Whole jobs: starting a task, training, the demo and the workbench."""

@@ -1,0 +1,73 @@
+"""The generative step: documents, then votes, then a fitted label model and posterior datasets."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
+from wiser_ext.core.errors import DataError
+from wiser_ext.documents.corpus_stats import CorpusStats
+from wiser_ext.documents.document import Document
+from wiser_ext.parallel.pool import Pool, Workers
+from wiser_ext.posteriors.fitting import Labelling, fit_and_write
+from wiser_ext.posteriors.voting import Shards, voting
+from wiser_ext.rules.base import name_of
+from wiser_ext.runs.experiment import Experiment
+from wiser_ext.runs.run import SHARDS, staged_labels
+
+logger = logging.getLogger(__name__)
+
+
+def write_labels(
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool = False
+) -> Labelling:
+    """For a training run, whose folder is locked already."""
+    with (
+        staged_labels(folder) as staging,
+        checked_votes(experiment, with_test, folder, workers, recover) as (pool, shards),
+    ):
+        return fit_and_write(experiment, shards, staging, pool)
+
+
+@contextmanager
+def checked_votes(
+    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool
+) -> Iterator[tuple[Pool, Shards]]:
+    with voting(experiment, with_test, folder / SHARDS, workers, recover) as (pool, shards):
+        _check(experiment, shards)
+        yield pool, shards
+
+
+def _check(experiment: Experiment, shards: Shards) -> None:
+    supervision, excluded, has_votes = experiment.supervision, set(), False
+    counted: dict[str, None] = {}
+    for split, own in shards.items():
+        stats = CorpusStats()
+        for summary in (shard.summary() for shard in own):
+            stats += summary.stats
+            excluded.update(summary.excluded)
+            counted |= dict.fromkeys(summary.schema.tagging_rules + summary.schema.linking_rules)
+            has_votes |= split == "train" and bool(summary.schema.tagging_rules or summary.excluded)
+        stats.log(experiment.given_paths()[split])
+    if not supervision.loaded_rules and not has_votes:
+        raise DataError(
+            "There are no rules, and the training file holds no votes. "
+            "Name a rule module with --rules, or in the config as dataset_reader.rules."
+        )
+    supervision.check_excluded(excluded, [*counted, *map(name_of, supervision.loaded_rules)])
+
+    texts = {split: _texts(own) for split, own in shards.items()}
+    rules = [rule for rule in supervision.loaded_rules if name_of(rule) not in supervision.exclude_rules]
+    documents = {split: _documents(own) for split, own in shards.items()}
+    for problem in itertools.chain(shared_documents(texts), leaking_dictionaries(rules, documents)):
+        logger.warning("%s", problem)
+
+
+def _texts(shards: list) -> Iterator[tuple[str, str]]:
+    return (text for shard in shards for text in shard.summary().texts)
+
+
+def _documents(shards: list) -> Iterator[Document]:
+    return (document for shard in shards for document in shard.documents(with_votes=False))

@@ -1,0 +1,183 @@
+"""Rules made from a list of terms or from a regular expression."""
+
+import bisect
+import operator
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.documents.document import Document
+from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
+from wiser_ext.rules.instance import ABS, Instance
+from wiser_ext.rules.outputs import OrderedSpans
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.terms.concepts import Concepts
+from wiser_ext.terms.term_index import Atoms, TermIndex, without_marks
+from wiser_ext.terms.term_lists import Term, read_terms
+
+# Strings, lists of tokens or `Term`s, or else the path of a file of terms.
+Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
+
+
+def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
+    index = TermIndex(uncased)
+    listed = list(read_terms(terms) if isinstance(terms, str | os.PathLike) else terms)
+    index.add((term for term in listed if isinstance(term, str)), label or "I")
+    for term in listed:
+        if isinstance(term, Term):
+            index.add([term.text], label or term.label or "I")
+        elif not isinstance(term, str):
+            index.add([" ".join(term)], label or "I")
+    return index
+
+
+class _TermRule(Rule):
+    _terms: TermIndex
+
+    def _data(self) -> dict[str, Any]:
+        return self._terms.by_label()
+
+    def _set_data(self, data: dict[str, Any]) -> None:
+        self._terms.add_by_label(data)
+
+
+@Rule.register("dictionary")
+class DictionaryMatcher(_TermRule, TaggingRule):
+    """Votes on the longest matches of a list of terms.
+
+    Args:
+        name: The rule's name in tables and configs.
+        terms: Strings or lists of tokens, or the path of a file of terms.
+        uncased: Ignore letter case.
+        match_lemmas: Also match the text's lemmas, so that "tumor" finds "tumors".
+        i_label: The type to vote for. The default is each term's own, from its file.
+        abs_label: "O" also votes O on every other token.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = DictionaryMatcher("drugs", ["vitamin D"], i_label="Drug")
+        >>> apply_rules([rule], ["She takes vitamin D."])[0].tag_votes[rule.name]
+        [Span(start=2, end=4, label='Drug')]
+    """
+
+    def __init__(
+        self,
+        name: str,
+        terms: Terms,
+        uncased: bool = False,
+        match_lemmas: bool = False,
+        i_label: str | None = None,
+        abs_label: str = ABS,
+        helper: bool = False,
+    ) -> None:
+        super().__init__(name, helper)
+        if abs_label not in (ABS, OUTSIDE):
+            raise ConfigError(f"should be 'ABS' or 'O'; got '{abs_label}'.", "abs_label")
+        self._terms = _index(terms, uncased, i_label)
+        self._match_lemmas = match_lemmas
+        self._votes_outside = abs_label == OUTSIDE
+
+    def apply_instance(self, instance: Instance) -> list[Span]:
+        spans = self._terms.find(instance._atoms)
+        if self._match_lemmas:
+            lemmas = Document(instance.id, instance._column("lemma_"))
+            spans = _widened(spans, self._terms.find(Atoms(lemmas.text, lemmas.token_offsets)))
+        if self._votes_outside:
+            gaps = zip(
+                [0, *(span.end for span in spans)],
+                [*(span.start for span in spans), len(instance)],
+                strict=True,
+            )
+            spans = sorted([*spans, *(Span(start, end, OUTSIDE) for start, end in gaps if start < end)])
+        return OrderedSpans(spans)
+
+    def _settings(self) -> list[object]:
+        return [self._terms.digest(), self._match_lemmas, self._votes_outside]
+
+
+def concepts_of(rules: Iterable[Rule]) -> Concepts:
+    concepts = Concepts()
+    for rule in rules:
+        if isinstance(rule, DictionaryMatcher):
+            concepts.add(rule._terms.by_label())
+    return concepts
+
+
+def _widened(spans: list[Span], others: list[Span]) -> list[Span]:
+    """`spans`, and those of `others` that cut none of them. One that holds some takes their place."""
+    inside = {position for start, end, _ in spans for position in range(start + 1, end)}
+    return without_overlaps([*spans, *(span for span in others if inside.isdisjoint(span[:2]))])
+
+
+@Rule.register("phrase_link")
+class PhraseLinker(_TermRule, LinkingRule):
+    """Votes SAME between the tokens of each longest match of `terms`.
+
+    Args:
+        name: The rule's name in tables and configs.
+        terms: Strings or lists of tokens, or the path of a file of terms.
+        uncased: Ignore letter case.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = PhraseLinker("phrases", ["heart failure"])
+        >>> apply_rules([rule], ["acute heart failure"])[0].link_votes[rule.name]
+        Links(same=[2], diff=[])
+    """
+
+    def __init__(self, name: str, terms: Terms, uncased: bool = False, helper: bool = False) -> None:
+        super().__init__(name, helper)
+        self._terms = _index(terms, uncased, None)
+
+    def apply_instance(self, instance: Instance) -> list[Span]:
+        return self._terms.find(instance._atoms)
+
+    def _settings(self) -> list[object]:
+        return [self._terms.digest()]
+
+
+@Rule.register("regex")
+class RegexRule(TaggingRule):
+    """Votes `label` on each match in the text that covers whole tokens, or on its group named `span`.
+
+    Args:
+        name: The rule's name in tables and configs.
+        pattern: A Python regular expression.
+        label: The type to vote for, or "O".
+        uncased: Ignore letter case.
+        helper: Cast no vote, and only let later rules read the output.
+
+    Examples:
+        >>> rule = RegexRule("after_on", r"on (?P<span>[a-z]+in)", "Drug")
+        >>> apply_rules([rule], ["She is on warfarin."])[0].tag_votes[rule.name]
+        [Span(start=3, end=4, label='Drug')]
+    """
+
+    def __init__(
+        self, name: str, pattern: str, label: str, uncased: bool = False, helper: bool = False
+    ) -> None:
+        super().__init__(name, helper)
+        try:
+            self._pattern = re.compile(pattern, re.IGNORECASE if uncased else 0)
+        except re.error as error:
+            raise ConfigError(f"{pattern!r} is not a regular expression: {error}.", "pattern") from None
+        self._label = label
+
+    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+        group = self._pattern.groupindex.get("span", 0)
+        for match in self._pattern.finditer(instance.text):
+            matched = match[group] or ""
+            start = match.start(group) + len(matched) - len(matched.lstrip())
+            end = start + len(matched.strip())
+            first = bisect.bisect_right(instance.offsets, start, key=operator.itemgetter(1))
+            after = bisect.bisect_left(instance.offsets, end, key=operator.itemgetter(0))
+            if start < end and first < after:
+                left, right = instance.offsets[first], instance.offsets[after - 1]
+                starts_well = left[0] <= start <= without_marks(instance.text, *left)[0]
+                if starts_well and without_marks(instance.text, *right)[1] <= end <= right[1]:
+                    yield Span(first, after, self._label)
+
+    def _settings(self) -> list[object]:
+        return [self._pattern.pattern, self._pattern.flags, self._label]

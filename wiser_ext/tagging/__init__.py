@@ -1,1 +1,0 @@
-"""Uses, stores and exports a trained tagger."""

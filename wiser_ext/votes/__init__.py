@@ -1,0 +1,1 @@
+"""The rules' votes as arrays, which is all that a label model sees."""

@@ -1,0 +1,1 @@
+"""One module for each command, with the Python function that it calls."""

@@ -1,0 +1,135 @@
+"""Writes a tagger for other runtimes: Hugging Face's transformers, or ONNX."""
+
+import copy
+from pathlib import Path
+from typing import Any, Literal
+
+from wiser_ext.archives.archive import find_archive
+from wiser_ext.archives.packing import reader_section, with_copies
+from wiser_ext.config.loading import Config
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.storage import new_folder, write_json
+from wiser_ext.documents.output_guard import check_output
+from wiser_ext.documents.readers.source import split_part
+from wiser_ext.encoders.pretrained import quiet_transformers
+from wiser_ext.exports.onnx_export import export_onnx
+from wiser_ext.inference.network_tagger import Tagger, load_archive
+from wiser_ext.inference.other_taggers import READER_FILE
+from wiser_ext.networks.model import Model
+from wiser_ext.networks.softmax_tagger import SoftmaxTagger
+from wiser_ext.runs.run import LABELS, Run
+from wiser_ext.terms.concepts import CONCEPTS_FILE
+
+
+def export(
+    archive: StrPath,
+    folder: StrPath,
+    *,
+    to: Literal["transformers", "onnx"] = "transformers",
+    int8: bool = False,
+    text: StrPath | None = None,
+    trust_rules: bool = False,
+    without_rules: bool = False,
+) -> None:
+    """Writes a tagger for another runtime. `load_tagger` opens the result too.
+
+    Args:
+        archive: A `model.tar.gz`, or the folder of a run.
+        folder: A new folder.
+        to: "onnx" takes any tagger. "transformers" takes a softmax tagger on one transformer, which
+            `transformers.pipeline` then runs with `aggregation_strategy="first"`.
+        int8: Store ONNX's weights in 8 bits, unless that changes many spans.
+        text: What the ONNX model is compared with the original on. The default is the run's dev and
+            training text.
+        trust_rules: Let the archive's Python rules run in that comparison. The export holds them too.
+        without_rules: Leave out the rules that the tagger was scored with.
+
+    Examples:
+        >>> export("runs/bert/model.tar.gz", "exported")
+        >>> export("runs/demo", "exported-onnx", to="onnx")
+        >>> load_tagger("exported-onnx").tag("She takes aspirin for pain.").predicted_spans[0]
+        Span(start=2, end=3, label='Drug')
+    """
+    if to not in ("transformers", "onnx") or (int8 and to != "onnx"):
+        raise WiserError("Export --to transformers or --to onnx. --int8 goes with onnx.")
+    check_output(folder, [find_archive(archive), text])
+    with new_folder(Path(folder)) as target:
+        tagger = load_archive(archive, trust_rules=trust_rules, without_rules=without_rules)
+        section = _reader_section(tagger, target)
+        tagger.concepts.save(target / CONCEPTS_FILE)
+        if to == "onnx":
+            export_onnx(
+                tagger, section, target, [text] if text else _texts_of_run(archive, tagger.config), int8
+            )
+        else:
+            _write(tagger.model, archive, target)
+            write_json(target / READER_FILE, section)
+
+
+def _reader_section(tagger: Tagger, target: Path) -> dict[str, Any]:
+    """As the tagger reads new text, and without the user's rules and paths."""
+    config = tagger.config
+    own, used = (
+        {"type": one} if isinstance(one, str) else one
+        for one in (
+            config["dataset_reader"],
+            config.get("validation_dataset_reader") or config["dataset_reader"],
+        )
+    )
+    section = used | {"token_indexers": own.get("token_indexers")}
+    return dict(with_copies(reader_section(section), target, "models"))
+
+
+def _texts_of_run(archive: StrPath, config: Config) -> list[StrPath]:
+    """The dev text comes first, since the tagger has not seen it."""
+    run = Run(find_archive(archive).parent)
+    labelled = [run.folder / LABELS / f"{split}.parquet" for split in ("dev", "train")]
+    names = [(run.config or config).get(key) for key in ("validation_data_path", "train_data_path")]
+    return [path for path in labelled if path.exists()] or [
+        name for name in names if name and expand_path(split_part(name)[0]).is_file()
+    ]
+
+
+def _write(model: Model, archive: StrPath, target: Path) -> None:
+    if not isinstance(model, SoftmaxTagger) or (embedder := model.only_transformer()) is None:
+        raise WiserError(
+            "Only a softmax_tagger straight on the last layer of one transformer can be exported, "
+            "as in configs/parts/softmax.libsonnet. Export other taggers with --to onnx."
+        )
+    for differs, cause in (
+        (not embedder.takes_first_piece, "averages the pieces of a word (sub_token_mode 'avg')"),
+        (model.is_constrained, "uses constrained decoding"),
+        (model.tag_set.marks_ends, "marks the ends of entities, which the pipeline does not group by"),
+    ):
+        if differs:
+            raise WiserError(
+                f"The tagger {cause}, so the pipeline would give other spans. Export it with --to onnx."
+            )
+
+    transformer, tokenizer = embedder.transformer_and_tokenizer()
+    config = copy.deepcopy(transformer.config)
+    config.id2label, config.label2id = dict(enumerate(model.tag_set.tags)), dict(model.tag_set.index)
+    config.name_or_path = ""
+    with quiet_transformers(str(archive)) as transformers:
+        exported = transformers.AutoModelForTokenClassification.from_config(config)
+        head = {
+            name
+            for name, _ in exported.named_parameters()
+            if not name.startswith(exported.base_model_prefix + ".")
+        }
+        if head != {"classifier.weight", "classifier.bias"}:
+            raise WiserError(
+                f"In transformers, a {config.model_type} tagger has more than one layer on top, "
+                "so ours does not fit. Use the spaCy component."
+            )
+        exported.base_model.load_state_dict(transformer.state_dict())
+        exported.classifier.load_state_dict(model.tag_projection_layer.state_dict())
+        exported.classifier.bias.data += model.entity_bias()
+        tokenizer.name_or_path = ""
+        for part in (exported, tokenizer):
+            part.save_pretrained(target)
+        if hasattr(tokenizer, "add_prefix_space"):
+            # The tagger has seen every word after a space, which byte-level pieces tell apart.
+            spaced = transformers.AutoTokenizer.from_pretrained(target, add_prefix_space=True)
+            spaced.save_pretrained(target)

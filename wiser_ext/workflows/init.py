@@ -1,0 +1,180 @@
+"""`wiser init`: a config and a rule module for the user's own text."""
+
+import csv
+import json
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from wiser_ext.analysis.term_growth import grow_terms
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
+from wiser_ext.core.storage import atomic_path
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.output_guard import check_output
+from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.readers.base import format_section
+from wiser_ext.documents.readers.source import split_part
+from wiser_ext.runs.task import Task
+from wiser_ext.sequences.spans import OUTSIDE
+
+_GROWN_FILE, _RECIPE_FILE = "terms.tsv", "recipe.libsonnet"
+_FREQUENT_WORDS = 60
+_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
+
+
+def init(
+    folder: StrPath,
+    train: StrPath,
+    types: Sequence[str] = (),
+    *,
+    examples: Mapping[str, Sequence[str]] | None = None,
+    descriptions: Mapping[str, str] | None = None,
+    llm: str | None = None,
+    base_url: str | None = None,
+    gliner: str | None = None,
+    dev: StrPath | None = None,
+    format: str | None = None,
+) -> list[Path]:
+    """Writes `config.jsonnet` and `rules.py` for your own text. They work as they are, and replace no file.
+
+    Args:
+        folder: Where to write.
+        train: Your text: a file or a folder. If it has gold, that is used.
+        types: The entity types, beside those of the gold, `examples` and `descriptions`.
+        examples: Some terms of each type. They go to `terms.tsv`, with others that the text uses alike.
+        descriptions: Of each type, for `llm` or `gliner`.
+        llm: The name of a language model that is to vote.
+        base_url: Its OpenAI-compatible endpoint.
+        gliner: A GLiNER model that is to vote.
+        dev: Documents with gold, if you have any.
+        format: The reader of `train`, if it is not detected.
+
+    Returns:
+        The files that it wrote for you to edit.
+
+    Examples:
+        >>> files = init("drugs", "data/sample/train.txt", examples={"Drug": ["aspirin", "warfarin"]})
+        >>> [file.name for file in files]
+        ['config.jsonnet', 'rules.py', 'terms.tsv']
+    """
+    examples, descriptions, task = dict(examples or {}), dict(descriptions or {}), Task(folder)
+    files = [task.config_file, task.rules_file, *([task.folder / _GROWN_FILE] if examples else [])]
+    for path in (*files, task.terms_file, task.folder / _RECIPE_FILE):
+        check_output(path, [train, dev])
+        if path.exists():
+            raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
+    names = _type_names([*([types] if isinstance(types, str) else types), *examples, *descriptions])
+    documents = read_documents(train, format)
+    in_gold = sorted(
+        {
+            span.label
+            for document in documents
+            for span in (*(document.spans or []), *document.unaligned_spans)
+        }
+    )
+    _check_types(names := list(dict.fromkeys([*names, *in_gold])))
+    _check_sources(
+        [name for name in names if llm or name not in in_gold], examples, descriptions, llm, base_url, gliner
+    )
+    if not any(document.tokens for document in documents):
+        raise WiserError(f"{train} holds too little text. Give a file or folder of your documents.")
+    sentences = sum(len(document.sentence_starts) for document in documents)
+    values = {
+        "types": names,
+        "words": _frequent_words(documents, _FREQUENT_WORDS),
+        "train": _in_jsonnet(train, task),
+        "has_gold": bool(in_gold),
+        "format": format,
+        "dev": dev and _in_jsonnet(dev, task),
+        "has_dev_gold": dev is not None
+        and any(document.spans is not None for document in read_documents(dev)),
+        "reader": format_section(format or "auto"),
+        "batches": min(max(sentences // _BATCH_SIZE, _FEWEST_BATCHES), _MOST_BATCHES),
+        "grown": examples and _GROWN_FILE,
+        "descriptions": {name: descriptions.get(name, name) for name in names},
+        **{"llm": llm, "base_url": base_url, "gliner": gliner},
+    }
+    if examples:
+        given = [(term, name, "example") for name, terms in examples.items() for term in terms]
+        found = [(term.text, term.label or "", "found") for term in grow_terms(documents, examples)]
+        _write_table(files[2], [("term", "type", "source"), *given, *found])
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or ""), keep_trailing_newline=True, trim_blocks=True
+    )
+    templates.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    rules = "ready_rules.py" if examples or llm or gliner else "rules.py"
+    for path, name in zip(files, ("config.jsonnet", rules), strict=False):
+        with atomic_path(path) as temporary:
+            temporary.write_text(templates.get_template(f"{name}.jinja").render(values), encoding="utf-8")
+    _write_table(task.terms_file, [("term", "type")])
+    # A copy, since AllenNLP imports only by path, and so that an upgrade does not change a task.
+    shutil.copyfile(shipped_root() / "configs/parts/fine_tuned.libsonnet", task.folder / _RECIPE_FILE)
+    task.remember_place()
+    return files
+
+
+def _in_jsonnet(name: StrPath, task: Task) -> str:
+    """Text in the project is named from the task's folder, so that the two may move together."""
+    file, part = split_part(name)
+    is_near = not Path(file).is_absolute() or any(
+        map(Path(file).is_relative_to, (Path.cwd(), absolute(task.folder).parent))
+    )
+    if not (Path(file).exists() and is_near):
+        return json.dumps(str(name), ensure_ascii=False)
+    way = relative_path(Path(file).parent, task.folder)
+    near = Path(way, Path(file).name).as_posix() + (f"#{part}" if part else "")
+    return f"here({json.dumps(near, ensure_ascii=False)})"
+
+
+def _type_names(groups: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(name.strip() for group in groups for name in group.split(",") if name.strip()))
+    if OUTSIDE in names or not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
+        raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
+    return names
+
+
+def _check_types(names: list[str]) -> None:
+    if not names:
+        raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
+    if len({name.casefold() for name in names}) < len(names):
+        raise WiserError(f"Two of the types {', '.join(names)} differ only in case. Spell each in one way.")
+
+
+def _check_sources(
+    names: list[str],
+    examples: Mapping[str, Sequence[str]],
+    descriptions: Mapping[str, str],
+    llm: str | None,
+    base_url: str | None,
+    gliner: str | None,
+) -> None:
+    if base_url and not llm:
+        raise WiserError("--base-url needs the name of the model there. Add --llm MODEL.")
+    if descriptions and not (llm or gliner):
+        raise WiserError("Descriptions are for a model that votes. Add --llm or --gliner.")
+    for name in names:
+        if llm and not descriptions.get(name):
+            raise WiserError(
+                f"The language model needs a description of each type. Add --describe '{name}=...'."
+            )
+        if isinstance(examples.get(name), str) or (examples and not (llm or gliner or examples.get(name))):
+            raise WiserError(
+                f"Give a list of terms for each type, as in --example '{name}=one term,another'."
+            )
+
+
+def _frequent_words(documents: Sequence[Document], count: int) -> list[str]:
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    counts = Counter(token.lower() for document in documents for token in document.tokens if token.isalpha())
+    return sorted(counts, key=lambda word: (word in STOP_WORDS, -counts[word]))[:count]
+
+
+def _write_table(path: Path, rows: Iterable[Sequence[str]]) -> None:
+    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)

@@ -1,0 +1,77 @@
+"""`wiser label`: from a config to posterior datasets."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.analysis.changes import SUMMARY, changes, earlier_summary, summarise
+from wiser_ext.analysis.rule_table import RuleRow, rule_rows
+from wiser_ext.config.loading import Overrides
+from wiser_ext.core.paths import StrPath
+from wiser_ext.core.storage import write_json
+from wiser_ext.documents.output_guard import check_output
+from wiser_ext.parallel.pool import Workers
+from wiser_ext.posteriors.fitting import fit_and_write
+from wiser_ext.posteriors.step import checked_votes
+from wiser_ext.runs.experiment import Experiment
+from wiser_ext.runs.run import Run
+from wiser_ext.runs.task import Origin
+
+
+def label(
+    config: StrPath | Mapping[str, Any],
+    serialization_dir: StrPath | None = None,
+    overrides: Overrides = None,
+    force: bool = False,
+    *,
+    corrections: StrPath | None = None,
+    workers: int = 1,
+    scheduler: str | None = None,
+    recover: bool = False,
+) -> dict[str, Any]:
+    """Applies the rules, fits the label model, and writes it with the posterior datasets.
+
+    Args:
+        config: A task's folder, the path of a jsonnet experiment, or a dictionary.
+        serialization_dir: The folder to write to. The default is the task's `labels`.
+        overrides: Changes to the config, by dotted keys.
+        force: Delete what an earlier run wrote to the folder.
+        corrections: A file of corrected sentences, in place of the one that the config names.
+        workers: So many processes share the shards.
+        scheduler: The address of a dask cluster that shares them.
+        recover: Go on with an interrupted run.
+
+    Returns:
+        The label model's scores on each split that has gold.
+
+    Examples:
+        >>> metrics = label("configs/sample/bilstm_crf.jsonnet", "runs/labels")
+        >>> metrics["validation_f1-measure-overall"] > 0.5
+        True
+    """
+    origin = Origin.of(config, overrides, corrections)
+    folder = origin.folder_for(serialization_dir, "label")
+    return label_and_compare(origin, folder, force, Workers(workers, scheduler), recover).metrics
+
+
+class Outcome(NamedTuple):
+    metrics: dict[str, Any]
+    rules: list[RuleRow]
+    changes: list[str] | None  # None if the folder held no earlier labels.
+
+
+def label_and_compare(
+    origin: Origin, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
+) -> Outcome:
+    experiment = Experiment.from_config(config := origin.load())
+    inputs = experiment.data_files().values()
+    experiment.corrections  # noqa: B018 (a bad line or a broken rule module must stop the run before it makes a folder)
+    check_output(folder, inputs)
+    with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
+        with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
+            labels = fit_and_write(experiment, shards, staging, pool)
+            dev = (shard.documents() for shard in shards.get("dev", []))
+            rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
+        before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
+        write_json(staging / SUMMARY, after)
+    return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))
