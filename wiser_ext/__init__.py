@@ -5,6 +5,6 @@
 
 import lazy_loader
 
-from wiser_ext.core.version import VERSION as __version__  # noqa: F401
+from wiser_ext.core.version import VERSION as __version__
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

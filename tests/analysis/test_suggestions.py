@@ -54,7 +54,7 @@ def test_the_text_classifier_equals_scikit_learns(tiny_bert):
 
     votes = Votes.from_documents(documents(300))
     text, tags = (
-        Text(votes.sentences, Encoder(str(tiny_bert))),
+        Text([one.tokens for one in documents(300)], Encoder(str(tiny_bert))),
         votes.has_entity_vote.astype(int),
     )
     sample = Sample.of(text)

@@ -207,11 +207,11 @@ def evaluate(
     include_package: options.Packages = None,
 ) -> None:
     """Score an archive on a file with gold."""
-    from wiser_ext.inference import loading as opening
+    from wiser_ext.inference.loading import load_tagger
     from wiser_ext.workflows import evaluate as evaluation
 
     options.include(include_package)
-    tagger = opening.load_tagger(
+    tagger = load_tagger(
         archive,
         cuda_device,
         overrides,

@@ -20,31 +20,16 @@ from wiser_ext.core.storage import read_json
 # AllenNLP writes meta.json itself, so these mark its folders and its archives as later than version 1.
 ALLENNLP_MARK, FORMAT_FILE = "vocabulary/.wiser_format_2", "wiser_meta.json"
 # What a run wrote whose meta.json lists no files: one of version 1, or of `allennlp train`.
-_TRAINING_OUTPUTS = (
-    *("model.tar.gz", "best.th", "model_state_e*.th", "training_state_e*.th", "out.log", "out_worker*.log"),
-    *(
-        "vocabulary/non_padded_namespaces.txt",
-        "vocabulary/.lock",
-        "vocabulary/.wiser_*",
-        "log/*/events.out.tfevents.*",
-    ),
-    *("vocabulary/labels.txt", "vocabulary/tokens.txt", "vocabulary/token_characters.txt"),
-    *(
-        "round_[0-9]*/best.safetensors",
-        "round_[0-9]*/pseudo_labels.jsonl",
-        "round_[0-9]*/log/*/events.out.tfevents.*",
-    ),
-    *(
-        f"{folder}{name}"
-        for folder in ("", "round_[0-9]*/")
-        for name in (
-            "metrics.json",
-            "metrics_epoch_*.json",
-            "weights_epoch_*.safetensors",
-            "training_state_epoch_*.safetensors",
-        )
-    ),
-)
+_OF_EACH_ROUND = """metrics.json metrics_epoch_*.json weights_epoch_*.safetensors log/*/events.out.tfevents.*
+    training_state_epoch_*.safetensors""".split()
+_TRAINING_OUTPUTS = [
+    *"model.tar.gz best.th model_state_e*.th training_state_e*.th out.log out_worker*.log".split(),
+    *(f"vocabulary/{name}.txt" for name in ("non_padded_namespaces", "labels", "tokens", "token_characters")),
+    *("vocabulary/.lock", "vocabulary/.wiser_*", *_OF_EACH_ROUND),
+    *(f"round_[0-9]*/{name}" for name in (*_OF_EACH_ROUND, "best.safetensors", "pseudo_labels.jsonl")),
+]
+_ALLENNLP_OUTPUTS = """labels/stored_rules.json labels/rule_files/**/* labels/concepts.json
+    labels/uncorrected.parquet vocabulary/rules.txt""".split()
 
 
 def is_first_version(folder: Path) -> bool:
@@ -137,17 +122,7 @@ def unlisted_outputs(folder: Path, command: object) -> list[str]:
         namespaces = re.findall(r'"namespace": "(\w+)"', json.dumps(config))
         patterns = [
             *_TRAINING_OUTPUTS,
-            *(
-                [
-                    "labels/stored_rules.json",
-                    "labels/rule_files/**/*",
-                    "labels/concepts.json",
-                    "labels/uncorrected.parquet",
-                    "vocabulary/rules.txt",
-                ]
-                if command == "allennlp"
-                else []
-            ),
+            *(_ALLENNLP_OUTPUTS if command == "allennlp" else []),
             *(f"{place}/{name}" for place in places for name in labels),
             *(f"vocabulary/{name}.txt" for name in namespaces),
         ]

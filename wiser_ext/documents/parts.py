@@ -1,8 +1,9 @@
 """Parts of documents, and text compared without its spaces."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, Links
 from wiser_ext.sequences.spans import Span
 
@@ -37,3 +38,8 @@ def key_of(words: Iterable[str]) -> str:
 
 def bounds_without_spaces(words: Iterable[str]) -> list[int]:
     return list(itertools.accumulate((len(key_of([word])) for word in words), initial=0))
+
+
+def by_tokens(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
+    """In groups of about so many tokens."""
+    return in_groups(documents, tokens, lambda document: len(document.tokens) + 1)

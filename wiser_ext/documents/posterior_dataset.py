@@ -15,6 +15,7 @@ from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.columns import to_documents, to_table
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import by_tokens
 
 FORMAT = Format("wiser posterior dataset", 2)
 
@@ -30,12 +31,12 @@ def write_posterior_dataset(
     documents: Iterable[Document], path: Path, tokenizer: Settings | None = None
 ) -> None:
     with atomic_path(path) as temporary:
-        write_tables(map(to_table, _groups(documents)), temporary, tokenizer)
+        write_tables(map(to_table, by_tokens(documents, _TOKENS_PER_GROUP)), temporary, tokenizer)
 
 
 def to_parquet(documents: Iterable[Document]) -> bytes:
     content = io.BytesIO()
-    write_tables(map(to_table, _groups(documents)), content)
+    write_tables(map(to_table, by_tokens(documents, _TOKENS_PER_GROUP)), content)
     return content.getvalue()
 
 
@@ -100,15 +101,3 @@ def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Documen
         raise DataError(
             f"{name} is not a whole Parquet posterior dataset ({error}). Copy it again, or run `wiser label`."
         ) from None
-
-
-def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    group: list[Document] = []
-    size = 0
-    for document in documents:
-        group.append(document)
-        if (size := size + len(document.tokens) + 1) >= _TOKENS_PER_GROUP:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group

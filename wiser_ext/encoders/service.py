@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.core.cache import Cache, content_key
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.core.progress import with_progress
 from wiser_ext.encoders.devices import current_device
@@ -109,8 +110,7 @@ class Encoder:
 
     def encode_texts(self, texts: Iterable[Sequence[Words]]) -> Iterator[Vectors]:
         """For each text, given as its sentences, the vectors of all its words. Few are in memory at once."""
-        remaining = iter(texts)
-        while group := list(_up_to(_WORDS_AT_ONCE, remaining)):
+        for group in in_groups(texts, _WORDS_AT_ONCE, lambda text: sum(map(len, text))):
             vectors = iter(self.encode([sentence for text in group for sentence in text]))
             for text in group:
                 parts = list(itertools.islice(vectors, len(text)))
@@ -232,10 +232,3 @@ class Encoder:
 def _from_bytes(entry: memoryview) -> Vectors:
     shape = np.frombuffer(entry, np.int32, 3)
     return np.frombuffer(entry, np.float16, offset=shape.nbytes).reshape(shape)
-
-
-def _up_to(words: int, texts: Iterator[Sequence[Words]]) -> Iterator[Sequence[Words]]:
-    for text in texts:
-        yield text
-        if (words := words - sum(map(len, text))) <= 0:
-            return

@@ -13,6 +13,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, shipped_root
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers import any_format
 from wiser_ext.exports.onnx_graphs import write_graphs
 from wiser_ext.inference.network_tagger import Tagger
@@ -79,12 +80,11 @@ def _copy_rules(source: Path, target: Path) -> None:
 def _sample(tagger: Tagger, texts: Sequence[StrPath]) -> list[Document]:
     """Without the stored votes of its own rules, so that those run as they will on new text."""
     reader, rules = any_format(None, tagger.reader), tagger.labeller.rules.names if tagger.labeller else ()
-    documents, tokens = [], 0
-    for document in itertools.chain(*map(reader.stream, texts or [shipped_root() / "data/sample/train.txt"])):
-        documents.append(document.without_votes(rules).replace(predicate=document.predicate if texts else 0))
-        if (tokens := tokens + len(document.tokens)) >= _TOKENS_TO_COMPARE:
-            break
-    return documents
+    documents = itertools.chain(*map(reader.stream, texts or [shipped_root() / "data/sample/train.txt"]))
+    return [
+        document.without_votes(rules).replace(predicate=document.predicate if texts else 0)
+        for document in next(by_tokens(documents, _TOKENS_TO_COMPARE), [])
+    ]
 
 
 def _agreement(found: list[Document], wanted: list[Document]) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.examples import Example, cut_examples
 from wiser_ext.documents.readers import DatasetReader
@@ -62,8 +63,8 @@ class BaseTagger:
         """On documents with gold. Empty if there are none."""
         if strict:
             raise WiserError("--strict needs a model.tar.gz, or the folder of a training run.")
-        scorer, remaining = SpanScorer(), iter(documents)
-        while group := list(itertools.islice(remaining, DOCUMENTS_AT_ONCE)):
+        scorer = SpanScorer()
+        for group in in_groups(documents, DOCUMENTS_AT_ONCE):
             for document in self.predict(group):
                 scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
         return scorer.metrics()
@@ -89,8 +90,7 @@ def examples_to_tag(
     documents: Iterable[Document], reader: DatasetReader, labeller: Labeller | None
 ) -> Iterator[list[Example]]:
     """Training scores a tagger on these too, so that one file has one score."""
-    remaining = iter(documents)
-    while group := list(itertools.islice(remaining, DOCUMENTS_AT_ONCE)):
+    for group in in_groups(documents, DOCUMENTS_AT_ONCE):
         for document in labeller.label(group) if labeller else group:
             yield list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
 

@@ -1,6 +1,7 @@
 """Opens any kind of model. torch is imported only for one that needs it."""
 
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.config.loading import Overrides
 from wiser_ext.core.errors import WiserError
@@ -79,11 +80,11 @@ def load_tagger(
     return tagger
 
 
-def as_tagger(model: StrPath | BaseTagger, trust_rules: bool, without_rules: bool) -> BaseTagger:
+def as_tagger(model: StrPath | BaseTagger, **options: Any) -> BaseTagger:
     if not isinstance(model, BaseTagger):
-        return load_tagger(model, trust_rules=trust_rules, without_rules=without_rules)
-    if without_rules and model.labeller is not None:
-        raise WiserError("This tagger was loaded with its rules. Pass without_rules=True to load_tagger.")
+        return load_tagger(model, **options)
+    if options:
+        raise WiserError(f"This tagger is loaded already. Pass {', '.join(options)} to load_tagger.")
     return model
 
 

@@ -6,16 +6,3 @@ from wiser_ext.label_models.contextual import ContextualHMM
 from wiser_ext.label_models.generative import HMM, LinkedHMM, NaiveBayes
 from wiser_ext.label_models.voting import MajorityVote, UnweightedVote
 from wiser_ext.votes.dense import Votes
-
-__all__ = [
-    "HMM",
-    "AdaptiveHMM",
-    "ContextualHMM",
-    "Inference",
-    "LabelModel",
-    "LinkedHMM",
-    "MajorityVote",
-    "NaiveBayes",
-    "UnweightedVote",
-    "Votes",
-]

@@ -44,7 +44,6 @@ class LabelModel(Registrable):
     scheme: ClassVar[Scheme] = "IO"  # Of the tags that `infer` gives.
     # The settings that `grid_search: true` tries.
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
-    reads_text: ClassVar[bool] = False  # If so, it gets the words as `votes.sentences`.
     entity_types: list[str] | None = None
     muted_rules: Sequence[str] = ()  # That corrections have shown to do harm. Their votes are not counted.
 

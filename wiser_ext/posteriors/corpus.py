@@ -4,14 +4,14 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.corrections.records import Correction, matches_in
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.examples import Example, cut_examples
-from wiser_ext.documents.parts import part_of
+from wiser_ext.documents.parts import by_tokens, part_of
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.inference.base import examples_to_tag
 from wiser_ext.inference.labeller import Labeller
@@ -21,7 +21,7 @@ from wiser_ext.runs.run import UNCORRECTED
 
 logger = logging.getLogger(__name__)
 
-_TOKENS_AT_ONCE = 10_000
+_in_groups = partial(by_tokens, tokens=10_000)
 TAGGER_RULE = "previous_round"  # The votes of a tagger, when the label model is fitted again.
 
 
@@ -69,7 +69,7 @@ class Corpus:
     def corrected(self, given: Sequence[Correction]) -> list[Example]:
         """An example for each correction. Its votes are those in the training text, or else its own."""
         corrections, found = {one.key: one for one in given}, dict[str, Document]()
-        for group in _groups(self.documents("train") if corrections else ()):
+        for group in _in_groups(self.documents("train") if corrections else ()):
             waiting = [one for key, one in corrections.items() if key not in found]
             matches = {match.key: match for match in matches_in(waiting, group)}
             numbers = sorted({match.document for match in matches.values()})
@@ -106,7 +106,7 @@ class Corpus:
 
         def usable() -> Iterator[Example]:
             nonlocal without_targets, unlabelled
-            for group in _groups(self.documents("train", folder)):
+            for group in _in_groups(self.documents("train", folder)):
                 shown = self._as_in_tagging(group) if votes_again else group
                 for document, voted in zip(group, shown, strict=True):
                     if (document.posterior if use_posterior else document.spans) is None:
@@ -147,7 +147,7 @@ class Corpus:
             return reader.limited(self._unseen(split))
         examples = reader.limited(
             dataclasses.replace(example, spans=None)
-            for group in _groups(
+            for group in _in_groups(
                 document for document in self.documents(split) if document.posterior is not None
             )
             for document, voted in zip(group, self._as_in_tagging(group), strict=True)
@@ -162,7 +162,7 @@ class Corpus:
     def _unseen(self, split: str) -> Iterator[Example]:
         """As `wiser evaluate` reads the file, less the corrected sentences, which the tagger trains on."""
         left_out = 0
-        for group in _groups(one for one in self.experiment.stream(split) if one.spans is not None):
+        for group in _in_groups(one for one in self.experiment.stream(split) if one.spans is not None):
             matches = list(matches_in(self.experiment.corrections, group))
             parts = examples_to_tag(group, self.experiment.validation_reader, self.labeller)
             for number, examples in enumerate(parts):
@@ -178,17 +178,6 @@ class Corpus:
 
 def _read(path: Path) -> Iterator[Document]:
     return read_posterior_dataset(path, str(path))
-
-
-def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    group, tokens = [], 0
-    for document in documents:
-        group.append(document)
-        if (tokens := tokens + len(document.tokens) + 1) >= _TOKENS_AT_ONCE:
-            yield group
-            group, tokens = [], 0
-    if group:
-        yield group
 
 
 def _overlaps(example: Example, ranges: Iterable[tuple[int, int]]) -> bool:

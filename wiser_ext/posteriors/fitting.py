@@ -81,7 +81,7 @@ def fit_and_write(
     types = supervision.entity_types or sorted(
         {*VoteSchema.joined(schemas.values()).types(), *corrected_types}
     )
-    votes = _vote_shards(shards["train"], types, schemas["train"], supervision.reads_text, pool)
+    votes = _vote_shards(shards["train"], types, schemas["train"], pool)
     votes.warn_of_silent_rules()
     dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = search(supervision.candidates, votes, dev)
@@ -147,11 +147,11 @@ def _learn_from(
 
 
 def _vote_shards(
-    shards: Sequence[VotedShard], types: list[str], schema: VoteSchema, with_text: bool, pool: Pool
+    shards: Sequence[VotedShard], types: list[str], schema: VoteSchema, pool: Pool
 ) -> VoteShards:
     if len(shards) == 1:
-        return VoteShards.of(votes_in(shards[0].table(), types, schema, with_text))
-    packed, heartbeat = Spool(pool.map(partial(_packed_votes, types, schema, with_text), shards)), Heartbeat()
+        return VoteShards.of(votes_in(shards[0].table(), types, schema))
+    packed, heartbeat = Spool(pool.map(partial(_packed_votes, types, schema), shards)), Heartbeat()
 
     def each(function: Callable[[Votes], Any]) -> Iterator[Any]:
         heartbeat.log("Fitting the label model.")
@@ -160,10 +160,8 @@ def _vote_shards(
     return VoteShards(Votes.from_sparse(SparseVotes.from_documents([]), types, schema), each)
 
 
-def _packed_votes(
-    types: list[str], schema: VoteSchema, with_text: bool, _: object, shard: VotedShard
-) -> Votes:
-    return PackedVotes.of(votes_in(shard.table(), types, schema, with_text))
+def _packed_votes(types: list[str], schema: VoteSchema, _: object, shard: VotedShard) -> Votes:
+    return PackedVotes.of(votes_in(shard.table(), types, schema))
 
 
 def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
@@ -180,7 +178,7 @@ def _label_shard(
     shard: VotedShard,
 ) -> _Labelled:
     table, scorer = shard.table(), SpanScorer()
-    votes = votes_in(table, model.tag_set.entity_types, schema, model.reads_text)
+    votes = votes_in(table, model.tag_set.entity_types, schema)
     found = model.labelled(votes)
     matches = matches_in_table(corrections, table)
     # A score on sentences that the model has learned from would flatter it.

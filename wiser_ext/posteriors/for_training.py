@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wiser_ext.core.errors import RuleError
 from wiser_ext.core.paths import relative_path
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.encoders.devices import on_device
 from wiser_ext.inference.labeller import Labeller
 from wiser_ext.parallel.pool import Workers
@@ -55,11 +55,7 @@ def check_rules_travel(experiment: Experiment, labels: Path) -> None:
     supervision = experiment.supervision
     if not (names := list(map(name_of, python_rules(supervision.loaded_rules)))):
         return
-    documents, tokens = list[Document](), 0
-    for document in experiment.stream("train"):
-        documents.append(document)
-        if (tokens := tokens + len(document.tokens)) >= _TOKENS_TO_TRY:
-            break
+    documents = next(by_tokens(experiment.stream("train"), _TOKENS_TO_TRY), [])
     with on_device(experiment.cuda_device):
         expected = supervision.try_rules(documents)
     try:

@@ -1,12 +1,12 @@
 """A trained model writes the posterior dataset that a smaller one trains on."""
 
 import hashlib
-import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from wiser_ext.core.cache import content_key
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import write_json
 from wiser_ext.core.user_files import file_stamp
@@ -54,7 +54,7 @@ def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: b
 def _labelled(tagger: BaseTagger, documents: Iterator[Document], is_training: bool) -> Iterator[Document]:
     """Other splits are scored on their gold, and need the teacher only where they have none."""
     heartbeat, done = Heartbeat(), 0
-    while group := list(itertools.islice(documents, _DOCUMENTS_AT_ONCE)):
+    for group in in_groups(documents, _DOCUMENTS_AT_ONCE):
         is_needed = is_training or any(document.spans is None for document in group)
         for document in tagger.predict(group, marginals=True) if is_needed else group:
             yield document.replace(tag_votes={}, link_votes={})

@@ -1,8 +1,6 @@
 """A shard of documents with their votes: in memory if it is a whole split, and otherwise on disk."""
 
-import dataclasses
 import io
-import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from wiser_ext.analysis.checks import text_digests
-from wiser_ext.documents.columns import lengths_in, to_documents, to_table, values_of
+from wiser_ext.documents.columns import lengths_in, to_documents, to_table
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.label_models import Votes
@@ -75,14 +73,5 @@ class VotedShard:
         return VotedShard, (self.packed(),)
 
 
-def votes_in(table: pa.Table, types: list[str], schema: VoteSchema, with_text: bool) -> Votes:
-    votes = Votes.from_sparse(SparseVotes.from_table(table, lengths_in(table["tokens"])), types, schema)
-    if not with_text:
-        return votes
-    texts = zip(values_of(table["tokens"]), values_of(table["sentence_starts"]), strict=True)
-    sentences = [
-        tokens[start:end]
-        for tokens, starts in texts
-        for start, end in itertools.pairwise([*starts, len(tokens)])
-    ]
-    return dataclasses.replace(votes, sentences=sentences)
+def votes_in(table: pa.Table, types: list[str], schema: VoteSchema) -> Votes:
+    return Votes.from_sparse(SparseVotes.from_table(table, lengths_in(table["tokens"])), types, schema)

@@ -22,7 +22,7 @@ from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.stored import python_rules
-from wiser_ext.runs.experiment import CACHED_SHARDS, Experiment
+from wiser_ext.runs.experiment import CACHED_SHARDS, Experiment, data_sections
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Voter:
 
     def fit(self, shards: Callable[[], Iterable[list[Draft]]], local_workers: int) -> None:
         """Rules learn in this process. Tokenising their text takes longer, so the workers do that."""
-        make_experiment = functools.partial(Experiment.from_config, self.experiment.data_config())
+        make_experiment = functools.partial(Experiment.from_config, data_sections(vars(self.experiment)))
         with open_pool(Workers(local_workers), self.experiment, make_experiment) as pool:
 
             def corpus() -> Iterator[list[Document]]:
@@ -146,7 +146,7 @@ def voting(
     store = ShardStore(folder, job)
     fitted = _fitted_rules(voter.applier) if workers.are_elsewhere else {}
     make_voter = functools.partial(
-        _voter_elsewhere, experiment.data_config(), fitted, _active_rules(experiment)
+        _voter_elsewhere, data_sections(vars(experiment)), fitted, _active_rules(experiment)
     )
     files = supervision.files_for_voting() if workers.scheduler else []
     with open_pool(workers, voter, make_voter, files) as pool:

@@ -194,12 +194,6 @@ class Experiment(Configurable):
         ):
             logger.warning("%s", problem)
 
-    def data_config(self) -> Config:
-        """What a worker needs to read and to vote."""
-        return {
-            key: value for key, value in vars(self).items() if key.endswith(("dataset_reader", "_data_path"))
-        } | {"trainer": {"cuda_device": self.cuda_device}}
-
     def vote_settings(self) -> list[object]:
         """What votes depend on, beside the rules and the text."""
         sections = [
@@ -227,3 +221,10 @@ def device_in(config: Config) -> Device | None:
     devices = distributed.get("cuda_devices")
     device = devices[0] if isinstance(devices, list) and devices else trainer.get("cuda_device")
     return device if isinstance(device, int) else "mps" if device == "mps" else None
+
+
+def data_sections(config: Config) -> Config:
+    """What reading and voting need: on a worker, or under AllenNLP, which checks the other keys itself."""
+    endings = ("dataset_reader", "_data_path", "evaluate_on_test", "datasets_for_vocab_creation")
+    kept = {key: value for key, value in config.items() if key.endswith(endings)}
+    return kept | {"trainer": {"cuda_device": device_in(config)}}

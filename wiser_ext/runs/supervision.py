@@ -71,10 +71,6 @@ class Supervision(Configurable):
         return bool(self.rules or self.exclude_rules or self.label_model or self.grid_search)
 
     @property
-    def reads_text(self) -> bool:
-        return self.candidates[0].recipe.cls.reads_text
-
-    @property
     def settings(self) -> RuleSettings:
         return RuleSettings(self.exclude_rules, self.entity_types, self.spacy_model)
 

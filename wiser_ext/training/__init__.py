@@ -1,3 +1,3 @@
 """The trainers and their checkpoints. Importing this package registers the trainers."""
 
-from wiser_ext.training import pseudo_labelling, rounds  # noqa: F401
+from wiser_ext.training import pseudo_labelling, rounds

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.memory import collection_paused
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
-from wiser_ext.sequences.chain import Floats, Ints, kernel, offsets_of
+from wiser_ext.sequences.chain import Floats, Ints, kernel
 from wiser_ext.sequences.spans import OUTSIDE
 from wiser_ext.votes.patterns import Codes, Patterns, distinct_rows, pair_sums
 from wiser_ext.votes.sparse import SparseVotes, VoteSchema
@@ -31,7 +31,6 @@ class Votes:
         linking_rules: Their names.
         links: (T, linking rules) 1 (SAME), -1 (DIFF) or 0, on a token and the one before.
         span_starts: (T, tagging rules) where a vote starts. Without it, each run of a code is one vote.
-        sentences: The T words, for a label model that reads the text.
 
     Examples:
         >>> document = Document("1", ["Take", "aspirin"], tag_votes={"drugs": [Span(1, 2, "Drug")]})
@@ -47,18 +46,13 @@ class Votes:
     linking_rules: list[str]
     links: NDArray[np.int8]
     span_starts: NDArray[np.bool_] | None = None
-    sentences: Sequence[Sequence[str]] | None = None
 
     @classmethod
     @collection_paused()
     def from_documents(
         cls, documents: Sequence[Document], entity_types: Sequence[str] | None = None
     ) -> "Votes":
-        sentences = [
-            document.tokens[start:end] for document in documents for start, end in document.sentences()
-        ]
-        votes = cls.from_sparse(SparseVotes.from_documents(documents), entity_types)
-        return dataclasses.replace(votes, sentences=sentences)
+        return cls.from_sparse(SparseVotes.from_documents(documents), entity_types)
 
     @classmethod
     def from_sparse(
@@ -198,17 +192,7 @@ class Votes:
             tags=self.tags[start:end],
             links=links,
             span_starts=None if self.span_starts is None else self.span_starts[start:end],
-            sentences=None if self.sentences is None else self._sentences_between(start, end),
         )
-
-    @cached_property
-    def sentence_offsets(self) -> Ints:
-        return offsets_of([len(sentence) for sentence in self.sentences or []])
-
-    def _sentences_between(self, start: int, end: int) -> list[Sequence[str]]:
-        bounds, sentences = self.sentence_offsets, self.sentences or []
-        kept = range(np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, end))
-        return [sentences[i][max(start - bounds[i], 0) : end - bounds[i]] for i in kept]
 
     def without_links(self) -> "Votes":
         return dataclasses.replace(self, linking_rules=[], links=self.links[:, :0])

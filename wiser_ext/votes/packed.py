@@ -9,7 +9,7 @@ import numpy as np
 from wiser_ext.votes.dense import Votes
 from wiser_ext.votes.patterns import Patterns
 
-_AS_THEY_ARE = ("entity_types", "offsets", "tagging_rules", "choices", "linking_rules", "sentences")
+_AS_THEY_ARE = ("entity_types", "offsets", "tagging_rules", "choices", "linking_rules")
 
 
 class PackedVotes(Votes):

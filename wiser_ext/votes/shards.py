@@ -72,8 +72,6 @@ class VoteShards:
             for name in ("tags", "links", "span_starts")
         }
         lengths = np.concatenate([np.diff(part.offsets) for part in parts])
-        if all(part.sentences is not None for part in parts):
-            arrays["sentences"] = [sentence for part in parts for sentence in part.sentences]
         return dataclasses.replace(self.layout, offsets=offsets_of(lengths), **arrays)
 
     def warn_of_silent_rules(self) -> None:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from wiser_ext.core import limits
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.records import check_characters, to_record
@@ -95,14 +96,8 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
     async def tag_in_turns(texts: list[str]) -> list[Document]:
         """Any number, with room for other requests in between."""
         _check(texts)
-        documents, turn, size = [], [], 0
-        for number, text in enumerate(texts, start=1):
-            turn.append(text)
-            size += len(text) + 100
-            if size >= _MOST_CHARACTERS / 5 or number == len(texts):
-                documents += await batcher.tag(turn)
-                turn, size = [], 0
-        return documents
+        turns = in_groups(texts, _MOST_CHARACTERS // 5, lambda text: len(text) + 100)
+        return [document for turn in turns for document in await batcher.tag(turn)]
 
     @app.exception_handler(TooLarge)
     async def too_large(_: Request, error: TooLarge) -> Response:

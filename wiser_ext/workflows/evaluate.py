@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
@@ -22,9 +23,8 @@ def evaluate(
     format: str | None = None,
     *,
     strict: bool = False,
-    trust_rules: bool = False,
-    without_rules: bool = False,
     force: bool = False,
+    **options: Any,
 ) -> dict[str, float]:
     """Scores a tagger on all the gold in a file.
 
@@ -34,9 +34,8 @@ def evaluate(
         output_file: Where to write the result.
         format: The input's format. The default is to detect it.
         strict: Ill-formed tags give no entity. Otherwise they are read as conlleval reads them.
-        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
-        without_rules: Tag without the rules that the tagger was scored with.
         force: Replace an output file that may hold your own work.
+        **options: Those of `load_tagger`, such as `trust_rules` and `cuda_device`.
 
     Returns:
         Precision, recall and F1, as fractions.
@@ -45,7 +44,7 @@ def evaluate(
         >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
         True
     """
-    tagger = as_tagger(archive, trust_rules, without_rules)
+    tagger = as_tagger(archive, **options)
     check_output(output_file, [input_file, *tagger.files])
     if output_file is not None:
         check_ending(output_file, ["json"])

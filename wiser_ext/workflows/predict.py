@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from wiser_ext.config.loading import Overrides
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import locked, remove_leftovers
 from wiser_ext.core.user_files import file_stamp, user_modules
@@ -18,7 +18,6 @@ from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset, to_parquet
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.writers import jsonl_lines, output_format, write_documents
-from wiser_ext.encoders.devices import Device
 from wiser_ext.inference.base import BaseTagger
 from wiser_ext.inference.loading import as_tagger, load_tagger, model_files
 from wiser_ext.parallel.pool import Pool, Workers, open_pool
@@ -36,9 +35,8 @@ def predict(
     format: str | None = None,
     marginals: bool = False,
     *,
-    trust_rules: bool = False,
-    without_rules: bool = False,
     force: bool = False,
+    **options: Any,
 ) -> list[Document]:
     """Tags a file of any format. The output is JSONL, unless its ending names another format.
 
@@ -48,9 +46,8 @@ def predict(
         output_file: Where to write the result.
         format: The input's format. The default is to detect it.
         marginals: Add each token's probabilities.
-        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
-        without_rules: Tag without the rules that the tagger was scored with.
         force: Replace an output file that may hold your own work.
+        **options: Those of `load_tagger`, such as `trust_rules` and `cuda_device`.
 
     Returns:
         The tagged documents.
@@ -59,7 +56,7 @@ def predict(
         >>> predict("runs/demo", "data/sample/dev.jsonl")[0].predicted_spans is not None
         True
     """
-    tagger = as_tagger(archive, trust_rules, without_rules)
+    tagger = as_tagger(archive, **options)
     _check_output(output_file, [input_file, *tagger.files])
     with replacing(output_file, "predict", force):
         shards = any_format(format, tagger.reader).shards(input_file)
@@ -79,13 +76,8 @@ def predict_file(
     workers: int = 1,
     scheduler: str | None = None,
     shard_size: int | None = None,
-    cuda_device: Device = -1,
-    overrides: Overrides = None,
-    batch_size: int | None = None,
-    weights_file: StrPath | None = None,
-    trust_rules: bool = False,
-    without_rules: bool = False,
     force: bool = False,
+    **options: Any,
 ) -> None:
     """Like `predict`, but keeps no document. Without `output_file`, the JSONL records are printed.
 
@@ -98,31 +90,18 @@ def predict_file(
         workers: So many processes share the shards.
         scheduler: The address of a dask cluster that shares them.
         shard_size: So many characters are tagged at once.
-        cuda_device: The GPU's number, "mps" for Apple's, or -1 for the CPU.
-        overrides: Changes to the archive's config, by dotted keys.
-        batch_size: Sequences per batch. The default is that of training.
-        weights_file: The weights of another epoch or round of the run.
-        trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
-        without_rules: Tag without the rules that the tagger was scored with.
         force: Replace an output file that may hold your own work.
+        **options: Those of `load_tagger`, such as `trust_rules` and `cuda_device`.
 
     Examples:
         >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
     """
     processes, files = Workers(workers, scheduler), list(map(str, model_files(archive)))
-    weights = str(find_file(weights_file).absolute()) if weights_file else None
-    model, files = str(expand_path(archive).absolute()), files + ([weights] if weights else [])
+    if options.get("weights_file"):
+        options["weights_file"] = str(find_file(options["weights_file"]).absolute())
+        files.append(options["weights_file"])
     _check_output(output_file, [input_file, *files])
-    load = partial(
-        load_tagger,
-        model,
-        cuda_device,
-        overrides,
-        batch_size,
-        weights,
-        trust_rules=trust_rules,
-        without_rules=without_rules,
-    )
+    load = partial(load_tagger, str(expand_path(archive).absolute()), **options)
     reader = any_format(format, (tagger := load()).reader)
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
@@ -137,9 +116,7 @@ def predict_file(
         else:
             folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")
             stamps = list(map(file_stamp, files + sorted(user_modules())))
-            store = ShardStore(
-                folder, [stamps, repr(overrides), batch_size, cuda_device, marginals, without_rules]
-            )
+            store = ShardStore(folder, [stamps, repr(sorted(options.items())), marginals])
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)
                 _write(tagged(store), output_file)

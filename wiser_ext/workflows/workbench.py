@@ -14,6 +14,7 @@ from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.output_guard import check_output, replacing
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.writers import check_ending, ending_of
 from wiser_ext.documents.writers.lines import as_json_list, json_line, write_lines
@@ -65,13 +66,9 @@ def open_labels(run: Run) -> Labels:
 
 
 def _start_of(path: Path) -> list[Document]:
-    documents, size = [], 0
-    for document in read_posterior_dataset(path, str(path)):
-        if size >= _MOST_TOKENS:
-            logger.warning("Only the first %s tokens of %s are looked at.", f"{size:,}", path)
-            break
-        documents.append(document)
-        size += len(document.tokens)
+    documents = next(by_tokens(read_posterior_dataset(path, str(path)), _MOST_TOKENS), [])
+    if (size := sum(len(document.tokens) + 1 for document in documents)) >= _MOST_TOKENS:
+        logger.warning("Only the first %s tokens of %s are looked at.", f"{size:,}", path)
     return documents
 
 

@@ -1,6 +1,6 @@
 """Importing this package registers the built-in readers."""
 
-from wiser_ext.documents.readers import (  # noqa: F401
+from wiser_ext.documents.readers import (
     bioc,
     brat,
     conll,

@@ -131,7 +131,6 @@ def is_token(cells: list[str]) -> bool:
 class _Column:
     spellings: Counter[Spelling | None] = field(default_factory=Counter)
     types: set[str] = field(default_factory=set)
-    blanks: int = 0
     numbers: int = 0
     prefixed: int = 0
     changes: int = 0  # From the row before, within a sentence.
@@ -142,7 +141,6 @@ class _Column:
         self.numbers += cell[0].isdigit() and _NUMBER.fullmatch(cell) is not None
         self.prefixed += ":" in cell and LANGUAGE_PREFIX.match(cell) is not None
         if cell in PLACEHOLDERS:
-            self.blanks += 1
             return
         self.spellings[spelling if cell != "0" else None] += 1
         if spelling in TYPED_SPELLINGS and len(self.types) <= len(_CHUNK_TYPES):

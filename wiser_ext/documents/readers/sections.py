@@ -9,18 +9,9 @@ from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.tokenizers import SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
-# The arguments of `labelling.supervision.Supervision`.
-SUPERVISION_KEYS = (
-    "rules",
-    "exclude_rules",
-    "label_model",
-    "grid_search",
-    "entity_types",
-    "spacy_model",
-    "use_gold",
-    "corrections",
-    "teacher",
-)
+# The arguments of `runs.supervision.Supervision`.
+SUPERVISION_KEYS = """rules exclude_rules label_model grid_search entity_types spacy_model use_gold
+    corrections teacher""".split()
 
 
 def build_reader(section: Any, place: str) -> DatasetReader:

@@ -26,8 +26,6 @@ from wiser_ext.documents.writers.lines import (
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_span_table
 from wiser_ext.sequences.tag_set import Scheme
 
-__all__ = ["check_ending", "ending_of", "jsonl_lines", "output_format", "write_documents"]
-
 Spans = Literal["gold", "predicted"]
 
 _BINARY_FORMATS = ("parquet", "spacy", "brat", "xlsx")

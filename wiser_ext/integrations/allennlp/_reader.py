@@ -34,7 +34,7 @@ from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
 from wiser_ext.networks import Model
 from wiser_ext.posteriors.corpus import Corpus
 from wiser_ext.posteriors.for_training import check_rules_travel, label_for_training
-from wiser_ext.runs.experiment import Experiment, device_in
+from wiser_ext.runs.experiment import Experiment, data_sections
 from wiser_ext.runs.run import LABELS, METRICS, Run
 from wiser_ext.training.trainer import Trainer
 
@@ -135,10 +135,8 @@ class ReaderAdapter(AllenReader):
         return (Instance({"tokens": field}) for field in fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ReaderAdapter, (
-            self.reader,
-            self._run,
-        )  # Its class is made at run time, and cannot be pickled.
+        # Its own class is made at run time, and cannot be pickled.
+        return ReaderAdapter, (self.reader, self._run)
 
 
 class _TrainingRun:
@@ -152,7 +150,7 @@ class _TrainingRun:
         config, self._start = training_config(folder)
         _check_before_slow_work(config)
         self._reads_votes = reads_votes(config)
-        self._experiment = Experiment.from_config(_data_keys(config))
+        self._experiment = Experiment.from_config(data_sections(config))
         self._examples: dict[str, Sequence[Example]] | None = None
 
     def fields(self, path: str) -> list[ExampleField] | None:
@@ -224,10 +222,3 @@ def _check_before_slow_work(config: Config) -> None:
             f"AllenNLP's own '{model}' cannot take our readers' output. Use 'wiser_crf_tagger'.", "model.type"
         )
     check(Model, config["model"], "model")
-
-
-def _data_keys(config: Config) -> Config:
-    """AllenNLP checks the other keys, and knows some that `wiser train` does not."""
-    endings = ("dataset_reader", "_data_path", "evaluate_on_test", "datasets_for_vocab_creation")
-    kept = {key: value for key, value in config.items() if key.endswith(endings)}
-    return kept | {"trainer": {"cuda_device": device_in(config)}}
