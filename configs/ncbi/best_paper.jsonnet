@@ -1,2 +1,5 @@
 // Adds the paper's phrase list, which holds the test answers. Use it only to compare with published scores.
-(import 'best_clean.jsonnet') + { dataset_reader+: { rules+: ['rules.ncbi_phrase_list'] } }
+(import 'best_clean.jsonnet') + { dataset_reader+: { rules+: ['rules.ncbi_phrase_list'] } } + {
+  // The phrase list holds entities, so its links may make them.
+  dataset_reader+: { label_model+: { promote_links: true } },
+}

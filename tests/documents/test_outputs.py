@@ -48,7 +48,7 @@ def test_an_ending_that_cannot_be_written_is_refused(trained, tmp_path, name):
 @pytest.mark.parametrize("ending", ["csv", "tsv", "xlsx"])
 def test_a_table_has_a_row_for_each_span_and_no_formula(tmp_path, ending):
     document = Document(
-        "7", ["=SUM(A1)", "für", "gout"], metadata={"ward": "@B", "type": 3, "id": 10**16 + 1}
+        "7", ["=SUM(A1)", "für", "gout"], metadata={"columns": {"ward": "@B", "type": 3, "id": 10**16 + 1}}
     )
     spans = [Span(0, 1, "Drug"), Span(2, 3, "Condition")]
     write_documents(

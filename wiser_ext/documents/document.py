@@ -83,6 +83,15 @@ class Document:
         return self.spans if self.predicted_spans is None else self.predicted_spans
 
     @property
+    def source_columns(self) -> dict[str, Any]:
+        """The metadata, with a table's other columns each under its own name."""
+        columns = self.metadata.get("columns")
+        own = {key: value for key, value in self.metadata.items() if key != UNANSWERED}
+        return (
+            {k: v for k, v in own.items() if k != "columns"} | columns if isinstance(columns, dict) else own
+        )
+
+    @property
     def ids_by_span(self) -> dict[Span, str]:
         """Of the predicted spans that have a concept."""
         return {

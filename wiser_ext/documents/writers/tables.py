@@ -26,8 +26,8 @@ def write_span_table(documents: Iterable[Document], path: Path, format: str) -> 
 
     def rows() -> Iterator[tuple[list[Any], dict[str, Any]]]:
         for document in documents:
-            keys.update(dict.fromkeys(document.metadata))
-            yield from ((cells, document.metadata) for cells in _span_cells(document))
+            keys.update(dict.fromkeys(metadata := document.source_columns))
+            yield from ((cells, metadata) for cells in _span_cells(document))
 
     spooled = Spool(rows())  # The header is known only after the last document.
     header = [*_SPAN_COLUMNS, *(f"source_{key}" if key.lower() in _SPAN_COLUMNS else key for key in keys)]
