@@ -21,9 +21,11 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - without-rules.md
-  - Labelling: [data.md, rules.md, stock-rules.md, workbench.md, label-models.md, adaptive-hmm.md, contextual-hmm.md]
-  - Training: [corrections.md, training.md, taggers.md, allennlp.md]
-  - Using it: [serving.md, other-tools.md, scale.md]
-  - Results: [results.md, reproduction.md, prior-knowledge-study.md, speed.md]
-  - Reference: [python.md, reference.md, formats.md, development.md]
+  - Start a task: [tasks.md, data.md]
+  - corrections.md
+  - Write rules: [rules.md, built-in-rules.md, label-models.md]
+  - Train: [training.md, taggers.md, allennlp.md]
+  - Judge: [judging.md, results.md]
+  - Ship: [shipping.md, scale.md]
+  - reproduction.md
+  - Reference: [commands.md, environment.md, python.md, reference.md, formats.md, development.md]
