@@ -24,6 +24,9 @@ needs_pipeline = pytest.mark.skipif(
     not importlib.util.find_spec("en_core_web_sm"), reason="needs en_core_web_sm"
 )
 
+needs_scispacy = pytest.mark.skipif(not importlib.util.find_spec("scispacy"), reason="needs scispaCy")
+SCISPACY = pytest.param("scispacy", marks=needs_scispacy)
+
 
 def corpus(name):
     path = data_root() / name

@@ -47,7 +47,7 @@ def test_the_example_runs(name, folder, monkeypatch):
     [name for name in CALLABLE if inspect.isfunction(PUBLIC[name]) or "__init__" in vars(PUBLIC[name])],
 )
 def test_every_argument_is_described(name):
-    described = re.findall(r"^    (\w+): ", inspect.getdoc(PUBLIC[name]), re.MULTILINE)
+    described = re.findall(r"^    \**(\w+): ", inspect.getdoc(PUBLIC[name]), re.MULTILINE)
     assert list(inspect.signature(PUBLIC[name]).parameters) == described
 
 

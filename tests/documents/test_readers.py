@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from support import corpus
+from support import SCISPACY, corpus
 
 from wiser_ext import DatasetReader, Span, Tokenizer, read_documents
 from wiser_ext.config.recipe import check
@@ -108,9 +108,7 @@ def test_jsonl(write):
     assert (second.spans, second.sentence_starts) == (None, [0, 3])
 
 
-@pytest.mark.parametrize(
-    "tokenizer", ["spacy", "scispacy", "whitespace", {"type": "spacy", "language": "zh"}]
-)
+@pytest.mark.parametrize("tokenizer", ["spacy", SCISPACY, "whitespace", {"type": "spacy", "language": "zh"}])
 def test_offsets_map_back_to_the_text(tokenizer):
     text = " 北京大学 is  big 👩‍🔬.\n\nCafe\u0301\u00a05-HT(2A) "
     document = check(Tokenizer, tokenizer).build().tokenize("1", text)

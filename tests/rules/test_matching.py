@@ -1,7 +1,7 @@
 """A term that stands in the text is found."""
 
 import pytest
-from support import needs_pipeline
+from support import SCISPACY, needs_pipeline
 
 from wiser_ext import (
     AbbreviationRule,
@@ -41,7 +41,7 @@ def test_terms(term, text, match):
     assert found([DictionaryMatcher("terms", [term], uncased=True, i_label="X")], text) == [(match, "X")]
 
 
-@pytest.mark.parametrize("tokenizer", ["whitespace", "scispacy"])
+@pytest.mark.parametrize("tokenizer", ["whitespace", SCISPACY])
 @pytest.mark.parametrize(
     "rule", [DictionaryMatcher("rule", ["vitamin D"], i_label="X"), RegexRule("rule", "vitamin D", "X")]
 )

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import needs_pipeline
+from support import needs_pipeline, needs_scispacy
 
 from wiser_ext import (
     DictionaryMatcher,
@@ -98,7 +98,9 @@ def test_a_helper_is_read_by_a_later_rule_and_casts_no_vote():
     assert OSLO.tag_votes == {}
 
 
-@pytest.mark.parametrize("tokenizer", [SPACY, ScispacyTokenizer(), WhitespaceTokenizer()])
+@pytest.mark.parametrize(
+    "tokenizer", [SPACY, pytest.param(ScispacyTokenizer(), marks=needs_scispacy), WhitespaceTokenizer()]
+)
 def test_terms_match_however_the_text_is_tokenised(tokenizer):
     rule = DictionaryMatcher(
         "d", ["Oslo", ["New", "Delhi"], "New", "C++", "5-HT(2A)", "A - T", "Café"], i_label="X"

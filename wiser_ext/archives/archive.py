@@ -112,13 +112,13 @@ def _allennlp_weights(path: Path) -> Weights:
         raise DataError(f"The file {path.name} is damaged, or holds more than tensors.") from None
 
 
-class _InSmallReads(gzip.GzipFile):
-    """tarfile reads a header whole, at whatever size that claims."""
+class _Member(tarfile.TarInfo):
+    """tarfile reads an extended header whole, at whatever size that claims."""
 
-    def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= _LARGEST_READ:
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        if not self.isreg() and not 0 <= self.size <= _LARGEST_READ:
             raise tarfile.ReadError("a header is too large")
-        return super().read(size)
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _extract(path: Path, folder: Path) -> None:
@@ -137,7 +137,7 @@ def _extract(path: Path, folder: Path) -> None:
                 raise DataError(f"{path} is refused: {reason}. Give a run's {ARCHIVE}.")
         return tarfile.data_filter(member, target)
 
-    with _InSmallReads(path) as content, tarfile.open(fileobj=content, mode="r:") as archive:
+    with gzip.open(path) as content, tarfile.open(fileobj=content, mode="r:", tarinfo=_Member) as archive:
         archive.extractall(folder, filter=checked)
         # gzip checks its checksum only at the very end.
         if content.read(_LARGEST_READ) and content.read(1):
