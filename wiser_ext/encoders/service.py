@@ -57,11 +57,8 @@ class Encoder:
             str(expand_path(model_name).absolute()) if expand_path(model_name).exists() else model_name
         )
         self.max_length, self.precision = max_length, precision
-        self.first_piece_only, self.last_layer_only, self.is_tagger = (
-            first_piece_only,
-            last_layer_only,
-            is_tagger,
-        )
+        self.first_piece_only, self.last_layer_only = first_piece_only, last_layer_only
+        self.is_tagger = is_tagger
         self._transformer_kwargs = dict(transformer_kwargs or {})
         self._tokenizer_kwargs = dict(tokenizer_kwargs or {})
         self._lock = threading.RLock()

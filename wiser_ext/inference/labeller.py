@@ -21,11 +21,8 @@ class Labeller:
         if (folder / "models").is_dir():
             content = with_paths_in(content, folder)
         self.rules = StoredRules(content, folder, trust_rules)
-        self.model, self.folder, self._cuda_device = (
-            LabelModel.load(folder / LABEL_MODEL),
-            folder,
-            cuda_device,
-        )
+        self.model = LabelModel.load(folder / LABEL_MODEL)
+        self.folder, self._cuda_device = folder, cuda_device
 
     @classmethod
     def in_model(cls, folder: Path, trust_rules: bool, cuda_device: Device = -1) -> "Labeller | None":

@@ -122,9 +122,8 @@ class Training:
             self.inputs.append(self._start.path)
         if experiment.supervision.teacher is not None:
             self.inputs += model_files(experiment.supervision.teacher.archive)
-        self._corrections = (
-            experiment.corrections
-        )  # A bad line must stop the run before it touches the folder.
+        # A bad line must stop the run before it touches the folder.
+        self._corrections = experiment.corrections
         check_output(run.folder, self.inputs)
 
     def label(self, workers: Workers) -> None:
