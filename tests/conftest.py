@@ -90,8 +90,12 @@ def stand_ins(tiny_bert):
     """Gives a working folder a small model under the name of each that the product downloads by default."""
 
     def link(folder):
-        for name in ("sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"):
-            (folder / name).parent.mkdir(parents=True)
+        for name in (
+            "sentence-transformers/all-MiniLM-L6-v2",
+            "FacebookAI/roberta-base",
+            "FacebookAI/xlm-roberta-base",
+        ):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).symlink_to(tiny_bert)
         return folder
 

@@ -5,6 +5,7 @@
     tokenizer: { split_at: '()[]/-+' },
     rules: ['rules.bc5cdr'],
     entity_types: ['Chemical', 'Disease'],
+    tokenizer_version: 2,  // The tokens that the rules were written for.
     label_model: { type: 'linked_hmm' },
   },
   train_data_path: '$WISER_DATA/bc5cdr/CDR_TrainingSet.BioC.xml',

@@ -3,6 +3,7 @@
     type: 'semeval',
     rules: ['rules.laptop'],
     entity_types: ['Aspect'],
+    tokenizer_version: 2,  // The tokens that the rules were written for.
     label_model: { type: 'linked_hmm' },
   },
   // The corpus has no dev split, so a fixed fifth of the training file is held out.

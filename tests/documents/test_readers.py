@@ -112,7 +112,9 @@ def test_jsonl(write):
 def test_offsets_map_back_to_the_text(tokenizer):
     text = " 北京大学 is  big 👩‍🔬.\n\nCafe\u0301\u00a05-HT(2A) "
     document = check(Tokenizer, tokenizer).build().tokenize("1", text)
-    assert [text[start:end] for start, end in document.token_offsets] == document.tokens
+    assert [as_read(text[start:end]) for start, end in document.token_offsets] == list(
+        map(as_read, document.tokens)
+    )
     assert "".join(document.tokens) == "".join(text.split())
 
 
@@ -152,7 +154,7 @@ def test_files_saved_in_other_ways_read_the_same(write, content, save):
         ('{"a": ' + "[" * 100_000, "line 1: .*nested over 100 levels"),
         ('{"words": ["a"]}', "line 1: a record needs 'text' or 'tokens'"),
         ('{"tokens": "a b"}', "'tokens' should be like"),
-        ('{"text": "a b", "spans": [[0, 3, "X"]]}', "Offsets count tokens"),
+        ('{"text": "ab cde", "spans": [[0, 4, "X"]]}', "Offsets count tokens"),
         ('{"tokens": ["a"], "spans": [{"start": 0, "end": 1, "label": "X"}]}', r"\[start, end, type\]"),
         ('{"text": "a b", "tokens": ["a", "c"]}', "'c', is not in 'text'"),
         ('{"text": "a b", "tag_votes": {"r": [[0, 2, "X"], [1, 2, "Y"]]}}', "two different votes"),

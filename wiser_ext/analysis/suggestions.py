@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from wiser_ext.analysis.text_classifier import Sample, Text, TextClassifier
 from wiser_ext.documents.document import Document
-from wiser_ext.encoders.service import MINILM, Encoder
+from wiser_ext.documents.languages import stop_words
+from wiser_ext.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
@@ -59,30 +60,30 @@ def suggest_terms(
     model: LabelModel,
     documents: Sequence[Document],
     limit: int,
-    known: Collection[str] = (),
-    model_name: str = MINILM,
+    language: str,
 ) -> list[Suggestion]:
-    """Best first. `documents` have the model's spans, and `known` terms, in lower case, are left out."""
+    """Best first. `documents` have the model's spans."""
     votes = Votes.from_documents(documents, model.tag_set.entity_types)
     votes = model.counted(votes)
-    found = ranked_terms(documents, votes, _text_probabilities(documents, votes, model_name))
-    return [one for one in found if one.text.lower() not in known][:limit]
+    return ranked_terms(documents, votes, _text_probabilities(documents, votes, language), language)[:limit]
 
 
-def _text_probabilities(documents: Sequence[Document], votes: Votes, model_name: str) -> np.ndarray:
+def _text_probabilities(documents: Sequence[Document], votes: Votes, language: str) -> np.ndarray:
     """(T, K) each token's IO tag by the text alone, as learned from the documents' spans."""
     sentences = [document.tokens[start:end] for document in documents for start, end in document.sentences()]
-    text, tag_set = Text(sentences, Encoder(model_name)), TagSet(votes.entity_types, "IO")
+    text, tag_set = Text(sentences, small_encoder(language)), TagSet(votes.entity_types, "IO")
     tags = np.concatenate(
         [tag_set.encode(document.predicted_spans or [], len(document.tokens)) for document in documents]
     )
     return TextClassifier.fit(text, Sample.of(text), tags, len(tag_set)).probabilities(text)
 
 
-def ranked_terms(documents: Sequence[Document], votes: Votes, by_text: np.ndarray) -> list[Suggestion]:
+def ranked_terms(
+    documents: Sequence[Document], votes: Votes, by_text: np.ndarray, language: str
+) -> list[Suggestion]:
     """`by_text` is (T, K), each token's IO tag by the text alone."""
     uses: defaultdict[_Words, list[_Use]] = defaultdict(list)
-    for use in _uses(documents, votes, by_text):
+    for use in _uses(documents, votes, by_text, language):
         uses[_words(use.document, use.span)].append(use)
     entities, counts = _Entities(documents), _counts(documents, set(uses))
     found = (
@@ -148,10 +149,8 @@ def _follows_an_entity_in_brackets(use: _Use) -> bool:
     )
 
 
-def _uses(documents: Sequence[Document], votes: Votes, by_text: np.ndarray) -> Iterator[_Use]:
+def _uses(documents: Sequence[Document], votes: Votes, by_text: np.ndarray, language: str) -> Iterator[_Use]:
     """Runs of words that have no vote, around each word that reads like an entity."""
-    from spacy.lang.en.stop_words import STOP_WORDS
-
     best, types = by_text[:, 1:].max(axis=1), by_text[:, 1:].argmax(axis=1)
     has_vote = any_in_row(votes.tags > 0)
     for document, first in zip(documents, votes.offsets.tolist(), strict=False):
@@ -160,7 +159,10 @@ def _uses(documents: Sequence[Document], votes: Votes, by_text: np.ndarray) -> I
         for start, end, _ in document.predicted_spans or []:
             is_taken[start:end] = True
         is_word = [
-            len(word) > 1 and any(map(str.isalpha, word)) and word.lower() not in STOP_WORDS for word in words
+            (len(word) > 1 or not word.isascii())
+            and any(map(str.isalpha, word))
+            and word.lower() not in stop_words(language)
+            for word in words
         ]
         scores, is_joined = (
             best[own] * is_word * ~is_taken * ~has_vote[own],

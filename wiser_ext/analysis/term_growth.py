@@ -10,7 +10,8 @@ import numpy as np
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.analysis.text_classifier import Text
 from wiser_ext.documents.document import Document
-from wiser_ext.encoders.service import MINILM, Encoder
+from wiser_ext.documents.languages import stop_words
+from wiser_ext.encoders.service import small_encoder
 from wiser_ext.label_models import AdaptiveHMM, Votes
 from wiser_ext.rules.applier import apply_rules
 from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
@@ -35,11 +36,13 @@ _LONGEST_TERM = 6
 _SUGGESTION_SCORE = 0.3
 
 
-def grow_terms(documents: Sequence[Document], examples: Mapping[str, Sequence[str]]) -> list[Term]:
+def grow_terms(
+    documents: Sequence[Document], examples: Mapping[str, Sequence[str]], language: str
+) -> list[Term]:
     """Terms that end in a word like the examples' last words, and then the best suggestions beside those."""
     sizes = itertools.accumulate(len(document.tokens) for document in documents)
     read = documents[: 1 + sum(size < _MOST_TOKENS for size in sizes)]
-    words, heads = _Words(read), {}
+    words, heads = _Words(read, language), {}
     for name, terms in examples.items():
         last = ((term.lower().replace("-", " ").split() or [""])[-1] for term in terms)
         if found := sorted({words.numbers[word] for word in last if word in words.numbers}):
@@ -52,33 +55,33 @@ def grow_terms(documents: Sequence[Document], examples: Mapping[str, Sequence[st
     given = [Term(text, name) for name, terms in examples.items() for text in terms]
     alike = [term for term, _ in counts.most_common()]
     by_text: dict[str, Term] = {}
-    for term in (*given, *alike, *_suggested(read, given + alike)):
+    for term in (*given, *alike, *_suggested(read, given + alike, language)):
         by_text.setdefault(term.text.lower(), term)
     return [term for term in by_text.values() if term not in given]
 
 
-def _suggested(documents: Sequence[Document], terms: list[Term]) -> list[Term]:
+def _suggested(documents: Sequence[Document], terms: list[Term], language: str) -> list[Term]:
     rules = [DictionaryMatcher("terms", terms, uncased=True), AbbreviationRule("abbreviations", ["terms"])]
     voted = apply_rules(rules, [document.replace(tag_votes={}, link_votes={}) for document in documents])
     if not any(one.tag_votes["terms"] for one in voted):
         return []
     model = AdaptiveHMM().fit(Votes.from_documents(voted))
-    found = suggest_terms(model, model.label(voted), len(terms))
+    found = suggest_terms(model, model.label(voted), len(terms), language)
     return [Term(one.text, one.type) for one in found if one.score >= _SUGGESTION_SCORE]
 
 
 class _Words:
     """The W distinct content words among T tokens."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        from spacy.lang.en.stop_words import STOP_WORDS
-
-        self._documents = documents
+    def __init__(self, documents: Sequence[Document], language: str) -> None:
+        self._documents, self._language = documents, language
         self._sentences = [
             document.tokens[start:end] for document in documents for start, end in document.sentences()
         ]
         self._tokens = [token.lower() for sentence in self._sentences for token in sentence]
-        content = {token for token in self._tokens if len(token) > 2 and token[0].isalpha()} - STOP_WORDS
+        content = {token for token in self._tokens if len(token) > 2 and token[0].isalpha()} - stop_words(
+            language
+        )
         self.numbers = {word: number for number, word in enumerate(sorted(content))}
         self._ids = np.array([self.numbers.get(token, -1) for token in self._tokens], np.int64)
         is_word = self._ids >= 0
@@ -164,7 +167,7 @@ class _Words:
 
     def _features(self) -> np.ndarray:
         """A word's mean vector in the text, its vector alone, and the tokens around it."""
-        encoder = Encoder(MINILM)
+        encoder = small_encoder(self._language)
         alone = np.stack(
             [own[0, 0] for own in encoder.encode([[word] for word in self.numbers], stores=False)]
         )

@@ -11,7 +11,13 @@ import torch
 
 from wiser_ext.archives.layout import with_paths_in
 from wiser_ext.archives.weights import WEIGHTS_FORMAT, Weights, load_tensors
-from wiser_ext.config.earlier_formats import FORMAT_FILE, is_first_version, unhide_rules, with_first_defaults
+from wiser_ext.config.earlier_formats import (
+    FORMAT_FILE,
+    is_first_version,
+    unhide_rules,
+    with_first_defaults,
+    with_stored_tokenizer,
+)
 from wiser_ext.config.loading import Config
 from wiser_ext.config.sections import model_section
 from wiser_ext.core import limits
@@ -58,7 +64,7 @@ class Archive:
         if not isinstance(read_json(folder / CONFIG), dict):
             raise DataError(f"{self.path} is not a model archive: its config.json is no object.")
         unhide_rules(folder, folder)
-        self.config = archived_config(folder)
+        self.config = with_stored_tokenizer(archived_config(folder))
         self._start = Archive(start) if (start := starting_archive(self.config)) else None
         self.config = with_model_of(self._start, self.config)
 

@@ -13,12 +13,13 @@ from wiser_ext.archives.layout import HERE, RULES_FOLDER
 from wiser_ext.archives.weights import WEIGHTS_FORMAT, copy_weights, save_tensors
 from wiser_ext.config.earlier_formats import FORMAT_FILE
 from wiser_ext.config.loading import Config, map_strings
-from wiser_ext.config.sections import model_section
+from wiser_ext.config.sections import model_section, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import DATA_VARIABLE, expand_path
 from wiser_ext.core.storage import atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.readers.sections import SUPERVISION_KEYS
+from wiser_ext.documents.tokenizers import NEWEST_VERSION
 from wiser_ext.networks.model import Model
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.runs.run import CONFIG, LABEL_MODEL
@@ -41,6 +42,7 @@ class Packing:
     def __init__(self, model: Model, config: Config, labels: Path | None) -> None:
         self._temporary = tempfile.TemporaryDirectory()
         self.folder, self._model = Path(self._temporary.name), model
+        config = with_tokenizer_version(config, NEWEST_VERSION)
         self.config = {key: config[key] for key in _KEPT_SECTIONS if config.get(key) is not None}
         for key in ("dataset_reader", "validation_dataset_reader"):
             if key in self.config:

@@ -46,6 +46,9 @@ def init(
     dev: Annotated[str | None, Option(metavar="FILE", help="Documents with gold, if you have any.")] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
     format: options.Format = None,
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="Such as de. The default is to detect it.")
+    ] = None,
 ) -> None:
     """Write a config and rules for your own text: from types, a few example terms, or a model that votes."""
     from wiser_ext.workflows import init as starter
@@ -60,6 +63,7 @@ def init(
         base_url=base_url,
         gliner=gliner,
         dev=dev,
+        language=language,
         format=f"table:text_column={text_column}" if text_column else format,
     )
     if grown:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.config.loading import Config
-from wiser_ext.config.sections import transformer_sections
+from wiser_ext.config.sections import transformer_sections, with_tokenizer_version
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import cache_root
@@ -56,6 +56,15 @@ def reader_with_first_defaults(section: Any) -> Any:
     if not isinstance(reader, dict):
         return section
     return reader | {"tokenizer_version": reader.get("tokenizer_version", 1)}
+
+
+def with_stored_tokenizer(config: Config) -> Config:
+    """What is stored now names its tokenizer's version, and what was stored before had version 2."""
+    return with_tokenizer_version(config, 2)
+
+
+def stored_reader(section: Any) -> Any:
+    return with_stored_tokenizer({"dataset_reader": section})["dataset_reader"]
 
 
 def unhide_rules(folder: Path, target: Path) -> None:

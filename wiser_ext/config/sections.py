@@ -35,3 +35,25 @@ def _part(section: Any, *keys: str) -> dict[str, Any]:
 def reads_votes(config: Config) -> bool:
     embedders = _part(config, "model", "text_field_embedder", "token_embedders").values()
     return any((one.get("type") if isinstance(one, dict) else one) == "rule_votes" for one in embedders)
+
+
+def has_default_tokenizer(reader: dict[str, Any]) -> bool:
+    """Whether it is spaCy's rules with our additions, which have versions."""
+    tokenizer = reader.get("tokenizer") or "spacy"
+    if isinstance(tokenizer, dict):
+        return tokenizer.get("type", "spacy") == "spacy" and not tokenizer.get("pipeline")
+    return tokenizer == "spacy"
+
+
+def language_of(config: Config) -> str:
+    return str(_part(config, "dataset_reader", "tokenizer").get("language", "en"))
+
+
+def with_tokenizer_version(config: Config, version: int) -> Config:
+    """For each reader that names none. The validation reader follows the other."""
+    for key in ("dataset_reader", "validation_dataset_reader"):
+        reader = {"type": config[key]} if isinstance(config.get(key), str) else config.get(key)
+        if isinstance(reader, dict) and has_default_tokenizer(reader):
+            config = config | {key: {"tokenizer_version": version} | reader}
+            version = config[key]["tokenizer_version"]
+    return config

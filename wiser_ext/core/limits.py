@@ -3,6 +3,7 @@
 DOCUMENT_CHARACTERS = 10_000_000
 LINE_CHARACTERS = 200_000_000  # Also of one JSON or XML record.
 WHOLE_FILE_BYTES = 2**30  # Unpacked, of what cannot be read bit by bit.
+OFFICE_FILE_BYTES = 2**28  # Unpacked, of a Word or Excel file.
 NESTING = 100
 ARCHIVE_BYTES = 64 * 2**30  # Unpacked.
 ARCHIVE_MEMBERS = 10_000

@@ -48,6 +48,7 @@ class Document:
         metadata: The record's other keys, which are written back as given.
         predicate: The token whose semantic roles the spans are.
         predicted_ids: Each predicted span's concept, or None. Empty if the dictionaries had no ids.
+        splittable: Whether the tokens are our own guess, which a rule's match may cut further.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -70,6 +71,7 @@ class Document:
     metadata: dict[str, Any] = field(default_factory=dict)
     predicate: int | None = None
     predicted_ids: list[str | None] = field(default_factory=list)
+    splittable: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:

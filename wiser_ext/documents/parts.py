@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, Links
+from wiser_ext.documents.finer_tokens import as_read
 from wiser_ext.sequences.spans import Span
 
 
@@ -33,7 +34,7 @@ def part_of(document: Document, start: int, end: int) -> Document:
 
 
 def key_of(words: Iterable[str]) -> str:
-    return "".join("".join(words).split())
+    return "".join("".join(map(as_read, words)).split())
 
 
 def bounds_without_spaces(words: Iterable[str]) -> list[int]:

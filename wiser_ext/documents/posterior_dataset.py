@@ -23,6 +23,7 @@ Settings = dict[str, Any]
 
 STAMP_KEY = b"wiser"
 TOKENIZER_KEYS = ("tokenizer", "tokenizer_version")
+_BEFORE_IT_WAS_RECORDED = {"tokenizer_version": 2}
 _TOKENS_PER_GROUP = 200_000
 _DOCUMENTS_PER_BATCH = 250
 
@@ -69,7 +70,7 @@ def with_datasets_tokenizer(config: dict[str, Any]) -> dict[str, Any]:
         metadata = pq.read_schema(path).metadata
         recorded = {
             key: value
-            for key, value in json.loads(metadata[STAMP_KEY])["reader"].items()
+            for key, value in json.loads(metadata[STAMP_KEY]).get("reader", _BEFORE_IT_WAS_RECORDED).items()
             if key in TOKENIZER_KEYS
         }
     except (pa.ArrowException, OSError, LookupError, ValueError, TypeError, AttributeError):

@@ -6,11 +6,12 @@ import json
 from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.finer_tokens import as_read
 from wiser_ext.documents.tokenizers import ScispacyTokenizer, SpacyTokenizer, Tokenizer
 
 
 class _Remembering(Tokenizer):
-    def __init__(self, tokenizer: Tokenizer, known: dict[str, list[list[int]]]) -> None:
+    def __init__(self, tokenizer: SpacyTokenizer, known: dict[str, list[list[int]]]) -> None:
         self._tokenizer = tokenizer
         self._known = known
         self.used: dict[str, list[list[int]]] = {}
@@ -26,15 +27,15 @@ class _Remembering(Tokenizer):
             self._known[key] = [bounds, document.sentence_starts]
         bounds, sentence_starts = self.used[key] = self._known[key]
         offsets = list(zip(bounds[::2], bounds[1::2], strict=True))
-        return Document(
-            document_id, [text[start:end] for start, end in offsets], text, offsets, sentence_starts
-        )
+        tokens, is_finer = [text[start:end] for start, end in offsets], self._tokenizer.version > 2
+        tokens = list(map(as_read, tokens)) if is_finer else tokens
+        return Document(document_id, tokens, text, offsets, sentence_starts, splittable=is_finer)
 
 
 def with_remembered_tokens(drafts: list[Draft], tokenizer: Tokenizer, place: object) -> list[Document]:
     # Nothing tells when a user's own class has changed.
-    is_stock = type(tokenizer) in (SpacyTokenizer, ScispacyTokenizer)
-    if not isinstance(tokenizer, SpacyTokenizer) or not is_stock or not is_filling():
+    is_built_in = type(tokenizer) in (SpacyTokenizer, ScispacyTokenizer)
+    if not isinstance(tokenizer, SpacyTokenizer) or not is_built_in or not is_filling():
         return [draft.finish(tokenizer) for draft in drafts]
     cache, key = Cache("tokens"), content_key(tokenizer.identity(), place)
     known = cache.get_decoded(key, json.loads) or {}

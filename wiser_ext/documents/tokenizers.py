@@ -3,12 +3,13 @@
 import copy
 import functools
 import importlib.metadata
+import itertools
 import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -19,6 +20,9 @@ from wiser_ext.core.errors import ConfigError, DataError, abridge
 from wiser_ext.core.paths import folder_stamp
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.finer_tokens import as_read, finer_parts, joined_over_hyphens
+from wiser_ext.documents.languages import stop_words
+from wiser_ext.documents.sentences import sentence_starts
 from wiser_ext.documents.word_breaks import follows_short_form, word_parts
 
 if TYPE_CHECKING:
@@ -26,7 +30,13 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 _one_at_a_time = threading.Lock()  # Another thread may be loading a pipeline afresh.
+NEWEST_VERSION = 3
+_NEED_PACKAGES = ("ja", "ko", "th", "vi")
+_UNSPACED_LANGUAGES = ("zh", *_NEED_PACKAGES)
 _COMMON_WORDS, _MOST_WORDS = 4000, 300_000
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 50_000, 40
+_PLAIN_WORD = re.compile(r"(\(?)([^\W\d_]+)([,;:)]|(?<=[a-z]{2})\.|)")  # spaCy is not needed for it.
+_BETWEEN_SPACES = re.compile(r"\S+")
 # spaCy strips marks off a word one at a time, and would take minutes over a long run of them.
 _LONG_WORD = re.compile(r"(?<!\S)(?=\S{500})\S*")
 
@@ -63,8 +73,9 @@ class WhitespaceTokenizer(Tokenizer):
 class SpacyTokenizer(Tokenizer):
     """spaCy's rules for `language`, which need no download, or else an installed `pipeline`.
 
-    Each character of `split_at` is a token of its own, wherever it stands. Without a `pipeline` it also
-    cuts at the brackets, signs and full stops that spaCy leaves in a word, which `version` 1 does not.
+    Each character of `split_at` is a token of its own, wherever it stands. Each of `split_words`, such as
+    "anti|aspirin", is cut at its bars. No sentence ends with one of `abbreviations`, such as "Vit.".
+    docs/data.md says what each `version` adds to spaCy's tokens.
     """
 
     def __init__(
@@ -72,21 +83,28 @@ class SpacyTokenizer(Tokenizer):
         language: str = "en",
         pipeline: str | None = None,
         split_at: str = "",
+        split_words: list[str] | None = None,
+        abbreviations: list[str] | None = None,
     ) -> None:
+        self._abbreviations = set(abbreviations or [])
         self._part = re.compile(f"[^{re.escape(split_at)}]+|." if split_at else ".+", re.DOTALL)
-        self.pipeline = pipeline or f"blank:{language}"
-        self.version = 1 if pipeline else 2
+        self._split_words = {word.replace("|", ""): word.split("|") for word in split_words or []}
+        self._has_own_cuts = bool(split_words) or any(map(str.isalnum, split_at))
+        self.language, self._pipeline = language, pipeline
+        self._known: dict[str, list[tuple[str, int, int]]] = {}
+        self.version = 1 if pipeline else NEWEST_VERSION
+
+    @property
+    def pipeline(self) -> str:
+        # spaCy's rules for these need other packages, and would decide where a name can end.
+        language = "xx" if self.version > 2 and self.language in _UNSPACED_LANGUAGES else self.language
+        return self._pipeline or f"blank:{language}"
 
     def tokenize(self, document_id: str, text: str) -> Document:
-        with _one_at_a_time:
-            if is_overgrown(self._nlp.vocab):
-                del self._nlp
-            # In tagging, words past the common ones are forgotten, so that a server's memory stays level.
-            forgets = not is_filling() and self.pipeline.startswith("blank:")
-            with (
-                self._nlp.memory_zone() if forgets and len(self._nlp.vocab) > _COMMON_WORDS else nullcontext()
-            ):
-                found = [(t.text, t.idx, t.is_sent_start) for t in self._nlp(_LONG_WORD.sub(_masked, text))]
+        if self.version > 2:
+            return self._finer(document_id, text)
+        with self._pipeline_in_use() as nlp:
+            found = [(t.text, t.idx, t.is_sent_start) for t in nlp(_LONG_WORD.sub(_masked, text))]
         offsets: list[tuple[int, int]] = []
         sentence_starts = []
         for word, start, starts_sentence in found:
@@ -109,6 +127,72 @@ class SpacyTokenizer(Tokenizer):
         ]
         return Document(document_id, tokens, text, offsets, starts)
 
+    def _finer(self, document_id: str, text: str) -> Document:
+        """What stands between two spaces is cut once, and remembered."""
+        tokens: list[str] = []
+        offsets: list[tuple[int, int]] = []
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known = {}
+        known = self._known
+        for match in _BETWEEN_SPACES.finditer(text):
+            key = match[0]
+            start, end = match.span()
+            if key[-1] == "." and text[end : end + 2].lstrip().islower():
+                key += " a"  # A full stop before a small letter is cut differently.
+            if (parts := known.get(key)) is None:
+                parts = self._parts_of(key, end - start)
+                if len(key) <= _LONGEST_REMEMBERED:
+                    known[key] = parts
+            for token, first, last in parts:
+                tokens.append(token)
+                offsets.append((start + first, start + last))
+        if len(joined := joined_over_hyphens(text, offsets)) < len(offsets):
+            tokens, offsets = [as_read(text[start:end]) for start, end in joined], joined
+        starts = sentence_starts(text, tokens, offsets, stop_words(self.language))
+        if self._abbreviations:
+            starts = [i for i in starts if "".join(tokens[max(i - 2, 0) : i]) not in self._abbreviations]
+        return Document(document_id, tokens, text, offsets, starts, splittable=True)
+
+    def _parts_of(self, text: str, length: int) -> list[tuple[str, int, int]]:
+        """The tokens of the word that the text starts with."""
+        plain = _PLAIN_WORD.fullmatch(text, 0, length)
+        if plain and self._special_cases.isdisjoint((plain[0], plain[2], f"{plain[2]}.")):
+            words = [plain.span(group) for group in (1, 2, 3) if plain[group]]
+        else:
+            with self._pipeline_in_use() as nlp:
+                words = [
+                    (t.idx, t.idx + len(t)) for t in nlp.tokenizer(_LONG_WORD.sub(_masked, text[:length]))
+                ]
+        offsets: list[tuple[int, int]] = []
+        for start, end in words:
+            word = text[start:end]
+            if word.isascii() and word.isalnum() and not self._has_own_cuts:
+                offsets.append((start, end))
+                continue
+            for first, last in finer_parts(word):
+                for piece in word_parts(text, start + first, start + last):
+                    for part in self._part.finditer(text, *piece):
+                        lengths = map(len, self._split_words.get(part[0], [part[0]]))
+                        offsets += itertools.pairwise(itertools.accumulate(lengths, initial=part.start()))
+        return [(as_read(text[start:end]), start, end) for start, end in offsets]
+
+    @cached_property
+    def _special_cases(self) -> set[str]:
+        with self._pipeline_in_use() as nlp:
+            return set(getattr(nlp.tokenizer, "rules", None) or ())
+
+    @contextmanager
+    def _pipeline_in_use(self) -> Iterator["Language"]:
+        with _one_at_a_time:
+            if is_overgrown(self._nlp.vocab):
+                del self._nlp
+            # In tagging, words past the common ones are forgotten, so that a server's memory stays level.
+            forgets = not is_filling() and self.pipeline.startswith("blank:")
+            with (
+                self._nlp.memory_zone() if forgets and len(self._nlp.vocab) > _COMMON_WORDS else nullcontext()
+            ):
+                yield self._nlp
+
     def for_records(self) -> Tokenizer:
         return self if self.version == 1 else self._first_version
 
@@ -116,6 +200,8 @@ class SpacyTokenizer(Tokenizer):
     def _first_version(self) -> "SpacyTokenizer":
         first = copy.copy(self)
         first.version = 1
+        if self.language in _UNSPACED_LANGUAGES:
+            vars(first).pop("_nlp", None)
         return first
 
     def identity(self) -> list[object]:
@@ -125,6 +211,9 @@ class SpacyTokenizer(Tokenizer):
             type(self).__name__,
             self._part.pattern,
             self.version,
+            self.language,
+            self._split_words,
+            sorted(self._abbreviations),
             pipeline_identity(self.pipeline),
             _version("scispacy"),
         ]
@@ -202,7 +291,14 @@ def load_pipeline(name: str) -> "Language":
     import spacy
 
     try:
-        nlp = spacy.load(name)
+        language = name.removeprefix("blank:")
+        # These languages' own tokenizers need other packages, and ours has cut the text already.
+        plain = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
+        nlp = (
+            spacy.blank(language, config=plain)
+            if language != name and language in _NEED_PACKAGES
+            else spacy.load(name)
+        )
     except OSError:
         raise ConfigError(
             f"The spaCy pipeline '{name}' is not installed. Run: {sys.executable} -m spacy download {name}"

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 Words = Sequence[str]
 Vectors = NDArray[np.float16]  # (words, layers, width)
 
@@ -32,6 +33,10 @@ _PIECES_PER_BATCH = 1024
 _WORDS_AT_ONCE = 250_000
 _FEWEST_BATCHES_TO_LOG = 20
 _HALF_MAX = float(np.finfo(np.float16).max)
+
+
+def small_encoder(language: str) -> "Encoder":
+    return Encoder(MINILM if language == "en" else MULTILINGUAL_MINILM)
 
 
 class Encoder:

@@ -48,6 +48,7 @@ class BaseTagger:
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
         given = as_documents(documents, self.reader.tokenizer)
+        given = self.labeller.rules.split(given) if self.labeller else given
         parts = list(self.examples_of(document.replace(spans=None) for document in given))
         in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
         return [

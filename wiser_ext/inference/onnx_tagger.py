@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.archives.layout import with_paths_in
+from wiser_ext.config.earlier_formats import stored_reader
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.storage import Format, read_json
 from wiser_ext.documents.examples import Example
@@ -36,7 +37,9 @@ class OnnxTagger(BaseTagger):
         _import_spacy_alone()
         try:
             super().__init__(
-                build_reader(with_paths_in(settings["dataset_reader"], folder), "dataset_reader")
+                build_reader(
+                    with_paths_in(stored_reader(settings["dataset_reader"]), folder), "dataset_reader"
+                )
             )
             self.tag_set, self._inputs = TagSet.of_tags(settings["tags"]), settings["inputs"]
             # JSON has no infinity, so null stands for what is forbidden.

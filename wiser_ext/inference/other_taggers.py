@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wiser_ext.archives.layout import with_paths_in
+from wiser_ext.config.earlier_formats import stored_reader
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
@@ -33,7 +34,9 @@ class RuleTagger(BaseTagger):
             (place for place in (folder, folder.parent) if (place / "config.json").exists()), folder
         )
         super().__init__(
-            build_reader(read_json(config / "config.json").get("dataset_reader", {}), "dataset_reader")
+            build_reader(
+                stored_reader(read_json(config / "config.json").get("dataset_reader", {})), "dataset_reader"
+            )
         )
         self._labeller, self._name = Labeller(folder, trust_rules), folder
         self.tag_set = self._labeller.model.tag_set
@@ -66,7 +69,7 @@ class RuleTagger(BaseTagger):
 class HuggingFaceTagger(BaseTagger):
     def __init__(self, folder: Path) -> None:
         section = read_json(folder / READER_FILE) if (folder / READER_FILE).exists() else {}
-        super().__init__(build_reader(with_paths_in(section, folder), "dataset_reader"))
+        super().__init__(build_reader(with_paths_in(stored_reader(section), folder), "dataset_reader"))
         self._encoder = Encoder(str(folder), first_piece_only=True, is_tagger=True)
         names = self._encoder.model.config.id2label
         # In its own order, which may have any scheme, with O first.

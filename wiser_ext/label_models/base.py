@@ -15,6 +15,7 @@ from wiser_ext.core.memory import collection_paused
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.splitting import cut_at_lines
 from wiser_ext.label_models.inference import Inference, Labelled, best_path, labelled
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.tag_set import Scheme, TagSet
@@ -125,14 +126,21 @@ class LabelModel(Registrable):
     def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
         """As `label`, for documents whose votes are arrays already."""
         found = self.labelled(votes)
-        return [
-            (document.without_breaks_in(spans) if len(document.sentence_starts) > 1 else document).replace(
-                posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
+        labelled = []
+        for document, posterior, spans, confidences in zip(
+            documents, found.posteriors(), found.spans, found.confidences, strict=True
+        ):
+            if len(document.sentence_starts) > 1:
+                if "\n" in document.text:
+                    layout = document.text, document.token_offsets, document.sentence_starts
+                    spans, confidences = cut_at_lines(*layout, spans, confidences)
+                document = document.without_breaks_in(spans)
+            labelled.append(
+                document.replace(
+                    posterior=posterior, predicted_spans=spans, predicted_confidences=confidences
+                )
             )
-            for document, posterior, spans, confidences in zip(
-                documents, found.posteriors(), found.spans, found.confidences, strict=True
-            )
-        ]
+        return labelled
 
     def save(self, path: StrPath) -> None:
         names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]

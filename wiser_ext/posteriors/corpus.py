@@ -163,6 +163,7 @@ class Corpus:
         """As `wiser evaluate` reads the file, less the corrected sentences, which the tagger trains on."""
         left_out = 0
         for group in _in_groups(one for one in self.experiment.stream(split) if one.spans is not None):
+            group = self.labeller.rules.split(group) if self.labeller else group
             matches = list(matches_in(self.experiment.corrections, group))
             parts = examples_to_tag(group, self.experiment.validation_reader, self.labeller)
             for number, examples in enumerate(parts):

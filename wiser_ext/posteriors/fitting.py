@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
 from wiser_ext.core.progress import Heartbeat
@@ -26,6 +28,7 @@ from wiser_ext.corrections.learning import (
 from wiser_ext.corrections.records import RANDOM, Correction, Match
 from wiser_ext.documents.columns import flattened, values_of, with_labels
 from wiser_ext.documents.posterior_dataset import write_tables
+from wiser_ext.documents.splitting import cut_at_lines
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.grid_search import search
@@ -179,7 +182,7 @@ def _label_shard(
 ) -> _Labelled:
     table, scorer = shard.table(), SpanScorer()
     votes = votes_in(table, model.tag_set.entity_types, schema)
-    found = model.labelled(votes)
+    found = _cut_at_lines(model.labelled(votes), table)
     matches = matches_in_table(corrections, table)
     # A score on sentences that the model has learned from would flatter it.
     _score(found.spans, table, [] if is_training else matches, scorer)
@@ -194,6 +197,16 @@ def _label_shard(
     table, counts = with_labels(table, *columns), RuleCounts.of([found.posterior], votes)
     texts = _span_texts(table, found._replace(spans=columns[1]))
     return _Labelled(table, uncorrected, scorer, counts, vote_digests(votes), texts)
+
+
+def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
+    spans, confidences = list(found.spans), list(found.confidences)
+    for row in np.flatnonzero(pc.match_substring(table["text"], "\n").to_numpy()).tolist():
+        text, offsets, starts = (
+            table[name][row].as_py() for name in ("text", "token_offsets", "sentence_starts")
+        )
+        spans[row], confidences[row] = cut_at_lines(text, offsets, starts, spans[row], confidences[row])
+    return found._replace(spans=spans, confidences=confidences)
 
 
 def _score(found: Sequence[list[Span]], table: pa.Table, left_out: list[Match], scorer: SpanScorer) -> None:

@@ -66,7 +66,7 @@ class Review:
         """The user's own, since the task may have moved. A mistake in it must not stop the review."""
         try:
             return (
-                Origin(absolute(self.origin.file), self.origin.overrides).load()
+                Origin(absolute(self.origin.file), self.origin.overrides).as_written()
                 if self.origin and self.origin.file
                 else self.run.config
             )

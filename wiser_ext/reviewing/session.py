@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
+from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import WiserError
 from wiser_ext.corrections.records import RANDOM, SEARCHED, record_of
 from wiser_ext.documents.document import Document
@@ -130,7 +131,9 @@ class Session:
     @cached_property
     def _suggestions(self) -> list[Suggestion]:
         with on_device(device_in(self._review.run.config)):
-            return suggest_terms(self._labels.model, self._labels.train, _SUGGESTIONS)
+            return suggest_terms(
+                self._labels.model, self._labels.train, _SUGGESTIONS, language_of(self._review.run.config)
+            )
 
     @cached_property
     def _doubts_of_folder(self) -> Any:

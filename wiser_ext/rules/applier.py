@@ -11,6 +11,7 @@ from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.file_reads import Read, noting_reads, reading_for
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.splitting import with_cuts
 from wiser_ext.documents.tokenizers import SpacyTokenizer, as_documents
 from wiser_ext.rules.base import LinkingRule, Rule, is_built_in, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
@@ -104,12 +105,27 @@ class Applier:
         """With `is_whole_corpus`, rules learn from these documents on the way."""
         if not self.rules:
             return list(documents)
+        documents = self.split(documents)
         if is_whole_corpus and self.unfitted:
             self._corpus = lambda: [documents]
         voted = self._run(self.rules, documents, is_training, is_whole_corpus)
         uncounted = {name_of(rule) for rule in self.rules if rule.helper or rule.left_out_because}
         uncounted |= {name for name in self._excluded if name in self.keys}
         return [_without_breaks_in_votes(document.without_votes(uncounted)) for document in voted]
+
+    def split(self, documents: Sequence[Document]) -> list[Document]:
+        """With their tokens cut where a rule's match needs it."""
+        rules = [
+            rule
+            for rule in self.rules
+            if type(rule)._cuts is not Rule._cuts and name_of(rule) not in self._excluded
+        ]
+        return [
+            with_cuts(document, (cut for rule in rules for cut in rule._cuts(document)))
+            if document.splittable and not (document.tag_votes or document.link_votes)
+            else document
+            for document in documents
+        ]
 
     def _fit_on_shards(self, position: int) -> None:
         rule, earlier = self.rules[position], self.rules[:position]
@@ -123,7 +139,9 @@ class Applier:
             self._analyser.save_columns()
             return self._instances(documents, [True] * len(documents), earlier)[0]
 
-        shards = (self._run(earlier, shard, [True] * len(shard), False) for shard in self._corpus())
+        shards = (
+            self._run(earlier, self.split(shard), [True] * len(shard), False) for shard in self._corpus()
+        )
         self._fit(rule, SpooledCorpus(shards, instances_of))
 
     def _fit(self, rule: Rule, corpus: Sequence[Instance]) -> None:

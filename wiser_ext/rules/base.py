@@ -10,6 +10,7 @@ from typing import Any, overload
 from wiser_ext.config.registry import Registrable
 from wiser_ext.core.file_reads import reading_for
 from wiser_ext.core.paths import StrPath
+from wiser_ext.documents.document import Document
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.projects import Project
 
@@ -96,6 +97,10 @@ class Rule(Registrable):
 
     def apply_instance(self, instance: Instance) -> Iterable[Any]:
         raise NotImplementedError("a rule needs an apply_instance method")
+
+    def _cuts(self, document: Document) -> Iterable[int]:
+        """Of a built-in rule: the characters at which its matches start or end, also inside a token."""
+        return ()
 
     def _prepare(self, instances: Sequence[Instance]) -> None:
         """Of a built-in rule: sees a shard before it votes on it, so that a network can run in batches."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
 from wiser_ext.documents.document import UNANSWERED, Document, Links
+from wiser_ext.documents.splitting import as_running_text
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.terms.term_index import Atoms
@@ -232,6 +233,14 @@ class Instance:
     @cached_property
     def _atoms(self) -> Atoms:
         return Atoms(self.text, self._document.token_offsets)
+
+    @cached_property
+    def _running(self) -> Document | None:
+        return as_running_text(self._document)
+
+    @cached_property
+    def _running_atoms(self) -> Atoms | None:
+        return Atoms(self._running.text, self._running.token_offsets) if self._running else None
 
     @cached_property
     def _parsed(self) -> "Doc":

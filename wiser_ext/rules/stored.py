@@ -79,6 +79,11 @@ class RuleSet:
                     voted[position] = document.without_votes(self._settings.excluded)
         return voted
 
+    def split(self, documents: Sequence[Document]) -> list[Document]:
+        """With the tokens that `apply` will give them."""
+        with _one_folder:
+            return self._applier(frozenset()).split(documents)
+
     def _applier(self, held: frozenset[str]) -> Applier:
         if held not in self._appliers:
             rules, settings = [rule for rule in self.rules if name_of(rule) not in held], self._settings

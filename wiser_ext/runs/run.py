@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -39,6 +40,7 @@ LABELS, SHARDS = "labels", ".wiser.shards"
 UNCORRECTED = "uncorrected.parquet"  # The corrected training documents, as the label model has them.
 _RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, UNCORRECTED)
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *_RULE_OUTPUTS)
+_FOLLOWS_THE_DATA = re.compile(r"\w*dataset_reader\.(corrections|tokenizer)")
 _INNER_FOLDERS = (LABELS, "vocabulary", "corrections", "round_[0-9]*", "round_[0-9]*/labels")
 
 # A digest of each thing that a step is made from, under a name that a message can use.
@@ -271,7 +273,7 @@ class Run:
             )
         FORMAT.verify(self._meta, self.folder)
         changed = _differences(self.config, config, "") if self.config else []
-        if not (changed := [place for place in changed if place != "dataset_reader.corrections"]):
+        if not (changed := [place for place in changed if not _FOLLOWS_THE_DATA.match(place)]):
             return
         if recover and (self.has_no_digests or not self._is_made_by(origin, config) or origin.task is None):
             raise WiserError(

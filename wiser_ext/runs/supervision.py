@@ -8,10 +8,12 @@ from typing import Any
 
 from wiser_ext.config.recipe import Recipe, check
 from wiser_ext.config.registry import Configurable, registering_modules
+from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.core.file_reads import Read, noting_reads, watch_opened_files
 from wiser_ext.core.paths import absolute
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.languages import ENGLISH
 from wiser_ext.documents.readers.sections import SUPERVISION_KEYS
 from wiser_ext.label_models import LabelModel
 from wiser_ext.label_models.grid_search import candidates
@@ -124,6 +126,9 @@ def build_supervision(section: Any, place: str) -> Supervision:
     }
     if isinstance(own_keys.get("rules"), str):
         own_keys["rules"] = [own_keys["rules"]]
+    if (language := language_of({"dataset_reader": section})) != ENGLISH:
+        # So that `is_stop` and the like are the language's own.
+        own_keys.setdefault("spacy_model", f"blank:{language}")
     if own_keys.get("use_gold") is True:
         # The supervised benchmark must not need the rules' resources.
         own_keys = {"use_gold": True, "corrections": own_keys.get("corrections")}

@@ -11,8 +11,8 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.corrections.records import DEFAULT_FILE
-from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.runs.text_settings import with_text_settings
 
 FORMAT = Format("wiser task", 1)
 CONFIG_FILE, TERMS_FILE = "config.jsonnet", "accepted_terms.tsv"
@@ -90,9 +90,12 @@ class Origin:
     def task(self) -> Task | None:
         return Task(self.file.parent) if self.file and self.file.name == CONFIG_FILE else None
 
-    def load(self) -> Config:
+    def as_written(self) -> Config:
         config = load_config(self.source, self.overrides)
-        return with_datasets_tokenizer(self.task.with_text_found(config) if self.task else config)
+        return self.task.with_text_found(config) if self.task else config
+
+    def load(self) -> Config:
+        return with_text_settings(self.as_written())
 
     def folder_for(self, given: StrPath | None, command: str) -> Path:
         """Where the command writes."""

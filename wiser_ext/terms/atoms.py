@@ -10,14 +10,15 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
+from wiser_ext.documents.finer_tokens import UNSPACED
 from wiser_ext.sequences.chain import Ints, kernel
 
 Keys = NDArray[np.uint64]
 Bytes = NDArray[np.uint8]
 
 _SPACE, _LETTER, _ACCENT, _DIGIT, _OTHER = range(5)
-# In scripts written without spaces (Thai, kana, Han), each character is an atom.
-_KIND = re.compile(r"(\s)|([^\W\d_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])|([\u0300-\u036f])|(\d)|(.)")
+# In scripts written without spaces, each character is an atom.
+_KIND = re.compile(rf"(\s)|([^\W\d_{UNSPACED}])|([\u0300-\u036f])|(\d)|(.)")
 _LOOKALIKES = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 

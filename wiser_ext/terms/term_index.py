@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.documents.document import TYPE_SEPARATOR
+from wiser_ext.documents.finer_tokens import as_read
 from wiser_ext.documents.word_breaks import INVISIBLE
 from wiser_ext.sequences.chain import Ints, kernel, offsets_of
 from wiser_ext.sequences.spans import Span, as_spans
@@ -75,7 +76,8 @@ class TermIndex:
 
     def add(self, terms: Iterable[str], label: str) -> None:
         self._terms.setdefault(label, []).extend(terms)
-        vars(self).pop("_table", None)
+        for name in ("_table", "first_words"):
+            vars(self).pop(name, None)
 
     def by_label(self) -> dict[str, list[str]]:
         return self._terms
@@ -92,6 +94,10 @@ class TermIndex:
         keys, votes, labels = self._table
         starts, ends, found = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges).T.tolist()
         return as_spans(zip(starts, ends, map(labels.__getitem__, found), strict=True))
+
+    @cached_property
+    def first_words(self) -> set[str]:
+        return {as_read(term).partition(" ")[0] for term in self.terms() if not term.isascii()}
 
     def digest(self) -> str:
         """The same for the same terms, in any order."""
@@ -121,6 +127,8 @@ class TermIndex:
 
     def _prefixes(self, terms: list[str]) -> tuple[Keys, Ints]:
         """For each atom, the key of its term up to there; and which atoms end a term."""
+        if not "".join(terms).isascii():  # A term with vowel marks also stands for the one without.
+            terms = list(dict.fromkeys([*terms, *map(as_read, terms)]))
         if not (joined := " ".join(terms)).isascii() and _INVISIBLE.search(joined):
             joined = " ".join(terms := [_INVISIBLE.sub("", term) for term in terms])
         keys, bounds = cut_atoms(joined)

@@ -3,22 +3,35 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections import Counter
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import DataError, abridge
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES, sheets_of
 from wiser_ext.core.paths import StrPath, find_file
-from wiser_ext.core.text_files import read_text
+from wiser_ext.core.text_files import TextFile, read_text
 from wiser_ext.terms.concepts import Name
 from wiser_ext.terms.ontologies import read_ontology
 
+logger = logging.getLogger(__name__)
+
 ACCEPTED_TERMS = "accepted_terms"  # The rule for terms from `wiser review`. It starts empty.
-_TERM_HEADERS = {"term", "terms", "phrase", "phrases", "name", "names", "text", "word", "words", "entry"}
-_TYPE_HEADERS = {"type", "label", "tag", "category", "class", "entity_type", "entity type"}
+_TERM_HEADERS = set(
+    """term terms phrase phrases name names text word words entry pattern begriff begriffe bezeichnung wort
+    terme termes nom mot término termino nombre termine termo nome termin nazwa naam terim термин название
+    用語 术语 名称 용어 مصطلح""".split()
+)
+_TYPE_HEADERS = {"entity type"} | set(
+    """type label tag category class entity_type typ art kategorie klasse catégorie étiquette tipo categoría
+    categoria etiqueta kategoria categorie soort tür тип категория 種類 ラベル 类型 类别 유형 نوع""".split()
+)
 _ID_HEADERS = {"id", "ids", "identifier", "concept", "concept_id", "concept id", "kb_id", "cui", "mesh_id"}
 # How far down a header is looked for. What stands above it is a title.
 _HEADER_ROWS = 6
+_DISTINCT = 0.8  # The share of a column's cells that differ, if they are terms.
 
 # The line's number and its cells.
 _Row = tuple[int, list[str]]
@@ -30,10 +43,10 @@ class Term(NamedTuple):
 
 
 def read_terms(path: StrPath) -> list[Term]:
-    """Reads a list of terms: one on each line, a table, an OBO file, or the records of `suggest`.
+    """Reads a list of terms: one on each line, a table or a workbook, an OBO file, or JSON records.
 
-    A table's header may name `term`, `type` and `id`. Without a header, it has two columns, and the type is
-    the one that repeats more, or the first.
+    A table's header may name `term`, `type` and `id`. It may instead name a type above each column of terms.
+    Without a header, it has two columns, and the type is the one that repeats more.
 
     Args:
         path: The file.
@@ -49,10 +62,33 @@ def read_terms(path: StrPath) -> list[Term]:
     suffixes = [suffix.lower() for suffix in found.suffixes]
     if ".obo" in suffixes:
         return [Term(name, None) for name in read_ontology(found)]
+    if set(suffixes[-1:]) & set(WORKBOOK_SUFFIXES):
+        return _terms_of_workbook(found)
     is_csv, text = ".csv" in suffixes, read_text(found)
     if {".json", ".jsonl"} & set(suffixes) or re.search(r'(?m)\A\s*\[\s*["{]|^\s*\{\s*"', text):
         return _terms_of_records(text, str(found))
-    rows = _rows(text, str(found), is_csv)
+    return _terms_of_table(_rows(text, str(found), is_csv), str(found), is_csv)
+
+
+def _terms_of_workbook(path: Path) -> list[Term]:
+    """Of several sheets that give no types, each is named after its own. Beside one that does, they are notes."""
+    by_sheet = {
+        sheet: _terms_of_table(
+            [(number, [" ".join(cell.split()) for cell in cells]) for number, cells in rows],
+            f"{path}, sheet '{sheet}'",
+            True,
+        )
+        for sheet, rows in sheets_of(TextFile(path).read_bytes(), str(path))
+    }
+    typed = [sheet for sheet, terms in by_sheet.items() if any(term.label for term in terms)]
+    if not typed and len(by_sheet) > 1:
+        return [Term(term.text, sheet) for sheet, terms in by_sheet.items() for term in terms]
+    if typed and (others := [sheet for sheet in by_sheet if sheet not in typed]):
+        logger.warning("%s: the sheets %s give no types, and are not read.", path, abridge(others))
+    return [term for sheet in typed or by_sheet for term in by_sheet[sheet]]
+
+
+def _terms_of_table(rows: list[_Row], found: str, is_csv: bool) -> list[Term]:
     used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
     is_table = is_csv or len(used_columns) > 1
     # In a plain list, only a blank line below it tells a title from a term.
@@ -74,15 +110,55 @@ def read_terms(path: StrPath) -> list[Term]:
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
         names_two = type_column is not None or id_column is not None
         if term_column is not None and (names_two or position == 0 or len(used_columns) != 2):
-            return _terms(rows[position + 1 :], term_column, type_column, str(found), id_column)
+            return _terms(rows[position + 1 :], term_column, type_column, found, id_column)
+    if (by_column := _terms_by_column(rows, used_columns, found)) is not None:
+        return by_column
     if len(used_columns) > 2:
         raise DataError(
             f"{found} has {len(used_columns)} columns. Add a header that names 'term' and 'type'."
         )
     if len(used_columns) == 2:
         types, terms = sorted(used_columns, key=lambda i: len({tuple(cells[i : i + 1]) for _, cells in rows}))
-        return _terms(rows, terms, types, str(found))
-    return _terms(rows, used_columns[0], None, str(found)) if rows else []
+        return _terms(rows, terms, types, found)
+    return _terms(rows, used_columns[0], None, found) if rows else []
+
+
+def _terms_by_column(rows: list[_Row], used: list[int], name: str) -> list[Term] | None:
+    """If the first full row names a type for each column. No column then repeats, as one of types would."""
+    table = [[cells[i] if i < len(cells) else "" for i in used] for _, cells in rows]
+    first = next((i for i, row in enumerate(table[:_HEADER_ROWS]) if all(row)), len(table))
+    if len(used) < 2 or len(table) < first + 2 or any(sum(map(bool, row)) > 1 for row in table[:first]):
+        return None
+    header, *body = table[first:]
+    columns = [[cell for cell in column if cell] for column in zip(*body, strict=True)]
+    if any(
+        title in own or len(set(own)) < _DISTINCT * len(own)
+        for title, own in zip(header, columns, strict=True)
+    ):
+        return None
+    if any(not any(map(str.isalpha, cell)) for cell in header):
+        return None
+    stands_out = [
+        (title[0].isupper() and 2 * sum(cell[0].islower() for cell in own) > len(own))
+        or (title.isupper() and not any(map(str.isupper, own)))
+        for title, own in zip(header, columns, strict=True)
+    ]
+    is_ragged = (
+        all(columns)
+        and any(not all(row) for row in body)
+        and all(all(row) for row in body[: min(map(len, columns))])
+    )
+    if all(stands_out) or (
+        is_ragged and len(set(map(len, columns))) > 1 and all(title[0].isupper() for title in header)
+    ):
+        return [Term(cell, title) for title, own in zip(header, columns, strict=True) for cell in own]
+    if len(used) == 2 and len(body) > 2 and all(title[0].isupper() for title in header):
+        raise DataError(
+            f"In {name}, {abridge(header)} may be a term with its type, or a header. "
+            "Start it with the header "
+            "'term' and 'type', and list a term with its type on each line."
+        )
+    return None
 
 
 def _terms_of_records(text: str, name: str) -> list[Term]:
@@ -93,14 +169,31 @@ def _terms_of_records(text: str, name: str) -> list[Term]:
             value = json.loads(line) if line.strip() else []
             for item in value if isinstance(value, list) else [value]:
                 record = {"text": item} if isinstance(item, str) else item
-                term = Name.of(" ".join(record["text"].split()), str(record.get("id") or "").strip())
-                terms.append(Term(term, (record.get("type") or "").strip() or None))
+                record = {key.lower(): value for key, value in record.items()}
+                text_key = next(
+                    key for key in ("text", "term", "pattern", "name") if key in record or key == "name"
+                )
+                term = Name.of(
+                    " ".join(_plain_pattern(record[text_key]).split()), str(record.get("id") or "").strip()
+                )
+                label = next((record[key] for key in ("type", "label", "category") if record.get(key)), "")
+                terms.append(Term(term, label.strip() or None))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise DataError(
                 f'{name}, line {number}: expected a record such as {{"text": "gout", "type": "Disease"}}. '
-                "Fix or remove it."
+                "Fix or remove it. A pattern with operators or attributes needs a PatternRule."
             ) from None
     return terms
+
+
+def _plain_pattern(pattern: Any) -> str:
+    """A pattern of spaCy's EntityRuler is a string, or a list of tokens."""
+    if isinstance(pattern, str):
+        return pattern
+    words = [(key.upper(), value) for token in pattern for key, value in token.items()]
+    if len(words) != len(pattern) or any(key not in ("LOWER", "ORTH", "TEXT") for key, _ in words):
+        raise ValueError
+    return " ".join(value for _, value in words)
 
 
 def _rows(text: str, name: str, is_csv: bool) -> list[_Row]:

@@ -9,6 +9,7 @@ from wiser_ext.core.paths import shipped_root
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.runs.run import LABELS, METRICS, Run
+from wiser_ext.runs.task import Origin
 from wiser_ext.workflows.predict import predict
 from wiser_ext.workflows.train import train
 
@@ -31,7 +32,7 @@ def run_demo(folder: Path, force: bool = False) -> DemoResult:
         "test_data_path": (test := str(root / "data/sample/test.jsonl")),
     }
     config = load_config(root / "configs/sample/bilstm_crf.jsonnet", paths)
-    if not force and Run(folder).config not in ({}, config):
+    if not force and Run(folder).config not in ({}, config, Origin(config).load()):
         raise WiserError(
             f"{folder} holds an earlier run. Choose another folder, or pass --force to replace it."
         )

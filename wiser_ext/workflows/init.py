@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import re
 import shutil
 from collections import Counter
@@ -15,13 +16,19 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.languages import ENGLISH, checked_language, detect_language, stop_words
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.readers.auto import AutoReader
 from wiser_ext.documents.readers.base import format_section
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.documents.tokenizers import SpacyTokenizer
 from wiser_ext.runs.task import Task
 from wiser_ext.sequences.spans import OUTSIDE
 
+logger = logging.getLogger(__name__)
+
+_ENGLISH_ENCODER, _MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 _GROWN_FILE, _RECIPE_FILE = "terms.tsv", "recipe.libsonnet"
 _FREQUENT_WORDS = 60
 _BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
@@ -39,6 +46,7 @@ def init(
     gliner: str | None = None,
     dev: StrPath | None = None,
     format: str | None = None,
+    language: str | None = None,
 ) -> list[Path]:
     """Writes `config.jsonnet` and `rules.py` for your own text. They work as they are, and replace no file.
 
@@ -53,6 +61,7 @@ def init(
         gliner: A GLiNER model that is to vote.
         dev: Documents with gold, if you have any.
         format: The reader of `train`, if it is not detected.
+        language: The text's language, such as "de". The default is to detect it.
 
     Returns:
         The files that it wrote for you to edit.
@@ -70,6 +79,11 @@ def init(
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
     names = _type_names([*([types] if isinstance(types, str) else types), *examples, *descriptions])
     documents = read_documents(train, format)
+    if language is None:
+        language = detect_language(document.text for document in documents)
+        logger.info("The text's language is taken for '%s'. To change that, pass --language.", language)
+    if (language := checked_language(language)) != ENGLISH:
+        documents = read_documents(train, format, AutoReader(SpacyTokenizer(language)))
     in_gold = sorted(
         {
             span.label
@@ -86,7 +100,9 @@ def init(
     sentences = sum(len(document.sentence_starts) for document in documents)
     values = {
         "types": names,
-        "words": _frequent_words(documents, _FREQUENT_WORDS),
+        "words": _frequent_words(documents, language),
+        "language": language,
+        "transformer": _ENGLISH_ENCODER if language == ENGLISH else _MULTILINGUAL_ENCODER,
         "train": _in_jsonnet(train, task),
         "has_gold": bool(in_gold),
         "format": format,
@@ -101,7 +117,7 @@ def init(
     }
     if examples:
         given = [(term, name, "example") for name, terms in examples.items() for term in terms]
-        found = [(term.text, term.label or "", "found") for term in grow_terms(documents, examples)]
+        found = [(term.text, term.label or "", "found") for term in grow_terms(documents, examples, language)]
         _write_table(files[2], [("term", "type", "source"), *given, *found])
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or ""), keep_trailing_newline=True, trim_blocks=True
@@ -168,11 +184,9 @@ def _check_sources(
             )
 
 
-def _frequent_words(documents: Sequence[Document], count: int) -> list[str]:
-    from spacy.lang.en.stop_words import STOP_WORDS
-
+def _frequent_words(documents: Sequence[Document], language: str) -> list[str]:
     counts = Counter(token.lower() for document in documents for token in document.tokens if token.isalpha())
-    return sorted(counts, key=lambda word: (word in STOP_WORDS, -counts[word]))[:count]
+    return sorted(counts, key=lambda word: (word in stop_words(language), -counts[word]))[:_FREQUENT_WORDS]
 
 
 def _write_table(path: Path, rows: Iterable[Sequence[str]]) -> None:

@@ -13,7 +13,7 @@ from wiser_ext.archives.archive import Archive, starting_archive, weights_in, wi
 from wiser_ext.archives.layout import RULES_FOLDER
 from wiser_ext.archives.packing import Packing
 from wiser_ext.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
-from wiser_ext.config.earlier_formats import with_first_defaults
+from wiser_ext.config.earlier_formats import with_first_defaults, with_stored_tokenizer
 from wiser_ext.config.loading import Overrides
 from wiser_ext.config.sections import reads_votes
 from wiser_ext.core.cache import content_key
@@ -107,11 +107,12 @@ class Training:
 
     def __init__(self, origin: Origin, run: Run, recover: bool) -> None:
         self.run, self.group, self._recover = run, ProcessGroup.launched(), recover
-        self.config = origin.load()
+        is_earlier = recover and run.has_no_digests
+        self.config = origin.as_written() if is_earlier else origin.load()
         self._start = Archive(start) if (start := starting_archive(self.config)) else None
         self.assets = {"assets": self._start.folder / "assets"} if self._start else {}
         given = with_first_defaults(self.config) if recover and run.is_first_version else self.config
-        self._settings = with_model_of(self._start, given)
+        self._settings = with_model_of(self._start, with_stored_tokenizer(given) if is_earlier else given)
         self.plan = Plan.from_config(self._settings, self.group)
         self._experiment = experiment = self.plan.experiment
         self.inputs = [

@@ -9,6 +9,7 @@ from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
+from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
@@ -162,7 +163,7 @@ def suggest(
     with replacing(output_file, None, force):
         labels = open_labels(run := current_run(serialization_dir))
         with on_device(device_in(run.config)):
-            found = suggest_terms(labels.model, labels.train, limit)
+            found = suggest_terms(labels.model, labels.train, limit, language_of(run.config))
         if output_file is not None:
             _write_terms(found, Path(output_file))
     return found
@@ -197,7 +198,9 @@ def report(serialization_dir: StrPath) -> Path:
     if run.labels or not files:
         labels = open_labels(run)
         with on_device(device_in(run.config)):
-            sections = label_sections(labels.model, labels.train, labels.votes(), labels.dev)
+            sections = label_sections(
+                labels.model, labels.train, labels.votes(), labels.dev, language_of(run.config)
+            )
     page = render(Path(serialization_dir).resolve().name, sections, list(map(read_json, in_order)))
     with run.adding_files(), atomic_path(run.folder / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8")

@@ -15,7 +15,7 @@ from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.documents.document import Document
-from wiser_ext.encoders.service import MINILM, Encoder
+from wiser_ext.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
 
 # What a browser searches without a pause. The tables and plots are of all documents.
@@ -25,7 +25,7 @@ _SUGGESTIONS = 50
 
 
 def label_sections(
-    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document]
+    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document], language: str
 ) -> dict[str, Any]:
     splits = {"dev": dev, "train": train}
     return {
@@ -37,7 +37,7 @@ def label_sections(
                 asdict, rule_rows(model, votes, RuleCounts.of([one.posterior for one in train], votes), [dev])
             )
         ),
-        **_suggestions(model, train),
+        **_suggestions(model, train, language),
         "disputes": disputed_spans(train),
         "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],
         "plots": [plots.overlap(votes), plots.calibration(train, dev)],
@@ -63,10 +63,10 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
     )
 
 
-def _suggestions(model: LabelModel, train: Sequence[Document]) -> dict[str, Any]:
-    if not Encoder(MINILM).is_downloaded:  # A report downloads nothing.
+def _suggestions(model: LabelModel, train: Sequence[Document], language: str) -> dict[str, Any]:
+    if not small_encoder(language).is_downloaded:  # A report downloads nothing.
         return {"suggestions": None}
-    return {"suggestions": list(map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS)))}
+    return {"suggestions": list(map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS, language)))}
 
 
 def _sample(documents: Sequence[Document]) -> Sequence[Document]:

@@ -10,6 +10,8 @@ from wiser_ext.documents.readers import (
     huggingface,
     jsonl,
     label_studio,
+    office,
+    other_exports,
     posterior,
     prodigy,
     pubmed,
@@ -18,6 +20,7 @@ from wiser_ext.documents.readers import (
     srl,
     table,
     text,
+    token_tables,
     wrench,
 )
 from wiser_ext.documents.readers.auto import any_format, read_documents

@@ -1,6 +1,7 @@
 """Tells a file's format from its suffix and its content."""
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
 from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.readers.base import DatasetReader
@@ -9,13 +10,14 @@ from wiser_ext.documents.readers.record_reader import RecordReader
 from wiser_ext.documents.readers.source import Source
 
 # In each group, the most distinctive first.
-_BINARY_FORMATS = ("posterior", "docbin")
-_RECORD_FORMATS = ("label_studio", "prodigy", "bioc", "huggingface", "doccano", "jsonl")
+_BINARY_FORMATS = ("posterior", "docbin", "pdf", "docx")
+_RECORD_FORMATS = ("label_studio", "prodigy", "bioc", "huggingface", "gliner", "doccano", "jsonl")
 _TEXT_FORMATS = (
-    *("brat", "semeval", "bioc", "pubmed", "jats", "medline", "pubtator"),
+    *("webanno", "token_table", "html", "brat", "semeval", "bioc", "pubmed", "jats", "medline", "pubtator"),
     *("conll2012_srl", "conllu", "conll", "label_studio", "table"),
 )
-_STOCK_FORMATS = (*_BINARY_FORMATS, *_RECORD_FORMATS, *_TEXT_FORMATS, "wrench", "text")
+_OTHER_DOCUMENTS = (".rtf", ".doc", ".odt", ".pages", ".ppt", ".pptx", ".epub", ".msg")
+_BUILT_IN_FORMATS = (*_BINARY_FORMATS, *_RECORD_FORMATS, *_TEXT_FORMATS, "wrench", "spacy_tuples", "text")
 
 
 @DatasetReader.register("auto")
@@ -33,8 +35,8 @@ class _Preferring(DatasetReader):
 
     def reader_for(self, source: Source) -> DatasetReader:
         own = self._own
-        is_stock = type(own) in map(DatasetReader.by_name, _STOCK_FORMATS)
-        if is_stock or is_parquet(source) or own.as_format("docbin").recognises(source):
+        is_built_in = type(own) in map(DatasetReader.by_name, _BUILT_IN_FORMATS)
+        if is_built_in or is_parquet(source) or own.as_format("docbin").recognises(source):
             return _detect(own, source)
         return own.reader_for(source) if own.recognises(source) else _detect(own, source)
 
@@ -69,17 +71,20 @@ def _detect(settings: DatasetReader, source: Source) -> DatasetReader:
     source.is_detected = True
     if reader := first_of(*_BINARY_FORMATS):
         return reader
+    if source.suffix in WORKBOOK_SUFFIXES:
+        return first_of("token_table") or settings.as_format("table")
+    if source.suffix in _OTHER_DOCUMENTS or source.first_bytes.startswith(b"{\\rtf"):
+        raise DataError(f"{source.name} is in a format that cannot be read. Save it as .docx, PDF or text.")
     if is_parquet(source):
         return _by_records(settings, source, "table")
     if holds_json(source):
-        return first_of("wrench") or _by_records(settings, source, "jsonl")
+        return first_of("spacy_tuples", "wrench") or _by_records(settings, source, "jsonl")
     if reader := first_of(*_TEXT_FORMATS):
         return reader
     is_declared = source.start[:20].lower().startswith(("<?xml", "<!doctype", "<html"))
     if is_declared or (source.xml_root and source.suffix in (".xml", ".nxml", ".html", ".htm")):
         raise DataError(
-            f"{source.name} is XML or HTML, but not BioC, PubMed, JATS or SemEval. "
-            "Convert it, or pass --format text."
+            f"{source.name} is XML, but not BioC, PubMed, JATS or SemEval. Convert it, or pass --format text."
         )
     return settings.as_format("text")
 

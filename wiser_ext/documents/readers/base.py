@@ -172,6 +172,7 @@ _OTHER_NAMES = {
     "spacy": "docbin",
     "csv": "table",
     "tsv": "table",
+    "xlsx": "table",
     "hugging_face": "huggingface",
     "txt": "text",
 }
@@ -209,5 +210,7 @@ def _rename(type_map: Mapping[str, str], name_in_folder: str | None, number: int
 
     document.unaligned_spans = renamed(document.unaligned_spans)
     document.spans = None if document.spans is None else renamed(document.spans)
+    if name_in_folder is not None:
+        document.metadata = {"source": name_in_folder} | document.metadata
     if name_in_folder is not None and document.id == str(number):  # That would be the same in every file.
         document.id = f"{name_in_folder}:{number}"

@@ -26,6 +26,8 @@ LANGUAGE_PREFIX = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*:(?=.)")
 Row = tuple[int, list[str]]
 
 _COMMENT = re.compile(r"#\s+(?:[\w.\s-]+=|id\s)")
+# As Label Studio exports it. Further words that are no tags belong to the type.
+_TYPE_WITH_SPACES = re.compile(r"(\S+ -X- _) ([BI]-\S+(?: \S+)+)")
 _NUMBER = re.compile(r"\d+(?:[-.:_]\d+)*")
 _TAG_HEADERS = {"tag", "tags", "label", "labels", "ner", "ne", "ner_tag", "ner_tags", "bio", "iob", "entity"}
 _CHUNK_TYPES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
@@ -98,6 +100,8 @@ def _cells(line: str) -> list[str]:
     # Only spaces and tabs separate: a no-break space may be a token.
     line = line.strip(" \t")
     cells = line.split("\t" if "\t" in line else " ")
+    if len(cells) > 2 and "\t" not in line and (typed := _TYPE_WITH_SPACES.fullmatch(line)):
+        cells = [*typed[1].split(" "), typed[2]]
     return [cell.strip() or cell.strip(" ") for cell in cells if cell.strip(" ")] or [""]
 
 

@@ -40,6 +40,8 @@ class DocBinReader(DatasetReader):
         key = self._chosen_group(docs, source)
         for number, doc in enumerate(docs, start=1):
             document = _document(doc, str(doc.user_data.get("id", number)))
+            if isinstance(metadata := doc.user_data.get("metadata"), dict):
+                document.metadata = metadata
             spans = doc.ents if key is None else doc.spans.get(key, [])
             mentions = [Mention(s.start_char, s.end_char, s.label_ or key or "", s.text) for s in spans]
             is_whole = key in doc.spans or (

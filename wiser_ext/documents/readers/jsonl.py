@@ -1,13 +1,23 @@
 import difflib
+import itertools
 import logging
+import re
 from collections.abc import Iterator
+from typing import Any, Literal
 
 from wiser_ext.core import limits
-from wiser_ext.core.json_stream import is_too_deep
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.json_stream import is_too_deep, whole
 from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.finer_tokens import UNSPACED
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, records_of
-from wiser_ext.documents.readers.record_reader import RecordReader, first_item
+from wiser_ext.documents.readers.record_reader import (
+    RecordReader,
+    annotated_draft,
+    checked_mention,
+    first_item,
+)
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.records import RECORD_KEYS, Record
 
@@ -15,11 +25,22 @@ logger = logging.getLogger(__name__)
 
 _KEYS_WITHOUT_LABELS = frozenset(RECORD_KEYS) - {"labels"}
 _MOST_WARNED_KEYS = 1000
+_RECORDS_TO_JUDGE = 200
+_IN_A_WORD = re.compile(rf"[^\W_{UNSPACED}]{{2}}")
 
 
 @DatasetReader.register("jsonl")
 class JsonlReader(RecordReader):
-    """One record a line. Records that span lines, and a JSON list of records, are read too."""
+    """One record a line. Records that span lines, and a JSON list of records, are read too.
+
+    `offsets` says what `spans` count. The default is tokens, unless they look like characters.
+    """
+
+    expected = "'text', and 'spans' with a start, an end and a type for each"
+
+    def __init__(self, offsets: Literal["tokens", "characters"] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.offsets = offsets
 
     def recognises(self, source: Source) -> bool:
         return holds_json(source)
@@ -31,9 +52,16 @@ class JsonlReader(RecordReader):
 
     def draft(self, source: Source) -> Iterator[Draft]:
         other_keys: set[str] = set()
+        counts_characters = self.offsets == "characters" or (
+            self.offsets is None and self._counts_characters(source)
+        )
         for number, (line, record) in enumerate(records_of(source), start=1):
             place = f"{source.name}, line {line}"
             draft = Draft.of_record(record, str(number), place, line)
+            if counts_characters and isinstance(record, dict) and record.get("spans"):
+                with self.naming(source, line, number, record):
+                    mentions = [checked_mention(record["text"], *span) for span in record["spans"]]
+                draft = annotated_draft(source, line, number, record | {"spans": None}, mentions)
             if isinstance(record, dict):
                 for key in (
                     record.keys()
@@ -50,6 +78,40 @@ class JsonlReader(RecordReader):
                 if "unary_marginals" in record:  # As lists they take ten times the memory.
                     draft = Draft.of_document(draft.finish(self.tokenizer), line)
             yield draft
+
+    def _counts_characters(self, source: Source) -> bool:
+        """Spans of tokens seldom all fall on the edges of words when they are read as characters."""
+        fit_tokens, found = True, False
+        for _, record in itertools.islice(records_of(source), _RECORDS_TO_JUDGE):
+            try:
+                text, spans = (
+                    record["text"],
+                    [(whole(start), whole(end)) for start, end, _ in record.get("spans") or []],
+                )
+                if "token_offsets" in record or not all(_are_word_edges(text, *span) for span in spans):
+                    return False
+                tokens = (
+                    record.get("tokens") or self.tokenizer.for_records().tokenize("", text).tokens
+                    if spans
+                    else []
+                )
+            except (KeyError, TypeError, ValueError, AttributeError):  # It is reported when it is read.
+                return False
+            found |= any(tokens[start:end] != [text[start:end]] for start, end in spans)
+            fit_tokens &= all(end <= len(tokens) for _, end in spans)
+        if found and fit_tokens:
+            raise DataError(
+                f"The spans in {source.name} may count characters or tokens. "
+                "Pass --format jsonl:offsets=characters "
+                "or jsonl:offsets=tokens, or set the reader's 'offsets'."
+            )
+        return found
+
+
+def _are_word_edges(text: str, start: int, end: int) -> bool:
+    if not 0 <= start < end <= len(text) or text[start].isspace() or text[end - 1].isspace():
+        return False
+    return not any(bound and _IN_A_WORD.match(text, bound - 1) for bound in (start, end))
 
 
 def _warn_if_misspelt(key: str, record: Record, place: str) -> None:

@@ -81,7 +81,9 @@ class LabelStudioReader(RecordReader):
                 gold, predicted = (
                     None if r is None else _mentions(text, r, source) for r in (regions, task.predicted)
                 )
-            own = {"id": task.id, "text": text}
+                data = record["data"] if isinstance(record.get("data"), dict) else {}
+                others = {k: v for k, v in data.items() if k not in ("id", self._text_key(task, fits))}
+            own = {"id": task.id, "text": text} | ({"columns": others} if others else {})
             yield annotated_draft(source, line, number, own, gold, predicted if gold is None else None)
 
     def _tasks(self, source: Source) -> Iterator[tuple[int, int, Any, _Task]]:

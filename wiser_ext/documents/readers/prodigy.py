@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from wiser_ext.documents.readers.record_reader import (
     first_item,
 )
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import Record
+from wiser_ext.documents.records import RECORD_KEYS, Record
 
 # In these interfaces a person judges one suggestion or the whole text, and does not mark every entity.
 _PARTIAL_VIEWS = ("ner", "spans", "pos", "classification", "choice", "text", "html", "text_input")
@@ -39,7 +40,7 @@ class ProdigyReader(RecordReader):
 
     def draft(self, source: Source) -> Iterator[Draft]:
         has_answers = any(isinstance(task, dict) and "answer" in task for _, task in records_of(source))
-        for number, (line, task) in enumerate(records_of(source), start=1):
+        for number, (line, task) in enumerate(_merged(source), start=1):
             with self.naming(source, line, number, task):
                 spans = task.get("spans") or []
                 mentions = [
@@ -47,7 +48,8 @@ class ProdigyReader(RecordReader):
                     for span in spans
                     if span.get("answer", "accept") == "accept"
                 ]
-                answer = task.get("answer")
+                if (answer := task.get("answer")) not in (None, "accept", "reject", "ignore"):
+                    raise ValueError(f"its answer is {answer!r}. Make it 'accept', 'reject' or 'ignore'.")
                 is_queued = (
                     has_answers or task.keys() & _TASK_KEYS or any(s.keys() & _SUGGESTION_KEYS for s in spans)
                 )
@@ -74,6 +76,7 @@ class ProdigyReader(RecordReader):
 
     def _record(self, task: Record) -> Record:
         record = {"id": (task.get("meta") or {}).get("id", task.get("id")), "text": task["text"]}
+        record |= {key: value for key, value in (task.get("meta") or {}).items() if key not in RECORD_KEYS}
         if tokens := [token for token in task.get("tokens") or [] if token["text"].strip()]:
             if any(task["text"][token["start"] : token["end"]] != token["text"] for token in tokens):
                 raise ValueError(
@@ -85,3 +88,43 @@ class ProdigyReader(RecordReader):
             record["token_offsets"] = [[token["start"], token["end"]] for token in tokens]
             record["sentence_starts"] = [i for i, token in enumerate(tokens) if token["start"] in starts]
         return record
+
+
+def _merged(source: Source) -> Iterator[tuple[int, Any]]:
+    """Prodigy may ask about a text once for each type. The first accepted task gets all their spans."""
+
+    def key_of(task: Any) -> object:
+        is_whole = (
+            isinstance(task, dict)
+            and task.get("answer") == "accept"
+            and task.get("_view_id") not in _PARTIAL_VIEWS
+        )
+        return (
+            (str(task["_input_hash"]), hash(str(task.get("text"))))
+            if is_whole and "_input_hash" in task
+            else None
+        )
+
+    uses = Counter(key_of(task) for _, task in records_of(source))
+    spans: dict[object, list[Any]] = {key: [] for key, count in uses.items() if key and count > 1}
+    if spans:
+        for _, task in records_of(source):
+            if (key := key_of(task)) in spans and isinstance(task.get("spans"), list):
+                spans[key] = [
+                    old for old in spans[key] if not any(_overlap(old, new) for new in task["spans"])
+                ]
+                spans[key] += task["spans"]
+    repeated = set(spans)
+    for line, task in records_of(source):
+        if (key := key_of(task)) not in repeated:
+            yield line, task
+        elif key in spans:
+            yield line, task | {"spans": spans.pop(key)}
+
+
+def _overlap(old: Any, new: Any) -> bool:
+    """The later answer then counts."""
+    try:
+        return bool(old["start"] < new["end"] and new["start"] < old["end"])
+    except (KeyError, TypeError):  # The reader reports it.
+        return False

@@ -6,7 +6,7 @@ from typing import Any
 from wiser_ext.config.recipe import check
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.documents.readers.base import DatasetReader
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokenizers import NEWEST_VERSION, SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
 # The arguments of `runs.supervision.Supervision`.
@@ -19,8 +19,8 @@ def build_reader(section: Any, place: str) -> DatasetReader:
     reader = check(DatasetReader, section, place, shared_with=(*SUPERVISION_KEYS, _TOKENIZER_VERSION)).build()
     # Not a key of the tokenizer's own section, since a user's reader need not take one.
     if isinstance(section, Mapping) and _TOKENIZER_VERSION in section:
-        if section[_TOKENIZER_VERSION] not in (1, 2):
-            raise ConfigError("should be 1 or 2.", f"{place}.{_TOKENIZER_VERSION}")
+        if section[_TOKENIZER_VERSION] not in range(1, NEWEST_VERSION + 1):
+            raise ConfigError("should be 1, 2 or 3.", f"{place}.{_TOKENIZER_VERSION}")
         if isinstance(reader.tokenizer, SpacyTokenizer):
             reader.tokenizer.version = section[_TOKENIZER_VERSION]
     return reader

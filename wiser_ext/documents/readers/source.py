@@ -65,17 +65,21 @@ class Source(TextFile):
 
     @classmethod
     def open_all(cls, path: StrPath, pattern: str) -> Iterator["Source"]:
-        """The file, or those below a folder that match `pattern` and are not hidden."""
+        """The file, or those below a folder that match `pattern`, less hidden ones and Office's locks."""
         folder = expand_path(path)
         if not folder.is_dir():
             yield cls.open(path)
             return
         names = sorted(file.relative_to(folder) for file in folder.rglob(pattern) if file.is_file())
-        visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+        visible = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
         if not visible:
             raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
         for name in _without_companions(visible):
             yield cls(folder / name, name_in_folder=name.as_posix())
+
+    @property
+    def file_name(self) -> str:
+        return self.name_in_folder or Path(self.name).name
 
     @property
     def suffix(self) -> str:

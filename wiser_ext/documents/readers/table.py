@@ -7,6 +7,7 @@ from typing import Any
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError, abridge, suggest
 from wiser_ext.core.json_stream import whole
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES, sheets_of
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.containers import is_parquet, records_of
@@ -23,7 +24,7 @@ _Row = tuple[int, list[str]]
 
 @DatasetReader.register("table")
 class TableReader(DraftReader):
-    """Unlabelled text in a column of a CSV, TSV or Parquet file. Other columns are kept as metadata."""
+    """Unlabelled text in a column of a CSV, Excel or Parquet file. Other columns are kept as metadata."""
 
     def __init__(self, text_column: str | None = None, id_column: str = "id", **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -32,7 +33,7 @@ class TableReader(DraftReader):
 
     def recognises(self, source: Source) -> bool:
         """Without a table's suffix it takes a header of names, and rows of as many cells."""
-        if source.suffix in (".csv", ".tsv"):
+        if source.suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
             return True
         for delimiter in _DELIMITERS if len(source.head) > 1 else "":
             header = [cell.strip('"').casefold() for cell in source.head[0].split(delimiter)]
@@ -73,7 +74,7 @@ class TableReader(DraftReader):
                 raise source.error(line, f"'{column}' holds {abridge(text)}. Name a column of texts.")
             yield Draft.of_text(
                 str(number if document_id in (None, "") else whole(document_id)).strip(),
-                text.strip(),
+                text,  # As it is, so that offsets index the cell.
                 line,
                 metadata={"columns": {k: v.strip() if isinstance(v, str) else v for k, v in cells.items()}}
                 if cells
@@ -83,6 +84,9 @@ class TableReader(DraftReader):
 
 def named_rows(source: Source, *wanted: str) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header that has one of these names, each with its line."""
+    if source.suffix in WORKBOOK_SUFFIXES:
+        yield from _named_sheet_rows(source, wanted)
+        return
     if not source.head:
         return
     delimiter, header_line, header, column = _header(source, wanted)
@@ -99,6 +103,24 @@ def named_rows(source: Source, *wanted: str) -> Iterator[tuple[int, dict[str, st
             )
         pairs = itertools.zip_longest(header, cells[: len(header)], fillvalue="")
         yield line, {name: cell for name, cell in pairs if name} | {header[column]: cells[column]}
+
+
+def _named_sheet_rows(source: Source, wanted: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
+    sheets, found = list(sheets_of(source.content, source.name)), False
+    for sheet, rows in sheets:
+        tops = ([cell.strip() for cell in cells] for _, cells in rows[:_HEADER_ROWS])
+        first, header = next(
+            ((i, top) for i, top in enumerate(tops) if {*map(str.casefold, top)} & {*wanted}), (0, [])
+        )
+        if not header:
+            source.notes[f"sheet, '{sheet}', has no column named {abridge(wanted[0])}, and is not read."] += 1
+            continue
+        found = True
+        for number, cells in rows[first + 1 :]:
+            named = {name: cell for name, cell in zip(header, cells, strict=True) if name}
+            yield number, named | ({"sheet": sheet} if len(sheets) > 1 and "sheet" not in named else {})
+    if sheets and not found:
+        raise _no_column(source, wanted[0], sheets[0][1][0][1])
 
 
 def _header(source: Source, wanted: tuple[str, ...]) -> tuple[str, int, list[str], int]:

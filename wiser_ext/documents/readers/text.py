@@ -5,13 +5,17 @@ from typing import Any, Literal
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader, check_length
 from wiser_ext.documents.readers.source import Source
+from wiser_ext.documents.sentences import is_wrapped_prose
 
 
 @DatasetReader.register("text")
 class TextReader(DraftReader):
-    """Unlabelled text. `documents` says what one document is; they are numbered from 1."""
+    """Unlabelled text. `documents` says what one document is; they are numbered from 1.
 
-    def __init__(self, documents: Literal["line", "paragraph", "file"] = "line", **kwargs: Any) -> None:
+    The default is a line, or a paragraph where the lines are those of wrapped prose.
+    """
+
+    def __init__(self, documents: Literal["line", "paragraph", "file"] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.documents = documents
 
@@ -24,7 +28,7 @@ class TextReader(DraftReader):
             yield Draft.of_text(str(number), text.rstrip(), line)
 
     def _texts(self, source: Source) -> Iterator[tuple[int, str]]:
-        if self.documents == "line":
+        if self.documents == "line" or (self.documents is None and not is_wrapped_prose(source.start)):
             yield from ((number, line) for number, line in source.lines() if line.strip())
             return
         is_whole = self.documents == "file"

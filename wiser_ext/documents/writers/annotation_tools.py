@@ -50,7 +50,8 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
         words,
         spaces,
         sent_starts=[i in starts for i in range(len(words))],
-        user_data={"id": document.id} | ({} if document.predicted_spans is None else {PREDICTED: True}),
+        user_data={"id": document.id, "metadata": document.metadata}
+        | ({} if document.predicted_spans is None else {PREDICTED: True}),
     )
     if document.shown_spans is not None:
         spans, ids = without_overlaps(document.shown_spans), document.ids_by_span
@@ -101,12 +102,20 @@ def write_brat(documents: Iterable[Document], path: Path) -> None:
 def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
     for document in documents:
         tokens = [
-            {"text": token, "start": start, "end": end, "id": i, "ws": document.text[end : end + 1].isspace()}
-            for i, (token, (start, end)) in enumerate(
-                zip(document.tokens, document.token_offsets, strict=True)
-            )
+            {
+                "text": document.text[start:end],
+                "start": start,
+                "end": end,
+                "id": i,
+                "ws": document.text[end : end + 1].isspace(),
+            }
+            for i, (start, end) in enumerate(document.token_offsets)
         ]
-        task = {"text": document.text, "meta": {"id": document.id}, "tokens": tokens}
+        task = {
+            "text": document.text,
+            "meta": document.source_columns | {"id": document.id},
+            "tokens": tokens,
+        }
         if document.shown_spans is not None:
             task["spans"] = [
                 dict(zip(("start", "end"), document.character_range(span), strict=True))
@@ -121,7 +130,7 @@ def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
 def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
     """For the controls of Label Studio's NER template, which are named `label` and `text`."""
     for document in documents:
-        task: dict[str, Any] = {"data": {"text": document.text, "id": document.id}}
+        task: dict[str, Any] = {"data": document.source_columns | {"text": document.text, "id": document.id}}
         if document.predicted_spans is not None:
             task["predictions"] = [{"model_version": "wiser", "result": _regions(document)}]
         if document.spans is not None:

@@ -17,17 +17,18 @@ from wiser_ext.archives.archive import (
 )
 from wiser_ext.archives.layout import RULES_FOLDER
 from wiser_ext.archives.packing import Packing, pack_rules
-from wiser_ext.config.earlier_formats import ALLENNLP_MARK, unhide_rules
+from wiser_ext.config.earlier_formats import ALLENNLP_MARK, unhide_rules, with_stored_tokenizer
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.config.sections import model_section
 from wiser_ext.core.errors import RuleError
-from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
+from wiser_ext.core.storage import read_json
 from wiser_ext.documents.vocabulary import Vocabulary
 from wiser_ext.inference.labeller import Labeller
 from wiser_ext.networks import Model
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
+from wiser_ext.runs.text_settings import with_text_settings
 
 
 class KeptRules:
@@ -55,7 +56,11 @@ class KeptRules:
 
 def training_config(folder: Path) -> tuple[Config, Archive | None]:
     """Of a run, with the archive that its model starts from."""
-    config = with_datasets_tokenizer(archived_config(folder))
+    config = archived_config(folder)
+    is_earlier = (folder / LABELS / RULES_FILE).exists() and read_json(folder / LABELS / RULES_FILE)[
+        "format_version"
+    ] == 1
+    config = with_stored_tokenizer(config) if is_earlier else with_text_settings(config)
     start = Archive(name) if (name := starting_archive(config)) else None
     return with_model_of(start, config), start
 

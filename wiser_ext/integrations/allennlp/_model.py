@@ -14,7 +14,13 @@ from allennlp.predictors import Predictor
 
 from wiser_ext.archives.archive import archived_config, weights_in
 from wiser_ext.archives.layout import with_paths_in
-from wiser_ext.config.earlier_formats import ALLENNLP_MARK, FORMAT_FILE, is_first_version, with_first_defaults
+from wiser_ext.config.earlier_formats import (
+    ALLENNLP_MARK,
+    FORMAT_FILE,
+    is_first_version,
+    with_first_defaults,
+    with_stored_tokenizer,
+)
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.config.sections import model_section
@@ -119,7 +125,7 @@ class TaggerPredictor(Predictor):
 
     @cached_property
     def _tagger(self) -> Tagger:
-        tagger = tagger_for(self._model.model, self._model.config)
+        tagger = tagger_for(self._model.model, with_stored_tokenizer(self._model.config))
         tagger.labeller = self._model.rules and self._model.rules.labeller
         return tagger
 

@@ -18,7 +18,12 @@ from filelock import FileLock
 
 from wiser_ext.archives.archive import archived_config
 from wiser_ext.archives.layout import with_paths_in
-from wiser_ext.config.earlier_formats import ALLENNLP_MARK, is_first_version, reader_with_first_defaults
+from wiser_ext.config.earlier_formats import (
+    ALLENNLP_MARK,
+    is_first_version,
+    reader_with_first_defaults,
+    stored_reader,
+)
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.config.sections import reads_votes
@@ -122,6 +127,7 @@ class ReaderAdapter(AllenReader):
         # A folder with weights is an archive that is being opened, unless a trainer is recovering from it.
         if "local_rank" in extras or not any(folder.glob("*.th")):
             return cls(reader, _TrainingRun(folder))
+        reader = build_reader(stored_reader(section), "dataset_reader")
         reader.tokenizer.tokenize("", "")  # While the archive's files are there.
         return cls(reader, rules=KeptRules(folder) if reads_votes(archived_config(folder)) else None)
 

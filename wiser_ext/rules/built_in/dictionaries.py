@@ -14,11 +14,13 @@ from wiser_ext.rules.instance import ABS, Instance
 from wiser_ext.rules.outputs import OrderedSpans
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.terms.concepts import Concepts
+from wiser_ext.terms.prefixes import after_prefixes
 from wiser_ext.terms.term_index import Atoms, TermIndex, without_marks
 from wiser_ext.terms.term_lists import Term, read_terms
 
 # Strings, lists of tokens or `Term`s, or else the path of a file of terms.
 Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
+_IN_A_WORD = re.compile(r"[^\W\d_][^\W\d_]|\d\d|.[\u0300-\u036f\u0900-\u0dff\u064b-\u065f]")
 
 
 def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
@@ -35,6 +37,13 @@ def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
 
 class _TermRule(Rule):
     _terms: TermIndex
+
+    def _find(self, instance: Instance) -> list[Span]:
+        spans, running = self._terms.find(instance._atoms), instance._running_atoms
+        return spans if running is None else _widened(spans, self._terms.find(running))
+
+    def _cuts(self, document: Document) -> Iterator[int]:
+        return after_prefixes(document, self._terms)
 
     def _data(self) -> dict[str, Any]:
         return self._terms.by_label()
@@ -80,7 +89,7 @@ class DictionaryMatcher(_TermRule, TaggingRule):
         self._votes_outside = abs_label == OUTSIDE
 
     def apply_instance(self, instance: Instance) -> list[Span]:
-        spans = self._terms.find(instance._atoms)
+        spans = self._find(instance)
         if self._match_lemmas:
             lemmas = Document(instance.id, instance._column("lemma_"))
             spans = _widened(spans, self._terms.find(Atoms(lemmas.text, lemmas.token_offsets)))
@@ -132,7 +141,7 @@ class PhraseLinker(_TermRule, LinkingRule):
         self._terms = _index(terms, uncased, None)
 
     def apply_instance(self, instance: Instance) -> list[Span]:
-        return self._terms.find(instance._atoms)
+        return self._find(instance)
 
     def _settings(self) -> list[object]:
         return [self._terms.digest()]
@@ -140,7 +149,7 @@ class PhraseLinker(_TermRule, LinkingRule):
 
 @Rule.register("regex")
 class RegexRule(TaggingRule):
-    """Votes `label` on each match in the text that covers whole tokens, or on its group named `span`.
+    """Votes `label` on each match, or on its group named `span`, unless that cuts a run of letters or digits.
 
     Args:
         name: The rule's name in tables and configs.
@@ -165,18 +174,32 @@ class RegexRule(TaggingRule):
             raise ConfigError(f"{pattern!r} is not a regular expression: {error}.", "pattern") from None
         self._label = label
 
-    def apply_instance(self, instance: Instance) -> Iterator[Span]:
+    def apply_instance(self, instance: Instance) -> list[Span]:
+        spans = list(self._spans(instance._document))
+        return spans if instance._running is None else _widened(spans, list(self._spans(instance._running)))
+
+    def _cuts(self, document: Document) -> Iterator[int]:
+        text = document.text
+        for bounds in self._matches(text):
+            if not any(0 < i < len(text) and _IN_A_WORD.match(text, i - 1) for i in bounds):
+                yield from bounds
+
+    def _matches(self, text: str) -> Iterator[tuple[int, int]]:
         group = self._pattern.groupindex.get("span", 0)
-        for match in self._pattern.finditer(instance.text):
-            matched = match[group] or ""
-            start = match.start(group) + len(matched) - len(matched.lstrip())
-            end = start + len(matched.strip())
-            first = bisect.bisect_right(instance.offsets, start, key=operator.itemgetter(1))
-            after = bisect.bisect_left(instance.offsets, end, key=operator.itemgetter(0))
-            if start < end and first < after:
-                left, right = instance.offsets[first], instance.offsets[after - 1]
-                starts_well = left[0] <= start <= without_marks(instance.text, *left)[0]
-                if starts_well and without_marks(instance.text, *right)[1] <= end <= right[1]:
+        for match in self._pattern.finditer(text):
+            if stripped := (matched := match[group] or "").strip():
+                start = match.start(group) + len(matched) - len(matched.lstrip())
+                yield start, start + len(stripped)
+
+    def _spans(self, document: Document) -> Iterator[Span]:
+        text, offsets = document.text, document.token_offsets
+        for start, end in self._matches(text):
+            first = bisect.bisect_right(offsets, start, key=operator.itemgetter(1))
+            after = bisect.bisect_left(offsets, end, key=operator.itemgetter(0))
+            if first < after:
+                left, right = offsets[first], offsets[after - 1]
+                starts_well = left[0] <= start <= without_marks(text, *left)[0]
+                if starts_well and without_marks(text, *right)[1] <= end <= right[1]:
                     yield Span(first, after, self._label)
 
     def _settings(self) -> list[object]:

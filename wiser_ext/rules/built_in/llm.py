@@ -14,7 +14,9 @@ from pydantic import validate_call
 from wiser_ext.config.bounds import Count, Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError
 from wiser_ext.documents.document import FAILED, UNASKED
+from wiser_ext.documents.parts import part_of
 from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.splitting import as_running_text
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.built_in.chat import Chat, Messages
 from wiser_ext.rules.instance import Instance
@@ -145,14 +147,15 @@ class LLMVoter(TaggingRule):
         """Every place in the passage where a mention stands: as written, or else in another case."""
         if (text := instance._document.text_of(passage)) not in self._answers:
             return []
-        first = instance.offsets[passage.start][0]
-        offsets = [
-            (start - first, end - first) for start, end in instance.offsets[passage.start : passage.end]
-        ]
-        atoms, names, spans = Atoms(text, offsets), {name.casefold(): name for name in self._types}, []
+        running = as_running_text(part := part_of(instance._document, passage.start, passage.end))
+        views = [Atoms(one.text, one.token_offsets) for one in (part, running) if one]
+        names, spans = {name.casefold(): name for name in self._types}, []
         for mention, label in _mentions(self._answers[text]) or []:
             name = names.get(label.strip().casefold())
-            found = (_find(mention, name, atoms, False) or _find(mention, name, atoms, True)) if name else []
+            tries = (
+                _find(mention, name, atoms, uncased) for uncased in (False, True) for atoms in views if name
+            )
+            found = next(filter(None, tries), [])
             counts.update(mentions=1, ungrounded=not found)
             spans += [Span(passage.start + start, passage.start + end, label) for start, end, label in found]
         return spans
