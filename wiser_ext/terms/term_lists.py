@@ -71,7 +71,7 @@ def read_terms(path: StrPath) -> list[Term]:
 
 
 def _terms_of_workbook(path: Path) -> list[Term]:
-    """Of several sheets that give no types, each is named after its own. Beside one that does, they are notes."""
+    """Sheets that give no types are named after theirs. Beside a sheet that does, they are notes."""
     by_sheet = {
         sheet: _terms_of_table(
             [(number, [" ".join(cell.split()) for cell in cells]) for number, cells in rows],
