@@ -9,9 +9,9 @@ from support import ROOT, run
 
 import wiser_ext
 
-LAYERS = """core config sequences documents terms encoders parallel rules votes label_models corrections
-    analysis runs networks archives inference exports training posteriors workflows reviewing reproduce
-    integrations web commands""".split()
+LAYERS = """core config sequences documents terms encoders parallel rules votes label_models learner
+    corrections analysis runs networks archives inference exports training posteriors workflows
+    reviewing reproduce integrations web commands""".split()
 
 
 def test_a_layer_imports_only_from_those_below_it():

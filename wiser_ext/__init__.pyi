@@ -22,7 +22,7 @@ from .networks import (
     Seq2VecEncoder as Seq2VecEncoder,
     TokenEmbedder as TokenEmbedder,
 )
-from .reviewing.ranking import rank_sentences as rank_sentences, simulate_review as simulate_review
+from .reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .rules import (
     ABS as ABS,
     ABSTAIN as ABSTAIN,

@@ -1,63 +1,72 @@
-"""How quickly `wiser review` starts on a million tokens, and shows the next sentence. It has no peer."""
+"""How long a person waits in `wiser review`, on a long text whose gold answers for them.
 
-import json
+    python scripts/benchmarks/review.py TEXT GOLD [SECONDS_FOR_AN_ANSWER]
+
+It has no peer, so it gives times. Give it an empty $WISER_CACHE to see a first start.
+"""
+
 import re
-import shutil
-import statistics
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+import httpx
+import numpy as np
 
 import wiser_ext
-from wiser_ext.core.paths import expand_path
 
-_COPIES, _ANSWERS = 9, 60
-# From the key to the frame that shows the next sentence.
-_TIME_AN_ANSWER = """async () => {
-  const started = performance.now();
-  document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
-  await queue;
-  await new Promise(requestAnimationFrame);
-  return performance.now() - started;
-}"""
+ANSWERS = 200
 
 
-def _write_corpus(path: Path) -> int:
-    """BC5CDR's training votes, with other full stops in each copy, so that no sentence repeats."""
-    records = list(
-        map(json.loads, expand_path("$WISER_DATA/votes/bc5cdr/train.jsonl").read_text().splitlines())
-    )
-    with path.open("w") as file:
-        for copy in range(1, _COPIES + 1):
-            for record in records:
-                tokens = ["." * copy if token == "." else token for token in record["tokens"]]
-                print(json.dumps(record | {"tokens": tokens}), file=file)
-    return _COPIES * sum(len(record["tokens"]) for record in records)
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        tokens = _write_corpus(corpus := Path(name, "votes.jsonl"))
-        wiser_ext.label({"dataset_reader": {}, "train_data_path": str(corpus)}, Path(name, "labels"))
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        command, started = (
-            [sys.executable, "-m", "wiser_ext", "review", "labels", "--port", "0"],
-            time.perf_counter(),
-        )
-        with subprocess.Popen(command, cwd=name, stdout=subprocess.PIPE, text=True) as server:
+def main(text: str, gold: str, pause: str = "0.5") -> None:
+    marked: dict[str, str] = {}
+    for document in wiser_ext.read_documents(gold):
+        marked |= {document.text_of(span): span.label for span in document.spans or []}
+    with tempfile.TemporaryDirectory() as folder:
+        wiser_ext.init(task := Path(folder, "task"), Path(text).absolute(), sorted(set(marked.values())))
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "wiser_ext", "review", str(task), "--port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                page.goto(re.findall(r"http\S+", next(server.stdout or iter("")))[0])
-                page.wait_for_selector(".word")
-                seconds = time.perf_counter() - started
-                times = sorted(page.evaluate(_TIME_AN_ANSWER) for _ in range(_ANSWERS))
+                client = httpx.Client(
+                    base_url=re.findall(r"http\S+", server.stdout.readline())[0], timeout=60
+                )
+                sentence = client.get("api/sentence").json()["sentence"]
+                print(f"The first sentence: {time.perf_counter() - started:.1f} s")
+                waits = []
+                for _ in range(ANSWERS):
+                    time.sleep(float(pause))
+                    answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
+                    answer |= {"spans": _spans(sentence, marked), "seen": None}
+                    started = time.perf_counter()
+                    client.post("api/answer", json=answer).raise_for_status()
+                    sentence = client.get("api/sentence").json()["sentence"]
+                    waits.append(1000 * (time.perf_counter() - started))
             finally:
-                server.kill()
-    print(f"{tokens:,} tokens: the first sentence shows after {seconds:.1f} s.")
+                server.terminate()
     print(
-        f"The next shows after {statistics.median(times):.0f} ms at the median, and {times[-1]:.0f} ms at "
-        "most."
+        "Saving and the next sentence: {:.0f} ms, and {:.0f} ms at the 99th percentile".format(
+            *np.percentile(waits, [50, 99])
+        )
     )
+    print(
+        f"Peak memory of one process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} "
+        "GiB"
+    )
+
+
+def _spans(sentence: dict, marked: dict[str, str]) -> list[tuple[int, int, str]]:
+    """The longest strings that the gold marks anywhere."""
+    spans, offsets = [(0, 0, "")], sentence["offsets"]
+    for first, (start, _) in enumerate(offsets):
+        for _, end in reversed(offsets[first : first + 8]):
+            if start >= spans[-1][1] and (label := marked.get(sentence["text"][start:end])):
+                spans.append((start, end, label))
+    return spans[1:]
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -200,7 +200,8 @@ def test_the_tagger_finds_what_tokens_and_sentences_would_have_hidden(tmp_path, 
     correct(task, lines[-1])
     wiser_ext.train(made_small(task), overrides={"trainer.num_epochs": 6})
     assert found(task, "He takes antiaspirin daily.") == ["aspirin"]
-    assert found(task, "He takes Foxglove. Extra daily.") == ["Foxglove. Extra"]
+    assert found(task / "tagger/labels", "He takes Foxglove. Extra daily.") == ["Foxglove. Extra"]
+    assert load_tagger(task).tag("He takes Foxglove. Extra daily.").sentence_starts == [0]
     for model in (task / "tagger/labels", task):
         assert found(model, "He takes St. John. Wort daily.") == ["St. John. Wort"]
         assert found(model, "Medications\nwarfarin\naspirin\nmetformin") == [

@@ -170,17 +170,17 @@ def test_the_onnx_export_and_the_spacy_component_give_the_archives_spans(tmp_pat
 @pytest.mark.parametrize("reads_votes", [False, True])
 def test_one_file_has_one_score(tmp_path, write, reads_votes):
     tokenizer = wiser_ext.Tokenizer.by_name("spacy")()
-    document = tokenizer.tokenize("1", "He has Hepat. B and gout.")
+    document = tokenizer.tokenize("1", "He has Hepatitis. B and gout.")
     assert len(document.sentence_starts) == 2
     write_documents(
         [document.replace(spans=[Span(2, 5, "Condition"), Span(6, 7, "Condition")])], tmp_path / "dev.jsonl"
     )
     config = small_config(
-        train_data_path=str(write("train.txt", "She has Hepat. B and gout.\n" * 60)),
+        train_data_path=str(write("train.txt", "She has Hepatitis. B and gout.\n" * 60)),
         validation_data_path=str(tmp_path / "dev.jsonl"),
         test_data_path=None,
         dataset_reader__rules=[
-            {"type": "dictionary", "name": "terms", "terms": ["Hepat. B", "gout"], "i_label": "Condition"}
+            {"type": "dictionary", "name": "terms", "terms": ["Hepatitis. B", "gout"], "i_label": "Condition"}
         ],
         trainer__num_epochs=4,
     )

@@ -1,190 +1,125 @@
-import contextlib
+"""The review's server."""
+
 import errno
 import os
-import re
-import subprocess
+import time
 from pathlib import Path
 
-import httpx
-import numpy as np
 import pytest
+from clinic import correct
 from fastapi.testclient import TestClient
-from letter_corpus import LISTS, UNLISTED, documents
-from playwright.sync_api import expect
-from support import command, read_jsonl
+from letter_corpus import JUNK, LISTS, documents
+from support import read_jsonl
 
 import wiser_ext
-from wiser_ext import Document, Span, write_documents
-from wiser_ext.reviewing.quality import quality
+from wiser_ext import write_documents
 from wiser_ext.web.review_app import review_app
 
-ODD = ["🙂", "Hi", "Oslo", "<img src=x onerror=window.hacked=1>", "שלום", "עולם"]
 CORRECTIONS = Path("corrections.jsonl")
+GOLD = {one.text: [[*one.character_range(span), "X"] for span in one.spans] for one in documents(120)}
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch, stand_ins):
     monkeypatch.chdir(stand_ins(tmp_path))
-    odd = Document("odd", ODD, "🙂 Hi\r\n" + " ".join(ODD[2:]))
-    write_documents([*(one.replace(spans=None, tag_votes={}) for one in documents(120)), odd], "train.jsonl")
+    write_documents([one.replace(spans=None, tag_votes={}) for one in documents(120)], "train.jsonl")
+    lists = LISTS | {"junk": JUNK, "few": sorted(LISTS["first"])[:3]}
     rules = [
         {"type": "dictionary", "name": name, "terms": sorted(terms), "i_label": "X"}
-        for name, terms in LISTS.items()
+        for name, terms in lists.items()
     ]
-    rules.append({"type": "dictionary", "name": "accepted_terms", "terms": "terms.tsv"})
-    Path("terms.tsv").write_text("term\ttype\n")
-    wiser_ext.label(
-        {"dataset_reader": {"rules": rules, "entity_types": ["X", "Y"]}, "train_data_path": "train.jsonl"},
-        "labels",
+    rules.append({"type": "regex", "name": "outside", "pattern": r"\bq\w+", "label": "O"})
+    Path("joining.py").write_text(
+        "from wiser_ext import *\n@linking_rule\ndef joins(instance):\n    return [(3, 5)]\n"
     )
+    reader = {"rules": [*rules, "joining.py"], "entity_types": ["X", "Y"], "corrections": str(CORRECTIONS)}
+    wiser_ext.label({"dataset_reader": reader, "train_data_path": "train.jsonl"}, "labels")
     return Path("labels")
 
 
-@contextlib.contextmanager
-def serving(port=0):
-    with subprocess.Popen(
-        command("wiser", "review", "labels", "--port", port), stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
-        finally:
-            server.kill()
+def client_of(folder):
+    return TestClient(review_app(folder, CORRECTIONS, "localhost", None), "http://localhost")
 
 
-def opened(chromium, address):
-    page = chromium.new_context().new_page()
-    page.on("pageerror", lambda error: pytest.fail(str(error)))
-    page.on("request", lambda request: request.url.startswith(address) or pytest.fail(request.url))
-    page.goto(address)
-    expect(page.locator(".word").first).to_be_visible()
-    return page
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def corrected(page, count):
-    expect(page.locator("#count")).to_contain_text(f"{count} of 121")
-
-
-def open_odd(page):
-    press(page, "/")
-    page.keyboard.type("hi oslo")
-    expect(page.locator("#results button")).to_have_count(1)
-    press(page, "Enter", "Enter")
-    expect(page.locator(".word")).to_have_text(ODD)
-
-
-def test_correcting_by_keyboard_and_mouse_loses_nothing(folder, chromium):
-    with serving() as address:
-        page = opened(chromium, address)
-        first = page.locator(".word").all_inner_texts()
-        press(page, "Enter")
-        corrected(page, 1)
-        press(page, "u")  # A stray key.
-        corrected(page, 0)
-        expect(page.locator(".word")).to_have_text(first)
-        assert read_jsonl(CORRECTIONS) == []
-        press(page, "n", "Backspace", "n", "Backspace", "Enter")
-        corrected(page, 1)
-
-        open_odd(page)
-        press(page, "ArrowRight", "Shift+ArrowRight", "1", "Shift+ArrowRight", ".", "t")
-        expect(page.locator("#sentence .entity")).to_have_text("Hi\r\nOsloY")
-        page.locator(".word").nth(4).drag_to(page.locator(".word").nth(5))
-        page.reload()
-        expect(page.locator("#sentence .entity")).to_have_count(2)
-        page.click("#accept")
-        corrected(page, 2)
-        assert page.evaluate("window.hacked") is None
-        shown = page.locator(".word").all_inner_texts()
-    empty, odd = wiser_ext.read_documents(CORRECTIONS)
-    assert (empty.tokens, empty.spans) == (first, [])
-    assert [(odd.text_of(span), span.label) for span in odd.spans] == [
-        ("Hi\r\nOslo", "Y"),
-        ("שלום עולם", "Y"),
-    ]
-
-    press(page, "Enter")
-    expect(page.locator("#notice")).to_contain_text("Not saved")
-    with serving(httpx.URL(address).port):
-        press(page, "Enter")
-        corrected(page, 3)
-        assert read_jsonl(CORRECTIONS)[2]["tokens"] == shown
-        press(page, "b", "b")
-        expect(page.locator(".word")).to_have_text(ODD)
-
-        other = opened(chromium, address)
-        open_odd(other)
-        press(other, "n", "Backspace", "Enter")
-        expect(other.locator("#saved")).to_contain_text("Saved")
-        press(page, "Enter")
-        expect(page.locator("#notice")).to_contain_text("another tab")
-        assert [len(record["spans"]) for record in read_jsonl(CORRECTIONS) if record["tokens"] == ODD] == [1]
-
-
-def test_accepted_terms_reach_the_labels_and_rejected_ones_do_not_return(folder, chromium):
-    with serving() as address:
-        page = opened(chromium, address)
-        press(page, "q")
-        expect(page.locator("#sample")).to_contain_text("Too few")
-        press(page, "d")
-        terms = page.locator(".term bdi")
-        expect(terms.nth(2)).to_be_visible(timeout=120_000)
-        accepted, rejected, third = terms.all_inner_texts()[:3]
-        press(page, "y", "x")
-        expect(terms.first).to_have_text(third)
-        assert accepted in UNLISTED and wiser_ext.read_terms("terms.tsv") == [(accepted, "X")]
-        page.click("nav >> text=Label and train")
-        page.click("#relabel")
-        expect(page.locator("#outcome")).to_have_text(re.compile("Done|failed"), timeout=120_000)
-        assert page.inner_text("#outcome") == "Done.", page.inner_text("#log")
-        expect(page.locator("#changes")).to_contain_text(f"such as {accepted} (X)")
-    with TestClient(review_app(folder, CORRECTIONS, "localhost", None), "http://localhost") as client:
-        assert not {accepted, rejected} & {term["text"] for term in client.get("/api/terms").json()}
-
-
-def answer(client, gold=None):
+def answer(client, spans=None):
     sentence = client.get("/api/sentence").json()["sentence"]
-    spans = gold[tuple(sentence["tokens"])] if gold else []
-    return client.post(
-        "/api/answer", json={"id": sentence["id"], "spans": spans, "seen": None, "chosen": sentence["chosen"]}
-    )
+    given = {key: sentence[key] for key in ("id", "suggested", "chosen")}
+    return client.post("/api/answer", json=given | {"spans": spans or GOLD[sentence["text"]], "seen": None})
 
 
-def test_quality_comes_from_random_sentences_and_is_not_flattered_by_labelling_again(folder):
-    gold, scores = {tuple(one.tokens): one.spans for one in documents(120)} | {tuple(ODD): []}, []
-    for count in (60, 0):
-        client = TestClient(review_app(folder, CORRECTIONS, "localhost", None), "http://localhost")
-        for _ in range(count):
-            answer(client, gold).raise_for_status()
-        scores.append(client.get("/api/quality").json())
-        wiser_ext.label(folder / "config.json", folder, {"dataset_reader.corrections": str(CORRECTIONS)})
+def quality_of(client):
+    while (quality := client.get("/api/quality").json())["isScoring"]:
+        time.sleep(0.1)
+    return quality
+
+
+def test_quality_is_not_flattered_by_labelling_again_and_names_the_worst_rules(folder):
+    client = client_of(folder)
+    for _ in range(50):
+        answer(client).raise_for_status()
+    before = quality_of(client)
+    wiser_ext.label(folder / "config.json", folder)
+    assert quality_of(client_of(folder)) == before
     drawn = [record for record in read_jsonl(CORRECTIONS) if record["chosen"] == "random"]
-    recall = sum(len(record["suggested"]) for record in drawn) / sum(len(record["spans"]) for record in drawn)
-    assert scores[0]["random"] == len(drawn) == 30 and scores[0]["rows"][0]["recall"][0] == pytest.approx(
-        recall
+    assert before["random"] == len(drawn) >= 16 and before["score"]["overall"]["gold"] == 2 * len(drawn)
+    (_, at_first), *_, (count, now) = before["score"]["curve"]
+    assert count == 50 and at_first[0] < now[0]
+    harms = {row["name"]: row["harm"] for row in before["rules"]}
+    assert set(list(harms)[:3]) == {"junk", "joins", "outside"} and harms["first"] < 0 and "few" in harms
+
+
+def test_contradicting_answers_are_pointed_out(folder):
+    first, second = next(
+        (one, other)
+        for one in documents(120)
+        for other in documents(120)
+        if one.id < other.id and one.tokens[0] == other.tokens[0]
     )
-    assert recall < 1 and scores[1] == scores[0] and list(scores[0]["errors"]) == ["missed"]
+    correct(Path(), first.text, [0, 1, "Y"])
+    correct(Path(), second.text)
+    correct(Path(), "Not of this corpus.")
+    client = client_of(folder)
+    (found,) = quality_of(client)["contradictions"]
+    ways = dict(found["ways"])
+    assert (found["text"], set(ways)) == (first.tokens[0], {"Y", "O"})
+    shown = client.get("/api/sentence", params={"id": ways["O"][0]}).json()
+    assert (shown["sentence"]["text"], shown["corrected"], shown["elsewhere"]) == (second.text, 2, 1)
 
 
-def test_the_intervals_cover_the_truth():
-    random, covered = np.random.default_rng(0), 0
-    for _ in range(200):
-        gold = [Span(0, 1, "X"), Span(1, 2, "X")]  # Both are found, or neither is.
-        sentences = [
-            Document("", ["a", "b"], spans=gold, predicted_spans=gold * bool(random.random() < 0.8))
-            for _ in range(40)
-        ]
-        _, low, high = quality(sentences)[0]["recall"]
-        covered += low <= 0.8 <= high
-    assert 180 <= covered < 200
+@pytest.mark.parametrize(
+    "spans", [[[0, 6, "X"], [3, 13, "X"]], [[6, 13, "X"]], [[0, 999, "X"]], [[0, 6, "Z"]]]
+)
+def test_a_bad_answer_is_refused(folder, spans):
+    assert answer(client_of(folder), spans).status_code == 422 and not CORRECTIONS.exists()
+
+
+def test_an_encoder_that_cannot_be_loaded_is_said_and_answers_are_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("text.txt").write_text("\n".join(GOLD))
+    wiser_ext.init("task", "text.txt", ["X"], language="en")
+    config = Path("task/config.jsonnet")
+    config.write_text(config.read_text().replace("FacebookAI/roberta-base", "no/such-model"))
+    client = TestClient(review_app(Path("task"), None, "localhost", None), "http://localhost")
+    while not (problem := client.get("/api/sentence").json()["problem"]):
+        time.sleep(0.1)
+    assert "no/such-model" in problem and answer(client).is_success
+    assert len(read_jsonl(Path("task/corrections.jsonl"))) == 1
+
+
+def test_a_rejected_term_stays_out_and_the_report_shows_corrections(folder):
+    client = client_of(folder)
+    rejected = wiser_ext.suggest(folder)[0].text
+    client.post("/api/terms", json={"text": rejected, "type": None}).raise_for_status()
+    assert rejected not in [term["text"] for term in client.get("/api/terms").json()]
+    assert rejected not in [term.text for term in wiser_ext.suggest(folder)]
+    answer(client)
+    wiser_ext.label(folder / "config.json", folder)
+    page = wiser_ext.report(folder).read_text()
+    assert page.count('"corrected":[[0,9]]') == 1 and f'"text":"{rejected}"' not in page
 
 
 def test_a_full_disk_is_said_and_leaves_the_file_whole(folder, monkeypatch):
-    client = TestClient(review_app(folder, CORRECTIONS, "localhost", None), "http://localhost")
+    client = client_of(folder)
     answer(client)
     before = CORRECTIONS.read_bytes()
 
@@ -194,7 +129,7 @@ def test_a_full_disk_is_said_and_leaves_the_file_whole(folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         assert "Not saved: No space" in answer(client).json()["error"]
-    assert CORRECTIONS.read_bytes() == before and answer(client).json() == {}
+    assert CORRECTIONS.read_bytes() == before and answer(client).is_success
 
 
 def test_other_origins_and_names_are_refused_and_another_address_needs_the_token(folder):

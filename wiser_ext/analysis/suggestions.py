@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,11 +61,15 @@ def suggest_terms(
     documents: Sequence[Document],
     limit: int,
     language: str,
+    rejected: Collection[str] = (),
 ) -> list[Suggestion]:
-    """Best first. `documents` have the model's spans."""
+    """Best first. `documents` have the model's spans, and `rejected` terms, in lower case, are left out."""
+    if not any(document.predicted_spans for document in documents):
+        return []
     votes = Votes.from_documents(documents, model.tag_set.entity_types)
     votes = model.counted(votes)
-    return ranked_terms(documents, votes, _text_probabilities(documents, votes, language), language)[:limit]
+    found = ranked_terms(documents, votes, _text_probabilities(documents, votes, language), language)
+    return [term for term in found if term.text.lower() not in rejected][:limit]
 
 
 def _text_probabilities(documents: Sequence[Document], votes: Votes, language: str) -> np.ndarray:

@@ -50,7 +50,7 @@ def init(
         str | None, Option(metavar="CODE", help="Such as de. The default is to detect it.")
     ] = None,
 ) -> None:
-    """Write a config and rules for your own text: from types, a few example terms, or a model that votes."""
+    """Start a task on your own text. Types, example terms and a model that votes are optional."""
     from wiser_ext.workflows import init as starter
 
     _, rules, *grown = starter.init(
@@ -66,11 +66,15 @@ def init(
         language=language,
         format=f"table:text_column={text_column}" if text_column else format,
     )
-    if grown:
-        task = f"Delete the wrong lines of {grown[0]}"
+    name = shlex.quote(str(folder))
+    if grown or llm or gliner:
+        task = f"Delete the wrong lines of {grown[0]}" if grown else f"Read {rules}"
+        print(f"{task}, and then run:\n  wiser label {name}")
     else:
-        task = f"Read {rules}" if llm or gliner else f"Put your terms into {rules}"
-    print(f"{task}, and then run:\n  wiser label {shlex.quote(str(folder))}")
+        print(
+            f"Terms that you know can go into {rules}, now or later. To mark entities, "
+            f"run:\n  wiser review {name}"
+        )
 
 
 def _by_type(value: str, flag: str) -> tuple[str, str]:
@@ -198,12 +202,12 @@ def review(
     allowed_hosts: options.AllowedHosts = None,
     include_package: options.Packages = None,
 ) -> None:
-    """Correct sentences in a browser, and see how good the labels are."""
+    """Mark and correct sentences in a browser, while a model learns from each answer."""
     options.include(include_package)
     if (oracle is None) != (budget is None):
         raise WiserError("--oracle and --budget go together. Give both, or neither.")
     if oracle is not None and budget is not None:
-        from wiser_ext.reviewing.ranking import simulate_review
+        from wiser_ext.reviewing.oracle import simulate_review
 
         path = simulate_review(run, oracle, budget, corrections, seed)
         print(f"Added {budget} simulated corrections to {path}.")

@@ -25,6 +25,12 @@ def transformer_sections(config: Config) -> Iterator[tuple[str, dict[str, Any]]]
             yield key, embedder
 
 
+def learners_transformer(config: Config) -> dict[str, Any] | None:
+    """The learner reads the text with the tagger's transformer, if that has one."""
+    sections = transformer_sections(config | {"model": model_section(config)})
+    return next((one for _, one in sections if isinstance(one.get("model_name"), str)), None)
+
+
 def _part(section: Any, *keys: str) -> dict[str, Any]:
     """Empty where the config has another shape, which is reported when it is checked."""
     for key in keys:

@@ -1,6 +1,7 @@
 """Progress bars for terminals. Logs and pipes get a line now and then."""
 
 import logging
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from threading import current_thread, main_thread
@@ -17,11 +18,12 @@ _console = Console(stderr=True)
 _bars = Progress(console=_console, transient=True)  # One display, since work with a bar may hold more.
 
 
-def with_progress(items: Sequence[T], description: str) -> Iterable[T]:
+def with_progress(items: Sequence[T], description: str, later: int = 0) -> Iterable[T]:
+    """The time left includes so many `later` items, which take as long."""
     if len(items) < 2:
         return items
     has_bar = _console.is_terminal and not _console.quiet and current_thread() is main_thread()
-    return (_with_bar if has_bar else _with_lines)(items, description)
+    return _with_bar(items, description) if has_bar else _with_lines(items, description, later)
 
 
 def _with_bar(items: Sequence[T], description: str) -> Iterator[T]:
@@ -37,11 +39,13 @@ def _with_bar(items: Sequence[T], description: str) -> Iterator[T]:
             _bars.stop()
 
 
-def _with_lines(items: Sequence[T], description: str) -> Iterator[T]:
-    heartbeat, started = Heartbeat(4 * _SECONDS_BETWEEN_BEATS), time.monotonic()
+def _with_lines(items: Sequence[T], description: str, later: int) -> Iterator[T]:
+    given = os.environ.get("WISER_PROGRESS_SECONDS", "")
+    seconds = int(given) if given.isdecimal() else 4 * _SECONDS_BETWEEN_BEATS
+    heartbeat, started = Heartbeat(seconds), time.monotonic()
     for done, item in enumerate(items):
         if done:
-            left = (time.monotonic() - started) * (len(items) - done) / done
+            left = (time.monotonic() - started) * (len(items) + later - done) / done
             heartbeat.log("%s: %d of %d, about %s left.", description, done, len(items), Duration(left))
         yield item
 

@@ -1,26 +1,57 @@
-"""Corrections show which rules do harm, and replace the posterior where they apply."""
+"""Corrections teach the learner, and replace the posterior where they apply."""
 
-import logging
-import math
+import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from wiser_ext.core.cache import content_key
 from wiser_ext.corrections.records import Correction, Match, find_matches
 from wiser_ext.documents.columns import to_documents, values_of
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.parts import part_of
-from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.label_models import LabelModel
+from wiser_ext.learner.evidence import evidence_of
+from wiser_ext.learner.model import Learner
+from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.tag_set import TagSet
 
-logger = logging.getLogger(__name__)
 
-_STANDARD_ERRORS = 2.0
+def fit_learner(
+    corrections: Sequence[Correction],
+    found: Mapping[str, Document],
+    model: LabelModel,
+    transformer: Mapping[str, Any] | None,
+) -> Learner:
+    """`found` has those of the corrected sentences that rules have voted on."""
+    encoder = SentenceEncoder(transformer) if transformer else None
+    sentences = [found.get(one.key) or one.without_votes() for one in corrections]
+    learner = Learner.fit(evidence_of(sentences, encoder), model.tag_set.entity_types)
+    return dataclasses.replace(learner, encoder=encoder, learned_from=digest_of(corrections))
+
+
+def digest_of(corrections: Sequence[Correction]) -> str:
+    return content_key([(one.document.tokens, one.document.spans) for one in corrections])
+
+
+def corrected_sentences(
+    corrections: Sequence[Correction], tables: Iterable[pa.Table], model: LabelModel
+) -> dict[str, Document]:
+    """The first use of each, with the rules' votes, the label model's spans, and the correction as gold."""
+    found: dict[str, Document] = {}
+    for table in tables:
+        waiting = [correction for correction in corrections if correction.key not in found]
+        matches = {match.key: match for match in reversed(matches_in_table(waiting, table))}
+        if rows := sorted({match.document for match in matches.values()}):
+            labelled = dict(zip(rows, model.label(list(to_documents(table.take(rows)))), strict=True))
+            for key, (row, start, end, spans, _) in matches.items():
+                found[key] = part_of(labelled[row], start, end).replace(spans=spans, posterior=None)
+    return found
 
 
 def matches_in_table(corrections: Sequence[Correction], table: pa.Table) -> list[Match]:
@@ -35,51 +66,6 @@ def trusted_votes(table: pa.Table, rules: Sequence[str]) -> Iterator[Match]:
         for start, end, label in (span for rule in rules for span in document.tag_votes.get(rule, [])):
             if TYPE_SEPARATOR not in label:
                 yield Match(number, start, end, [] if label == OUTSIDE else [Span(0, end - start, label)], "")
-
-
-def corrected_sentences(corrections: Sequence[Correction], tables: Iterable[pa.Table]) -> dict[str, Document]:
-    """The first use of each, with the rules' votes, and with the correction as its gold."""
-    found: dict[str, Document] = {}
-    if corrections:
-        for table in tables:
-            for match in matches_in_table(
-                [correction for correction in corrections if correction.key not in found], table
-            ):
-                if match.key not in found:
-                    document = next(to_documents(table.slice(match.document, 1)))
-                    found[match.key] = part_of(document, match.start, match.end).replace(spans=match.spans)
-    return found
-
-
-def harmful_rules(model: LabelModel, sentences: Sequence[Document]) -> list[str]:
-    """Those without which the model makes clearly fewer errors on these sentences. The worst goes first."""
-    votes, harmful = Votes.from_documents(sentences, model.tag_set.entity_types), list[str]()
-    gold = {(number, span) for number, sentence in enumerate(sentences) for span in sentence.spans or []}
-
-    def errors(hidden: list[str]) -> set[tuple[int, Span]]:
-        spans = Decoded(model.tag_set, model.best_path(model.hide(votes, hidden)), votes.offsets).spans()
-        return gold ^ {(number, span) for number, own in enumerate(spans) for span in own}
-
-    def gain(rule: str, now: set[tuple[int, Span]]) -> float:
-        """In standard errors, by a sign test over sentences."""
-        without = errors([*harmful, rule])
-        net = np.bincount([n for n, _ in now - without], minlength=len(sentences))
-        net -= np.bincount([n for n, _ in without - now], minlength=len(sentences))
-        return float(np.sign(net).sum()) / math.sqrt(max(np.count_nonzero(net), 1))
-
-    trusted = getattr(model, "trusted_rules", [])
-    while rules := [r for r in votes.tagging_rules + votes.linking_rules if r not in (*harmful, *trusted)]:
-        now = errors(harmful)
-        best, rule = max((gain(rule, now), rule) for rule in rules)
-        if (
-            best <= _STANDARD_ERRORS + math.sqrt(math.log(len(rules))) / 2
-        ):  # Of many, one looks bad by chance.
-            break
-        logger.warning(
-            "The corrections show that the rule '%s' does harm, so it is not counted. Fix it.", rule
-        )
-        harmful.append(rule)
-    return harmful
 
 
 def apply_matches(

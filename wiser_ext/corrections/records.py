@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +15,14 @@ from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.core.text_files import TextFile
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.parts import bounds_without_spaces, key_of, part_of
+from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.documents.records import from_record
 from wiser_ext.documents.tokenizers import SpacyTokenizer, Tokenizer
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 DEFAULT_FILE = "corrections.jsonl"
 RANDOM, DISPUTED, SEARCHED = "random", "disputed", "searched"
+NEW_TYPES = "new_types"  # A record's key for those of its types that were added in the page.
 # A shorter text counts only as a whole sentence, since it may also be part of quite another.
 _SHORTEST_PART = 30
 
@@ -30,9 +32,13 @@ class Correction:
     document: Document  # One sentence, with its gold.
     line: int
 
-    @property
+    @cached_property
     def key(self) -> str:
         return key_of(self.document.tokens)
+
+    def without_votes(self) -> Document:
+        """For a sentence that no rule has seen."""
+        return self.document.replace(tag_votes={}, link_votes={}, predicted_spans=None)
 
     def spans_on(self, words: Sequence[str]) -> list[Span]:
         """For other tokens of the same text. A span takes all the tokens that it touches."""
@@ -117,13 +123,9 @@ def _is_utf8(content: bytes) -> bool:
     return content.decode(errors="ignore").encode() == content
 
 
-def record_of(
-    document: Document, start: int, end: int, spans: Iterable[Span], /, **notes: Any
-) -> dict[str, Any]:
-    """For tokens `start` to `end`. `spans` count from `start`."""
-    sentence = part_of(document, start, end)
+def record_of(sentence: Document, spans: Iterable[Span], /, **notes: Any) -> dict[str, Any]:
     fields = {"text": sentence.text, "tokens": sentence.tokens, "token_offsets": sentence.token_offsets}
-    return fields | {"spans": sorted(spans), "document": document.id} | notes
+    return fields | {"spans": sorted(spans), "document": sentence.id} | notes
 
 
 def find_matches(

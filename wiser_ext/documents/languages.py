@@ -4,10 +4,12 @@ import functools
 import re
 from collections.abc import Iterable
 
+from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.version import VERSION
 
 ENGLISH, ANY_LANGUAGE = "en", "xx"
-_SAMPLE_CHARACTERS = 5000
+_SAMPLE_CHARACTERS, _FEWEST_WORDS = 5000, 4
 _ENGLISH_WORDS = frozenset("the and of with that this for from have has were it she they you are is".split())
 _SHARE_OF_COMMON_WORDS = 0.08
 _LATIN = re.compile(r"[A-Za-zÀ-ɏ]")
@@ -22,8 +24,17 @@ def detect_language(texts: Iterable[str]) -> str:
             break
     words = re.findall(r"[^\W\d_]+", sample.lower())
     is_latin = 2 * len(_LATIN.findall(sample)) >= sum(map(len, words))
-    if is_latin and sum(word in _ENGLISH_WORDS for word in words) >= _SHARE_OF_COMMON_WORDS * len(words):
-        return ENGLISH  # Without the second that the library takes to load.
+    english = sum(word in _ENGLISH_WORDS for word in words)
+    if is_latin and (len(words) < _FEWEST_WORDS or english >= _SHARE_OF_COMMON_WORDS * len(words)):
+        return ENGLISH
+    # The libraries take seconds to load.
+    cache, key = Cache("languages"), content_key(VERSION, sample)
+    if (code := cache.get_decoded(key, bytes.decode)) is None:
+        cache.put(key, (code := _classified(sample, words, is_latin)).encode())
+    return code
+
+
+def _classified(sample: str, words: list[str], is_latin: bool) -> str:
     import py3langid
 
     code = py3langid.classify(sample)[0]

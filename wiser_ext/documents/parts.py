@@ -1,7 +1,7 @@
 """Parts of documents, and text compared without its spaces."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, Links
@@ -33,8 +33,9 @@ def part_of(document: Document, start: int, end: int) -> Document:
     )
 
 
-def key_of(words: Iterable[str]) -> str:
-    return "".join("".join(map(as_read, words)).split())
+def key_of(words: Sequence[str]) -> str:
+    is_plain = (text := "".join(words)).isascii() and "\n" not in text
+    return "".join((text if is_plain else "".join(map(as_read, words))).split())
 
 
 def bounds_without_spaces(words: Iterable[str]) -> list[int]:

@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -83,13 +84,30 @@ def with_datasets_tokenizer(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Document]:
+    with _opened(content, name) as file:
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(_DOCUMENTS_PER_BATCH, [group], use_threads=False):
+                yield from to_documents(pa.Table.from_batches([batch]))
+
+
+def read_votes(path: Path) -> Iterator[pa.Table]:
+    """A dataset's tables without their posteriors, which are most of its size."""
+    with _opened(path, str(path)) as file:
+        names = [
+            name for name in file.schema_arrow.names if not name.startswith(("labels", "unary", "pairwise"))
+        ]
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group, names, use_threads=False)
+            yield table.append_column("labels", pa.nulls(len(table), pa.list_(pa.string())))
+
+
+@contextmanager
+def _opened(content: Path | bytes, name: str) -> Iterator[pq.ParquetFile]:
     try:
         source = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
         with source, pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False) as file:
             FORMAT.verify(json.loads((file.schema_arrow.metadata or {}).get(STAMP_KEY, "null")), name)
-            for group in range(file.num_row_groups):
-                for batch in file.iter_batches(_DOCUMENTS_PER_BATCH, [group], use_threads=False):
-                    yield from to_documents(pa.Table.from_batches([batch]))
+            yield file
     except (
         pa.ArrowException,
         OSError,

@@ -35,6 +35,7 @@ _NEED_PACKAGES = ("ja", "ko", "th", "vi")
 _UNSPACED_LANGUAGES = ("zh", *_NEED_PACKAGES)
 _COMMON_WORDS, _MOST_WORDS = 4000, 300_000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 50_000, 40
+_LONGEST_CUT = 500  # A longer word is noise.
 _PLAIN_WORD = re.compile(r"(\(?)([^\W\d_]+)([,;:)]|(?<=[a-z]{2})\.|)")  # spaCy is not needed for it.
 _BETWEEN_SPACES = re.compile(r"\S+")
 # spaCy strips marks off a word one at a time, and would take minutes over a long run of them.
@@ -166,7 +167,7 @@ class SpacyTokenizer(Tokenizer):
         offsets: list[tuple[int, int]] = []
         for start, end in words:
             word = text[start:end]
-            if word.isascii() and word.isalnum() and not self._has_own_cuts:
+            if word.isascii() and ((word.isalnum() and not self._has_own_cuts) or len(word) > _LONGEST_CUT):
                 offsets.append((start, end))
                 continue
             for first, last in finer_parts(word):

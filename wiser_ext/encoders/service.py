@@ -84,6 +84,10 @@ class Encoder:
         return Path(files[1]).parts[1] if files[0] == self.source and files[1] else None
 
     @property
+    def is_loaded(self) -> bool:
+        return "model" in vars(self)
+
+    @property
     def is_downloaded(self) -> bool:
         return self._files != [self.source, None]
 
@@ -101,7 +105,7 @@ class Encoder:
     def encode(self, sentences: Sequence[Words], device: Any = None, stores: bool = True) -> list[Vectors]:
         """For sentences of one word or more. All are rounded as in the cache, so hits and misses agree."""
         keys, found = self._look_up(sentences)
-        if len(found) < len(set(keys)) and "model" not in vars(self):
+        if len(found) < len(set(keys)) and not self.is_loaded:
             with self._lock:
                 self.model  # noqa: B018 (a hub may give a newer revision, which has other keys)
             keys, found = self._look_up(sentences)
@@ -196,13 +200,19 @@ class Encoder:
         if not sentences:
             return []
         with self._lock:
-            split = self.word_encoder.split(list(sentences.values()))
+            split = self._split(list(sentences.values()))
         batches: list[dict[str, Pieces]] = [{}]
         for key, pieces in sorted(zip(sentences, split, strict=True), key=lambda pair: len(pair[1].ids)):
             if batches[-1] and (len(batches[-1]) + 1) * len(pieces.ids) > _PIECES_PER_BATCH:
                 batches.append({})
             batches[-1][key] = pieces
         return batches
+
+    def _split(self, sentences: Sequence[Words]) -> list[Any]:
+        return self.word_encoder.split(sentences)
+
+    def _states(self, model: Any, batch: Mapping[str, Any]) -> list[Any]:
+        return self.word_encoder.encode(model, list(batch.values()))
 
     def _with_progress(self, batches: list[dict[str, "Pieces"]]) -> Iterable[dict[str, "Pieces"]]:
         if len(batches) < _FEWEST_BATCHES_TO_LOG:
@@ -220,7 +230,7 @@ class Encoder:
             torch.no_grad(),
             torch.autocast(device.type, torch.bfloat16, uses_bf16(self.precision, device.type)),
         ):
-            states = self.word_encoder.encode(model, list(batch.values()))
+            states = self._states(model, batch)
         vectors = {
             key: state.clamp(-_HALF_MAX, _HALF_MAX).half().cpu().numpy()
             for key, state in zip(batch, states, strict=True)

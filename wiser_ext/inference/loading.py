@@ -8,6 +8,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.encoders.devices import Device
 from wiser_ext.inference.base import BaseTagger
+from wiser_ext.inference.current_learner import learners_files
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.runs.run import ARCHIVE, CONFIG, LABEL_MODEL
 from wiser_ext.runs.task import Task
@@ -101,7 +102,7 @@ def model_files(model: StrPath) -> list[Path]:
     if path.is_dir() and not (path / ARCHIVE).exists():
         if (path / _LABELS[0]).exists():
             files = (*(path / name for name in _LABELS), *sorted((path / FILES_FOLDER).rglob("*")))
-            return [file for file in files if file.is_file()]
+            return [file for file in (*files, *learners_files(path)) if file.is_file()]
         if (path / ONNX_SETTINGS).exists() or (path / _HUGGING_FACE).exists():
             return sorted(file for file in path.rglob("*") if file.is_file())
     return [find_file(model_path(model) / ARCHIVE if path.is_dir() else model).absolute()]

@@ -7,17 +7,21 @@ import numpy as np
 
 from wiser_ext.archives.layout import with_paths_in
 from wiser_ext.config.earlier_formats import stored_reader
+from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.examples import Example
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tokenizers import as_documents
+from wiser_ext.encoders.devices import on_device
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.inference.base import BaseTagger, Tagged, tagged_by
+from wiser_ext.inference.current_learner import current_learner
 from wiser_ext.inference.labeller import Labeller
 from wiser_ext.inference.linking import with_ids
 from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.runs.run import Run
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -30,16 +34,12 @@ class RuleTagger(BaseTagger):
             raise WiserError(
                 f"{folder} is from a release that did not keep its rules there. Run `wiser label` again."
             )
-        config = next(
-            (place for place in (folder, folder.parent) if (place / "config.json").exists()), folder
-        )
-        super().__init__(
-            build_reader(
-                stored_reader(read_json(config / "config.json").get("dataset_reader", {})), "dataset_reader"
-            )
-        )
+        config = next(filter(None, (Run(place).config for place in (folder, folder.parent))), {})
+        super().__init__(build_reader(stored_reader(config.get("dataset_reader", {})), "dataset_reader"))
         self._labeller, self._name = Labeller(folder, trust_rules), folder
-        self.tag_set = self._labeller.model.tag_set
+        with on_device(-1):
+            self._learner = current_learner(folder, config, self._labeller.model, self.reader.tokenizer)
+        self.tag_set = (self._learner or self._labeller.model).tag_set
 
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
@@ -54,6 +54,9 @@ class RuleTagger(BaseTagger):
             raise WiserError(
                 f"{self._name} was labelled from stored votes, so it can tag only records that have votes."
             )
+        if self._learner is not None:
+            with on_device(-1), filling(False):
+                labelled = self._learner.label(labelled)
         tagged = (
             one.replace(
                 tag_votes=own.tag_votes,

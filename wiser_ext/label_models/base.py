@@ -46,7 +46,7 @@ class LabelModel(Registrable):
     # The settings that `grid_search: true` tries.
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     entity_types: list[str] | None = None
-    muted_rules: Sequence[str] = ()  # That corrections have shown to do harm. Their votes are not counted.
+    muted_rules: Sequence[str] = ()  # Those that an earlier release switched off in a stored model.
 
     def learn(self, votes: Votes) -> None:
         """Estimates the parameters from all training votes at once."""

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from wiser_ext.sequences.chain import Floats, Ints
+from wiser_ext.sequences.chain import Chain, Floats, Ints
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior, SparsePosterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.votes.dense import Votes
+
+Tokens = TypeVar("Tokens", Votes, Chain)
 
 _CELLS_PER_WINDOW = 20_000_000
 # Where a window has to cut a document, it sees so many tokens more. A chain has long forgotten by then.
@@ -38,7 +40,7 @@ class Labelled(NamedTuple):
         return [self.posterior.cut(*bounds) for bounds in itertools.pairwise(self.offsets.tolist())]
 
 
-def labelled(infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes) -> Labelled:
+def labelled(infer: Callable[[Tokens], Inference], tag_set: TagSet, votes: Tokens) -> Labelled:
     size, is_dense = len(tag_set), len(tag_set) <= _MOST_DENSE_TAGS
     paths, unaries, pairs, cells = [], [], [], []
     confidences = np.zeros(votes.num_tokens)  # Of the span that starts at each token.
@@ -72,7 +74,7 @@ def best_path(infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes
     return _joined([np.asarray(infer(window)[2])[kept] for window, _, kept in _windows(votes, len(tag_set))])
 
 
-def _windows(votes: Votes, num_tags: int) -> Iterator[tuple[Votes, int, slice]]:
+def _windows(votes: Tokens, num_tags: int) -> Iterator[tuple[Tokens, int, slice]]:
     """Each with the position of its first token, and those of its tokens that count."""
     size, offsets, start = max(_CELLS_PER_WINDOW // num_tags**2, 4 * _MARGIN), votes.offsets, 0
     if votes.num_tokens <= size:

@@ -17,7 +17,6 @@ from wiser_ext.inference.base import examples_to_tag
 from wiser_ext.inference.labeller import Labeller
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.runs.experiment import Experiment
-from wiser_ext.runs.run import UNCORRECTED
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +32,6 @@ class Corpus:
     with_test: bool
     labels_folder: Path | None
     with_votes: bool = False  # Whether the tagger reads them.
-    # Corrections get a stage of their own, so that the first need not be repeated when there are more.
-    with_corrections: bool = False
 
     @property
     def splits(self) -> list[str]:
@@ -55,11 +52,7 @@ class Corpus:
         """`folder` has other labels of the same text."""
         if (folder := folder or self.labels_folder) is None:
             return self.experiment.stream(split)
-        documents = _read(folder / f"{split}.parquet")
-        if split != "train" or self.with_corrections or not (folder / UNCORRECTED).exists():
-            return documents
-        uncorrected = {(document.id, document.text): document for document in _read(folder / UNCORRECTED)}
-        return (uncorrected.get((document.id, document.text), document) for document in documents)
+        return _read(folder / f"{split}.parquet")
 
     def examples(self) -> dict[str, Sequence[Example]]:
         if self.labels_folder is None:
@@ -98,9 +91,9 @@ class Corpus:
         use_posterior = may_use_posterior and any(
             document.posterior for document in self.documents("train", folder)
         )
-        # The tagger must learn from the votes that it will get, and not from those of rules that it lacks.
+        # The tagger must learn from the votes that it will get, not from other rules' or the learner's.
         votes_again = self.labeller and (
-            folder or self.with_corrections or self.labeller.rules.in_training_only
+            folder or self.experiment.corrections or self.labeller.rules.in_training_only
         )
         without_targets = unlabelled = 0
 

@@ -21,23 +21,26 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.corrections.learning import (
     apply_matches,
     corrected_sentences,
-    harmful_rules,
+    fit_learner,
     matches_in_table,
     trusted_votes,
 )
-from wiser_ext.corrections.records import RANDOM, Correction, Match
-from wiser_ext.documents.columns import flattened, values_of, with_labels
+from wiser_ext.corrections.records import Correction, Match
+from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels
 from wiser_ext.documents.posterior_dataset import write_tables
 from wiser_ext.documents.splitting import cut_at_lines
 from wiser_ext.documents.tag_spellings import UNTYPED
+from wiser_ext.encoders.devices import Device, on_device
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.grid_search import search
 from wiser_ext.label_models.inference import Labelled
+from wiser_ext.label_models.voting import MajorityVote
+from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.parallel.pool import Pool
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
 from wiser_ext.rules.built_in.dictionaries import concepts_of
 from wiser_ext.runs.experiment import SPLIT_NAMES, Experiment
-from wiser_ext.runs.run import LABEL_MODEL, METRICS, UNCORRECTED
+from wiser_ext.runs.run import LABEL_MODEL, METRICS
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.terms.concepts import CONCEPTS_FILE
@@ -63,17 +66,28 @@ class Labelling:
 
 class _Labelled(NamedTuple):
     table: pa.Table
-    uncorrected: pa.Table | None
     scorer: SpanScorer
     counts: RuleCounts
     digests: dict[str, str]
     spans: Counter[str]
 
 
+class _Models(NamedTuple):
+    label_model: LabelModel
+    learner: Learner | None
+    corrections: Sequence[Correction]
+    trusted_rules: Sequence[str]
+    device: Device | None
+
+
 def fit_and_write(
-    experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]], folder: Path, pool: Pool
+    experiment: Experiment,
+    shards: Mapping[str, Sequence[VotedShard]],
+    folder: Path,
+    pool: Pool,
+    learns: bool = True,
 ) -> Labelling:
-    """Fits the label model on the training votes alone, and labels every split with it."""
+    """Fits the label model on the training votes and the learner on the corrections, and labels."""
     supervision, corrections = experiment.supervision, experiment.corrections
     started = time.perf_counter()
     schemas = {
@@ -87,30 +101,29 @@ def fit_and_write(
     votes = _vote_shards(shards["train"], types, schemas["train"], pool)
     votes.warn_of_silent_rules()
     dev = (shard.documents() for shard in shards.get("dev", []))
-    model, search_metrics = search(supervision.candidates, votes, dev)
-    correction_metrics = _learn_from(corrections, model, votes, shards) if corrections else {}
+    model, search_metrics = (
+        search(supervision.candidates, votes, dev) if types else _no_types(experiment, votes)
+    )
     seconds = time.perf_counter() - started
     logger.info(
         "Fitted %s on %s tokens in %.1f s.", model.registered_name(), f"{votes.vote_counts.tokens:,}", seconds
     )
     _warn_of_stray_types(types)
 
-    metrics = (
-        {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics | correction_metrics
-    )
+    metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
+    models = _Models(model, None, [], supervision.trusted_rules, experiment.cuda_device)
+    if corrections and learns:
+        learner, counts = _learn_from(experiment, model, shards)
+        learner.save(folder / LEARNER_FILE)
+        models, metrics = models._replace(learner=learner, corrections=corrections), metrics | counts
     labels = Labelling(model, metrics, votes.layout, RuleCounts.none(votes.layout))
     for split, own in shards.items():
-        scorer, uncorrected = SpanScorer(), list[pa.Table]()
-        label_shard = partial(
-            _label_shard, model, schemas[split], split == "train", corrections, supervision.trusted_rules
-        )
+        scorer, label_shard = SpanScorer(), partial(_label_shard, models, schemas[split], split == "train")
         write_tables(
-            _gathered(pool.map(label_shard, own), scorer, labels, uncorrected),
+            _gathered(pool.map(label_shard, own), scorer, labels),
             folder / f"{split}.parquet",
             experiment.tokenizer_settings,
         )
-        if uncorrected:
-            write_tables(uncorrected, folder / UNCORRECTED)
         _warn_of_unvoted_types(scorer, split, types)
         metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
     model.save(folder / LABEL_MODEL)
@@ -121,32 +134,31 @@ def fit_and_write(
     return labels
 
 
+def _no_types(experiment: Experiment, votes: VoteShards) -> tuple[LabelModel, dict[str, Any]]:
+    """A task may start with none, and get them from its corrections."""
+    model = MajorityVote()
+    if experiment.supervision.corrections is None or not votes.vote_counts.tokens:
+        model.fit(votes)  # It says why there is nothing to learn.
+    model.entity_types = []
+    return model, {}
+
+
 def _learn_from(
-    corrections: Sequence[Correction],
-    model: LabelModel,
-    votes: VoteShards,
-    shards: Mapping[str, Sequence[VotedShard]],
-) -> dict[str, int]:
-    """Mutes the rules that do harm, and counts the corrections."""
+    experiment: Experiment, model: LabelModel, shards: Mapping[str, Sequence[VotedShard]]
+) -> tuple[Learner, dict[str, int]]:
+    corrections = experiment.corrections
     found = {
-        split: corrected_sentences(corrections, (one.table() for one in shards.get(split, [])))
+        split: corrected_sentences(corrections, (one.table() for one in shards.get(split, [])), model)
         for split in ("train", "dev")
     }
-    # The random ones are left out, so that they can still score the labels.
-    at_random = {
-        correction.key for correction in corrections if correction.document.metadata.get("chosen") == RANDOM
-    }
-    usable = {key: one for key, one in (found["dev"] | found["train"]).items() if key not in at_random}
-    if usable and (harmful := harmful_rules(model, list(usable.values()))):
-        model.fit(votes.changed(partial(model.hide, rules=harmful)))
-        model.muted_rules = harmful
     unmatched = len(corrections) - len(found["train"])
     logger.info(
-        "Of %d corrected sentences, %d are not in the training text. A tagger trains on those too.",
-        len(corrections),
-        unmatched,
+        "Learning from %d corrected sentences, of which %d are not in the training text.",
+        *(len(corrections), unmatched),
     )
-    return {"corrections": len(corrections), "unmatched_corrections": unmatched}
+    with on_device(experiment.cuda_device):
+        learner = fit_learner(corrections, found["dev"] | found["train"], model, experiment.transformer)
+    return learner, {"corrections": len(corrections), "unmatched_corrections": unmatched}
 
 
 def _vote_shards(
@@ -172,31 +184,28 @@ def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
 
 
 def _label_shard(
-    model: LabelModel,
-    schema: VoteSchema,
-    is_training: bool,
-    corrections: Sequence[Correction],
-    trusted_rules: Sequence[str],
-    _: object,
-    shard: VotedShard,
+    models: _Models, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
 ) -> _Labelled:
-    table, scorer = shard.table(), SpanScorer()
-    votes = votes_in(table, model.tag_set.entity_types, schema)
-    found = _cut_at_lines(model.labelled(votes), table)
-    matches = matches_in_table(corrections, table)
-    # A score on sentences that the model has learned from would flatter it.
-    _score(found.spans, table, [] if is_training else matches, scorer)
+    table, scorer, tag_set = shard.table(), SpanScorer(), models.label_model.tag_set
+    votes = votes_in(table, tag_set.entity_types, schema)
+    found = _cut_at_lines(models.label_model.labelled(votes), table)
+    if models.learner is not None:
+        documents = [
+            document.without_breaks_in(spans).replace(predicted_spans=spans)
+            for document, spans in zip(to_documents(table), found.spans, strict=True)
+        ]
+        with on_device(models.device):
+            found, tag_set = models.learner.labelled(documents), models.learner.tag_set
+    matches = matches_in_table(models.corrections, table)
+    # A score on sentences that the learner has learned from would flatter it.
+    _score(found.spans, table, matches, scorer)
     columns = found.posteriors(), list(found.spans), list(found.confidences)
     if not is_training:
-        return _Labelled(with_labels(table, *columns), None, scorer, RuleCounts.none(votes), {}, Counter())
-    apply_matches(trusted_votes(table, trusted_rules), model.tag_set, *columns)
-    uncorrected = None
-    if rows := sorted({match.document for match in matches}):
-        uncorrected = with_labels(table, *columns).take(rows)
-        apply_matches(matches, model.tag_set, *columns)
+        return _Labelled(with_labels(table, *columns), scorer, RuleCounts.none(votes), {}, Counter())
+    apply_matches([*trusted_votes(table, models.trusted_rules), *matches], tag_set, *columns)
     table, counts = with_labels(table, *columns), RuleCounts.of([found.posterior], votes)
     texts = _span_texts(table, found._replace(spans=columns[1]))
-    return _Labelled(table, uncorrected, scorer, counts, vote_digests(votes), texts)
+    return _Labelled(table, scorer, counts, vote_digests(votes), texts)
 
 
 def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
@@ -237,15 +246,11 @@ def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
     )
 
 
-def _gathered(
-    results: Iterator[_Labelled], scorer: SpanScorer, labels: Labelling, uncorrected: list[pa.Table]
-) -> Iterator[pa.Table]:
+def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labelling) -> Iterator[pa.Table]:
     """The tables, while all else is added up."""
     heartbeat = Heartbeat()
     for number, result in enumerate(results, start=1):
         scorer.merge(result.scorer)
-        if result.uncorrected is not None:
-            uncorrected.append(result.uncorrected)
         if result.digests:
             labels.counts = added(labels.counts, result.counts)
             labels.spans.update(result.spans)
@@ -268,7 +273,7 @@ def _warn_of_stray_types(entity_types: list[str]) -> None:
 
 
 def _warn_of_unvoted_types(scorer: SpanScorer, split: str, entity_types: list[str]) -> None:
-    if unvoted := sorted(scorer.gold.keys() - set(entity_types)):
+    if entity_types and (unvoted := sorted(scorer.gold.keys() - set(entity_types))):
         logger.warning(
             "The %s gold has types that no rule votes for: %s. The rules vote for %s. "
             "If these mean the same, set the reader's 'type_map'.",

@@ -46,7 +46,7 @@ def label_for_training(
         return None
     metrics = write_labels(experiment, with_test, folder, workers, recover).metrics
     if (score := metrics.get("validation_f1-measure-overall")) is not None:
-        logger.info("The label model's own F1 on the validation data is %.4f.", score)
+        logger.info("The labels' own F1 on the validation data is %.4f.", score)
     return folder
 
 

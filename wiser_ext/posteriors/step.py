@@ -21,14 +21,19 @@ logger = logging.getLogger(__name__)
 
 
 def write_labels(
-    experiment: Experiment, with_test: bool, folder: Path, workers: Workers, recover: bool = False
+    experiment: Experiment,
+    with_test: bool,
+    folder: Path,
+    workers: Workers,
+    recover: bool = False,
+    learns: bool = True,
 ) -> Labelling:
     """For a training run, whose folder is locked already."""
     with (
         staged_labels(folder) as staging,
         checked_votes(experiment, with_test, folder, workers, recover) as (pool, shards),
     ):
-        return fit_and_write(experiment, shards, staging, pool)
+        return fit_and_write(experiment, shards, staging, pool, learns)
 
 
 @contextmanager

@@ -87,7 +87,7 @@ def voting(
     With `recover`, the user vouches that nothing unseen has changed since an interrupted run.
     """
     paths, supervision = experiment.given_paths(with_test), experiment.supervision
-    streams = {split: experiment.reader_of(split).shards(path) for split, path in paths.items()}
+    streams = {split: experiment.shards(split) for split in paths}
     starts = {split: list(itertools.islice(stream, 2)) for split, stream in streams.items()}
     if rules := supervision.loaded_rules:
         logger.info(
@@ -113,7 +113,7 @@ def voting(
         shards["train"] = [voter.vote(next(tasks("train")), is_whole_corpus=True)]
     elif voter.applier.unfitted:
         experiment.check_is_rereadable("train")
-        read_again = functools.partial(experiment.reader.shards, paths["train"])
+        read_again = functools.partial(experiment.shards, "train")
         corpus = list(map(digest_of, read_again()))
         voter.fit(read_again, workers.count)
 

@@ -24,6 +24,12 @@ def _label_budget(grid: Grid) -> Table:
     return label_budget_table(grid)
 
 
+def _learning_curves(grid: Grid) -> Table:
+    from wiser_ext.reproduce.learning_curves import learning_curve_table
+
+    return learning_curve_table(grid)
+
+
 def _prior_knowledge(grid: Grid) -> Table:
     from wiser_ext.reproduce.prior_knowledge_study import Study
     from wiser_ext.reproduce.prior_knowledge_table import prior_knowledge_table
@@ -43,6 +49,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
     "claim": (claim_table, 40),
+    "learner": (_learning_curves, 60),
     "prior-knowledge": (_prior_knowledge, 60),
     "table3": (paper_tables.table_3, 75),
     "summary": (paper_tables.summary_table, 80),

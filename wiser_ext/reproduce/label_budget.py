@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.config.loading import Config, load_config
+from wiser_ext.config.sections import learners_transformer
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import read_json
@@ -20,6 +21,7 @@ from wiser_ext.documents.examples import Example
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.records import from_record
 from wiser_ext.inference.network_tagger import Tagger
+from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.networks.data_loader import BucketSampler, DataLoader
 from wiser_ext.parallel.pool import Workers
 from wiser_ext.posteriors.corpus import Corpus
@@ -29,7 +31,7 @@ from wiser_ext.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.reproduce.grid import Grid
 from wiser_ext.reproduce.table import Table, missing_notes, spread
 from wiser_ext.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
-from wiser_ext.reviewing.ranking import doubts_by, simulated_records
+from wiser_ext.reviewing.oracle import Simulation
 from wiser_ext.runs.run import LABELS, METRICS, Run
 from wiser_ext.training.corrections import train_on_corrections
 from wiser_ext.training.plan import Plan, seed_everything
@@ -165,7 +167,7 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
     else:
         # A smaller budget is the start of the largest.
         drawn = Cell(
-            first.parent, f"{first.name}_draw", [first.settings, draw], partial(_draw, first, job, draw)
+            first.parent, f"{first.name}_draw", [first.settings, draw], partial(_draw, config, first, draw)
         )
         sentences = [
             from_record(record, "", job.tagger.reader.tokenizer) for record in drawn.result()[:budget]
@@ -178,11 +180,11 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
         return _f1(job, test) | {"sentences": len(examples)}
 
 
-def _draw(first: Cell, job: Job, draw: int, _: Path) -> list[dict[str, object]]:
-    labels = open_labels(Run(first.folder))
+def _draw(config: Config, first: Cell, draw: int, _: Path) -> list[dict[str, object]]:
+    labels, settings = open_labels(Run(first.folder)), learners_transformer(config)
     gold = [document for document in labels.train if document.spans is not None] or labels.dev
-    with remembering_frozen_layers(job.tagger.model):
-        return simulated_records(labels, gold, max(_BUDGETS), (), draw, doubts_by(job.tagger))
+    encoder = SentenceEncoder(settings) if settings else None
+    return list(Simulation(first.folder / LABELS, encoder, gold, draw, {}).records(max(_BUDGETS)))
 
 
 def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:

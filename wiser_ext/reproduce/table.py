@@ -39,6 +39,7 @@ class Table:
     panels: Panels = field(default_factory=dict)
     axis: str = "Test F1: runs and their mean"
     notes: Sequence[str] = ()
+    are_curves: bool = False  # Whether the panels' positions are numbers, to be joined by lines.
 
     def markdown(self) -> str:
         rules = ["---:" if is_numeric else "---" for is_numeric in self._numeric_columns()]
@@ -71,7 +72,9 @@ class Table:
                 temporary.write_bytes(text.encode())
         if self.panels:
             with atomic_path(folder / "plot.png") as temporary:
-                _figure(self.panels, self.axis).savefig(temporary, format="png", dpi=110)
+                (_curves if self.are_curves else _figure)(self.panels, self.axis).savefig(
+                    temporary, format="png", dpi=110
+                )
 
     def _numeric_columns(self) -> list[bool]:
         return [all(_NUMBER.fullmatch(row[i]) for row in self.rows) for i in range(len(self.headings))]
@@ -119,6 +122,26 @@ def _figure(panels: Panels, axis: str) -> Any:
         plot.grid(axis="y", alpha=0.3)
     plots[0].set_ylabel(axis)
     figure.legend(marks.values(), list(marks), loc="outside upper center", ncols=len(names), fontsize=8)
+    return figure
+
+
+def _curves(panels: Panels, axis: str) -> Any:
+    from matplotlib.figure import Figure
+
+    rows, lines = -(-len(panels) // 3), {}
+    figure = Figure(figsize=(9, 2.2 * rows + 0.4), layout="constrained")
+    plots = figure.subplots(rows, 3, sharex=True, sharey=True, squeeze=False).ravel()
+    names = list(dict.fromkeys(name for panel in panels.values() for own in panel.values() for name in own))
+    for plot, (title, positions) in zip(plots, panels.items(), strict=False):
+        for number, name in enumerate(names):
+            if points := [
+                (float(x), statistics.fmean(own[name])) for x, own in positions.items() if own.get(name)
+            ]:
+                (lines[name],) = plot.plot(*zip(*points, strict=True), f".-C{number}")
+        plot.set_title(title, fontsize=10)
+        plot.grid(alpha=0.3)
+    figure.supylabel(axis, fontsize=10)
+    figure.legend(lines.values(), list(lines), loc="outside upper center", ncols=len(lines), fontsize=8)
     return figure
 
 

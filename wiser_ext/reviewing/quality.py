@@ -1,80 +1,81 @@
-"""How good labels and rules are, from corrected sentences that were drawn at random."""
+"""What the answers say of the rules, and of each other."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.learner.memory import Memory, Words
+from wiser_ext.reviewing.loop import Answer
+from wiser_ext.reviewing.score import scores
+from wiser_ext.reviewing.sentences import id_of
+from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import OUTSIDE, Span
-
-FEWEST_SENTENCES, _FEWEST_SPANS = 15, 8
-_RESAMPLES = 1000
+from wiser_ext.sequences.tag_set import TagSet
 
 
-def quality(sentences: Sequence[Document]) -> list[dict[str, Any]]:
-    """For the labels, and each rule that votes for entities. The sentences have gold, spans and votes."""
-    rules = dict.fromkeys(
-        rule
-        for sentence in sentences
-        for rule, spans in sentence.tag_votes.items()
-        if any(s.label != OUTSIDE for s in spans)
-    )
-    rows = [
-        {"name": None}
-        | _scores([_counts(sentence.predicted_spans or [], sentence) for sentence in sentences])
-    ]
-    return rows + [
-        {"name": rule}
-        | _scores([_counts(sentence.tag_votes.get(rule, []), sentence) for sentence in sentences])
-        for rule in rules
-    ]
+def rule_rows(model: LabelModel, answers: Sequence[Answer]) -> list[dict[str, Any]]:
+    """Worst first. A rule's harm is how many fewer errors the label model makes without it."""
+    voted = [one for one in answers if one.sentence.predicted_spans is not None]
+    sentences, drawn = [one.sentence for one in voted], [one.sentence for one in voted if one.is_random]
+    if not sentences:
+        return []
+    votes = model.counted(Votes.from_documents(sentences, model.tag_set.entity_types))
+    gold = {(number, span) for number, sentence in enumerate(sentences) for span in sentence.spans or []}
+
+    def errors(*hidden: str) -> int:
+        spans = Decoded(model.tag_set, model.best_path(model.hide(votes, hidden)), votes.offsets).spans()
+        return len(gold ^ {(number, span) for number, own in enumerate(spans) for span in own})
+
+    with_all, rows = errors(), []
+    for rule in (*votes.tagging_rules, *votes.linking_rules):
+        verdicts = [verdict for sentence in sentences for verdict in _verdicts(rule, sentence)]
+        rows.append(
+            {"name": rule, "votes": len(verdicts), "right": sum(verdicts), "harm": with_all - errors(rule)}
+            | {"precision": scores([(one.tag_votes.get(rule, []), one) for one in drawn])["precision"]}
+        )
+    return sorted(rows, key=lambda row: (-row["harm"], row["right"] - row["votes"]))
 
 
-def _counts(found: Iterable[Span], sentence: Document) -> tuple[int, int, int]:
-    """Right, wrong and missed spans."""
-    gold, voted = set(sentence.spans or []), [span for span in found if span.label != OUTSIDE]
-    right = sum(any((*span[:2], name) in gold for name in span.label.split(TYPE_SEPARATOR)) for span in voted)
-    return right, len(voted) - right, len(gold) - right
-
-
-def _scores(counts: list[tuple[int, int, int]]) -> dict[str, Any]:
-    """Each is [estimate, low, high], or None from too few. The 95% intervals are a Bayesian bootstrap's.
-
-    It resamples whole sentences, since their errors go together. Half a made-up span of each kind keeps the
-    interval open where no error has been seen yet.
-    """
-    table, random = np.array(counts, float).reshape(-1, 3), np.random.default_rng(0)
-    totals = table.sum(axis=0)
-    drawn = random.exponential(size=(_RESAMPLES, len(table))) @ table + random.gamma(
-        0.5, size=(_RESAMPLES, 3)
-    )
-    scores: dict[str, Any] = {"spans": int(totals[:2].sum())}
-    for name, weights in (("precision", [1, 1, 0]), ("recall", [1, 0, 1]), ("f1", [1, 0.5, 0.5])):
-        if len(table) < FEWEST_SENTENCES or totals @ weights < _FEWEST_SPANS:
-            scores[name] = None
+def _verdicts(rule: str, sentence: Document) -> Iterator[bool]:
+    """Whether each of its votes is right: a span, a token that is to be O, or a link."""
+    gold = sentence.spans or []
+    tags = TagSet({span.label: None for span in gold}, "IO").encode(gold, len(sentence.tokens))
+    for start, end, label in sentence.tag_votes.get(rule, []):
+        if label == OUTSIDE:
+            yield from (tags[start:end] == 0).tolist()
         else:
-            estimate, (low, high) = (
-                totals[0] / (totals @ weights),
-                np.quantile(drawn[:, 0] / (drawn @ weights), [0.025, 0.975]),
-            )
-            scores[name] = [float(estimate), float(min(low, estimate)), float(max(high, estimate))]
-    return scores
+            yield any((start, end, name) in gold for name in label.split(TYPE_SEPARATOR))
+    for is_same, positions in zip((True, False), sentence.link_votes.get(rule, ()), strict=False):
+        yield from ((np.diff(tags)[[i - 1 for i in positions]] == 0) == is_same).tolist()
+
+
+def contradictions(answers: Sequence[Answer], memory: Memory) -> list[dict[str, Any]]:
+    """The strings that were answered in several ways, each with the sentences of each way, rarest first."""
+    uses: dict[Words, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    texts = {}
+    for answer in answers:
+        for words, span in memory.uses_in(answer.sentence):
+            uses[words][span.label].append(id_of(answer.key))
+            texts[words] = answer.sentence.text_of(span)
+    found = [
+        {"text": texts[words], "ways": sorted(ways.items(), key=lambda way: len(way[1]))}
+        for words, ways in uses.items()
+        if len(ways) > 1
+    ]
+    return sorted(found, key=lambda one: -len(one["ways"][-1][1]) / len(one["ways"][0][1]))
 
 
 def kinds_of_error(suggested: Sequence[Span], gold: Sequence[Span]) -> Counter[str]:
-    def overlaps(one: Span, others: Sequence[Span]) -> list[Span]:
-        return [other for other in others if one.start < other.end and other.start < one.end]
-
-    kinds = Counter("missed" for span in gold if not overlaps(span, suggested))
-    for span in set(suggested) - set(gold):
-        met = overlaps(span, gold)
+    """One for each span that has to be added, removed, moved or retyped."""
+    missing, kinds = sorted(set(gold) - set(suggested)), Counter[str]()
+    for span in sorted(set(suggested) - set(gold)):
+        other = next((one for one in missing if one.start < span.end and span.start < one.end), None)
         kinds[
-            "wrong type"
-            if any(other[:2] == span[:2] for other in met)
-            else "wrong boundary"
-            if met
-            else "spurious"
+            "spurious" if other is None else "wrong type" if other[:2] == span[:2] else "wrong boundary"
         ] += 1
-    return kinds
+        missing = [one for one in missing if one is not other]
+    return kinds + Counter(missed=len(missing))

@@ -1,12 +1,8 @@
-"""A folder's sentences as the review page sees them. It speaks in token positions, never in characters."""
+"""A review as the page sees it. Its spans count the characters of a sentence, so that one may cut a word."""
 
-import bisect
-import hashlib
-import itertools
-import logging
-import threading
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -14,188 +10,212 @@ from typing import Any
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
 from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import WiserError
-from wiser_ext.corrections.records import RANDOM, SEARCHED, record_of
-from wiser_ext.documents.document import Document
+from wiser_ext.corrections.records import DISPUTED, NEW_TYPES, SEARCHED, Correction, record_of
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.parts import key_of
+from wiser_ext.documents.splitting import with_cuts
 from wiser_ext.encoders.devices import on_device
-from wiser_ext.label_models import Votes
-from wiser_ext.reviewing.answers import Answers
+from wiser_ext.reviewing.answers import Answers, version_of
+from wiser_ext.reviewing.background import Background
 from wiser_ext.reviewing.files import Review
-from wiser_ext.reviewing.quality import FEWEST_SENTENCES, kinds_of_error, quality
-from wiser_ext.reviewing.queue import Sentence, pools, sentences_of
-from wiser_ext.reviewing.ranking import doubts_by, doubts_of
-from wiser_ext.runs.experiment import device_in
-from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.reviewing.loop import Loop
+from wiser_ext.reviewing.quality import contradictions, kinds_of_error, rule_rows
+from wiser_ext.reviewing.score import FEWEST_SENTENCES
+from wiser_ext.reviewing.sentences import Sentence, Sentences
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
 from wiser_ext.workflows.workbench import open_labels
 
-logger = logging.getLogger(__name__)
-
-_DISPUTED_AHEAD = 100
 _CONTEXT_TOKENS = 60
 _SHOWN = 30
 _SUGGESTIONS = 500
+_LONGEST_TYPE = 60
+_SECONDS_TO_LEARN_EARLIER_ANSWERS = 4
 
 
 class Session:
     def __init__(self, review: Review, answers: Answers, seed: int) -> None:
-        self._review, self.answers, self._labels = review, answers, open_labels(review.run)
-        self.types = self._labels.model.tag_set.entity_types
-        self._sentences = sentences_of(self._labels.train)
-        self._keys = {_id_of(key): key for key in self._sentences}
-        self._uncorrected: dict[int, Document] = {}
-        self._disputed: list[Sentence] = []
-        self._ranking, self._at_random = pools(self._sentences, self._doubts, {*answers.by_key()}, seed)
-        self._ranker = threading.Thread(target=self._rank, daemon=True)
-        self._ranker.start()
-        self._ranker.join(3)  # A tagger takes longer. Random sentences come until it is done.
+        self._review, self._run, self.answers = review, review.run, answers
+        self._sentences, self._is_whole = Sentences(review.labels_to_show), review.read_the_rest is None
+        self._loop = Loop(self._sentences, review.encoder, seed)
+        self._loop.tell(answers.by_key())
+        self.background = Background(self._loop, review.device)
+        self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if answers.by_key() else 0)
+
+    @property
+    def types(self) -> list[str]:
+        marked = (span.label for one in self.answers.by_key().values() for span in one.document.spans or [])
+        listed = self._review.reader.get("entity_types") or []
+        return list(
+            dict.fromkeys([*listed, *self.answers.noted("types"), *self._loop.learner().crf.types, *marked])
+        )
+
+    def add_type(self, name: str) -> None:
+        name = " ".join(name.split())
+        if name == OUTSIDE or not re.fullmatch(rf"\w[^{TYPE_SEPARATOR},]{{0,{_LONGEST_TYPE}}}", name):
+            raise WiserError("Give the type a short name other than O, with no comma or bar, such as Drug.")
+        if same := [other for other in self.types if other.casefold() == name.casefold()]:
+            raise WiserError(f"There is a type '{same[0]}' already.")
+        self.answers.note("types", [*self.types, name])  # All of them, so that each keeps its key.
 
     def next(self) -> dict[str, Any] | None:
-        """A disputed sentence or a random one, whichever kind has been answered less often."""
-        answered = self.answers.by_key()
-        done, kinds = (
-            answered.keys(),
-            Counter(one.document.metadata.get("chosen") for one in answered.values()),
-        )
-        skipped = self.answers.noted("skipped")
+        self._refresh()
+        if (found := self._loop.next(None if self._is_whole else False)) is None:
+            return None
+        # One from the text's start alone is not drawn at random, and must not count in the score.
+        return self._shown(found[0], found[1] if self._is_whole else DISPUTED)
 
-        def waiting(queue: list[Sentence]) -> Iterator[Sentence]:
-            return (one for one in queue if (key := one.key) not in done and _id_of(key) not in skipped)
-
-        if not list(itertools.islice(waiting(self._disputed), 10, 11)) and not self._ranker.is_alive():
-            self._ranker = threading.Thread(target=self._rank, daemon=True)
-            self._ranker.start()
-        if not any(waiting(self._at_random)) and not any(waiting(self._disputed)):
-            self._ranker.join()
-        queues = [self._disputed, self._at_random][:: 1 if 2 * kinds[RANDOM] >= kinds.total() else -1]
-        sentence = next(itertools.chain(*map(waiting, queues)), None)
-        return sentence and self._shown(sentence)
-
-    def sentence(self, sentence_id: str) -> dict[str, Any]:
-        return self._shown(self._find(sentence_id)._replace(chosen=SEARCHED))
+    def sentence(self, sentence_id: str, join: int = 0) -> dict[str, Any]:
+        """With `join`, -1 or 1, it takes in the sentence before or after it."""
+        self._refresh()
+        sentence = given = self._find(sentence_id)
+        if join and (other := self._sentences.neighbour(sentence, join)):
+            sentence = self._sentences.joined(sentence, other)
+        offsets = self._sentences.document(sentence.row).token_offsets
+        shift = offsets[given.start][0] - offsets[sentence.start][0]
+        return self._shown(sentence, SEARCHED, may_encode=True) | {"shift": shift}
 
     def answer(
-        self, sentence_id: str, spans: list[Span] | None, seen: list[Span] | None, chosen: str
-    ) -> None:
-        document, start, end, _ = sentence = self._find(sentence_id)
-        record = None
+        self, sentence_id: str, spans: list[Span] | None, suggested: list[Span], seen: str | None, chosen: str
+    ) -> str | None:
+        """Gives the answer's version. Without spans, it is taken back."""
+        sentence, record = self._find(sentence_id), None
         if spans is not None:
-            is_valid = all(
-                0 <= first < last <= end - start and label in self.types for first, last, label in spans
-            )
-            if not is_valid or len(without_overlaps(spans)) < len(spans):
-                raise WiserError(
-                    "Spans must lie within the sentence, apart, and have one of the task's types."
-                )
-            earlier = self.answers.by_key().get(sentence.key)
-            notes = (
-                earlier.document.metadata
-                if earlier
-                else {"chosen": chosen, "suggested": sentence.alone().predicted_spans}
-            )
-            notes = {key: value for key, value in notes.items() if key != "simulated"}
-            record = record_of(document, start, end, spans, **notes)
-        self.answers.save(sentence.key, document.tokens[start:end], record, seen)
+            notes: dict[str, Any] = {"chosen": chosen}
+            if earlier := self.answers.by_key().get(sentence.key):
+                notes = {
+                    k: v for k, v in earlier.document.metadata.items() if k not in ("simulated", NEW_TYPES)
+                }
+                suggested = self._in_characters(sentence, earlier, as_spans(notes.get("suggested") or []))
+            alone = self._sentences.alone(sentence).replace(tag_votes={}, link_votes={})
+            alone = with_cuts(alone, (bound for span in (*spans, *suggested) for bound in span[:2]))
+            in_tokens = _in_tokens(alone, spans)
+            if len(without_overlaps(in_tokens)) < len(spans) or key_of(alone.tokens) != sentence.key:
+                raise WiserError("Spans must lie apart, and start and end at a letter of the sentence.")
+            if not {span.label for span in spans} <= set(self.types):
+                raise WiserError("A span has a type that the task lacks. Add the type first.")
+            if not earlier or "suggested" in notes:
+                notes["suggested"] = _in_tokens(alone, suggested)
+            record = self._review.with_new_types(record_of(alone, in_tokens, **notes))
+        self.answers.save(sentence.key, record, seen)
+        self._refresh()
+        return version_of(self.answers.by_key().get(sentence.key))
 
-    def skip(self, sentence_id: str, is_skipped: bool) -> None:
-        self._find(sentence_id)
-        self.answers.note("skipped", sentence_id, is_skipped)
+    def skip(self, sentence_id: str | None, is_skipped: bool) -> None:
+        """Without an id, it is about all that are skipped."""
+        ids = self.answers.noted("skipped") if sentence_id is None else [self._find(sentence_id).id]
+        self.answers.note("skipped", ids, is_skipped)
 
     def progress(self) -> dict[str, Any]:
-        answered = self.answers.by_key()
-        history = [_id_of(key) for key in answered if key in self._sentences]
-        return {"corrected": len(answered), "sentences": len(self._sentences), "history": history[-1000:]}
+        corrections = self.answers.by_key()
+        located, score = self._sentences.located(corrections.values()), self.background.validation.result
+        return {
+            "corrected": len(self._loop.answered),
+            "elsewhere": len(corrections) - len(located),
+            "isWhole": self._is_whole,
+            "sentences": len(self._sentences.by_key),
+            "skipped": len(self._skipped() - self._loop.answered),
+            "history": [sentence.id for sentence in list(located.values())[-1000:]],
+            "types": self.types,
+            "f1": score and score["overall"]["f1"],
+            "problem": self.background.problem,
+        }
 
-    def search(self, query: str) -> list[dict[str, Any]]:
-        wanted, answered = "".join(query.casefold().split()), self.answers.by_key()
-        found = (key for key in self._sentences if wanted and wanted in key.casefold())
-        return [
-            {"id": _id_of(key), "text": self._sentences[key].alone().text, "isCorrected": key in answered}
-            for key in itertools.islice(found, _SHOWN)
+    def search(self, query: str, first: int) -> dict[str, Any]:
+        found = self._sentences.search(query)
+        shown = [
+            {"id": one.id, "text": text, "matches": matches, "isCorrected": one.key in self._loop.answered}
+            for one, text, matches in found[first : first + _SHOWN]
         ]
+        return {"count": len(found), "sentences": shown}
 
     def quality(self) -> dict[str, Any]:
-        drawn, errors = [], Counter[str]()
-        for key, correction in self.answers.by_key().items():
-            notes = correction.document.metadata
-            if isinstance(notes.get("suggested"), list):
-                errors += kinds_of_error(as_spans(notes["suggested"]), correction.document.spans or [])
-            if notes.get("chosen") == RANDOM and (sentence := self._sentences.get(key)):
-                alone = sentence._replace(document=self._as_the_rules_see(sentence.document)).alone()
-                drawn.append(alone.replace(spans=correction.spans_on(alone.tokens)))
-        return {"random": len(drawn), "needed": FEWEST_SENTENCES, "rows": quality(drawn), "errors": errors}
+        self._refresh()
+        self.background.wake(wants_score=True)
+        answers, errors = self._loop.answers, Counter[str]()
+        for answer in (one.document for one in self.answers.by_key().values()):
+            if isinstance(suggested := answer.metadata.get("suggested"), list):
+                errors += kinds_of_error(as_spans(suggested), answer.spans or [])
+        in_corpus = [one for one in answers if one.sentence.predicted_spans is not None]
+        return {
+            "random": sum(one.is_random for one in answers),
+            "needed": FEWEST_SENTENCES,
+            "isScoring": self.background.is_scoring,
+            "score": self.background.validation.result,
+            "rules": rule_rows(self._sentences.model, answers),
+            "contradictions": contradictions(in_corpus, self._loop.learner().memory),
+            "errors": errors,
+        }
 
     def terms(self) -> list[dict[str, Any]]:
-        known = self.answers.accepted_terms() | self.answers.noted("rejected_terms")
+        known = {*self.answers.accepted_terms(), *self.answers.noted("rejected_terms")}
         return [asdict(term) for term in self._suggestions if term.text.lower() not in known][:_SHOWN]
 
     @cached_property
     def _suggestions(self) -> list[Suggestion]:
-        with on_device(device_in(self._review.run.config)):
-            return suggest_terms(
-                self._labels.model, self._labels.train, _SUGGESTIONS, language_of(self._review.run.config)
-            )
+        labels = open_labels(self._run)
+        with on_device(self._review.device):
+            return suggest_terms(labels.model, labels.train, _SUGGESTIONS, language_of(self._review.config))
 
-    @cached_property
-    def _doubts_of_folder(self) -> Any:
-        try:
-            return doubts_of(self._review, self._labels)
-        except WiserError as error:
-            logger.warning("The tagger does not help to choose sentences: %s", error)
-            return doubts_by(None)
+    def _refresh(self) -> None:
+        self._loop.tell(self.answers.by_key())
+        self._loop.skipped = self._skipped()
+        self.background.wake()
 
-    def _doubts(self, sentences: Any) -> Any:
-        return self._doubts_of_folder(sentences)
-
-    def _rank(self) -> None:
-        for sentence in itertools.islice(self._ranking, _DISPUTED_AHEAD):
-            self._disputed.append(sentence)
-
-    def _as_the_rules_see(self, document: Document) -> Document:
-        """The dataset has corrections in place of the label model's spans, and those would be perfect."""
-        if id(document) not in self._uncorrected:
-            model = self._labels.model
-            votes = model.counted(Votes.from_documents([document], self.types))
-            (spans,) = Decoded(model.tag_set, model.best_path(votes), votes.offsets).spans()
-            self._uncorrected[id(document)] = document.replace(predicted_spans=spans)
-        return self._uncorrected[id(document)]
+    def _skipped(self) -> set[str]:
+        found = filter(None, map(self._sentences.with_id, self.answers.noted("skipped")))
+        return {key for sentence in found for key in self._sentences.keys_within(sentence)}
 
     def _find(self, sentence_id: str) -> Sentence:
-        if sentence_id not in self._keys:
+        if (sentence := self._sentences.with_id(sentence_id)) is None:
             raise WiserError("The corpus no longer has this sentence. Reload the page.")
-        return self._sentences[self._keys[sentence_id]]
+        return sentence
 
-    def _shown(self, sentence: Sentence) -> dict[str, Any]:
-        document, start, end, chosen = sentence
-        alone, answer = sentence.alone(), self.answers.by_key().get(sentence.key)
-        next_starts = [*(first for first, _ in alone.token_offsets[1:]), len(alone.text)]
-        bounds = [*document.sentence_starts, len(document.tokens)]
-        place = bisect.bisect_left(bounds, start)
-        before = Span(max(bounds[max(place - 1, 0)], start - _CONTEXT_TOKENS), start, "")
-        after = Span(end, min(bounds[min(place + 2, len(bounds) - 1)], end + _CONTEXT_TOKENS), "")
+    def _in_characters(self, sentence: Sentence, answer: Correction, spans: Sequence[Span]) -> list[Span]:
+        """For spans of the answer's own tokens."""
+        alone, own = self._sentences.alone(sentence), answer.document
+        spans = [span for span in spans if 0 <= span.start < span.end <= len(own.tokens)]
+        if own.text == alone.text:
+            return _ranges(own, spans)
+        return _ranges(alone, Correction(own.replace(spans=spans), 0).spans_on(alone.tokens))
+
+    def _shown(self, sentence: Sentence, chosen: str, may_encode: bool = False) -> dict[str, Any]:
+        document, alone = self._sentences.document(sentence.row), self._sentences.alone(sentence)
+        answer = self.answers.by_key().get(sentence.key)
+        before, after = (self._sentences.neighbour(sentence, step) for step in (-1, 1))
+        votes = [
+            (rule, span) for rule, spans in alone.tag_votes.items() for span in spans if span.label != OUTSIDE
+        ]
+        votes += [
+            (rule, Span(i - 1, i + 1, "")) for rule, links in alone.link_votes.items() for i in links.same
+        ]
         return {
-            "id": _id_of(sentence.key),
-            "document": document.id,
+            "id": sentence.id,
+            "document": document.metadata.get("source", document.id),
             "chosen": answer.document.metadata.get("chosen", chosen) if answer else chosen,
-            "tokens": alone.tokens,
-            "gaps": [
-                alone.text[last:first]
-                for (_, last), first in zip(alone.token_offsets, next_starts, strict=True)
-            ],
-            "suggested": alone.predicted_spans,
-            "answer": answer and answer.spans_on(alone.tokens),
-            "votes": [
-                *(
-                    [rule, *span]
-                    for rule, spans in alone.tag_votes.items()
-                    for span in spans
-                    if span.label != OUTSIDE
-                ),
-                *([rule, i - 1, i + 1, None] for rule, links in alone.link_votes.items() for i in links.same),
-            ],
-            "before": document.text_of(before) if before.start < before.end else "",
-            "after": document.text_of(after) if after.start < after.end else "",
+            "text": alone.text,
+            "offsets": alone.token_offsets,
+            "suggested": _ranges(alone, self._loop.suggested(sentence, may_encode)),
+            "answer": answer and self._in_characters(sentence, answer, answer.document.spans or []),
+            "version": version_of(answer),
+            "votes": [[rule, *alone.character_range(span), span.label] for rule, span in votes],
+            "before": before
+            and document.text_of(Span(max(before.start, before.end - _CONTEXT_TOKENS), before.end, "")),
+            "after": after
+            and document.text_of(Span(after.start, min(after.end, after.start + _CONTEXT_TOKENS), "")),
         }
 
 
-def _id_of(key: str) -> str:
-    return hashlib.sha256(key.encode()).hexdigest()[:16]
+def _ranges(sentence: Document, spans: Sequence[Span]) -> list[Span]:
+    return [Span(*sentence.character_range(span), span.label) for span in spans]
+
+
+def _in_tokens(sentence: Document, ranges: Sequence[Span]) -> list[Span]:
+    """Those that do not start and end with a token are left out."""
+    starts, ends = (
+        {bounds[side]: i + side for i, bounds in enumerate(sentence.token_offsets)} for side in (0, 1)
+    )
+    return sorted(
+        Span(starts[start], ends[end], label)
+        for start, end, label in ranges
+        if start in starts and end in ends and start < end
+    )

@@ -1,5 +1,6 @@
 """The top level of a config. Sections that need torch are checked where they are used."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from wiser_ext.config.bounds import Index
 from wiser_ext.config.loading import Config
 from wiser_ext.config.recipe import check
 from wiser_ext.config.registry import Configurable
+from wiser_ext.config.sections import learners_transformer, transformer_sections
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import absolute, expand_path
@@ -66,6 +68,7 @@ class Experiment(Configurable):
         self.reader = self.validation_reader = build_reader(self.dataset_reader, "dataset_reader")
         if self.validation_dataset_reader is not None:
             self.validation_reader = build_reader(self.validation_dataset_reader, "validation_dataset_reader")
+        self.most_shards: int | None = None  # Of each split, for a first look at a long text.
 
     @cached_property
     def supervision(self) -> Supervision:
@@ -111,6 +114,10 @@ class Experiment(Configurable):
         return device_in(vars(self))
 
     @property
+    def transformer(self) -> dict[str, Any] | None:
+        return learners_transformer({"dataset_reader": self.dataset_reader, "model": self.model})
+
+    @property
     def tokenizer_settings(self) -> dict[str, Any]:
         reader = self.dataset_reader if isinstance(self.dataset_reader, dict) else {}
         return {key: reader[key] for key in TOKENIZER_KEYS if key in reader}
@@ -148,6 +155,9 @@ class Experiment(Configurable):
     def reader_of(self, split: str) -> DatasetReader:
         return self.reader if split == "train" else self.validation_reader
 
+    def shards(self, split: str) -> Iterator[list[Draft]]:
+        return itertools.islice(self.reader_of(split).shards(self.given_paths()[split]), self.most_shards)
+
     def finish(self, split: str, number: int, drafts: list[Draft]) -> list[Document]:
         """The documents of one shard."""
         with filling(number < CACHED_SHARDS):
@@ -163,7 +173,7 @@ class Experiment(Configurable):
 
     def stream(self, split: str, stats: CorpusStats | None = None) -> Iterator[Document]:
         self.check_is_rereadable(split)
-        for number, drafts in enumerate(self.reader_of(split).shards(self.given_paths()[split])):
+        for number, drafts in enumerate(self.shards(split)):
             documents = self.finish(split, number, drafts)
             if stats is not None:
                 stats.add(documents, (draft.format for draft in drafts))
@@ -224,7 +234,8 @@ def device_in(config: Config) -> Device | None:
 
 
 def data_sections(config: Config) -> Config:
-    """What reading and voting need: on a worker, or under AllenNLP, which checks the other keys itself."""
+    """What labelling needs: on a worker, or under AllenNLP, which checks the other keys itself."""
     endings = ("dataset_reader", "_data_path", "evaluate_on_test", "datasets_for_vocab_creation")
     kept = {key: value for key, value in config.items() if key.endswith(endings)}
-    return kept | {"trainer": {"cuda_device": device_in(config)}}
+    model = {"text_field_embedder": {"token_embedders": dict(transformer_sections(config))}}
+    return kept | {"model": model, "trainer": {"cuda_device": device_in(config)}}

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from wiser_ext.config.loading import Config
 from wiser_ext.config.registry import registering_modules
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.manifest import Manifest, claim, discard
-from wiser_ext.core.paths import StrPath, relative_path
+from wiser_ext.core.paths import StrPath, absolute, expand_path, relative_path
 from wiser_ext.core.storage import (
     LOCK,
     PARTIAL_SUFFIX,
@@ -27,6 +27,7 @@ from wiser_ext.core.storage import (
     write_json,
 )
 from wiser_ext.core.version import VERSION
+from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.parallel.shard_store import clear_shards
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.runs.task import Origin, Task
@@ -37,10 +38,9 @@ logger = logging.getLogger(__name__)
 FORMAT = Format("wiser run", 2)
 ARCHIVE, CONFIG, METRICS, LABEL_MODEL = "model.tar.gz", "config.json", "metrics.json", "label_model.json"
 LABELS, SHARDS = "labels", ".wiser.shards"
-UNCORRECTED = "uncorrected.parquet"  # The corrected training documents, as the label model has them.
-_RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, UNCORRECTED)
+_RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE)
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *_RULE_OUTPUTS)
-_FOLLOWS_THE_DATA = re.compile(r"\w*dataset_reader\.(corrections|tokenizer)")
+_FOLLOWS_THE_DATA = re.compile(r"\w*dataset_reader\.(corrections|tokenizer|entity_types)")
 _INNER_FOLDERS = (LABELS, "vocabulary", "corrections", "round_[0-9]*", "round_[0-9]*/labels")
 
 # A digest of each thing that a step is made from, under a name that a message can use.
@@ -88,6 +88,17 @@ class Run:
         """That of the command, from which the config's relative paths start."""
         folder = self.folder.resolve() / self._meta.get("working_folder", Path.cwd())
         return folder.resolve() if folder.is_dir() else Path.cwd()
+
+    @property
+    def corrections_file(self) -> Path | None:
+        """The one that the user's config names now, since a task may have moved."""
+        config = self.config
+        if (origin := self.origin) and origin.file:
+            with suppress(WiserError):
+                config = Origin(absolute(origin.file), origin.overrides).as_written()
+        reader = config.get("dataset_reader")
+        name = reader.get("corrections") if isinstance(reader, dict) else None
+        return self.working_folder / expand_path(name) if isinstance(name, str) else None
 
     @property
     def packages(self) -> list[str]:

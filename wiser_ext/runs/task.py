@@ -12,7 +12,7 @@ from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.corrections.records import DEFAULT_FILE
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.runs.text_settings import with_text_settings
+from wiser_ext.runs.text_settings import with_settings_from_data
 
 FORMAT = Format("wiser task", 1)
 CONFIG_FILE, TERMS_FILE = "config.jsonnet", "accepted_terms.tsv"
@@ -95,7 +95,7 @@ class Origin:
         return self.task.with_text_found(config) if self.task else config
 
     def load(self) -> Config:
-        return with_text_settings(self.as_written())
+        return with_settings_from_data(self.as_written())
 
     def folder_for(self, given: StrPath | None, command: str) -> Path:
         """Where the command writes."""

@@ -1,4 +1,4 @@
-"""Writes into a config how its text is cut, so that every dataset and model that it gives keeps that."""
+"""Writes into a config what its data says of tokens and types, so that its datasets and models keep that."""
 
 import contextlib
 import itertools
@@ -10,7 +10,8 @@ from typing import Any
 from wiser_ext.config.loading import Config
 from wiser_ext.config.sections import has_default_tokenizer, language_of, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
-from wiser_ext.corrections.records import read_corrections
+from wiser_ext.core.paths import expand_path
+from wiser_ext.corrections.records import NEW_TYPES, read_corrections
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.languages import ENGLISH, detect_language
 from wiser_ext.documents.parts import by_tokens
@@ -25,7 +26,22 @@ logger = logging.getLogger(__name__)
 _DOCUMENTS_TO_DETECT_FROM, _TOKENS_OF_GOLD = 200, 500_000
 
 
-def with_text_settings(config: Config) -> Config:
+def with_settings_from_data(config: Config) -> Config:
+    return _with_new_types(_with_text_settings(config))
+
+
+def _with_new_types(config: Config) -> Config:
+    """Those that a person has added in the review page count as if the config listed them."""
+    reader = config.get("dataset_reader")
+    if isinstance(reader, dict) and isinstance(listed := reader.get("entity_types"), list):
+        with contextlib.suppress(WiserError, KeyError, TypeError):
+            notes = [one.document.metadata for one in read_corrections(reader["corrections"])]
+            added = sorted({name for own in notes for name in own.get(NEW_TYPES, [])} - set(listed))
+            return config | {"dataset_reader": reader | {"entity_types": [*listed, *added]}}
+    return config
+
+
+def _with_text_settings(config: Config) -> Config:
     config = with_tokenizer_version(with_datasets_tokenizer(config), NEWEST_VERSION)
     section = config.get("dataset_reader")
     if (
@@ -89,9 +105,9 @@ def _marked_by_people(section: dict[str, Any], train: str) -> Iterator[Document]
         train
     ).is_fifo():
         yield from next(by_tokens(reader.stream(train), _TOKENS_OF_GOLD), [])
-    for correction in (
-        read_corrections(section["corrections"], reader.tokenizer) if section.get("corrections") else ()
-    ):
+    if not (section.get("corrections") and expand_path(section["corrections"]).exists()):
+        return
+    for correction in read_corrections(section["corrections"], reader.tokenizer):
         marked = correction.document
         ranges = [
             span._replace(start=start, end=end)

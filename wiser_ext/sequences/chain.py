@@ -44,6 +44,15 @@ class Chain:
     transition_ids: Ints  # (T,): which of the M matrices leads into each token
     offsets: Ints  # (N + 1,): where each sequence starts, and T
 
+    @property
+    def num_tokens(self) -> int:
+        return len(self.unary)
+
+    def cut(self, start: int, end: int) -> "Chain":
+        """Tokens `start` to `end`. A sequence that is cut starts or ends there."""
+        offsets = np.r_[start, self.offsets[(self.offsets > start) & (self.offsets < end)], end] - start
+        return Chain(self.unary[start:end], self.transitions, self.transition_ids[start:end], offsets)
+
     def marginals(self) -> Marginals:
         return self.summed_marginals(np.arange(len(self.unary)), len(self.unary))
 

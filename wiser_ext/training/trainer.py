@@ -220,7 +220,8 @@ class _Run:
         steps = [batches[start : start + size] for start in range(0, len(batches), size)]
         scheduler, total_loss = self.trainer.learning_rate_scheduler or Constant(), 0.0
         for step, step_batches in enumerate(
-            with_progress(steps, f"Epoch {epoch}"), start=epoch * len(steps) + 1
+            with_progress(steps, f"Epoch {epoch}", (self.trainer.num_epochs - 1 - epoch) * len(steps)),
+            start=epoch * len(steps) + 1,
         ):
             progress = Progress(step, self.trainer.num_epochs * len(steps), epoch, self.history.scores)
             for settings, base in zip(self.optimizer.param_groups, self.base_rates, strict=True):

@@ -53,11 +53,13 @@ def refusal(status: int, message: str, **headers: str) -> JSONResponse:
     )
 
 
-def new_app(page: str, access: Access, largest_bodies: Mapping[str, int]) -> FastAPI:
+def new_app(
+    page: str, access: Access, largest_bodies: Mapping[str, int], scripts: Sequence[str] = ()
+) -> FastAPI:
     """With `page`.html at its root. The largest body of "/" holds for every path that has none of its own."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)  # Its own documentation needs a network.
     app.add_middleware(Guard, access=access, largest_bodies=largest_bodies)
-    for name in (f"{page}.html", f"{page}.js", "app.css", *_SHARED_WITH_THE_REPORT):
+    for name in (f"{page}.html", f"{page}.js", "app.css", *scripts, *_SHARED_WITH_THE_REPORT):
         app.get("/" if name.endswith(".html") else f"/static/{name}")(_static(name))
 
     @app.exception_handler(RequestValidationError)

@@ -1,38 +1,53 @@
 """`wiser review`: the routes behind the page."""
 
+import functools
 import secrets
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
+from wiser_ext.inference.base import BaseTagger
+from wiser_ext.inference.loading import load_tagger
 from wiser_ext.reviewing.answers import Answers, Conflict
 from wiser_ext.reviewing.files import Review
-from wiser_ext.reviewing.relabelling import Relabelling
+from wiser_ext.reviewing.jobs import Jobs, Name
 from wiser_ext.reviewing.session import Session
 from wiser_ext.runs.run import Run
 from wiser_ext.runs.task import TERMS_FILE
 from wiser_ext.sequences.spans import Span
 from wiser_ext.web import hosting
 
-_LARGEST_BODY = 2**20
+_LARGEST_BODY, _LONGEST_TRIAL = 2**20, 20_000
+_SCRIPTS = ("marking.js", "correct.js", "search.js", "quality.js", "terms.js", "finish.js")
 
 
 class Answer(BaseModel):
     id: str
-    spans: list[Span] | None  # None takes the answer back.
-    seen: list[Span] | None
+    spans: list[Span] | None  # In characters. None takes the answer back.
+    suggested: list[Span]
+    seen: str | None  # The version of the answer that this one replaces.
     chosen: Literal["random", "disputed", "searched"]
 
 
 class Skip(BaseModel):
-    id: str
+    id: str | None  # None is every skipped sentence.
     skipped: bool
+
+
+class Text(BaseModel):
+    text: str
+
+
+class Job(BaseModel):
+    name: Name | None  # None stops the one that runs.
 
 
 class Verdict(BaseModel):
@@ -70,6 +85,7 @@ def review(
         print(f"Open {address}{f'#token={token}' if token else ''}", flush=True)
         print(f"Answers go to {app.state.corrections}. Press Ctrl-C to stop.", flush=True)
 
+    sys.setswitchinterval(0.001)  # A request must not wait long for the thread that learns.
     hosting.run(app, host, port, announce)
 
 
@@ -81,17 +97,37 @@ def review_app(
     seed: int = 0,
     allowed_hosts: Sequence[str] = (),
 ) -> FastAPI:
-    files = Review(folder, corrections)
+    files = Review(folder, corrections, starts_early=True)
     path, listed = files.corrections, files.terms_file
     answers = Answers(path, listed or path.with_name(TERMS_FILE))
-    sessions, lock = [Session(files, answers, seed)], threading.Lock()
+    sessions, lock, tagging = [Session(files, answers, seed)], threading.Lock(), threading.Lock()
+
+    def renew() -> None:
+        sessions[0].background.stop()
+        sessions[0] = Session(files, Answers(path, answers.terms_path), seed)
 
     def show_new_labels() -> None:
-        files.run = Run(files.labels)
-        sessions[0] = Session(files, answers, seed)
+        files.show(Run(files.labels))
+        renew()
 
-    relabelling = Relabelling(files, show_new_labels)
-    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
+    def read_the_rest(read: Callable[[], None]) -> None:
+        try:
+            read()
+            renew()
+        except WiserError as error:
+            sessions[0].background.problem = f"Only the start of the text can be reviewed. The cause: {error}"
+
+    if files.read_the_rest is not None:
+        threading.Thread(target=read_the_rest, args=[files.read_the_rest], daemon=True).start()
+
+    @functools.lru_cache(1)
+    def tagger(_: object) -> BaseTagger:
+        return load_tagger(jobs.tagger.archive, trust_rules=True)  # They are the person's own.
+
+    jobs = Jobs(files, show_new_labels)
+    app = hosting.new_app(
+        "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY}, _SCRIPTS
+    )
     app.state.corrections = path
 
     @app.exception_handler(OSError)
@@ -104,28 +140,37 @@ def review_app(
     def task() -> Any:
         return {
             "name": str(folder),
-            "types": sessions[0].types,
             "corrections": str(path),
             "terms": str(answers.terms_path),
             "readsTerms": listed is not None,
-            "command": relabelling.training_command(),
+            "command": jobs.training_command(),
         }
 
     @app.get("/api/sentence")
-    def sentence(id: str | None = None) -> Any:
+    def sentence(id: str | None = None, join: int = 0) -> Any:
         with lock:
-            return {"sentence": sessions[0].sentence(id) if id else sessions[0].next()} | sessions[
-                0
-            ].progress()
+            session = sessions[0]
+            return JSONResponse(
+                {"sentence": session.sentence(id, join) if id else session.next()} | session.progress()
+            )
 
     @app.post("/api/answer")
     def answer(given: Answer) -> Any:
         with lock:
             try:
-                sessions[0].answer(given.id, given.spans, given.seen, given.chosen)
+                return {
+                    "version": sessions[0].answer(
+                        given.id, given.spans, given.suggested, given.seen, given.chosen
+                    )
+                }
             except Conflict:
                 return {"conflict": sessions[0].sentence(given.id)}
-        return {}
+
+    @app.post("/api/types")
+    def add_type(given: Text) -> Any:
+        with lock:
+            sessions[0].add_type(given.text)
+            return sessions[0].types
 
     @app.post("/api/skip")
     def skip(given: Skip) -> Any:
@@ -134,9 +179,9 @@ def review_app(
         return {}
 
     @app.get("/api/search")
-    def search(query: str) -> Any:
+    def search(query: str, first: int = 0) -> Any:
         with lock:
-            return sessions[0].search(query)
+            return sessions[0].search(query, first)
 
     @app.get("/api/quality")
     def quality() -> Any:
@@ -153,19 +198,46 @@ def review_app(
             raise WiserError("Give a term, and one of the task's types.")
         with lock:
             if given.type is None:
-                answers.note("rejected_terms", given.text.lower())
+                answers.note("rejected_terms", [given.text.lower()])
             else:
                 answers.accept_term(given.text, given.type)
         return {}
 
-    @app.get("/api/labelling")
-    def labelling() -> Any:
-        return relabelling.status
+    @app.get("/api/job")
+    def job() -> Any:
+        return jobs.status | {"hasTagger": jobs.tagger.archive.exists()}
 
-    @app.post("/api/labelling")
-    def label_again() -> Any:
+    @app.post("/api/job")
+    def start_or_stop(given: Job) -> Any:
         with lock:
-            relabelling.start()
-        return relabelling.status
+            if given.name is None:
+                jobs.stop()
+            else:
+                jobs.start(given.name)
+        return job()
+
+    @app.post("/api/tag")
+    def tag(given: Text) -> Any:
+        if len(given.text) > _LONGEST_TRIAL:
+            raise WiserError(
+                f"Paste at most {_LONGEST_TRIAL:,} characters. `wiser predict` takes any amount."
+            )
+        with tagging:
+            document = tagger(_made(jobs.tagger.archive, "Train a tagger").stat().st_mtime_ns).tag(given.text)
+        return [[*document.character_range(span), span.label] for span in document.predicted_spans or []]
+
+    @app.get("/api/files/model.tar.gz")
+    def archive() -> Response:
+        return FileResponse(_made(jobs.tagger.archive, "Train a tagger"))
+
+    @app.get("/api/files/entities.xlsx")
+    def entities() -> Response:
+        return FileResponse(_made(jobs.entities, "Make the spreadsheet"))
 
     return app
+
+
+def _made(path: Path, how: str) -> Path:
+    if not path.exists():
+        raise WiserError(f"There is no {path.name} yet. {how} first.")
+    return path

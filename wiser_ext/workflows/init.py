@@ -53,7 +53,8 @@ def init(
     Args:
         folder: Where to write.
         train: Your text: a file or a folder. If it has gold, that is used.
-        types: The entity types, beside those of the gold, `examples` and `descriptions`.
+        types: The entity types, beside those of the gold, `examples` and `descriptions`. The review
+            page can add more.
         examples: Some terms of each type. They go to `terms.tsv`, with others that the text uses alike.
         descriptions: Of each type, for `llm` or `gliner`.
         llm: The name of a language model that is to vote.
@@ -155,8 +156,6 @@ def _type_names(groups: Iterable[str]) -> list[str]:
 
 
 def _check_types(names: list[str]) -> None:
-    if not names:
-        raise WiserError("Name each type in one word other than O, as in --types Drug,Condition.")
     if len({name.casefold() for name in names}) < len(names):
         raise WiserError(f"Two of the types {', '.join(names)} differ only in case. Spell each in one way.")
 
@@ -171,6 +170,8 @@ def _check_sources(
 ) -> None:
     if base_url and not llm:
         raise WiserError("--base-url needs the name of the model there. Add --llm MODEL.")
+    if (llm or gliner) and not (names or descriptions):
+        raise WiserError("A model that votes needs the types. Add --describe 'TYPE=...' for each.")
     if descriptions and not (llm or gliner):
         raise WiserError("Descriptions are for a model that votes. Add --llm or --gliner.")
     for name in names:

@@ -61,7 +61,12 @@ class Outcome(NamedTuple):
 
 
 def label_and_compare(
-    origin: Origin, folder: Path, force: bool, workers: Workers = Workers(), recover: bool = False
+    origin: Origin,
+    folder: Path,
+    force: bool,
+    workers: Workers = Workers(),
+    recover: bool = False,
+    learns: bool = True,
 ) -> Outcome:
     experiment = Experiment.from_config(config := origin.load())
     inputs = experiment.data_files().values()
@@ -69,7 +74,7 @@ def label_and_compare(
     check_output(folder, inputs)
     with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
         with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
-            labels = fit_and_write(experiment, shards, staging, pool)
+            labels = fit_and_write(experiment, shards, staging, pool, learns)
             dev = (shard.documents() for shard in shards.get("dev", []))
             rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)

@@ -158,7 +158,7 @@ class Training:
         job, trainer = self._job, self.plan.trainer
         metrics = {}
         if self._has_entities:
-            metrics = first_stage(trainer, job, keeps=job.relabel is not None or bool(self._corrections))
+            metrics = first_stage(trainer, job, keeps=bool(self._corrections))
         if self._corrected:
             metrics |= train_on_corrections(trainer, job, self._corrected)
         if self._experiment.evaluate_on_test and self._examples.get("test"):
@@ -290,7 +290,7 @@ def _with_news(corrected: Sequence[Example], train: Sequence[Example]) -> list[E
 
 
 def first_stage(trainer: Trainer, job: Job, keeps: bool) -> dict[str, Any]:
-    """Trains on the corpus, unless that is done. With `keeps`, the weights stay for later corrections."""
+    """Trains on the corpus, unless that is done. With `keeps`, the weights stay for the last stage."""
     model, path = job.tagger.model, job.folder / FIRST_STAGE
     if path.exists():
         logger.info("The first stage of training is done, and is not repeated.")

@@ -13,6 +13,8 @@ from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
+from wiser_ext.corrections.records import DEFAULT_FILE, read_corrections
+from wiser_ext.corrections.review_state import read_state
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.parts import by_tokens
@@ -54,7 +56,7 @@ def current_run(folder: StrPath) -> Run:
     return Run(task.labels)
 
 
-def open_labels(run: Run) -> Labels:
+def labels_in(run: Run) -> Path:
     if (folder := run.labels) is None:
         raise WiserError(
             f"{run.folder} holds no label model. Name a task, "
@@ -62,6 +64,11 @@ def open_labels(run: Run) -> Labels:
         )
     if not (folder / METRICS).exists():
         raise WiserError(f"The labelling in {folder} was interrupted. Run it again.")
+    return folder
+
+
+def open_labels(run: Run) -> Labels:
+    folder = labels_in(run)
     dev = _start_of(folder / "dev.parquet") if (folder / "dev.parquet").exists() else []
     return Labels(LabelModel.load(folder / LABEL_MODEL), _start_of(folder / "train.parquet"), dev)
 
@@ -163,10 +170,15 @@ def suggest(
     with replacing(output_file, None, force):
         labels = open_labels(run := current_run(serialization_dir))
         with on_device(device_in(run.config)):
-            found = suggest_terms(labels.model, labels.train, limit, language_of(run.config))
+            found = suggest_terms(labels.model, labels.train, limit, language_of(run.config), _rejected(run))
         if output_file is not None:
             _write_terms(found, Path(output_file))
     return found
+
+
+def _rejected(run: Run) -> list[str]:
+    """The terms that a person has rejected in the review page."""
+    return list(read_state(run.corrections_file or Path(DEFAULT_FILE))["rejected_terms"])
 
 
 def _write_terms(terms: list[Suggestion], path: Path) -> None:
@@ -196,10 +208,17 @@ def report(serialization_dir: StrPath) -> Path:
     in_order = sorted(files, key=lambda file: (len(str(file.parent)), file.parent, len(file.name), file.name))
     sections = {}
     if run.labels or not files:
-        labels = open_labels(run)
+        labels, path = open_labels(run), run.corrections_file
+        corrections = read_corrections(path) if path and path.exists() else []
         with on_device(device_in(run.config)):
             sections = label_sections(
-                labels.model, labels.train, labels.votes(), labels.dev, language_of(run.config)
+                labels.model,
+                labels.train,
+                labels.votes(),
+                labels.dev,
+                language_of(run.config),
+                _rejected(run),
+                corrections,
             )
     page = render(Path(serialization_dir).resolve().name, sections, list(map(read_json, in_order)))
     with run.adding_files(), atomic_path(run.folder / "report.html") as temporary:

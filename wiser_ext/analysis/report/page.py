@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
+from wiser_ext.corrections.records import Correction, matches_in
 from wiser_ext.documents.document import Document
 from wiser_ext.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
@@ -25,9 +26,18 @@ _SUGGESTIONS = 50
 
 
 def label_sections(
-    model: LabelModel, train: Sequence[Document], votes: Votes, dev: Sequence[Document], language: str
+    model: LabelModel,
+    train: Sequence[Document],
+    votes: Votes,
+    dev: Sequence[Document],
+    language: str,
+    rejected: Collection[str],
+    corrections: Sequence[Correction],
 ) -> dict[str, Any]:
     splits = {"dev": dev, "train": train}
+    shown = {name: [_document(document, name) for document in _sample(own)] for name, own in splits.items()}
+    for match in matches_in(corrections, _sample(train)):
+        shown["train"][match.document]["corrected"].append([match.start, match.end])
     return {
         "model": model.registered_name(),
         "types": model.tag_set.entity_types,
@@ -37,9 +47,9 @@ def label_sections(
                 asdict, rule_rows(model, votes, RuleCounts.of([one.posterior for one in train], votes), [dev])
             )
         ),
-        **_suggestions(model, train, language),
+        **_suggestions(model, train, language, rejected),
         "disputes": disputed_spans(train),
-        "documents": [_document(document, name) for name in splits for document in _sample(splits[name])],
+        "documents": [*shown["dev"], *shown["train"]],
         "plots": [plots.overlap(votes), plots.calibration(train, dev)],
     }
 
@@ -63,10 +73,16 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
     )
 
 
-def _suggestions(model: LabelModel, train: Sequence[Document], language: str) -> dict[str, Any]:
+def _suggestions(
+    model: LabelModel, train: Sequence[Document], language: str, rejected: Collection[str]
+) -> dict[str, Any]:
     if not small_encoder(language).is_downloaded:  # A report downloads nothing.
         return {"suggestions": None}
-    return {"suggestions": list(map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS, language)))}
+    return {
+        "suggestions": list(
+            map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS, language, rejected))
+        )
+    }
 
 
 def _sample(documents: Sequence[Document]) -> Sequence[Document]:
@@ -91,6 +107,7 @@ def _document(document: Document, split: str) -> dict[str, Any]:
         "isCut": length < len(document.tokens),
         "entity": np.rint(100 * plots.entity_probabilities(document)[:length]).astype(int).tolist(),
         "predicted": shown(document.predicted_spans),
+        "corrected": [],
         "gold": shown(document.spans),
         "tags": {rule: shown(spans) for rule, spans in document.tag_votes.items() if spans},
         "links": {

@@ -59,6 +59,7 @@ function votesAt(doc, i) {
       if (positions.includes(i)) notes.push(`${rule}: ${vote} the token before`);
       if (positions.includes(i + 1)) notes.push(`${rule}: ${vote} the next token`);
     });
+  if (doc.corrected.some(([start, end]) => start <= i && i < end)) notes.unshift("your correction");
   return notes;
 }
 
@@ -74,6 +75,7 @@ function drawDocument(doc, rule, query) {
   const after = doc.tokens.map(() => []);
   const mark = (spans, className) => spans.forEach(([start, end]) => tokens.slice(start, end).forEach((t) => t.classList.add(className)));
   mark(doc.gold ?? [], "gold");
+  mark(doc.corrected, "corrected");
   mark(spansOf(doc, rule), "voted");
   for (const span of doc.gold ?? [])
     if (!doc.predicted.some((p) => sameBounds(p, span) && p[2] === span[2])) after[span[1] - 1].push(element("sub", "of-gold", span[2]));
@@ -91,7 +93,7 @@ function drawDocument(doc, rule, query) {
   text.dir = "auto";
   if (doc.isCut) text.append(" … (cut here)");
   const errors = doc.errors.map(({ kind, span }) => `${kind}: ${doc.tokens.slice(span[0], span[1]).join("").trim()}`);
-  return element("article", "", element("p", "hint", [`${doc.split} ${doc.id}`, ...errors].join(" · ")), text, details);
+  return element("article", "", element("p", "hint", [`${doc.split} ${doc.id}`, ...(doc.corrected.length ? ["the words in italics are your correction"] : []), ...errors].join(" · ")), text, details);
 }
 
 let page = 0;

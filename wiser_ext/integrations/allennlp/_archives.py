@@ -28,7 +28,7 @@ from wiser_ext.inference.labeller import Labeller
 from wiser_ext.networks import Model
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
-from wiser_ext.runs.text_settings import with_text_settings
+from wiser_ext.runs.text_settings import with_settings_from_data
 
 
 class KeptRules:
@@ -60,7 +60,7 @@ def training_config(folder: Path) -> tuple[Config, Archive | None]:
     is_earlier = (folder / LABELS / RULES_FILE).exists() and read_json(folder / LABELS / RULES_FILE)[
         "format_version"
     ] == 1
-    config = with_stored_tokenizer(config) if is_earlier else with_text_settings(config)
+    config = with_stored_tokenizer(config) if is_earlier else with_settings_from_data(config)
     start = Archive(name) if (name := starting_archive(config)) else None
     return with_model_of(start, config), start
 

@@ -177,7 +177,6 @@ class _TrainingRun:
                 experiment.uses_test,
                 labels if labels.exists() else None,
                 self._reads_votes,
-                with_corrections=True,
             )
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}

@@ -1,0 +1,207 @@
+"""A linear-chain CRF over BIO tags, trained by passive-aggressive steps on the softmax-margin loss.
+
+T is a sentence's tokens, K the tags, D the width of a vector, F the sparse features and V the voters.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote
+from wiser_ext.sequences.chain import Chain, Floats, Ints
+from wiser_ext.sequences.spans import OUTSIDE, split_tag
+from wiser_ext.sequences.tag_set import TagSet
+
+# How far the right tag has to lead. A miss costs more, or rare entities would be given up.
+_MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE = 8.0, 2.4
+# A voter's weight before any answer. A rule starts at 0, since it counts in the label model.
+_FIRST_WEIGHTS = {LABEL_MODEL: 6.0, NO_SPAN: 6.0, MEMORY: 2.0}
+_VOTER_RATE, _TRANSITION_RATE, _LARGEST_STEP = 0.05, 0.04, 20.0
+_NEGLIGIBLE_LOSS = 0.01
+_TOKENS_OF_PRIOR = 20  # That a dimension's variance is shrunk by, towards that of the median one.
+_AVERAGED_WEIGHTS = 12
+
+
+class Inputs(NamedTuple):
+    """A sentence as the numbers that the weights multiply."""
+
+    dense: np.ndarray  # (T, D)
+    sparse: csr_array  # (T, the F that it has)
+    columns: Ints  # Which those are.
+    votes: Ints  # (3, votes): the voter, the token and the tag
+    strengths: Floats  # Of each vote.
+
+
+@dataclass
+class Crf:
+    types: list[str]
+    voters: list[str]
+    centre: np.ndarray  # (D,) and the next standardise a vector
+    scale: np.ndarray
+    hashes: Ints  # (F,) in order
+    dense: np.ndarray  # (D, K)
+    sparse: np.ndarray  # (F, K)
+    trust: Floats  # (V,) added to the score of the tag that a voter names
+    transitions: Floats  # (K, K)
+
+    @classmethod
+    def untrained(cls, types: Sequence[str], answers: Sequence[Evidence]) -> "Crf":
+        """It gives the label model's spans."""
+        size, known = 2 * len(types) + 1, [one.vectors for one in answers if one.vectors is not None]
+        vectors = np.concatenate(known).astype(np.float32) if known else np.zeros((1, 0), np.float32)
+        variance = vectors.var(axis=0)
+        variance += (np.median(variance) if known else 0) * _TOKENS_OF_PRIOR / len(vectors) + 1e-6
+        return cls(
+            types=list(types),
+            voters=list(_FIRST_WEIGHTS),
+            centre=vectors.mean(axis=0),
+            scale=variance**-0.5,
+            hashes=np.zeros(0, np.int64),
+            dense=np.zeros((vectors.shape[1], size), np.float32),
+            sparse=np.zeros((0, size), np.float32),
+            trust=np.array(list(_FIRST_WEIGHTS.values())),
+            transitions=np.zeros((size, size)),
+        )
+
+    @cached_property
+    def tag_set(self) -> TagSet:
+        return TagSet(self.types, "BIO")
+
+    def with_types(self, types: Iterable[str]) -> "Crf":
+        """Those that it lacks start with no weights."""
+        wider = TagSet(dict.fromkeys([*self.types, *types]), "BIO")
+        if len(wider) == len(self.tag_set):
+            return self
+        places = np.eye(len(wider), dtype=np.float32)[[wider.index[tag] for tag in self.tag_set.tags]]
+        return dataclasses.replace(
+            self,
+            types=wider.entity_types,
+            dense=self.dense @ places,
+            sparse=self.sparse @ places,
+            transitions=places.T @ self.transitions @ places,
+        )
+
+    def widened(self, answers: Sequence[Evidence]) -> "Crf":
+        """A copy that has weights for these sentences' features and voters too."""
+        hashes = np.unique(np.concatenate([self.hashes, *(one.features.hashes for one in answers)]))
+        sparse = np.zeros((len(hashes), len(self.tag_set)), np.float32)
+        sparse[np.searchsorted(hashes, self.hashes)] = self.sparse
+        voters = list(
+            dict.fromkeys(
+                [*self.voters, *(f"rule {rule}" for one in answers for rule in one.sentence.tag_votes)]
+            )
+        )
+        return dataclasses.replace(
+            self,
+            voters=voters,
+            hashes=hashes,
+            dense=self.dense.copy(),
+            sparse=sparse,
+            trust=np.r_[self.trust, np.zeros(len(voters) - len(self.voters))],
+            transitions=self.transitions.copy(),
+        )
+
+    def inputs(self, evidence: Evidence, votes: Iterable[Vote]) -> Inputs:
+        dense = np.zeros((len(evidence), len(self.centre)), np.float32)
+        if evidence.vectors is not None and len(self.centre):
+            dense = (evidence.vectors.astype(np.float32) - self.centre) * self.scale
+            dense /= np.sqrt(np.einsum("td,td->t", dense, dense))[:, None] + 1e-6
+        features = evidence.features
+        voters, tags = self._voter_numbers, self.tag_set.index
+        cells = [
+            (voters[voter], token, tags[tag], strength)
+            for voter, token, tag, strength in votes
+            if strength and voter in voters and tag in tags
+        ]
+        table = np.array(cells, float).reshape(-1, 4).T
+        return Inputs(dense, *self._known(features, len(evidence)), table[:3].astype(np.int64), table[3])
+
+    def scores(self, inputs: Inputs) -> Floats:
+        """(T, K) the emissions, with the tags that cannot start a sentence forbidden."""
+        scores = (inputs.dense @ self.dense + inputs.sparse @ self.sparse[inputs.columns]).astype(float)
+        voters, tokens, tags = inputs.votes
+        np.add.at(scores, (tokens, tags), self.trust[voters] * inputs.strengths)
+        scores[0, ~self.tag_set.allowed_starts] = -np.inf
+        return scores
+
+    @property
+    def allowed_transitions(self) -> Floats:
+        return np.where(self.tag_set.allowed_transitions, self.transitions, -np.inf)
+
+    def loss(self, inputs: Inputs, path: Ints) -> tuple[float, Floats, Floats]:
+        """With its gradients by the (T, K) emissions and the (K, K) transitions."""
+        tokens, steps = np.arange(len(path)), (path[:-1], path[1:])
+        margins = np.where(path > 0, _MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE)
+        scores = self.scores(inputs) + margins[:, None]
+        scores[tokens, path] -= margins
+        chain = Chain(scores, self.allowed_transitions[None], path * 0, np.array([0, len(path)]))
+        (log_partition,), unary, (pairwise,) = chain.summed_marginals(chain.transition_ids, 1)
+        unary[tokens, path] -= 1
+        np.subtract.at(pairwise, steps, 1)
+        return log_partition - scores[tokens, path].sum() - self.transitions[steps].sum(), unary, pairwise
+
+    def train(self, examples: Sequence[tuple[Inputs, Ints]]) -> None:
+        """Takes a step on each, and ends with the mean of the weights in the second half."""
+        weights = (self.dense, self.sparse, self.trust, self.transitions)
+        sums = [np.zeros_like(one) for one in weights]
+        times = set(
+            np.linspace(len(examples) // 2, len(examples) - 1, _AVERAGED_WEIGHTS).astype(int).tolist()
+        )
+        for time, (inputs, path) in enumerate(examples):
+            self._step(inputs, path)
+            for total, one in zip(sums, weights, strict=True) if time in times else ():
+                total += one
+        self.dense, self.sparse, self.trust, self.transitions = (total / len(times) for total in sums)
+
+    def _step(self, inputs: Inputs, path: Ints) -> None:
+        """As long as would bring the loss to 0 if that were linear, which is Polyak's rule."""
+        loss, by_score, by_transition = self.loss(inputs, path)
+        if loss < _NEGLIGIBLE_LOSS:
+            return
+        voters, tokens, tags = inputs.votes
+        by_voter = np.bincount(voters, by_score[tokens, tags] * inputs.strengths, len(self.trust))
+        shared = (by_score @ self._likeness).astype(np.float32)
+        dense, sparse = inputs.dense.T @ shared, inputs.sparse.T @ shared
+        transitions = _TRANSITION_RATE * (by_transition + self._by_position(by_transition))
+        slope = ((inputs.dense @ dense + inputs.sparse @ sparse) * by_score).sum()
+        slope += _VOTER_RATE * by_voter @ by_voter + (transitions * by_transition).sum()
+        size = np.float32(min(loss / max(slope, 1e-12), _LARGEST_STEP))
+        dense *= size
+        self.dense -= dense
+        self.sparse[inputs.columns] -= size * sparse
+        self.trust -= size * _VOTER_RATE * by_voter
+        self.transitions -= size * transitions
+
+    @cached_property
+    def _same_position(self) -> Floats:
+        positions = np.array([split_tag(tag)[0] for tag in self.tag_set.tags])
+        return (positions[:, None] == positions).astype(float)
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        """(K, K) how far what is learned for one tag holds for another: by type, position and being O."""
+        types = np.array([split_tag(tag)[1] for tag in self.tag_set.tags])
+        is_outside = types == OUTSIDE
+        same_type = np.eye(len(types)) + (types[:, None] == types) * ~is_outside
+        return (1.0 * same_type + 0.7 * self._same_position + 0.5 * (is_outside[:, None] == is_outside)) / 3.2
+
+    def _by_position(self, by_transition: Floats) -> Floats:
+        return 0.3 * self._same_position @ by_transition @ self._same_position
+
+    def _known(self, features: Features, length: int) -> tuple[csr_array, Ints]:
+        places = np.searchsorted(self.hashes, features.hashes)
+        is_known = places < len(self.hashes)
+        is_known[is_known] = self.hashes[places[is_known]] == features.hashes[is_known]
+        columns, own = np.unique(places[is_known], return_inverse=True)
+        rows = np.searchsorted(features.tokens[is_known], np.arange(length + 1))
+        cells = features.values[is_known].astype(np.float32), own, rows
+        return csr_array(cells, shape=(length, len(columns))), columns
+
+    @cached_property
+    def _voter_numbers(self) -> Mapping[str, int]:
+        return {voter: number for number, voter in enumerate(self.voters)}
