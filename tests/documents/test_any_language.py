@@ -189,7 +189,7 @@ def test_the_tagger_finds_what_tokens_and_sentences_would_have_hidden(tmp_path, 
         "She is well.",
     ]
     task = tmp_path / "task"
-    wiser_ext.init(task, write("notes.txt", "\n".join(lines * 8)), ["Drug"])
+    wiser_ext.init(task, write("notes.txt", "\n".join([*lines, *drugs[:4]] * 8)), ["Drug"])
     (task / "rules.py").write_text(
         f"from wiser_ext import *\ndrugs = DictionaryMatcher('drugs', {drugs}, i_label='Drug')"
     )

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from clinic import correct, made_small
+from fastapi.testclient import TestClient
 from letter_corpus import LISTS, NAMES, WORDS, documents
 from support import read_jsonl, run_quickly
 
@@ -15,7 +17,9 @@ import wiser_ext
 from wiser_ext import Document, Span, load_tagger, read_documents, write_documents
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.learner.evidence import Evidence
+from wiser_ext.reviewing import voting
 from wiser_ext.reviewing.score import CrossValidation, scores
+from wiser_ext.web.review_app import review_app
 
 CORPUS = [one.replace(tag_votes={}) for one in documents(260)]
 CORRECTIONS = Path("task/corrections.jsonl")
@@ -40,7 +44,7 @@ def test_answers_alone_give_labels_and_a_tagger(task):
     records = read_jsonl(CORRECTIONS)
     assert Counter(record["chosen"] for record in records) == {"disputed": 30, "random": 30}
     right = [record["suggested"] == record["spans"] for record in records]
-    assert records[0]["suggested"] == [] and sum(right[:10]) < 5 < sum(right[-10:])
+    assert records[0]["suggested"] == [] and not any(right[:2]) and sum(right[-10:]) > 7
 
     at_once = load_tagger(task / "labels").predict(CORPUS[200:])
     assert f1(task / "labels") > 0.9
@@ -123,3 +127,18 @@ def test_the_intervals_cover_the_truth():
         ]
         covered += low <= 0.8 <= high
     assert 180 <= covered < 200
+
+
+def test_a_long_text_is_reviewed_from_its_start_while_the_rest_is_read(task, monkeypatch):
+    config = task / "config.jsonnet"
+    config.write_text(config.read_text().replace("label_model:", "shard_size: 5000, label_model:"))
+    monkeypatch.setattr(voting, "_FIRST_CHARACTERS", 2000)
+    client = TestClient(review_app(task, None, "localhost", None), "http://localhost")
+    first = client.get("/api/sentence").json()
+    assert not first["isWhole"] and first["sentences"] < 50 and first["sentence"]["chosen"] != "random"
+    answer = {key: first["sentence"][key] for key in ("id", "suggested", "chosen")}
+    client.post("/api/answer", json=answer | {"spans": [], "seen": None}).raise_for_status()
+    while not (later := client.get("/api/sentence").json())["isWhole"]:
+        assert later["problem"] is None
+        time.sleep(0.2)
+    assert (later["sentences"], later["corrected"]) == (200, 1)

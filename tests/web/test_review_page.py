@@ -285,6 +285,20 @@ def test_a_rebuilt_button_keeps_the_focus(tab):
     expect(tab["#types button"].last).to_be_focused()
 
 
+def test_a_double_click_accepts_one_term(tab):
+    terms = [{"text": text, "type": "X", "count": 1, "examples": [text]} for text in ("gout", "asthma")]
+    tab.page.route(
+        "**/api/terms",
+        lambda route: route.fulfill(json=terms) if route.request.method == "GET" else route.continue_(),
+    )
+    tab.press("d")
+    expect(tab[".term"]).to_have_count(2)
+    tab.page.wait_for_function("() => !isTooSoon(termsMovedAt)")
+    tab[".term button"].first.dblclick(delay=60)
+    expect(tab[".term bdi"]).to_have_text(["asthma"])
+    assert wiser_ext.read_terms(tab.file.with_name("accepted_terms.tsv")) == [("gout", "X")]
+
+
 def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
     monkeypatch.chdir(stand_ins(tmp_path))
     with serving(task := new_task(tmp_path)) as address:
@@ -321,15 +335,6 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
         )
         assert {("Zorblat", "Alien"), ("aspirin", "Drug")} <= {(row[1], row[2]) for row in rows}
 
-        tab.press("d")
-        expect(tab[".term"].nth(1)).to_be_visible(timeout=120_000)
-        first = tab[".term bdi"].first.inner_text()
-        tab.page.wait_for_function("() => !isTooSoon(termsMovedAt)")
-        tab[".term button"].first.dblclick(delay=60)
-        expect(tab[".term bdi"].first).not_to_have_text(first)
-        assert [term.text for term in wiser_ext.read_terms(task / "accepted_terms.tsv")] == [first]
-
-        tab["nav a"].last.click()
         assert job("#train") == "Done.", tab["#log"].inner_text()
         tab["#trial"].fill("🙂 She takes aspirin.")
         tab["#tag"].click()

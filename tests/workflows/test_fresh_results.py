@@ -99,11 +99,9 @@ def test_a_run_says_what_it_repeats_and_why(tmp_path, caplog):
     (tmp_path / "notes.txt").write_text("\n".join(LINES[:20]))
     assert "Repeating the first stage of training, because of a change in the training text" in log_of_a_run()
     correct(task, LINES[0], [1, 2, "Drug"])
-    log = log_of_a_run()
-    assert (
-        "last stage and the archive, because of a change in the corrections" in log
-        and "is not repeated" in log
-    )
+    assert "first stage of training, because of a change in the labels" in log_of_a_run()
+    (task / "tagger/model.tar.gz").unlink()
+    assert "The first stage of training is done, and is not repeated" in log_of_a_run()
 
 
 def test_a_changed_encoder_is_seen_and_an_interrupted_run_goes_on(tmp_path, tiny_bert, caplog, monkeypatch):
@@ -157,8 +155,8 @@ def test_a_task_without_rules_trains_on_its_corrections_alone(tmp_path):
     with pytest.raises(WiserError, match="wiser review"):
         wiser_ext.train(task := made_small(tmp_path / "task"))
     wiser_ext.convert(SAMPLE / "dev.jsonl", task / "corrections.jsonl")
-    assert "epoch" not in wiser_ext.train(task)
-    assert wiser_ext.evaluate(task, SAMPLE / "dev.jsonl")["f1-measure-overall"] > 0.1
+    assert wiser_ext.train(task)["corrections"] == len(read_documents(SAMPLE / "dev.jsonl"))
+    assert wiser_ext.evaluate(task, SAMPLE / "dev.jsonl")["f1-measure-overall"] > 0.3
 
 
 def test_corrected_sentences_are_left_out_of_every_score(tmp_path):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from wiser_ext.config.loading import Config
@@ -26,9 +27,12 @@ def transformer_sections(config: Config) -> Iterator[tuple[str, dict[str, Any]]]
 
 
 def learners_transformer(config: Config) -> dict[str, Any] | None:
-    """The learner reads the text with the tagger's transformer, if that has one."""
-    sections = transformer_sections(config | {"model": model_section(config)})
-    return next((one for _, one in sections if isinstance(one.get("model_name"), str)), None)
+    """The learner reads the text with the tagger's transformer, unless that comes out of an archive."""
+    for _, section in transformer_sections(config | {"model": model_section(config)}):
+        if isinstance(name := section.get("model_name"), str):
+            assets = (folder for folder in Path(name).parents if folder.name == "assets")
+            return None if any(folder.with_name("vocabulary").is_dir() for folder in assets) else section
+    return None
 
 
 def _part(section: Any, *keys: str) -> dict[str, Any]:

@@ -49,7 +49,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
     "claim": (claim_table, 40),
-    "learner": (_learning_curves, 60),
+    "learner": (_learning_curves, 75),
     "prior-knowledge": (_prior_knowledge, 60),
     "table3": (paper_tables.table_3, 75),
     "summary": (paper_tables.summary_table, 80),

@@ -43,7 +43,7 @@ _JUNK_PATTERNS = {
 }
 _ANSWERS, _WITH_JUNK = (0, 10, 30, 50, 100, 200), 30
 # Further draws end at 100 answers, and only test the interval.
-_DRAWS, _FURTHER_DRAWS, _SMALL_TASKS = 3, 3, ("politics", "science", "wiki-actors")
+_DRAWS, _FURTHER_DRAWS, _SMALL_TASKS = 3, 1, ("politics", "science", "wiki-actors")
 
 Key = tuple[str, str, int]  # The task, its rules and the draw.
 
@@ -67,7 +67,7 @@ def curve_cells(grid: Grid) -> dict[Key, Cell]:
         for task, rules in (
             rows if draw < _DRAWS else [r for r in rows if r[0] in _SMALL_TASKS and r[1] == NO_RULES]
         ):
-            settings, budget = [VERSION, task, rules, grid.overrides], 200 if draw < _DRAWS else 100
+            settings, budget = [VERSION, task, rules, grid.overrides], _ANSWERS[-1 if draw < _DRAWS else -2]
             start = Cell(grid.folder, f"{task}_start", settings, partial(_start, task, rules, grid), True)
             compute = partial(_review, start, _WITH_JUNK if rules == JUNK else budget, draw)
             cells[task, rules, draw] = Cell(grid.folder, f"{task}_curve_{draw}", settings, compute)
