@@ -1,13 +1,15 @@
 // A CRF on a fine-tuned encoder and the rules' votes. It is the same for every task.
 // At most `layers` of the encoder's lowest layers are used, and the upper half of those is fine-tuned.
+// With null that is 8, or 12 where `wiser train` has much gold or a GPU.
 // Without a transformer, it is a small BiLSTM on words and characters.
-function(transformer='FacebookAI/roberta-base', layers=8, batches_per_epoch=50) {
+function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=50) {
   model: {
     type: 'wiser_crf_tagger',
     targets: 'best_path',  // The label model's doubts at the edges of spans would blur the tagger's.
+    auto_scale: if layers == null then ['steps', 'depth'] else ['steps'],
     text_field_embedder: { token_embedders: { votes: { type: 'rule_votes' } } },
   },
-  // An epoch is a fixed number of batches, so a long text takes no more time.
+  // An epoch is a fixed number of batches, so a long text takes no more time. Gold is all gone through.
   data_loader: { batch_sampler: { type: 'bucket', batch_size: 24 }, batches_per_epoch: batches_per_epoch },
   trainer: {
     learning_rate_scheduler: { type: 'slanted_triangular' },
@@ -15,14 +17,16 @@ function(transformer='FacebookAI/roberta-base', layers=8, batches_per_epoch=50) 
     checkpointer: { keep_most_recent_by_count: 1 },
   },
 } + if transformer != null then {
+  local depth = if layers == null then 8 else layers,
   model+: {
     text_field_embedder+: {
       token_embedders+: {
         words: {
           type: 'pretrained_transformer_mismatched',
           model_name: transformer,
-          frozen_layers: std.floor(layers / 2),
-          transformer_kwargs: { num_hidden_layers: layers, hidden_dropout_prob: 0, attention_probs_dropout_prob: 0 },
+          running_text: true,
+          frozen_layers: std.floor(depth / 2),
+          transformer_kwargs: { num_hidden_layers: depth, hidden_dropout_prob: 0, attention_probs_dropout_prob: 0 },
         },
       },
     },

@@ -36,22 +36,22 @@ def main(text: str, gold: str, pause: str = "0.5") -> None:
                 )
                 sentence = client.get("api/sentence").json()["sentence"]
                 print(f"The first sentence: {time.perf_counter() - started:.1f} s")
-                waits = []
+                waits = {"Saving an answer": [], "The next sentence": []}
                 for _ in range(ANSWERS):
                     time.sleep(float(pause))
                     answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
                     answer |= {"spans": _spans(sentence, marked), "seen": None}
                     started = time.perf_counter()
                     client.post("api/answer", json=answer).raise_for_status()
+                    saved = time.perf_counter()
                     sentence = client.get("api/sentence").json()["sentence"]
-                    waits.append(1000 * (time.perf_counter() - started))
+                    waits["Saving an answer"].append(saved - started)
+                    waits["The next sentence"].append(time.perf_counter() - saved)
             finally:
                 server.terminate()
-    print(
-        "Saving and the next sentence: {:.0f} ms, and {:.0f} ms at the 99th percentile".format(
-            *np.percentile(waits, [50, 99])
-        )
-    )
+    for name, seconds in waits.items():
+        median, slow = 1000 * np.percentile(seconds, [50, 99])
+        print(f"{name}: {median:.0f} ms, and {slow:.0f} ms at the 99th percentile")
     print(
         f"Peak memory of one process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} "
         "GiB"

@@ -92,9 +92,9 @@ def test_an_edit_keeps_a_files_mode_and_two_servers_keep_each_others_skips(tmp_p
     replace_record(path, "ab", {"text": "a b", "spans": [[0, 1, "X"]]})
     assert path.stat().st_mode & 0o777 == 0o600 and "X" in path.read_text()
     first, second = (Answers(path, tmp_path / "terms.tsv") for _ in range(2))
-    first.note("skipped", "one")
-    second.note("skipped", "other")
-    assert first.noted("skipped") == second.noted("skipped") == {"one", "other"}
+    first.note("skipped", ["one"])
+    second.note("skipped", ["other"])
+    assert first.noted("skipped") == second.noted("skipped") == ["one", "other"]
 
 
 @pytest.mark.parametrize(

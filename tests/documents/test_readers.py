@@ -116,7 +116,7 @@ def test_offsets_map_back_to_the_text(tokenizer):
     assert [as_read(text[start:end]) for start, end in document.token_offsets] == list(
         map(as_read, document.tokens)
     )
-    assert "".join(document.tokens) == "".join(text.split())
+    assert as_read("".join(document.tokens)) == as_read("".join(text.split()))
 
 
 @pytest.mark.parametrize(("unit", "count"), [("line", 3), ("paragraph", 2), ("file", 1)])

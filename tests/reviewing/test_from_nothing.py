@@ -17,8 +17,8 @@ import wiser_ext
 from wiser_ext import Document, Span, load_tagger, read_documents, write_documents
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.score import CrossValidation, scores
 from wiser_ext.reviewing import voting
-from wiser_ext.reviewing.score import CrossValidation, scores
 from wiser_ext.web.review_app import review_app
 
 CORPUS = [one.replace(tag_votes={}) for one in documents(260)]

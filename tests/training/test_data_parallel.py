@@ -33,7 +33,6 @@ def test_rounds_with_dropout_recover_as_an_unbroken_run(tmp_path, write):
     file = write("config.json", json.dumps(config))
     torchrun(file, "-s", tmp_path / "run")
     (tmp_path / "run/model.tar.gz").rename(tmp_path / "unbroken.tar.gz")
-    (tmp_path / "run/first_stage.safetensors").unlink()
     for name in ("metrics.json", "round_1/metrics.json", "round_1/training_state_epoch_1.safetensors"):
         (tmp_path / "run" / name).unlink()
     assert "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover").stderr

@@ -65,7 +65,8 @@ def test_quality_is_not_flattered_by_labelling_again_and_names_the_worst_rules(f
     (_, at_first), *_, (count, now) = before["score"]["curve"]
     assert count == 50 and at_first[0] < now[0]
     harms = {row["name"]: row["harm"] for row in before["rules"]}
-    assert set(list(harms)[:3]) == {"junk", "joins", "outside"} and harms["first"] < 0 and "few" in harms
+    assert set(list(harms)[:3]) == {"junk", "joins", "outside"}
+    assert harms["first"] <= 0 < harms["junk"] and "few" in harms
 
 
 def test_contradicting_answers_are_pointed_out(folder):

@@ -1,5 +1,6 @@
 """What commands print. Users' text is never read as markup."""
 
+import contextlib
 import errno
 import logging
 import sys
@@ -76,6 +77,26 @@ def score_rows(name: str, metrics: Mapping[str, Any], prefixes: Sequence[str]) -
 def print_scores(rows: Sequence[Sequence[str]]) -> None:
     if rows:
         print_table(["Model", "Split", "Precision", "Recall", "F1"], rows, text_columns=2)
+
+
+def print_estimate(metrics: Mapping[str, Any]) -> None:
+    if "estimated_f1" in metrics:
+        f1, low, high = (100 * metrics[f"estimated_f1{end}"] for end in ("", "_low", "_high"))
+        print(f"Estimated F1, from your random answers: {f1:.0f} (95% interval: {low:.0f} to {high:.0f}).")
+
+
+def print_types(metrics: Mapping[str, float]) -> None:
+    """On standard error, since the output is JSON."""
+    names = [key.removeprefix("f1-measure-") for key in metrics if key.startswith("f1-measure-")]
+    rows = (
+        [
+            name,
+            *(f"{100 * metrics[f'{score}-{name}']:.1f}" for score in ("precision", "recall", "f1-measure")),
+        ]
+        for name in sorted(names, key=lambda name: name == "overall")
+    )
+    with contextlib.redirect_stdout(sys.stderr):
+        print_table(["Type", "Precision", "Recall", "F1"], rows, text_columns=1)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:

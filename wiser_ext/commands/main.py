@@ -149,6 +149,7 @@ def label(
     display.print_scores(
         display.score_rows(metrics["label_model"], metrics, ["training", "validation", "test"])
     )
+    display.print_estimate(metrics)
     print(f"The posterior datasets and the label model are in {folder}.")
 
 
@@ -188,6 +189,7 @@ def train(
     )
     if is_primary:
         display.print_scores(display.score_rows("tagger", metrics, ["best_validation", "test"]))
+        display.print_estimate(metrics)
 
 
 @app.command()
@@ -204,9 +206,12 @@ def evaluate(
     without_rules: options.WithoutRules = False,
     force: options.Replace = False,
     strict: Annotated[bool, Option("--strict", help="Ill-formed tags give no entity.")] = False,
+    errors: Annotated[
+        Path | None, Option(metavar="FILE", help="List every error in context: .html, .csv, .tsv or .xlsx.")
+    ] = None,
     include_package: options.Packages = None,
 ) -> None:
-    """Score an archive on a file with gold."""
+    """Score a model on a file with gold, overall and by type."""
     from wiser_ext.inference.loading import load_tagger
     from wiser_ext.workflows import evaluate as evaluation
 
@@ -220,7 +225,10 @@ def evaluate(
         trust_rules=trust_rules,
         without_rules=without_rules,
     )
-    metrics = evaluation.evaluate(tagger, input_file, output_file, format, strict=strict, force=force)
+    metrics = evaluation.evaluate(
+        tagger, input_file, output_file, format, strict=strict, errors=errors, force=force
+    )
+    display.print_types(metrics)
     print(json.dumps(metrics, indent=2))
 
 
@@ -374,7 +382,7 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples or "
+            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples, learner, suite or "
             "prior-knowledge. The default is all.",
         ),
     ] = None,

@@ -14,8 +14,9 @@ from wiser_ext.documents.columns import to_documents, values_of
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.parts import part_of
 from wiser_ext.label_models import LabelModel
-from wiser_ext.learner.evidence import evidence_of
+from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
+from wiser_ext.learner.score import estimate
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
@@ -30,9 +31,21 @@ def fit_learner(
 ) -> Learner:
     """`found` has those of the corrected sentences that rules have voted on."""
     encoder = SentenceEncoder(transformer) if transformer else None
-    sentences = [found.get(one.key) or one.without_votes() for one in corrections]
-    learner = Learner.fit(evidence_of(sentences, encoder), model.tag_set.entity_types)
+    learner = Learner.fit(_evidence(corrections, found, encoder), model.tag_set.entity_types)
     return dataclasses.replace(learner, encoder=encoder, learned_from=digest_of(corrections))
+
+
+def estimated_scores(
+    corrections: Sequence[Correction], found: Mapping[str, Document], model: LabelModel, learner: Learner
+) -> dict[str, float]:
+    is_random = [one.is_random and one.key in found for one in corrections]
+    return estimate(_evidence(corrections, found, learner.encoder), is_random, model.tag_set.entity_types)
+
+
+def _evidence(
+    corrections: Sequence[Correction], found: Mapping[str, Document], encoder: SentenceEncoder | None
+) -> list[Evidence]:
+    return evidence_of([found.get(one.key) or one.without_votes() for one in corrections], encoder)
 
 
 def digest_of(corrections: Sequence[Correction]) -> str:

@@ -36,6 +36,11 @@ class Correction:
     def key(self) -> str:
         return key_of(self.document.tokens)
 
+    @property
+    def is_random(self) -> bool:
+        """Only a sentence that was drawn at random can count in a score."""
+        return self.document.metadata.get("chosen") == RANDOM
+
     def without_votes(self) -> Document:
         """For a sentence that no rule has seen."""
         return self.document.replace(tag_votes={}, link_votes={}, predicted_spans=None)

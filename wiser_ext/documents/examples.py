@@ -1,12 +1,12 @@
 """What a tagger sees: a sentence or a whole document, with its targets."""
 
 import bisect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.indexers import TokenIndexer
-from wiser_ext.documents.parts import part_of
+from wiser_ext.documents.parts import part_of, unspaced_in
 from wiser_ext.documents.vocabulary import LABELS, RULES, Counts
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
@@ -23,6 +23,8 @@ class Example:
     start: int = 0  # The first token's position in its document.
     predicate: int | None = None  # Counted from `start`. It may lie in another sentence.
     voted: Document | None = None  # With votes and a posterior, for a tagger that reads them.
+    unspaced: Sequence[int] = ()  # The tokens that follow another with no space in between.
+    is_gold: bool = False  # Whether a training example's target is a person's.
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -79,6 +81,7 @@ def cut_examples(
             start=start,
             predicate=None if document.predicate is None else document.predicate - start,
             voted=part_of(voted, start, end) if voted and voted.posterior else None,
+            unspaced=unspaced_in(document.token_offsets[start:end]),
         )
 
 

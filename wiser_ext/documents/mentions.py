@@ -52,3 +52,12 @@ def shown_mentions(document: Document) -> list[Mention]:
 def _letters(text: str) -> str:
     # Corpora drop quotation marks and change spaces between a text and its mentions.
     return "".join(filter(str.isalnum, text)).casefold()
+
+
+def in_characters(document: Document, spans: Iterable[Span] | None) -> list[Span]:
+    return [Span(*document.character_range(span), span.label) for span in spans or []]
+
+
+def gold_in_characters(document: Document) -> list[Span]:
+    """With the mentions that its tokens cannot express."""
+    return [*in_characters(document, document.spans), *document.unaligned_spans]

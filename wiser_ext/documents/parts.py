@@ -45,3 +45,8 @@ def bounds_without_spaces(words: Iterable[str]) -> list[int]:
 def by_tokens(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
     """In groups of about so many tokens."""
     return in_groups(documents, tokens, lambda document: len(document.tokens) + 1)
+
+
+def unspaced_in(offsets: Sequence[tuple[int, int]]) -> list[int]:
+    """The tokens that follow another with no space in between."""
+    return [i for i, (one, other) in enumerate(itertools.pairwise(offsets), 1) if other[0] <= one[1]]

@@ -3,13 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 # A longer word is a sequence, an address or noise. Its first pieces stand for it.
-_MAX_PIECES_PER_WORD = 32
+_MAX_PIECES_PER_WORD, _LONGEST_WORD = 32, 64
+_SHARED_PIECE = 5.0  # Large enough to be learned at the rate that suits the other outputs.
 
 
 class Pieces(NamedTuple):
     ids: list[int]
     words: list[int]  # The word that each piece is part of. Every word has at least one.
+    uses: list[int] | None = None  # If words may share a piece: the piece that each of `words` is about.
+
+    def shared(self) -> np.ndarray:
+        """(words, 1) marks each word that starts inside a piece, since its vector cannot tell."""
+        uses, starts = np.array([-1, *(self.uses or range(len(self.ids)))]), np.diff([-1, *self.words]) > 0
+        return _SHARED_PIECE * (np.diff(uses) <= 0)[starts, None].astype(np.float32)
 
 
 class Window(NamedTuple):
@@ -47,3 +56,25 @@ def split(
         )
         for sentence in sentences
     ]
+
+
+def as_written(tokens: Sequence[str], unspaced: Sequence[int]) -> list[str]:
+    """The tokens, each after a space unless its position is among `unspaced`."""
+    words = [f" {token[:_LONGEST_WORD]}" for token in tokens]
+    for position in unspaced:
+        words[position] = words[position][1:]
+    return words
+
+
+def running_pieces(
+    words: Sequence[str], ids: list[int], offsets: Sequence[tuple[int, int]], unknown: int
+) -> Pieces:
+    """For the pieces of the words' joined text. A piece may hold several words, as in Japanese."""
+    ids, bounds = ids or [unknown], np.array(offsets or [(0, 0)])
+    ends = np.cumsum(list(map(len, words)))
+    starts = ends - [len(word.lstrip(" ")) for word in words]
+    # A word that the tokenizer has dropped gets the next piece.
+    first = np.minimum(np.searchsorted(bounds[:, 1], starts, "right"), len(ids) - 1)
+    counts = np.maximum(np.searchsorted(bounds[:, 0], ends) - first, 1)
+    uses = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+    return Pieces(ids, np.arange(len(words)).repeat(counts).tolist(), uses.tolist())

@@ -8,7 +8,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.encoders.pieces import Pieces, split, windows
+from wiser_ext.encoders.pieces import Pieces, running_pieces, split, windows
 
 _MAX_PIECES_PER_CALL = 8192
 _PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and adding up their gradients.
@@ -42,6 +42,19 @@ class WordEncoder:
 
         return split(sentences, encode, self._tokenizer.unk_token_id or 0)
 
+    def split_running(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
+        """For words with their spaces, as `as_written` gives them."""
+        with _one_at_a_time:
+            found = self._tokenizer(
+                list(map("".join, sentences)),
+                add_special_tokens=False,
+                split_special_tokens=True,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+        parts = zip(sentences, found["input_ids"], found["offset_mapping"], strict=True)
+        return [running_pieces(*part, self._tokenizer.unk_token_id or 0) for part in parts]
+
     def settings(self) -> dict[str, Any]:
         """What another runtime needs, beside the tokenizer, to give the model the same input."""
         return {
@@ -70,9 +83,7 @@ class WordEncoder:
         for row, (index, cut) in enumerate(cuts):
             shift = len(self._prefix) - cut.start
             kept[index].append(states[row][cut.keep_start + shift : cut.keep_end + shift])
-        return [
-            self._pool(torch.cat(parts), pieces.words) for parts, pieces in zip(kept, sentences, strict=True)
-        ]
+        return [self._pool(torch.cat(parts), pieces) for parts, pieces in zip(kept, sentences, strict=True)]
 
     def _run(self, transformer: Any, rows: list[list[int]]) -> torch.Tensor:
         ids = [torch.tensor(self._prefix + row + self._suffix) for row in rows]
@@ -87,8 +98,10 @@ class WordEncoder:
         layers = [output[0]] if self._last_layer_only else output.hidden_states[1:]  # Or a tagger's logits.
         return torch.stack(layers, dim=2).float()  # (rows, pieces, layers, width)
 
-    def _pool(self, states: torch.Tensor, words: list[int]) -> torch.Tensor:
-        owners = torch.tensor(words, device=states.device)
+    def _pool(self, states: torch.Tensor, pieces: Pieces) -> torch.Tensor:
+        owners = torch.tensor(pieces.words, device=states.device)
+        if pieces.uses is not None:
+            states = states.index_select(0, torch.tensor(pieces.uses, device=states.device))
         counts = torch.bincount(owners)
         if self.first_piece_only:
             return states.index_select(0, counts.cumsum(0) - counts)

@@ -51,7 +51,7 @@ class Tagger(BaseTagger):
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
         examples = ExampleFile(itertools.chain.from_iterable(self.examples_of(documents)))
-        return self.score(examples, strict=strict) if examples else {}
+        return self.score(examples, strict=strict, per_type=True) if examples else {}
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:
         """Each with its position. They come in the order of their lengths."""
@@ -61,10 +61,14 @@ class Tagger(BaseTagger):
             yield from zip(positions, output.predictions, strict=True)
 
     def score(
-        self, examples: Sequence[Example], group: ProcessGroup = SINGLE_PROCESS, strict: bool = False
+        self,
+        examples: Sequence[Example],
+        group: ProcessGroup = SINGLE_PROCESS,
+        strict: bool = False,
+        per_type: bool = False,
     ) -> dict[str, float]:
         """The model's metrics, and its mean loss per batch."""
-        metrics = self.model.new_metrics(strict)
+        metrics = self.model.new_metrics(strict, per_type)
         batches = group.share(self._loader.evaluation_batches(lengths_of(examples)))
         outputs = self._outputs(examples, batches, metrics, "Scoring")
         own = [float(output.loss) for _, output in outputs if output.loss is not None]

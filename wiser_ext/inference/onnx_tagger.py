@@ -15,7 +15,7 @@ from wiser_ext.documents.examples import Example
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.vocabulary import Vocabulary
 from wiser_ext.documents.vote_features import VoteFeatures
-from wiser_ext.encoders.pieces import split, windows
+from wiser_ext.encoders.pieces import Pieces, as_written, running_pieces, split, windows
 from wiser_ext.inference.base import BaseTagger, Tagged, tagged_by
 from wiser_ext.inference.labeller import Labeller
 from wiser_ext.inference.loading import ONNX_SETTINGS
@@ -23,7 +23,7 @@ from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.terms.term_tags import TermTags
 
-FORMAT = Format("wiser ONNX export", 2)
+FORMAT = Format("wiser ONNX export", 3)
 HEAD = "tagger.onnx"
 FEWEST_CHARACTERS = 32  # No filter of a character CNN overhangs so many.
 _TOKENS_PER_BATCH = 512
@@ -87,7 +87,7 @@ class OnnxTagger(BaseTagger):
     def _input(self, name: str, examples: list[Example]) -> np.ndarray:
         own, sentences = self._inputs[name], [example.tokens for example in examples]
         if own["kind"] == "transformer":
-            return _padded(self._sources[name].vectors(sentences))
+            return _padded(self._sources[name].vectors(examples))
         if own["kind"] == "votes":
             features = VoteFeatures(self._vocab)
             return _padded([features.of(example.voted, len(example)) for example in examples])
@@ -119,22 +119,33 @@ class _Transformer:
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
 
-    def vectors(self, sentences: list[list[str]]) -> list[np.ndarray]:
+    def vectors(self, examples: list[Example]) -> list[np.ndarray]:
         """A window at a time. That pads nothing, and keeps int8's scales free of other sentences."""
         settings, found = self._settings, []
-        for ids, words in split(sentences, self._encode, settings["unknown"]):
-            parts = []
+        for sentence in self._pieces(examples):
+            (ids, words, uses), parts = sentence, []
             for start, end, keep_start, keep_end in windows(len(ids), settings["window"]):
                 pieces = np.array([settings["prefix"] + ids[start:end] + settings["suffix"]], np.int64)
                 shift = len(settings["prefix"]) - start
                 parts.append(
                     self._session.run(None, {"pieces": pieces})[0][0, keep_start + shift : keep_end + shift]
                 )
-            states, counts = np.concatenate(parts), np.bincount(words)
+            states, counts = np.concatenate(parts)[uses or slice(None)], np.bincount(words)
             firsts = counts.cumsum() - counts
             means = np.add.reduceat(states, firsts) / counts[:, None].astype(np.float32)
-            found.append(states[firsts] if settings["first_piece_only"] else means)
+            vectors = states[firsts] if settings["first_piece_only"] else means
+            found.append(vectors if uses is None else np.hstack([vectors, sentence.shared()]))
         return found
+
+    def _pieces(self, examples: list[Example]) -> list[Pieces]:
+        unknown = self._settings["unknown"]
+        if not self._settings.get("running_text"):
+            return split([example.tokens for example in examples], self._encode, unknown)
+        written = [as_written(example.tokens, example.unspaced) for example in examples]
+        found = (self._tokenizer.encode("".join(words), add_special_tokens=False) for words in written)
+        return [
+            running_pieces(w, one.ids, one.offsets, unknown) for w, one in zip(written, found, strict=True)
+        ]
 
     def _encode(self, words: list[str]) -> list[list[int]]:
         return [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]

@@ -87,6 +87,7 @@ class Model(nn.Module, Registrable):
         entity_bias: Added to every entity tag's score in tagging, to trade precision for recall.
         initializer: Trained weights to start from.
         targets: Train on the label model's whole posterior, or on its most probable spans alone.
+        auto_scale: What `wiser train` may raise to suit the amount of gold and the device.
 
     Examples:
         >>> load_tagger("runs/demo").model.tag_set.entity_types
@@ -107,6 +108,7 @@ class Model(nn.Module, Registrable):
         entity_bias: FiniteFloat = 0.0,
         initializer: Initializer | None = None,
         targets: Literal["posterior", "best_path"] = "posterior",
+        auto_scale: list[Literal["steps", "depth"]] | None = None,
     ) -> None:
         super().__init__()
         self.vocab = vocab
@@ -191,8 +193,8 @@ class Model(nn.Module, Registrable):
     def regularization_penalty(self) -> torch.Tensor | None:
         return None if self._regularizer is None else self._regularizer(self.named_parameters())
 
-    def new_metrics(self, strict: bool = False) -> TaggingMetrics:
-        return TaggingMetrics(self.tag_set, self.legal_transitions, self._verbose_metrics, strict)
+    def new_metrics(self, strict: bool = False, per_type: bool = False) -> TaggingMetrics:
+        return TaggingMetrics(self.tag_set, self.legal_transitions, self._verbose_metrics or per_type, strict)
 
     def pool_metrics(self, gather: Callable[[Any], list[Any]]) -> None:
         self._metrics.pool(gather)

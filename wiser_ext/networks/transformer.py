@@ -17,6 +17,7 @@ from wiser_ext.config.earlier_formats import earlier_asset
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.documents.examples import Example
 from wiser_ext.encoders import pretrained
+from wiser_ext.encoders.pieces import Pieces, as_written
 from wiser_ext.encoders.precision import Precision, uses_bf16
 from wiser_ext.encoders.service import Encoder
 from wiser_ext.networks.batch import Tensors
@@ -59,6 +60,7 @@ class TransformerEmbedder(TokenEmbedder):
         revision: str | None = None,
         precision: Precision = "auto",
         frozen_layers: Index | None = None,
+        running_text: bool = False,
     ) -> None:
         super().__init__()
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
@@ -87,7 +89,9 @@ class TransformerEmbedder(TokenEmbedder):
             )
         self._words = self._encoder.word_encoder
         self._sub_token_mode = sub_token_mode
-        self.output_dim = self._config.hidden_size
+        # A frozen transformer's vectors are cached by their words.
+        self.reads_running_text = running_text and train_parameters
+        self.output_dim = self._config.hidden_size + self.reads_running_text
         self.scalar_mix = None if last_layer_only else ScalarMix(self._config.num_hidden_layers)
 
         self._is_frozen, self._fills_cache = not train_parameters, False
@@ -118,16 +122,19 @@ class TransformerEmbedder(TokenEmbedder):
         self._encoder.first_piece_only = self._words.first_piece_only = self._sub_token_mode != "avg"
 
     def piece_settings(self) -> dict[str, Any]:
-        return self._words.settings()
+        return self._words.settings() | {"running_text": self.reads_running_text}
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
         return self._encoder.model if self._is_frozen else self.transformer_model, self._tokenizer
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
-        sentences = [example.tokens for example in examples]
-        layers = self._frozen_layers(sentences) if self._is_frozen else self._tuned_layers(sentences)
+        pieces = [] if self._is_frozen else self._pieces(examples)
+        layers = self._frozen_layers(examples) if self._is_frozen else self._tuned_layers(pieces)
         vectors = layers[:, 0] if self.scalar_mix is None else self.scalar_mix(layers)
-        return pad_sequence(list(vectors.split(list(map(len, sentences)))), batch_first=True)
+        if self.reads_running_text:
+            shared = torch.from_numpy(np.concatenate([one.shared() for one in pieces]))
+            vectors = torch.cat([vectors, shared.to(vectors)], dim=1)
+        return pad_sequence(list(vectors.split(list(map(len, examples)))), batch_first=True)
 
     def prepare_for_training(self) -> None:
         if self._is_frozen:
@@ -141,8 +148,7 @@ class TransformerEmbedder(TokenEmbedder):
             self._encoder.precompute([example.tokens for example in examples], self.frozen_digest.device)
 
     def input_lengths(self, examples: Sequence[Example]) -> list[int]:
-        sentences = self._words.split([example.tokens for example in examples]) if examples else []
-        return [len(pieces.ids) for pieces in sentences]
+        return [len(pieces.ids) for pieces in self._pieces(examples)] if examples else []
 
     def archived(self, folder: Path) -> dict[str, Any]:
         settings: dict[str, Any] = {name: _without_location(given) for name, given in self._given.items()}
@@ -160,16 +166,21 @@ class TransformerEmbedder(TokenEmbedder):
     def _digest(self) -> bytes:
         return pretrained.weights_digest(self._encoder.model)
 
-    def _frozen_layers(self, sentences: list[list[str]]) -> torch.Tensor:
-        device = self.frozen_digest.device
+    def _pieces(self, examples: Sequence[Example]) -> list[Pieces]:
+        if self.reads_running_text:
+            return self._words.split_running([as_written(one.tokens, one.unspaced) for one in examples])
+        return self._words.split([example.tokens for example in examples])
+
+    def _frozen_layers(self, examples: Sequence[Example]) -> torch.Tensor:
+        device, sentences = self.frozen_digest.device, [example.tokens for example in examples]
         vectors = np.concatenate(self._encoder.encode(sentences, device, self._fills_cache))
         return torch.from_numpy(vectors).to(device).float()
 
-    def _tuned_layers(self, sentences: list[list[str]]) -> torch.Tensor:
+    def _tuned_layers(self, sentences: list[Pieces]) -> torch.Tensor:
         kind = self.transformer_model.device.type
         is_bf16 = uses_bf16(self._encoder.precision, kind)
         with torch.autocast(kind, torch.bfloat16) if is_bf16 else nullcontext():
-            return torch.cat(self._words.encode(self.transformer_model, self._words.split(sentences)))
+            return torch.cat(self._words.encode(self.transformer_model, sentences))
 
 
 def _without_location(settings: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
 from wiser_ext.core.errors import DataError
 from wiser_ext.corrections.records import Correction, matches_in
 from wiser_ext.documents.document import Document
@@ -106,11 +108,14 @@ class Corpus:
                         without_targets += 1
                         continue
                     gaps = document.unlabelled_ranges() if use_posterior else []
+                    trusted = _voted_on(document, self.experiment.supervision.trusted_rules)
                     for example in cut_examples(
                         document, reader.split_sentences, use_posterior, voted if self.with_votes else None
                     ):
                         if _overlaps(example, gaps):
                             unlabelled += 1
+                        elif not use_posterior or trusted[example.start : example.start + len(example)].all():
+                            yield dataclasses.replace(example, is_gold=True)
                         else:
                             yield example
 
@@ -172,6 +177,14 @@ class Corpus:
 
 def _read(path: Path) -> Iterator[Document]:
     return read_posterior_dataset(path, str(path))
+
+
+def _voted_on(document: Document, rules: Sequence[str]) -> np.ndarray:
+    """(T,) whether one of these rules votes on each token."""
+    found = np.zeros(len(document.tokens), bool)
+    for start, end, _ in (span for rule in rules for span in document.tag_votes.get(rule, [])):
+        found[start:end] = True
+    return found
 
 
 def _overlaps(example: Example, ranges: Iterable[tuple[int, int]]) -> bool:

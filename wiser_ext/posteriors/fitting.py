@@ -21,6 +21,7 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.corrections.learning import (
     apply_matches,
     corrected_sentences,
+    estimated_scores,
     fit_learner,
     matches_in_table,
     trusted_votes,
@@ -145,7 +146,7 @@ def _no_types(experiment: Experiment, votes: VoteShards) -> tuple[LabelModel, di
 
 def _learn_from(
     experiment: Experiment, model: LabelModel, shards: Mapping[str, Sequence[VotedShard]]
-) -> tuple[Learner, dict[str, int]]:
+) -> tuple[Learner, dict[str, float]]:
     corrections = experiment.corrections
     found = {
         split: corrected_sentences(corrections, (one.table() for one in shards.get(split, [])), model)
@@ -157,8 +158,11 @@ def _learn_from(
         *(len(corrections), unmatched),
     )
     with on_device(experiment.cuda_device):
-        learner = fit_learner(corrections, found["dev"] | found["train"], model, experiment.transformer)
-    return learner, {"corrections": len(corrections), "unmatched_corrections": unmatched}
+        learner = fit_learner(
+            corrections, voted := found["dev"] | found["train"], model, experiment.transformer
+        )
+        scores = estimated_scores(corrections, voted, model, learner)
+    return learner, {"corrections": len(corrections), "unmatched_corrections": unmatched} | scores
 
 
 def _vote_shards(

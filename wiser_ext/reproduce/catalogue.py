@@ -30,6 +30,12 @@ def _learning_curves(grid: Grid) -> Table:
     return learning_curve_table(grid)
 
 
+def _suite(grid: Grid) -> Table:
+    from wiser_ext.reproduce.suite import suite_table
+
+    return suite_table(grid)
+
+
 def _prior_knowledge(grid: Grid) -> Table:
     from wiser_ext.reproduce.prior_knowledge_study import Study
     from wiser_ext.reproduce.prior_knowledge_table import prior_knowledge_table
@@ -55,6 +61,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "summary": (paper_tables.summary_table, 80),
     "table1": (paper_tables.table_1, 85),
     "budget": (_label_budget, 140),
+    "suite": (_suite, 240),
 }
 
 

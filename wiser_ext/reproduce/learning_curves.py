@@ -15,23 +15,21 @@ from wiser_ext.core.version import VERSION
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.readers import read_documents
-from wiser_ext.documents.writers.lines import json_line, write_lines
 from wiser_ext.learner.model import Learner
+from wiser_ext.learner.score import estimate
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.reproduce.cells import Cell, results_of
 from wiser_ext.reproduce.grid import Grid
+from wiser_ext.reproduce.suite import SUITE, new_task, split_of
 from wiser_ext.reproduce.table import NO_VALUE, Table, missing_notes, spread
 from wiser_ext.reviewing.files import reader_like
 from wiser_ext.reviewing.oracle import Simulation
 from wiser_ext.reviewing.quality import kinds_of_error
-from wiser_ext.reviewing.score import CrossValidation
 from wiser_ext.runs.run import Run
 from wiser_ext.sequences.metrics import SpanScorer
-from wiser_ext.workflows.init import init
 from wiser_ext.workflows.label import label
 
 NO_RULES, RULES, JUNK = "none", "rules", "rules and junk"
-SUITE = ("politics", "cancer-genetics", "german-legal", "wnut17", "science", "meddocan", "japanese-wiki")
 # Their config's folder, the file that is scored on or else answers, and a type for the junk rules.
 _WITH_RULES = {
     "laptop-review": ("laptop", "$WISER_DATA/laptop-review/Laptop_Train_v2.xml#dev", "Aspect"),
@@ -115,14 +113,8 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
 def _start(task: str, rules: str, grid: Grid, folder: Path) -> dict[str, str]:
     """Labels the text with no answers. Gives the file that answers, and the split that is scored on."""
     if task in SUITE:
-        gold = data_root() / "suite" / task / "pool.jsonl.gz"
-        if not (folder / "config.jsonnet").exists():
-            write_lines(
-                (json_line({"text": one.text}) for one in read_documents(gold)), folder / "pool.jsonl"
-            )
-            init(folder, folder / "pool.jsonl")
-        changes = {"validation_data_path": str(gold.with_name("dev.jsonl.gz"))}
-        label(load_config(load_config(folder / "config.jsonnet", changes), grid.overrides), folder / "start")
+        gold, changes = split_of(task, "pool"), {"validation_data_path": str(split_of(task, "dev"))}
+        label(new_task(task, folder, grid.overrides) | changes, folder / "start")
         return {"gold": str(gold), "scored": "dev"}
     name, dev, kind = _WITH_RULES[task]
     config = load_config(f"configs/{name}/fine_tuned.jsonnet", grid.overrides) | {"validation_data_path": dev}
@@ -165,11 +157,10 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     for count in (count for count in _ANSWERS[1:] if count <= budget):
         learner = dataclasses.replace(Learner.fit(answers[:count], types), encoder=encoder)
         result[f"f1_{count}"] = _f1(learner.label(scored))
-    validation = CrossValidation(types)
-    list(validation.steps(answers, [one.is_random for one in loop.answers], curve=False))
-    if validation.result and (interval := validation.result["overall"]["f1"]):
+    if interval := estimate(answers, [one.is_random for one in loop.answers], types):
         result |= {
-            name: 100 * value for name, value in zip(("estimate", "low", "high"), interval, strict=True)
+            name: 100 * value
+            for name, value in zip(("estimate", "low", "high"), interval.values(), strict=True)
         }
         rest = [
             loop.sentences.by_key[key]

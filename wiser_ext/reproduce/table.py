@@ -103,7 +103,9 @@ def _latex(text: str) -> str:
 def _figure(panels: Panels, axis: str) -> Any:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(max(3.2 * len(panels), 5), 3.8), layout="constrained")
+    figure = Figure(
+        figsize=(max(3.2 * len(panels), 5, 1.3 * max(map(len, panels.values()))), 3.8), layout="constrained"
+    )
     plots = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     names = list(
         dict.fromkeys(name for panel in panels.values() for series in panel.values() for name in series)
@@ -113,7 +115,7 @@ def _figure(panels: Panels, axis: str) -> Any:
         for position, series in enumerate(positions.values()):
             for name, values in series.items():
                 number = names.index(name)
-                x = position + 0.25 * (number - (len(names) - 1) / 2)
+                x = position + min(0.25, 0.7 / len(names)) * (number - (len(names) - 1) / 2)
                 if values:
                     plot.plot([x] * len(values), values, f".C{number}", alpha=0.6)
                     (marks[name],) = plot.plot(x, statistics.fmean(values), f"_C{number}", ms=13, mew=2.5)

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.encoders.devices import Device, on_device
+from wiser_ext.learner.score import CrossValidation
 from wiser_ext.reviewing.loop import Answer, Loop
-from wiser_ext.reviewing.score import CrossValidation
 
 logger = logging.getLogger(__name__)
 
 _ANSWERS_BETWEEN_SCORES = 10
+_SECONDS_TO_END = 5
 
 
 class Background:
@@ -24,7 +25,8 @@ class Background:
         self._scored: Sequence[Answer] = []
         self._wants_score = self._is_stopped = False
         self._has_work = threading.Event()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
 
     @property
     def is_scoring(self) -> bool:
@@ -34,9 +36,11 @@ class Background:
         self._wants_score |= wants_score
         self._has_work.set()
 
-    def stop(self) -> None:
+    def stop(self, wait: bool = False) -> None:
+        """Python aborts if it ends while the thread is inside torch, so an ending process waits."""
         self._is_stopped = True
         self.wake()
+        self._thread.join(_SECONDS_TO_END if wait else 0)
 
     def _run(self) -> None:
         while not self._is_stopped:

@@ -86,7 +86,7 @@ class Loop:
                 if key in located:
                     sentence = known.sentence if known else self.sentences.alone(located[key])
                     sentence = sentence.replace(spans=correction.spans_on(sentence.tokens))
-                is_random = key in located and correction.document.metadata.get("chosen") == RANDOM
+                is_random = key in located and correction.is_random
                 known = known if known and known.sentence == sentence else Answer(key, sentence, is_random)
             answers.append(known)
         self.answered = {key for one in located.values() for key in self.sentences.keys_within(one)}

@@ -9,10 +9,11 @@ import numpy as np
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.learner.memory import Memory, Words
+from wiser_ext.learner.score import scores
 from wiser_ext.reviewing.loop import Answer
-from wiser_ext.reviewing.score import scores
 from wiser_ext.reviewing.sentences import id_of
 from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.metrics import errors_in
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -70,12 +71,4 @@ def contradictions(answers: Sequence[Answer], memory: Memory) -> list[dict[str, 
 
 
 def kinds_of_error(suggested: Sequence[Span], gold: Sequence[Span]) -> Counter[str]:
-    """One for each span that has to be added, removed, moved or retyped."""
-    missing, kinds = sorted(set(gold) - set(suggested)), Counter[str]()
-    for span in sorted(set(suggested) - set(gold)):
-        other = next((one for one in missing if one.start < span.end and span.start < one.end), None)
-        kinds[
-            "spurious" if other is None else "wrong type" if other[:2] == span[:2] else "wrong boundary"
-        ] += 1
-        missing = [one for one in missing if one is not other]
-    return kinds + Counter(missed=len(missing))
+    return Counter(error.kind for error in errors_in(suggested, gold))

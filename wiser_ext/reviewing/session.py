@@ -12,15 +12,16 @@ from wiser_ext.config.sections import language_of
 from wiser_ext.core.errors import WiserError
 from wiser_ext.corrections.records import DISPUTED, NEW_TYPES, SEARCHED, Correction, record_of
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.splitting import with_cuts
 from wiser_ext.encoders.devices import on_device
+from wiser_ext.learner.score import FEWEST_SENTENCES
 from wiser_ext.reviewing.answers import Answers, version_of
 from wiser_ext.reviewing.background import Background
 from wiser_ext.reviewing.files import Review
 from wiser_ext.reviewing.loop import Loop
 from wiser_ext.reviewing.quality import contradictions, kinds_of_error, rule_rows
-from wiser_ext.reviewing.score import FEWEST_SENTENCES
 from wiser_ext.reviewing.sentences import Sentence, Sentences
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
 from wiser_ext.workflows.workbench import open_labels
@@ -175,8 +176,8 @@ class Session:
         alone, own = self._sentences.alone(sentence), answer.document
         spans = [span for span in spans if 0 <= span.start < span.end <= len(own.tokens)]
         if own.text == alone.text:
-            return _ranges(own, spans)
-        return _ranges(alone, Correction(own.replace(spans=spans), 0).spans_on(alone.tokens))
+            return in_characters(own, spans)
+        return in_characters(alone, Correction(own.replace(spans=spans), 0).spans_on(alone.tokens))
 
     def _shown(self, sentence: Sentence, chosen: str, may_encode: bool = False) -> dict[str, Any]:
         document, alone = self._sentences.document(sentence.row), self._sentences.alone(sentence)
@@ -194,7 +195,7 @@ class Session:
             "chosen": answer.document.metadata.get("chosen", chosen) if answer else chosen,
             "text": alone.text,
             "offsets": alone.token_offsets,
-            "suggested": _ranges(alone, self._loop.suggested(sentence, may_encode)),
+            "suggested": in_characters(alone, self._loop.suggested(sentence, may_encode)),
             "answer": answer and self._in_characters(sentence, answer, answer.document.spans or []),
             "version": version_of(answer),
             "votes": [[rule, *alone.character_range(span), span.label] for rule, span in votes],
@@ -203,10 +204,6 @@ class Session:
             "after": after
             and document.text_of(Span(after.start, min(after.end, after.start + _CONTEXT_TOKENS), "")),
         }
-
-
-def _ranges(sentence: Document, spans: Sequence[Span]) -> list[Span]:
-    return [Span(*sentence.character_range(span), span.label) for span in spans]
 
 
 def _in_tokens(sentence: Document, ranges: Sequence[Span]) -> list[Span]:

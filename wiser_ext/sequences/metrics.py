@@ -1,7 +1,8 @@
 """Entity-level precision, recall and F1, under AllenNLP's metric names."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from wiser_ext.sequences.spans import Span
 
@@ -42,6 +43,30 @@ class SpanScorer:
             for label in sorted({*self.gold, *self.predicted} - {"overall"}):
                 scores |= _scores(label, self.right[label], self.predicted[label], self.gold[label])
         return scores
+
+
+class Error(NamedTuple):
+    predicted: Span | None
+    gold: Span | None
+
+    @property
+    def kind(self) -> str:
+        if self.predicted is None or self.gold is None:
+            return "missed" if self.predicted is None else "spurious"
+        return "wrong type" if self.predicted[:2] == self.gold[:2] else "wrong edge"
+
+
+def errors_in(predicted: Iterable[Span], gold: Iterable[Span]) -> Iterator[Error]:
+    """One for each span that has to be added, removed, moved or retyped."""
+    predicted, gold = set(predicted), set(gold)
+    missing = sorted(gold - predicted)
+    for span in sorted(predicted - gold):
+        touched = [one for one in missing if one.start < span.end and span.start < one.end]
+        other = min(touched, key=lambda one: (one[:2] != span[:2], one.label != span.label), default=None)
+        if other is not None:
+            missing.remove(other)
+        yield Error(span, other)
+    yield from (Error(None, span) for span in missing)
 
 
 def _scores(name: str, right: int, predicted: int, gold: int) -> dict[str, float]:

@@ -11,15 +11,15 @@ import torch
 from wiser_ext.documents.examples import Example
 from wiser_ext.networks.data_loader import BucketSampler, DataLoader
 from wiser_ext.sequences.metrics import with_prefix
+from wiser_ext.training.scaling import gold_batch_size
 from wiser_ext.training.schedulers import Progress, SlantedTriangular
 from wiser_ext.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
 
-_BATCH_SIZE = 8
 _RATE = 0.5  # Beside that of the first stage.
 # Few sentences are gone through more often: so many in all, within these epochs.
-_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 2, 6
+_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 3, 6
 
 
 def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example]) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example
         "checkpointer": None,
         "callbacks": [],
     }
-    loader, model = DataLoader(batch_sampler=BucketSampler(_BATCH_SIZE)), job.tagger.model
+    loader, model = DataLoader(batch_sampler=BucketSampler(gold_batch_size(len(corrected)))), job.tagger.model
     model.start_corrections()
     torch.manual_seed(job.seed)  # So that it ends alike, whether or not the first stage has just run.
     Trainer(**settings).train(

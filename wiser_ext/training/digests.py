@@ -22,7 +22,7 @@ def digest_examples(examples: Sequence[Example]) -> tuple[str, str]:
     """Of the text, and of its labels and votes."""
     text, labels = hashlib.sha256(), hashlib.sha256()
     for example in examples:
-        text.update(json.dumps(example.inputs).encode())
+        text.update(json.dumps([example.inputs, example.unspaced]).encode())
         labels.update(json.dumps([example.spans, len(example.unaligned_spans)]).encode())
         _add_posterior(labels, example.posterior)
         if (voted := example.voted) is not None:

@@ -1,5 +1,6 @@
 """A config for training, with every key checked and no data read yet."""
 
+import dataclasses
 import itertools
 import logging
 import random
@@ -56,6 +57,11 @@ class Plan:
             _build_trainer(experiment, group),
             check(VocabularyBuilder, experiment.vocabulary or {}, "vocabulary").build(),
         )
+
+    def with_network_of(self, config: dict[str, Any]) -> "Plan":
+        """With that config's model and training batches."""
+        loader = check(DataLoader, config["data_loader"], "data_loader").build()
+        return dataclasses.replace(self, model=check(Model, model_section(config), "model"), loader=loader)
 
     def check_model(self, **assets: Path) -> None:
         """Scores one made-up example, which shows wrong sizes, indexers and metric names before slow work."""

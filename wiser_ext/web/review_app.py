@@ -85,8 +85,11 @@ def review(
         print(f"Open {address}{f'#token={token}' if token else ''}", flush=True)
         print(f"Answers go to {app.state.corrections}. Press Ctrl-C to stop.", flush=True)
 
-    sys.setswitchinterval(0.001)  # A request must not wait long for the thread that learns.
-    hosting.run(app, host, port, announce)
+    sys.setswitchinterval(0.0002)  # A request must not wait long for the thread that learns.
+    try:
+        hosting.run(app, host, port, announce)
+    finally:
+        app.state.close()
 
 
 def review_app(
@@ -128,7 +131,7 @@ def review_app(
     app = hosting.new_app(
         "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY}, _SCRIPTS
     )
-    app.state.corrections = path
+    app.state.corrections, app.state.close = path, lambda: sessions[0].background.stop(wait=True)
 
     @app.exception_handler(OSError)
     def not_saved(_: Request, error: OSError) -> Response:

@@ -1,17 +1,23 @@
 """Scores a tagger on a file with gold."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.errors import DataError
+from wiser_ext.analysis.errors import ERROR_FORMATS, Row, error_rows, write_errors
+from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.writers import check_ending
-from wiser_ext.inference.base import BaseTagger
+from wiser_ext.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
 from wiser_ext.inference.loading import as_tagger
+from wiser_ext.sequences.metrics import SpanScorer
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +29,7 @@ def evaluate(
     format: str | None = None,
     *,
     strict: bool = False,
+    errors: StrPath | None = None,
     force: bool = False,
     **options: Any,
 ) -> dict[str, float]:
@@ -34,25 +41,36 @@ def evaluate(
         output_file: Where to write the result.
         format: The input's format. The default is to detect it.
         strict: Ill-formed tags give no entity. Otherwise they are read as conlleval reads them.
+        errors: A page (.html) or a table (.csv, .tsv, .xlsx) to list every error in.
         force: Replace an output file that may hold your own work.
         **options: Those of `load_tagger`, such as `trust_rules` and `cuda_device`.
 
     Returns:
-        Precision, recall and F1, as fractions.
+        Precision, recall and F1, overall and for each type, as fractions.
 
     Examples:
         >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
         True
     """
+    if strict and errors is not None:
+        raise WiserError("--errors lists the spans that `wiser predict` gives. Leave out --strict.")
+    for path, endings in ((output_file, ("json",)), (errors, ERROR_FORMATS)):
+        if path is not None:
+            check_ending(path, endings)
     tagger = as_tagger(archive, **options)
-    check_output(output_file, [input_file, *tagger.files])
-    if output_file is not None:
-        check_ending(output_file, ["json"])
-    with replacing(output_file, "evaluate", force):
-        documents = any_format(format, tagger.reader).stream(input_file)
-        metrics = tagger.evaluate((document for document in documents if document.spans is not None), strict)
+    for path in (output_file, errors):
+        check_output(path, [input_file, *tagger.files])
+    with replacing(output_file, "evaluate", force), replacing(errors, "evaluate", force):
+        documents = (
+            one for one in any_format(format, tagger.reader).stream(input_file) if one.spans is not None
+        )
+        metrics, rows = (
+            (tagger.evaluate(documents, strict), []) if errors is None else _with_errors(tagger, documents)
+        )
         if not metrics:
             raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
+        if errors is not None:
+            write_errors(rows, metrics, Path(errors))
         if output_file is not None:
             write_json(Path(output_file), metrics)
     logger.info(
@@ -61,3 +79,12 @@ def evaluate(
         else "Scored as conlleval does: an ill-formed tag sequence still gives an entity."
     )
     return metrics
+
+
+def _with_errors(tagger: BaseTagger, documents: Iterable[Document]) -> tuple[dict[str, float], list[Row]]:
+    scorer, rows = SpanScorer(), list[Row]()
+    for group in in_groups(documents, DOCUMENTS_AT_ONCE):
+        for document in tagger.predict(group):
+            scorer.add(in_characters(document, document.predicted_spans), gold_in_characters(document))
+            rows += error_rows(document)
+    return scorer.metrics(), rows

@@ -99,6 +99,7 @@ def _write(model: Model, archive: StrPath, target: Path) -> None:
         )
     for differs, cause in (
         (not embedder.takes_first_piece, "averages the pieces of a word (sub_token_mode 'avg')"),
+        (embedder.reads_running_text, "tells apart the words within a piece (running_text)"),
         (model.is_constrained, "uses constrained decoding"),
         (model.tag_set.marks_ends, "marks the ends of entities, which the pipeline does not group by"),
     ):

@@ -21,8 +21,10 @@ from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.documents.example_file import ExampleFile
 from wiser_ext.documents.examples import Example
 from wiser_ext.documents.output_guard import check_output
+from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.vocabulary import Vocabulary
 from wiser_ext.inference.loading import model_files
 from wiser_ext.inference.network_tagger import Tagger
@@ -32,14 +34,16 @@ from wiser_ext.parallel.process_group import ProcessGroup
 from wiser_ext.posteriors.corpus import Corpus
 from wiser_ext.posteriors.for_training import check_rules_travel, label_for_training
 from wiser_ext.posteriors.relabelling import relabel
-from wiser_ext.runs.run import Inputs, Run
+from wiser_ext.runs.run import METRICS, Inputs, Run
 from wiser_ext.runs.task import Origin
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.terms.concepts import CONCEPTS_FILE
 from wiser_ext.training.corrections import train_on_corrections
 from wiser_ext.training.digests import digest_classes, digest_examples, digest_files, digest_weights
+from wiser_ext.training.estimate import score_on_answers, with_estimate
 from wiser_ext.training.plan import Plan, seed_everything
 from wiser_ext.training.rounds import RelabellingTrainer
+from wiser_ext.training.scaling import scaled
 from wiser_ext.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
@@ -141,11 +145,11 @@ class Training:
 
     def build_tagger(self) -> None:
         vocab, experiment, corpus = self._vocabulary(), self._experiment, self._corpus
+        train, dev = self._share_out_stages(), self._examples.get("dev", [])
         seed = self.group.gather(seed_everything(experiment))[0]
         tagger = Tagger(self._new_model(vocab), experiment.reader, self.plan.validation_loader)
         tagger.labeller = corpus.labeller
         self._check_types(tagger.model)
-        train, dev = self._examples["train"], self._examples.get("dev", [])
         refit = partial(relabel, corpus, self.group) if train[0].posterior and corpus.has_votes() else None
         self._job = Job(tagger, train, dev, self.plan.loader, self.run.folder, seed, refit, self.group)
         self.group.on_primary(self._begin_first_stage)
@@ -158,12 +162,14 @@ class Training:
         job, trainer = self._job, self.plan.trainer
         metrics = {}
         if self._has_entities:
-            metrics = first_stage(trainer, job, keeps=bool(self._corrections))
+            metrics = first_stage(trainer, job, keeps=bool(self._corrected))
+            metrics |= score_on_answers(job.tagger, self._drawn)
         if self._corrected:
             metrics |= train_on_corrections(trainer, job, self._corrected)
         if self._experiment.evaluate_on_test and self._examples.get("test"):
             metrics |= with_prefix("test", job.tagger.score(self._examples["test"], self.group))
-        return metrics
+        folder = self._corpus.labels_folder
+        return with_estimate(metrics, read_json(folder / METRICS) if folder else {})
 
     def write_archive(self, metrics: dict[str, Any]) -> None:
         self.run.record(_LAST, None)
@@ -174,6 +180,23 @@ class Training:
         write_json(self.run.metrics_file, metrics)
         self.run.record(_LAST, self._last_inputs)
         logger.info("The tagger is in %s.", self.run.archive)
+
+    def _share_out_stages(self) -> Sequence[Example]:
+        """Gives the first stage's examples. Random answers wait for the last, so they can score the first."""
+        train, keys = self._examples["train"], {one.key for one in self._corrections if one.is_random}
+        self._drawn = [example for example in self._corrected if key_of(example.tokens) in keys]
+        if self._drawn:
+            train = ExampleFile(one for one in train if key_of(one.tokens) not in keys) or train
+        wanted = self.plan.model.arguments.get("auto_scale")
+        if wanted and self._start is None:
+            gold = sum(example.is_gold for example in train)
+            self._settings = scaled(
+                self._settings, gold + len(self._corrected), gold == len(train), self.plan.trainer.device.type
+            )
+            self.plan = self.plan.with_network_of(self._settings)
+            if "steps" in wanted and 0 < gold < len(train):  # The first stage may see only some of it.
+                self._corrected = [*self._corrected, *(example for example in train if example.is_gold)]
+        return train
 
     def _vocabulary(self) -> Vocabulary:
         if self._start is not None:

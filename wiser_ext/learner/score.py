@@ -11,8 +11,12 @@ from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
+ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
 FEWEST_SENTENCES, _FEWEST_SPANS = 15, 8
 _FOLDS, _RESAMPLES = 5, 1000
+# The folds' learners share most of their answers, so their errors go together, and a plain interval is too
+# narrow (Bates, Hastie and Tibshirani, 2024). This counts each sentence as half of one.
+_WIDENING = 2**0.5
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
 
@@ -42,7 +46,7 @@ class CrossValidation:
                     one.sentence.replace(predicted_spans=spans)
                     for one, spans in zip(fold, learner.spans(fold), strict=True)
                 ]
-            overall = scores([(one.predicted_spans or [], one) for one in judged])
+            overall = cross_validated([(one.predicted_spans or [], one) for one in judged])
             if count == len(answers):
                 result = {
                     "answers": count,
@@ -56,6 +60,16 @@ class CrossValidation:
         self._learners = used
 
 
+def estimate(
+    answers: Sequence[Evidence], is_random: Sequence[bool], types: Sequence[str]
+) -> dict[str, float]:
+    """The cross-validated F1, as a run's metrics hold it. Empty with too few random answers."""
+    validation = CrossValidation(types)
+    list(validation.steps(answers, is_random, curve=False))
+    interval = validation.result and validation.result["overall"]["f1"]
+    return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
+
+
 def _by_type(judged: Sequence[Document]) -> list[dict[str, Any]]:
     def only(name: str, spans: list[Span] | None) -> list[Span]:
         return [span for span in spans or [] if span.label == name]
@@ -63,7 +77,7 @@ def _by_type(judged: Sequence[Document]) -> list[dict[str, Any]]:
     names = {span.label for one in judged for span in (*(one.spans or []), *(one.predicted_spans or []))}
     rows = [
         {"name": name}
-        | scores(
+        | cross_validated(
             [(only(name, one.predicted_spans), one.replace(spans=only(name, one.spans))) for one in judged]
         )
         for name in sorted(names)
@@ -78,7 +92,11 @@ def _counts(found: Iterable[Span], sentence: Document) -> tuple[int, int, int]:
     return right, len(voted) - right, len(gold) - right
 
 
-def scores(found: Sequence[tuple[Iterable[Span], Document]]) -> dict[str, Any]:
+def cross_validated(found: Sequence[tuple[Iterable[Span], Document]]) -> dict[str, Any]:
+    return scores(found, _WIDENING)
+
+
+def scores(found: Sequence[tuple[Iterable[Span], Document]], widening: float = 1.0) -> dict[str, Any]:
     """Each is [estimate, low, high], or None from too few. The 95% intervals are a Bayesian bootstrap's.
 
     It resamples whole sentences, since their errors go together. Half a made-up span of each kind keeps the
@@ -97,6 +115,7 @@ def scores(found: Sequence[tuple[Iterable[Span], Document]]) -> dict[str, Any]:
         result[name] = None
         if len(table) >= FEWEST_SENTENCES and totals @ weights >= _FEWEST_SPANS:
             estimate = float(totals[0] / (totals @ weights))
-            low, high = np.quantile(drawn[:, 0] / (drawn @ weights), [0.025, 0.975]).tolist()
+            bounds = np.quantile(drawn[:, 0] / (drawn @ weights), [0.025, 0.975])
+            low, high = np.clip(estimate + widening * (bounds - estimate), 0, 1).tolist()
             result[name] = [estimate, min(low, estimate), max(high, estimate)]
     return result
