@@ -60,6 +60,7 @@ from .rules import (
 )
 from .sequences.spans import Span as Span
 from .workflows.convert import convert as convert
+from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export
 from .workflows.init import init as init

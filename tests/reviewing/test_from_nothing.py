@@ -56,8 +56,8 @@ def test_answers_alone_give_labels_and_a_tagger(task):
         > 0.8
     )
 
-    wiser_ext.train(made_small(task), overrides={"trainer.num_epochs": 4})
-    assert f1(task) > 0.9
+    metrics = wiser_ext.train(made_small(task), overrides={"trainer.num_epochs": 4})
+    assert 0.5 < metrics["estimated_f1_low"] < f1(task) and min(f1(task), metrics["estimated_f1_high"]) > 0.9
     CORRECTIONS.unlink()
     assert f1(task / "labels") == 0
 

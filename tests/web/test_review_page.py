@@ -336,9 +336,18 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
         assert {("Zorblat", "Alien"), ("aspirin", "Drug")} <= {(row[1], row[2]) for row in rows}
 
         assert job("#train") == "Done.", tab["#log"].inner_text()
-        tab["#trial"].fill("🙂 She takes aspirin.")
+        tab["#trial"].fill(text := "🙂 Ask Zorblat about aspirin.")
         tab["#tag"].click()
-        expect(tab["#tagged .entity"].last).to_have_text("aspirinDrug", timeout=60_000)
+        found = wiser_ext.load_tagger(task).tag(text)
+        shown = [found.text_of(span) + span.label for span in found.predicted_spans]
+        expect(tab["#tagged .entity"]).to_have_text(shown, timeout=60_000)
+        assert shown
         with tab.page.expect_download() as download:
             tab["#archive"].click()
         assert Path(download.value.path()).read_bytes() == (task / "tagger/model.tar.gz").read_bytes()
+
+        assert job("#distil") == "Done.", tab["#log"].inner_text()
+        expect(tab["#changes"]).to_contain_text("words a second")
+        with tab.page.expect_download() as download:
+            tab["#student"].click()
+        assert wiser_ext.load_tagger(download.value.path()).tag_set.entity_types == ["Alien", "Drug"]

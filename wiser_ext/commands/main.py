@@ -275,6 +275,43 @@ def predict(
 
 
 @app.command()
+def distil(
+    archive: options.Archive,
+    text: Annotated[str, Option(metavar="PATH", help="Unlabelled text: a file or folder in any format.")],
+    serialization_dir: options.TaskRunFolder = None,
+    corrections: options.Corrections = None,
+    format: options.Format = None,
+    cuda_device: options.CudaDevice = -1,
+    trust_rules: options.TrustRules = False,
+    without_rules: options.WithoutRules = False,
+    force: Annotated[bool, Option("--force", "-f", help="Repeat every step.")] = False,
+    include_package: options.Packages = None,
+) -> None:
+    """Train a small, quick tagger on what a model finds in your text."""
+    from wiser_ext.workflows import distil as distilling
+
+    options.include(include_package)
+    metrics = distilling.distil(
+        archive,
+        text,
+        serialization_dir,
+        corrections=corrections,
+        format=format,
+        force=force,
+        cuda_device=cuda_device,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
+    )
+    print(
+        f"The student tags {metrics['words_per_second']:,} words a second, and its size is "
+        f"{metrics['megabytes']} MB. Its agreement with the teacher is F1 {100 * metrics['agreement']:.1f}, "
+        "on "
+        f"{metrics['held_out_spans']:,} spans of {metrics['held_out_sentences']:,} sentences that it did not "
+        "train on."
+    )
+
+
+@app.command()
 def serve(
     archive: options.Archive,
     host: options.Host = "127.0.0.1",

@@ -8,7 +8,9 @@ from typer import Argument, Option
 from wiser_ext.config.registry import include_package
 
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A task's folder, or a jsonnet experiment.")]
-Archive = Annotated[str, Argument(help="A model.tar.gz, a task, or a folder of train, export or label.")]
+Archive = Annotated[
+    str, Argument(help="A model.tar.gz, a task, or a folder of train, distil, export or label.")
+]
 InputFile = Annotated[
     str, Argument(metavar="FILE", help="A file or folder in any readable format, or - for standard input.")
 ]

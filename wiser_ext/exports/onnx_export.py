@@ -28,12 +28,15 @@ _LOWEST_AGREEMENT, _LOWEST_OF_INT8, _GOOD_ENOUGH = 0.98, 0.97, 0.99
 _FEWEST_SPANS = 30
 
 
+def require_onnx() -> None:
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise WiserError("Exporting to ONNX needs two packages. Run: pip install onnx onnxruntime")
+
+
 def export_onnx(
     tagger: Tagger, reader_section: Any, folder: Path, texts: Sequence[StrPath], int8: bool
 ) -> None:
     """The export is kept only if it predicts the original's spans on `texts`."""
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise WiserError("Exporting to ONNX needs two packages. Run: pip install 'wiser-ext[onnx]'")
     if int8 and not texts:
         raise WiserError(
             "--int8 is checked on your own text, and the run's text was not found. Pass --text FILE."

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.groups import in_groups
@@ -34,6 +34,8 @@ class Tagged(NamedTuple):
 
 class BaseTagger:
     tag_set: TagSet
+    is_calibrated = True  # Whether its posterior may be drawn from, as a bare label model's may not.
+    is_quick = False  # Whether tagging again takes less time than keeping finished shards.
 
     def __init__(self, reader: DatasetReader) -> None:
         self.reader = reader
@@ -69,6 +71,10 @@ class BaseTagger:
             for document in self.predict(group):
                 scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
         return scorer.metrics()
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        """In torch, if it has one."""
+        return None
 
     def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         raise NotImplementedError

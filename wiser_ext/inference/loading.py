@@ -9,9 +9,11 @@ from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.encoders.devices import Device
 from wiser_ext.inference.base import BaseTagger
 from wiser_ext.inference.current_learner import learners_files
+from wiser_ext.inference.student_tagger import STUDENT_GRAPH, OnnxStudentTagger, StudentTagger
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.runs.run import ARCHIVE, CONFIG, LABEL_MODEL
 from wiser_ext.runs.task import Task
+from wiser_ext.students.student import is_student
 from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
 
 ONNX_SETTINGS = "wiser_onnx.json"
@@ -33,7 +35,7 @@ def load_tagger(
     """Opens a model for tagging. It needs none of the files that it was made from.
 
     Args:
-        archive: A `model.tar.gz` of either trainer, a task, or a folder of `train`, `export` or `label`.
+        archive: A `model.tar.gz` of either trainer, a task, or a folder that another command wrote.
         cuda_device: The GPU's number, "mps" for Apple's, or -1 for the CPU.
         overrides: Changes to the archive's config, by dotted keys.
         batch_size: Sequences per batch. The default is that of training.
@@ -50,6 +52,12 @@ def load_tagger(
         'aspirin'
     """
     folder, files = model_path(archive), model_files(archive)
+    if is_student(files[0]):
+        if cuda_device != -1 or overrides or weights_file:
+            raise WiserError(
+                "A student runs on the CPU. Leave out --cuda-device, --overrides and --weights-file."
+            )
+        return (OnnxStudentTagger if len(files) > 1 else StudentTagger)(files[0])
     if files[0].name == ARCHIVE or not folder.is_dir():
         from wiser_ext.inference.network_tagger import load_archive
 
@@ -99,6 +107,8 @@ def model_files(model: StrPath) -> list[Path]:
     path = model_path(model).absolute()
     if Task.at(model) and not (path / ARCHIVE).exists():
         raise WiserError(f"{model} has no tagger yet. Run: wiser train {model}")
+    if (path / STUDENT_GRAPH).exists():
+        return [find_file(path / ARCHIVE), path / STUDENT_GRAPH]
     if path.is_dir() and not (path / ARCHIVE).exists():
         if (path / _LABELS[0]).exists():
             files = (*(path / name for name in _LABELS), *sorted((path / FILES_FOLDER).rglob("*")))

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import torch
 
@@ -27,6 +28,7 @@ from wiser_ext.networks.batch import Batch
 from wiser_ext.networks.data_loader import DataLoader
 from wiser_ext.networks.metrics import TaggingMetrics
 from wiser_ext.networks.model import Model, Output, Prediction
+from wiser_ext.networks.transformer import TransformerEmbedder
 from wiser_ext.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.terms.concepts import CONCEPTS_FILE, Concepts
 
@@ -75,6 +77,10 @@ class Tagger(BaseTagger):
         losses = [loss for part in group.gather(own) for loss in part]
         metrics.pool(group.gather)
         return metrics.values() | ({"loss": sum(losses) / len(losses)} if losses else {})
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        found = (one for one in self.model.embedders if isinstance(one, TransformerEmbedder))
+        return next((embedder.transformer_and_tokenizer() for embedder in found), None)
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         return Batch.collate(examples, self.reader.token_indexers, self.model.vocab)

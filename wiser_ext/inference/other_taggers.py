@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,9 +38,15 @@ class RuleTagger(BaseTagger):
         config = next(filter(None, (Run(place).config for place in (folder, folder.parent))), {})
         super().__init__(build_reader(stored_reader(config.get("dataset_reader", {})), "dataset_reader"))
         self._labeller, self._name = Labeller(folder, trust_rules), folder
+        self.labeller = self._labeller
         with on_device(-1):
             self._learner = current_learner(folder, config, self._labeller.model, self.reader.tokenizer)
         self.tag_set = (self._learner or self._labeller.model).tag_set
+        self.is_calibrated = self._learner is not None
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        encoder = self._learner and self._learner.encoder
+        return (encoder.model, encoder.config_and_tokenizer[1]) if encoder else None
 
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
@@ -78,6 +85,9 @@ class HuggingFaceTagger(BaseTagger):
         # In its own order, which may have any scheme, with O first.
         self._order = sorted(names, key=lambda index: names[index] != "O")
         self.tag_set = TagSet.of_tags([names[index] for index in self._order])
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        return self._encoder.model, self._encoder.config_and_tokenizer[1]
 
     def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         if not examples:

@@ -6,8 +6,6 @@ The CRF cannot learn this alone from a few answers: it would rather blame each w
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from scipy.special import betainc
-
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
@@ -63,4 +61,6 @@ def _rules_within(sentence: Document, span: Span) -> Iterator[list[str]]:
 
 
 def _chance_of_use(right: float, wrong: float) -> float:
+    from scipy.special import betainc  # It is slow to import, and most commands never get here.
+
     return float(1 - betainc(_PRIOR_RIGHT + right, _PRIOR_WRONG + wrong, _USEFUL_PRECISION))

@@ -7,15 +7,17 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote
 from wiser_ext.sequences.chain import Chain, Floats, Ints
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 from wiser_ext.sequences.tag_set import TagSet
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # How far the right tag has to lead. A miss costs more, or rare entities would be given up.
 _MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE = 8.0, 2.4
@@ -31,7 +33,7 @@ class Inputs(NamedTuple):
     """A sentence as the numbers that the weights multiply."""
 
     dense: np.ndarray  # (T, D)
-    sparse: csr_array  # (T, the F that it has)
+    sparse: "csr_array"  # (T, the F that it has)
     columns: Ints  # Which those are.
     votes: Ints  # (3, votes): the voter, the token and the tag
     strengths: Floats  # Of each vote.
@@ -193,7 +195,9 @@ class Crf:
     def _by_position(self, by_transition: Floats) -> Floats:
         return 0.3 * self._same_position @ by_transition @ self._same_position
 
-    def _known(self, features: Features, length: int) -> tuple[csr_array, Ints]:
+    def _known(self, features: Features, length: int) -> tuple["csr_array", Ints]:
+        from scipy.sparse import csr_array  # It is slow to import, and most commands never get here.
+
         places = np.searchsorted(self.hashes, features.hashes)
         is_known = places < len(self.hashes)
         is_known[is_known] = self.hashes[places[is_known]] == features.hashes[is_known]

@@ -21,9 +21,10 @@ from wiser_ext.core.paths import absolute, relative_path
 from wiser_ext.reviewing.files import Review
 from wiser_ext.runs.run import CONFIG, Run
 
-Name = Literal["label", "train", "entities"]
+Name = Literal["label", "train", "distil", "entities"]
 
 _CHANGES = "Since the last run:"
+_RESULTS = ("Estimated F1", "The student")  # The starts of the printed lines that the page repeats.
 _PROGRESS = re.compile(r"(.+): (\d+) of (\d+), about (.+) left\.")
 
 
@@ -41,6 +42,7 @@ class Jobs:
         # A run whose config was a dictionary has only its own copy.
         self._file = (review.origin and review.origin.file) or review.run.folder / CONFIG
         self.tagger, self.entities = Run(review.tagger), review.scratch / "entities.xlsx"
+        self.student = Run(review.tagger.with_name("student"))
         self.status: dict[str, Any] = {
             "name": None,
             "state": "idle",
@@ -79,13 +81,14 @@ class Jobs:
             self._review,
             [word for name in self._packages for word in ("--include-package", name)],
         )
-        if name == "entities":
-            model = review.tagger if self.tagger.archive.exists() else review.labels
-            text = review.config["train_data_path"]
-            return [
-                *("predict", str(absolute(model)), text, "--output-file", str(self.entities), "--force"),
-                *("--trust-rules", *packages),
-            ]
+        if name in ("entities", "distil"):
+            model = str(absolute(review.tagger if self.tagger.archive.exists() else review.labels))
+            text, options = review.config["train_data_path"], ["--trust-rules", *packages]
+            if name == "entities":
+                return ["predict", model, text, "--output-file", str(self.entities), "--force", *options]
+            if review.corrections.exists():
+                options += ["--corrections", str(absolute(review.corrections))]
+            return [name, model, "--text", text, "-s", str(absolute(self.student.folder)), *options]
         places = [relative_path(self._file, self._start), "-s"]
         places.append(relative_path(review.labels if name == "label" else review.tagger, self._start))
         if name == "train" and review.task and review.tagger.resolve() == review.task.tagger.resolve():
@@ -103,13 +106,14 @@ class Jobs:
     def _do(self, name: Name) -> None:
         status = self.status
         try:
-            if name == "label" or (name == "entities" and not self.tagger.archive.exists()):
+            if name == "label" or (name != "train" and not self.tagger.archive.exists()):
                 lines = self._call("label").partition(_CHANGES)[2].splitlines()[1:]
                 changes = itertools.takewhile(lambda line: line.startswith("  ") and line.strip(), lines)
                 status["changes"] = [line.strip() for line in changes]
                 self._on_labelled()
             if name != "label":
-                self._call(name)
+                printed = self._call(name).splitlines()
+                status["changes"] += [line for line in printed if line.startswith(_RESULTS)]
         except subprocess.CalledProcessError as error:
             status |= {"state": "stopped" if error.returncode in (-15, 143) else "failed", "progress": None}
         except (WiserError, OSError) as error:

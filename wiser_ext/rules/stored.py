@@ -61,6 +61,12 @@ class RuleSet:
         self._appliers: dict[frozenset[str], Applier] = {}
 
     @property
+    def voting(self) -> list[Rule]:
+        return [
+            rule for rule in self.rules if not rule.helper and name_of(rule) not in self._settings.excluded
+        ]
+
+    @property
     def reads(self) -> frozenset[Read]:
         return self._reads_in_loading.union(*(applier.reads for applier in self._appliers.values()))
 

@@ -48,7 +48,7 @@ Inputs = Mapping[str, str]
 
 
 class Run:
-    """The folder of `wiser label`, `wiser train` or `allennlp train`."""
+    """The folder of `wiser label`, `wiser train`, `wiser distil` or `allennlp train`."""
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
@@ -56,7 +56,7 @@ class Run:
 
     @property
     def command(self) -> object:
-        """What made it: "label", "train" or "allennlp". None for any other folder."""
+        """What made it: "label", "train", "distil" or "allennlp". None for any other folder."""
         if (meta := self._meta).get("format") == FORMAT.name:
             return meta.get("command")
         has_files = (self.folder / CONFIG).exists() and (self.folder / "out.log").exists()
@@ -185,6 +185,25 @@ class Run:
                 self._discard(lambda _: True)
             self._start("label", origin, manifest)
 
+    @contextmanager
+    def distilling(self, inputs: Iterable[Path], force: bool) -> Iterator[None]:
+        """An earlier student stays until the new one is whole."""
+        self._check_is_folder()
+        if self.command is None:
+            self._check_is_empty()
+        elif self.command != "distil":
+            raise WiserError(f"{self.folder} holds a run that is no student's. Choose another folder.")
+        with locked(self.folder), (manifest := self._manifest()).recording():
+            _check_inputs_survive(manifest, inputs)
+            steps = {} if force else self._meta.get("steps", {})
+            meta = {"version": VERSION, "command": "distil", "files": sorted(manifest.files), "steps": steps}
+            self._write_meta(FORMAT.stamp() | meta)
+            for name in (ARCHIVE, METRICS):
+                manifest.check(self.folder / name)
+            if force:
+                clear_shards(self.folder / SHARDS)
+            yield
+
     def adding_files(self) -> AbstractContextManager[None]:
         """For a file that is written into a finished run's folder, or into its folder of labels."""
         run = next(
@@ -246,6 +265,13 @@ class Run:
         if self.folder.exists() and not self.folder.is_dir():
             raise WiserError(f"{self.folder} is a file. Name a folder for the run.")
 
+    def _check_is_empty(self) -> None:
+        entries = self.folder.iterdir() if self.folder.exists() else []
+        if any(entry.name not in (LOCK, SHARDS) and entry.suffix != PARTIAL_SUFFIX for entry in entries):
+            raise WiserError(
+                f"{self.folder} holds files that no run made. Nothing was deleted. Choose a new folder."
+            )
+
     def _check_can_label(self, splits: Iterable[str], inputs: Iterable[Path], force: bool) -> None:
         """Labels may replace earlier labels, and may lie beside the user's files if no name clashes."""
         self._check_is_folder()
@@ -270,15 +296,11 @@ class Run:
             raise WiserError("--recover goes on with a run, and --force starts it again. Pass one of them.")
         self._check_is_folder()
         if self.command is None:
-            entries = self.folder.iterdir() if self.folder.exists() else []
-            if any(entry.name not in (LOCK, SHARDS) and entry.suffix != PARTIAL_SUFFIX for entry in entries):
-                raise WiserError(
-                    f"{self.folder} holds files that no run made. Nothing was deleted. Choose a new folder."
-                )
+            self._check_is_empty()
         if self.command is None or force:
             return
         if self.command != "train":
-            maker = "`allennlp train`" if self.command == "allennlp" else "`wiser label`"
+            maker = "`allennlp train`" if self.command == "allennlp" else f"`wiser {self.command}`"
             raise WiserError(
                 f"{self.folder} was made by {maker}, so `wiser train` cannot go on from it. Pass --force."
             )

@@ -24,6 +24,7 @@ class Task:
         self.config_file, self.rules_file = self.folder / CONFIG_FILE, self.folder / "rules.py"
         self.terms_file, self.corrections_file = self.folder / TERMS_FILE, self.folder / DEFAULT_FILE
         self.labels, self.tagger = self.folder / "labels", self.folder / "tagger"
+        self.student = self.folder / "student"
         self._record = self.folder / ".wiser_task.json"
 
     @classmethod

@@ -43,6 +43,18 @@ class Posterior:
     def has_length(self, length: int) -> bool:
         return (len(self.unary), len(self.pairwise)) == (length, max(length - 1, 0))
 
+    def draw(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
+        """(count, T) paths."""
+        paths, chances = (
+            np.zeros((count, len(self.unary)), np.int64),
+            random.random((len(self.unary), count, 1)),
+        )
+        pairwise = self.pairwise
+        for t, chance in enumerate(chances):
+            sums = (pairwise[t - 1][paths[:, t - 1]] if t else self.unary[:1]).cumsum(axis=1)
+            paths[:, t] = (sums > chance * sums[:, -1:]).argmax(axis=1)
+        return paths
+
     def expected(self, by_pair: Probabilities) -> Probabilities:
         """(T - 1,) the expectation of a (K, K) function of each two neighbours' tags."""
         return self.pairwise.reshape(-1, by_pair.size) @ by_pair.ravel().astype(self.pairwise.dtype)

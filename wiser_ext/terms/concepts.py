@@ -31,10 +31,10 @@ class Name(str):
 
 class Concepts:
     def __init__(self, ids: Mapping[str, str] | None = None) -> None:
-        self._ids = dict(ids or {})
+        self.ids = dict(ids or {})
 
     def __bool__(self) -> bool:
-        return bool(self._ids)
+        return bool(self.ids)
 
     def add(self, terms: Mapping[str, Iterable[str]]) -> None:
         """One list's terms, by type. Earlier lists win, and a name that one gives two ids has none."""
@@ -44,17 +44,17 @@ class Concepts:
             for name in (term for term in listed if isinstance(term, Name)):
                 for key in _keys(name, label):
                     own[key] = name.id if own.get(key, name.id) == name.id else _AMBIGUOUS
-        self._ids = own | self._ids
+        self.ids = own | self.ids
 
     def id_of(self, text: str, label: str) -> str | None:
         """By the name as it is written, then without case, and then without a plural's s."""
         forms = [text, text[:-1]] if text.endswith("s") and len(text) >= _SHORTEST_PLURAL else [text]
         keys = (key for form in forms for kind in (label, ANY_TYPE) for key in _keys(form, kind))
-        return next((self._ids[key] for key in keys if key in self._ids), None) or None
+        return next((self.ids[key] for key in keys if key in self.ids), None) or None
 
     def save(self, path: Path) -> None:
         if self:
-            write_json(path, FORMAT.stamp() | {"ids": self._ids}, indent=None)
+            write_json(path, FORMAT.stamp() | {"ids": self.ids}, indent=None)
 
     @classmethod
     def load(cls, path: Path) -> "Concepts":

@@ -208,7 +208,10 @@ def review_app(
 
     @app.get("/api/job")
     def job() -> Any:
-        return jobs.status | {"hasTagger": jobs.tagger.archive.exists()}
+        return jobs.status | {
+            "hasTagger": jobs.tagger.archive.exists(),
+            "hasStudent": jobs.student.archive.exists(),
+        }
 
     @app.post("/api/job")
     def start_or_stop(given: Job) -> Any:
@@ -232,6 +235,10 @@ def review_app(
     @app.get("/api/files/model.tar.gz")
     def archive() -> Response:
         return FileResponse(_made(jobs.tagger.archive, "Train a tagger"))
+
+    @app.get("/api/files/student.tar.gz")
+    def student() -> Response:
+        return FileResponse(_made(jobs.student.archive, "Distil a quick tagger"))
 
     @app.get("/api/files/entities.xlsx")
     def entities() -> Response:

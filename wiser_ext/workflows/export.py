@@ -13,12 +13,15 @@ from wiser_ext.core.storage import new_folder, write_json
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.encoders.pretrained import quiet_transformers
-from wiser_ext.exports.onnx_export import export_onnx
+from wiser_ext.exports.onnx_export import export_onnx, require_onnx
+from wiser_ext.exports.student_graph import export_student
 from wiser_ext.inference.network_tagger import Tagger, load_archive
 from wiser_ext.inference.other_taggers import READER_FILE
+from wiser_ext.inference.student_tagger import StudentTagger
 from wiser_ext.networks.model import Model
 from wiser_ext.networks.softmax_tagger import SoftmaxTagger
 from wiser_ext.runs.run import LABELS, Run
+from wiser_ext.students.student import is_student
 from wiser_ext.terms.concepts import CONCEPTS_FILE
 
 
@@ -54,7 +57,16 @@ def export(
     if to not in ("transformers", "onnx") or (int8 and to != "onnx"):
         raise WiserError("Export --to transformers or --to onnx. --int8 goes with onnx.")
     check_output(folder, [find_archive(archive), text])
+    if to == "onnx":
+        require_onnx()
     with new_folder(Path(folder)) as target:
+        if is_student(find_archive(archive)):
+            if to != "onnx" or int8:
+                raise WiserError(
+                    "A student is exported with --to onnx, and is too small to gain from --int8."
+                )
+            export_student(StudentTagger(find_archive(archive)), target)
+            return
         tagger = load_archive(archive, trust_rules=trust_rules, without_rules=without_rules)
         section = _reader_section(tagger, target)
         tagger.concepts.save(target / CONCEPTS_FILE)

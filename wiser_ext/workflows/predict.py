@@ -111,7 +111,7 @@ def predict_file(
         tagged = partial(_tagged, pool, shards, marginals, input_file)
         if output_file is None:
             sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(tagged()))
-        elif is_small or (Path(output_file).exists() and not Path(output_file).is_file()):
+        elif is_small or tagger.is_quick or (Path(output_file).exists() and not Path(output_file).is_file()):
             _write(tagged(), output_file)
         else:
             folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")

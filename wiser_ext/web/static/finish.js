@@ -1,13 +1,14 @@
 // Labelling, training, trying the tagger, and downloads.
 "use strict";
-const DOING = { label: "Labelling", train: "Training", entities: "Finding the entities" };
+const DOING = { label: "Labelling", train: "Training", distil: "Distilling", entities: "Finding the entities" };
 let jobTimer, wasRunning = false;
 
 async function drawJob(request) {
   clearTimeout(jobTimer);
-  const { name, state, log, changes, progress, hasTagger } = await api("job", request);
+  const { name, state, log, changes, progress, hasTagger, hasStudent } = await api("job", request);
   const isRunning = state === "running";
-  for (const id of ["relabel", "entities"]) byId(id).disabled = isRunning;
+  for (const id of ["relabel", "distil", "entities"]) byId(id).disabled = isRunning;
+  byId("student").disabled = !hasStudent;
   for (const id of ["tag", "archive"]) byId(id).disabled = !hasTagger;
   byId("train").disabled = isRunning || !task.command;
   byId("working").hidden = byId("stop").hidden = !isRunning;
@@ -46,6 +47,7 @@ async function tag() {
 }
 
 const onClick = (id, action) => byId(id).addEventListener("click", (event) => event.detail < 2 && (notify(), action().catch(report)));
-for (const [id, name] of Object.entries({ relabel: "label", train: "train", entities: "entities", stop: null })) onClick(id, () => drawJob({ name }));
+for (const [id, name] of Object.entries({ relabel: "label", train: "train", distil: "distil", entities: "entities", stop: null })) onClick(id, () => drawJob({ name }));
 onClick("tag", tag);
 onClick("archive", () => download("model.tar.gz"));
+onClick("student", () => download("student.tar.gz"));

@@ -1,0 +1,29 @@
+from letter_corpus import documents
+
+from wiser_ext.documents.writers import write_documents
+from wiser_ext.reproduce import suite
+from wiser_ext.reproduce.catalogue import reproduce
+
+
+def test_a_task_is_run_beside_both_peers_and_only_once(tmp_path, monkeypatch, stand_ins):
+    corpus = [one.replace(tag_votes={}) for one in documents(130)]
+    for name, part in (("pool", corpus[:90]), ("dev", corpus[90:110]), ("test", corpus[110:])):
+        write_documents(part, tmp_path / f"data/suite/science/{name}.jsonl.gz", format="prodigy")
+    monkeypatch.setenv("WISER_DATA", str(tmp_path / "data"))
+    monkeypatch.chdir(stand_ins(tmp_path))
+    settings = {
+        "_ANSWERS": 40,
+        "_STEPS": 80,
+        "_RATES": (1e-9, 1e-2),
+        "_SPACY_EPOCHS": [6],
+        "_SPACY_RATES": [3e-3],
+    }
+    for name, value in settings.items():
+        monkeypatch.setattr(suite, name, value)
+    quick = {"trainer.num_epochs": 2, "trainer.optimizer": {"lr": 0.02}}
+    (table,) = reproduce(["suite"], tmp_path / "out", quick)
+    ours, fine_tuned, spacy = table.records
+    assert min(ours["f1"], ours["labels_f1"], ours["estimated_f1"], fine_tuned["f1"], spacy["f1"]) > 60
+    assert fine_tuned["rate"] == 1e-2 and (tmp_path / "out/suite/plot.png").exists()
+    monkeypatch.setattr(suite, "new_task", None)
+    assert next(reproduce(["suite"], tmp_path / "out", quick)) == table

@@ -1,0 +1,209 @@
+"""`wiser distil`: a small, quick tagger that learns from a teacher on unlabelled text."""
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.core.cache import content_key
+from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.manifest import discard
+from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.core.user_files import file_stamp, package_stamp
+from wiser_ext.corrections.records import read_corrections
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.languages import ENGLISH, stop_words
+from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.output_guard import check_output
+from wiser_ext.documents.parts import key_of
+from wiser_ext.documents.readers import any_format
+from wiser_ext.documents.readers.source import split_part
+from wiser_ext.encoders.devices import Device
+from wiser_ext.inference.base import BaseTagger
+from wiser_ext.inference.loading import load_tagger, model_path
+from wiser_ext.inference.student_tagger import StudentTagger, spans_touching
+from wiser_ext.parallel.shard_store import ShardStore
+from wiser_ext.posteriors.lessons import Lesson, lessons_from, terms_of, with_other_terms
+from wiser_ext.runs.run import SHARDS, Run
+from wiser_ext.runs.task import Task
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.students.network import Target, trained_weights
+from wiser_ext.students.pieces import lexicon_and_vectors
+from wiser_ext.students.student import Student
+from wiser_ext.students.tokenizer import StudentTokenizer
+
+logger = logging.getLogger(__name__)
+
+_STEP = "the student's training"
+_MOST_CHARACTERS = 12_000_000
+_FEWEST_SENTENCES, _ENOUGH_TOKENS = 30, 50_000
+_ONE_HELD_OUT_IN, _MOST_HELD_OUT = 15, 1000
+_REPEATS_OF_A_CORRECTION = 3
+_CHARACTERS_TO_TIME = 300_000
+
+
+def distil(
+    archive: StrPath,
+    text: StrPath,
+    serialization_dir: StrPath | None = None,
+    *,
+    corrections: StrPath | None = None,
+    format: str | None = None,
+    force: bool = False,
+    cuda_device: Device = -1,
+    trust_rules: bool = False,
+    without_rules: bool = False,
+) -> dict[str, Any]:
+    """Trains a small, quick tagger on a teacher's posteriors. Run again, it repeats only what has changed.
+
+    Args:
+        archive: The teacher: any model that `load_tagger` opens.
+        text: A file or folder of any format. Gold in it plays no part.
+        serialization_dir: The folder to write to. The default is the task's `student`.
+        corrections: Corrected sentences to train on too. The default is those of the teacher's task.
+        format: The text's format. The default is to detect it.
+        force: Repeat every step.
+        cuda_device: The teacher's. The student trains on the CPU.
+        trust_rules: Let the teacher's Python rules run. The student holds none.
+        without_rules: Let the teacher tag without its rules.
+
+    Returns:
+        Its `words_per_second`, its size in `megabytes`, and its `agreement` with the teacher, as F1.
+
+    Examples:
+        >>> distil("runs/demo", "data/sample/dev.jsonl", "runs/student")["agreement"] > 0.5
+        True
+    """
+    if serialization_dir is None and Task.at(archive) is None:
+        raise WiserError("Name the folder to write to with -s DIR, or give a task's folder.")
+    run = Run(serialization_dir or Task(expand_path(archive)).student)
+    teacher = load_tagger(archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
+    check_output(run.folder, [text])
+    corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
+    teaching = [list(map(file_stamp, map(str, teacher.files))), without_rules]
+    with run.distilling([*teacher.files, expand_path(split_part(text)[0])], force):
+        store = ShardStore(run.folder / SHARDS, teaching)
+        lessons, held_out = _parted(
+            lessons_from(teacher, drafts, store, "The teacher's pass"), corrected, text
+        )
+        inputs = {
+            "the teacher": content_key(teaching),
+            "the text": content_key(lessons, held_out),
+            "the corrections": content_key(corrected),
+            "the release": content_key(package_stamp()),
+        }
+        if run.is_current(_STEP, inputs) and run.archive.exists() and run.metrics_file.exists():
+            logger.info("Nothing has changed, so the student in %s stands.", run.archive)
+            return dict(read_json(run.metrics_file))
+        if terms := terms_of(teacher):
+            made_up = with_other_terms(lessons, terms)
+            lessons += lessons_from(teacher, made_up, store, "The teacher's pass on its terms")
+        student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], terms)
+        run.record(_STEP, None)
+        discard(run.metrics_file)
+        student.save(run.archive)
+        metrics = _measured(run.archive, held_out, lessons) | {"corrections": len(corrected)}
+        write_json(run.metrics_file, metrics)
+        run.record(_STEP, inputs)
+    logger.info("The student is in %s.", run.archive)
+    return metrics
+
+
+def _corrected(archive: StrPath, given: StrPath | None, teacher: BaseTagger) -> list[Lesson]:
+    folder = model_path(archive)
+    if given is None:
+        runs = (Run(place) for place in (folder, folder.parent))
+        named = next((run.corrections_file for run in runs if run.command), None)
+        given = named if named and named.exists() else None
+    sentences = [one.document for one in read_corrections(given, teacher.reader.tokenizer)] if given else []
+    return [Lesson(one.text, in_characters(one, one.spans), []) for one in sentences]
+
+
+def _drafts(text: StrPath, format: str | None, teacher: BaseTagger) -> Iterator[Draft]:
+    characters = 0
+    for draft in any_format(format, teacher.reader).drafts(text):
+        if characters > _MOST_CHARACTERS:
+            logger.info("Only the text's first %s characters are used.", f"{characters:,}")
+            return
+        characters += draft.characters
+        yield draft
+
+
+def _parted(
+    lessons: list[Lesson], corrected: Sequence[Lesson], name: StrPath
+) -> tuple[list[Lesson], list[Lesson]]:
+    """Those to train on and those to hold out. Copies of a sentence stay together, and a correction wins."""
+    known = {key_of([one.text]) for one in corrected}
+    lessons = [one for one in lessons if key_of([one.text]) not in known]
+    texts = sorted(
+        {one.text for one in lessons}, key=lambda text: hashlib.sha256(ascii(text).encode()).digest()
+    )
+    if len(texts) < _FEWEST_SENTENCES:
+        raise DataError(
+            f"{name} is too little text: it has {len(texts)} different sentences that are not corrected. "
+            f"Give at least {_FEWEST_SENTENCES}, and better {_ENOUGH_TOKENS:,} words or more."
+        )
+    held_out = set(texts[: min(len(texts) // _ONE_HELD_OUT_IN, _MOST_HELD_OUT)])
+    kept = [one for one in lessons if one.text not in held_out]
+    if not any(one.spans for one in kept):
+        raise DataError(f"The teacher finds no entity in {name}. Give text like that which it was made for.")
+    return kept, list({one.text: one for one in lessons if one.text in held_out}.values())
+
+
+def _trained(teacher: BaseTagger, lessons: Sequence[Lesson], terms: list[tuple[str, str]]) -> Student:
+    language = getattr(teacher.reader.tokenizer, "language", ENGLISH)
+    tokenizer = StudentTokenizer(language, stop_words(language))
+    marked = {span.label for lesson in lessons for span in lesson.spans}
+    tag_set = TagSet(sorted({*teacher.tag_set.entity_types, *marked}), "BIO")
+    targets = [_target(tokenizer.tokenize("", one.text), one, tag_set) for one in lessons if one.text.strip()]
+    words = Counter(token for target in targets for token in target.sentence.tokens)
+    if words.total() < _ENOUGH_TOKENS:
+        logger.warning(
+            "The text is too little for a good student: it has %s words. Give %s or more. "
+            "They need no labels.",
+            *(f"{words.total():,}", f"{_ENOUGH_TOKENS:,}"),
+        )
+    lexicon, vectors = lexicon_and_vectors(words, terms, teacher.transformer_and_tokenizer())
+    settings = {
+        "language": language,
+        "stop_words": sorted(stop_words(language)),
+        "type_map": teacher.reader.type_map,
+        "concepts": teacher.concepts.ids,
+    }
+    return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
+
+
+def _target(sentence: Document, lesson: Lesson, tag_set: TagSet) -> Target:
+    spans = (spans_touching(ranges, sentence.token_offsets) for ranges in lesson.draws or [lesson.spans])
+    paths = [
+        tag_set.encode([one for one in own if one.start < one.end], len(sentence.tokens)) for own in spans
+    ]
+    return Target(sentence.replace(sentence_starts=[0]), np.array(paths, np.int16))
+
+
+def _measured(path: Path, held_out: Sequence[Lesson], others: Sequence[Lesson]) -> dict[str, Any]:
+    """Of the student as it was saved."""
+    tagger, scorer = StudentTagger(path), SpanScorer()
+    for lesson, found in zip(held_out, tagger.predict([one.text for one in held_out]), strict=True):
+        scorer.add(in_characters(found, found.predicted_spans), lesson.spans)
+    sizes = np.cumsum([len(one.text) for one in others])
+    texts, started = (
+        [one.text for one in others[: 1 + np.sum(sizes < _CHARACTERS_TO_TIME)]],
+        time.perf_counter(),
+    )
+    words = sum(len(one.tokens) for one in tagger.predict(texts))
+    return {
+        "words_per_second": round(words / (time.perf_counter() - started)),
+        "megabytes": round(path.stat().st_size / 1e6, 1),
+        "agreement": scorer.f1 if scorer.gold or scorer.predicted else 1.0,
+        "held_out_sentences": len(held_out),
+        "held_out_spans": scorer.gold.total(),
+    }
