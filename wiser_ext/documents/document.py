@@ -1,7 +1,6 @@
 """One text with everything that is known about it."""
 
 import bisect
-import dataclasses
 import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -104,7 +103,13 @@ class Document:
         """A copy with other values in these fields."""
         if "predicted_spans" in changes:
             changes.setdefault("predicted_ids", [])
-        return dataclasses.replace(self, **changes)
+        if unknown := changes.keys() - self.__dataclass_fields__.keys():
+            raise TypeError(f"A document has no field {min(unknown)!r}.")
+        # `dataclasses.replace` would take as long as a student's network does for a sentence.
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **changes)
+        copy.__post_init__()
+        return copy
 
     def unlabelled_ranges(self) -> list[tuple[int, int]]:
         """Where no vote does not mean no entity: a voter failed, or was not asked and no rule stepped in."""

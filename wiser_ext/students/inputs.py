@@ -30,10 +30,25 @@ class Inputs(NamedTuple):
     offsets: Ints  # (N + 1,) into the tokens
 
 
-def features_of(word: str) -> list[str]:
-    kinds = ("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word)
-    lower, shape = word.lower(), _REPEATS.sub(r"\1\1", "".join(kinds))
-    return [f"shape {shape}", f"word {lower}", f"start {lower[:3]}", f"end {lower[-3:]}"]
+class _Kinds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        c = chr(code)
+        return self.setdefault(
+            code, "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c
+        )
+
+
+_KINDS = _Kinds()
+
+
+def features_of(word: str) -> tuple[str, ...]:
+    lower = word.lower()
+    return _shape(word.translate(_KINDS)), f"word {lower}", f"start {lower[:3]}", f"end {lower[-3:]}"
+
+
+@functools.lru_cache(1000)
+def _shape(kinds: str) -> str:
+    return "shape " + _REPEATS.sub(r"\1\1", kinds)
 
 
 class Lexicon:
@@ -54,6 +69,8 @@ class Lexicon:
     def pieces_of(self, word: str) -> list[int]:
         """The longest from the left. An unknown character is left out."""
         word, found, start = word.lower() if self.uncased else word, [], 0
+        if (row := self._rows.get(word)) is not None:
+            return [row]
         while start < len(word):
             for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
                 part = word[start:end]

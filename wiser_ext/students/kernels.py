@@ -12,12 +12,15 @@ _F = np.float32
 
 @kernel
 def _add_product(total: np.ndarray, vector: np.ndarray, matrix: np.ndarray) -> None:
-    """Four rows at a time, so that `total` is read and written less often."""
-    for i in range(0, len(vector), 4):
+    """Eight rows at a time, so that `total` is read and written less often."""
+    for block in range(len(vector) // 8):
+        i = 8 * block
         a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
-        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        e, f, g, h = vector[i + 4], vector[i + 5], vector[i + 6], vector[i + 7]
         for j in range(len(total)):
-            total[j] += a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+            first = a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
+            second = e * matrix[i + 4, j] + f * matrix[i + 5, j] + g * matrix[i + 6, j] + h * matrix[i + 7, j]
+            total[j] += first + second
 
 
 @kernel
@@ -58,7 +61,7 @@ def add_lstm_scores(
     to_tags: np.ndarray,
 ) -> None:
     """Adds one direction's part of the (T, K) scores. The 4H gates are in torch's order."""
-    size, half = len(from_hidden), _F(0.5)
+    size, half, by_tag = len(from_hidden), _F(0.5), to_tags.T.copy()
     of_words = np.zeros((len(vectors), 4 * size), _F)  # Once for a word, however often it stands.
     for word in range(len(vectors)):
         _add_product(of_words[word], vectors[word], from_word)
@@ -85,7 +88,11 @@ def add_lstm_scores(
             _tanh(hidden)
             for j in range(size):
                 hidden[j] *= half + half * showing[j]
-            _add_product(scores[token], hidden, to_tags)
+            for tag in range(len(by_tag)):
+                score = _F(0)
+                for j in range(size):
+                    score += hidden[j] * by_tag[tag, j]
+                scores[token, tag] += score
 
 
 @kernel

@@ -1,7 +1,6 @@
 """The student in torch, for training. B sentences of up to T tokens."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,11 +17,10 @@ from wiser_ext.sequences.chain import Ints
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.students.inputs import Inputs, Lexicon
 
-_WIDTH, _HIDDEN = 128, 96
-_DROPOUT, _WORD_DROPOUT, _FEATURE_DROPOUT = 0.3, 0.05, 0.3
-_BATCH_SIZE, _RATE, _WARM_UP, _LARGEST_GRADIENT = 16, 8e-3, 0.05, 50.0
+_WIDTH, _HIDDEN = 128, 64
+_DROPOUT, _WORD_DROPOUT, _FEATURE_DROPOUT = 0.2, 0.05, 0.3
+_BATCH_SIZE, _RATE, _WARM_UP, _LARGEST_GRADIENT = 16, 4e-3, 0.05, 50.0
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 600, 20_000
-globals().update(eval(os.environ.get("TUNE", "{}")))
 
 
 class Target(NamedTuple):

@@ -105,7 +105,7 @@ class Student:
             "tag_bias": (tags,),
             "transitions": (tags, tags),
         }
-        if {name: array.shape for name, array in self.weights.items()} != shapes or width % 4 or size % 4:
+        if {name: array.shape for name, array in self.weights.items()} != shapes or width % 8 or size % 8:
             raise ValueError("its weights do not fit together")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.examples import Example
 from wiser_ext.inference.network_tagger import Tagger
-from wiser_ext.learner.score import ESTIMATE_KEYS, scores
+from wiser_ext.learner.score import ESTIMATE_KEYS, cross_validated
 
 logger = logging.getLogger(__name__)
 
@@ -21,24 +21,24 @@ def score_on_answers(tagger: Tagger, drawn: Sequence[Example]) -> dict[str, floa
         (prediction.spans, Document("", drawn[position].tokens, spans=drawn[position].spans))
         for position, prediction in sorted(tagger.predict_examples(drawn), key=lambda pair: pair[0])
     ]
-    interval = scores(found)["f1"]
+    interval = cross_validated(found)["f1"]
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
 
 
 def with_estimate(metrics: dict[str, Any], of_labels: Mapping[str, Any]) -> dict[str, Any]:
-    """Takes the lower of the tagger's own estimate and its labels', and warns of a tagger that is worse.
+    """Warns of a tagger that is worse than its labels, and otherwise takes the mean of their estimates.
 
-    The tagger's alone could flatter it, since the answers that it is scored on have taught its labels.
+    The tagger's own is too high, since the answers that it is scored on have taught its labels. That of the
+    labels is too low, since it leaves out what training adds.
     """
     own, labels = metrics.get(ESTIMATE_KEYS[0]), of_labels.get(ESTIMATE_KEYS[0])
     if f"best_{_F1}" in metrics and _F1 in of_labels:
         _compare(metrics[f"best_{_F1}"], of_labels[_F1], _WORTH_SAYING_ON_DEV, "the validation data")
     elif own is not None and labels is not None:
         _compare(own, labels, _WORTH_SAYING_ON_ANSWERS, "your random answers, before its last stage")
-    logger.info("TMP own %s labels %s", own, labels)
     if own is None or labels is None or own < labels:
         return metrics
-    return metrics | {key: of_labels[key] for key in ESTIMATE_KEYS}
+    return metrics | {key: (metrics[key] + of_labels[key]) / 2 for key in ESTIMATE_KEYS}
 
 
 def _compare(own: float, labels: float, margin: float, data: str) -> None:
