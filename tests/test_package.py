@@ -10,7 +10,7 @@ from support import ROOT, run
 import wiser_ext
 
 LAYERS = """core config sequences documents terms encoders parallel rules votes label_models learner
-    corrections analysis runs networks archives inference exports training posteriors workflows
+    corrections analysis runs networks archives students inference exports training posteriors workflows
     reviewing reproduce integrations web commands""".split()
 
 

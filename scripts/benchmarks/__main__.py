@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import scale
+from benchmarks import scale, server, student
 from benchmarks.measure import HEADER, compare
 
 _GROUPS = (
@@ -15,7 +15,6 @@ _GROUPS = (
     "crf",
     "epoch",
     "prediction",
-    "student",
     "server",
 )
 
@@ -24,7 +23,8 @@ def _hardware() -> str:
     details = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)", details)
     processor = name[1] if name else platform.machine()
-    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    features = sorted(set(re.findall(r"\b(avx2|avx512f|avx512_bf16|amx_bf16|avx\w*_vnni)\b", details)))
+    return f"{processor} ({', '.join(features)}), {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
 def main(names: list[str]) -> None:
@@ -32,12 +32,16 @@ def main(names: list[str]) -> None:
     if names[:1] == ["scale"]:
         scale.main(names[1:])
         return
-    if names in (["review"], ["load"]):
-        importlib.import_module("benchmarks.review" if names == ["review"] else "benchmarks.server").main()
+    if names[:1] == ["student"]:
+        student.main(names[1:])
+        return
+    if names in (["costs"], ["load"]):
+        (student.costs if names == ["costs"] else server.main)()
         return
     if unknown := set(names) - set(_GROUPS):
         sys.exit(
-            f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, review, load."
+            f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, student, costs, "
+            "load."
         )
     print(HEADER)
     for name in names or _GROUPS:

@@ -64,7 +64,6 @@ CASES = [
             "hmmlearn, in logs": partial(_hmmlearn, num_tags, True),
         },
         partial(close, tolerance=1e-8),
-        "1, 3",
         rounds=15,
     )
     for num_tags in (3, 17)

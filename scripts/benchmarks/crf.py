@@ -80,7 +80,6 @@ CASES = [
         partial(_ours, num_tags),
         {"AllenNLP's CRF": partial(_allennlp, num_tags), "pytorch-crf": partial(_pytorch_crf, num_tags)},
         close,
-        "5, 20",
         rounds=15,
         calls=30,
     )

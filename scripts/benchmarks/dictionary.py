@@ -64,7 +64,6 @@ CASES = [
         partial(_ours, size, is_build),
         {"skweak's gazetteer": partial(_skweak, size, is_build)},
         equal,
-        "" if is_build else "3, 10",
         rounds=3 if is_build and size > 1000 else 7,
     )
     for size in (1000, 1_000_000)

@@ -58,7 +58,6 @@ CASES = [
         partial(_ours, task),
         {"skweak's HMM": partial(_skweak, task)},
         "test F1 {:.1f}, {:.1f} (paper track)".format,
-        "60, 100",
         rounds=3,
     )
     for name, task in (("NCBI", "ncbi-disease"), ("BC5CDR", "bc5cdr"))

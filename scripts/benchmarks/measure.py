@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import psutil
 
 HEADER = (
-    "| Work | Peer | Ours | Peer's | Ratio | Must, goal | Peak MB: ours, peer's | Outputs |\n"
-    "|---|---|---:|---:|---:|---:|---:|---|"
+    "| Work | Peer | Ours | Peer's | Ratio | Peak MB: ours, peer's | Outputs |\n"
+    "|---|---|---:|---:|---:|---:|---|"
 )
 
 
@@ -31,7 +31,6 @@ class Case:
     ours: Callable[[], Contender]
     peers: dict[str, Callable[[], Contender]]  # The fastest counts.
     check: Callable[[Any, Any], str]  # Of our output and a peer's. It raises if they should agree and do not.
-    targets: str = ""
     rounds: int = 7
     calls: int = 1  # In a round.
     warms_up: bool = True
@@ -71,9 +70,19 @@ def _peak_megabytes(runs_commands: bool) -> float:
     return psutil.Process().memory_info().rss / 2**20
 
 
-def compare(case: Case) -> str:
-    """A row of the table. Times are medians over the rounds."""
-    makers = {"": case.ours, **case.peers}
+class Measured(NamedTuple):
+    seconds: float  # The median over the rounds.
+    output: Any
+    megabytes: float
+
+
+def measure(
+    makers: dict[str, Callable[[], Contender]],
+    rounds: int,
+    calls: int = 1,
+    warms_up: bool = True,
+    runs_commands: bool = False,
+) -> dict[str, Measured]:
     seconds: dict[str, list[float]] = {name: [] for name in makers}
     outputs = {}
     with contextlib.ExitStack() as stack:
@@ -84,17 +93,23 @@ def compare(case: Case) -> str:
                 ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
             )
             processes[name].submit(_prepare, make, cache).result()
-            if case.warms_up:
+            if warms_up:
                 processes[name].submit(_run, 1).result()
-        for _ in range(case.rounds):
+        for _ in range(rounds):
             for name, process in processes.items():
-                taken, outputs[name] = process.submit(_run, case.calls, case.runs_commands).result()
+                taken, outputs[name] = process.submit(_run, calls, runs_commands).result()
                 seconds[name].append(taken)
         peaks = {
-            name: process.submit(_peak_megabytes, case.runs_commands).result()
+            name: process.submit(_peak_megabytes, runs_commands).result()
             for name, process in processes.items()
         }
-    medians = {name: statistics.median(values) for name, values in seconds.items()}
+    return {name: Measured(statistics.median(seconds[name]), outputs[name], peaks[name]) for name in makers}
+
+
+def compare(case: Case) -> str:
+    """A row of the table."""
+    found = measure({"": case.ours, **case.peers}, case.rounds, case.calls, case.warms_up, case.runs_commands)
+    medians, outputs, peaks = ({name: one[field] for name, one in found.items()} for field in range(3))
     verdicts = {name: case.check(outputs[""], outputs[name]) for name in case.peers}
     peer = min(case.peers, key=medians.__getitem__)
     cells = [
@@ -104,7 +119,7 @@ def compare(case: Case) -> str:
         _shown(medians[peer]),
         f"**{medians[peer] / medians['']:.1f}**",
     ]
-    cells += [case.targets, f"{peaks['']:,.0f}, {peaks[peer]:,.0f}", verdicts[peer]]
+    cells += [f"{peaks['']:,.0f}, {peaks[peer]:,.0f}", verdicts[peer]]
     return f"| {' | '.join(cells)} |"
 
 

@@ -91,11 +91,10 @@ CASES = [
         partial(_ours, _archive),
         {f"`pipeline` in {name}, sorted by length": partial(_pipeline, 16, dtype)},
         _agreement,
-        targets,
         rounds=3,
         warms_up=False,
     )
-    for name, dtype, targets in (("fp32", torch.float32, "2, 3"), ("bf16", torch.bfloat16, ""))
+    for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16))
     if name == "fp32" or uses_bf16("auto", "cpu")
 ] + [
     Case(
@@ -103,7 +102,6 @@ CASES = [
         partial(_ours, _int8),
         {"`pipeline` in fp32, sorted by length": partial(_pipeline, 16, torch.float32)},
         _span_agreement,
-        "3, 5",
         rounds=3,
         warms_up=False,
     )

@@ -1,8 +1,9 @@
-"""`wiser serve` with 16 clients, which share its cores and send one sentence a request."""
+"""`wiser serve` with 16 clients, which share its cores."""
 
 import atexit
 import contextlib
 import http.client
+import itertools
 import json
 import random
 import statistics
@@ -22,7 +23,7 @@ import psutil
 
 from benchmarks import trained
 from benchmarks.measure import Case, Contender, equal
-from wiser_ext import load_tagger, predict, read_documents
+from wiser_ext import Span, load_tagger, predict, read_documents
 
 _CLIENTS = 16
 _BAD_REQUESTS = {
@@ -54,33 +55,43 @@ class _Server:
             yield post
 
 
+def _texts(by_sentence: bool = True) -> list[str]:
+    documents = trained.documents(trained.NCBI, "test" if by_sentence else "pool")
+    sentences = [one.text_of(Span(*bounds, "")) for one in documents for bounds in one.sentences()]
+    return sentences if by_sentence else [one.text for one in documents]
+
+
+def _all_spans(post: Callable[[str], tuple[int, Any]], texts: list[str]) -> dict[str, list[str]]:
+    return {one["text"]: one["predicted_texts"] for one in post(json.dumps({"texts": texts}))[1]["documents"]}
+
+
 def _spans(post: Callable[[str], tuple[int, Any]], text: str) -> list[str]:
-    return post(json.dumps({"texts": [text]}))[1]["documents"][0]["predicted_texts"]
+    return _all_spans(post, [text])[text]
 
 
-def _served() -> Contender:
-    server, texts = _Server(trained.exported_student()), trained.test_sentences()
+def _served(by_sentence: bool, size: int) -> Contender:
+    server, texts = _Server(trained.student(trained.NCBI)), _texts(by_sentence)
+    requests = [texts[first : first + size] for first in range(0, len(texts), size)]
 
-    def client(number: int) -> dict[str, list[str]]:
+    def client(number: int) -> list[dict[str, list[str]]]:
         with server.client() as post:
-            return {text: _spans(post, text) for text in texts[number::_CLIENTS]}
+            return [_all_spans(post, request) for request in requests[number::_CLIENTS]]
 
     def work() -> dict[str, list[str]]:
         with ThreadPoolExecutor(_CLIENTS) as threads:
-            return {
-                text: spans for own in threads.map(client, range(_CLIENTS)) for text, spans in own.items()
-            }
+            replies = itertools.chain.from_iterable(threads.map(client, range(_CLIENTS)))
+            return {text: spans for reply in replies for text, spans in reply.items()}
 
     return Contender(work)
 
 
-def _predicted() -> Contender:
+def _predicted(by_sentence: bool) -> Contender:
     """What `wiser predict` does once it has started."""
     folder = tempfile.TemporaryDirectory()
     given, written = (Path(folder.name, name) for name in ("texts.jsonl", "tagged.jsonl"))
-    given.write_text("".join(json.dumps({"text": text}) + "\n" for text in trained.test_sentences()))
+    given.write_text("".join(json.dumps({"text": text}) + "\n" for text in _texts(by_sentence)))
     return Contender(
-        partial(predict, load_tagger(trained.exported_student()), given, written),
+        partial(predict, load_tagger(trained.student(trained.NCBI)), given, written),
         lambda _, __=folder: {
             one.text: list(map(one.text_of, one.predicted_spans or [])) for one in read_documents(written)
         },
@@ -88,13 +99,23 @@ def _predicted() -> Contender:
 
 
 CASES = [
-    Case("Serving the student to 16 clients", _served, {"`wiser predict`": _predicted}, equal, "0.6, 0.9")
+    Case(
+        f"Serving the student to 16 clients, {name} a request",
+        partial(_served, by_sentence, size),
+        {"`wiser predict`": partial(_predicted, by_sentence)},
+        equal,
+    )
+    for name, by_sentence, size in (
+        ("a sentence", True, 1),
+        ("an abstract", False, 1),
+        ("ten abstracts", False, 10),
+    )
 ]
 
 
 def main(minutes: int = 10) -> None:
     """Latency, and then a long load with bad requests mixed in."""
-    model, texts = trained.exported_student(), trained.test_sentences()
+    model, texts = trained.student(trained.NCBI), _texts()
     tagger, server = load_tagger(model), _Server(model)
     right = {one.text: list(map(one.text_of, one.predicted_spans or [])) for one in map(tagger.tag, texts)}
 

@@ -1,56 +1,177 @@
-"""From the text of NCBI-Disease's test split to entities, with a distilled student."""
+"""F1 against words a second, from raw text to spans, and what else it costs to tag with a student."""
 
+import importlib.util
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from benchmarks import trained
-from benchmarks.measure import Case, Contender
+from benchmarks.measure import Contender, measure
 from wiser_ext import Span, load_tagger
 from wiser_ext.core.cache import filling
-from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.documents.mentions import in_characters
+
+_VECTORS = "en_core_web_md"
+_SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, os.cpu_count()})]
+Tag = Callable[[list[str]], list[list[Span]]]
 
 
-def _f1(found: list[list[Span]]) -> float:
-    """By characters, since spaCy has other tokens."""
-    scorer = SpanScorer()
-    for spans, one in zip(found, trained.test_split(), strict=True):
-        scorer.add(spans, [Span(*one.character_range(span), span.label) for span in one.spans or []])
-    return 100 * scorer.f1
+def _ours(model: Path) -> Tag:
+    tagger = load_tagger(model, trust_rules=True)
 
-
-def _ours(model: Callable[[], Path]) -> Contender:
-    texts, tagger = [one.text for one in trained.test_split()], load_tagger(model(), trust_rules=True)
-
-    def work() -> list[list[Span]]:
+    def tag(texts: list[str]) -> list[list[Span]]:
         with filling(False):  # Or the teacher's rules would find their work done in the next round.
-            tagged = tagger.predict([tagger.reader.tokenizer.tokenize("", text) for text in texts])
-        return [[Span(*one.character_range(s), s.label) for s in one.predicted_spans or []] for one in tagged]
+            return [in_characters(one, one.predicted_spans) for one in tagger.predict(texts)]
 
-    return Contender(work, _f1)
+    return tag
 
 
-def _spacy() -> Contender:
+def _spacy(model: Path, batch: int, processes: int) -> Tag:
     import spacy
 
-    texts, nlp = [one.text for one in trained.test_split()], spacy.load(trained.spacy_student())
-    return Contender(
-        lambda: [[Span(e.start_char, e.end_char, e.label_) for e in doc.ents] for doc in nlp.pipe(texts)], _f1
-    )
+    multiprocessing.set_start_method("fork", force=True)  # As in a user's own program on Linux.
+    nlp = spacy.load(model)
+    return lambda texts: list(map(trained.entities, nlp.pipe(texts, batch_size=batch, n_process=processes)))
 
 
-CASES = [
-    Case(
-        "Tagging NCBI's test split with the student, in int8",
-        partial(_ours, trained.exported_student),
-        {name: peer},
-        "test F1 {:.1f}, {:.1f} (clean track)".format,
-        targets,
-        rounds=rounds,
-        warms_up=False,
+def _pipeline(teacher: Path, batch: int) -> Tag:
+    """The teacher's encoder and output layer. A pipeline has no place for its rules and its CRF."""
+    import torch
+    import transformers
+
+    from wiser_ext.encoders.precision import uses_bf16
+
+    tagger = load_tagger(teacher, without_rules=True)
+    (encoder, tokenizer), layer = tagger.transformer_and_tokenizer(), tagger.model.tag_projection_layer
+    encoder.config.id2label = dict(enumerate(tagger.tag_set.tags))
+    model, width = (
+        transformers.AutoModelForTokenClassification.from_config(encoder.config),
+        encoder.config.hidden_size,
     )
-    for name, peer, targets, rounds in (
-        ("its teacher", partial(_ours, trained.teacher), "8, 20", 1),
-        ("spaCy's NER", _spacy, "–, 1", 3),
+    model.base_model.load_state_dict(encoder.state_dict())
+    model.classifier.load_state_dict({"weight": layer.weight[:, -width - 1 : -1], "bias": layer.bias})
+    model = model.eval().to(torch.bfloat16 if uses_bf16("auto", "cpu") else torch.float32)
+    pipeline = transformers.pipeline(
+        "ner", model, tokenizer=tokenizer, aggregation_strategy="average", device="cpu"
     )
-]
+
+    def tag(texts: list[str]) -> list[list[Span]]:
+        documents = [tagger.reader.tokenizer.tokenize("", text) for text in texts]
+        ranges = [[one.character_range(Span(*bounds, "")) for bounds in one.sentences()] for one in documents]
+        given = sorted({text[a:b] for text, own in zip(texts, ranges, strict=True) for a, b in own}, key=len)
+        found = dict(zip(given, pipeline(given, batch_size=batch), strict=True))
+        return [
+            [
+                Span(a + one["start"], a + one["end"], one["entity_group"])
+                for a, b in own
+                for one in found[text[a:b]]
+            ]
+            for text, own in zip(texts, ranges, strict=True)
+        ]
+
+    return tag
+
+
+def _contender(make: Callable[[], Tag], task: str, with_pool: bool) -> Contender:
+    """Its output is the test F1, and the number of words as our default tokenizer counts them."""
+    test, tag = trained.documents(task, "test"), make()
+    documents = [*test, *(trained.documents(task, "pool") if with_pool else [])]
+    texts, words = [one.text for one in documents], sum(len(one.tokens) for one in documents)
+    tag([one.text for one in trained.documents(task, "dev")[:3]])
+    return Contender(partial(tag, texts), lambda found: (trained.f1(found[: len(test)], test), words))
+
+
+def _points(task: str) -> dict[str, tuple[float, float]]:
+    """Each model's F1 and words a second, at the quickest of its settings."""
+    teacher, student = trained.teacher(task), trained.student(task)
+    slow = {("Teacher", 0): partial(_ours, teacher)}
+    quick = {("Student", 0): partial(_ours, student)}
+    peers = {"spaCy": trained.spacy_student(task)}
+    if task == trained.NCBI:
+        slow["Teacher, ONNX in int8", 0] = partial(_ours, trained.exported(teacher, int8=True))
+        slow |= {("transformers", batch): partial(_pipeline, teacher, batch) for batch in (8, 32)}
+        quick["Student, ONNX", 0] = partial(_ours, trained.exported(student))
+    if trained.TASKS[task] == "en" and importlib.util.find_spec(_VECTORS):
+        peers["spaCy with vectors"] = trained.spacy_student(task, _VECTORS)
+    settings = _best_spacy_settings(peers["spaCy"], task)
+    quick |= {(name, 0): partial(_spacy, model, *settings) for name, model in peers.items()}
+    points: dict[str, tuple[float, float]] = {}
+    for makers, rounds in ((slow, 1), (quick, 3)):
+        contenders = {key: partial(_contender, make, task, makers is quick) for key, make in makers.items()}
+        for (name, _), (seconds, (f1, words), _) in measure(contenders, rounds, warms_up=False).items():
+            points[name] = max(points.get(name, (0, 0)), (f1, words / seconds), key=lambda point: point[1])
+    return points
+
+
+def _best_spacy_settings(model: Path, task: str) -> tuple[int, int]:
+    makers = {one: partial(_contender, partial(_spacy, model, *one), task, True) for one in _SPACY_SETTINGS}
+    found = measure(makers, 1, warms_up=False)
+    return min(found, key=lambda settings: found[settings].seconds)
+
+
+def _plot(points: dict[str, dict[str, tuple[float, float]]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure, marks = Figure(figsize=(10, 3.3), layout="constrained"), {}
+    names = list(dict.fromkeys(name for own in points.values() for name in own))
+    plots = figure.subplots(1, len(points), sharex=True, squeeze=False)[0]
+    for plot, (task, own) in zip(plots, points.items(), strict=True):
+        for name, (f1, speed) in own.items():
+            (marks[name],) = plot.semilogx(speed, f1, f"{'o^sDvPX'[names.index(name)]}C{names.index(name)}")
+        plot.set_title(task, fontsize=10)
+        plot.grid(alpha=0.3)
+    figure.supxlabel("Words a second", fontsize=10)
+    figure.supylabel("Test F1", fontsize=10)
+    figure.legend(marks.values(), list(marks), loc="outside upper center", ncols=len(marks), fontsize=8)
+    figure.savefig(path, dpi=100)
+
+
+def main(tasks: list[str]) -> None:
+    print("| Task | Model | Test F1 | Words a second |\n|---|---|---:|---:|")
+    points = {}
+    for task in tasks or trained.TASKS:
+        points[task] = _points(task)
+        for name, (f1, speed) in points[task].items():
+            print(f"| {task} | {name} | {f1:.1f} | {speed:,.0f} |", flush=True)
+    _plot(points, trained.FOLDER / "students.png")
+
+
+def _command(*arguments: object) -> tuple[float, float]:
+    """Its seconds and its peak megabytes, as GNU time would give them, in a process that starts small."""
+    code = "import resource, subprocess, sys\nsubprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+    code += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    started = time.perf_counter()
+    peak = subprocess.check_output([sys.executable, "-S", "-c", code, sys.executable, *map(str, arguments)])
+    return time.perf_counter() - started, int(peak) / 1024
+
+
+def costs() -> None:
+    """The time to the first span, and the memory for long input."""
+    student, peer = trained.student(trained.NCBI), trained.spacy_student(trained.NCBI)
+    pool = trained.documents(trained.NCBI, "pool")
+    with tempfile.TemporaryDirectory() as folder:
+        (text := Path(folder, "text.txt")).write_text(pool[0].text)
+        ours = ["-m", "wiser_ext", "predict", student, text]
+        load = f"import spacy; print(spacy.load({str(peer)!r})(open({str(text)!r}).read()).ents)"
+        commands = {
+            "`wiser predict`": ours,
+            "spaCy": ["-c", load],
+            "spaCy, kept from importing torch": ["-c", f"import sys; sys.modules['torch'] = None; {load}"],
+        }
+        rounds = [[_command(*command)[0] for command in commands.values()] for _ in range(5)]
+        for name, seconds in zip(commands, zip(*rounds, strict=True), strict=True):
+            print(f"The first span with {name}: {statistics.median(seconds):.2f} s")
+        for words in (10**6, 10**7):
+            with text.open("w") as file:
+                for copy in range(round(words / sum(len(one.tokens) for one in pool))):
+                    # New words, as a real text keeps bringing.
+                    file.writelines(f"{one.text} x{copy}y{n} z{n}q{copy}\n" for n, one in enumerate(pool))
+            seconds, megabytes = _command(*ours, "--output-file", Path(folder, "out.jsonl"), "--force")
+            print(f"{words:,} words, from file to file: {words / seconds:,.0f} a second, {megabytes:.0f} MB")

@@ -1,67 +1,106 @@
-"""Taggers of NCBI-Disease from rules alone. They are trained once, and kept in build/benchmark."""
+"""Teachers, and students of theirs. They are trained once, and kept in build/benchmark.
 
-import os
-import random
+NCBI-Disease's teacher has rules and no gold. Those of the suite have 200 simulated answers and no rules.
+"""
+
+import itertools
+import json
 from pathlib import Path
 
 import wiser_ext
 from wiser_ext.core.storage import new_folder
+from wiser_ext.corrections.records import read_corrections
+from wiser_ext.documents.mentions import gold_in_characters, in_characters
+from wiser_ext.parallel.shard_store import unpack
+from wiser_ext.reproduce.peers import spacy_epochs
+from wiser_ext.reproduce.suite import new_task, split_of
+from wiser_ext.runs.run import SHARDS
+from wiser_ext.sequences.metrics import SpanScorer
 
 FOLDER = Path("build/benchmark")
-_SPACY_EPOCHS = 10
+NCBI = "ncbi-disease"
+TASKS = {NCBI: "en", "politics": "en", "wnut17": "en", "german-legal": "de"}
+_NCBI_FILES = {"pool": "trainset", "dev": "developset", "test": "testset"}
+_ANSWERS, _SPACY_EPOCHS = 200, 10
 
 
-def test_split() -> list[wiser_ext.Document]:
-    return wiser_ext.read_documents("$WISER_DATA/ncbi-disease/NCBItestset_corpus.txt")
-
-
-def test_sentences() -> list[str]:
-    return [one.text_of(wiser_ext.Span(*bounds, "")) for one in test_split() for bounds in one.sentences()]
-
-
-def teacher() -> Path:
-    return _trained("configs/ncbi/fine_tuned.jsonnet", FOLDER / "teacher", {"evaluate_on_test": False})
-
-
-def student() -> Path:
-    os.environ.update(TEACHER=str(teacher()), TEXT="$WISER_DATA/ncbi-disease/NCBItrainset_corpus.txt")
-    return _trained(
-        "configs/student.jsonnet", FOLDER / "student", {"dataset_reader.teacher.trust_rules": True}
+def path_of(task: str, split: str) -> str | Path:
+    return (
+        f"$WISER_DATA/{NCBI}/NCBI{_NCBI_FILES[split]}_corpus.txt" if task == NCBI else split_of(task, split)
     )
 
 
-def exported_student() -> Path:
-    if not (folder := FOLDER / "student-int8").exists():
-        wiser_ext.export(student(), folder, to="onnx", int8=True)
+def documents(task: str, split: str) -> list[wiser_ext.Document]:
+    return wiser_ext.read_documents(path_of(task, split))
+
+
+def f1(found: list[list[wiser_ext.Span]], gold: list[wiser_ext.Document]) -> float:
+    """In characters, since each has other tokens."""
+    scorer = SpanScorer()
+    for spans, one in zip(found, gold, strict=True):
+        scorer.add(spans, gold_in_characters(one))
+    return 100 * scorer.f1
+
+
+def teacher(task: str) -> Path:
+    folder = FOLDER / task / "teacher"
+    if not any(folder.glob("**/model.tar.gz")):
+        if task == NCBI:
+            wiser_ext.train("configs/ncbi/fine_tuned.jsonnet", folder, {"evaluate_on_test": False})
+        else:
+            new_task(task, folder)
+            if not (folder / "corrections.jsonl").exists():
+                wiser_ext.simulate_review(folder, path_of(task, "pool"), _ANSWERS)
+            wiser_ext.train(folder)
     return folder
 
 
-def spacy_student() -> Path:
-    """spaCy's own network for a CPU, on the best paths of the posteriors that our student trains on."""
+def student(task: str) -> Path:
+    if not ((folder := FOLDER / task / "student") / "metrics.json").exists():
+        text = path_of(task, "pool") if task == NCBI else teacher(task) / "pool.jsonl"
+        wiser_ext.distil(teacher(task), text, folder, trust_rules=True)
+    return folder
+
+
+def exported(model: Path, int8: bool = False) -> Path:
+    if not (folder := model.with_name(f"{model.name}-onnx")).exists():
+        wiser_ext.export(model, folder, to="onnx", int8=int8, trust_rules=True)
+    return folder
+
+
+def spacy_student(task: str, vectors: str | None = None) -> Path:
+    """spaCy's default NER on all sentences that the teacher labelled for ours. Dev gold chooses its epoch."""
     import spacy
-    from spacy.training import Example
 
-    if (folder := FOLDER / "spacy").exists():
+    if (folder := FOLDER / task / f"spacy-{vectors}").exists():
         return folder
-    spacy.util.fix_random_seed(0)
-    nlp, examples = spacy.blank("en"), []
-    nlp.add_pipe("ner")
-    for one in wiser_ext.read_documents(student() / "labels/train.parquet"):
-        doc = nlp.make_doc(one.text)
-        spans = (doc.char_span(*one.character_range(span), span.label) for span in one.predicted_spans or [])
-        doc.ents = list(filter(None, spans))
-        examples.append(Example(nlp.make_doc(one.text), doc))
-    optimizer = nlp.initialize(lambda: examples)
-    for _ in range(_SPACY_EPOCHS):
-        random.shuffle(examples)
-        for batch in spacy.util.minibatch(examples, 4):
-            nlp.update(batch, drop=0.1, sgd=optimizer)
+    nlp, gold, dev = spacy.blank(TASKS[task]), [], documents(task, "dev")
+    if vectors:
+        nlp.vocab.vectors = spacy.load(vectors).vocab.vectors
+        nlp.add_pipe("ner", config={"model": {"tok2vec": {"pretrained_vectors": True}}})
+    for text, spans in _sentences(task):
+        doc = nlp.make_doc(text)
+        found = (doc.char_span(*span, alignment_mode="expand") for span in spans)
+        doc.ents = spacy.util.filter_spans(filter(None, found))
+        gold.append(doc)
+    best = -1.0
     with new_folder(folder) as target:
-        nlp.to_disk(target)
+        for epoch in itertools.islice(spacy_epochs(nlp, gold, 1e-3, 0), _SPACY_EPOCHS):
+            if (score := f1(list(map(entities, nlp.pipe(one.text for one in dev))), dev)) > best:
+                best = score
+                nlp.to_disk(target)
+            print(f"spaCy on {task}, epoch {epoch}: dev F1 {score:.1f}", flush=True)
     return folder
 
 
-def _trained(config: str, folder: Path, overrides: dict[str, object]) -> Path:
-    if not (folder / "metrics.json").exists():
-        wiser_ext.train(config, folder, overrides, recover=folder.exists())
-    return folder
+def entities(doc: object) -> list[wiser_ext.Span]:
+    return [wiser_ext.Span(one.start_char, one.end_char, one.label_) for one in doc.ents]
+
+
+def _sentences(task: str) -> list[tuple[str, list]]:
+    shards = sorted((student(task) / SHARDS).glob("*.zip"))
+    taught = [lesson[:2] for path in shards for lesson in json.loads(unpack(path, "sentences.json"))]
+    file = teacher(task) / "corrections.jsonl"
+    answers = [one.document for one in read_corrections(file)] if file.exists() else []
+    corrected = {one.text: in_characters(one, one.spans) for one in answers}
+    return [*(one for one in taught if one[0] not in corrected), *list(corrected.items()) * 3]

@@ -28,7 +28,10 @@ def test_an_archive_needs_neither_its_rules_nor_its_data_nor_a_local_transformer
     metrics = wiser_ext.train(config, tmp_path / "run")
     shutil.rmtree(inputs)
     scores = wiser_ext.evaluate(tmp_path / "run/model.tar.gz", SAMPLE / "test.jsonl")
-    assert scores == {name: pytest.approx(metrics[f"test_{name}"]) for name in scores}
+    in_training = {name[5:]: value for name, value in metrics.items() if name.startswith("test_")}
+    assert {name: scores[name] for name in in_training} == pytest.approx(
+        in_training
+    ) and "loss" in in_training
     assert "not those that this tagger was trained with" not in caplog.text
 
 

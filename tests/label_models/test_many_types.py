@@ -58,7 +58,7 @@ def test_windows_and_sparse_marginals_give_what_one_dense_pass_does(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
 def test_fifty_types_and_a_hundred_rules_fit_in_memory_and_a_small_file(tmp_path):
-    write_documents(noisy_documents(50, 100, 500, 200), tmp_path / "votes.jsonl")
+    write_documents(noisy_documents(50, 100, 250, 200), tmp_path / "votes.jsonl")
     code = """
 import wiser_ext
 config = {"dataset_reader": {}, "train_data_path": "votes.jsonl"}

@@ -151,6 +151,16 @@ def test_marking_by_keyboard_and_mouse(tab):
     tab.shows("Hi OsloY", "> saysX", "aspirinY")
 
 
+def test_a_quick_drag_may_start_and_end_beside_its_words(tab):
+    tab.open("Ask Zorblat")
+    first, last = (tab.word(word).bounding_box() for word in ("Ask", "Zorblat"))
+    tab.page.mouse.move(first["x"] - 5, first["y"] + 8)
+    tab.page.mouse.down()
+    tab.page.mouse.move(last["x"] + last["width"] + 2, last["y"] + 8)
+    tab.page.mouse.up()
+    tab.shows("Ask ZorblatX")
+
+
 def test_part_of_a_word_and_a_span_over_a_sentence_end(tab):
     tab.open("antiaspirin")
     tab.press("ArrowLeft", "x", *["Shift+ArrowRight"] * 3, "2")
@@ -321,6 +331,10 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
             return tab["#outcome"].inner_text()
 
         tab.press("l")
+        recipe = task / "recipe.libsonnet"
+        recipe.write_text(
+            recipe.read_text().replace("lr: 0.1 ", "lr: 0.03 ").replace("epochs: 2", "epochs: 8")
+        )
         (task / "rules.py").write_text("no_such_name")
         assert "failed" in job("#train") and "no_such_name" in tab["#log"].inner_text()
         (task / "rules.py").write_text(

@@ -218,4 +218,4 @@ def test_the_config_of_init_trains_under_allennlp_with_corrections_and_goes_on_f
     start["vocabulary"] = {"type": "from_files", "directory": "theirs/model.tar.gz"}
     Path("on.json").write_text(json.dumps(load_config("task/config.jsonnet", start)))
     run_quickly(*train[:2], "on.json", *train[3:], "more")
-    assert wiser_ext.load_tagger("more").tag(f"{WORDS[0]} {NAMES[0]}").predicted_spans
+    assert wiser_ext.evaluate("more", "gold.jsonl")["f1-measure-overall"] > 0

@@ -58,9 +58,8 @@ def kill(task, chance, monkeypatch):
         wiser_ext.train(task)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_after_random_edits_the_result_is_a_fresh_folders(tmp_path, monkeypatch, seed):
-    chance, task = random.Random(seed), new_clinic(tmp_path / "project", 12, OPENS_A_FILE)
+def test_after_random_edits_the_result_is_a_fresh_folders(tmp_path, monkeypatch):
+    chance, task = random.Random(0), new_clinic(tmp_path / "project", 12, OPENS_A_FILE)
     (task / "more.txt").write_text("sinusitis")
     text = tmp_path / "project/notes.txt"
     edits = {

@@ -1,5 +1,6 @@
 """Evaluates jsonnet configs and applies overrides, as AllenNLP does."""
 
+import functools
 import itertools
 import json
 import os
@@ -11,7 +12,7 @@ from typing import Any
 import _jsonnet
 
 from wiser_ext.core import limits
-from wiser_ext.core.errors import ConfigError, suggest
+from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.core.paths import StrPath, data_root, find_file
 from wiser_ext.core.text_files import read_text
 
@@ -67,8 +68,11 @@ def _evaluate(name: str, snippet: str) -> Config:
     variables["WISER_DATA"] = str(data_root())
     _check_nesting(name, snippet)
     try:
-        text = _jsonnet.evaluate_snippet(name, snippet, ext_vars=variables, import_callback=_import)
-    except RuntimeError as error:
+        text, imported = _as_json(name, snippet, tuple(variables.items()))
+        if any(_import(*place) != found for place, found in imported.items()):
+            _as_json.cache_clear()
+            text, _ = _as_json(name, snippet, tuple(variables.items()))
+    except (RuntimeError, WiserError) as error:
         message = " ".join(str(error).split())
         fix = " Set it in the environment." if "undefined external variable" in message else ""
         raise ConfigError(f"not valid jsonnet: {message}.{fix}", name) from None
@@ -76,6 +80,18 @@ def _evaluate(name: str, snippet: str) -> Config:
     if not isinstance(config, dict):
         raise ConfigError("should be an object, in curly brackets.", name)
     return config
+
+
+@functools.lru_cache(64)
+def _as_json(name: str, snippet: str, variables: tuple[tuple[str, str], ...]) -> tuple[str, dict[Any, Any]]:
+    """With what it has imported. jsonnet takes 50 ms a file, and a command reads its config several times."""
+    imported: dict[Any, Any] = {}
+    return _jsonnet.evaluate_snippet(
+        name,
+        snippet,
+        ext_vars=dict(variables),
+        import_callback=lambda *place: imported.setdefault(place, _import(*place)),
+    ), imported
 
 
 def _check_nesting(name: str, snippet: str) -> None:
@@ -87,7 +103,7 @@ def _check_nesting(name: str, snippet: str) -> None:
 
 
 def _has_surrogate(text: str) -> bool:
-    return any("\ud800" <= character <= "\udfff" for character in text)
+    return re.search("[\ud800-\udfff]", text) is not None
 
 
 def _import(folder: str, name: str) -> tuple[str, bytes]:

@@ -3,8 +3,9 @@
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -112,3 +113,8 @@ def registering_modules() -> list[str]:
     """The modules from outside this package that have registered a class."""
     names = {cls.__module__ for kind in Registrable.__subclasses__() for cls in kind._classes.values()}
     return sorted(name for name in names if name.partition(".")[0] not in ("wiser_ext", "__main__"))
+
+
+def importable(modules: Iterable[str], folders: list[str]) -> list[str]:
+    """For another process. A class that a notebook has registered cannot be imported by name."""
+    return [name for name in dict.fromkeys(modules) if PathFinder.find_spec(name.partition(".")[0], folders)]

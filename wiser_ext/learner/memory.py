@@ -26,20 +26,23 @@ class Memory:
     @classmethod
     def of(cls, answers: Sequence[Document]) -> "Memory":
         marked = cls({_words(one, span): {} for one in answers for span in one.spans or []})
-        counts: dict[Words, Counter[str]] = defaultdict(Counter)
+        counts: dict[Words, dict[str, int]] = defaultdict(dict)
         for answer in answers:
             for words, span in marked.uses_in(answer):
-                counts[words][span.label] += 1
+                counts[words][span.label] = counts[words].get(span.label, 0) + 1
         return cls(dict(counts))
 
     def uses_in(self, answer: Document) -> Iterator[tuple[Words, Span]]:
         """A string counts where it is a whole span, or touches none."""
         spans = answer.spans or []
         yield from ((_words(answer, span), span) for span in spans)
-        for start in range(len(answer.tokens)):
+        marked = {token for span in spans for token in range(span.start, span.end)}
+        starts = [
+            i for i, word in enumerate(answer.tokens) if (word in self._lengths or not i) and i not in marked
+        ]
+        for start in starts:
             for words in self._starting_at(answer.tokens, start):
-                end = start + len(words)
-                if not any(span.start < end and start < span.end for span in spans):
+                if marked.isdisjoint(range(start, end := start + len(words))):
                     yield words, Span(start, end, OUTSIDE)
 
     def recall(self, sentence: Document, is_counted: bool = False) -> list[Recalled]:

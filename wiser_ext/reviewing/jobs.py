@@ -11,11 +11,10 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Literal
 
-from wiser_ext.config.registry import registering_modules
+from wiser_ext.config.registry import importable, registering_modules
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import absolute, relative_path
 from wiser_ext.reviewing.files import Review
@@ -33,12 +32,9 @@ class Jobs:
 
     def __init__(self, review: Review, on_labelled: Callable[[], None]) -> None:
         self._review, self._on_labelled = review, on_labelled
-        # A class that a notebook has registered cannot be imported by name.
-        folders = [str(self._start), *sys.path]
-        names = [*review.run.packages, *registering_modules()]
-        self._packages = [
-            name for name in dict.fromkeys(names) if PathFinder.find_spec(name.partition(".")[0], folders)
-        ]
+        self._packages = importable(
+            [*review.run.packages, *registering_modules()], [str(self._start), *sys.path]
+        )
         # A run whose config was a dictionary has only its own copy.
         self._file = (review.origin and review.origin.file) or review.run.folder / CONFIG
         self.tagger, self.entities = Run(review.tagger), review.scratch / "entities.xlsx"

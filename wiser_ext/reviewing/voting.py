@@ -2,13 +2,14 @@
 
 import importlib
 import itertools
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wiser_ext.config.loading import Config
-from wiser_ext.config.registry import registering_modules
+from wiser_ext.config.registry import importable, registering_modules
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.memory import collect_seldom
 from wiser_ext.parallel.pool import Workers
@@ -37,8 +38,18 @@ def vote_on_start(config: Config, folder: Path) -> bool:
 
 def vote_elsewhere(task: Task, folder: Path) -> None:
     """In a process of its own, since a thread would slow the page down."""
-    command = [sys.executable, "-m", __name__, str(task.folder), str(folder), *registering_modules()]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    command = [
+        sys.executable,
+        "-m",
+        __name__,
+        str(task.folder),
+        str(folder),
+        *importable(registering_modules(), sys.path),
+    ]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        command, env=environment, capture_output=True, text=True, errors="replace", check=False
+    )
     if done.returncode:
         raise WiserError(done.stderr.strip().rpartition("\n")[2])
 

@@ -1,7 +1,7 @@
 """The tags of a scheme over some entity types, and which may follow which."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -55,7 +55,7 @@ class TagSet:
     @cached_property
     def continuations(self) -> NDArray[np.bool_]:
         """(K, K) whether the column's tag extends the entity of the row's tag."""
-        return np.array([[continues(previous, tag) for tag in self.tags] for previous in self.tags])
+        return _continuations(tuple(self.tags)).copy()
 
     @cached_property
     def allowed_starts(self) -> NDArray[np.bool_]:
@@ -105,3 +105,8 @@ class TagSet:
         """The tag indices of the tokens inside `span`."""
         length = span.end - span.start
         return self.encode([Span(0, length, span.label)], length)
+
+
+@lru_cache(32)
+def _continuations(tags: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.array([[continues(previous, tag) for tag in tags] for previous in tags])

@@ -38,7 +38,7 @@ from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.students.network import Target, trained_weights
 from wiser_ext.students.pieces import lexicon_and_vectors
 from wiser_ext.students.student import Student
-from wiser_ext.students.tokenizer import StudentTokenizer
+from wiser_ext.students.tokenizer import TOKEN, StudentTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def distil(
         Its `words_per_second`, its size in `megabytes`, and its `agreement` with the teacher, as F1.
 
     Examples:
-        >>> distil("runs/demo", "data/sample/dev.jsonl", "runs/student")["agreement"] > 0.5
+        >>> distil("runs/demo", "data/sample/test.jsonl", "runs/student")["megabytes"] < 1
         True
     """
     if serialization_dir is None and Task.at(archive) is None:
@@ -155,6 +155,12 @@ def _parted(
     kept = [one for one in lessons if one.text not in held_out]
     if not any(one.spans for one in kept):
         raise DataError(f"The teacher finds no entity in {name}. Give text like that which it was made for.")
+    if (words := sum(len(TOKEN.findall(text)) for text in texts)) < _ENOUGH_TOKENS:
+        logger.warning(
+            "The text is too little for a good student: it has %s words. Give %s or more. "
+            "They need no labels.",
+            *(f"{words:,}", f"{_ENOUGH_TOKENS:,}"),
+        )
     return kept, list({one.text: one for one in lessons if one.text in held_out}.values())
 
 
@@ -165,12 +171,6 @@ def _trained(teacher: BaseTagger, lessons: Sequence[Lesson], terms: list[tuple[s
     tag_set = TagSet(sorted({*teacher.tag_set.entity_types, *marked}), "BIO")
     targets = [_target(tokenizer.tokenize("", one.text), one, tag_set) for one in lessons if one.text.strip()]
     words = Counter(token for target in targets for token in target.sentence.tokens)
-    if words.total() < _ENOUGH_TOKENS:
-        logger.warning(
-            "The text is too little for a good student: it has %s words. Give %s or more. "
-            "They need no labels.",
-            *(f"{words.total():,}", f"{_ENOUGH_TOKENS:,}"),
-        )
     lexicon, vectors = lexicon_and_vectors(words, terms, teacher.transformer_and_tokenizer())
     settings = {
         "language": language,

@@ -54,12 +54,11 @@ def evaluate(
     """
     if strict and errors is not None:
         raise WiserError("--errors lists the spans that `wiser predict` gives. Leave out --strict.")
+    tagger = as_tagger(archive, **options)
     for path, endings in ((output_file, ("json",)), (errors, ERROR_FORMATS)):
         if path is not None:
+            check_output(path, [input_file, *tagger.files])
             check_ending(path, endings)
-    tagger = as_tagger(archive, **options)
-    for path in (output_file, errors):
-        check_output(path, [input_file, *tagger.files])
     with replacing(output_file, "evaluate", force), replacing(errors, "evaluate", force):
         documents = (
             one for one in any_format(format, tagger.reader).stream(input_file) if one.spans is not None

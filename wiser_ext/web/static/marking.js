@@ -162,6 +162,13 @@ function placeOf({ clientX, clientY }) {
   return node && { zone: node.closest("p").id, start: Number(node.dataset.start), node, x: clientX, y: clientY };
 }
 
+// People start and end a drag in the space beside a word. It counts for the word on the drag's side.
+function placeNear(point, other) {
+  const isRightward = Math.abs(other.y - point.y) < 16 ? other.x > point.x : other.y > point.y === (byId("sentence").dir === "ltr");
+  const step = isRightward ? 1 : -1;
+  return [2, 6, 10, 14].map((gap) => placeOf({ clientX: point.x + step * gap, clientY: point.y })).find(Boolean);
+}
+
 // The letters between two points of one word, if three or more of its letters clearly lie outside.
 function partOfWord(from, to) {
   const word = words[wordAt(from.start)];
@@ -195,23 +202,30 @@ function markByPointer(range) {
   drawSelection();
 }
 
-byId("card").addEventListener("pointerdown", (event) => {
-  const from = sentence && !waiting && !event.button && placeOf(event);
-  drag = from ? { from, to: from, before: selection } : null;
-});
-document.addEventListener("pointermove", (event) => {
-  const to = drag && placeOf(event);
-  if (!to) return;
-  drag.to = to;
+function follow(event) {
+  if (!drag) return;
+  const here = { x: event.clientX, y: event.clientY };
+  drag.hasMoved ||= Math.hypot(here.x - drag.origin.x, here.y - drag.origin.y) > 6;
+  if (!drag.hasMoved) return (drag.to = drag.from);
+  drag.from ||= placeNear(drag.origin, here);
+  if (!drag.from) return;
+  const to = (drag.to = placeNear(here, drag.origin) ?? drag.to ?? drag.from);
   if (drag.from.zone === "sentence" && to.zone === "sentence" && to.start !== drag.from.start) select(drag.from.start, to.start);
+}
+
+byId("card").addEventListener("pointerdown", (event) => {
+  const origin = { x: event.clientX, y: event.clientY };
+  drag = sentence && !waiting && !event.button ? { origin, from: placeOf(event), before: selection } : null;
 });
+document.addEventListener("pointermove", follow);
 document.addEventListener("pointercancel", () => {
   if (drag) ((selection = drag.before), drawSelection()); // The finger scrolls.
   drag = null;
 });
-document.addEventListener("pointerup", () => {
+document.addEventListener("pointerup", (event) => {
+  follow(event);
   const { from, to } = drag ?? {};
-  const inside = drag && [from, to].filter((place) => place.zone === "sentence");
+  const inside = from && [from, to].filter((place) => place.zone === "sentence");
   drag = null;
   if (inside?.length === 1) return act(() => markIntoContext(inside[0], inside[0] === from ? to : from));
   if (!inside?.length) return;
