@@ -198,7 +198,7 @@ def test_the_tagger_finds_what_tokens_and_sentences_would_have_hidden(tmp_path, 
         print(json.dumps({"text": lines[-3], "tokens": tokens, "spans": [[3, 4, "Drug"]]}), file=file)
     correct(task, lines[-2], [2, 5, "Drug"])
     correct(task, lines[-1])
-    wiser_ext.train(made_small(task), overrides={"trainer.num_epochs": 12, "trainer.optimizer.lr": 0.03})
+    wiser_ext.train(made_small(task), overrides={"trainer.num_epochs": 6})
     assert found(task, "He takes antiaspirin daily.") == ["aspirin"]
     assert found(task / "tagger/labels", "He takes Foxglove. Extra daily.") == ["Foxglove. Extra"]
     assert load_tagger(task).tag("He takes Foxglove. Extra daily.").sentence_starts == [0]

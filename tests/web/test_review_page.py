@@ -331,14 +331,11 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
             return tab["#outcome"].inner_text()
 
         tab.press("l")
-        recipe = task / "recipe.libsonnet"
-        recipe.write_text(
-            recipe.read_text().replace("lr: 0.1 ", "lr: 0.03 ").replace("epochs: 2", "epochs: 8")
-        )
         (task / "rules.py").write_text("no_such_name")
         assert "failed" in job("#train") and "no_such_name" in tab["#log"].inner_text()
         (task / "rules.py").write_text(
-            "from wiser_ext import *\nx = DictionaryMatcher('x', ['aspirin', 'metformin'], i_label='Drug')"
+            "from wiser_ext import *\nx = DictionaryMatcher('x', ['aspirin', 'takes', 'She', 'The'], "
+            "i_label='Drug')"
         )
         with tab.page.expect_download(timeout=180_000) as download:
             assert job("#entities") == "Done.", tab["#log"].inner_text()
@@ -350,7 +347,7 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
         assert {("Zorblat", "Alien"), ("aspirin", "Drug")} <= {(row[1], row[2]) for row in rows}
 
         assert job("#train") == "Done.", tab["#log"].inner_text()
-        tab["#trial"].fill(text := "🙂 Ask Zorblat about aspirin.")
+        tab["#trial"].fill(text := "🙂 She takes aspirin.")
         tab["#tag"].click()
         found = wiser_ext.load_tagger(task).tag(text)
         shown = [found.text_of(span) + span.label for span in found.predicted_spans]

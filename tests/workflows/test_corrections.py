@@ -208,7 +208,7 @@ def test_the_config_of_init_trains_under_allennlp_with_corrections_and_goes_on_f
     )
     wiser_ext.simulate_review("task", "gold.jsonl", 4)
     train = ["allennlp", "train", "task/config.jsonnet", "--include-package", "wiser_ext", "-s"]
-    run_quickly(*train, "theirs")
+    run_quickly(*train, "theirs", "-o", '{"trainer.optimizer.lr": 0.05, "trainer.num_epochs": 2}')
     assert read_json(Path("theirs/labels/metrics.json"))["corrections"] == 4
     assert wiser_ext.load_tagger("theirs").labeller is not None
     start = {

@@ -3,6 +3,7 @@
 The CRF cannot learn this alone from a few answers: it would rather blame each wrong word than the rule.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,6 +11,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 _PRIOR_RIGHT, _PRIOR_WRONG = 2.0, 1.0
+_SPANS_OF_A_TEST = 5
 _USEFUL_PRECISION = 0.35  # Below about half of the F1, a span lowers the F1.
 
 
@@ -36,6 +38,18 @@ def beliefs_from(answers: Sequence[Document]) -> dict[str, float]:
         rule: min(useful[rule], _chance_of_use(alone[rule, True], alone[rule, False])) for rule in useful
     }
     return {rule: min(chance / _chance_of_use(0, 0), 1.0) for rule, chance in found.items()}
+
+
+def is_untested(answers: Sequence[Document]) -> bool:
+    """Whether they hold few of the label model's spans, and refute none.
+
+    The first answers that add a span shift all scores, which must not cost the rules their own spans.
+    """
+    spans = ((span, one.spans or []) for one in answers for span in one.predicted_spans or [])
+    first = list(itertools.islice(spans, _SPANS_OF_A_TEST))
+    return len(first) < _SPANS_OF_A_TEST and all(
+        any(one.start <= span.start and span.end <= one.end for one in gold) for span, gold in first
+    )
 
 
 def believed(sentence: Document, span: Span, beliefs: Mapping[str, float]) -> list[float]:

@@ -18,7 +18,7 @@ from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import part_of
 from wiser_ext.label_models.inference import Inference, Labelled, labelled
-from wiser_ext.learner.belief import beliefs_from
+from wiser_ext.learner.belief import beliefs_from, is_untested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
 from wiser_ext.learner.memory import Memory
@@ -47,6 +47,9 @@ class Learner:
     beliefs: Mapping[str, float] = field(default_factory=dict)
     encoder: SentenceEncoder | None = None
     learned_from: str = ""  # A digest of the corrections.
+    keeps_spans: bool = (
+        False  # Whether the label model's spans stand, since the answers say too little of them.
+    )
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -74,7 +77,13 @@ class Learner:
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
         crf = self.crf.with_types(sorted({span.label for one in answers for span in one.spans or []}))
-        return dataclasses.replace(self, crf=crf, memory=Memory.of(answers), beliefs=beliefs_from(answers))
+        return dataclasses.replace(
+            self,
+            crf=crf,
+            memory=Memory.of(answers),
+            beliefs=beliefs_from(answers),
+            keeps_spans=is_untested(answers),
+        )
 
     @property
     def tag_set(self) -> TagSet:
@@ -124,6 +133,7 @@ class Learner:
             "beliefs": self.beliefs,
             "encoder": self.encoder and self.encoder.settings(),
             "learned_from": self.learned_from,
+            "keeps_spans": self.keeps_spans,
         }
         with atomic_path(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(arrays, {"wiser": json.dumps(content)}))
@@ -141,6 +151,7 @@ class Learner:
                 content["beliefs"],
                 content["encoder"] and SentenceEncoder(content["encoder"]),
                 content["learned_from"],
+                content.get("keeps_spans", False),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
@@ -163,6 +174,9 @@ class Learner:
         scores = self.crf.scores(self.crf.inputs(evidence, votes))
         for (start, end, _), is_undisputed in recalled:
             scores[start:end, 0] -= _UNDISPUTED * is_undisputed
+        if self.keeps_spans:
+            for start, end, _ in evidence.sentence.predicted_spans or []:
+                scores[start:end, 0] -= _UNDISPUTED
         return scores / _TEMPERATURE
 
 
