@@ -85,7 +85,8 @@ class StudentTagger(BaseTagger):
         scores, transitions = self._scores(inputs).astype(float), self.student.transitions
         scores[inputs.offsets[:-1]] += np.where(self.tag_set.allowed_starts, 0, -np.inf)
         chain = Chain(scores, transitions[None], np.zeros(len(scores), np.int64), inputs.offsets)
-        return *decode(scores, transitions, inputs.offsets), chain
+        path, confidences = decode(scores, transitions, inputs.offsets)
+        return path, confidences, chain
 
     def _scores(self, inputs: Inputs) -> np.ndarray:
         return self.student.scores(inputs)

@@ -53,7 +53,7 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
     pieces = pieces_of(sentences)
     targets = [torch.from_numpy(tag_set.encode(one.spans or [], len(one.tokens))) for one in sentences]
     for target, own in zip(targets, pieces, strict=True):
-        target[own.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
+        target.numpy()[own.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
     loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
     model.train()
     for batch in with_progress(loader.epoch([len(one.ids) for one in pieces], seed, 0), "Fine-tuning"):

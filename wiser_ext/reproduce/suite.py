@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from wiser_ext.config.loading import Config, load_config
 from wiser_ext.config.sections import language_of, learners_transformer
 from wiser_ext.core.errors import WiserError
@@ -117,21 +119,15 @@ def _ours(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
         simulate_review(folder, split_of(task, "pool"), left, seed=draw)
     metrics, test = train(folder, overrides=grid.overrides), _read(task, "test", config)
     result = {name: 100 * value for name, value in metrics.items() if name.startswith("estimated")}
-    device = -1 if (chosen := device_in(config)) == -1 else _gpu(chosen)
-    for name, model, options in (
-        ("f1", folder, {"cuda_device": device}),
-        ("labels_f1", Task(folder).tagger / "labels", {}),
+    if (device := device_in(config)) is None:
+        device = 0 if torch.cuda.is_available() else -1
+    for name, model, own_device in (
+        ("f1", folder, device),
+        ("labels_f1", Task(folder).tagger / "labels", -1),
     ):
-        tagged = load_tagger(model, trust_rules=True, **options).predict([one.text for one in test])
+        tagged = load_tagger(model, own_device, trust_rules=True).predict([one.text for one in test])
         result[name] = _f1([in_characters(one, one.predicted_spans) for one in tagged], test)
     return result
-
-
-def _gpu(chosen: Any) -> Any:
-    from wiser_ext.encoders.devices import choose_device
-
-    device = choose_device(chosen, "cuda_device")
-    return {"cpu": -1, "mps": "mps"}.get(device.type, device.index or 0)
 
 
 def _fine_tuned(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:

@@ -58,7 +58,7 @@ class Student:
         content["lexicon"] = [
             getattr(self.lexicon, name) for name in ("pieces", "features", "terms", "uncased")
         ]
-        arrays = self.weights | {
+        arrays: dict[str, Any] = self.weights | {
             "table": self.weights["table"].astype(np.float16),
             "content": np.frombuffer(json.dumps(content).encode(), np.uint8),
         }

@@ -24,7 +24,9 @@ _CHARACTERS_PER_BATCH = 20_000
 
 # Has a function called with the tagger and an item.
 Submit = Callable[[Callable[[BaseTagger, Any], Any], Any], Future[Any]]
-_Request = tuple[list[str], asyncio.Future[list[Document]]]
+# Makes a request's result of its documents. It runs in the tagger's process, which spares sending those.
+Render = Callable[[list[Document]], Any]
+_Request = tuple[list[str], Render, asyncio.Future[Any]]
 
 
 class Busy(Exception):
@@ -68,11 +70,11 @@ class Batcher:
         self._waiting: deque[_Request] = deque()
         self._worker: asyncio.Task[None] | None = None
 
-    async def tag(self, texts: list[str]) -> list[Document]:
-        waiting = sum(len(text) for own, _ in self._waiting for text in own)
+    async def tag(self, texts: list[str], render: Render = list) -> Any:
+        waiting = sum(len(text) for own, *_ in self._waiting for text in own)
         if len(self._waiting) >= MOST_WAITING_REQUESTS or waiting >= MOST_WAITING_CHARACTERS:
             raise Busy
-        self._waiting.append((texts, future := asyncio.get_running_loop().create_future()))
+        self._waiting.append((texts, render, future := asyncio.get_running_loop().create_future()))
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return await future
@@ -85,29 +87,28 @@ class Batcher:
             ):
                 batch.append(self._waiting.popleft())
                 size += sum(map(len, batch[-1][0]))
-            requests = [texts for texts, _ in batch]
+            requests = [(texts, render) for texts, render, _ in batch]
             try:
                 results = await asyncio.wrap_future(self._submit(_tag_all, requests))
             except (BrokenExecutor, WiserError) as error:
                 results = [Failed(type(error).__name__)] * len(batch)
-            for (_, future), result in zip(batch, results, strict=True):
+            for (*_, future), result in zip(batch, results, strict=True):
                 if isinstance(result, Exception):
                     logger.warning("A request could not be tagged: %s.", type(result).__name__)
                 if not future.done():
                     (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
 
 
-def _tag_all(tagger: BaseTagger, requests: list[list[str]]) -> list[list[Document] | Exception]:
+def _tag_all(tagger: BaseTagger, requests: list[tuple[list[str], Render]]) -> list[Any]:
+    """A result or an exception for each."""
     try:
         with filling(False):
-            documents = [
-                tagger.reader.tokenizer.tokenize(str(number), text)
-                for texts in requests
-                for number, text in enumerate(texts, start=1)
-            ]
-            tagged = iter(tagger.predict(documents))
-        return [[next(tagged) for _ in texts] for texts in requests]
+            tagged = iter(tagger.predict([text for texts, _ in requests for text in texts]))
+        return [
+            render([next(tagged).replace(id=str(number)) for number in range(1, len(texts) + 1)])
+            for texts, render in requests
+        ]
     except Exception as error:
         if len(requests) > 1:  # One bad request must not fail the others.
-            return [_tag_all(tagger, [texts])[0] for texts in requests]
+            return [_tag_all(tagger, [request])[0] for request in requests]
         return [error if isinstance(error, WiserError) else Failed(type(error).__name__)]

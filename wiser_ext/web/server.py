@@ -22,7 +22,7 @@ from wiser_ext.encoders.devices import Device
 from wiser_ext.inference.base import BaseTagger
 from wiser_ext.inference.loading import load_tagger, model_files
 from wiser_ext.web import hosting, label_studio
-from wiser_ext.web.batching import Batcher, Busy, Failed, Submit, TaggerProcess
+from wiser_ext.web.batching import Batcher, Busy, Failed, Render, Submit, TaggerProcess
 
 # Label Studio sends all the tasks that were selected in one request.
 _LARGEST_BODIES = {"/": 2**21, "/predict": 2**26}
@@ -84,14 +84,14 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
     app = hosting.new_app("serve", access._replace(open_paths=["/health"]), _LARGEST_BODIES)
     batcher, types = Batcher(submit), submit(_types_of, None).result()
 
-    async def tag(texts: list[str]) -> list[Document]:
+    async def tag(texts: list[str], render: Render) -> Any:
         if len(texts) > _MOST_TEXTS or sum(map(len, texts)) > _MOST_CHARACTERS:
             raise TooLarge(
                 f"A request may have {_MOST_TEXTS:,} texts and {_MOST_CHARACTERS:,} characters. "
                 "Send less at once."
             )
         _check(texts)
-        return await batcher.tag(texts)
+        return await batcher.tag(texts, render)
 
     async def tag_in_turns(texts: list[str]) -> list[Document]:
         """Any number, with room for other requests in between."""
@@ -122,13 +122,13 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
 
     @app.post("/tag")
     async def tag_texts(given: Texts) -> Response:
-        return JSONResponse({"documents": list(map(to_record, await tag(given.texts)))})
+        return Response(await tag(given.texts, _records), media_type="application/json")
 
     @app.post("/")
     async def classify_tokens(given: Inputs) -> Response:
         """Hugging Face's protocol."""
-        found = list(
-            map(_entity_groups, await tag([given.inputs] if isinstance(given.inputs, str) else given.inputs))
+        found = await tag(
+            [given.inputs] if isinstance(given.inputs, str) else given.inputs, _all_entity_groups
         )
         return JSONResponse(found[0] if isinstance(given.inputs, str) else found)
 
@@ -149,6 +149,14 @@ def _check(texts: list[str]) -> None:
         check_characters(*texts)
     except ValueError as error:
         raise WiserError(f"A text cannot be tagged: {error}") from None
+
+
+def _records(documents: list[Document]) -> bytes:
+    return bytes(JSONResponse({"documents": list(map(to_record, documents))}).body)
+
+
+def _all_entity_groups(documents: list[Document]) -> list[list[dict[str, Any]]]:
+    return list(map(_entity_groups, documents))
 
 
 def _entity_groups(document: Document) -> list[dict[str, Any]]:

@@ -196,7 +196,7 @@ def _measured(path: Path, held_out: Sequence[Lesson], others: Sequence[Lesson]) 
         scorer.add(in_characters(found, found.predicted_spans), lesson.spans)
     sizes = np.cumsum([len(one.text) for one in others])
     texts, started = (
-        [one.text for one in others[: 1 + np.sum(sizes < _CHARACTERS_TO_TIME)]],
+        [one.text for one in others[: 1 + int(np.sum(sizes < _CHARACTERS_TO_TIME))]],
         time.perf_counter(),
     )
     words = sum(len(one.tokens) for one in tagger.predict(texts))
