@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import trained
@@ -100,7 +100,7 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
         quick["Student, ONNX", 0] = partial(_ours, trained.exported(student))
     if trained.TASKS[task] == "en" and importlib.util.find_spec(_VECTORS):
         peers["spaCy with vectors"] = trained.spacy_student(task, _VECTORS)
-    settings = _best_spacy_settings(peers["spaCy"], task)
+    settings = _best_spacy_settings()
     quick |= {(name, 0): partial(_spacy, model, *settings) for name, model in peers.items()}
     points: dict[str, tuple[float, float]] = {}
     for makers, rounds in ((slow, 1), (quick, 3)):
@@ -110,10 +110,14 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
     return points
 
 
-def _best_spacy_settings(model: Path, task: str) -> tuple[int, int]:
+@cache
+def _best_spacy_settings() -> tuple[int, int]:
+    model, task = trained.spacy_student(trained.NCBI), trained.NCBI
     makers = {one: partial(_contender, partial(_spacy, model, *one), task, True) for one in _SPACY_SETTINGS}
     found = measure(makers, 1, warms_up=False)
-    return min(found, key=lambda settings: found[settings].seconds)
+    batch, processes = min(found, key=lambda settings: found[settings].seconds)
+    print(f"spaCy is quickest with batches of {batch} in {processes} processes.", file=sys.stderr)
+    return batch, processes
 
 
 def _plot(points: dict[str, dict[str, tuple[float, float]]], path: Path) -> None:

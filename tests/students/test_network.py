@@ -9,7 +9,9 @@ from support import all_paths, marginals_of, random_markov_chain
 
 from wiser_ext.sequences.chain import offsets_of
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.students.abbreviations import teacher_follows_definitions, with_abbreviations
 from wiser_ext.students.inputs import Lexicon
 from wiser_ext.students.kernels import decode
 from wiser_ext.students.network import Network
@@ -74,3 +76,17 @@ def test_paths_are_drawn_by_their_probability():
 )
 def test_its_tokens_suit_any_script(text, tokens):
     assert TOKENIZER.tokenize("", text).tokens == tokens.split()
+
+
+def test_abbreviations_follow_their_long_forms_if_the_teachers_do():
+    text = "Heart failure (HF) and a body scan (BS). HF, BS, HFX and gout (UK)."
+    spans = {Span(0, 13, "A"): 0.9, Span(45, 47, "A"): 0.6, Span(57, 61, "A"): 0.7}
+    found = with_abbreviations(text, spans)
+    assert [(text[a:b], found[a, b, "A"]) for a, b, _ in sorted(found)] == [
+        ("Heart failure", 0.9),
+        ("HF", 0.9),
+        ("HF", 0.9),
+        ("gout", 0.7),
+    ]
+    assert teacher_follows_definitions([(text, list(found))] * 30)
+    assert not teacher_follows_definitions([(text, list(spans))] * 30)

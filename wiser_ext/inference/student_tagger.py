@@ -4,13 +4,14 @@ import bisect
 import itertools
 import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers.auto import AutoReader
 from wiser_ext.documents.tokenizers import as_documents
@@ -20,6 +21,7 @@ from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.students.abbreviations import with_abbreviations
 from wiser_ext.students.inputs import Inputs
 from wiser_ext.students.kernels import decode
 from wiser_ext.students.student import Student
@@ -77,6 +79,8 @@ class StudentTagger(BaseTagger):
                     sentences = itertools.islice(parts, len(one.sentence_starts)) if marginals else ()
                     posteriors = [part.posterior for part in sentences if part.posterior]
                     posterior = Posterior.joined(self.tag_set.tags, posteriors) if marginals else None
+                    if self.student.settings.get("abbreviations") and "(" in one.text:
+                        spans, shares = _with_abbreviations(one, spans, shares)
                     yield one.replace(
                         predicted_spans=spans, predicted_confidences=shares, posterior=posterior
                     )
@@ -124,13 +128,26 @@ def spans_touching(ranges: Sequence[Span], offsets: Sequence[tuple[int, int]]) -
     ]
 
 
-def _on_tokens_of(document: Document, tagged: Document) -> Document:
-    """The student reads its own tokens, so that a text has the same spans however it comes."""
-    ranges = [Span(*tagged.character_range(span), span.label) for span in tagged.predicted_spans or []]
+def _with_abbreviations(
+    document: Document, spans: list[Span], shares: list[float]
+) -> tuple[list[Span], list[float]]:
+    found = with_abbreviations(document.text, dict(zip(in_characters(document, spans), shares, strict=True)))
+    return _on_tokens(found, document)
+
+
+def _on_tokens(ranges: Mapping[Span, float], document: Document) -> tuple[list[Span], list[float]]:
+    """The spans and their confidences."""
     confidences = dict(
-        zip(spans_touching(ranges, document.token_offsets), tagged.predicted_confidences, strict=True)
+        zip(spans_touching(list(ranges), document.token_offsets), ranges.values(), strict=True)
     )
     spans = without_overlaps(span for span in confidences if span.start < span.end)
+    return spans, [confidences[span] for span in spans]
+
+
+def _on_tokens_of(document: Document, tagged: Document) -> Document:
+    """The student reads its own tokens, so that a text has the same spans however it comes."""
+    ranges = in_characters(tagged, tagged.predicted_spans)
+    spans, confidences = _on_tokens(dict(zip(ranges, tagged.predicted_confidences, strict=True)), document)
     posterior = tagged.posterior
     if posterior is not None and tagged.tokens:
         own = spans_touching([Span(*bounds, "") for bounds in document.token_offsets], tagged.token_offsets)
@@ -138,6 +155,6 @@ def _on_tokens_of(document: Document, tagged: Document) -> Document:
         posterior = Posterior.independent(posterior.labels, posterior.unary[firsts])
     return document.replace(
         predicted_spans=spans,
-        predicted_confidences=[confidences[span] for span in spans],
+        predicted_confidences=confidences,
         posterior=posterior,
     )

@@ -35,6 +35,7 @@ from wiser_ext.runs.run import SHARDS, Run
 from wiser_ext.runs.task import Task
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.students.abbreviations import teacher_follows_definitions
 from wiser_ext.students.network import Target, trained_weights
 from wiser_ext.students.pieces import lexicon_and_vectors
 from wiser_ext.students.student import Student
@@ -176,6 +177,7 @@ def _trained(teacher: BaseTagger, lessons: Sequence[Lesson], terms: list[tuple[s
         "language": language,
         "stop_words": sorted(stop_words(language)),
         "type_map": teacher.reader.type_map,
+        "abbreviations": teacher_follows_definitions(lesson[:2] for lesson in lessons),
         "concepts": teacher.concepts.ids,
     }
     return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
