@@ -17,6 +17,8 @@ from benchmarks.measure import Contender, measure
 from wiser_ext import Span, load_tagger
 from wiser_ext.core.cache import filling
 from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.encoders.precision import uses_bf16
 
 _VECTORS = "en_core_web_md"
 _SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, os.cpu_count()})]
@@ -41,29 +43,17 @@ def _spacy(model: Path, batch: int, processes: int) -> Tag:
     return lambda texts: list(map(trained.entities, nlp.pipe(texts, batch_size=batch, n_process=processes)))
 
 
-def _pipeline(teacher: Path, batch: int) -> Tag:
-    """The teacher's encoder and output layer. A pipeline has no place for its rules and its CRF."""
+def _pipeline(model: Path, batch: int) -> Tag:
     import torch
     import transformers
 
-    from wiser_ext.encoders.precision import uses_bf16
-
-    tagger = load_tagger(teacher, without_rules=True)
-    (encoder, tokenizer), layer = tagger.transformer_and_tokenizer(), tagger.model.tag_projection_layer
-    encoder.config.id2label = dict(enumerate(tagger.tag_set.tags))
-    model, width = (
-        transformers.AutoModelForTokenClassification.from_config(encoder.config),
-        encoder.config.hidden_size,
-    )
-    model.base_model.load_state_dict(encoder.state_dict())
-    model.classifier.load_state_dict({"weight": layer.weight[:, -width - 1 : -1], "bias": layer.bias})
-    model = model.eval().to(torch.bfloat16 if uses_bf16("auto", "cpu") else torch.float32)
+    dtype, tokenizer = torch.bfloat16 if uses_bf16("auto", "cpu") else torch.float32, SpacyTokenizer()
     pipeline = transformers.pipeline(
-        "ner", model, tokenizer=tokenizer, aggregation_strategy="average", device="cpu"
+        "ner", str(model), aggregation_strategy="simple", device="cpu", dtype=dtype
     )
 
     def tag(texts: list[str]) -> list[list[Span]]:
-        documents = [tagger.reader.tokenizer.tokenize("", text) for text in texts]
+        documents = [tokenizer.tokenize("", text) for text in texts]
         ranges = [[one.character_range(Span(*bounds, "")) for bounds in one.sentences()] for one in documents]
         given = sorted({text[a:b] for text, own in zip(texts, ranges, strict=True) for a, b in own}, key=len)
         found = dict(zip(given, pipeline(given, batch_size=batch), strict=True))
@@ -96,7 +86,10 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
     peers = {"spaCy": trained.spacy_student(task)}
     if task == trained.NCBI:
         slow["Teacher, ONNX in int8", 0] = partial(_ours, trained.exported(teacher, int8=True))
-        slow |= {("transformers", batch): partial(_pipeline, teacher, batch) for batch in (8, 32)}
+        slow |= {
+            ("transformers", batch): partial(_pipeline, trained.transformers_tagger(task), batch)
+            for batch in (8, 32)
+        }
         quick["Student, ONNX", 0] = partial(_ours, trained.exported(student))
     if trained.TASKS[task] == "en" and importlib.util.find_spec(_VECTORS):
         peers["spaCy with vectors"] = trained.spacy_student(task, _VECTORS)

@@ -5,6 +5,7 @@ NCBI-Disease's teacher has rules and no gold. Those of the suite have 200 simula
 
 import itertools
 import json
+import random
 from pathlib import Path
 
 import wiser_ext
@@ -21,7 +22,7 @@ FOLDER = Path("build/benchmark")
 NCBI = "ncbi-disease"
 TASKS = {NCBI: "en", "politics": "en", "wnut17": "en", "german-legal": "de"}
 _NCBI_FILES = {"pool": "trainset", "dev": "developset", "test": "testset"}
-_ANSWERS, _SPACY_EPOCHS = 200, 10
+_ANSWERS, _SPACY_EPOCHS, _SENTENCES_FOR_A_SOFTMAX = 200, 10, 600
 
 
 def path_of(task: str, split: str) -> str | Path:
@@ -90,6 +91,36 @@ def spacy_student(task: str, vectors: str | None = None) -> Path:
                 best = score
                 nlp.to_disk(target)
             print(f"spaCy on {task}, epoch {epoch}: dev F1 {score:.1f}", flush=True)
+    return folder
+
+
+def transformers_tagger(task: str) -> Path:
+    """The teacher's encoder, under a softmax that is fitted to its spans. A pipeline takes no rules or CRF."""
+    import torch
+    import transformers
+    from sklearn.linear_model import LogisticRegression
+
+    if (folder := FOLDER / task / "transformers").exists():
+        return folder
+    encoder, tokenizer = wiser_ext.load_tagger(teacher(task), without_rules=True).transformer_and_tokenizer()
+    states, tags = [], []
+    for text, spans in random.Random(0).sample(_sentences(task), _SENTENCES_FOR_A_SOFTMAX):
+        pieces = tokenizer(text, return_offsets_mapping=True, truncation=True)
+        with torch.no_grad():
+            states.append(encoder.eval()(torch.tensor([pieces["input_ids"]]))[0][0, 1:-1])
+        for start, end in pieces["offset_mapping"][1:-1]:
+            own = (f"{'I' if a < start else 'B'}-{label}" for a, b, label in spans if a < end and start < b)
+            tags.append(next(own, "O"))
+    softmax = LogisticRegression(C=0.1, max_iter=300).fit(torch.cat(states).numpy(), tags)
+    encoder.config.id2label = dict(enumerate(map(str, softmax.classes_)))
+    model = transformers.AutoModelForTokenClassification.from_config(encoder.config)
+    model.base_model.load_state_dict(encoder.state_dict())
+    model.classifier.load_state_dict(
+        {"weight": torch.tensor(softmax.coef_), "bias": torch.tensor(softmax.intercept_)}
+    )
+    with new_folder(folder) as target:
+        model.save_pretrained(target)
+        tokenizer.save_pretrained(target)
     return folder
 
 
