@@ -95,7 +95,7 @@ def spacy_student(task: str, vectors: str | None = None) -> Path:
 
 
 def transformers_tagger(task: str) -> Path:
-    """The teacher's encoder, under a softmax that is fitted to its spans. A pipeline takes no rules or CRF."""
+    """The teacher's encoder, under a softmax that is fitted to its spans. A pipeline takes no CRF."""
     import torch
     import transformers
     from sklearn.linear_model import LogisticRegression
