@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import trained
 from benchmarks.measure import Contender, measure
-from wiser_ext import Span, load_tagger
+from wiser_ext import Document, Span, load_tagger
 from wiser_ext.core.cache import filling
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.tokenizers import SpacyTokenizer
@@ -58,15 +59,25 @@ def _pipeline(model: Path, batch: int) -> Tag:
         given = sorted({text[a:b] for text, own in zip(texts, ranges, strict=True) for a, b in own}, key=len)
         found = dict(zip(given, pipeline(given, batch_size=batch), strict=True))
         return [
-            [
-                Span(a + one["start"], a + one["end"], one["entity_group"])
-                for a, b in own
-                for one in found[text[a:b]]
-            ]
-            for text, own in zip(texts, ranges, strict=True)
+            _on_words(
+                document,
+                [
+                    (a + one["start"], a + one["end"], one["entity_group"])
+                    for a, b in own
+                    for one in found[text[a:b]]
+                ],
+            )
+            for document, text, own in zip(documents, texts, ranges, strict=True)
         ]
 
     return tag
+
+
+def _on_words(document: Document, entities: list[tuple[int, int, str]]) -> list[Span]:
+    """A word goes with its first piece. The pipeline's own way to do that needs BERT's pieces."""
+    starts = [start for start, _ in document.token_offsets]
+    spans = (Span(bisect_left(starts, a), bisect_left(starts, b), label) for a, b, label in entities)
+    return in_characters(document, (span for span in spans if span.start < span.end))
 
 
 def _contender(make: Callable[[], Tag], task: str, with_pool: bool) -> Contender:
