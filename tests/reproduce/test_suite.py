@@ -1,3 +1,6 @@
+import gzip
+import json
+
 from letter_corpus import documents
 
 from wiser_ext.documents.writers import write_documents
@@ -27,3 +30,13 @@ def test_a_task_is_run_beside_both_peers_and_only_once(tmp_path, monkeypatch, st
     assert fine_tuned["rate"] == 1e-2 and (tmp_path / "out/suite/plot.png").exists()
     monkeypatch.setattr(suite, "new_task", None)
     assert next(reproduce(["suite"], tmp_path / "out", quick)) == table
+
+
+def test_the_peers_get_tokens_that_can_express_the_gold(tmp_path, monkeypatch):
+    record = {"text": "昨日は東京タワーに行きました。", "spans": [{"start": 3, "end": 5, "label": "Place"}]}
+    (pool := tmp_path / "suite/japanese-wiki/pool.jsonl.gz").parent.mkdir(parents=True)
+    pool.write_bytes(gzip.compress(json.dumps(record).encode()))
+    monkeypatch.setenv("WISER_DATA", str(tmp_path))
+    monkeypatch.setattr(suite, "_ANSWERS", 1)
+    (sentence,) = suite._drawn("japanese-wiki", 0, suite.new_task("japanese-wiki", tmp_path / "task"))
+    assert ["".join(sentence.tokens[start:end]) for start, end, _ in sentence.spans] == ["東京"]

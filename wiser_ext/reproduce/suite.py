@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from wiser_ext.config.loading import Config, load_config
-from wiser_ext.config.sections import language_of, learners_transformer
+from wiser_ext.config.sections import language_of, learners_transformer, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.version import VERSION
@@ -20,6 +20,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.parts import by_tokens, part_of
 from wiser_ext.documents.readers import read_documents
+from wiser_ext.documents.tokenizers import NEWEST_VERSION
 from wiser_ext.documents.writers.lines import json_line, write_lines
 from wiser_ext.encoders.devices import on_device
 from wiser_ext.inference.loading import load_tagger
@@ -110,7 +111,7 @@ def new_task(task: str, folder: Path, overrides: Any = None) -> Config:
         texts = (json_line({"text": one.text}) for one in read_documents(split_of(task, "pool")))
         write_lines(texts, folder / "pool.jsonl")
         init(folder, folder / "pool.jsonl")
-    return load_config(Origin.of(folder).as_written(), overrides)
+    return with_tokenizer_version(load_config(Origin.of(folder).as_written(), overrides), NEWEST_VERSION)
 
 
 def _ours(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
