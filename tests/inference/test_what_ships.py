@@ -109,6 +109,16 @@ def test_training_says_what_a_rule_has_to_declare(tmp_path, words, message):
         wiser_ext.train(task)
 
 
+def test_a_search_for_plugins_reads_no_file_of_a_rule(tmp_path, monkeypatch):
+    words = "[one.name for one in __import__('importlib.metadata').metadata.entry_points(group='pains')]"
+    task = new_clinic(tmp_path, more_rules=PYTHON_RULE.format(options="", words=words))
+    (task / "own.egg-info").mkdir()
+    (task / "own.egg-info/entry_points.txt").write_text("[pains]\nache = own\n")
+    monkeypatch.syspath_prepend(task)
+    wiser_ext.label(task)
+    assert wiser_ext.load_tagger(task / "labels", trust_rules=True).predict(["No ache."])
+
+
 def test_python_rules_run_only_by_choice_and_are_left_out_only_by_choice(tmp_path):
     rule = PYTHON_RULE.format(options="(cache_inputs=[HERE / 'lists'])", words=FROM_A_FOLDER)
     task = new_clinic(tmp_path / "project", more_rules=rule)

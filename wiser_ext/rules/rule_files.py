@@ -91,7 +91,9 @@ class RuleFiles:
         home = self._home_of(path)
         is_hidden = any(part.startswith(".") for part in path.parts[len(home.parts) if home else 0 :])
         is_cached = path.is_relative_to(paths.absolute(paths.cache_root())) or "__pycache__" in path.parts
-        return path.is_file() and not (is_hidden or is_cached or is_library_file(str(path)))
+        # Libraries look for their plugins in these, also in a project that is installed in place.
+        is_metadata = path.parent.suffix in (".egg-info", ".dist-info")
+        return path.is_file() and not (is_hidden or is_cached or is_metadata or is_library_file(str(path)))
 
     def _home_of(self, path: Path) -> Path | None:
         homes = (home for home in self._homes if home.name and path.is_relative_to(home))
