@@ -22,6 +22,7 @@ from wiser_ext.documents.tokenizers import SpacyTokenizer
 from wiser_ext.encoders.precision import uses_bf16
 
 _VECTORS = "en_core_web_md"
+_EXPORTED = (trained.NCBI, "politics")  # One teacher with rules, and one without.
 _SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, os.cpu_count()})]
 Tag = Callable[[list[str]], list[list[Span]]]
 
@@ -95,7 +96,7 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
     slow = {("Teacher", 0): partial(_ours, teacher)}
     quick = {("Student", 0): partial(_ours, student)}
     peers = {"spaCy": trained.spacy_student(task)}
-    if task == trained.NCBI:
+    if task in _EXPORTED:
         slow["Teacher, ONNX in int8", 0] = partial(_ours, trained.exported(teacher, int8=True))
         slow |= {
             ("transformers", batch): partial(_pipeline, trained.transformers_tagger(task), batch)

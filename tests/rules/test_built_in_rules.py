@@ -3,7 +3,6 @@ import pytest
 from wiser_ext import (
     AbbreviationRule,
     DictionaryMatcher,
-    Instance,
     NgramLinker,
     SimilarityLinker,
     UmlsMatcher,
@@ -28,7 +27,7 @@ def definitions(text):
     document = TOKENIZER.tokenize("1", text)
     return {
         short: " ".join(document.tokens[start:end])
-        for short, start, end in find_definitions(Instance(document))
+        for short, start, end in find_definitions(document.text, document.token_offsets)
     }
 
 

@@ -53,10 +53,11 @@ class BaseTagger:
         given = self.labeller.rules.split(given) if self.labeller else given
         parts = list(self.examples_of(document.replace(spans=None) for document in given))
         in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
-        return [
+        tagged = (
             self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
             for document, part in zip(given, parts, strict=True)
-        ]
+        )
+        return with_ids(tagged, self.concepts)
 
     def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
         """For each document, with its gold, and with the rules' votes if the model reads them."""
@@ -81,7 +82,7 @@ class BaseTagger:
 
     def _annotated(self, document: Document, parts: list[tuple[int, Tagged]], marginals: bool) -> Document:
         posteriors = [part.posterior for _, part in parts if part.posterior is not None]
-        tagged = document.replace(
+        return document.replace(
             predicted_spans=[
                 Span(first + start, first + end, label)
                 for first, part in parts
@@ -90,7 +91,6 @@ class BaseTagger:
             predicted_confidences=[confidence for _, part in parts for confidence in part.confidences],
             posterior=Posterior.joined(self.tag_set.tags, posteriors) if marginals else None,
         )
-        return with_ids(tagged, self.concepts)
 
 
 def examples_to_tag(

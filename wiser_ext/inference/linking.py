@@ -1,25 +1,29 @@
 """Gives predicted spans the ids of the concepts that they name."""
 
+import functools
+from collections.abc import Callable, Iterable
+
 from wiser_ext.documents.document import Document
 from wiser_ext.rules.built_in.abbreviations import find_definitions
-from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import Span
 from wiser_ext.terms.concepts import Concepts
 
 
-def with_ids(document: Document, concepts: Concepts) -> Document:
-    """An abbreviation that the document defines means its long form, whatever a dictionary says."""
-    if not concepts or not (spans := document.predicted_spans):
-        return document
-    ending_at = {span.end: span for span in spans}
+def with_ids(documents: Iterable[Document], concepts: Concepts) -> list[Document]:
+    """An abbreviation that its document defines means its long form, whatever a dictionary says."""
+    id_of = functools.cache(concepts.id_of)
+    return [_with_ids(one, id_of) if concepts and one.predicted_spans else one for one in documents]
+
+
+def _with_ids(document: Document, id_of: Callable[[str, str], str | None]) -> Document:
+    spans = document.predicted_spans or []
+    ending_at, texts = {span.end: span for span in spans}, list(map(document.text_of, spans))
     long_forms: dict[str, list[str]] = {}
-    for short_form, start, end in find_definitions(Instance(document)):
+    for short_form, start, end in find_definitions(document.text, document.token_offsets, among=texts):
         found = [Span(start, end, "") if start < end else None, ending_at.get(end)]
         long_forms.setdefault(short_form, [document.text_of(span) for span in found if span])
-
-    def id_of(span: Span) -> str | None:
-        text = document.text_of(span)
-        ids = (concepts.id_of(name, span.label) for name in (*long_forms.get(text, []), text))
-        return next(filter(None, ids), None)
-
-    return document.replace(predicted_ids=list(map(id_of, spans)))
+    ids = [
+        next(filter(None, (id_of(name, span.label) for name in (*long_forms.get(text, ()), text))), None)
+        for span, text in zip(spans, texts, strict=True)
+    ]
+    return document.replace(predicted_ids=ids)

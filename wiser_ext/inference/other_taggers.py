@@ -73,7 +73,7 @@ class RuleTagger(BaseTagger):
             )
             for one, own in zip(labelled, given, strict=True)
         )
-        return [with_ids(document, self.concepts) for document in tagged]
+        return with_ids(tagged, self.concepts)
 
 
 class HuggingFaceTagger(BaseTagger):

@@ -57,10 +57,11 @@ class StudentTagger(BaseTagger):
             else tokenizer.tokenize("", one.text)
             for item, one in zip(items, given, strict=True)
         ]
-        return [
-            with_ids(tagged if cut is one else _on_tokens_of(one, tagged), self.concepts)
-            for one, cut, tagged in zip(given, own, self._tagged(own, marginals), strict=True)
-        ]
+        found = zip(given, own, self._tagged(own, marginals), strict=True)
+        return with_ids(
+            (tagged if cut is one else _on_tokens_of(one, tagged) for one, cut, tagged in found),
+            self.concepts,
+        )
 
     def _tagged(self, documents: list[Document], marginals: bool) -> Iterator[Document]:
         """Other cores run the network on a batch while Python makes the next."""

@@ -75,9 +75,7 @@ def _scores(train: Path, test: Path, folder: Path) -> list[dict[str, object]]:
     label({"dataset_reader": {"rules": rules}, "train_data_path": str(train)}, folder / "labels", force=True)
     tagger, documents = load_tagger(folder / "labels"), read_documents(test)
     gold = {place: concept for place, _, concept in _mentions(test)}
-    given = [
-        with_ids(document.replace(predicted_spans=document.spans), tagger.concepts) for document in documents
-    ]
+    given = with_ids((one.replace(predicted_spans=one.spans) for one in documents), tagger.concepts)
     return [
         {"spans": "Gold"} | _shares(given, gold),
         {"spans": "Predicted, and right"} | _shares(tagger.predict(documents), gold),

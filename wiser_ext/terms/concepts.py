@@ -49,7 +49,7 @@ class Concepts:
     def id_of(self, text: str, label: str) -> str | None:
         """By the name as it is written, then without case, and then without a plural's s."""
         forms = [text, text[:-1]] if text.endswith("s") and len(text) >= _SHORTEST_PLURAL else [text]
-        keys = (key for form in forms for kind in (label, ANY_TYPE) for key in _keys(form, kind))
+        keys = (key for form in forms for key in _keys(form, label, ANY_TYPE))
         return next((self.ids[key] for key in keys if key in self.ids), None) or None
 
     def save(self, path: Path) -> None:
@@ -69,9 +69,11 @@ class Concepts:
         return cls(ids)
 
 
-def _keys(text: str, label: str) -> list[str]:
-    """As written, and without case."""
+def _keys(text: str, *labels: str) -> list[str]:
+    """For each label: as written, and without case."""
+    forms = [atoms.tobytes() for atoms in Atoms(text, []).keys]
     return [
-        hashlib.blake2b(f"{case} {label}".encode() + atoms.tobytes(), digest_size=8).hexdigest()
-        for case, atoms in enumerate(Atoms(text, []).keys)
+        hashlib.blake2b(f"{case} {label}".encode() + form, digest_size=8).hexdigest()
+        for label in labels
+        for case, form in enumerate(forms)
     ]

@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from wiser_ext.rules.base import Rule, TaggingRule
@@ -11,7 +11,7 @@ from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.terms.term_index import TermIndex
 
 _BRACKETED = re.compile(r"[(\[]\s*(\w(?:[\w,'-]| - ){0,9}\w|[A-Z])\s*(?:[)\]]|[;,]\s)")
-_SPELT_OUT = re.compile(r"(?<![\w-])(\w[\w-]{0,8}\w)\s*[(\[]\s*([^()\[\];]{6,300}?)\s*[)\];]")
+_SPELT_OUT = re.compile(r"(?<![\w-])(\w[\w-]{1,9}+)(?<!-)\s*+[(\[]\s*([^()\[\];]{6,300}?)\s*[)\];]")
 _WORD = re.compile(r"[^\W_]+")
 _CLAUSE_END = re.compile(r".*(?:[;:()]|\.\s)", re.DOTALL)
 _LONGEST_DEFINITION = 300
@@ -24,14 +24,19 @@ class Definition(NamedTuple):
     end: int
 
 
-def find_definitions(instance: Instance) -> Iterator[Definition]:
+def find_definitions(
+    text: str, offsets: Sequence[tuple[int, int]], among: Container[str] | None = None
+) -> Iterator[Definition]:
     """Each "long form (short form)", or the reverse, whose long form has the short form's letters in order.
 
     Other capitals in brackets, as in "myotonic dystrophy (DM)", are given with an empty long form.
+    `among` limits the short forms.
     """
-    starts = [start for start, _ in instance.offsets]
-    for match in _BRACKETED.finditer(instance.text):
-        before = instance.text[max(match.start() - _LONGEST_DEFINITION, 0) : match.start()]
+    starts = [start for start, _ in offsets]
+    for match in _BRACKETED.finditer(text):
+        if among is not None and match[1] not in among:
+            continue
+        before = text[max(match.start() - _LONGEST_DEFINITION, 0) : match.start()]
         clause = before[found.end() :] if (found := _CLAUSE_END.match(before)) else before
         length = _long_form_length(match[1], clause) if not match[1].islower() or len(match[1]) < 5 else None
         end = bisect.bisect_left(starts, match.start())
@@ -39,10 +44,11 @@ def find_definitions(instance: Instance) -> Iterator[Definition]:
             yield Definition(match[1], bisect.bisect_right(starts, match.start() - length) - 1, end)
         elif sum(map(str.isupper, match[1])) > 1:
             yield Definition(match[1], end, end)
-    for match in _SPELT_OUT.finditer(instance.text):
+    for match in _SPELT_OUT.finditer(text):
         short_form, long_form = match.groups()
         is_pair = sum(map(str.isupper, short_form)) > 1 and len(long_form) > 2 * len(short_form)
-        if is_pair and short_form not in long_form and _spells_out(long_form, short_form):
+        is_wanted = among is None or short_form in among
+        if is_wanted and is_pair and short_form not in long_form and _spells_out(long_form, short_form):
             first = bisect.bisect_right(starts, match.start(2)) - 1
             yield Definition(short_form, first, bisect.bisect_left(starts, match.end(2)))
 
@@ -104,7 +110,7 @@ class AbbreviationRule(TaggingRule):
         spans = [span for rule in reversed(self._rules) for span in instance.spans(rule)]
         ending_at = {span.end: span for span in spans if span.label != OUTSIDE}
         forms, defined = TermIndex(uncased=False), set()
-        for short_form, start, end in find_definitions(instance):
+        for short_form, start, end in find_definitions(instance.text, instance.offsets):
             voted_from, _, label = ending_at.get(end, Span(start, end, OUTSIDE))
             if _PREPOSITIONS.intersection(instance.words[start:voted_from]):
                 continue  # The last words do not name the thing, as in "response to chemotherapy".
