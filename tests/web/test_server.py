@@ -109,9 +109,9 @@ def test_waiting_requests_share_a_batch_a_full_queue_refuses_and_a_failure_stays
 ):
     sizes, predict = [], tagger.predict
 
-    def counted(documents):
-        sizes.append(len(documents))
-        return predict(documents) if all(one.text != "bad" for one in documents) else 1 / 0
+    def counted(texts):
+        sizes.append(len(texts))
+        return 1 / 0 if "bad" in texts else predict(texts)
 
     async def at_once(texts):
         batcher = batching.Batcher(in_a_thread(tagger))
