@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 MOST_WAITING_REQUESTS, MOST_WAITING_CHARACTERS = 256, 1_000_000
 _CHARACTERS_PER_BATCH = 20_000
+_BATCHES_UNDER_WAY = 2  # So that the tagger has the next while the last one's replies go out.
 
 # Has a function called with the tagger and an item.
 Submit = Callable[[Callable[[BaseTagger, Any], Any], Any], Future[Any]]
@@ -68,15 +69,16 @@ class Batcher:
     def __init__(self, submit: Submit) -> None:
         self._submit = submit
         self._waiting: deque[_Request] = deque()
-        self._worker: asyncio.Task[None] | None = None
+        self._workers: list[asyncio.Task[None]] = []
 
     async def tag(self, texts: list[str], render: Render = list) -> Any:
         waiting = sum(len(text) for own, *_ in self._waiting for text in own)
         if len(self._waiting) >= MOST_WAITING_REQUESTS or waiting >= MOST_WAITING_CHARACTERS:
             raise Busy
         self._waiting.append((texts, render, future := asyncio.get_running_loop().create_future()))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        self._workers = [worker for worker in self._workers if not worker.done()]
+        if len(self._workers) < _BATCHES_UNDER_WAY:
+            self._workers.append(asyncio.create_task(self._work()))
         return await future
 
     async def _work(self) -> None:
