@@ -1,10 +1,11 @@
 import gzip
 import json
 
+import torch
 from letter_corpus import documents
 
 from wiser_ext.documents.writers import write_documents
-from wiser_ext.reproduce import suite
+from wiser_ext.reproduce import peers, suite
 from wiser_ext.reproduce.catalogue import reproduce
 
 
@@ -40,3 +41,19 @@ def test_the_peers_get_tokens_that_can_express_the_gold(tmp_path, monkeypatch):
     monkeypatch.setattr(suite, "_ANSWERS", 1)
     (sentence,) = suite._drawn("japanese-wiki", 0, suite.new_task("japanese-wiki", tmp_path / "task"))
     assert ["".join(sentence.tokens[start:end]) for start, end, _ in sentence.spans] == ["東京"]
+
+
+def test_learning_only_the_rows_in_use_equals_learning_the_whole_table():
+    tables = []
+    for is_spared in (False, True):
+        torch.manual_seed(0)
+        table, wanted = torch.nn.Embedding(9, 4), torch.randn(3, 4)
+        if is_spared:
+            peers._learn_only(table, {0, 5})
+        optimizer = torch.optim.Adam(table.parameters(), 0.1)
+        for _ in range(5):
+            optimizer.zero_grad()
+            (table(torch.tensor([5, 0, 5])) - wanted).square().sum().backward()
+            optimizer.step()
+        tables.append(table(torch.arange(9)))
+    torch.testing.assert_close(*tables)

@@ -40,8 +40,6 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
         model = transformers.AutoModelForTokenClassification.from_pretrained(
             model_name, num_labels=len(tag_set), dtype=torch.float32
         ).to(device)
-        optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
-        schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
 
     def pieces_of(given: Sequence[Document]) -> list[Pieces]:
         return words.split_running([as_written(one.tokens, unspaced_in(one.token_offsets)) for one in given])
@@ -54,6 +52,10 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
     targets = [torch.from_numpy(tag_set.encode(one.spans or [], len(one.tokens))) for one in sentences]
     for target, own in zip(targets, pieces, strict=True):
         target.numpy()[own.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
+    special = words.settings()["prefix"] + words.settings()["suffix"]
+    _learn_only(model.get_input_embeddings(), {*special, *(i for one in pieces for i in one.ids)})
+    optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
     loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
     model.train()
     for batch in with_progress(loader.epoch([len(one.ids) for one in pieces], seed, 0), "Fine-tuning"):
@@ -77,6 +79,18 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
         return found
 
     return tag
+
+
+def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:
+    """Other rows get no gradient, yet stepping over all of XLM-R's would take half of the time."""
+    places = torch.zeros(table.num_embeddings, dtype=torch.long)
+    places[sorted(ids)] = torch.arange(1, len(ids) + 1)
+    places = places.to(table.weight.device)
+    table.weight.requires_grad_(False)
+    table.changes = torch.nn.Parameter(table.weight.new_zeros(len(ids) + 1, table.embedding_dim))
+    table.register_forward_hook(
+        lambda _, given, rows: rows + torch.nn.functional.embedding(places[given[0]], table.changes, 0)
+    )
 
 
 def spacy_epochs(nlp: Any, gold: Sequence[Any], rate: float, seed: int) -> Iterator[int]:
