@@ -7,7 +7,7 @@ function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=5
     type: 'wiser_crf_tagger',
     targets: 'best_path',  // The label model's doubts at the edges of spans would blur the tagger's.
     auto_scale: if layers == null then ['steps', 'depth'] else ['steps'],
-    text_field_embedder: { token_embedders: { votes: { type: 'rule_votes' } } },
+    text_field_embedder: { token_embedders: { votes: { type: 'rule_votes', corrected_strength: 2 } } },
   },
   // An epoch is a fixed number of batches, so a long text takes no more time. Gold is all gone through.
   data_loader: { batch_sampler: { type: 'bucket', batch_size: 24 }, batches_per_epoch: batches_per_epoch },

@@ -22,6 +22,8 @@ class RuleVotes(TokenEmbedder):
 
     `dropout` is the share of sequences that show none, and `span_dropout` the share of spans that the others
     hide. In tagging the votes count by `strength`, since the hiding teaches it to trust them too little.
+    After corrections they count by `corrected_strength`, if that is given. Corrected sentences are mostly
+    those where the votes were wrong, which lowers the trust further.
     """
 
     is_corrected: torch.Tensor
@@ -32,9 +34,11 @@ class RuleVotes(TokenEmbedder):
         dropout: BelowOne = 0.15,
         span_dropout: BelowOne = 0.6,
         strength: Weight = 1.2,
+        corrected_strength: Weight | None = None,
     ) -> None:
         super().__init__()
         self._dropout, self._span_dropout, self._strength = dropout, span_dropout, strength
+        self._corrected_strength = strength if corrected_strength is None else corrected_strength
         self._features = VoteFeatures(vocab)
         self.output_dim = self._features.width
         self.register_buffer("is_corrected", torch.tensor(False))
@@ -56,5 +60,6 @@ class RuleVotes(TokenEmbedder):
         return self.scaled(features).to(self.is_corrected.device)
 
     def scaled(self, features: torch.Tensor) -> torch.Tensor:
-        strength = 1 if self.training else self._strength
+        in_tagging = torch.where(self.is_corrected, self._corrected_strength, self._strength)
+        strength = 1 if self.training else in_tagging.to(features.device)
         return _SCALE * torch.cat([features[:, :, :1], strength * features[:, :, 1:]], dim=-1)
