@@ -18,9 +18,9 @@ def test_a_task_is_run_beside_both_peers_and_only_once(tmp_path, monkeypatch, st
     settings = {
         "_ANSWERS": 40,
         "_STEPS": 80,
-        "_RATES": (1e-9, 1e-2),
+        "_RATE": 1e-2,
         "_SPACY_EPOCHS": [6],
-        "_SPACY_RATES": [3e-3],
+        "_SPACY_RATES": [1e-9, 3e-3],
     }
     for name, value in settings.items():
         monkeypatch.setattr(suite, name, value)
@@ -28,7 +28,7 @@ def test_a_task_is_run_beside_both_peers_and_only_once(tmp_path, monkeypatch, st
     (table,) = reproduce(["suite"], tmp_path / "out", quick)
     ours, fine_tuned, spacy = table.records
     assert min(ours["f1"], ours["labels_f1"], ours["estimated_f1"], fine_tuned["f1"], spacy["f1"]) > 60
-    assert fine_tuned["rate"] == 1e-2 and (tmp_path / "out/suite/plot.png").exists()
+    assert spacy["rate"] == 3e-3 and (tmp_path / "out/suite/plot.png").exists()
     monkeypatch.setattr(suite, "new_task", None)
     assert next(reproduce(["suite"], tmp_path / "out", quick)) == table
 

@@ -41,8 +41,8 @@ SUITE = ("politics", "cancer-genetics", "german-legal", "wnut17", "science", "me
 OURS, FINE_TUNING, SPACY = "Our tagger", "Plain fine-tuning", "spaCy's NER"
 _LABELS = "Our labels"
 _ANSWERS = 200
-_DRAWS = {"politics": 3}  # The others have one.
-_STEPS, _RATES = 400, (5e-5, 1e-4)
+_DRAWS = {("politics", OURS): 3}  # The others have one.
+_STEPS, _RATE = 400, 5e-5  # It beat 1e-4 on the dev splits of politics and wnut17.
 _SPACY_EPOCHS, _SPACY_RATES = range(10, 41, 10), (1e-3, 3e-3)
 _TOKENS_AT_ONCE = 10_000
 
@@ -67,7 +67,7 @@ def suite_cells(grid: Grid) -> dict[Key, Cell]:
         for draw in range(max(_DRAWS.values()))
         for method, compute in ((OURS, _ours), (FINE_TUNING, _fine_tuned), (SPACY, _spacy))
         for task in tasks
-        if draw < _DRAWS.get(task, 1)
+        if draw < _DRAWS.get((task, method), 1)
     }
 
 
@@ -91,8 +91,8 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
     rows = [[task, *map(spread, own.values())] for task, own in values.items()] + [["Mean", *means]]
     panels = {"": {task: {name: own[name] for name in list(columns)[:-1]} for task, own in values.items()}}
     notes = [
-        f"Fine-tuning takes {_STEPS} steps of {peers.BATCH_SIZE}. Each task's dev gold chooses its rate of "
-        f"{_RATES}, and spaCy's rate of {_SPACY_RATES} and up to {_SPACY_EPOCHS[-1]} epochs. "
+        f"Fine-tuning takes {_STEPS} steps of {peers.BATCH_SIZE} at a rate of {_RATE}. Each task's dev gold "
+        f"chooses spaCy's rate of {_SPACY_RATES} and up to {_SPACY_EPOCHS[-1]} epochs. "
         "results.csv has the choices. Our runs use no dev gold.",
         *missing_notes(f"suite/{task}" for task in SUITE if task not in tasks),
     ]
@@ -135,8 +135,8 @@ def _fine_tuned(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, flo
     config = new_task(task, folder, grid.overrides)
     name, sentences = (learners_transformer(config) or {})["model_name"], _drawn(task, draw, config)
     with on_device(device_in(config)):
-        tried = (({"rate": rate}, peers.fine_tuned(sentences, name, _STEPS, rate, draw)) for rate in _RATES)
-        return _best_on_dev(tried, task, config)
+        peer, test = peers.fine_tuned(sentences, name, _STEPS, _RATE, draw), _read(task, "test", config)
+        return {"f1": _f1(_tagged(peer, test), test)}
 
 
 def _spacy(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
