@@ -82,7 +82,7 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
 
 
 def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:
-    """Other rows get no gradient, yet stepping over all of XLM-R's would take half of the time."""
+    """Other rows get no gradient, and stepping over all of XLM-R's is slow on a CPU."""
     places = torch.zeros(table.num_embeddings, dtype=torch.long)
     places[sorted(ids)] = torch.arange(1, len(ids) + 1)
     places = places.to(table.weight.device)
