@@ -23,11 +23,11 @@ with atheris.instrument_imports(
     from wiser_ext.documents.posterior_dataset import read_posterior_dataset, to_parquet
     from wiser_ext.documents.readers import DatasetReader, read_documents
     from wiser_ext.documents.records import to_record
-    from wiser_ext.documents.tokenizers import WhitespaceTokenizer
+    from wiser_ext.documents.terms.ontologies import read_ontology
+    from wiser_ext.documents.terms.term_lists import read_terms
+    from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
     from wiser_ext.documents.writers.annotation_tools import prodigy_lines
     from wiser_ext.documents.writers.lines import conll_lines, jsonl_lines, pubtator_lines
-    from wiser_ext.terms.ontologies import read_ontology
-    from wiser_ext.terms.term_lists import read_terms
 
 _SRL_ROW = "d 0 {} {} NN * - 01 - - * {} -\n"
 _SEEDS = {

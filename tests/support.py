@@ -13,7 +13,7 @@ import torch
 from forked import run_forked
 
 from wiser_ext import load_tagger, read_documents
-from wiser_ext.config.loading import load_config
+from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.storage import read_json
 

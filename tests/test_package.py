@@ -9,9 +9,8 @@ from support import ROOT, run
 
 import wiser_ext
 
-LAYERS = """core config sequences documents terms encoders parallel rules votes label_models learner
-    corrections analysis runs networks archives students inference exports training posteriors workflows
-    reviewing reproduce integrations web commands""".split()
+LAYERS = """core sequences documents rules label_models answers learner analysis tasks posteriors taggers
+    workflows integrations commands""".split()
 
 
 def test_a_layer_imports_only_from_those_below_it():
@@ -50,8 +49,8 @@ import wiser_ext
 from pathlib import Path
 from fastapi.testclient import TestClient
 from wiser_ext.commands.main import app
-from wiser_ext.web.hosting import Access, new_app
-from wiser_ext.web.review_app import review_app
+from wiser_ext.workflows.web.hosting import Access, new_app
+from wiser_ext.workflows.web.review_app import review_app
 
 for command in ("demo -s demo", "report demo", "init --train data/sample/train.txt --types Drug", "label ."):
     app(command.split(), standalone_mode=False)

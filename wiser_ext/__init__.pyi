@@ -1,10 +1,9 @@
 from .core.errors import WiserError as WiserError
 from .documents.document import Document as Document
-from .documents.indexers import TokenIndexer as TokenIndexer
 from .documents.readers import DatasetReader as DatasetReader, read_documents as read_documents
-from .documents.tokenizers import Tokenizer as Tokenizer
+from .documents.tagger_inputs.indexers import TokenIndexer as TokenIndexer
+from .documents.tokens.tokenizers import Tokenizer as Tokenizer
 from .documents.writers import write_documents as write_documents
-from .inference.loading import load_tagger as load_tagger
 from .label_models import (
     HMM as HMM,
     AdaptiveHMM as AdaptiveHMM,
@@ -16,13 +15,6 @@ from .label_models import (
     UnweightedVote as UnweightedVote,
     Votes as Votes,
 )
-from .networks import (
-    Model as Model,
-    Seq2SeqEncoder as Seq2SeqEncoder,
-    Seq2VecEncoder as Seq2VecEncoder,
-    TokenEmbedder as TokenEmbedder,
-)
-from .reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .rules import (
     ABS as ABS,
     ABSTAIN as ABSTAIN,
@@ -59,6 +51,13 @@ from .rules import (
     tagging_rule as tagging_rule,
 )
 from .sequences.spans import Span as Span
+from .taggers.inference.loading import load_tagger as load_tagger
+from .taggers.networks import (
+    Model as Model,
+    Seq2SeqEncoder as Seq2SeqEncoder,
+    Seq2VecEncoder as Seq2VecEncoder,
+    TokenEmbedder as TokenEmbedder,
+)
 from .workflows.convert import convert as convert
 from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate
@@ -66,6 +65,7 @@ from .workflows.export import export as export
 from .workflows.init import init as init
 from .workflows.label import label as label
 from .workflows.predict import predict as predict, predict_file as predict_file
+from .workflows.reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .workflows.train import train as train
 from .workflows.workbench import (
     explain as explain,
@@ -75,5 +75,5 @@ from .workflows.workbench import (
 )
 
 __version__: str
-from .web.review_app import review as review
-from .web.server import serve as serve
+from .workflows.web.review_app import review as review
+from .workflows.web.server import serve as serve

@@ -31,8 +31,8 @@ def _contender(crf: Any, num_tags: int, make_step: Callable[..., Callable[[], tu
 
 
 def _ours(num_tags: int) -> Contender:
-    from wiser_ext.networks.crf import ConditionalRandomField
     from wiser_ext.sequences.tag_set import TagSet
+    from wiser_ext.taggers.networks.crf import ConditionalRandomField
 
     crf = ConditionalRandomField(TagSet(map(str, range(num_tags // 2)), "BIO"), constrained=False)
 

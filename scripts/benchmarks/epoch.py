@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 from benchmarks.measure import Case, Contender, close
-from wiser_ext.config.loading import load_config
-from wiser_ext.inference.network_tagger import Tagger
-from wiser_ext.training.plan import Plan
-from wiser_ext.training.trainer import Job, _Run
+from wiser_ext.core.config.loading import load_config
+from wiser_ext.taggers.inference.network_tagger import Tagger
+from wiser_ext.taggers.training.plan import Plan
+from wiser_ext.taggers.training.trainer import Job, _Run
 
 _TRANSFORMER, _SENTENCES = "google-bert/bert-base-uncased", 320
 

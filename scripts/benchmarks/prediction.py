@@ -10,10 +10,10 @@ import transformers
 from benchmarks.measure import Case, Contender
 from benchmarks.trained import FOLDER
 from wiser_ext import Model, export, load_tagger, read_documents
-from wiser_ext.archives.packing import Packing
-from wiser_ext.config.recipe import check
-from wiser_ext.documents.vocabulary import LABELS, Vocabulary
-from wiser_ext.encoders.precision import uses_bf16
+from wiser_ext.core.config.recipe import check
+from wiser_ext.documents.encoders.precision import uses_bf16
+from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Vocabulary
+from wiser_ext.taggers.archives.packing import Packing
 
 _MODEL, _SENTENCES = "dslim/bert-base-NER", 256
 

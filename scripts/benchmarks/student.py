@@ -17,9 +17,9 @@ from benchmarks import trained
 from benchmarks.measure import Contender, measure
 from wiser_ext import Document, Span, load_tagger
 from wiser_ext.core.cache import filling
+from wiser_ext.documents.encoders.precision import uses_bf16
 from wiser_ext.documents.mentions import in_characters
-from wiser_ext.documents.tokenizers import SpacyTokenizer
-from wiser_ext.encoders.precision import uses_bf16
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 _VECTORS = "en_core_web_md"
 _EXPORTED = (trained.NCBI, "politics")  # One teacher with rules, and one without.

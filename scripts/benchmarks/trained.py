@@ -9,14 +9,14 @@ import random
 from pathlib import Path
 
 import wiser_ext
+from wiser_ext.answers.records import read_corrections
 from wiser_ext.core.storage import new_folder
-from wiser_ext.corrections.records import read_corrections
 from wiser_ext.documents.mentions import gold_in_characters, in_characters
-from wiser_ext.parallel.shard_store import unpack
-from wiser_ext.reproduce.peers import spacy_epochs
-from wiser_ext.reproduce.suite import new_task, split_of
-from wiser_ext.runs.run import SHARDS
+from wiser_ext.documents.shard_store import unpack
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.tasks.run import SHARDS
+from wiser_ext.workflows.reproduce.peers import spacy_epochs
+from wiser_ext.workflows.reproduce.suite import new_task, split_of
 
 FOLDER = Path("build/benchmark")
 NCBI = "ncbi-disease"

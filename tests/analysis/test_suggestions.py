@@ -13,7 +13,7 @@ from wiser_ext import (
     write_documents,
 )
 from wiser_ext.analysis.text_classifier import FOLDS, Sample, Text, TextClassifier, l2_penalty
-from wiser_ext.encoders.service import Encoder
+from wiser_ext.documents.encoders.service import Encoder
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from support import corpus
 import wiser_ext
 from wiser_ext import DictionaryMatcher, RegexRule, apply_rules, load_tagger, read_documents
 from wiser_ext.core.storage import read_json
-from wiser_ext.documents.finer_tokens import as_read
-from wiser_ext.documents.languages import detect_language
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.finer_tokens import as_read
+from wiser_ext.documents.tokens.languages import detect_language
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 CASES = Path(__file__).parent / "cases"
 GERMAN = [

@@ -4,7 +4,7 @@ import pytest
 from support import corpus
 
 from wiser_ext import DatasetReader, Span, WiserError, read_documents, write_documents
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 
 def annotation(text, *ranges, infon=""):

@@ -15,7 +15,7 @@ import wiser_ext
 from wiser_ext import read_documents, write_documents
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
-from wiser_ext.terms.term_lists import read_terms
+from wiser_ext.documents.terms.term_lists import read_terms
 
 CASES = Path(__file__).parent / "cases"
 

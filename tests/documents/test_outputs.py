@@ -9,9 +9,9 @@ from support import SAMPLE
 
 import wiser_ext
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
+from wiser_ext.answers.records import replace_record
 from wiser_ext.core.text_files import read_text
-from wiser_ext.corrections.records import replace_record
-from wiser_ext.reviewing.answers import Answers
+from wiser_ext.workflows.reviewing.answers import Answers
 
 BOTH = Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Gold")], predicted_spans=[Span(0, 1, "Guess")])
 

@@ -7,9 +7,9 @@ import pytest
 from support import SCISPACY, corpus
 
 from wiser_ext import DatasetReader, Span, Tokenizer, read_documents
-from wiser_ext.config.recipe import check
+from wiser_ext.core.config.recipe import check
 from wiser_ext.core.errors import DataError
-from wiser_ext.documents.finer_tokens import as_read
+from wiser_ext.documents.tokens.finer_tokens import as_read
 
 PUBTATOR = """
 1|t|Café fever

@@ -9,9 +9,9 @@ from hypothesis import given, strategies as st
 from wiser_ext import Document, Span, read_documents, write_documents
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import Links
-from wiser_ext.documents.examples import cut_examples
 from wiser_ext.documents.records import to_record
-from wiser_ext.documents.vocabulary import Vocabulary
+from wiser_ext.documents.tagger_inputs.examples import cut_examples
+from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.sequences.posterior import Posterior
 
 

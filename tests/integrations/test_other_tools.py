@@ -9,7 +9,7 @@ import wiser_ext
 from wiser_ext import Span, WiserError, read_documents, write_documents
 from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.readers.table import TableReader
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 from wiser_ext.sequences.spans import without_overlaps
 
 TOKENIZER = SpacyTokenizer()

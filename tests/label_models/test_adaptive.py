@@ -9,10 +9,10 @@ from wiser_ext import AdaptiveHMM, Document, LabelModel, MajorityVote, Span, Vot
 from wiser_ext.documents.document import Links
 from wiser_ext.label_models.conditional import Tables
 from wiser_ext.label_models.scores import span_f1
+from wiser_ext.label_models.votes.patterns import distinct_rows
 from wiser_ext.sequences.posterior import Posterior, with_beginnings
 from wiser_ext.sequences.spans import without_overlaps
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.votes.patterns import distinct_rows
 
 TYPES = ["A", "B"]
 # The chance of finding an entity, of getting its type right, and of a false vote at a token.

@@ -6,7 +6,7 @@ from letter_corpus import JUNK, LISTS, NAMES, UNLISTED, WORDS, documents
 from scipy.special import logsumexp
 
 from wiser_ext import AdaptiveHMM, Document, Span, WiserError
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 from wiser_ext.learner import crf
 from wiser_ext.learner.belief import beliefs_from
 from wiser_ext.learner.evidence import Evidence, evidence_of

@@ -210,7 +210,7 @@ def test_prediction_goes_on_from_its_finished_shards(trained, tmp_path, write, c
 def test_memory_does_not_grow_with_the_corpus(command, trained, tmp_path, write, monkeypatch):
     monkeypatch.setattr("wiser_ext.core.text_files._CHUNK_BYTES", 4096)
     monkeypatch.setattr("wiser_ext.documents.readers.source._START_CHARACTERS", 4096)
-    monkeypatch.setattr("wiser_ext.training.trainer._EXAMPLES_AT_ONCE", 50)
+    monkeypatch.setattr("wiser_ext.taggers.training.trainer._EXAMPLES_AT_ONCE", 50)
     rule = {"type": "dictionary", "name": "drugs", "terms": ["warfarin"], "i_label": "Drug"}
     reader = {"tokenizer": "whitespace", "shard_size": 20_000}
     line = " ".join((SAMPLE / "train.txt").read_text().split()[:400])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from wiser_ext import WiserError, read_documents, write_documents
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 HUGE = "9" * 400
 

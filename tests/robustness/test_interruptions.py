@@ -11,7 +11,7 @@ from support import SAMPLE, assert_same_labels, assert_same_weights, files_in, r
 
 import wiser_ext
 from wiser_ext.core.storage import DISK_IS_FULL, locked, read_json
-from wiser_ext.training.checkpoints import STATE_FORMAT, WEIGHTS_FORMAT, load_tensors
+from wiser_ext.taggers.training.checkpoints import STATE_FORMAT, WEIGHTS_FORMAT, load_tensors
 
 # Set it higher for a longer trial.
 KILLS = int(os.environ.get("WISER_TEST_KILLS", 3))

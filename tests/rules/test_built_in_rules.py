@@ -9,7 +9,7 @@ from wiser_ext import (
     WiserError,
     apply_rules,
 )
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 from wiser_ext.rules.built_in.abbreviations import find_definitions
 
 TOKENIZER = SpacyTokenizer()

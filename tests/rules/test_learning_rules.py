@@ -7,7 +7,7 @@ import pytest
 from support import needs_pipeline
 
 import wiser_ext as w
-from wiser_ext.documents.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 TOKENIZER = SpacyTokenizer()
 

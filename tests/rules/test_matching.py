@@ -14,7 +14,7 @@ from wiser_ext import (
     Tokenizer,
     apply_rules,
 )
-from wiser_ext.config.recipe import check
+from wiser_ext.core.config.recipe import check
 
 
 def found(rules, text, tokenizer="spacy", **options):

@@ -12,11 +12,11 @@ from wiser_ext import (
     linking_rule,
     tagging_rule,
 )
-from wiser_ext.config.loading import load_config
+from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.errors import RuleError
-from wiser_ext.documents.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
+from wiser_ext.documents.tokens.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
 from wiser_ext.rules.modules import load_rules
-from wiser_ext.runs.experiment import Experiment
+from wiser_ext.tasks.experiment import Experiment
 
 OSLO = Document("d1", ["We", "flew", "to", "New", "Oslo"], spans=[Span(3, 5, "LOC")])
 SPACY = SpacyTokenizer()

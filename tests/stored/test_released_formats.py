@@ -8,7 +8,7 @@ import pytest
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
-from wiser_ext.runs.task import Origin
+from wiser_ext.tasks.task import Origin
 from wiser_ext.workflows.label import label_and_compare
 
 TEXT = "We flew to San Delhi."

@@ -10,10 +10,10 @@ from support import read_jsonl, run_quickly
 
 import wiser_ext
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
-from wiser_ext.archives.archive import weights_in
-from wiser_ext.config.loading import load_config
+from wiser_ext.answers.records import matches_in, read_corrections
+from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.storage import read_json
-from wiser_ext.corrections.records import matches_in, read_corrections
+from wiser_ext.taggers.archives.archive import weights_in
 
 MODULE = """
 from pathlib import Path

@@ -12,7 +12,7 @@ from support import SAMPLE, assert_same_labels, run_quickly
 import wiser_ext
 from wiser_ext import WiserError, read_documents, write_documents
 from wiser_ext.core import storage
-from wiser_ext.training import checkpoints
+from wiser_ext.taggers.training import checkpoints
 
 OPENS_A_FILE = """
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from wiser_ext.analysis.text_classifier import Sample, Text, TextClassifier
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.languages import stop_words
-from wiser_ext.encoders.service import small_encoder
+from wiser_ext.documents.encoders.service import small_encoder
+from wiser_ext.documents.tokens.languages import stop_words
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.votes.dense import any_in_row
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.votes.dense import any_in_row
 
 _LONGEST_TERM = 6
 _INSIDE_NAMES = frozenset("of the a in to 's & :".split())

@@ -10,14 +10,14 @@ import numpy as np
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.analysis.text_classifier import Text
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.languages import stop_words
-from wiser_ext.encoders.service import small_encoder
+from wiser_ext.documents.encoders.service import small_encoder
+from wiser_ext.documents.terms.term_lists import Term
+from wiser_ext.documents.tokens.languages import stop_words
 from wiser_ext.label_models import AdaptiveHMM, Votes
 from wiser_ext.rules.applier import apply_rules
 from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
 from wiser_ext.sequences.spans import Span
-from wiser_ext.terms.term_lists import Term
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from wiser_ext.encoders.service import Encoder
+from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.sequences.chain import Ints
 
 Matrix = NDArray[np.float32]

@@ -116,10 +116,10 @@ def label(
     include_package: options.Packages = None,
 ) -> None:
     """Apply the rules, fit the label model, and write posterior datasets. Options override the config."""
-    from wiser_ext.config.loading import parsed_overrides
+    from wiser_ext.core.config.loading import parsed_overrides
+    from wiser_ext.core.parallel.pool import Workers
     from wiser_ext.documents.readers.base import format_section
-    from wiser_ext.parallel.pool import Workers
-    from wiser_ext.runs.task import Origin
+    from wiser_ext.tasks.task import Origin
     from wiser_ext.workflows import label as labelling
 
     if config is None and train is None:
@@ -212,7 +212,7 @@ def evaluate(
     include_package: options.Packages = None,
 ) -> None:
     """Score a model on a file with gold, overall and by type."""
-    from wiser_ext.inference.loading import load_tagger
+    from wiser_ext.taggers.inference.loading import load_tagger
     from wiser_ext.workflows import evaluate as evaluation
 
     options.include(include_package)
@@ -323,7 +323,7 @@ def serve(
     include_package: options.Packages = None,
 ) -> None:
     """Tag over HTTP. If $WISER_TOKEN is set, callers need it as a bearer token."""
-    from wiser_ext.web import server
+    from wiser_ext.workflows.web import server
 
     options.include(include_package)
     server.serve(
@@ -428,7 +428,7 @@ def reproduce(
     overrides: options.Overrides = "",
 ) -> None:
     """Run the experiments behind a table of the docs. Finished runs are skipped."""
-    from wiser_ext.reproduce import catalogue
+    from wiser_ext.workflows.reproduce import catalogue
 
     for table in catalogue.reproduce(tables, serialization_dir, overrides, profile):
         print(table.markdown(), flush=True)
@@ -448,8 +448,8 @@ def info() -> None:
 @cache.command()
 def clear() -> None:
     """Delete all that is cached. It is computed again when needed. A language model's answers are kept."""
-    from wiser_ext.config.earlier_formats import remove_earlier_cache
     from wiser_ext.core.cache import open_store
+    from wiser_ext.core.config.earlier_formats import remove_earlier_cache
 
     open_store().clear(retry=True)
     remove_earlier_cache()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from wiser_ext.config.registry import include_package
+from wiser_ext.core.config.registry import include_package
 
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A task's folder, or a jsonnet experiment.")]
 Archive = Annotated[

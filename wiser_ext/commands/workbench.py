@@ -85,7 +85,7 @@ def _by_type(value: str, flag: str) -> tuple[str, str]:
 
 
 def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str, list[str]]:
-    from wiser_ext.terms.term_lists import read_terms
+    from wiser_ext.documents.terms.term_lists import read_terms
 
     examples: dict[str, list[str]] = {}
     for name, listed in (_by_type(one, "--example") for one in given):
@@ -113,10 +113,10 @@ def check(
     include_package: options.Packages = None,
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
-    from wiser_ext.posteriors.for_training import label_for_training
-    from wiser_ext.runs.experiment import Experiment
-    from wiser_ext.runs.run import Run
-    from wiser_ext.runs.task import Origin
+    from wiser_ext.taggers.training.labelling import label_for_training
+    from wiser_ext.tasks.experiment import Experiment
+    from wiser_ext.tasks.run import Run
+    from wiser_ext.tasks.task import Origin
 
     options.include(include_package)
     experiment = Experiment.from_config(Origin.of(config, overrides).load())
@@ -207,12 +207,12 @@ def review(
     if (oracle is None) != (budget is None):
         raise WiserError("--oracle and --budget go together. Give both, or neither.")
     if oracle is not None and budget is not None:
-        from wiser_ext.reviewing.oracle import simulate_review
+        from wiser_ext.workflows.reviewing.oracle import simulate_review
 
         path = simulate_review(run, oracle, budget, corrections, seed)
         print(f"Added {budget} simulated corrections to {path}.")
     else:
-        from wiser_ext.web.review_app import review as review_in_browser
+        from wiser_ext.workflows.web.review_app import review as review_in_browser
 
         review_in_browser(
             run, corrections, host=host, port=port, seed=seed, allowed_hosts=allowed_hosts or ()

@@ -1,1 +1,1 @@
-"""Errors, files and the cache."""
+"""Errors, files, the cache, configs and workers."""

@@ -1,1 +1,1 @@
-"""Documents, readers, writers and the posterior dataset."""
+"""Text in and out: documents with their tokens, terms and vectors."""

@@ -8,7 +8,7 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import Mention, set_gold
 from wiser_ext.documents.records import from_record
-from wiser_ext.documents.tokenizers import Tokenizer
+from wiser_ext.documents.tokens.tokenizers import Tokenizer
 
 # What a document weighs in a shard beside its text, so that a shard of very short ones stays small too.
 _CHARACTERS_PER_DOCUMENT = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, Links
-from wiser_ext.documents.finer_tokens import as_read
+from wiser_ext.documents.tokens.finer_tokens import as_read
 from wiser_ext.sequences.spans import Span
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
-from wiser_ext.documents.tokenizers import Tokenizer
+from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
 

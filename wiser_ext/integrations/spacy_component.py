@@ -10,10 +10,10 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from wiser_ext.encoders.devices import Device
+from wiser_ext.documents.encoders.devices import Device
 
 if TYPE_CHECKING:
-    from wiser_ext.inference.base import BaseTagger
+    from wiser_ext.taggers.inference.base import BaseTagger
 
 _ARCHIVE = "model.tar.gz"
 
@@ -33,7 +33,7 @@ class TaggerComponent:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
-        from wiser_ext.inference.loading import load_tagger
+        from wiser_ext.taggers.inference.loading import load_tagger
 
         self._tagger = tagger = self._tagger or load_tagger(
             self._path(), self._cuda_device, trust_rules=self._trust_rules, without_rules=self._without_rules
@@ -52,7 +52,7 @@ class TaggerComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, exclude: Any = ()) -> None:
-        from wiser_ext.inference.loading import model_files
+        from wiser_ext.taggers.inference.loading import model_files
 
         source = self._path()
         for file in model_files(source):
@@ -67,7 +67,7 @@ class TaggerComponent:
 
     def _path(self) -> Path:
         from wiser_ext.core.errors import ConfigError
-        from wiser_ext.inference.loading import model_path
+        from wiser_ext.taggers.inference.loading import model_path
 
         if self._archive is None:
             raise ConfigError('name the tagger, as in config={"archive": "model.tar.gz"}.', "wiser_tagger")

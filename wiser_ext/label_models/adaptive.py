@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, validate_call
 
-from wiser_ext.config.bounds import Index, Probability
+from wiser_ext.core.config.bounds import Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError, suggest
 from wiser_ext.label_models import independence
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.conditional import Counts, OutputCounts, Tables, chain_by_pattern
 from wiser_ext.label_models.initial_vote import InitialVote, Tally, pinned
 from wiser_ext.label_models.move_chain import MoveChain
+from wiser_ext.label_models.votes.dense import Votes, any_in_row, sum_scores
+from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.posterior import with_beginnings
-from wiser_ext.votes.dense import Votes, any_in_row, sum_scores
-from wiser_ext.votes.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from wiser_ext.config.registry import Registrable
+from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.memory import collection_paused
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.splitting import cut_at_lines
+from wiser_ext.documents.tokens.splitting import cut_at_lines
 from wiser_ext.label_models.inference import Inference, Labelled, best_path, labelled
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.tag_set import Scheme, TagSet
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.shards import VoteShards
 
 FORMAT = Format("wiser label model", 2)
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from wiser_ext.label_models.base import stored_probabilities
 from wiser_ext.label_models.move_chain import ExpectedMoves, MoveChain
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.patterns import Codes
 from wiser_ext.sequences.chain import Floats, kernel
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.patterns import Codes
 
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
 _RIGHT_OVER_WRONG = 30.0

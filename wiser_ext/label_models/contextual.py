@@ -6,9 +6,9 @@ from pydantic import validate_call
 
 from wiser_ext.label_models.adaptive import AdaptiveHMM
 from wiser_ext.label_models.base import Inference, LabelModel
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Ints
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.shards import VoteShards
 
 
 @LabelModel.register("contextual_hmm")

@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field, validate_call
 
-from wiser_ext.config.bounds import BelowOne, Index, Weight
+from wiser_ext.core.config.bounds import BelowOne, Index, Weight
 from wiser_ext.core.errors import WiserError
 from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.parameters import Parameters
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wiser_ext.config.recipe import Recipe, check
+from wiser_ext.core.config.recipe import Recipe, check
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.scores import add_scores, with_gold
+from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.metrics import SpanScorer
-from wiser_ext.votes.shards import VoteShards
 
 logger = logging.getLogger(__name__)
 

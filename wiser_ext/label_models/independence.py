@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.label_models.conditional import Counts, Tables, moves_by_pattern
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.patterns import pair_sums
 from wiser_ext.sequences.chain import Floats
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.patterns import pair_sums
 
 # Rules that vote this much alike are copies. They are discounted, so their dependence does no harm.
 _COPIES = 0.9

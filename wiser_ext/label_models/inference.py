@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.sequences.chain import Chain, Floats, Ints
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior, SparsePosterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.votes.dense import Votes
 
 Tokens = TypeVar("Tokens", Votes, Chain)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.label_models.move_chain import MoveChain
+from wiser_ext.label_models.votes.dense import Votes, sum_scores
+from wiser_ext.label_models.votes.patterns import pair_sums
 from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.votes.dense import Votes, sum_scores
-from wiser_ext.votes.patterns import pair_sums
 
 # Weights beside that of a rule's vote.
 _ALL_BACKGROUND_VOTES = 0.7

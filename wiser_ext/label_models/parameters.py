@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.label_models.base import stored_probabilities
+from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.shards import VoteCounts
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of, sample_paths
-from wiser_ext.votes.dense import Votes
-from wiser_ext.votes.shards import VoteCounts
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from wiser_ext.label_models.base import Inference, LabelModel, independent_pairs
+from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.votes.dense import Votes
 
 
 @LabelModel.register("majority_vote")

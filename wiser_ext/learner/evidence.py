@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
-from wiser_ext.encoders.service import Vectors
+from wiser_ext.documents.encoders.service import Vectors
 from wiser_ext.learner.belief import believed
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Floats, Ints

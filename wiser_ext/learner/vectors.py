@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.encoders.pieces import Pieces, as_written
+from wiser_ext.documents.encoders.service import Encoder, Vectors, Words
 from wiser_ext.documents.parts import unspaced_in
-from wiser_ext.encoders.pieces import Pieces, as_written
-from wiser_ext.encoders.service import Encoder, Vectors, Words
 
 _DEPTH = 8  # Higher layers add little, and take as long.
 

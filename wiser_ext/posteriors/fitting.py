@@ -15,10 +15,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
+from wiser_ext.answers.records import Correction, Match
+from wiser_ext.core.parallel.pool import Pool
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
-from wiser_ext.corrections.learning import (
+from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels
+from wiser_ext.documents.encoders.devices import Device, on_device
+from wiser_ext.documents.posterior_dataset import write_tables
+from wiser_ext.documents.tag_spellings import UNTYPED
+from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.tokens.splitting import cut_at_lines
+from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.grid_search import search
+from wiser_ext.label_models.inference import Labelled
+from wiser_ext.label_models.votes.packed import PackedVotes
+from wiser_ext.label_models.votes.shards import VoteShards, added
+from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
+from wiser_ext.label_models.voting import MajorityVote
+from wiser_ext.learner.learning import (
     apply_matches,
     corrected_sentences,
     estimated_scores,
@@ -26,28 +41,13 @@ from wiser_ext.corrections.learning import (
     matches_in_table,
     trusted_votes,
 )
-from wiser_ext.corrections.records import Correction, Match
-from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels
-from wiser_ext.documents.posterior_dataset import write_tables
-from wiser_ext.documents.splitting import cut_at_lines
-from wiser_ext.documents.tag_spellings import UNTYPED
-from wiser_ext.encoders.devices import Device, on_device
-from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.label_models.grid_search import search
-from wiser_ext.label_models.inference import Labelled
-from wiser_ext.label_models.voting import MajorityVote
 from wiser_ext.learner.model import LEARNER_FILE, Learner
-from wiser_ext.parallel.pool import Pool
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
 from wiser_ext.rules.built_in.dictionaries import concepts_of
-from wiser_ext.runs.experiment import SPLIT_NAMES, Experiment
-from wiser_ext.runs.run import LABEL_MODEL, METRICS
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import Span, as_spans
-from wiser_ext.terms.concepts import CONCEPTS_FILE
-from wiser_ext.votes.packed import PackedVotes
-from wiser_ext.votes.shards import VoteShards, added
-from wiser_ext.votes.sparse import SparseVotes, VoteSchema
+from wiser_ext.tasks.experiment import SPLIT_NAMES, Experiment
+from wiser_ext.tasks.run import LABEL_MODEL, METRICS
 
 logger = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.parallel.pool import Pool, Workers
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
-from wiser_ext.parallel.pool import Pool, Workers
 from wiser_ext.posteriors.fitting import Labelling, fit_and_write
 from wiser_ext.posteriors.voting import Shards, voting
 from wiser_ext.rules.base import name_of
-from wiser_ext.runs.experiment import Experiment
-from wiser_ext.runs.run import SHARDS, staged_labels
+from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.run import SHARDS, staged_labels
 
 logger = logging.getLogger(__name__)
 

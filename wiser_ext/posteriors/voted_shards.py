@@ -12,9 +12,9 @@ from wiser_ext.analysis.checks import text_digests
 from wiser_ext.documents.columns import lengths_in, to_documents, to_table
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.shard_store import pack, unpack
 from wiser_ext.label_models import Votes
-from wiser_ext.parallel.shard_store import pack, unpack
-from wiser_ext.votes.sparse import SparseVotes, VoteSchema
+from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
 
 _SUMMARY, _TABLE = "summary.json", "documents.arrow"
 

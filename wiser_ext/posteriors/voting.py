@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.tokenizers import pipeline_identity
-from wiser_ext.encoders.devices import on_device
-from wiser_ext.parallel.pool import Pool, Workers, open_pool
-from wiser_ext.parallel.shard_store import ShardStore, clear_shards, digest_of
+from wiser_ext.documents.encoders.devices import on_device
+from wiser_ext.documents.shard_store import ShardStore, clear_shards, digest_of
+from wiser_ext.documents.tokens.tokenizers import pipeline_identity
 from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.stored import python_rules
-from wiser_ext.runs.experiment import CACHED_SHARDS, Experiment, data_sections
+from wiser_ext.tasks.experiment import CACHED_SHARDS, Experiment, data_sections
 
 logger = logging.getLogger(__name__)
 

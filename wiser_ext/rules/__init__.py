@@ -1,5 +1,7 @@
 """Rule base classes and the built-in rule kinds."""
 
+from wiser_ext.documents.terms.ontologies import open_vocabulary, read_ontology
+from wiser_ext.documents.terms.term_lists import Term, read_terms
 from wiser_ext.rules.applier import apply_rules
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, linking_rule, tagging_rule
 from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
@@ -12,8 +14,6 @@ from wiser_ext.rules.built_in.syntax import DependencyRule, NounChunkLinker, Pat
 from wiser_ext.rules.built_in.umls import UmlsMatcher
 from wiser_ext.rules.built_in.voters import HuggingFaceVoter, PartialLabels, SpacyVoter
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME, Instance
-from wiser_ext.terms.ontologies import open_vocabulary, read_ontology
-from wiser_ext.terms.term_lists import Term, read_terms
 
 # The names in the paper's listings.
 LabelingFunction = TaggingRule

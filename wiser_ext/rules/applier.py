@@ -11,8 +11,8 @@ from wiser_ext.core.errors import RuleError, abridge
 from wiser_ext.core.file_reads import Read, noting_reads, reading_for
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
-from wiser_ext.documents.splitting import with_cuts
-from wiser_ext.documents.tokenizers import SpacyTokenizer, as_documents
+from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, as_documents
 from wiser_ext.rules.base import LinkingRule, Rule, is_built_in, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, overload
 
-from wiser_ext.config.registry import Registrable
+from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.file_reads import reading_for
 from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document

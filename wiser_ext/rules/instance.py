@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
 from wiser_ext.documents.document import UNANSWERED, Document, Links
-from wiser_ext.documents.splitting import as_running_text
+from wiser_ext.documents.terms.term_index import Atoms
+from wiser_ext.documents.tokens.splitting import as_running_text
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.sequences.spans import OUTSIDE, Span
-from wiser_ext.terms.term_index import Atoms
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.config.registry import importing_from
+from wiser_ext.core.config.registry import importing_from
 from wiser_ext.core.errors import RuleError, WiserError, abridge, suggest
 from wiser_ext.core.file_reads import watch_opened_files
 from wiser_ext.core.paths import absolute, expand_path

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from wiser_ext.config.registry import importing_from
+from wiser_ext.core.config.registry import importing_from
 from wiser_ext.core.user_files import is_library_file, user_file_of
 
 _one_at_a_time = threading.RLock()  # There is one sys.modules.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.tokenizers import is_overgrown, load_pipeline, pipeline_identity
+from wiser_ext.documents.tokens.tokenizers import is_overgrown, load_pipeline, pipeline_identity
 
 if TYPE_CHECKING:
     from spacy.language import Language

@@ -15,15 +15,15 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wiser_ext.config.earlier_formats import embedded_files
-from wiser_ext.config.recipe import check
 from wiser_ext.core.cache import filling
+from wiser_ext.core.config.earlier_formats import embedded_files
+from wiser_ext.core.config.recipe import check
 from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.core.file_reads import Read, noting_reads
+from wiser_ext.core.parallel.shipping import FileBundle
 from wiser_ext.core.paths import relative_path
 from wiser_ext.core.storage import Format, write_json
 from wiser_ext.documents.document import Document
-from wiser_ext.parallel.shipping import FileBundle
 from wiser_ext.rules.applier import Applier
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, name_of, reusing
 from wiser_ext.rules.modules import load_rules

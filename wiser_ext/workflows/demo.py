@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wiser_ext.config.loading import load_config
+from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import shipped_root
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
-from wiser_ext.runs.run import LABELS, METRICS, Run
-from wiser_ext.runs.task import Origin
+from wiser_ext.tasks.run import LABELS, METRICS, Run
+from wiser_ext.tasks.task import Origin
 from wiser_ext.workflows.predict import predict
 from wiser_ext.workflows.train import train
 

@@ -10,36 +10,36 @@ from typing import Any
 
 import numpy as np
 
+from wiser_ext.answers.records import read_corrections
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.core.user_files import file_stamp, package_stamp
-from wiser_ext.corrections.records import read_corrections
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.languages import ENGLISH, stop_words
+from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.encoders.devices import Device
-from wiser_ext.inference.base import BaseTagger
-from wiser_ext.inference.loading import load_tagger, model_path
-from wiser_ext.inference.student_tagger import StudentTagger, spans_touching
-from wiser_ext.parallel.shard_store import ShardStore
-from wiser_ext.posteriors.lessons import Lesson, lessons_from, terms_of, with_other_terms
-from wiser_ext.runs.run import SHARDS, Run
-from wiser_ext.runs.task import Task
+from wiser_ext.documents.shard_store import ShardStore
+from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.students.abbreviations import teacher_follows_definitions
-from wiser_ext.students.network import Target, trained_weights
-from wiser_ext.students.pieces import lexicon_and_vectors
-from wiser_ext.students.student import Student
-from wiser_ext.students.tokenizer import TOKEN, StudentTokenizer
+from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.inference.loading import load_tagger, model_path
+from wiser_ext.taggers.inference.student_tagger import StudentTagger, spans_touching
+from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
+from wiser_ext.taggers.students.lessons import Lesson, lessons_from, terms_of, with_other_terms
+from wiser_ext.taggers.students.network import Target, trained_weights
+from wiser_ext.taggers.students.pieces import lexicon_and_vectors
+from wiser_ext.taggers.students.student import Student
+from wiser_ext.taggers.students.tokenizer import TOKEN, StudentTokenizer
+from wiser_ext.tasks.run import SHARDS, Run
+from wiser_ext.tasks.task import Task
 
 logger = logging.getLogger(__name__)
 

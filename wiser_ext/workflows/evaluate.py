@@ -15,9 +15,9 @@ from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.writers import check_ending
-from wiser_ext.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
-from wiser_ext.inference.loading import as_tagger
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
+from wiser_ext.taggers.inference.loading import as_tagger
 
 logger = logging.getLogger(__name__)
 

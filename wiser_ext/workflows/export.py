@@ -4,25 +4,25 @@ import copy
 from pathlib import Path
 from typing import Any, Literal
 
-from wiser_ext.archives.archive import find_archive
-from wiser_ext.archives.packing import reader_section, with_copies
-from wiser_ext.config.loading import Config
+from wiser_ext.core.config.loading import Config
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import new_folder, write_json
+from wiser_ext.documents.encoders.pretrained import quiet_transformers
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.encoders.pretrained import quiet_transformers
-from wiser_ext.exports.onnx_export import export_onnx, require_onnx
-from wiser_ext.exports.student_graph import export_student
-from wiser_ext.inference.network_tagger import Tagger, load_archive
-from wiser_ext.inference.other_taggers import READER_FILE
-from wiser_ext.inference.student_tagger import StudentTagger
-from wiser_ext.networks.model import Model
-from wiser_ext.networks.softmax_tagger import SoftmaxTagger
-from wiser_ext.runs.run import LABELS, Run
-from wiser_ext.students.student import is_student
-from wiser_ext.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.taggers.archives.archive import find_archive
+from wiser_ext.taggers.archives.packing import reader_section, with_copies
+from wiser_ext.taggers.exports.onnx_export import export_onnx, require_onnx
+from wiser_ext.taggers.exports.student_graph import export_student
+from wiser_ext.taggers.inference.network_tagger import Tagger, load_archive
+from wiser_ext.taggers.inference.other_taggers import READER_FILE
+from wiser_ext.taggers.inference.student_tagger import StudentTagger
+from wiser_ext.taggers.networks.model import Model
+from wiser_ext.taggers.networks.softmax_tagger import SoftmaxTagger
+from wiser_ext.taggers.students.student import is_student
+from wiser_ext.tasks.run import LABELS, Run
 
 
 def export(

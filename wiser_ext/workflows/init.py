@@ -16,15 +16,15 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.languages import ENGLISH, checked_language, detect_language, stop_words
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.readers.auto import AutoReader
 from wiser_ext.documents.readers.base import format_section
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.documents.tokenizers import SpacyTokenizer
-from wiser_ext.runs.task import Task
+from wiser_ext.documents.tokens.languages import ENGLISH, checked_language, detect_language, stop_words
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 from wiser_ext.sequences.spans import OUTSIDE
+from wiser_ext.tasks.task import Task
 
 logger = logging.getLogger(__name__)
 

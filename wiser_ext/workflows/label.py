@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from wiser_ext.analysis.changes import SUMMARY, changes, earlier_summary, summarise
 from wiser_ext.analysis.rule_table import RuleRow, rule_rows
-from wiser_ext.config.loading import Overrides
+from wiser_ext.core.config.loading import Overrides
+from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.output_guard import check_output
-from wiser_ext.parallel.pool import Workers
 from wiser_ext.posteriors.fitting import fit_and_write
 from wiser_ext.posteriors.step import checked_votes
-from wiser_ext.runs.experiment import Experiment
-from wiser_ext.runs.run import Run
-from wiser_ext.runs.task import Origin
+from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.task import Origin
 
 
 def label(

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.core.parallel.pool import Pool, Workers, open_pool
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import locked, remove_leftovers
 from wiser_ext.core.user_files import file_stamp, user_modules
@@ -17,11 +18,10 @@ from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset, to_parquet
 from wiser_ext.documents.readers import any_format
+from wiser_ext.documents.shard_store import ShardStore, clear_shards, pack, unpack
 from wiser_ext.documents.writers import jsonl_lines, output_format, write_documents
-from wiser_ext.inference.base import BaseTagger
-from wiser_ext.inference.loading import as_tagger, load_tagger, model_files
-from wiser_ext.parallel.pool import Pool, Workers, open_pool
-from wiser_ext.parallel.shard_store import ShardStore, clear_shards, pack, unpack
+from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.inference.loading import as_tagger, load_tagger, model_files
 
 logger = logging.getLogger(__name__)
 

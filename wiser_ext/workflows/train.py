@@ -9,42 +9,42 @@ from typing import Any
 
 import torch
 
-from wiser_ext.archives.archive import Archive, starting_archive, weights_in, with_model_of
-from wiser_ext.archives.layout import RULES_FOLDER
-from wiser_ext.archives.packing import Packing
-from wiser_ext.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
-from wiser_ext.config.earlier_formats import with_first_defaults, with_stored_tokenizer
-from wiser_ext.config.loading import Overrides
-from wiser_ext.config.sections import reads_votes
 from wiser_ext.core.cache import content_key
+from wiser_ext.core.config.earlier_formats import with_first_defaults, with_stored_tokenizer
+from wiser_ext.core.config.loading import Overrides
+from wiser_ext.core.config.sections import reads_votes
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.manifest import discard
+from wiser_ext.core.parallel.pool import Workers
+from wiser_ext.core.parallel.process_group import ProcessGroup
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import read_json, write_json
-from wiser_ext.documents.example_file import ExampleFile
-from wiser_ext.documents.examples import Example
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
-from wiser_ext.documents.vocabulary import Vocabulary
-from wiser_ext.inference.loading import model_files
-from wiser_ext.inference.network_tagger import Tagger
-from wiser_ext.networks import Model
-from wiser_ext.parallel.pool import Workers
-from wiser_ext.parallel.process_group import ProcessGroup
-from wiser_ext.posteriors.corpus import Corpus
-from wiser_ext.posteriors.for_training import check_rules_travel, label_for_training
-from wiser_ext.posteriors.relabelling import relabel
-from wiser_ext.runs.run import METRICS, Inputs, Run
-from wiser_ext.runs.task import Origin
+from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
+from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.sequences.metrics import with_prefix
-from wiser_ext.terms.concepts import CONCEPTS_FILE
-from wiser_ext.training.corrections import train_on_corrections
-from wiser_ext.training.digests import digest_classes, digest_examples, digest_files, digest_weights
-from wiser_ext.training.estimate import score_on_answers, with_estimate
-from wiser_ext.training.plan import Plan, seed_everything
-from wiser_ext.training.rounds import RelabellingTrainer
-from wiser_ext.training.scaling import scaled
-from wiser_ext.training.trainer import Job, Trainer
+from wiser_ext.taggers.archives.archive import Archive, starting_archive, weights_in, with_model_of
+from wiser_ext.taggers.archives.layout import RULES_FOLDER
+from wiser_ext.taggers.archives.packing import Packing
+from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.taggers.inference.loading import model_files
+from wiser_ext.taggers.inference.network_tagger import Tagger
+from wiser_ext.taggers.networks import Model
+from wiser_ext.taggers.training.corpus import Corpus
+from wiser_ext.taggers.training.corrections import train_on_corrections
+from wiser_ext.taggers.training.digests import digest_classes, digest_examples, digest_files, digest_weights
+from wiser_ext.taggers.training.estimate import score_on_answers, with_estimate
+from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
+from wiser_ext.taggers.training.plan import Plan, seed_everything
+from wiser_ext.taggers.training.relabelling import relabel
+from wiser_ext.taggers.training.rounds import RelabellingTrainer
+from wiser_ext.taggers.training.scaling import scaled
+from wiser_ext.taggers.training.trainer import Job, Trainer
+from wiser_ext.tasks.run import METRICS, Inputs, Run
+from wiser_ext.tasks.task import Origin
 
 logger = logging.getLogger(__name__)
 

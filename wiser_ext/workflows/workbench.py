@@ -9,24 +9,24 @@ from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
-from wiser_ext.config.sections import language_of
+from wiser_ext.answers.records import DEFAULT_FILE, read_corrections
+from wiser_ext.answers.review_state import read_state
+from wiser_ext.core.config.sections import language_of
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import atomic_path, read_json
-from wiser_ext.corrections.records import DEFAULT_FILE, read_corrections
-from wiser_ext.corrections.review_state import read_state
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.writers import check_ending, ending_of
 from wiser_ext.documents.writers.lines import as_json_list, json_line, write_lines
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_table
-from wiser_ext.encoders.devices import on_device
 from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.runs.experiment import device_in
-from wiser_ext.runs.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
-from wiser_ext.runs.task import Task
+from wiser_ext.tasks.experiment import device_in
+from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
+from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.label import label
 
 if TYPE_CHECKING:

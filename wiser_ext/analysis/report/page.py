@@ -14,9 +14,9 @@ from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
-from wiser_ext.corrections.records import Correction, matches_in
+from wiser_ext.answers.records import Correction, matches_in
 from wiser_ext.documents.document import Document
-from wiser_ext.encoders.service import small_encoder
+from wiser_ext.documents.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
 
 # What a browser searches without a pause. The tables and plots are of all documents.

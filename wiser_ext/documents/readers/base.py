@@ -9,20 +9,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from wiser_ext.config.bounds import Count
-from wiser_ext.config.recipe import check
-from wiser_ext.config.registry import Registrable
 from wiser_ext.core import limits
+from wiser_ext.core.config.bounds import Count
+from wiser_ext.core.config.recipe import check
+from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, in_shards
-from wiser_ext.documents.example_file import ExampleFile
-from wiser_ext.documents.examples import Example, cut_examples
-from wiser_ext.documents.indexers import SingleIdIndexer, TokenIndexer
 from wiser_ext.documents.readers.source import Source, split_part
-from wiser_ext.documents.tokenizers import SpacyTokenizer, Tokenizer
+from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
+from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
+from wiser_ext.documents.tagger_inputs.indexers import SingleIdIndexer, TokenIndexer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, Tokenizer
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.json_stream import is_too_deep, whole
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.finer_tokens import UNSPACED
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, records_of
 from wiser_ext.documents.readers.record_reader import (
@@ -20,6 +19,7 @@ from wiser_ext.documents.readers.record_reader import (
 )
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.records import RECORD_KEYS, Record
+from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 
 logger = logging.getLogger(__name__)
 

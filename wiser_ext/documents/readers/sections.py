@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wiser_ext.config.recipe import check
+from wiser_ext.core.config.recipe import check
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.documents.readers.base import DatasetReader
-from wiser_ext.documents.tokenizers import NEWEST_VERSION, SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION, SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
 # The arguments of `runs.supervision.Supervision`.

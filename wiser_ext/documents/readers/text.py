@@ -5,7 +5,7 @@ from typing import Any, Literal
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader, check_length
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.sentences import is_wrapped_prose
+from wiser_ext.documents.tokens.sentences import is_wrapped_prose
 
 
 @DatasetReader.register("text")

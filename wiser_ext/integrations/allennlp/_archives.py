@@ -8,27 +8,27 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.archives.archive import (
+from wiser_ext.core.config.earlier_formats import ALLENNLP_MARK, unhide_rules, with_stored_tokenizer
+from wiser_ext.core.config.loading import Config
+from wiser_ext.core.config.recipe import check
+from wiser_ext.core.config.sections import model_section
+from wiser_ext.core.errors import RuleError
+from wiser_ext.core.storage import read_json
+from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
+from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.taggers.archives.archive import (
     ALLENNLP_WEIGHTS,
     Archive,
     archived_config,
     starting_archive,
     with_model_of,
 )
-from wiser_ext.archives.layout import RULES_FOLDER
-from wiser_ext.archives.packing import Packing, pack_rules
-from wiser_ext.config.earlier_formats import ALLENNLP_MARK, unhide_rules, with_stored_tokenizer
-from wiser_ext.config.loading import Config
-from wiser_ext.config.recipe import check
-from wiser_ext.config.sections import model_section
-from wiser_ext.core.errors import RuleError
-from wiser_ext.core.storage import read_json
-from wiser_ext.documents.vocabulary import Vocabulary
-from wiser_ext.inference.labeller import Labeller
-from wiser_ext.networks import Model
-from wiser_ext.rules.stored import RULES_FILE
-from wiser_ext.runs.run import ARCHIVE, LABEL_MODEL, LABELS
-from wiser_ext.runs.text_settings import with_settings_from_data
+from wiser_ext.taggers.archives.layout import RULES_FOLDER
+from wiser_ext.taggers.archives.packing import Packing, pack_rules
+from wiser_ext.taggers.inference.labeller import Labeller
+from wiser_ext.taggers.networks import Model
+from wiser_ext.tasks.run import ARCHIVE, LABEL_MODEL, LABELS
+from wiser_ext.tasks.text_settings import with_settings_from_data
 
 
 class KeptRules:

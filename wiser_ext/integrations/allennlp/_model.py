@@ -12,27 +12,27 @@ import torch
 from allennlp.models import Model as AllenModel
 from allennlp.predictors import Predictor
 
-from wiser_ext.archives.archive import archived_config, weights_in
-from wiser_ext.archives.layout import with_paths_in
-from wiser_ext.config.earlier_formats import (
+from wiser_ext.core.config.earlier_formats import (
     ALLENNLP_MARK,
     FORMAT_FILE,
     is_first_version,
     with_first_defaults,
     with_stored_tokenizer,
 )
-from wiser_ext.config.loading import Config
-from wiser_ext.config.recipe import check
-from wiser_ext.config.sections import model_section
+from wiser_ext.core.config.loading import Config
+from wiser_ext.core.config.recipe import check
+from wiser_ext.core.config.sections import model_section
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.documents.examples import Example
 from wiser_ext.documents.records import Record, from_record, to_record
-from wiser_ext.documents.vocabulary import LABELS, Vocabulary
-from wiser_ext.inference.network_tagger import Tagger, tagger_for
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Vocabulary
 from wiser_ext.integrations.allennlp._archives import KeptRules
-from wiser_ext.networks import Model
-from wiser_ext.networks.batch import Batch
 from wiser_ext.sequences.spans import spans_from_tags
+from wiser_ext.taggers.archives.archive import archived_config, weights_in
+from wiser_ext.taggers.archives.layout import with_paths_in
+from wiser_ext.taggers.inference.network_tagger import Tagger, tagger_for
+from wiser_ext.taggers.networks import Model
+from wiser_ext.taggers.networks.batch import Batch
 
 
 class ModelAdapter(AllenModel):

@@ -16,32 +16,32 @@ mend()
 from allennlp.data import DatasetReader as AllenReader, Field, Instance
 from filelock import FileLock
 
-from wiser_ext.archives.archive import archived_config
-from wiser_ext.archives.layout import with_paths_in
-from wiser_ext.config.earlier_formats import (
+from wiser_ext.core.config.earlier_formats import (
     ALLENNLP_MARK,
     is_first_version,
     reader_with_first_defaults,
     stored_reader,
 )
-from wiser_ext.config.loading import Config
-from wiser_ext.config.recipe import check
-from wiser_ext.config.sections import reads_votes
+from wiser_ext.core.config.loading import Config
+from wiser_ext.core.config.recipe import check
+from wiser_ext.core.config.sections import reads_votes
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.documents.examples import Example
-from wiser_ext.documents.indexers import TokenIndexer
 from wiser_ext.documents.readers import DatasetReader, read_documents
 from wiser_ext.documents.readers.sections import build_reader
-from wiser_ext.documents.vocabulary import Counts
-from wiser_ext.inference.base import examples_to_tag
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.tagger_inputs.indexers import TokenIndexer
+from wiser_ext.documents.tagger_inputs.vocabulary import Counts
 from wiser_ext.integrations.allennlp._archives import KeptRules, training_config
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
-from wiser_ext.networks import Model
-from wiser_ext.posteriors.corpus import Corpus
-from wiser_ext.posteriors.for_training import check_rules_travel, label_for_training
-from wiser_ext.runs.experiment import Experiment, data_sections
-from wiser_ext.runs.run import LABELS, METRICS, Run
-from wiser_ext.training.trainer import Trainer
+from wiser_ext.taggers.archives.archive import archived_config
+from wiser_ext.taggers.archives.layout import with_paths_in
+from wiser_ext.taggers.inference.base import examples_to_tag
+from wiser_ext.taggers.networks import Model
+from wiser_ext.taggers.training.corpus import Corpus
+from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
+from wiser_ext.taggers.training.trainer import Trainer
+from wiser_ext.tasks.experiment import Experiment, data_sections
+from wiser_ext.tasks.run import LABELS, METRICS, Run
 
 logger = logging.getLogger(__name__)
 

@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from wiser_ext.config.loading import Config
+from wiser_ext.core.config.loading import Config
 from wiser_ext.core.paths import data_root
 from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.integrations.allennlp._archives import packing_as_we_do
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
 from wiser_ext.integrations.allennlp._reader import AllenReader, ReaderAdapter, TrainerRefusal
-from wiser_ext.networks import Model
-from wiser_ext.training.trainer import Trainer
+from wiser_ext.taggers.networks import Model
+from wiser_ext.taggers.training.trainer import Trainer
 
 
 def register() -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
+from wiser_ext.documents.terms.term_index import TermIndex
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import OUTSIDE, Span
-from wiser_ext.terms.term_index import TermIndex
 
 _BRACKETED = re.compile(r"[(\[]\s*(\w(?:[\w,'-]| - ){0,9}\w|[A-Z])\s*(?:[)\]]|[;,]\s)")
 _SPELT_OUT = re.compile(r"(?<![\w-])(\w[\w-]{1,9}+)(?<!-)\s*+[(\[]\s*([^()\[\];]{6,300}?)\s*[)\];]")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from wiser_ext.config.earlier_formats import cached_answer
+from wiser_ext.core.config.earlier_formats import cached_answer
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import atomic_path, read_json
 

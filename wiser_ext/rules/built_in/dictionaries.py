@@ -9,14 +9,14 @@ from typing import Any
 
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.terms.concepts import Concepts
+from wiser_ext.documents.terms.prefixes import after_prefixes
+from wiser_ext.documents.terms.term_index import Atoms, TermIndex, without_marks
+from wiser_ext.documents.terms.term_lists import Term, read_terms
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
 from wiser_ext.rules.outputs import OrderedSpans
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
-from wiser_ext.terms.concepts import Concepts
-from wiser_ext.terms.prefixes import after_prefixes
-from wiser_ext.terms.term_index import Atoms, TermIndex, without_marks
-from wiser_ext.terms.term_lists import Term, read_terms
 
 # Strings, lists of tokens or `Term`s, or else the path of a file of terms.
 Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wiser_ext.encoders.service import Encoder, Vectors
+from wiser_ext.documents.encoders.service import Encoder, Vectors
 from wiser_ext.rules.base import Rule
 from wiser_ext.rules.instance import Instance
 

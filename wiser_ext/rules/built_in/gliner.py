@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.config.bounds import Probability
+from wiser_ext.core.config.bounds import Probability
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path, folder_stamp
-from wiser_ext.encoders.devices import current_device
-from wiser_ext.encoders.pieces import windows
+from wiser_ext.documents.encoders.devices import current_device
+from wiser_ext.documents.encoders.pieces import windows
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.built_in.voters import covering
 from wiser_ext.rules.instance import Instance

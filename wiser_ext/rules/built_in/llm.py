@@ -11,17 +11,17 @@ from typing import Any
 
 from pydantic import validate_call
 
-from wiser_ext.config.bounds import Count, Index, Probability
+from wiser_ext.core.config.bounds import Count, Index, Probability
 from wiser_ext.core.errors import ConfigError, WiserError
 from wiser_ext.documents.document import FAILED, UNASKED
 from wiser_ext.documents.parts import part_of
 from wiser_ext.documents.readers import read_documents
-from wiser_ext.documents.splitting import as_running_text
+from wiser_ext.documents.terms.term_index import Atoms, TermIndex
+from wiser_ext.documents.tokens.splitting import as_running_text
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.built_in.chat import Chat, Messages
 from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import Span, without_overlaps
-from wiser_ext.terms.term_index import Atoms, TermIndex
 
 logger = logging.getLogger(__name__)
 

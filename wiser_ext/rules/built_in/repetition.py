@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from pydantic import validate_call
 
-from wiser_ext.config.bounds import Count, Probability
+from wiser_ext.core.config.bounds import Count, Probability
+from wiser_ext.documents.terms.term_index import TermIndex
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import OUTSIDE, Span
-from wiser_ext.terms.term_index import TermIndex
 
 
 @Rule.register("ngram_link")

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.encoders.service import MINILM, Encoder, Vectors
+from wiser_ext.documents.encoders.service import MINILM, Encoder, Vectors
 from wiser_ext.rules.base import LinkingRule, Rule
 from wiser_ext.rules.built_in.encoded import EncoderRule
 from wiser_ext.rules.instance import ABSTAIN, SAME, Instance

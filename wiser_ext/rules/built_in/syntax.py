@@ -5,7 +5,7 @@ from typing import Any
 
 from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.documents.tokenizers import pipeline_identity
+from wiser_ext.documents.tokens.tokenizers import pipeline_identity
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
 

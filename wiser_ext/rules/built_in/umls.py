@@ -8,10 +8,10 @@ from typing import Any
 from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import expand_path, find_file
 from wiser_ext.core.text_files import TextFile
+from wiser_ext.documents.terms.concepts import Name
+from wiser_ext.documents.terms.term_lists import Term
 from wiser_ext.rules.base import Rule
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
-from wiser_ext.terms.concepts import Name
-from wiser_ext.terms.term_lists import Term
 
 _FOLDER, _NAMES, _TYPES = "$WISER_DATA/umls", "MRCONSO.RRF", "MRSTY.RRF"
 

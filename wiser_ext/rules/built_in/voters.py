@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from wiser_ext.config.bounds import Probability
+from wiser_ext.core.config.bounds import Probability
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import UNASKED
+from wiser_ext.documents.encoders.service import Encoder, Vectors
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.documents.readers import read_documents
-from wiser_ext.documents.tokenizers import load_pipeline
-from wiser_ext.encoders.service import Encoder, Vectors
+from wiser_ext.documents.tokens.tokenizers import load_pipeline
 from wiser_ext.rules.base import Rule, TaggingRule
 from wiser_ext.rules.built_in.encoded import EncoderRule
 from wiser_ext.rules.instance import Instance

@@ -1,0 +1,1 @@
+"""What people have answered, and the types that they answer about."""

@@ -1,0 +1,127 @@
+"""Runs a transformer over words: cuts them into pieces and windows, and pools pieces back into words."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from wiser_ext.core.errors import ConfigError
+from wiser_ext.documents.encoders.pieces import Pieces, running_pieces, split, windows
+
+_MAX_PIECES_PER_CALL = 8192
+_PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and adding up their gradients.
+_one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
+
+
+class WordEncoder:
+    def __init__(
+        self, tokenizer: Any, max_length: int, first_piece_only: bool, last_layer_only: bool
+    ) -> None:
+        self._tokenizer = tokenizer
+        probe = tokenizer("a", return_special_tokens_mask=True)
+        is_special = probe["special_tokens_mask"]
+        self._prefix = probe["input_ids"][: is_special.index(0)]
+        self._suffix = probe["input_ids"][len(is_special) - is_special[::-1].index(0) :]
+        self._window_size = max_length - len(self._prefix) - len(self._suffix)
+        if self._window_size < 1:
+            raise ConfigError(
+                f"{max_length} leaves no room beside the special tokens. Raise it.", "max_length"
+            )
+        self.first_piece_only = first_piece_only
+        self._last_layer_only = last_layer_only
+
+    def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
+        def encode(words: list[str]) -> list[list[int]]:
+            with _one_at_a_time:
+                found = self._tokenizer(
+                    words, add_special_tokens=False, split_special_tokens=True, verbose=False
+                )
+            return found["input_ids"]
+
+        return split(sentences, encode, self._tokenizer.unk_token_id or 0)
+
+    def split_running(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
+        """For words with their spaces, as `as_written` gives them."""
+        with _one_at_a_time:
+            found = self._tokenizer(
+                list(map("".join, sentences)),
+                add_special_tokens=False,
+                split_special_tokens=True,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+        parts = zip(sentences, found["input_ids"], found["offset_mapping"], strict=True)
+        return [running_pieces(*part, self._tokenizer.unk_token_id or 0) for part in parts]
+
+    def settings(self) -> dict[str, Any]:
+        """What another runtime needs, beside the tokenizer, to give the model the same input."""
+        return {
+            "prefix": self._prefix,
+            "suffix": self._suffix,
+            "window": self._window_size,
+            "first_piece_only": self.first_piece_only,
+            "unknown": self._tokenizer.unk_token_id or 0,
+            "padding": self._tokenizer.pad_token_id or 0,
+        }
+
+    def encode(self, transformer: Any, sentences: Sequence[Pieces]) -> list[torch.Tensor]:
+        """(words, layers, width) for each sentence."""
+        cuts = [
+            (index, cut)
+            for index, pieces in enumerate(sentences)
+            for cut in windows(len(pieces.ids), self._window_size)
+        ]
+        rows = [sentences[index].ids[cut.start : cut.end] for index, cut in cuts]
+        states: dict[int, torch.Tensor] = {}
+        for call in _calls(list(map(len, rows)), spares_padding=transformer.device.type == "cpu"):
+            states.update(
+                zip(call, self._run(transformer, [rows[row] for row in call]).unbind(), strict=True)
+            )
+        kept: list[list[torch.Tensor]] = [[] for _ in sentences]
+        for row, (index, cut) in enumerate(cuts):
+            shift = len(self._prefix) - cut.start
+            kept[index].append(states[row][cut.keep_start + shift : cut.keep_end + shift])
+        return [self._pool(torch.cat(parts), pieces) for parts, pieces in zip(kept, sentences, strict=True)]
+
+    def _run(self, transformer: Any, rows: list[list[int]]) -> torch.Tensor:
+        ids = [torch.tensor(self._prefix + row + self._suffix) for row in rows]
+        padding = self._tokenizer.pad_token_id or 0
+        output = transformer(
+            input_ids=pad_sequence(ids, batch_first=True, padding_value=padding).to(transformer.device),
+            attention_mask=pad_sequence([torch.ones_like(row) for row in ids], batch_first=True).to(
+                transformer.device
+            ),
+            output_hidden_states=not self._last_layer_only,
+        )
+        layers = [output[0]] if self._last_layer_only else output.hidden_states[1:]  # Or a tagger's logits.
+        return torch.stack(layers, dim=2).float()  # (rows, pieces, layers, width)
+
+    def _pool(self, states: torch.Tensor, pieces: Pieces) -> torch.Tensor:
+        owners = torch.tensor(pieces.words, device=states.device)
+        if pieces.uses is not None:
+            states = states.index_select(0, torch.tensor(pieces.uses, device=states.device))
+        counts = torch.bincount(owners)
+        if self.first_piece_only:
+            return states.index_select(0, counts.cumsum(0) - counts)
+        sums = states.new_zeros(len(counts), *states.shape[1:]).index_add(0, owners, states)
+        return sums / counts[:, None, None]
+
+
+def _calls(lengths: list[int], spares_padding: bool) -> list[list[int]]:
+    """The rows of each call, longest first. Sentences of as many words can differ much in their pieces."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    calls: list[list[int]] = []
+    width = 0
+    for rank, row in enumerate(order):
+        spared = (width - lengths[row]) * (len(order) - rank) if spares_padding else 0
+        if (
+            not calls
+            or spared > 2 * _PIECES_THAT_A_CALL_COSTS
+            or (len(calls[-1]) + 1) * width > _MAX_PIECES_PER_CALL
+        ):
+            calls.append([])
+            width = lengths[row]
+        calls[-1].append(row)
+    return calls

@@ -1,0 +1,220 @@
+"""Finds terms in text, however the text and the terms were tokenised.
+
+A term matches where the atoms are equal, and nothing but punctuation parts its ends from a token's edge.
+"""
+
+import functools
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiser_ext.documents.document import TYPE_SEPARATOR
+from wiser_ext.documents.terms.atoms import Keys, cut_atoms
+from wiser_ext.documents.tokens.finer_tokens import as_read
+from wiser_ext.documents.tokens.word_breaks import INVISIBLE
+from wiser_ext.sequences.chain import Ints, kernel, offsets_of
+from wiser_ext.sequences.spans import Span, as_spans
+
+_TERMS_PER_BLOCK = 20_000
+
+
+_INVISIBLE = re.compile(f"[{INVISIBLE}]")
+# What a tokenizer may leave on a word. Signs such as + and - are part of a name, so they are not here.
+_OPENING = "([{<\"'«‹„‚¿¡*_“‘（「『【"
+_CLOSING = ")]}>\"'»›.,;:!?…*_”’®™。、，；：！？）」』】"
+
+
+class Atoms:
+    """A text's atoms, and for each the token that a match may start or end in with it, or else -1.
+
+    With `whole_tokens`, a match must start and end on a token's very edge.
+    """
+
+    def __init__(
+        self, text: str, token_offsets: Sequence[tuple[int, int]], whole_tokens: bool = False
+    ) -> None:
+        bounds = itertools.chain.from_iterable(token_offsets)
+        tokens = np.fromiter(bounds, np.int64, 2 * len(token_offsets))
+        if not text.isascii() and (hidden := [match.start() for match in _INVISIBLE.finditer(text)]):
+            text, tokens = _INVISIBLE.sub("", text), tokens - np.searchsorted(hidden, tokens)
+        self.keys, atom_bounds = cut_atoms(text)
+        marks = (_keys_of_marks("" if whole_tokens else marks) for marks in (_OPENING, _CLOSING))
+        self.edges = _edges(self.keys[0], atom_bounds, tokens, *marks)
+
+
+@functools.cache
+def _keys_of_marks(marks: str) -> Keys:
+    return np.unique(cut_atoms(" ".join(marks))[0][0])
+
+
+def without_marks(text: str, start: int, end: int) -> tuple[int, int]:
+    """A token's range, less the punctuation and invisible characters at its ends."""
+    word = _INVISIBLE.sub('"', text[start:end])
+    core = word.lstrip(_OPENING).rstrip(_CLOSING)
+    first = start + len(word) - len(word.lstrip(_OPENING))
+    return (first, first + len(core)) if core else (start, end)
+
+
+class _Table(NamedTuple):
+    """A hash table of every run of atoms that begins a term."""
+
+    keys: Keys  # 0 where a slot is free.
+    votes: NDArray[np.int32]  # A position in `labels`, or 0 for what only begins a term.
+    labels: list[str]
+
+
+class TermIndex:
+    def __init__(self, uncased: bool) -> None:
+        self._uncased = uncased
+        self._terms: dict[str, list[str]] = {}  # By label.
+
+    def add(self, terms: Iterable[str], label: str) -> None:
+        self._terms.setdefault(label, []).extend(terms)
+        for name in ("_table", "first_words"):
+            vars(self).pop(name, None)
+
+    def by_label(self) -> dict[str, list[str]]:
+        return self._terms
+
+    def add_by_label(self, terms: dict[str, list[str]]) -> None:
+        for label, own in terms.items():
+            self.add(map(str, own), label)
+
+    def terms(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(self._terms.values())
+
+    def find(self, atoms: Atoms) -> list[Span]:
+        """The longest match from the left, then the next after it. A term with several types has them all."""
+        keys, votes, labels = self._table
+        starts, ends, found = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges).T.tolist()
+        return as_spans(zip(starts, ends, map(labels.__getitem__, found), strict=True))
+
+    @cached_property
+    def first_words(self) -> set[str]:
+        return {as_read(term).partition(" ")[0] for term in self.terms() if not term.isascii()}
+
+    def digest(self) -> str:
+        """The same for the same terms, in any order."""
+        digest = hashlib.sha256(str(self._uncased).encode())
+        for label, terms in sorted(self._terms.items()):
+            digest.update(
+                "\0".join([label, str(len(terms)), *sorted(terms), ""]).encode(errors="surrogatepass")
+            )
+        return digest.hexdigest()
+
+    @cached_property
+    def _table(self) -> _Table:
+        blocks = [
+            (label, *self._prefixes(terms[first : first + _TERMS_PER_BLOCK]))
+            for label, terms in self._terms.items()
+            for first in range(0, len(terms), _TERMS_PER_BLOCK)
+        ]
+        size = 3 * sum(len(prefixes) for _, prefixes, _ in blocks) // 2 + 1024
+        keys, votes, numbers = np.zeros(size, np.uint64), np.zeros(size, np.int32), {"": 0}
+        for label, prefixes, last_atoms in blocks:
+            slots = _insert(keys, prefixes)[last_atoms]
+            earlier, names = votes[slots], list(numbers)
+            for number in np.unique(earlier).tolist():
+                joined = TYPE_SEPARATOR.join(sorted({label, *names[number].split(TYPE_SEPARATOR)} - {""}))
+                votes[slots[earlier == number]] = numbers.setdefault(joined, len(numbers))
+        return _Table(keys, votes, list(numbers))
+
+    def _prefixes(self, terms: list[str]) -> tuple[Keys, Ints]:
+        """For each atom, the key of its term up to there; and which atoms end a term."""
+        if not "".join(terms).isascii():  # A term with vowel marks also stands for the one without.
+            terms = list(dict.fromkeys([*terms, *map(as_read, terms)]))
+        if not (joined := " ".join(terms)).isascii() and _INVISIBLE.search(joined):
+            joined = " ".join(terms := [_INVISIBLE.sub("", term) for term in terms])
+        keys, bounds = cut_atoms(joined)
+        starts = offsets_of(np.fromiter(map(len, terms), np.int64, len(terms)) + 1)
+        firsts = np.unique(np.searchsorted(bounds[0], starts))
+        return _accumulate(keys[int(self._uncased)], firsts), firsts[1:] - 1
+
+
+@kernel
+def _extended(prefix: np.uint64, atom: np.uint64) -> np.uint64:
+    mixed = (prefix ^ (prefix >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + atom
+    return ((mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) | np.uint64(1)
+
+
+@kernel
+def _slot(table: Keys, key: np.uint64) -> int:
+    """Where the key is, or else where it would go."""
+    slot: Any = np.int64(((key >> np.uint64(32)) * np.uint64(len(table))) >> np.uint64(32))
+    while table[slot] != 0 and table[slot] != key:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return slot
+
+
+@kernel
+def _accumulate(atoms: Keys, firsts: Ints) -> Keys:
+    prefixes = np.empty(len(atoms), np.uint64)
+    for term in range(len(firsts) - 1):
+        key = np.uint64(0)
+        for atom in range(firsts[term], firsts[term + 1]):
+            prefixes[atom] = key = _extended(key, atoms[atom])
+    return prefixes
+
+
+@kernel
+def _insert(table: Keys, keys: Keys) -> Ints:
+    slots = np.empty(len(keys), np.int64)
+    for position in range(len(keys)):
+        slots[position] = _slot(table, keys[position])
+        table[slots[position]] = keys[position]
+    return slots
+
+
+@kernel
+def _is_among(keys: Keys, key: np.uint64) -> bool:
+    position = np.searchsorted(keys, key)
+    return bool(position < len(keys) and keys[position] == key)
+
+
+@kernel
+def _edges(atoms: Keys, bounds: Ints, tokens: Ints, opening: Keys, closing: Keys) -> Ints:
+    """(2, atoms) the token that each may start a match in, and end one in. `tokens` has starts and ends."""
+    edges, first = np.full((2, len(atoms)), -1, np.int64), 0
+    for token in range(len(tokens) // 2):
+        while first < len(atoms) and bounds[1, first] <= tokens[2 * token]:
+            first += 1
+        last = first - 1  # The token touches the atoms from first to last.
+        while last + 1 < len(atoms) and bounds[0, last + 1] < tokens[2 * token + 1]:
+            last += 1
+        for atom in range(first, last + 1 if tokens[2 * token] < tokens[2 * token + 1] else first):
+            if bounds[0, atom] >= tokens[2 * token]:
+                edges[0, atom] = token
+            if atom == last or not _is_among(opening, atoms[atom]):
+                break
+        for atom in range(last, first - 1 if tokens[2 * token] < tokens[2 * token + 1] else last, -1):
+            if bounds[1, atom] <= tokens[2 * token + 1]:
+                edges[1, atom] = token
+            if atom == first or not _is_among(closing, atoms[atom]):
+                break
+    return edges
+
+
+@kernel
+def _match(table: Keys, votes: NDArray[np.int32], atoms: Keys, edges: Ints) -> Ints:
+    """(matches, 3) first token, end and vote."""
+    found, count, done = np.empty((len(atoms), 3), np.int64), 0, 0
+    for first in range(len(atoms)):
+        token, key = edges[0, first], np.uint64(0)
+        if token < done:
+            continue
+        for atom in range(first, len(atoms)):
+            key = _extended(key, atoms[atom])
+            slot = _slot(table, key)
+            if table[slot] == 0:
+                break
+            if votes[slot] and edges[1, atom] >= 0:
+                done = edges[1, atom] + 1
+                found[count, 0], found[count, 1], found[count, 2] = token, done, votes[slot]
+        count += done > token
+    return found[:count]

@@ -1,0 +1,112 @@
+"""What every kind of model offers: an archive, an exported folder, or rules with their label model."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.groups import in_groups
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.readers import DatasetReader
+from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
+from wiser_ext.documents.terms.concepts import Concepts
+from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.sequences.chain import Chain
+from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.inference.labeller import Labeller
+from wiser_ext.taggers.inference.linking import with_ids
+
+DOCUMENTS_AT_ONCE = 1000
+
+
+class Tagged(NamedTuple):
+    """One example's result."""
+
+    spans: list[Span]
+    confidences: list[float]
+    posterior: Posterior | None
+
+
+class BaseTagger:
+    tag_set: TagSet
+    is_calibrated = True  # Whether its posterior may be drawn from, as a bare label model's may not.
+    is_quick = False  # Whether tagging again takes less time than keeping finished shards.
+
+    def __init__(self, reader: DatasetReader) -> None:
+        self.reader = reader
+        self.files: list[Path] = []  # That it was loaded from.
+        self.concepts = Concepts()
+        self.labeller: Labeller | None = None  # If the model reads votes.
+
+    def tag(self, text: str) -> Document:
+        """Tokenises and tags one text."""
+        return self.predict([text])[0]
+
+    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
+        """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
+        given = as_documents(documents, self.reader.tokenizer)
+        given = self.labeller.rules.split(given) if self.labeller else given
+        parts = list(self.examples_of(document.replace(spans=None) for document in given))
+        in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
+        tagged = (
+            self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
+            for document, part in zip(given, parts, strict=True)
+        )
+        return with_ids(tagged, self.concepts)
+
+    def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
+        """For each document, with its gold, and with the rules' votes if the model reads them."""
+        return examples_to_tag(documents, self.reader, self.labeller)
+
+    def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
+        """On documents with gold. Empty if there are none."""
+        if strict:
+            raise WiserError("--strict needs a model.tar.gz, or the folder of a training run.")
+        scorer = SpanScorer()
+        for group in in_groups(documents, DOCUMENTS_AT_ONCE):
+            for document in self.predict(group):
+                scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
+        return scorer.metrics()
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        """In torch, if it has one."""
+        return None
+
+    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+        raise NotImplementedError
+
+    def _annotated(self, document: Document, parts: list[tuple[int, Tagged]], marginals: bool) -> Document:
+        posteriors = [part.posterior for _, part in parts if part.posterior is not None]
+        return document.replace(
+            predicted_spans=[
+                Span(first + start, first + end, label)
+                for first, part in parts
+                for start, end, label in part.spans
+            ],
+            predicted_confidences=[confidence for _, part in parts for confidence in part.confidences],
+            posterior=Posterior.joined(self.tag_set.tags, posteriors) if marginals else None,
+        )
+
+
+def examples_to_tag(
+    documents: Iterable[Document], reader: DatasetReader, labeller: Labeller | None
+) -> Iterator[list[Example]]:
+    """Training scores a tagger on these too, so that one file has one score."""
+    for group in in_groups(documents, DOCUMENTS_AT_ONCE):
+        for document in labeller.label(group) if labeller else group:
+            yield list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
+
+
+def tagged_by(chain: Chain, tag_set: TagSet) -> list[Tagged]:
+    """For each sequence of the chain."""
+    decoded, (_, unary, pairwise) = Decoded(tag_set, chain.viterbi(), chain.offsets), chain.marginals()
+    bounds = itertools.pairwise(chain.offsets.tolist())
+    posteriors = (
+        Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]) for start, end in bounds
+    )
+    return list(map(Tagged, decoded.spans(), decoded.probabilities(unary, pairwise), posteriors))

@@ -1,0 +1,102 @@
+"""Models that are no archive: a folder of `wiser label`, and one that was exported for transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.core.cache import filling
+from wiser_ext.core.config.earlier_formats import stored_reader
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.storage import read_json
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.encoders.devices import on_device
+from wiser_ext.documents.encoders.service import Encoder
+from wiser_ext.documents.readers.sections import build_reader
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.sequences.chain import Chain, offsets_of
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.archives.layout import with_paths_in
+from wiser_ext.taggers.inference.base import BaseTagger, Tagged, tagged_by
+from wiser_ext.taggers.inference.current_learner import current_learner
+from wiser_ext.taggers.inference.labeller import Labeller
+from wiser_ext.taggers.inference.linking import with_ids
+from wiser_ext.tasks.run import Run
+
+READER_FILE = "wiser_reader.json"
+
+
+class RuleTagger(BaseTagger):
+    def __init__(self, folder: Path, trust_rules: bool) -> None:
+        if not (folder / RULES_FILE).exists():
+            raise WiserError(
+                f"{folder} is from a release that did not keep its rules there. Run `wiser label` again."
+            )
+        config = next(filter(None, (Run(place).config for place in (folder, folder.parent))), {})
+        super().__init__(build_reader(stored_reader(config.get("dataset_reader", {})), "dataset_reader"))
+        self._labeller, self._name = Labeller(folder, trust_rules), folder
+        self.labeller = self._labeller
+        with on_device(-1):
+            self._learner = current_learner(folder, config, self._labeller.model, self.reader.tokenizer)
+        self.tag_set = (self._learner or self._labeller.model).tag_set
+        self.is_calibrated = self._learner is not None
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        encoder = self._learner and self._learner.encoder
+        return (encoder.model, encoder.config_and_tokenizer[1]) if encoder else None
+
+    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
+        given = as_documents(documents, self.reader.tokenizer)
+        for rule in self._labeller.rules.model_voters:
+            if not all(rule in document.tag_votes for document in given):
+                raise WiserError(
+                    f"The labels in {self._name} come from the model '{rule}' too, which votes only in "
+                    "training. To tag new text, train a tagger."
+                )
+        labelled = self._labeller.label(given)
+        if any(one.tokens and one.predicted_spans is None for one in labelled):
+            raise WiserError(
+                f"{self._name} was labelled from stored votes, so it can tag only records that have votes."
+            )
+        if self._learner is not None:
+            with on_device(-1), filling(False):
+                labelled = self._learner.label(labelled)
+        tagged = (
+            one.replace(
+                tag_votes=own.tag_votes,
+                link_votes=own.link_votes,
+                predicted_spans=one.predicted_spans or [],
+                posterior=one.posterior if marginals else None,
+            )
+            for one, own in zip(labelled, given, strict=True)
+        )
+        return with_ids(tagged, self.concepts)
+
+
+class HuggingFaceTagger(BaseTagger):
+    def __init__(self, folder: Path) -> None:
+        section = read_json(folder / READER_FILE) if (folder / READER_FILE).exists() else {}
+        super().__init__(build_reader(with_paths_in(stored_reader(section), folder), "dataset_reader"))
+        self._encoder = Encoder(str(folder), first_piece_only=True, is_tagger=True)
+        names = self._encoder.model.config.id2label
+        # In its own order, which may have any scheme, with O first.
+        self._order = sorted(names, key=lambda index: names[index] != "O")
+        self.tag_set = TagSet.of_tags([names[index] for index in self._order])
+
+    def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
+        return self._encoder.model, self._encoder.config_and_tokenizer[1]
+
+    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+        if not examples:
+            return []
+        logits = np.concatenate(
+            self._encoder.encode([example.tokens for example in examples], "cpu", stores=False)
+        )
+        scores, size = logits[:, 0, self._order].astype(float), len(self.tag_set)
+        offsets = offsets_of(list(map(len, examples)))
+        return tagged_by(
+            Chain(scores, np.zeros((1, size, size)), np.zeros(len(scores), np.int64), offsets), self.tag_set
+        )

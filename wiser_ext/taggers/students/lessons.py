@@ -1,0 +1,98 @@
+"""What a teacher makes of a text, sentence by sentence, for a student that has other tokens."""
+
+import json
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wiser_ext.core.parallel.pool import Pool
+from wiser_ext.core.progress import with_progress
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.drafts import Draft, in_shards
+from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.parts import part_of
+from wiser_ext.documents.shard_store import ShardStore, pack, unpack
+from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
+from wiser_ext.sequences.spans import Span, as_spans, split_tag
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.inference.base import BaseTagger
+
+_SHARD_CHARACTERS, _DRAWS = 25_000, 4
+_SENTENCES = "sentences.json"
+# Made-up sentences: for each term, and at most, beside those of the text.
+_USES_OF_A_TERM, _MADE_UP_SHARE, _FEWEST_MADE_UP = 3, 0.15, 300
+
+
+class Lesson(NamedTuple):
+    """Its spans count characters."""
+
+    text: str
+    spans: list[Span]  # The teacher's.
+    draws: list[list[Span]]  # From the teacher's posterior.
+
+
+def lessons_from(teacher: BaseTagger, drafts: Sequence[Draft], store: ShardStore, step: str) -> list[Lesson]:
+    shards = with_progress(list(in_shards(drafts, _SHARD_CHARACTERS)), step)
+    stored = store.fill(Pool(teacher), _taught, ((shard, [], shard) for shard in shards), "Shards labelled")
+    return [
+        Lesson(text, as_spans(spans), list(map(as_spans, draws)))
+        for path, _ in stored
+        for text, spans, draws in json.loads(unpack(path, _SENTENCES))
+    ]
+
+
+def _taught(teacher: BaseTagger, drafts: list[Draft]) -> bytes:
+    documents = [draft.finish(teacher.reader.tokenizer) for draft in drafts]
+    tagged = teacher.predict(documents, marginals=teacher.is_calibrated)
+    generator = np.random.default_rng(0)
+    lessons = [lesson for document in tagged for lesson in _lessons_in(document, generator)]
+    return pack({_SENTENCES: json.dumps(lessons).encode()})
+
+
+def _lessons_in(document: Document, generator: np.random.Generator) -> Iterator[Lesson]:
+    for bounds in document.without_breaks_in(document.predicted_spans or []).sentences():
+        sentence = part_of(document, *bounds)
+        spans, draws = in_characters(sentence, sentence.predicted_spans), []
+        if (posterior := sentence.posterior) is not None:
+            tag_set = TagSet.of_tags(posterior.labels)
+            draws = [
+                in_characters(sentence, tag_set.decode(path)) for path in posterior.draw(_DRAWS, generator)
+            ]
+        yield Lesson(sentence.text, spans, draws)
+
+
+def terms_of(teacher: BaseTagger) -> list[tuple[str, str]]:
+    """Those of its dictionaries and gazetteers, each with its type."""
+    rules = teacher.labeller.rules.voting if teacher.labeller else []
+    listed = [
+        (term, label)
+        for rule in rules
+        if isinstance(rule, DictionaryMatcher)
+        for label, terms in rule._data().items()
+        for term in terms
+    ]
+    embedders: Any = getattr(getattr(teacher, "model", None), "embedders", [])
+    listed += [
+        (term, label) for one in embedders if hasattr(one, "term_tags") for term, label in one.term_tags.terms
+    ]
+    types = teacher.tag_set.entity_types
+    names = {
+        label: label if label in types else split_tag(label)[1] for label in {label for _, label in listed}
+    }
+    return list(dict.fromkeys((str(term), names[label]) for term, label in listed if label != "O"))
+
+
+def with_other_terms(lessons: Sequence[Lesson], terms: Sequence[tuple[str, str]]) -> list[Draft]:
+    """Sentences with a term in a mention's place. The teacher shows on them how far it trusts its lists."""
+    places = [(lesson.text, span) for lesson in lessons for span in lesson.spans]
+    by_type = {name: [one for one in places if one[1].label == name] for name in {name for _, name in terms}}
+    most, choice = max(int(_MADE_UP_SHARE * len(lessons)), _FEWEST_MADE_UP), random.Random(0)
+    drafts = []
+    for term, name in choice.sample(
+        terms, min(len(terms) * _USES_OF_A_TERM, most), counts=[_USES_OF_A_TERM] * len(terms)
+    ):
+        text, (start, end, _) = choice.choice(by_type[name] or places)
+        drafts.append(Draft.of_text("", text[:start] + term + text[end:], None))
+    return drafts

@@ -1,0 +1,51 @@
+"""The last stage of training, on corrected sentences."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.sequences.metrics import with_prefix
+from wiser_ext.taggers.networks.data_loader import BucketSampler, DataLoader
+from wiser_ext.taggers.training.scaling import gold_batch_size
+from wiser_ext.taggers.training.schedulers import Progress, SlantedTriangular
+from wiser_ext.taggers.training.trainer import Job, Trainer
+
+logger = logging.getLogger(__name__)
+
+_RATE = 0.5  # Beside that of the first stage.
+# Few sentences are gone through more often: so many in all, within these epochs.
+_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 3, 6
+
+
+def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example]) -> dict[str, Any]:
+    """No validation data chooses its epoch, since corrections may well come from there."""
+    logger.info("Training on %d corrected sentences.", len(corrected))
+    settings = {field.name: getattr(trainer, field.name) for field in dataclasses.fields(Trainer)}
+    settings |= {
+        "num_epochs": min(max(math.ceil(_SENTENCES_TO_SEE / len(corrected)), _FEWEST_EPOCHS), _MOST_EPOCHS),
+        "learning_rate_scheduler": _Slower(),
+        "num_gradient_accumulation_steps": 1,
+        "patience": None,
+        "checkpointer": None,
+        "callbacks": [],
+    }
+    loader, model = DataLoader(batch_sampler=BucketSampler(gold_batch_size(len(corrected)))), job.tagger.model
+    model.start_corrections()
+    torch.manual_seed(job.seed)  # So that it ends alike, whether or not the first stage has just run.
+    Trainer(**settings).train(
+        dataclasses.replace(
+            job, train=corrected, validation=[], loader=loader, folder=job.folder / "corrections"
+        )
+    )
+    scores = job.tagger.score(job.validation, job.group) if job.validation else {}
+    return {"corrections": len(corrected)} | with_prefix("best_validation", scores)
+
+
+class _Slower(SlantedTriangular):
+    def rate(self, base: float, progress: Progress) -> float:
+        return super().rate(_RATE * base, progress)

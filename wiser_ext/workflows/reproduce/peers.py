@@ -1,0 +1,146 @@
+"""What a user would do without us: fine-tune with transformers, or train spaCy's NER.
+
+Each takes sentences with gold, and gives a function from texts to their spans in characters.
+"""
+
+import itertools
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from wiser_ext.core.progress import with_progress
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.encoders.devices import current_device
+from wiser_ext.documents.encoders.pieces import Pieces, as_written
+from wiser_ext.documents.encoders.precision import uses_bf16
+from wiser_ext.documents.encoders.pretrained import quiet_transformers
+from wiser_ext.documents.encoders.service import Encoder
+from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.parts import unspaced_in
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.networks.data_loader import BucketSampler, DataLoader
+
+Peer = Callable[[Sequence[Document]], list[list[Span]]]
+
+BATCH_SIZE = 8
+_WARM_UP = 0.1
+
+
+def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate: float, seed: int) -> Peer:
+    """All layers under a softmax, with the model's own dropout. A word counts by its first piece."""
+    torch.manual_seed(seed)
+    tag_set = TagSet(sorted({span.label for one in sentences for span in one.spans or []}), "BIO")
+    words, device = Encoder(model_name, first_piece_only=True).word_encoder, torch.device(current_device())
+    with quiet_transformers(model_name) as transformers:
+        model = transformers.AutoModelForTokenClassification.from_pretrained(
+            model_name, num_labels=len(tag_set), dtype=torch.float32
+        ).to(device)
+
+    def pieces_of(given: Sequence[Document]) -> list[Pieces]:
+        return words.split_running([as_written(one.tokens, unspaced_in(one.token_offsets)) for one in given])
+
+    def logits(pieces: list[Pieces]) -> list[torch.Tensor]:
+        with torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device.type)):
+            return [one[:, 0] for one in words.encode(model, pieces)]
+
+    pieces = pieces_of(sentences)
+    targets = [torch.from_numpy(tag_set.encode(one.spans or [], len(one.tokens))) for one in sentences]
+    for target, own in zip(targets, pieces, strict=True):
+        target.numpy()[own.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
+    special = words.settings()["prefix"] + words.settings()["suffix"]
+    _learn_only(model.get_input_embeddings(), {*special, *(i for one in pieces for i in one.ids)})
+    optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
+    loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
+    model.train()
+    for batch in with_progress(loader.epoch([len(one.ids) for one in pieces], seed, 0), "Fine-tuning"):
+        scores = pad_sequence(logits([pieces[i] for i in batch]), batch_first=True)
+        wanted = pad_sequence([targets[i] for i in batch], batch_first=True, padding_value=-100)
+        torch.nn.functional.cross_entropy(scores.transpose(1, 2), wanted.to(device)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    model.eval()
+    inside = np.array([tag_set.index[tag.replace("B-", "I-", 1)] for tag in tag_set.tags])
+
+    def tag(given: Sequence[Document]) -> list[list[Span]]:
+        found = []
+        with torch.no_grad():
+            for one, own, scores in zip(given, pieces := pieces_of(given), logits(pieces), strict=True):
+                path = scores.argmax(dim=1).cpu().numpy()
+                path = np.where(own.shared()[:, 0] > 0, inside[path], path)
+                found.append(in_characters(one, tag_set.decode(path)))
+        return found
+
+    return tag
+
+
+def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:
+    """Other rows get no gradient, and stepping over all of XLM-R's is slow on a CPU."""
+    places = torch.zeros(table.num_embeddings, dtype=torch.long)
+    places[sorted(ids)] = torch.arange(1, len(ids) + 1)
+    places = places.to(table.weight.device)
+    table.weight.requires_grad_(False)
+    table.changes = torch.nn.Parameter(table.weight.new_zeros(len(ids) + 1, table.embedding_dim))
+    table.register_forward_hook(
+        lambda _, given, rows: rows + torch.nn.functional.embedding(places[given[0]], table.changes, 0)
+    )
+
+
+def spacy_epochs(nlp: Any, gold: Sequence[Any], rate: float, seed: int) -> Iterator[int]:
+    """Gives a blank pipeline spaCy's default NER, and trains that on documents with `ents`, without end."""
+    import spacy
+    from spacy.training import Example
+
+    spacy.util.fix_random_seed(seed)
+    if not nlp.has_pipe("ner"):
+        nlp.add_pipe("ner")
+    examples, order = [Example(_doc(nlp, *_words_of(doc)), doc) for doc in gold], random.Random(seed)
+    optimizer = nlp.initialize(lambda: examples)
+    optimizer.learn_rate = rate
+    for epoch in itertools.count(1):
+        order.shuffle(examples)
+        for batch in spacy.util.minibatch(examples, BATCH_SIZE):
+            nlp.update(batch, drop=0.1, sgd=optimizer)
+        yield epoch
+
+
+def spacy_ner(sentences: Sequence[Document], language: str, rate: float, seed: int) -> Iterator[Peer]:
+    """After each epoch. It gets our tokens, since its own cannot express every span in every language."""
+    from spacy.tokens import Span as Entity
+
+    from wiser_ext.documents.tokens.tokenizers import load_pipeline
+    from wiser_ext.sequences.spans import without_overlaps
+
+    nlp = load_pipeline(f"blank:{language}")
+
+    def doc_of(sentence: Document) -> Any:
+        unspaced = set(unspaced_in(sentence.token_offsets))
+        return _doc(nlp, sentence.tokens, [i + 1 not in unspaced for i in range(len(sentence.tokens))])
+
+    def tag(given: Sequence[Document]) -> list[list[Span]]:
+        return [
+            in_characters(one, (Span(entity.start, entity.end, entity.label_) for entity in doc.ents))
+            for one, doc in zip(given, nlp.pipe(map(doc_of, given)), strict=True)
+        ]
+
+    gold = list(map(doc_of, sentences))
+    for doc, sentence in zip(gold, sentences, strict=True):
+        doc.ents = [Entity(doc, *span) for span in without_overlaps(sentence.spans or [])]
+    return (tag for _ in spacy_epochs(nlp, gold, rate, seed))
+
+
+def _words_of(doc: Any) -> tuple[list[str], list[bool]]:
+    return [token.text for token in doc], [bool(token.whitespace_) for token in doc]
+
+
+def _doc(nlp: Any, words: list[str], spaces: list[bool]) -> Any:
+    from spacy.tokens import Doc
+
+    return Doc(nlp.vocab, words, spaces)

@@ -1,0 +1,74 @@
+"""Does a review's slow work behind the page."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+
+from wiser_ext.core.errors import WiserError
+from wiser_ext.documents.encoders.devices import Device, on_device
+from wiser_ext.learner.score import CrossValidation
+from wiser_ext.workflows.reviewing.loop import Answer, Loop
+
+logger = logging.getLogger(__name__)
+
+_ANSWERS_BETWEEN_SCORES = 10
+_SECONDS_TO_END = 5
+
+
+class Background:
+    def __init__(self, loop: Loop, device: Device | None) -> None:
+        self._loop, self._device = loop, device
+        self.validation = CrossValidation(loop.sentences.model.tag_set.entity_types)
+        self.problem: str | None = None
+        self.has_started = threading.Event()  # Set once earlier answers are learned.
+        self._scoring: Iterator[None] | None = None
+        self._scored: Sequence[Answer] = []
+        self._wants_score = self._is_stopped = False
+        self._has_work = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def is_scoring(self) -> bool:
+        return self.problem is None and (self._scoring is not None or self._scored is not self._loop.answers)
+
+    def wake(self, wants_score: bool = False) -> None:
+        self._wants_score |= wants_score
+        self._has_work.set()
+
+    def stop(self, wait: bool = False) -> None:
+        """Python aborts if it ends while the thread is inside torch, so an ending process waits."""
+        self._is_stopped = True
+        self.wake()
+        self._thread.join(_SECONDS_TO_END if wait else 0)
+
+    def _run(self) -> None:
+        while not self._is_stopped:
+            self._has_work.clear()
+            try:
+                with on_device(self._device):
+                    is_busy = self._step()
+            except Exception as error:  # The person can go on answering, and must be told.
+                self.problem = f"Nothing is being learned, but your answers are saved. The cause: {error}"
+                logger.warning("%s", self.problem, exc_info=not isinstance(error, WiserError))
+                self.has_started.set()
+                return
+            if not is_busy:
+                self._has_work.wait()
+
+    def _step(self) -> bool:
+        loop = self._loop
+        if loop.is_ready:
+            self.has_started.set()
+        # A person who is looking at the score comes before more sentences to choose from.
+        if not (self._wants_score and loop.is_ready) and loop.step():
+            return True
+        _, answers, evidence = loop.fitted
+        is_due = self._wants_score or len(answers) >= len(self._scored) + _ANSWERS_BETWEEN_SCORES
+        if self._scored is not answers and is_due:
+            self._scoring = self.validation.steps(evidence, [one.is_random for one in answers])
+            self._scored = answers
+        if self._scoring is not None and next(self._scoring, "done") is None:
+            return True
+        was_wanted, self._scoring, self._wants_score = self._wants_score, None, False
+        return was_wanted
