@@ -7,11 +7,12 @@ from wiser_ext.documents.readers import (
     conllu,
     docbin,
     doccano,
+    html,
     huggingface,
     jsonl,
     label_studio,
-    office,
     other_exports,
+    pdf,
     posterior,
     prodigy,
     pubmed,
@@ -21,6 +22,7 @@ from wiser_ext.documents.readers import (
     table,
     text,
     token_tables,
+    word,
     wrench,
 )
 from wiser_ext.documents.readers.auto import any_format, read_documents
