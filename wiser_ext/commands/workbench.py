@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import sys
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -113,6 +112,7 @@ def check(
     include_package: options.Packages = None,
 ) -> None:
     """Look for shared documents, silent rules, unreachable gold and leaking dictionaries."""
+    from wiser_ext.core.paths import private_scratch
     from wiser_ext.taggers.training.labelling import label_for_training
     from wiser_ext.tasks.experiment import Experiment
     from wiser_ext.tasks.run import Run
@@ -120,7 +120,7 @@ def check(
 
     options.include(include_package)
     experiment = Experiment.from_config(Origin.of(config, overrides).load())
-    with tempfile.TemporaryDirectory() as folder:
+    with private_scratch() as folder:
         if label_for_training(experiment, Run(folder), with_test=True) is None:
             experiment.check_data(with_test=True)
     print(f"Warnings: {len(display.WARN_ONCE.warnings)}.")

@@ -1,6 +1,7 @@
 """Where corpora, shipped files and caches are."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ import platformdirs
 
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.file_reads import note_read
+from wiser_ext.core.scratch import Scratch
 
 StrPath = str | os.PathLike[str]
 
@@ -60,6 +62,14 @@ def relative_path(path: StrPath, start: StrPath) -> str:
 
 def cache_root() -> Path:
     return Path(os.environ.get("WISER_CACHE") or platformdirs.user_cache_path("wiser"))
+
+
+def private_scratch() -> Scratch:
+    """A self-cleaning folder in the cache. Use it in a `with` block, or keep the object and read its `path`."""
+    try:
+        return Scratch(cache_root() / "scratch")
+    except OSError:  # A server may have no folder that it can write to but the system's.
+        return Scratch(Path(tempfile.gettempdir()))
 
 
 def shipped_root() -> Path:

@@ -7,7 +7,6 @@ import ast
 import contextlib
 import json
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,7 +20,7 @@ from wiser_ext.core.config.recipe import check
 from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.core.file_reads import Read, noting_reads
 from wiser_ext.core.parallel.shipping import FileBundle
-from wiser_ext.core.paths import relative_path
+from wiser_ext.core.paths import private_scratch, relative_path
 from wiser_ext.core.storage import Format, write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.rules.applier import Applier
@@ -177,7 +176,6 @@ class StoredRules(RuleSet):
         FORMAT.verify(content, folder / RULES_FILE)
         for problem in content.get("problems", []):
             raise RuleError(problem)
-        self._folder = tempfile.TemporaryDirectory()  # Rules may write beside their files.
         self._among_their_files: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         try:
             entries = content["rules"]
@@ -213,7 +211,8 @@ class StoredRules(RuleSet):
     def _run_code(
         self, content: Mapping[str, Any], folder: Path, built_in: Mapping[str, Rule]
     ) -> dict[str, Rule]:
-        root = Path(self._folder.name).resolve()
+        self._scratch = private_scratch()  # Rules may write beside their files.
+        root = self._scratch.path
         if content["format_version"] == 1:
             (bundle := FileBundle(embedded_files(content), *content["folders"])).unpack(root)
             sources, self._among_their_files = content["modules"], lambda: bundle.entered(root)

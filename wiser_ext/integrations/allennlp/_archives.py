@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from functools import cached_property, wraps
 from pathlib import Path
@@ -13,6 +12,7 @@ from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.recipe import check
 from wiser_ext.core.config.sections import model_section
 from wiser_ext.core.errors import RuleError
+from wiser_ext.core.paths import private_scratch
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.rules.stored import RULES_FILE
@@ -35,8 +35,8 @@ class KeptRules:
     """AllenNLP deletes an unpacked archive as soon as the model is built, so its rules are copied."""
 
     def __init__(self, folder: Path) -> None:
-        self._temporary = tempfile.TemporaryDirectory()
-        self._folder = Path(self._temporary.name)
+        self._scratch = private_scratch()
+        self._folder = self._scratch.path
         if (folder / RULES_FOLDER).is_dir():
             shutil.copytree(folder / RULES_FOLDER, self._folder / RULES_FOLDER)
         elif (folder / LABELS / RULES_FILE).exists():

@@ -3,7 +3,6 @@
 import gzip
 import pickle
 import tarfile
-import tempfile
 import zlib
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from wiser_ext.core.config.earlier_formats import (
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.sections import model_section
 from wiser_ext.core.errors import ConfigError, DataError
-from wiser_ext.core.paths import StrPath, expand_path, find_file
+from wiser_ext.core.paths import StrPath, expand_path, find_file, private_scratch
 from wiser_ext.core.storage import DISK_IS_FULL, Format, read_json
 from wiser_ext.taggers.archives.layout import with_paths_in
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, Weights, load_tensors
@@ -37,8 +36,9 @@ class Archive:
     """An archive of either trainer, unpacked into a folder that lasts as long as this object."""
 
     def __init__(self, archive: StrPath) -> None:
-        self.path, self._temporary = find_archive(archive), tempfile.TemporaryDirectory()
-        self.folder = folder = Path(self._temporary.name)
+        self.path = find_archive(archive)
+        self._scratch = private_scratch()
+        self.folder = folder = self._scratch.path
         try:
             _extract(self.path, folder)
         except (

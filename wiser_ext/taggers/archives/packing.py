@@ -3,7 +3,6 @@
 import logging
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from wiser_ext.core.config.earlier_formats import FORMAT_FILE
 from wiser_ext.core.config.loading import Config, map_strings
 from wiser_ext.core.config.sections import model_section, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import DATA_VARIABLE, expand_path
+from wiser_ext.core.paths import DATA_VARIABLE, expand_path, private_scratch
 from wiser_ext.core.storage import atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.readers.sections import SUPERVISION_KEYS
@@ -40,8 +39,9 @@ class Packing:
     """All of an archive but its weights. It is made before training, so that a failure shows early."""
 
     def __init__(self, model: Model, config: Config, labels: Path | None) -> None:
-        self._temporary = tempfile.TemporaryDirectory()
-        self.folder, self._model = Path(self._temporary.name), model
+        self._scratch = private_scratch()
+        self.folder = self._scratch.path
+        self._model = model
         config = with_tokenizer_version(config, NEWEST_VERSION)
         self.config = {key: config[key] for key in _KEPT_SECTIONS if config.get(key) is not None}
         for key in ("dataset_reader", "validation_dataset_reader"):

@@ -156,6 +156,7 @@ def open_session(path: Path) -> Any:
         import onnxruntime
     except ImportError:
         raise WiserError("An ONNX model needs a package. Run: pip install onnxruntime") from None
+    onnxruntime.disable_telemetry_events()  # On Windows, or if it was imported before we were.
     options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads, options.log_severity_level = int(threads) if threads.isdecimal() else 0, 3
     try:
