@@ -67,6 +67,7 @@ from .workflows.label import label as label
 from .workflows.predict import predict as predict, predict_file as predict_file
 from .workflows.reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .workflows.train import train as train
+from .workflows.types import types as types
 from .workflows.workbench import (
     explain as explain,
     report as report,

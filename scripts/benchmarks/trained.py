@@ -9,7 +9,7 @@ import random
 from pathlib import Path
 
 import wiser_ext
-from wiser_ext.answers.records import read_corrections
+from wiser_ext.answers.file import Answers
 from wiser_ext.core.storage import new_folder
 from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.shard_store import unpack
@@ -132,6 +132,7 @@ def _sentences(task: str) -> list[tuple[str, list]]:
     shards = sorted((student(task) / SHARDS).glob("*.zip"))
     taught = [lesson[:2] for path in shards for lesson in json.loads(unpack(path, "sentences.json"))]
     file = teacher(task) / "corrections.jsonl"
-    answers = [one.document for one in read_corrections(file)] if file.exists() else []
-    corrected = {one.text: in_characters(one, one.spans) for one in answers}
+    corrected = {
+        answer.passage.text: in_characters(answer.passage, answer.spans) for answer in Answers(file).current
+    }
     return [*(one for one in taught if one[0] not in corrected), *list(corrected.items()) * 3]

@@ -9,9 +9,9 @@ from support import SAMPLE
 
 import wiser_ext
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
-from wiser_ext.answers.records import replace_record
+from wiser_ext.answers.file import Answers
 from wiser_ext.core.text_files import read_text
-from wiser_ext.workflows.reviewing.answers import Answers
+from wiser_ext.workflows.reviewing.notes import Notes
 
 BOTH = Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Gold")], predicted_spans=[Span(0, 1, "Guess")])
 
@@ -89,12 +89,13 @@ def test_predictions_are_written_when_asked_for_and_never_mixed_with_gold(tmp_pa
 def test_an_edit_keeps_a_files_mode_and_two_servers_keep_each_others_skips(tmp_path, write):
     path = write("corrections.jsonl", '{"text": "a b", "spans": []}\n')
     path.chmod(0o600)
-    replace_record(path, "ab", {"text": "a b", "spans": [[0, 1, "X"]]})
-    assert path.stat().st_mode & 0o777 == 0o600 and "X" in path.read_text()
-    first, second = (Answers(path, tmp_path / "terms.tsv") for _ in range(2))
+    answers = Answers(path)
+    answers.take_back(answers.current[0])
+    assert path.stat().st_mode & 0o777 == 0o600 and not answers.current
+    first, second = (Notes(Answers(path)) for _ in range(2))
     first.note("skipped", ["one"])
     second.note("skipped", ["other"])
-    assert first.noted("skipped") == second.noted("skipped") == ["one", "other"]
+    assert first.listed("skipped") == second.listed("skipped") == ["one", "other"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from letter_corpus import JUNK, LISTS, NAMES, UNLISTED, WORDS, documents
+from partial_answers import agrees
 from scipy.special import logsumexp
 
 from wiser_ext import AdaptiveHMM, Document, Span, WiserError
@@ -13,6 +14,7 @@ from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.vectors import SentenceEncoder
+from wiser_ext.sequences.verdict import CheckedRange, Verdict
 
 
 def labelled(count, **options):
@@ -41,23 +43,33 @@ def test_with_no_answer_it_gives_the_label_models_spans():
     assert [one.predicted_spans for one in found] == [one.predicted_spans for one in corpus]
 
 
-def test_the_loss_and_its_gradients_equal_those_of_enumeration():
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        Verdict.complete([Span(0, 2, "X"), Span(3, 4, "Y")], 4),
+        Verdict((Span(0, 2, "X"),), (CheckedRange(0, 4, frozenset("X")),)),
+        Verdict((Span(1, 2, "Y"),), (CheckedRange(1, 2, None),)),
+        Verdict((), (CheckedRange(0, 1, frozenset("X")), CheckedRange(2, 4, frozenset("Y")))),
+    ],
+)
+def test_the_loss_and_its_gradients_equal_those_of_enumeration(verdict):
     random, gold = np.random.default_rng(0), sentence("a b c d", (0, 2, "X"), (3, 4, "Y"))
     evidence = Evidence(gold, random.normal(size=(4, 6)).astype(np.float16))
     model = Learner.fit([evidence], []).crf
     model.dense, model.transitions = (
         random.normal(size=one.shape) for one in (model.dense, model.transitions)
     )
-    inputs, path = model.inputs(evidence, evidence.votes({})), model.tag_set.encode(gold.spans, 4)
+    inputs, allowed = model.inputs(evidence, evidence.votes({})), verdict.allowed_tags(model.tag_set, 4)
     scores, steps = model.scores(inputs), model.allowed_transitions
-    margins = np.where(path > 0, crf._MARGIN_OF_AN_ENTITY, crf._MARGIN_OF_OUTSIDE)
+    margins = np.where(allowed[:, 0], crf._MARGIN_OF_OUTSIDE, crf._MARGIN_OF_AN_ENTITY)
     paths = np.array(list(itertools.product(range(5), repeat=4)))
     totals = scores[range(4), paths].sum(axis=1) + steps[paths[:, :-1], paths[:, 1:]].sum(axis=1)
-    totals += (paths != path) @ margins
-    shares = np.exp(totals - logsumexp(totals)) - (paths == path).all(axis=1)
-    loss, by_score, by_transition = model.loss(inputs, path)
+    right = np.where([agrees(model.tag_set.decode(path), verdict) for path in paths], totals, -np.inf)
+    totals += ~allowed[range(4), paths] @ margins
+    shares = np.exp(totals - logsumexp(totals)) - np.exp(right - logsumexp(right))
+    loss, by_score, by_transition = model.loss(inputs, allowed)
     tags = np.eye(5)[paths]
-    assert loss == pytest.approx(logsumexp(totals) - totals[(paths == path).all(axis=1)][0])
+    assert loss == pytest.approx(logsumexp(totals) - logsumexp(right))
     np.testing.assert_allclose(by_score, np.einsum("p,ptk->tk", shares, tags), atol=1e-9)
     np.testing.assert_allclose(
         by_transition, np.einsum("p,pti,ptj->ij", shares, tags[:, :-1], tags[:, 1:]), atol=1e-9
@@ -133,7 +145,7 @@ def test_every_token_gets_the_pieces_that_it_overlaps(encoder):
 def test_a_stored_learner_gives_the_same_labels(tmp_path, encoder):
     corpus = labelled(40, lists=LISTS | {"junk": JUNK})
     fitted = Learner.fit(evidence_of(corpus[:20], encoder), ["X"])
-    learner = Learner(fitted.crf, fitted.memory, fitted.beliefs, encoder)
+    learner = Learner(fitted.crf, fitted.memory, fitted.beliefs, encoder, fitted.tested)
     learner.save(path := tmp_path / "learner.safetensors")
     for before, after in zip(learner.label(corpus), Learner.load(path).label(corpus), strict=True):
         np.testing.assert_array_equal(before.posterior.pairwise, after.posterior.pairwise)

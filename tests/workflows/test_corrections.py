@@ -10,7 +10,8 @@ from support import read_jsonl, run_quickly
 
 import wiser_ext
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
-from wiser_ext.answers.records import matches_in, read_corrections
+from wiser_ext.answers.file import Answers
+from wiser_ext.answers.letters import Letters
 from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.storage import read_json
 from wiser_ext.taggers.archives.archive import weights_in
@@ -143,8 +144,9 @@ def test_a_correction_outlives_the_tokenizer_and_the_last_line_counts(write):
     first = {"tokens": ["An", "anti-TNF", "drug."], "spans": []}
     path = write("c.jsonl", f"{json.dumps(first)}\r\n\r\n{json.dumps(first | {'spans': [[1, 2, 'Drug']]})}")
     tokens = "Yes . An anti - TNF drug . An anti - TNF drug . x".split()
-    (match,) = matches_in(read_corrections(path), [Document("1", tokens, sentence_starts=[2, 8])])
-    assert match[:4] == (0, 2, 8, [(1, 4, "Drug")])
+    document = Letters("1", tokens, [0, 2, 8])
+    (verdict,) = Answers(path).locate([[document]], {}).verdicts_on([document])
+    assert verdict.spans == ((3, 6, "Drug"),) and [part[:2] for part in verdict.ranges] == [(2, 8)]
 
 
 @pytest.mark.parametrize(

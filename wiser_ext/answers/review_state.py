@@ -1,4 +1,4 @@
-"""What a review keeps beside the corrections: skipped sentences, rejected terms and added types."""
+"""What a review keeps beside the corrections: skipped sentences and rejected terms."""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ def state_file(corrections: Path) -> Path:
 
 
 def read_state(corrections: Path) -> dict[str, Any]:
+    """Its `types` are those that the page of an earlier release added."""
     state: dict[str, Any] = FORMAT.stamp() | {"skipped": [], "rejected_terms": [], "types": []}
     if (path := state_file(corrections)).exists():
         FORMAT.verify(stored := read_json(path), path)

@@ -105,6 +105,31 @@ def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str,
 
 
 @app.command()
+def types(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A task.")],
+    add: Annotated[list[str] | None, Option(metavar="NAME", help="A new type, or a removed one.")] = None,
+    rename: Annotated[
+        tuple[str, str] | None, Option(metavar="OLD NEW", help="Renaming onto a type merges the two.")
+    ] = None,
+    remove: Annotated[list[str] | None, Option(metavar="NAME", help="Its answers are kept.")] = None,
+    describe: Annotated[list[str] | None, Option(metavar="TYPE=TEXT", help="For the review page.")] = None,
+    include_package: options.Packages = None,
+) -> None:
+    """List a task's types, or change them. Answers, gold, terms and votes follow."""
+    from wiser_ext.workflows import types as task_types
+
+    options.include(include_package)
+    descriptions = dict(_by_type(given, "--describe") for given in describe or [])
+    current = task_types.types(
+        folder, add=add or [], rename=rename, remove=remove or [], describe=descriptions
+    )
+    if current:
+        display.print_table(["Type", "Description"], current.items(), text_columns=2)
+    else:
+        print("The task has no types yet. Add one with --add NAME, or in the review page.")
+
+
+@app.command()
 def check(
     config: options.ConfigFile,
     overrides: options.Overrides = "",

@@ -34,6 +34,7 @@ _PLAIN_COLUMNS = pa.schema(
         "predicted_spans": _SPANS,
         "predicted_confidences": pa.list_(pa.float64()),
         "predicted_ids": pa.list_(pa.string()),
+        "predicted_checked": pa.list_(pa.bool_()),
         "metadata": pa.string(),
     }
 )
@@ -64,7 +65,11 @@ def to_table(documents: Sequence[Document], names: Sequence[str] | None = None) 
 
 
 def with_labels(
-    table: pa.Table, posteriors: Sequence[Posterior], spans: list[list[Span]], confidences: list[list[float]]
+    table: pa.Table,
+    posteriors: Sequence[Posterior],
+    spans: list[list[Span]],
+    confidences: list[list[float]],
+    checked: list[list[bool]],
 ) -> pa.Table:
     """The table with each document's posterior and predictions replaced. No sentence starts inside a span."""
     starts = [
@@ -73,6 +78,7 @@ def with_labels(
     ]
     plain = {"sentence_starts": starts, "predicted_spans": spans, "predicted_confidences": confidences}
     plain["predicted_ids"] = [[]] * len(spans)
+    plain["predicted_checked"] = checked
     columns = {name: _column(name, values) for name, values in plain.items()} | _posterior_columns(posteriors)
     return pa.table({name: table[name] for name in table.column_names} | columns)
 
@@ -81,7 +87,7 @@ def to_documents(table: pa.Table) -> Iterator[Document]:
     names = [
         name
         for name in _PLAIN_COLUMNS.names
-        if name not in ("predicate", "predicted_ids") or name in table.column_names
+        if name not in ("predicate", "predicted_ids", "predicted_checked") or name in table.column_names
     ]
     rows = zip(*(values_of(table[name]) for name in names), strict=True)
     for index, (row, labels) in enumerate(zip(rows, values_of(table["labels"]), strict=True)):

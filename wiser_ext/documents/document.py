@@ -11,6 +11,7 @@ import numpy as np
 from wiser_ext.documents.display import document_html
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.verdict import Verdict
 
 # Joins the types of a vote for several, as in "PER|ORG".
 TYPE_SEPARATOR = "|"
@@ -48,6 +49,8 @@ class Document:
         predicate: The token whose semantic roles the spans are.
         predicted_ids: Each predicted span's concept, or None. Empty if the dictionaries had no ids.
         splittable: Whether the tokens are our own guess, which a rule's match may cut further.
+        predicted_checked: Whether a person marked each predicted span. Empty if the model knows no answers.
+        verdict: What people have settled about its tokens. It is not stored.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -71,6 +74,8 @@ class Document:
     predicate: int | None = None
     predicted_ids: list[str | None] = field(default_factory=list)
     splittable: bool = field(default=False, compare=False, repr=False)
+    predicted_checked: list[bool] = field(default_factory=list)
+    verdict: Verdict | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -103,6 +108,7 @@ class Document:
         """A copy with other values in these fields."""
         if "predicted_spans" in changes:
             changes.setdefault("predicted_ids", [])
+            changes.setdefault("predicted_checked", [])
         if unknown := changes.keys() - self.__dataclass_fields__.keys():
             raise TypeError(f"A document has no field {min(unknown)!r}.")
         # `dataclasses.replace` would take as long as a student's network does for a sentence.
@@ -149,6 +155,11 @@ class Document:
     def text_of(self, span: Span) -> str:
         start, end = self.character_range(span)
         return self.text[start:end]
+
+
+def verdict_on(document: Document) -> Verdict:
+    """What is settled about a labelled document. Plain gold settles all of it."""
+    return document.verdict or Verdict.complete(document.spans or [], len(document.tokens))
 
 
 def _joined(tokens: list[str]) -> list[tuple[int, int]]:

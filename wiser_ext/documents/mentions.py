@@ -1,6 +1,8 @@
 """Between mentions, which count characters, and spans of tokens."""
 
-from collections.abc import Iterable
+import bisect
+import operator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wiser_ext.documents.document import LARGEST_OFFSET, Document
@@ -15,6 +17,14 @@ class Mention(NamedTuple):
     end: int
     label: str
     text: str
+
+
+def tokens_exactly_at(offsets: Sequence[tuple[int, int]], start: int, end: int) -> tuple[int, int] | None:
+    """The tokens that have just these characters, if both ends of the range are those of a token."""
+    first = bisect.bisect_left(offsets, start, key=operator.itemgetter(0))
+    last = bisect.bisect_left(offsets, end, key=operator.itemgetter(1))
+    is_exact = first <= last < len(offsets) and (offsets[first][0], offsets[last][1]) == (start, end)
+    return (first, last + 1) if is_exact else None
 
 
 def set_gold(document: Document, mentions: Iterable[Mention]) -> None:

@@ -1,5 +1,6 @@
 """Parts of documents, and text compared without its spaces."""
 
+import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,26 +12,57 @@ from wiser_ext.sequences.spans import Span
 
 def part_of(document: Document, start: int, end: int) -> Document:
     """Tokens `start` to `end` as a document of their own, with what rules and label model say of them."""
+    return parts_of(document, [(start, end)])[0]
 
-    def inside(spans: Iterable[Span]) -> list[Span]:
-        kept = (span for span in spans if span.start < end and span.end > start)
-        return [Span(max(s, start) - start, min(e, end) - start, label) for s, e, label in kept]
 
-    first, last = document.character_range(Span(start, end, ""))
-    return Document(
-        document.id,
-        document.tokens[start:end],
-        document.text[first:last],
-        [(left - first, right - first) for left, right in document.token_offsets[start:end]],
-        tag_votes={rule: inside(spans) for rule, spans in document.tag_votes.items()},
-        link_votes={
-            rule: Links(*([i - start for i in side if start < i < end] for side in links))
-            for rule, links in document.link_votes.items()
-        },
-        posterior=document.posterior and document.posterior.cut(start, end),
-        predicted_spans=None if document.predicted_spans is None else inside(document.predicted_spans),
-        predicate=None if document.predicate is None else document.predicate - start,
-    )
+def parts_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Document]:
+    """Like `part_of` for ranges that are in order and apart. It goes through the document's votes once."""
+    starts = [start for start, _ in bounds]
+    ends = [end for _, end in bounds]
+
+    def spans_by_part(spans: Iterable[Span]) -> list[list[Span]]:
+        parts: list[list[Span]] = [[] for _ in bounds]
+        for first, last, label in spans:
+            if first < ends[-1] and last > starts[0]:
+                for number in range(bisect.bisect_right(ends, first), bisect.bisect_left(starts, last)):
+                    start, end = bounds[number]
+                    parts[number].append(Span(max(first, start) - start, min(last, end) - start, label))
+        return parts
+
+    def links_by_part(positions: Iterable[int]) -> list[list[int]]:
+        parts: list[list[int]] = [[] for _ in bounds]
+        for position in positions:
+            if starts[0] < position < ends[-1]:
+                number = bisect.bisect_right(ends, position)
+                if starts[number] < position:
+                    parts[number].append(position - starts[number])
+        return parts
+
+    if not bounds:
+        return []
+    tag_votes = {rule: spans_by_part(spans) for rule, spans in document.tag_votes.items()}
+    link_votes = {
+        rule: list(map(Links, links_by_part(links.same), links_by_part(links.diff)))
+        for rule, links in document.link_votes.items()
+    }
+    predicted = None if document.predicted_spans is None else spans_by_part(document.predicted_spans)
+    parts = []
+    for number, (start, end) in enumerate(bounds):
+        first, last = document.character_range(Span(start, end, ""))
+        part = Document(
+            document.id,
+            document.tokens[start:end],
+            document.text[first:last],
+            [(left - first, right - first) for left, right in document.token_offsets[start:end]],
+            tag_votes={rule: votes[number] for rule, votes in tag_votes.items()},
+            link_votes={rule: votes[number] for rule, votes in link_votes.items()},
+            posterior=document.posterior and document.posterior.cut(start, end),
+            predicted_spans=None if predicted is None else predicted[number],
+            predicate=None if document.predicate is None else document.predicate - start,
+            verdict=document.verdict.cut(start, end) if document.verdict else None,
+        )
+        parts.append(part)
+    return parts
 
 
 def key_of(words: Sequence[str]) -> str:
@@ -38,8 +70,12 @@ def key_of(words: Sequence[str]) -> str:
     return "".join((text if is_plain else "".join(map(as_read, words))).split())
 
 
-def bounds_without_spaces(words: Iterable[str]) -> list[int]:
-    return list(itertools.accumulate((len(key_of([word])) for word in words), initial=0))
+def bounds_without_spaces(words: Sequence[str]) -> list[int]:
+    """Where each word starts in `key_of(words)`, and where the last one ends."""
+    text = "".join(words)
+    is_plain = text.isascii() and len(text.split()) == 1 and text == text.strip()
+    lengths = map(len, words) if is_plain else (len(key_of([word])) for word in words)
+    return list(itertools.accumulate(lengths, initial=0))
 
 
 def by_tokens(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:

@@ -21,6 +21,7 @@ RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
     *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
     *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts", "predicted_ids"),
+    "predicted_checked",
 )
 _KEYS_THAT_COUNT_TOKENS = (
     "spans",
@@ -58,6 +59,8 @@ def to_record(document: Document) -> Record:
         record["predicted_texts"] = [document.text_of(span) for span in document.predicted_spans]
     if document.predicted_ids:
         record["predicted_ids"] = document.predicted_ids
+    if document.predicted_checked:
+        record["predicted_checked"] = document.predicted_checked
     if document.posterior is not None:
         record["labels"] = document.posterior.labels
         record["unary_marginals"] = document.posterior.unary.tolist()
@@ -92,6 +95,9 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
         document.predicted_ids = _list_of(given.get("predicted_ids", []), (str, type(None)), "predicted_ids")
         if len(document.predicted_ids) not in (0, len(document.predicted_spans)):
             raise ValueError("'predicted_ids' needs an id or null for each of 'predicted_spans'.")
+        document.predicted_checked = _list_of(given.get("predicted_checked", []), bool, "predicted_checked")
+        if len(document.predicted_checked) not in (0, len(document.predicted_spans)):
+            raise ValueError("'predicted_checked' needs true or false for each of 'predicted_spans'.")
     check_characters(*document.tag_votes, *document.link_votes)
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
     if "unary_marginals" in given:

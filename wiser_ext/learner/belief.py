@@ -3,53 +3,59 @@
 The CRF cannot learn this alone from a few answers: it would rather blame each wrong word than the rule.
 """
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.verdict import Verdict
 
 _PRIOR_RIGHT, _PRIOR_WRONG = 2.0, 1.0
-_SPANS_OF_A_TEST = 5
+SPANS_OF_A_TEST = 5
 _USEFUL_PRECISION = 0.35  # Below about half of the F1, a span lowers the F1.
 
 
 def beliefs_from(answers: Sequence[Document]) -> dict[str, float]:
     """For each rule, the probability that it is useful where no more precise rule votes. It starts at 1."""
     uses = [
-        (
-            rules,
-            any(gold.start <= token < gold.end for gold in answer.spans or []),
-            1 / (span.end - span.start),
-        )
-        for answer in answers
-        for span in answer.predicted_spans or []
+        (rules, bool(verdict.spans_touching(token, token + 1)), 1 / (span.end - span.start))
+        for answer, verdict, span in _judged_spans(answers)
         for token, rules in enumerate(_rules_within(answer, span), span.start)
         if rules
     ]
-    overall, alone = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
+    overall = Counter[tuple[str, bool]]()  # The tokens of each rule, by whether they are in an entity.
     for rules, is_entity, share in uses:
         overall.update(dict.fromkeys(((rule, is_entity) for rule in rules), share))
     useful = {rule: _chance_of_use(overall[rule, True], overall[rule, False]) for rule, _ in overall}
+    alone = Counter[tuple[str, bool]]()  # The same, with each token counted for its best rule only.
     for rules, is_entity, share in uses:
         alone.update({(max(rules, key=useful.__getitem__), is_entity): share})
-    found = {
+    chances = {
         rule: min(useful[rule], _chance_of_use(alone[rule, True], alone[rule, False])) for rule in useful
     }
-    return {rule: min(chance / _chance_of_use(0, 0), 1.0) for rule, chance in found.items()}
+    return {rule: min(chance / _chance_of_use(0, 0), 1.0) for rule, chance in chances.items()}
 
 
-def is_untested(answers: Sequence[Document]) -> bool:
-    """Whether they hold few of the label model's spans, and refute none.
+def spans_tested(answers: Sequence[Document]) -> dict[str, int]:
+    """How many of the label model's spans of each type were judged. One that is refuted is a full test.
 
     The first answers that add a span shift all scores, which must not cost the rules their own spans.
     """
-    spans = ((span, one.spans or []) for one in answers for span in one.predicted_spans or [])
-    first = list(itertools.islice(spans, _SPANS_OF_A_TEST))
-    return len(first) < _SPANS_OF_A_TEST and all(
-        any(one.start <= span.start and span.end <= one.end for one in gold) for span, gold in first
-    )
+    counts = Counter[str]()
+    for _, verdict, span in _judged_spans(answers):
+        marked = verdict.spans_touching(span.start, span.end)
+        is_confirmed = any(gold.start <= span.start and span.end <= gold.end for gold in marked)
+        counts[span.label] += 1 if is_confirmed else SPANS_OF_A_TEST
+    return dict(counts)
+
+
+def _judged_spans(answers: Sequence[Document]) -> Iterator[tuple[Document, Verdict, Span]]:
+    """The label model's spans that an answer says anything of."""
+    for answer in answers:
+        verdict = verdict_on(answer)
+        yield from (
+            (answer, verdict, span) for span in answer.predicted_spans or [] if verdict.overrules(span)
+        )
 
 
 def believed(sentence: Document, span: Span, beliefs: Mapping[str, float]) -> list[float]:

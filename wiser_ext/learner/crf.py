@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote
 from wiser_ext.sequences.chain import Chain, Floats, Ints
@@ -27,6 +28,11 @@ _VOTER_RATE, _TRANSITION_RATE, _LARGEST_STEP = 0.05, 0.04, 20.0
 _NEGLIGIBLE_LOSS = 0.01
 _TOKENS_OF_PRIOR = 20  # That a dimension's variance is shrunk by, towards that of the median one.
 _AVERAGED_WEIGHTS = 12
+# What is learned for one tag also holds for those that share its type, its position, or being an entity.
+_SHARED_BY_TYPE, _SHARED_BY_POSITION, _SHARED_BY_ENTITIES = 1.0, 0.7, 0.5
+_SHARED_BY_TRANSITIONS = 0.3  # Likewise between transitions whose tags have the same positions.
+
+Allowed = NDArray[np.bool_]  # (T, K) whether the answers leave each tag possible.
 
 
 class Inputs(NamedTuple):
@@ -135,34 +141,50 @@ class Crf:
     def allowed_transitions(self) -> Floats:
         return np.where(self.tag_set.allowed_transitions, self.transitions, -np.inf)
 
-    def loss(self, inputs: Inputs, path: Ints) -> tuple[float, Floats, Floats]:
-        """With its gradients by the (T, K) emissions and the (K, K) transitions."""
-        tokens, steps = np.arange(len(path)), (path[:-1], path[1:])
-        margins = np.where(path > 0, _MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE)
-        scores = self.scores(inputs) + margins[:, None]
-        scores[tokens, path] -= margins
-        chain = Chain(scores, self.allowed_transitions[None], path * 0, np.array([0, len(path)]))
-        (log_partition,), unary, (pairwise,) = chain.summed_marginals(chain.transition_ids, 1)
+    def loss(self, inputs: Inputs, allowed: Allowed) -> tuple[float, Floats, Floats]:
+        """With its gradients by the (T, K) emissions and the (K, K) transitions.
+
+        It is the log-sum over all paths, each with a margin for its tags that are ruled out, less the
+        log-sum over the paths that the answers allow.
+        """
+        margins = np.where(allowed[:, 0], _MARGIN_OF_OUTSIDE, _MARGIN_OF_AN_ENTITY)[:, None]
+        scores = self.scores(inputs) + margins
+        scores -= margins * allowed
+        log_all, unary, pairwise = self._summed_over_paths(scores)
+        if allowed.sum() > len(allowed):
+            log_right, right_unary, right_pairwise = self._summed_over_paths(
+                np.where(allowed, scores, -np.inf)
+            )
+            return log_all - log_right, unary - right_unary, pairwise - right_pairwise
+        tokens, path = np.nonzero(allowed)  # One path is left, which needs no sum.
+        steps = (path[:-1], path[1:])
         unary[tokens, path] -= 1
         np.subtract.at(pairwise, steps, 1)
-        return log_partition - scores[tokens, path].sum() - self.transitions[steps].sum(), unary, pairwise
+        return log_all - scores[tokens, path].sum() - self.transitions[steps].sum(), unary, pairwise
 
-    def train(self, examples: Sequence[tuple[Inputs, Ints]]) -> None:
+    def _summed_over_paths(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        """The log-partition, the (T, K) marginals and the (K, K) expected counts of transitions."""
+        transition_ids = np.zeros(len(scores), np.int64)
+        chain = Chain(scores, self.allowed_transitions[None], transition_ids, np.array([0, len(scores)]))
+        (log_partition,), unary, (pairwise,) = chain.summed_marginals(transition_ids, 1)
+        return log_partition, unary, pairwise
+
+    def train(self, examples: Sequence[tuple[Inputs, Allowed]]) -> None:
         """Takes a step on each, and ends with the mean of the weights in the second half."""
         weights = (self.dense, self.sparse, self.trust, self.transitions)
-        sums = [np.zeros_like(one) for one in weights]
-        times = set(
-            np.linspace(len(examples) // 2, len(examples) - 1, _AVERAGED_WEIGHTS).astype(int).tolist()
-        )
-        for time, (inputs, path) in enumerate(examples):
-            self._step(inputs, path)
-            for total, one in zip(sums, weights, strict=True) if time in times else ():
-                total += one
+        sums = [np.zeros_like(table) for table in weights]
+        second_half = np.linspace(len(examples) // 2, len(examples) - 1, _AVERAGED_WEIGHTS)
+        times = set(second_half.astype(int).tolist())
+        for time, (inputs, allowed) in enumerate(examples):
+            self._step(inputs, allowed)
+            if time in times:
+                for total, table in zip(sums, weights, strict=True):
+                    total += table
         self.dense, self.sparse, self.trust, self.transitions = (total / len(times) for total in sums)
 
-    def _step(self, inputs: Inputs, path: Ints) -> None:
-        """As long as would bring the loss to 0 if that were linear, which is Polyak's rule."""
-        loss, by_score, by_transition = self.loss(inputs, path)
+    def _step(self, inputs: Inputs, allowed: Allowed) -> None:
+        """The step is as long as would bring the loss to 0 if that were linear, which is Polyak's rule."""
+        loss, by_score, by_transition = self.loss(inputs, allowed)
         if loss < _NEGLIGIBLE_LOSS:
             return
         voters, tokens, tags = inputs.votes
@@ -190,10 +212,16 @@ class Crf:
         types = np.array([split_tag(tag)[1] for tag in self.tag_set.tags])
         is_outside = types == OUTSIDE
         same_type = np.eye(len(types)) + (types[:, None] == types) * ~is_outside
-        return (1.0 * same_type + 0.7 * self._same_position + 0.5 * (is_outside[:, None] == is_outside)) / 3.2
+        likeness = (
+            _SHARED_BY_TYPE * same_type
+            + _SHARED_BY_POSITION * self._same_position
+            + _SHARED_BY_ENTITIES * (is_outside[:, None] == is_outside)
+        )
+        of_a_tag_with_itself = 2 * _SHARED_BY_TYPE + _SHARED_BY_POSITION + _SHARED_BY_ENTITIES
+        return likeness / of_a_tag_with_itself
 
     def _by_position(self, by_transition: Floats) -> Floats:
-        return 0.3 * self._same_position @ by_transition @ self._same_position
+        return _SHARED_BY_TRANSITIONS * self._same_position @ by_transition @ self._same_position
 
     def _known(self, features: Features, length: int) -> tuple["csr_array", Ints]:
         from scipy.sparse import csr_array  # It is slow to import, and most commands never get here.

@@ -18,6 +18,7 @@ class Recalled(NamedTuple):
 class Memory:
     def __init__(self, counts: Mapping[Words, Mapping[str, int]]) -> None:
         self.counts = counts  # Of each string's types, with O where it was left unmarked.
+        self.types = {label for by_type in counts.values() for label in by_type} - {OUTSIDE}
         lengths = defaultdict(set)
         for words in counts:
             lengths[words[0]].add(len(words))
@@ -25,7 +26,11 @@ class Memory:
 
     @classmethod
     def of(cls, answers: Sequence[Document]) -> "Memory":
-        marked = cls({_words(one, span): {} for one in answers for span in one.spans or []})
+        types_of_strings: dict[Words, dict[str, int]] = defaultdict(dict)
+        for answer in answers:
+            for span in answer.spans or []:
+                types_of_strings[_words(answer, span)][span.label] = 1
+        marked = cls(dict(types_of_strings))
         counts: dict[Words, dict[str, int]] = defaultdict(dict)
         for answer in answers:
             for words, span in marked.uses_in(answer):
@@ -33,35 +38,42 @@ class Memory:
         return cls(dict(counts))
 
     def uses_in(self, answer: Document) -> Iterator[tuple[Words, Span]]:
-        """A string counts where it is a whole span, or touches none."""
+        """A string counts where it is a whole span, or touches none and was checked for its types."""
         spans = answer.spans or []
         yield from ((_words(answer, span), span) for span in spans)
         marked = {token for span in spans for token in range(span.start, span.end)}
-        starts = [
-            i for i, word in enumerate(answer.tokens) if (word in self._lengths or not i) and i not in marked
-        ]
-        for start in starts:
+        for start, word in enumerate(answer.tokens):
+            if start in marked or (start and word not in self._lengths):
+                continue
             for words in self._starting_at(answer.tokens, start):
-                if marked.isdisjoint(range(start, end := start + len(words))):
+                end = start + len(words)
+                types = self.counts[words].keys() - {OUTSIDE}
+                is_checked = answer.verdict is None or answer.verdict.covers(start, end, types)
+                if is_checked and marked.isdisjoint(range(start, end)):
                     yield words, Span(start, end, OUTSIDE)
 
     def recall(self, sentence: Document, is_counted: bool = False) -> list[Recalled]:
         """The longest strings that were mostly marked. `is_counted` leaves out the sentence's own answer."""
-        own = (
-            Counter((words, span.label) for words, span in self.uses_in(sentence))
-            if is_counted
-            else Counter()
-        )
-        found, done = [], 0
+        left_out = Counter[tuple[Words, str]]()
+        if is_counted:
+            left_out.update((words, span.label) for words, span in self.uses_in(sentence))
+        recalled = []
+        end = 0
         for start in range(len(sentence.tokens)):
-            for words in self._starting_at(sentence.tokens, start) if start >= done else ():
-                counts = Counter({label: n - own[words, label] for label, n in self.counts[words].items()})
+            if start < end:
+                continue
+            for words in self._starting_at(sentence.tokens, start):
+                counts = Counter(
+                    {label: n - left_out[words, label] for label, n in self.counts[words].items()}
+                )
                 unmarked = counts.pop(OUTSIDE, 0)
                 if counts.total() > unmarked:
-                    done, label = start + len(words), max(sorted(counts), key=counts.__getitem__)
-                    found.append(Recalled(Span(start, done, label), not unmarked and len("".join(words)) > 1))
+                    end = start + len(words)
+                    label = max(sorted(counts), key=counts.__getitem__)
+                    is_undisputed = not unmarked and len("".join(words)) > 1
+                    recalled.append(Recalled(Span(start, end, label), is_undisputed))
                     break
-        return found
+        return recalled
 
     def _starting_at(self, tokens: Sequence[str], start: int) -> Iterator[Words]:
         first = tokens[start]

@@ -1,8 +1,9 @@
 """The learner. It starts from the label model's spans, and learns from answers where those are wrong."""
 
 import dataclasses
+import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,28 +11,29 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.groups import in_groups
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import Format, atomic_path
-from wiser_ext.documents.document import Document
-from wiser_ext.documents.parts import part_of
+from wiser_ext.documents.document import Document, verdict_on
+from wiser_ext.documents.parts import by_tokens, parts_of
 from wiser_ext.label_models.inference import Inference, Labelled, labelled
-from wiser_ext.learner.belief import beliefs_from, is_untested
+from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.spans import Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
-FORMAT = Format("wiser learner", 1)
+FORMAT = Format("wiser learner", 2)
 LEARNER_FILE = "learner.safetensors"
 
-_EPOCHS, _FEWEST_STEPS = 12, 400
+_MOST_EPOCHS, _FEWEST_EPOCHS = 12, 3
+_FEWEST_STEPS, _ENOUGH_STEPS = 400, 6000
 _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
@@ -46,10 +48,8 @@ class Learner:
     memory: Memory
     beliefs: Mapping[str, float] = field(default_factory=dict)
     encoder: SentenceEncoder | None = None
-    learned_from: str = ""  # A digest of the corrections.
-    keeps_spans: bool = (
-        False  # Whether the label model's spans stand, since the answers say too little of them.
-    )
+    # For each type, how many of the label model's spans were judged. With few, its spans stand.
+    tested: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -61,10 +61,11 @@ class Learner:
         start = cls(Crf.untrained(types, answers), Memory({}))
         if not answers:
             return start
-        random, epochs = np.random.default_rng(0), max(_EPOCHS, _FEWEST_STEPS // len(answers))
-        return start._trained(
-            answers, np.concatenate([random.permutation(len(answers)) for _ in range(epochs)])
-        )
+        epochs = min(max(_ENOUGH_STEPS // len(answers), _FEWEST_EPOCHS), _MOST_EPOCHS)
+        epochs = max(epochs, _FEWEST_STEPS // len(answers))
+        random = np.random.default_rng(0)
+        order = np.concatenate([random.permutation(len(answers)) for _ in range(epochs)])
+        return start._trained(answers, order)
 
     def updated(self, answers: Sequence[Evidence], new: int) -> "Learner":
         """Far quicker than `fit`, if only the last `new` answers are new."""
@@ -82,15 +83,20 @@ class Learner:
             crf=crf,
             memory=Memory.of(answers),
             beliefs=beliefs_from(answers),
-            keeps_spans=is_untested(answers),
+            tested=spans_tested(answers),
         )
 
     @property
     def tag_set(self) -> TagSet:
         return self.crf.tag_set
 
-    def chain(self, sentences: Sequence[Evidence]) -> Chain:
-        scores = np.concatenate([np.zeros((0, len(self.tag_set))), *map(self._scores, sentences)])
+    def with_types(self, types: Iterable[str]) -> "Learner":
+        return dataclasses.replace(self, crf=self.crf.with_types(types))
+
+    def chain(self, sentences: Sequence[Evidence], obeys_answers: bool = False) -> Chain:
+        """With `obeys_answers`, no path goes against a sentence's verdict."""
+        scoring = self._obedient_scores if obeys_answers else self._scores
+        scores = np.concatenate([np.zeros((0, len(self.tag_set))), *map(scoring, sentences)])
         transitions = self.crf.allowed_transitions[None] / _TEMPERATURE
         return Chain(
             scores, transitions, np.zeros(len(scores), np.int64), offsets_of(list(map(len, sentences)))
@@ -101,13 +107,15 @@ class Learner:
         return Decoded(self.tag_set, chain.viterbi(), chain.offsets).spans()
 
     def labelled(self, documents: Sequence[Document]) -> Labelled:
-        """For documents with their votes and the label model's spans."""
-        places = [(document, *bounds) for document in documents for bounds in document.sentences()]
+        """For documents with their votes and the label model's spans. It obeys their verdicts."""
+        places = [(document, _sentences_around_spans(document)) for document in documents]
+        lengths = [end - start for _, bounds in places for start, end in bounds]
+        sentences = (sentence for document, bounds in places for sentence in parts_of(document, bounds))
         scores = [np.zeros((0, len(self.tag_set)))]
-        for group in with_progress(list(in_groups(places, _TOKENS_AT_ONCE, _length)), "Reading the text"):
-            scores += map(self._scores, evidence_of([part_of(*place) for place in group], self.encoder))
-        is_start = np.zeros(sum(map(_length, places)), np.int64)
-        is_start[offsets_of(list(map(_length, places)))[:-1]] = 1
+        for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
+            scores += self._scores_of_text(group)
+        is_start = np.zeros(sum(lengths), np.int64)
+        is_start[offsets_of(lengths)[:-1]] = 1
         # Into a sentence's first token, no transition has a score.
         transitions = np.stack([self.crf.allowed_transitions / _TEMPERATURE, 0 * self.crf.transitions])
         offsets = offsets_of([len(document.tokens) for document in documents])
@@ -132,8 +140,7 @@ class Learner:
             "memory": list(self.memory.counts.items()),
             "beliefs": self.beliefs,
             "encoder": self.encoder and self.encoder.settings(),
-            "learned_from": self.learned_from,
-            "keeps_spans": self.keeps_spans,
+            "tested": self.tested,
         }
         with atomic_path(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(arrays, {"wiser": json.dumps(content)}))
@@ -150,8 +157,7 @@ class Learner:
                 Memory({tuple(words): counts for words, counts in content["memory"]}),
                 content["beliefs"],
                 content["encoder"] and SentenceEncoder(content["encoder"]),
-                content["learned_from"],
-                content.get("keeps_spans", False),
+                content["tested"] if content["format_version"] > 1 else _tested_in_first_version(content),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
@@ -164,9 +170,22 @@ class Learner:
             answer = answers[number]
             recalled = (one.span for one in start.memory.recall(answer.sentence, is_counted=True))
             inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(start.beliefs)])
-            examples[number] = inputs, crf.tag_set.encode(answer.sentence.spans or [], len(answer))
+            allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
+            examples[number] = inputs, allowed & ~start._unknown_tags(answer.sentence)
         crf.train([examples[number] for number in order.tolist()])
         return dataclasses.replace(start, crf=crf)
+
+    def _unknown_tags(self, sentence: Document) -> NDArray[np.bool_]:
+        """(T, K) the tags of types that nobody has marked yet, outside the label model's spans of them.
+
+        If they were left open in training, such a type would take in whatever is hard to learn.
+        """
+        is_unknown = np.array([split_tag(tag)[1] not in self.memory.types for tag in self.tag_set.tags])
+        is_unknown[0] = False
+        unknown = np.tile(is_unknown, (len(sentence.tokens), 1))
+        for span in sentence.predicted_spans or []:
+            unknown[np.arange(span.start, span.end), self.tag_set.path_of(span)] = False
+        return unknown
 
     def _scores(self, evidence: Evidence) -> Floats:
         recalled = self.memory.recall(evidence.sentence)
@@ -174,14 +193,46 @@ class Learner:
         scores = self.crf.scores(self.crf.inputs(evidence, votes))
         for (start, end, _), is_undisputed in recalled:
             scores[start:end, 0] -= _UNDISPUTED * is_undisputed
-        if self.keeps_spans:
-            for start, end, _ in evidence.sentence.predicted_spans or []:
-                scores[start:end, 0] -= _UNDISPUTED
+        for span in evidence.sentence.predicted_spans or []:
+            tested = self.tested.get(span.label, 0)
+            if tested < SPANS_OF_A_TEST:
+                scores[span.start : span.end, 0] -= _UNDISPUTED
+            if not tested and span.label in self.tag_set.entity_types:
+                scores[np.arange(span.start, span.end), self.tag_set.path_of(span)] += _UNDISPUTED
         return scores / _TEMPERATURE
 
+    def _obedient_scores(self, evidence: Evidence) -> Floats:
+        scores = self._scores(evidence)
+        if verdict := evidence.sentence.verdict:
+            scores[~verdict.allowed_tags(self.tag_set, len(evidence))] = -np.inf
+        return scores
 
-def _length(place: tuple[Document, int, int]) -> int:
-    return place[2] - place[1]
+    def _scores_of_text(self, sentences: Sequence[Document]) -> list[Floats]:
+        """A sentence that the answers settle is not encoded."""
+        types = self.tag_set.entity_types
+        is_open = [
+            not (sentence.verdict and sentence.verdict.covers(0, len(sentence.tokens), types))
+            for sentence in sentences
+        ]
+        encoded = iter(evidence_of(list(itertools.compress(sentences, is_open)), self.encoder))
+        return [
+            self._obedient_scores(next(encoded)) if needs_scores else self._settled_scores(sentence)
+            for sentence, needs_scores in zip(sentences, is_open, strict=True)
+        ]
+
+    def _settled_scores(self, sentence: Document) -> Floats:
+        return np.where(verdict_on(sentence).allowed_tags(self.tag_set, len(sentence.tokens)), 0.0, -np.inf)
+
+
+def _sentences_around_spans(document: Document) -> list[tuple[int, int]]:
+    """No sentence ends inside a span of the label model's, or inside one that a person has marked."""
+    marked = document.verdict.spans if document.verdict else ()
+    return document.without_breaks_in([*(document.predicted_spans or []), *marked]).sentences()
+
+
+def _tested_in_first_version(content: Mapping[str, Any]) -> dict[str, int]:
+    """It said for all types at once whether the label model's spans stand."""
+    return dict.fromkeys(content["types"], 1 if content.get("keeps_spans") else SPANS_OF_A_TEST)
 
 
 def _infer(chain: Chain) -> Inference:

@@ -1,11 +1,13 @@
 """How good the labels are: F1 on the answers that were drawn at random, by learners that did not see them."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
@@ -14,6 +16,7 @@ from wiser_ext.sequences.spans import OUTSIDE, Span
 ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
 FEWEST_SENTENCES, _FEWEST_SPANS = 15, 8
 _FOLDS, _RESAMPLES = 5, 1000
+_ENOUGH_GOLD = 600  # Sentences to judge on. With much gold, not every fold is needed.
 # The folds' learners share most of their answers, so their errors go together, and a plain interval is too
 # narrow (Bates, Hastie and Tibshirani, 2024). This counts each sentence as half of one.
 _WIDENING = 2**0.5
@@ -21,7 +24,7 @@ _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many
 
 
 class CrossValidation:
-    """A fold is a fifth of the random answers, and its learner is fitted on all other answers."""
+    """A fold is a fifth of the answers that can be judged on, and its learner is fitted on all others."""
 
     def __init__(self, types: Sequence[str]) -> None:
         self._types = types
@@ -29,45 +32,67 @@ class CrossValidation:
         self.result: dict[str, Any] | None = None
 
     def steps(
-        self, answers: Sequence[Evidence], is_random: Sequence[bool], curve: bool = True
+        self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence], curve: bool = True
     ) -> Iterator[None]:
         """Yields after each fit. It sets `result` for all answers first, and then adds to its curve."""
-        drawn, used, result = list(itertools.compress(answers, is_random)), {}, dict[str, Any]()
-        counts = [count for count in _CURVE if count < len(answers) and curve]
-        for count in (len(answers), *reversed(counts)) if len(drawn) >= FEWEST_SENTENCES else ():
-            judged = []
-            for fold in (drawn[first::_FOLDS] for first in range(_FOLDS)):
-                others = tuple(one for one in answers[:count] if one not in fold)
-                if others not in self._learners:
-                    self._learners[others] = Learner.fit(others, self._types)
-                    yield
-                used[others] = learner = self._learners[others]
-                judged += [
-                    one.sentence.replace(predicted_spans=spans)
-                    for one, spans in zip(fold, learner.spans(fold), strict=True)
-                ]
-            overall = cross_validated([(one.predicted_spans or [], one) for one in judged])
-            if count == len(answers):
-                result = {
-                    "answers": count,
-                    "random": len(drawn),
-                    "overall": overall,
-                    "types": _by_type(judged),
-                }
-            self.result = result = result | {"curve": [[count, overall["f1"]], *result.get("curve", [])]}
-        if not used:
+        folds = _folds(answers)
+        if not folds:
             self.result = None
-        self._learners = used
+            return
+        gold_count = sum(answer.is_gold for answer in answers)
+        count_by_people = len(answers) - gold_count
+        earlier_counts = [count for count in reversed(_CURVE) if curve and count < count_by_people]
+        earlier_learners = self._learners
+        self._learners = {}
+        result: dict[str, Any] = {}
+        for count in (count_by_people, *earlier_counts):
+            judged: list[Document] = []
+            for fold in folds:
+                held_out = set(fold)
+                others = tuple(evidence[i] for i in range(gold_count + count) if i not in held_out)
+                learner = self._learners.get(others) or earlier_learners.get(others)
+                if learner is None:
+                    learner = Learner.fit(others, self._types)
+                    yield
+                self._learners[others] = learner
+                predictions = learner.spans([evidence[i] for i in fold])
+                judged += map(_as_judged, (answers[i] for i in fold), predictions)
+            overall = cross_validated([(sentence.predicted_spans or [], sentence) for sentence in judged])
+            if not result:
+                result = {"answers": count, "random": len(judged), "overall": overall}
+                result["types"] = _by_type(judged)
+            result = result | {"curve": [[count, overall["f1"]], *result.get("curve", [])]}
+            self.result = result
 
 
 def estimate(
-    answers: Sequence[Evidence], is_random: Sequence[bool], types: Sequence[str]
+    answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence], types: Sequence[str]
 ) -> dict[str, float]:
-    """The cross-validated F1, as a run's metrics hold it. Empty with too few random answers."""
+    """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
     validation = CrossValidation(types)
-    list(validation.steps(answers, is_random, curve=False))
+    list(validation.steps(answers, evidence, curve=False))
     interval = validation.result and validation.result["overall"]["f1"]
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
+
+
+def _folds(answers: Sequence[AnsweredSentence]) -> list[list[int]]:
+    """The numbers of the random answers in each fold. Without enough of those, the gold is judged on."""
+    drawn = [number for number, answer in enumerate(answers) if answer.is_random]
+    if len(drawn) >= FEWEST_SENTENCES:
+        return [drawn[first::_FOLDS] for first in range(_FOLDS)]
+    gold = [number for number, answer in enumerate(answers) if answer.is_gold]
+    if len(gold) < FEWEST_SENTENCES:
+        return []
+    # A document repeats its names, so it stays in one fold: new text has no sentences that were learned.
+    groups = [list(group) for _, group in itertools.groupby(gold, lambda number: answers[number].letters)]
+    if len(groups) < _FOLDS:
+        groups = [part.tolist() for part in np.array_split(gold, _FOLDS)]
+    folds = [list(itertools.chain(*groups[first::_FOLDS])) for first in range(_FOLDS)]
+    return folds[: math.ceil(_FOLDS * _ENOUGH_GOLD / len(gold))]
+
+
+def _as_judged(answer: AnsweredSentence, predicted: list[Span]) -> Document:
+    return answer.as_drawn.replace(predicted_spans=answer.of_drawn_types(predicted))
 
 
 def _by_type(judged: Sequence[Document]) -> list[dict[str, Any]]:

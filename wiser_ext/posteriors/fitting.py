@@ -1,6 +1,7 @@
 """From voted shards to a fitted label model and posterior datasets, with one shard in memory at a time."""
 
 import hashlib
+import itertools
 import logging
 import time
 from collections import Counter
@@ -15,7 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
-from wiser_ext.answers.records import Correction, Match
+from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.located import LOCATED_FILE, Located
+from wiser_ext.answers.overlay import add_unanswered, spans_in_force
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.parallel.pool import Pool
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
@@ -33,19 +37,14 @@ from wiser_ext.label_models.votes.packed import PackedVotes
 from wiser_ext.label_models.votes.shards import VoteShards, added
 from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
 from wiser_ext.label_models.voting import MajorityVote
-from wiser_ext.learner.learning import (
-    apply_matches,
-    corrected_sentences,
-    estimated_scores,
-    fit_learner,
-    matches_in_table,
-    trusted_votes,
-)
 from wiser_ext.learner.model import LEARNER_FILE, Learner
+from wiser_ext.learner.teaching import estimated_scores, fit_learner, voted_sentences
+from wiser_ext.posteriors.trusted_votes import verdicts_of_votes
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
 from wiser_ext.rules.built_in.dictionaries import concepts_of
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import Span, as_spans
+from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.tasks.experiment import SPLIT_NAMES, Experiment
 from wiser_ext.tasks.run import LABEL_MODEL, METRICS
 
@@ -57,6 +56,8 @@ _METRIC_PREFIXES = SPLIT_NAMES | {"train": "training"}
 
 @dataclass
 class Labelling:
+    """What a run has learned of its rules, for the table and for the next run to compare with."""
+
     model: LabelModel
     metrics: dict[str, Any]
     layout: Votes  # Of the training split, as are the next three.
@@ -65,7 +66,7 @@ class Labelling:
     spans: Counter[str] = field(default_factory=Counter)
 
 
-class _Labelled(NamedTuple):
+class _WrittenShard(NamedTuple):
     table: pa.Table
     scorer: SpanScorer
     counts: RuleCounts
@@ -73,12 +74,21 @@ class _Labelled(NamedTuple):
     spans: Counter[str]
 
 
-class _Models(NamedTuple):
+class Models(NamedTuple):
+    """The chain from votes to labels."""
+
     label_model: LabelModel
     learner: Learner | None
-    corrections: Sequence[Correction]
+    answers: Located
     trusted_rules: Sequence[str]
     device: Device | None
+
+
+class Fitted(NamedTuple):
+    models: Models
+    answered: list[AnsweredSentence]
+    layout: Votes
+    metrics: dict[str, Any]
 
 
 def fit_and_write(
@@ -88,18 +98,41 @@ def fit_and_write(
     pool: Pool,
     learns: bool = True,
 ) -> Labelling:
-    """Fits the label model on the training votes and the learner on the corrections, and labels."""
-    supervision, corrections = experiment.supervision, experiment.corrections
+    """Fits the label model on the training votes and the learner on the answers, and labels every split."""
+    models, answered, layout, metrics = fit_models(experiment, shards, folder, pool, learns)
+    if models.learner is not None:
+        with on_device(models.device):
+            metrics |= estimated_scores(
+                answered, models.label_model.tag_set.entity_types, models.learner.encoder
+            )
+    labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout))
+    for split, split_shards in shards.items():
+        scorer = SpanScorer()
+        label_shard = partial(_label_shard, models, _schema_of(split_shards), split == "train")
+        write_tables(
+            _gathered(pool.map(label_shard, split_shards), scorer, labels),
+            folder / f"{split}.parquet",
+            experiment.tokenizer_settings,
+        )
+        _warn_of_unvoted_types(scorer, split, models.label_model.tag_set.entity_types)
+        metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
+    write_json(folder / METRICS, metrics)
+    return labels
+
+
+def fit_models(
+    experiment: Experiment,
+    shards: Mapping[str, Sequence[VotedShard]],
+    folder: Path,
+    pool: Pool,
+    learns: bool = True,
+) -> Fitted:
+    """Writes all that it takes to tag new text. Without `learns`, the answers only give their types."""
+    supervision = experiment.supervision
+    answers = locate_answers(experiment, shards)
     started = time.perf_counter()
-    schemas = {
-        split: VoteSchema.joined(shard.summary().schema for shard in own) for split, own in shards.items()
-    }
-    # A type that first gets a vote outside the training split still needs a tag.
-    corrected_types = {span.label for correction in corrections for span in correction.document.spans or []}
-    types = supervision.entity_types or sorted(
-        {*VoteSchema.joined(schemas.values()).types(), *corrected_types}
-    )
-    votes = _vote_shards(shards["train"], types, schemas["train"], pool)
+    types = supervision.entity_types or sorted(types_in(shards, answers))
+    votes = _vote_shards(shards["train"], types, _schema_of(shards["train"]), pool)
     votes.warn_of_silent_rules()
     dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = (
@@ -110,29 +143,42 @@ def fit_and_write(
         "Fitted %s on %s tokens in %.1f s.", model.registered_name(), f"{votes.vote_counts.tokens:,}", seconds
     )
     _warn_of_stray_types(types)
-
     metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
-    models = _Models(model, None, [], supervision.trusted_rules, experiment.cuda_device)
-    if corrections and learns:
-        learner, counts = _learn_from(experiment, model, shards)
+
+    learner = None
+    sentences: list[AnsweredSentence] = []
+    if learns and answers:
+        splits = [map(VotedShard.table, shards.get(split, [])) for split in ("train", "dev")]
+        sentences = voted_sentences(answers, splits, model, supervision.trusted_rules)
+        _log_lessons(sentences, answers)
+        with on_device(experiment.cuda_device):
+            learner = fit_learner(sentences, types, experiment.transformer)
         learner.save(folder / LEARNER_FILE)
-        models, metrics = models._replace(learner=learner, corrections=corrections), metrics | counts
-    labels = Labelling(model, metrics, votes.layout, RuleCounts.none(votes.layout))
-    for split, own in shards.items():
-        scorer, label_shard = SpanScorer(), partial(_label_shard, models, schemas[split], split == "train")
-        write_tables(
-            _gathered(pool.map(label_shard, own), scorer, labels),
-            folder / f"{split}.parquet",
-            experiment.tokenizer_settings,
-        )
-        _warn_of_unvoted_types(scorer, split, types)
-        metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
+    in_force = answers if learns else Located()
+    models = Models(model, learner, in_force, supervision.trusted_rules, experiment.cuda_device)
+    if learns and answers.answers:
+        metrics |= {"corrections": len(answers.answers), "unmatched_corrections": len(answers.lost)}
+    if learns and (answers or answers.new_names):
+        answers.save(folder / LOCATED_FILE)
     model.save(folder / LABEL_MODEL)
     supervision.store_rules(folder)
     counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
     concepts_of(counted).save(folder / CONCEPTS_FILE)
-    write_json(folder / METRICS, metrics)
-    return labels
+    return Fitted(models, sentences, votes.layout, metrics)
+
+
+def locate_answers(experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]]) -> Located:
+    with_gold = experiment.learns_from_gold
+    return experiment.locate(Letters.of_table(shard.table(), with_gold) for shard in shards["train"])
+
+
+def types_in(shards: Mapping[str, Sequence[VotedShard]], answers: Located) -> set[str]:
+    """Those that are voted for or marked. One that first gets a vote outside `train` still needs a tag."""
+    return {*VoteSchema.joined(map(_schema_of, shards.values())).types(), *answers.marked_types()}
+
+
+def _schema_of(shards: Sequence[VotedShard]) -> VoteSchema:
+    return VoteSchema.joined(shard.summary().schema for shard in shards)
 
 
 def _no_types(experiment: Experiment, votes: VoteShards) -> tuple[LabelModel, dict[str, Any]]:
@@ -144,25 +190,16 @@ def _no_types(experiment: Experiment, votes: VoteShards) -> tuple[LabelModel, di
     return model, {}
 
 
-def _learn_from(
-    experiment: Experiment, model: LabelModel, shards: Mapping[str, Sequence[VotedShard]]
-) -> tuple[Learner, dict[str, float]]:
-    corrections = experiment.corrections
-    found = {
-        split: corrected_sentences(corrections, (one.table() for one in shards.get(split, [])), model)
-        for split in ("train", "dev")
-    }
-    unmatched = len(corrections) - len(found["train"])
-    logger.info(
-        "Learning from %d corrected sentences, of which %d are not in the training text.",
-        *(len(corrections), unmatched),
-    )
-    with on_device(experiment.cuda_device):
-        learner = fit_learner(
-            corrections, voted := found["dev"] | found["train"], model, experiment.transformer
+def _log_lessons(sentences: Sequence[AnsweredSentence], answers: Located) -> None:
+    gold_count = sum(sentence.is_gold for sentence in sentences)
+    if gold_count:
+        logger.info("Learning from %d sentences of the training text's gold.", gold_count)
+    if answers.answers:
+        logger.info(
+            "Learning from %d corrected sentences, of which %d are not in the training text.",
+            len(sentences) - gold_count,
+            sum(sentence.answer in answers.lost for sentence in sentences),
         )
-        scores = estimated_scores(corrections, voted, model, learner)
-    return learner, {"corrections": len(corrections), "unmatched_corrections": unmatched} | scores
 
 
 def _vote_shards(
@@ -188,28 +225,40 @@ def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
 
 
 def _label_shard(
-    models: _Models, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
-) -> _Labelled:
-    table, scorer, tag_set = shard.table(), SpanScorer(), models.label_model.tag_set
-    votes = votes_in(table, tag_set.entity_types, schema)
-    found = _cut_at_lines(models.label_model.labelled(votes), table)
+    models: Models, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
+) -> _WrittenShard:
+    table = shard.table()
+    votes = votes_in(table, models.label_model.tag_set.entity_types, schema)
+    labelled = _cut_at_lines(models.label_model.labelled(votes), table)
+    verdicts: list[Verdict | None] = [None] * len(table)
     if models.learner is not None:
         documents = [
-            document.without_breaks_in(spans).replace(predicted_spans=spans)
-            for document, spans in zip(to_documents(table), found.spans, strict=True)
+            document.replace(predicted_spans=spans)
+            for document, spans in zip(to_documents(table), labelled.spans, strict=True)
         ]
+        documents = models.answers.settled(documents)
+        verdicts = [document.verdict for document in documents]
         with on_device(models.device):
-            found, tag_set = models.learner.labelled(documents), models.learner.tag_set
-    matches = matches_in_table(models.corrections, table)
-    # A score on sentences that the learner has learned from would flatter it.
-    _score(found.spans, table, matches, scorer)
-    columns = found.posteriors(), list(found.spans), list(found.confidences)
+            labelled = models.learner.labelled(documents)
+    scorer = _scored(labelled.spans, verdicts, table)
+    posteriors = labelled.posteriors()
+    spans = list(labelled.spans)
+    confidences = list(labelled.confidences)
+    checked: list[list[bool]] = [[False] * len(row) if models.answers else [] for row in spans]
+    # A file's labels hold whatever the label model is, and an answer holds above those.
+    trusted = verdicts_of_votes(table, models.trusted_rules) if is_training else []
+    for row, verdict in itertools.chain(enumerate(trusted), enumerate(verdicts)):
+        if verdict:
+            posteriors[row] = verdict.laid_over(posteriors[row])
+            spans[row], confidences[row], by_people = spans_in_force(verdict, spans[row], confidences[row])
+            checked[row] = by_people if models.answers else []
+    table = with_labels(table, posteriors, spans, confidences, checked)
     if not is_training:
-        return _Labelled(with_labels(table, *columns), scorer, RuleCounts.none(votes), {}, Counter())
-    apply_matches([*trusted_votes(table, models.trusted_rules), *matches], tag_set, *columns)
-    table, counts = with_labels(table, *columns), RuleCounts.of([found.posterior], votes)
-    texts = _span_texts(table, found._replace(spans=columns[1]))
-    return _Labelled(table, scorer, counts, vote_digests(votes), texts)
+        return _WrittenShard(table, scorer, RuleCounts.none(votes), {}, Counter())
+    texts = _span_texts(table, labelled._replace(spans=spans))
+    return _WrittenShard(
+        table, scorer, RuleCounts.of([labelled.posterior], votes), vote_digests(votes), texts
+    )
 
 
 def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
@@ -222,21 +271,19 @@ def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
     return found._replace(spans=spans, confidences=confidences)
 
 
-def _score(found: Sequence[list[Span]], table: pa.Table, left_out: list[Match], scorer: SpanScorer) -> None:
+def _scored(
+    predicted: Sequence[list[Span]], verdicts: Sequence[Verdict | None], table: pa.Table
+) -> SpanScorer:
+    """The score on the table's gold, where nobody has answered."""
+    scorer = SpanScorer()
     columns = values_of(table["spans"]), values_of(table["unaligned_spans"])
-    for number, (spans, gold, unaligned) in enumerate(zip(found, *columns, strict=True)):
-        if gold is None:
-            continue
-        gold, unaligned = as_spans(gold), as_spans(unaligned)
-        for match in (one for one in left_out if one.document == number):
-            offsets = table["token_offsets"][number].as_py()
-            spans, gold = (
-                [s for s in own if not match.start <= s.start < match.end] for own in (spans, gold)
-            )
-            unaligned = [
-                s for s in unaligned if not offsets[match.start][0] <= s.start < offsets[match.end - 1][1]
-            ]
-        scorer.add(spans, gold, unaligned)
+    for row, (spans, verdict, gold, unaligned) in enumerate(zip(predicted, verdicts, *columns, strict=True)):
+        if gold is not None and verdict:
+            (document,) = to_documents(table.slice(row, 1))
+            add_unanswered(scorer, document.replace(predicted_spans=spans, verdict=verdict))
+        elif gold is not None:
+            scorer.add(spans, as_spans(gold), as_spans(unaligned))
+    return scorer
 
 
 def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
@@ -250,7 +297,7 @@ def _span_texts(table: pa.Table, found: Labelled) -> Counter[str]:
     )
 
 
-def _gathered(results: Iterator[_Labelled], scorer: SpanScorer, labels: Labelling) -> Iterator[pa.Table]:
+def _gathered(results: Iterator[_WrittenShard], scorer: SpanScorer, labels: Labelling) -> Iterator[pa.Table]:
     """The tables, while all else is added up."""
     heartbeat = Heartbeat()
     for number, result in enumerate(results, start=1):

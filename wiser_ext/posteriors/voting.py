@@ -16,6 +16,7 @@ from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.encoders.devices import on_device
+from wiser_ext.documents.renaming import with_renamed_votes
 from wiser_ext.documents.shard_store import ShardStore, clear_shards, digest_of
 from wiser_ext.documents.tokens.tokenizers import pipeline_identity
 from wiser_ext.posteriors.voted_shards import VotedShard
@@ -42,7 +43,7 @@ class Voter:
         self.experiment, supervision = experiment, experiment.supervision
         self.applier = Applier(
             supervision.loaded_rules,
-            supervision.entity_types,
+            supervision.accepted_types,
             supervision.spacy_model,
             cache=True,
             excluded=supervision.exclude_rules,
@@ -53,7 +54,8 @@ class Voter:
         with filling(task.number < CACHED_SHARDS), on_device(self.experiment.cuda_device):
             documents = self.experiment.finish(*task)
             voted = self.applier.apply(documents, [task.split == "train"] * len(documents), is_whole_corpus)
-        kept, excluded = self.experiment.supervision.without_excluded(voted)
+        renamed = [with_renamed_votes(document, self.experiment.renamed_types) for document in voted]
+        kept, excluded = self.experiment.supervision.without_excluded(renamed)
         return VotedShard.of(kept, excluded, list(dict.fromkeys(draft.format for draft in task.drafts)))
 
     def vote_and_pack(self, task: _Task) -> bytes:

@@ -21,8 +21,9 @@ from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.core.file_reads import Read, noting_reads
 from wiser_ext.core.parallel.shipping import FileBundle
 from wiser_ext.core.paths import private_scratch, relative_path
-from wiser_ext.core.storage import Format, write_json
+from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.renaming import NewNames, with_renamed_votes
 from wiser_ext.rules.applier import Applier
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, name_of, reusing
 from wiser_ext.rules.modules import load_rules
@@ -41,6 +42,7 @@ class RuleSettings(NamedTuple):
     excluded: list[str]
     entity_types: list[str] | None
     spacy_model: str
+    renamed: NewNames | None = None  # The present names of types that the rules know by earlier ones.
 
 
 class RuleSet:
@@ -81,7 +83,8 @@ class RuleSet:
                     [documents[i] for i in positions], [False] * len(positions)
                 )
                 for position, document in zip(positions, results, strict=True):
-                    voted[position] = document.without_votes(self._settings.excluded)
+                    counted = document.without_votes(self._settings.excluded)
+                    voted[position] = with_renamed_votes(counted, self._settings.renamed or {})
         return voted
 
     def split(self, documents: Sequence[Document]) -> list[Document]:
@@ -117,6 +120,12 @@ def store_rules(rules: Sequence[Rule], settings: RuleSettings, files: RuleFiles,
         problems.append(f"Python rules read files that are not stored with them: {names}. {HOW_TO_DECLARE}")
     content = FORMAT.stamp() | settings._asdict() | {"rules": list(map(_entry, rules)), "problems": problems}
     write_json(folder / RULES_FILE, content | files.copy_to(folder / FILES_FOLDER), indent=None)
+
+
+def labels_by_people(folder: Path) -> list[str]:
+    """The names of those rules in a folder of labels that only repeat a file's gold."""
+    rules = read_json(folder / RULES_FILE)["rules"] if (folder / RULES_FILE).exists() else []
+    return [entry["name"] for entry in rules if entry.get("is_trusted")]
 
 
 def _kind(rule: Rule) -> str:
@@ -201,7 +210,7 @@ class StoredRules(RuleSet):
             }
             if any(entry["kind"] in ("code", "registered") for entry in entries):
                 made |= self._run_code(content, folder, made)
-            settings = RuleSettings(*(content[key] for key in RuleSettings._fields))
+            settings = RuleSettings(**{key: content[key] for key in RuleSettings._fields if key in content})
             super().__init__([made[entry["name"]] for entry in entries], settings, self._among_their_files)
         except (KeyError, TypeError, ValueError, AttributeError, SyntaxError, IndexError) as error:
             raise DataError(

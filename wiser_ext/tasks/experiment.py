@@ -2,33 +2,38 @@
 
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from wiser_ext.analysis.checks import shared_documents, text_digests
-from wiser_ext.answers.records import DEFAULT_FILE, Correction, read_corrections
+from wiser_ext.answers.file import Answers
+from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.located import Located
 from wiser_ext.core.cache import filling
 from wiser_ext.core.config.bounds import Index
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.recipe import check
 from wiser_ext.core.config.registry import Configurable
 from wiser_ext.core.config.sections import learners_transformer, transformer_sections
-from wiser_ext.core.errors import ConfigError, DataError, suggest
+from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.core.paths import absolute, expand_path
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.encoders.devices import Device
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import TOKENIZER_KEYS
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.sections import SUPERVISION_KEYS, build_reader
 from wiser_ext.documents.readers.source import find_source, split_part
+from wiser_ext.documents.renaming import NewNames, with_renamed_gold
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.remembered_tokens import with_remembered_tokens
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
+from wiser_ext.tasks.answer_files import answers_of, warn_of_stray_answers
 from wiser_ext.tasks.supervision import Supervision, build_supervision
 
 logger = logging.getLogger(__name__)
@@ -36,6 +41,7 @@ logger = logging.getLogger(__name__)
 Section = dict[str, Any] | str
 # Later shards of a split are not cached: they would only push all else out.
 CACHED_SHARDS = 10
+_TOKENS_AT_ONCE = 200_000
 
 # AllenNLP's name for each split, by the name that its files have here.
 SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
@@ -88,26 +94,42 @@ class Experiment(Configurable):
         return supervision
 
     @cached_property
-    def corrections(self) -> list[Correction]:
-        """The file of the default name need not be there yet."""
-        path, declared = self.supervision.corrections, self.supervision.entity_types
-        if path is None or (Path(path).name == DEFAULT_FILE and not expand_path(path).exists()):
-            if path is not None and Path(DEFAULT_FILE).exists():
-                logger.warning(
-                    "The %s in the working folder is not read, since the config names %s. If it belongs to "
-                    "this task, move it there.",
-                    *(DEFAULT_FILE, path),
-                )
-            return []
-        corrections = read_corrections(path, self.reader.tokenizer)
-        if declared:
-            for correction in corrections:
-                for label in {span.label for span in correction.document.spans or []} - set(declared or ()):
-                    raise DataError(
-                        f"{path}, line {correction.line}: '{label}' is not among the entity types. "
-                        f"{suggest(label, declared or ())}"
-                    )
-        return corrections
+    def answers(self) -> Answers:
+        """Those in the file of corrections. A line with an unknown type is refused."""
+        answers = answers_of(self._reader_section, self.reader.tokenizer)
+        warn_of_stray_answers(answers)
+        if declared := self._reader_section.get("entity_types"):
+            answers.check_types(declared, self.renamed_types, "'{}' is not among the entity types.")
+        return answers
+
+    def check_inputs(self) -> None:
+        """A bad line or a broken rule module must stop a run before that touches its folder."""
+        self.supervision, self.answers.current  # noqa: B018
+
+    def locate(self, shards: Iterable[Sequence[Letters]]) -> Located:
+        """Finds the answers in the training text, which is read only if there are any."""
+        is_needed = self.answers.current or self.learns_from_gold
+        return self.answers.locate(shards if is_needed else [], self.renamed_types)
+
+    def locate_in(self, documents: Iterable[Document]) -> Located:
+        groups = by_tokens(documents, _TOKENS_AT_ONCE)
+        return self.locate(
+            [Letters.of(document, self.learns_from_gold) for document in group] for group in groups
+        )
+
+    @property
+    def learns_from_gold(self) -> bool:
+        return self._reader_section.get("learn_from_gold") is True and not self._reader_section.get(
+            "use_gold"
+        )
+
+    @property
+    def renamed_types(self) -> NewNames:
+        return self._reader_section.get("renamed_types") or {}
+
+    @property
+    def _reader_section(self) -> dict[str, Any]:
+        return self.dataset_reader if isinstance(self.dataset_reader, dict) else {}
 
     @property
     def cuda_device(self) -> Device | None:
@@ -119,8 +141,7 @@ class Experiment(Configurable):
 
     @property
     def tokenizer_settings(self) -> dict[str, Any]:
-        reader = self.dataset_reader if isinstance(self.dataset_reader, dict) else {}
-        return {key: reader[key] for key in TOKENIZER_KEYS if key in reader}
+        return {key: value for key, value in self._reader_section.items() if key in TOKENIZER_KEYS}
 
     @property
     def uses_test(self) -> bool:
@@ -161,9 +182,10 @@ class Experiment(Configurable):
     def finish(self, split: str, number: int, drafts: list[Draft]) -> list[Document]:
         """The documents of one shard."""
         with filling(number < CACHED_SHARDS):
-            return with_remembered_tokens(
+            documents = with_remembered_tokens(
                 drafts, self.reader_of(split).tokenizer, [self.given_paths()[split], number]
             )
+        return [with_renamed_gold(document, self.renamed_types) for document in documents]
 
     def check_is_rereadable(self, split: str) -> None:
         if (path := find_source(self.given_paths()[split])).is_fifo():
@@ -210,7 +232,7 @@ class Experiment(Configurable):
             {
                 key: value
                 for key, value in section.items()
-                if key not in ("label_model", "grid_search", "corrections")
+                if key not in ("label_model", "grid_search", "corrections", "schema")
             }
             if isinstance(section, dict)
             else section

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.answers.located import LOCATED_FILE
 from wiser_ext.core.config.earlier_formats import unlisted_outputs
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.registry import registering_modules
@@ -38,9 +39,12 @@ logger = logging.getLogger(__name__)
 FORMAT = Format("wiser run", 2)
 ARCHIVE, CONFIG, METRICS, LABEL_MODEL = "model.tar.gz", "config.json", "metrics.json", "label_model.json"
 LABELS, SHARDS = "labels", ".wiser.shards"
-_RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE)
+MADE_FROM = "made_from.json"
+_RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, MADE_FROM)
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *_RULE_OUTPUTS)
-_FOLLOWS_THE_DATA = re.compile(r"\w*dataset_reader\.(corrections|tokenizer|entity_types)")
+_FOLLOWS_THE_DATA = re.compile(
+    r"\w*dataset_reader\.(corrections|tokenizer|entity_types|schema|renamed_types)"
+)
 _INNER_FOLDERS = (LABELS, "vocabulary", "corrections", "round_[0-9]*", "round_[0-9]*/labels")
 
 # A digest of each thing that a step is made from, under a name that a message can use.

@@ -43,6 +43,9 @@ class Supervision(Configurable):
     spacy_model: str = DEFAULT_PIPELINE
     use_gold: bool = False
     corrections: str | None = None
+    schema: str | None = None
+    renamed_types: dict[str, str] = field(default_factory=dict)  # The schema's. O stands for a removed type.
+    learn_from_gold: bool = False
     teacher: Teacher | None = None
 
     def __post_init__(self) -> None:
@@ -70,15 +73,26 @@ class Supervision(Configurable):
 
     @property
     def asks_for_labelling(self) -> bool:
-        return bool(self.rules or self.exclude_rules or self.label_model or self.grid_search)
+        return bool(
+            self.rules or self.exclude_rules or self.label_model or self.grid_search or self.learn_from_gold
+        )
+
+    @property
+    def accepted_types(self) -> list[str] | None:
+        """The names that a rule may vote for, which are the types' present and earlier ones."""
+        return None if self.entity_types is None else [*self.entity_types, *self.renamed_types]
 
     @property
     def settings(self) -> RuleSettings:
-        return RuleSettings(self.exclude_rules, self.entity_types, self.spacy_model)
+        return RuleSettings(self.exclude_rules, self.accepted_types, self.spacy_model, self.renamed_types)
 
     def files_for_voting(self) -> list[str]:
         """All that the rules are known to need, in training too."""
         return list(map(str, RuleFiles(self.loaded_rules, self.reads).files))
+
+    def files_of_rules(self) -> list[str]:
+        """The rules' modules, and every file that they were seen to read."""
+        return [*self.files_for_voting(), *(str(read.path) for read in self.reads)]
 
     def project_files(self) -> set[Path]:
         """Those that Python rules have read where they lie."""

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.answers.records import DEFAULT_FILE
+from wiser_ext.answers.file import DEFAULT_FILE
+from wiser_ext.answers.schema import SCHEMA_FILE
 from wiser_ext.core.config.loading import Config, Overrides, load_config, map_strings, parsed_overrides
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.tasks.earlier_tasks import TASK_RECORD
 from wiser_ext.tasks.text_settings import with_settings_from_data
 
 FORMAT = Format("wiser task", 1)
@@ -25,13 +27,26 @@ class Task:
         self.terms_file, self.corrections_file = self.folder / TERMS_FILE, self.folder / DEFAULT_FILE
         self.labels, self.tagger = self.folder / "labels", self.folder / "tagger"
         self.student = self.folder / "student"
-        self._record = self.folder / ".wiser_task.json"
+        self.schema_file = self.folder / SCHEMA_FILE
+        self._record = self.folder / TASK_RECORD
 
     @classmethod
     def at(cls, path: StrPath) -> "Task | None":
         """The task with this folder. A folder that is a run itself is taken as that."""
         task = cls(expand_path(path))
         return task if task.config_file.is_file() and not (task.folder / "meta.json").exists() else None
+
+    @classmethod
+    def that_made(cls, folder: Path) -> "Task | None":
+        """The task whose labels, tagger or student the folder holds."""
+        task = cls.at(folder.resolve().parent)
+        return task if task and folder.resolve() in (task.labels, task.tagger, task.student) else None
+
+    @property
+    def own_files(self) -> list[Path]:
+        """Those that a person's work is in, as far as they exist."""
+        files = [self.config_file, self.rules_file, self.terms_file, self.corrections_file, self.schema_file]
+        return [file for file in files if file.is_file()]
 
     @property
     def is_movable(self) -> bool:
@@ -93,7 +108,16 @@ class Origin:
 
     def as_written(self) -> Config:
         config = load_config(self.source, self.overrides)
-        return self.task.with_text_found(config) if self.task else config
+        if self.task is None:
+            return config
+        reader = config.get("dataset_reader")
+        if (
+            self.task.is_movable
+            and isinstance(reader, dict)
+            and "dataset_reader.corrections" in self.overrides
+        ):
+            reader.setdefault("schema", self.task.schema_file.as_posix())  # Other answers, of the same types.
+        return self.task.with_text_found(config)
 
     def load(self) -> Config:
         return with_settings_from_data(self.as_written())

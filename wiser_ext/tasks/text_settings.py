@@ -7,11 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wiser_ext.answers.records import NEW_TYPES, read_corrections
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.sections import has_default_tokenizer, language_of, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import expand_path
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
@@ -25,6 +23,9 @@ from wiser_ext.documents.tokens.tokenizers import (
     Tokenizer,
     WhitespaceTokenizer,
 )
+from wiser_ext.sequences.spans import Span
+from wiser_ext.tasks.answer_files import answers_of, with_schema
+from wiser_ext.tasks.earlier_tasks import with_gold_as_answers
 
 logger = logging.getLogger(__name__)
 
@@ -32,18 +33,12 @@ _DOCUMENTS_TO_DETECT_FROM, _TOKENS_OF_GOLD = 200, 500_000
 
 
 def with_settings_from_data(config: Config) -> Config:
-    return _with_new_types(_with_text_settings(config))
-
-
-def _with_new_types(config: Config) -> Config:
-    """Those that a person has added in the review page count as if the config listed them."""
-    reader = config.get("dataset_reader")
-    if isinstance(reader, dict) and isinstance(listed := reader.get("entity_types"), list):
-        with contextlib.suppress(WiserError, KeyError, TypeError):
-            notes = [one.document.metadata for one in read_corrections(reader["corrections"])]
-            added = sorted({name for own in notes for name in own.get(NEW_TYPES, [])} - set(listed))
-            return config | {"dataset_reader": reader | {"entity_types": [*listed, *added]}}
-    return config
+    if not isinstance(config.get("dataset_reader"), dict):
+        return _with_text_settings(config)
+    config = _with_text_settings(with_gold_as_answers(config))
+    if not config["dataset_reader"].keys() & {"corrections", "schema"}:
+        return config
+    return with_schema(config, build_reader(config["dataset_reader"], "dataset_reader").tokenizer)
 
 
 def _with_text_settings(config: Config) -> Config:
@@ -106,20 +101,12 @@ def _marked_by_people(section: dict[str, Any], train: str) -> Iterator[Document]
         isinstance(r, dict) and r.get("type") == "partial_labels" and r.get("path") == train for r in rules
     )
     asks_for_labelling = rules or section.get("label_model") or section.get("teacher")
-    if (section.get("use_gold") or has_gold_rule or not asks_for_labelling) and not find_source(
-        train
-    ).is_fifo():
+    uses_gold = section.get("use_gold") or section.get("learn_from_gold") or has_gold_rule
+    if (uses_gold or not asks_for_labelling) and not find_source(train).is_fifo():
         yield from next(by_tokens(reader.stream(train), _TOKENS_OF_GOLD), [])
-    if not (section.get("corrections") and expand_path(section["corrections"]).exists()):
-        return
-    for correction in read_corrections(section["corrections"], reader.tokenizer):
-        marked = correction.document
-        ranges = [
-            span._replace(start=start, end=end)
-            for span in marked.spans or []
-            for start, end in [marked.character_range(span)]
-        ]
-        yield reader.tokenizer.tokenize("", marked.text).replace(unaligned_spans=ranges)
+    for answer in answers_of(section, reader.tokenizer).current:
+        ranges = [Span(mark.start, mark.end, mark.type) for mark in answer.annotations]
+        yield reader.tokenizer.tokenize("", answer.passage.text).replace(unaligned_spans=ranges)
 
 
 def _split_words(documents: Iterable[Document]) -> Iterator[str]:

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from wiser_ext.answers.records import read_corrections
+from wiser_ext.answers.file import Answers
+from wiser_ext.answers.overlay import spans_in_force
+from wiser_ext.answers.sentences import sentences_alone
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.manifest import discard
-from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.core.user_files import file_stamp, package_stamp
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.mentions import in_characters
@@ -30,7 +32,7 @@ from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import load_tagger, model_path
+from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger, model_files
 from wiser_ext.taggers.inference.student_tagger import StudentTagger, spans_touching
 from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
 from wiser_ext.taggers.students.lessons import Lesson, lessons_from, terms_of, with_other_terms
@@ -89,7 +91,7 @@ def distil(
     teacher = load_tagger(archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
     check_output(run.folder, [text])
     corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
-    teaching = [list(map(file_stamp, map(str, teacher.files))), without_rules]
+    teaching = [list(map(file_stamp, map(str, [*teacher.files, *model_files(archive)]))), without_rules]
     with run.distilling([*teacher.files, expand_path(split_part(text)[0])], force):
         store = ShardStore(run.folder / SHARDS, teaching)
         lessons, held_out = _parted(
@@ -119,13 +121,20 @@ def distil(
 
 
 def _corrected(archive: StrPath, given: StrPath | None, teacher: BaseTagger) -> list[Lesson]:
-    folder = model_path(archive)
-    if given is None:
-        runs = (Run(place) for place in (folder, folder.parent))
-        named = next((run.corrections_file for run in runs if run.command), None)
-        given = named if named and named.exists() else None
-    sentences = [one.document for one in read_corrections(given, teacher.reader.tokenizer)] if given else []
-    return [Lesson(one.text, in_characters(one, one.spans), []) for one in sentences]
+    """The teacher fills in what an answer leaves open, such as a type that was added later."""
+    answers = (
+        answers_of_run(expand_path(archive).parent) if expand_path(archive).is_file() else teacher.answers
+    )
+    if given is not None:
+        answers = Answers(find_file(given), teacher.reader.tokenizer).locate([], answers.new_names)
+    sentences = [answered.sentence for answered in sentences_alone(answers, range(len(answers.answers)))]
+    lessons = []
+    for sentence, tagged in zip(sentences, teacher.predict(sentences), strict=True):
+        spans, _, _ = spans_in_force(
+            verdict_on(sentence), tagged.predicted_spans or [], tagged.predicted_confidences
+        )
+        lessons.append(Lesson(sentence.text, in_characters(sentence, spans), []))
+    return lessons
 
 
 def _drafts(text: StrPath, format: str | None, teacher: BaseTagger) -> Iterator[Draft]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.analysis.errors import ERROR_FORMATS, Row, error_rows, write_errors
+from wiser_ext.answers.overlay import outside_answers
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import StrPath
@@ -14,6 +15,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.readers import any_format
+from wiser_ext.documents.renaming import with_renamed_gold
 from wiser_ext.documents.writers import check_ending
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
@@ -33,7 +35,7 @@ def evaluate(
     force: bool = False,
     **options: Any,
 ) -> dict[str, float]:
-    """Scores a tagger on all the gold in a file.
+    """Scores a tagger on the gold in a file. What was answered in the tagger's task is left out.
 
     Args:
         archive: A `model.tar.gz`, the folder of a run, or a loaded tagger.
@@ -61,11 +63,18 @@ def evaluate(
             check_ending(path, endings)
     with replacing(output_file, "evaluate", force), replacing(errors, "evaluate", force):
         documents = (
-            one for one in any_format(format, tagger.reader).stream(input_file) if one.spans is not None
+            with_renamed_gold(document, tagger.answers.new_names)
+            for document in any_format(format, tagger.reader).stream(input_file)
+            if document.spans is not None
         )
         metrics, rows = (
             (tagger.evaluate(documents, strict), []) if errors is None else _with_errors(tagger, documents)
         )
+        if not metrics and tagger.answers:
+            raise DataError(
+                f"{input_file} has no gold but that which the task has learned from, as answers or as "
+                "training gold. Give a file with other text."
+            )
         if not metrics:
             raise DataError(f"{input_file} has no gold to score against. To tag it, use `wiser predict`.")
         if errors is not None:
@@ -83,7 +92,7 @@ def evaluate(
 def _with_errors(tagger: BaseTagger, documents: Iterable[Document]) -> tuple[dict[str, float], list[Row]]:
     scorer, rows = SpanScorer(), list[Row]()
     for group in in_groups(documents, DOCUMENTS_AT_ONCE):
-        for document in tagger.predict(group):
+        for document in map(outside_answers, tagger.predict(group)):
             scorer.add(in_characters(document, document.predicted_spans), gold_in_characters(document))
             rows += error_rows(document)
     return scorer.metrics(), rows

@@ -12,6 +12,7 @@ from pathlib import Path
 import jinja2
 
 from wiser_ext.analysis.term_growth import grow_terms
+from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
 from wiser_ext.core.storage import atomic_path
@@ -74,7 +75,7 @@ def init(
     """
     examples, descriptions, task = dict(examples or {}), dict(descriptions or {}), Task(folder)
     files = [task.config_file, task.rules_file, *([task.folder / _GROWN_FILE] if examples else [])]
-    for path in (*files, task.terms_file, task.folder / _RECIPE_FILE):
+    for path in (*files, task.terms_file, task.schema_file, task.folder / _RECIPE_FILE):
         check_output(path, [train, dev])
         if path.exists():
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
@@ -128,6 +129,10 @@ def init(
     for path, name in zip(files, ("config.jsonnet", rules), strict=False):
         with atomic_path(path) as temporary:
             temporary.write_text(templates.get_template(f"{name}.jinja").render(values), encoding="utf-8")
+    schema = Schema().closed_to(names) if names else Schema()
+    for name, description in descriptions.items():
+        schema = schema.describe(name, description)
+    schema.save(task.schema_file)
     _write_table(task.terms_file, [("term", "type")])
     # A copy, since AllenNLP imports only by path, and so that an upgrade does not change a task.
     shutil.copyfile(shipped_root() / "configs/parts/fine_tuned.libsonnet", task.folder / _RECIPE_FILE)

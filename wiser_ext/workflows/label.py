@@ -14,6 +14,7 @@ from wiser_ext.documents.output_guard import check_output
 from wiser_ext.posteriors.fitting import fit_and_write
 from wiser_ext.posteriors.step import checked_votes
 from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.freshness import inputs_of, record_inputs
 from wiser_ext.tasks.run import Run
 from wiser_ext.tasks.task import Origin
 
@@ -68,9 +69,12 @@ def label_and_compare(
     recover: bool = False,
     learns: bool = True,
 ) -> Outcome:
-    experiment = Experiment.from_config(config := origin.load())
+    # Only labels that have learned from the answers can later be taken for current.
+    task_inputs = inputs_of(origin.task, origin.overrides) if origin.task and learns else None
+    config = origin.load()
+    experiment = Experiment.from_config(config)
     inputs = experiment.data_files().values()
-    experiment.corrections  # noqa: B018 (a bad line or a broken rule module must stop the run before it makes a folder)
+    experiment.check_inputs()
     check_output(folder, inputs)
     with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
         with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
@@ -79,4 +83,6 @@ def label_and_compare(
             rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
         write_json(staging / SUMMARY, after)
+        if task_inputs:
+            record_inputs(task_inputs, experiment.supervision.files_of_rules(), staging)
     return Outcome(labels.metrics, rows, None if before is None else list(changes(before, after)))

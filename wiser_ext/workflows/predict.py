@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.parallel.pool import Pool, Workers, open_pool
-from wiser_ext.core.paths import StrPath, expand_path, find_file
+from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import locked, remove_leftovers
 from wiser_ext.core.user_files import file_stamp, user_modules
 from wiser_ext.documents.corpus_stats import CorpusStats
@@ -21,7 +21,7 @@ from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.shard_store import ShardStore, clear_shards, pack, unpack
 from wiser_ext.documents.writers import jsonl_lines, output_format, write_documents
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import as_tagger, load_tagger, model_files
+from wiser_ext.taggers.inference.loading import as_tagger, current_model, load_model, model_files
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ def predict(
         True
     """
     tagger = as_tagger(archive, **options)
-    _check_output(output_file, [input_file, *tagger.files])
+    model_inputs = tagger.files if isinstance(archive, BaseTagger) else model_files(archive)
+    _check_output(output_file, [input_file, *model_inputs])
     with replacing(output_file, "predict", force):
         shards = any_format(format, tagger.reader).shards(input_file)
         documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
@@ -96,12 +97,15 @@ def predict_file(
     Examples:
         >>> predict_file("runs/demo", "data/sample/dev.jsonl", "tagged.jsonl")
     """
-    processes, files = Workers(workers, scheduler), list(map(str, model_files(archive)))
+    processes = Workers(workers, scheduler)
+    _check_output(output_file, [input_file, *model_files(archive)])
+    model, _scratch = current_model(archive)
+    files = list(map(str, model.files))
     if options.get("weights_file"):
         options["weights_file"] = str(find_file(options["weights_file"]).absolute())
         files.append(options["weights_file"])
-    _check_output(output_file, [input_file, *files])
-    load = partial(load_tagger, str(expand_path(archive).absolute()), **options)
+        _check_output(output_file, [options["weights_file"]])
+    load = partial(load_model, model, **options)
     reader = any_format(format, (tagger := load()).reader)
     reader.shard_size = shard_size or reader.shard_size
     stream = reader.shards(input_file)
@@ -115,7 +119,7 @@ def predict_file(
             _write(tagged(), output_file)
         else:
             folder = Path(output_file).with_name(f".{Path(output_file).name}.shards")
-            stamps = list(map(file_stamp, files + sorted(user_modules())))
+            stamps = list(map(file_stamp, [*files, *map(str, model_files(archive)), *sorted(user_modules())]))
             store = ShardStore(folder, [stamps, repr(sorted(options.items())), marginals])
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)

@@ -13,7 +13,7 @@ from wiser_ext.core.cache import content_key
 from wiser_ext.core.config.earlier_formats import with_first_defaults, with_stored_tokenizer
 from wiser_ext.core.config.loading import Overrides
 from wiser_ext.core.config.sections import reads_votes
-from wiser_ext.core.errors import DataError, suggest
+from wiser_ext.core.errors import DataError
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.parallel.process_group import ProcessGroup
@@ -127,8 +127,7 @@ class Training:
             self.inputs.append(self._start.path)
         if experiment.supervision.teacher is not None:
             self.inputs += model_files(experiment.supervision.teacher.archive)
-        # A bad line must stop the run before it touches the folder.
-        self._corrections = experiment.corrections
+        experiment.check_inputs()
         check_output(run.folder, self.inputs)
 
     def label(self, workers: Workers) -> None:
@@ -141,7 +140,9 @@ class Training:
             return folder
 
         self._corpus = Corpus(experiment, experiment.uses_test, self.group.on_primary(write), with_votes)
-        self._examples, self._corrected = self._corpus.examples(), self._corpus.corrected(self._corrections)
+        self._examples = self._corpus.examples()
+        self._answered = self._corpus.answered()
+        self._corrected = self._corpus.examples_of(self._answered)
 
     def build_tagger(self) -> None:
         vocab, experiment, corpus = self._vocabulary(), self._experiment, self._corpus
@@ -183,8 +184,11 @@ class Training:
 
     def _share_out_stages(self) -> Sequence[Example]:
         """Gives the first stage's examples. Random answers wait for the last, so they can score the first."""
-        train, keys = self._examples["train"], {one.key for one in self._corrections if one.is_random}
-        self._drawn = [example for example in self._corrected if key_of(example.tokens) in keys]
+        train = self._examples["train"]
+        self._drawn = [
+            pair for pair in zip(self._answered, self._corrected, strict=True) if pair[0].is_random
+        ]
+        keys = {key_of(example.tokens) for _, example in self._drawn}
         if self._drawn:
             train = ExampleFile(one for one in train if key_of(one.tokens) not in keys) or train
         wanted = self.plan.model.arguments.get("auto_scale")
@@ -286,12 +290,8 @@ class Training:
                 f"No rule, gold or correction marks an entity in {experiment.train_data_path}, "
                 "so there is nothing to learn. Add rules, or correct some sentences with `wiser review`."
             )
-        for correction in self._corrections:
-            for label in {span.label for span in correction.document.spans or []} - {*types}:
-                raise DataError(
-                    f"{experiment.supervision.corrections}, line {correction.line}: the tagger that training "
-                    f"starts from has no type '{label}'. {suggest(label, types)}"
-                )
+        problem = "the tagger that training starts from has no type '{}'."
+        experiment.answers.check_types(types, experiment.renamed_types, problem)
 
 
 def _with_news(corrected: Sequence[Example], train: Sequence[Example]) -> list[Example]:

@@ -9,7 +9,7 @@ from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
-from wiser_ext.answers.records import DEFAULT_FILE, read_corrections
+from wiser_ext.answers.file import DEFAULT_FILE
 from wiser_ext.answers.review_state import read_state
 from wiser_ext.core.config.sections import language_of
 from wiser_ext.core.errors import WiserError
@@ -24,6 +24,7 @@ from wiser_ext.documents.writers import check_ending, ending_of
 from wiser_ext.documents.writers.lines import as_json_list, json_line, write_lines
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_table
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.posteriors.current import stored_answers
 from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
 from wiser_ext.tasks.task import Task
@@ -208,8 +209,7 @@ def report(serialization_dir: StrPath) -> Path:
     in_order = sorted(files, key=lambda file: (len(str(file.parent)), file.parent, len(file.name), file.name))
     sections = {}
     if run.labels or not files:
-        labels, path = open_labels(run), run.corrections_file
-        corrections = read_corrections(path) if path and path.exists() else []
+        labels = open_labels(run)
         with on_device(device_in(run.config)):
             sections = label_sections(
                 labels.model,
@@ -218,7 +218,7 @@ def report(serialization_dir: StrPath) -> Path:
                 labels.dev,
                 language_of(run.config),
                 _rejected(run),
-                corrections,
+                stored_answers(labels_in(run)),
             )
     page = render(Path(serialization_dir).resolve().name, sections, list(map(read_json, in_order)))
     with run.adding_files(), atomic_path(run.folder / "report.html") as temporary:

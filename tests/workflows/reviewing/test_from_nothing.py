@@ -15,6 +15,7 @@ from support import read_jsonl, run_quickly
 
 import wiser_ext
 from wiser_ext import Document, Span, load_tagger, read_documents, write_documents
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.score import CrossValidation, scores
@@ -111,7 +112,8 @@ def test_the_score_is_by_learners_that_have_not_seen_the_sentence():
         Evidence(Document("", own, spans=[Span(i, i + 1, "X")])) for own, i in zip(words, places, strict=True)
     ]
     validation = CrossValidation([])
-    list(validation.steps(answers, [i % 2 == 0 for i in range(45)]))
+    answered = [AnsweredSentence(one.sentence, i, is_random=i % 2 == 0) for i, one in enumerate(answers)]
+    list(validation.steps(answered, answers))
     result = validation.result
     assert (result["random"], result["overall"]["gold"], result["types"][0]["name"]) == (23, 23, "X")
     assert result["overall"]["f1"][0] < 0.3

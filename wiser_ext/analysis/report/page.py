@@ -14,7 +14,7 @@ from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
 from wiser_ext.analysis.suggestions import suggest_terms
-from wiser_ext.answers.records import Correction, matches_in
+from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
@@ -32,12 +32,12 @@ def label_sections(
     dev: Sequence[Document],
     language: str,
     rejected: Collection[str],
-    corrections: Sequence[Correction],
+    answers: Located,
 ) -> dict[str, Any]:
     splits = {"dev": dev, "train": train}
     shown = {name: [_document(document, name) for document in _sample(own)] for name, own in splits.items()}
-    for match in matches_in(corrections, _sample(train)):
-        shown["train"][match.document]["corrected"].append([match.start, match.end])
+    for entry, document in zip(shown["train"], answers.settled(_sample(train)), strict=True):
+        entry["corrected"] = [part[:2] for part in document.verdict.ranges] if document.verdict else []
     return {
         "model": model.registered_name(),
         "types": model.tag_set.entity_types,

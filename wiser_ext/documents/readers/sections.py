@@ -9,9 +9,9 @@ from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION, SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
-# The arguments of `runs.supervision.Supervision`.
+# The arguments of `tasks.supervision.Supervision`.
 SUPERVISION_KEYS = """rules exclude_rules label_model grid_search entity_types spacy_model use_gold
-    corrections teacher""".split()
+    corrections schema renamed_types learn_from_gold teacher""".split()
 
 
 def build_reader(section: Any, place: str) -> DatasetReader:

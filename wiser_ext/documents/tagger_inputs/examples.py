@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.parts import part_of, unspaced_in
+from wiser_ext.documents.parts import parts_of, unspaced_in
 from wiser_ext.documents.tagger_inputs.indexers import TokenIndexer
 from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, RULES, Counts
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
+from wiser_ext.sequences.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Example:
     voted: Document | None = None  # With votes and a posterior, for a tagger that reads them.
     unspaced: Sequence[int] = ()  # The tokens that follow another with no space in between.
     is_gold: bool = False  # Whether a training example's target is a person's.
+    verdict: Verdict | None = None  # If `spans` may not be all: the loss sums over what this leaves open.
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -71,6 +73,7 @@ def cut_examples(
     first_characters = [document.token_offsets[start][0] for start in starts]
     unaligned = [] if use_posterior else document.unaligned_spans
     unaligned_by_part = _by_part(first_characters, ((span.start, span.start, span) for span in unaligned))
+    voted_parts = parts_of(voted, bounds) if voted and voted.posterior else None
     for part, (start, end) in enumerate(bounds):
         shifted = [Span(span.start - start, span.end - start, span.label) for span in spans_by_part[part]]
         yield Example(
@@ -80,7 +83,7 @@ def cut_examples(
             unaligned_spans=unaligned_by_part[part],
             start=start,
             predicate=None if document.predicate is None else document.predicate - start,
-            voted=part_of(voted, start, end) if voted and voted.posterior else None,
+            voted=voted_parts[part] if voted_parts else None,
             unspaced=unspaced_in(document.token_offsets[start:end]),
         )
 

@@ -15,7 +15,7 @@ from wiser_ext.documents.mentions import shown_mentions
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 
-_SPAN_COLUMNS = ("document", "text", "type", "confidence", "start", "end", "context", "concept")
+_SPAN_COLUMNS = ("document", "text", "type", "confidence", "start", "end", "context", "concept", "checked")
 _CONTEXT_CHARACTERS = 60
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -39,6 +39,7 @@ def _span_cells(document: Document) -> Iterator[list[Any]]:
     ranges = [document.character_range(span) for span in spans]
     confidences = dict(zip(ranges, document.predicted_confidences, strict=False))
     concepts = dict(zip(ranges, document.predicted_ids, strict=False))
+    checked = dict(zip(ranges, document.predicted_checked, strict=False))
     for start, end, label, text in shown_mentions(document):
         context = document.text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
         confidence = round(confidences[start, end], 4) if (start, end) in confidences else None
@@ -51,6 +52,7 @@ def _span_cells(document: Document) -> Iterator[list[Any]]:
             end,
             " ".join(context.split()),
             concepts.get((start, end)),
+            {True: "yes", False: "no", None: None}[checked.get((start, end))],
         ]
 
 

@@ -180,7 +180,7 @@ class _TrainingRun:
             )
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
-            if corrected := corpus.corrected(experiment.corrections):
+            if corrected := corpus.examples_of(corpus.answered()):
                 logger.warning(
                     "AllenNLP's trainer has no last stage, so the %d corrected sentences are mixed in with "
                     "the others. `wiser train` gains more from them.",

@@ -5,10 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wiser_ext.answers.located import Located
+from wiser_ext.answers.overlay import add_unanswered, cut_for_answers, with_verdict_laid_over
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.groups import in_groups
+from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.readers import DatasetReader
+from wiser_ext.documents.renaming import with_renamed_predictions
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.tokens.tokenizers import as_documents
@@ -18,6 +22,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.linking import with_ids
 
@@ -42,6 +47,8 @@ class BaseTagger:
         self.files: list[Path] = []  # That it was loaded from.
         self.concepts = Concepts()
         self.labeller: Labeller | None = None  # If the model reads votes.
+        self.answers = Located()  # Those of its task. They stand in whatever it gives.
+        self.scratch: Scratch | None = None  # Its folder, if it was fitted just now.
 
     def tag(self, text: str) -> Document:
         """Tokenises and tags one text."""
@@ -49,28 +56,37 @@ class BaseTagger:
 
     def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
+        if self.answers:
+            documents = cut_for_answers(as_documents(documents, self.reader.tokenizer), self.answers)
+        tagged = self._predict(documents, marginals)
+        tagged = [with_renamed_predictions(document, self.answers.new_names) for document in tagged]
+        if self.answers:
+            tagged = list(map(with_verdict_laid_over, self.answers.settled(tagged)))
+        return with_ids(tagged, self.concepts)
+
+    def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
+        """What the model itself makes of the documents."""
         given = as_documents(documents, self.reader.tokenizer)
         given = self.labeller.rules.split(given) if self.labeller else given
         parts = list(self.examples_of(document.replace(spans=None) for document in given))
         in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
-        tagged = (
+        return [
             self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
             for document, part in zip(given, parts, strict=True)
-        )
-        return with_ids(tagged, self.concepts)
+        ]
 
     def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
         """For each document, with its gold, and with the rules' votes if the model reads them."""
         return examples_to_tag(documents, self.reader, self.labeller)
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
-        """On documents with gold. Empty if there are none."""
+        """On documents with gold, less what was answered in its task. Empty if nothing is left."""
         if strict:
             raise WiserError("--strict needs a model.tar.gz, or the folder of a training run.")
         scorer = SpanScorer()
         for group in in_groups(documents, DOCUMENTS_AT_ONCE):
             for document in self.predict(group):
-                scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
+                add_unanswered(scorer, document)
         return scorer.metrics()
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
@@ -100,6 +116,18 @@ def examples_to_tag(
     for group in in_groups(documents, DOCUMENTS_AT_ONCE):
         for document in labeller.label(group) if labeller else group:
             yield list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
+
+
+def unanswered_examples(
+    documents: Sequence[Document], reader: DatasetReader, labeller: Labeller | None, answers: Located
+) -> Iterator[Example]:
+    """The examples to score on. Those that an answer touches were trained on, and are left out."""
+    settled = answers.settled(labeller.rules.split(documents) if labeller else documents)
+    for document, examples in zip(settled, examples_to_tag(settled, reader, labeller), strict=True):
+        verdict = document.verdict or Verdict()
+        for example in examples:
+            if not verdict.ranges_touching(example.start, example.start + len(example)):
+                yield example
 
 
 def tagged_by(chain: Chain, tag_set: TagSet) -> list[Tagged]:

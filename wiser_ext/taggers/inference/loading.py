@@ -1,25 +1,42 @@
 """Opens any kind of model. torch is imported only for one that needs it."""
 
+import dataclasses
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.core.config.loading import Overrides
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
+from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
+from wiser_ext.learner.model import LEARNER_FILE
+from wiser_ext.posteriors.current import CurrentTask, stored_answers
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.current_learner import learners_files
 from wiser_ext.taggers.inference.student_tagger import STUDENT_GRAPH, OnnxStudentTagger, StudentTagger
 from wiser_ext.taggers.students.student import is_student
-from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL
+from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, Run
 from wiser_ext.tasks.task import Task
 
 ONNX_SETTINGS = "wiser_onnx.json"
-# The file that tells each kind of folder, and those that the kind needs.
-_LABELS = (LABEL_MODEL, RULES_FILE, CONFIG, CONCEPTS_FILE)
+_LABELS = (LABEL_MODEL, RULES_FILE, CONFIG, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE)
 _HUGGING_FACE = "model.safetensors"
+
+Kind = Literal["archive", "student", "onnx student", "labels", "onnx", "transformers"]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model on disk, with the answers that stand in whatever it gives. Workers can load it from this."""
+
+    kind: Kind
+    path: Path
+    files: list[Path]
+    answers: Located = field(default_factory=Located)
+    is_tasks_own: bool = False  # Whether its Python rules are those of a task, which run with no flag.
 
 
 def load_tagger(
@@ -32,7 +49,9 @@ def load_tagger(
     trust_rules: bool = False,
     without_rules: bool = False,
 ) -> BaseTagger:
-    """Opens a model for tagging. It needs none of the files that it was made from.
+    """Opens a model for tagging. An archive needs none of the files that it was made from.
+
+    A task's folders give what the task knows now: its answers stand, and its `labels` follow its rules.
 
     Args:
         archive: A `model.tar.gz` of either trainer, a task, or a folder that another command wrote.
@@ -51,18 +70,75 @@ def load_tagger(
         >>> document.text_of(document.predicted_spans[0])
         'aspirin'
     """
-    folder, files = model_path(archive), model_files(archive)
-    if is_student(files[0]):
-        if cuda_device != -1 or overrides or weights_file:
-            raise WiserError(
-                "A student runs on the CPU. Leave out --cuda-device, --overrides and --weights-file."
-            )
-        return (OnnxStudentTagger if len(files) > 1 else StudentTagger)(files[0])
-    if files[0].name == ARCHIVE or not folder.is_dir():
+    model, scratch = current_model(archive)
+    tagger = load_model(
+        model,
+        cuda_device,
+        overrides,
+        batch_size,
+        weights_file,
+        trust_rules=trust_rules,
+        without_rules=without_rules,
+    )
+    tagger.scratch = scratch
+    return tagger
+
+
+def current_model(name: StrPath) -> tuple[StoredModel, Scratch | None]:
+    """The model that a path stands for now. If it had to be fitted, it lies in the scratch folder."""
+    folder = model_path(name).absolute()
+    task = Task.that_made(folder)
+    if task is None or folder.resolve() != task.labels:
+        return dataclasses.replace(find_model(name), answers=answers_of_run(folder)), None
+    scratch = CurrentTask(task, Run(folder)).labels()
+    labels = scratch.path if scratch else folder
+    return dataclasses.replace(find_model(labels), answers=stored_answers(labels), is_tasks_own=True), scratch
+
+
+def answers_of_run(folder: Path) -> Located:
+    """Those of its task as they are now, or else those that it was made with. A file has none."""
+    if task := Task.that_made(folder):
+        return CurrentTask(task, Run(folder)).answers()
+    labels = Run(folder).labels
+    return stored_answers(labels) if labels else Located()
+
+
+def find_model(name: StrPath) -> StoredModel:
+    """Tells the kind of a file or a folder."""
+    path = model_path(name).absolute()
+    if Task.at(name) and not (path / ARCHIVE).exists():
+        raise WiserError(f"{name} has no tagger yet. Run: wiser train {name}")
+    if (path / STUDENT_GRAPH).exists():
+        return StoredModel("onnx student", path / ARCHIVE, [find_file(path / ARCHIVE), path / STUDENT_GRAPH])
+    if path.is_dir() and not (path / ARCHIVE).exists():
+        if (path / LABEL_MODEL).exists():
+            files = [*(path / file for file in _LABELS), *sorted((path / FILES_FOLDER).rglob("*"))]
+            return StoredModel("labels", path, [file for file in files if file.is_file()])
+        if (path / ONNX_SETTINGS).exists() or (path / _HUGGING_FACE).exists():
+            kind: Kind = "onnx" if (path / ONNX_SETTINGS).exists() else "transformers"
+            return StoredModel(kind, path, sorted(file for file in path.rglob("*") if file.is_file()))
+    file = find_file(model_path(name) / ARCHIVE if path.is_dir() else name).absolute()
+    return StoredModel("student" if is_student(file) else "archive", file, [file])
+
+
+def load_model(
+    model: StoredModel,
+    cuda_device: Device = -1,
+    overrides: Overrides = None,
+    batch_size: int | None = None,
+    weights_file: StrPath | None = None,
+    *,
+    trust_rules: bool = False,
+    without_rules: bool = False,
+) -> BaseTagger:
+    """It only loads. The options are those of `load_tagger`."""
+    tagger: BaseTagger
+    path = expand_path(model.path)  # On a cluster's worker, that leads to its copy.
+    if model.kind == "archive":
         from wiser_ext.taggers.inference.network_tagger import load_archive
 
-        return load_archive(
-            archive,
+        tagger = load_archive(
+            path,
             cuda_device,
             overrides,
             batch_size,
@@ -70,23 +146,35 @@ def load_tagger(
             trust_rules=trust_rules,
             without_rules=without_rules,
         )
-    if cuda_device != -1 or overrides or weights_file:
-        raise WiserError(
-            f"--cuda-device, --overrides and --weights-file are for archives, and {folder} holds none."
-        )
-    tagger: BaseTagger
-    if (folder / ONNX_SETTINGS).exists():
+    elif cuda_device != -1 or overrides or weights_file:
+        problem = "A student runs on the CPU" if "student" in model.kind else f"{path} holds no archive"
+        raise WiserError(f"{problem}. Leave out --cuda-device, --overrides and --weights-file.")
+    elif model.kind == "student":
+        tagger = StudentTagger(path)
+    elif model.kind == "onnx student":
+        tagger = OnnxStudentTagger(path)
+    else:
+        tagger = _load_folder(model.kind, path, trust_rules or model.is_tasks_own, without_rules)
+        tagger.files = model.files
+        tagger.concepts = Concepts.load(path / CONCEPTS_FILE)
+    tagger.answers = model.answers
+    return tagger
+
+
+def _load_folder(kind: Kind, folder: Path, trust_rules: bool, without_rules: bool) -> BaseTagger:
+    if kind == "onnx":
         from wiser_ext.taggers.inference.onnx_tagger import OnnxTagger
 
-        tagger = OnnxTagger(folder, trust_rules, without_rules)
-    else:
-        from wiser_ext.taggers.inference.other_taggers import HuggingFaceTagger, RuleTagger
+        return OnnxTagger(folder, trust_rules, without_rules)
+    from wiser_ext.taggers.inference.other_taggers import HuggingFaceTagger, RuleTagger
 
-        if without_rules and files[0].name == LABEL_MODEL:
-            raise WiserError(f"{folder} holds rules and no tagger. Leave out --without-rules, or train one.")
-        tagger = RuleTagger(folder, trust_rules) if files[0].name == _LABELS[0] else HuggingFaceTagger(folder)
-    tagger.files, tagger.concepts = files, Concepts.load(folder / CONCEPTS_FILE)
-    return tagger
+    if kind == "transformers":
+        return HuggingFaceTagger(folder)
+    if without_rules:
+        raise WiserError(
+            "A folder of labels holds rules and no tagger. Leave out --without-rules, or train one."
+        )
+    return RuleTagger(folder, trust_rules)
 
 
 def as_tagger(model: StrPath | BaseTagger, **options: Any) -> BaseTagger:
@@ -103,16 +191,10 @@ def model_path(model: StrPath) -> Path:
 
 
 def model_files(model: StrPath) -> list[Path]:
-    """All that the model is read from."""
-    path = model_path(model).absolute()
-    if Task.at(model) and not (path / ARCHIVE).exists():
-        raise WiserError(f"{model} has no tagger yet. Run: wiser train {model}")
-    if (path / STUDENT_GRAPH).exists():
-        return [find_file(path / ARCHIVE), path / STUDENT_GRAPH]
-    if path.is_dir() and not (path / ARCHIVE).exists():
-        if (path / _LABELS[0]).exists():
-            files = (*(path / name for name in _LABELS), *sorted((path / FILES_FOLDER).rglob("*")))
-            return [file for file in (*files, *learners_files(path)) if file.is_file()]
-        if (path / ONNX_SETTINGS).exists() or (path / _HUGGING_FACE).exists():
-            return sorted(file for file in path.rglob("*") if file.is_file())
-    return [find_file(model_path(model) / ARCHIVE if path.is_dir() else model).absolute()]
+    """All that the model is read from. What a task gives also depends on the task's own files."""
+    folder = model_path(model)
+    task = Task.that_made(folder)
+    if task is None:
+        return find_model(model).files
+    is_unlabelled = folder.resolve() == task.labels and not (folder / LABEL_MODEL).exists()
+    return [*([] if is_unlabelled else find_model(model).files), *task.own_files]

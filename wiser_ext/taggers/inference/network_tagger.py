@@ -1,7 +1,6 @@
 """A model with the reader that feeds it: tags text and scores examples."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from wiser_ext.core.config.loading import Config, Overrides, load_config
 from wiser_ext.core.config.recipe import check
 from wiser_ext.core.config.sections import model_section, reads_votes
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.progress import with_progress
@@ -24,7 +24,7 @@ from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.taggers.archives.archive import ALLENNLP_WEIGHTS, WEIGHTS, Archive
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, load_tensors
-from wiser_ext.taggers.inference.base import BaseTagger, Tagged
+from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged, unanswered_examples
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.networks.batch import Batch
 from wiser_ext.taggers.networks.data_loader import DataLoader
@@ -52,7 +52,13 @@ class Tagger(BaseTagger):
         return [found[position] for position in range(len(examples))]
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
-        examples = ExampleFile(itertools.chain.from_iterable(self.examples_of(documents)))
+        if self.answers.new_names.keys() & set(self.tag_set.entity_types) and not strict:
+            return super().evaluate(documents, strict)  # Its network knows the types by their earlier names.
+        examples = ExampleFile(
+            example
+            for group in in_groups(documents, DOCUMENTS_AT_ONCE)
+            for example in unanswered_examples(group, self.reader, self.labeller, self.answers)
+        )
         return self.score(examples, strict=strict, per_type=True) if examples else {}
 
     def predict_examples(self, examples: Sequence[Example]) -> Iterator[tuple[int, Prediction]]:

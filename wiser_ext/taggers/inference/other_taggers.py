@@ -16,14 +16,13 @@ from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.archives.layout import with_paths_in
 from wiser_ext.taggers.inference.base import BaseTagger, Tagged, tagged_by
-from wiser_ext.taggers.inference.current_learner import current_learner
 from wiser_ext.taggers.inference.labeller import Labeller
-from wiser_ext.taggers.inference.linking import with_ids
 from wiser_ext.tasks.run import Run
 
 READER_FILE = "wiser_reader.json"
@@ -39,8 +38,7 @@ class RuleTagger(BaseTagger):
         super().__init__(build_reader(stored_reader(config.get("dataset_reader", {})), "dataset_reader"))
         self._labeller, self._name = Labeller(folder, trust_rules), folder
         self.labeller = self._labeller
-        with on_device(-1):
-            self._learner = current_learner(folder, config, self._labeller.model, self.reader.tokenizer)
+        self._learner = Learner.load(folder / LEARNER_FILE) if (folder / LEARNER_FILE).exists() else None
         self.tag_set = (self._learner or self._labeller.model).tag_set
         self.is_calibrated = self._learner is not None
 
@@ -48,7 +46,7 @@ class RuleTagger(BaseTagger):
         encoder = self._learner and self._learner.encoder
         return (encoder.model, encoder.config_and_tokenizer[1]) if encoder else None
 
-    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
+    def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
         for rule in self._labeller.rules.model_voters:
             if not all(rule in document.tag_votes for document in given):
@@ -63,17 +61,16 @@ class RuleTagger(BaseTagger):
             )
         if self._learner is not None:
             with on_device(-1), filling(False):
-                labelled = self._learner.label(labelled)
-        tagged = (
-            one.replace(
-                tag_votes=own.tag_votes,
-                link_votes=own.link_votes,
-                predicted_spans=one.predicted_spans or [],
-                posterior=one.posterior if marginals else None,
+                labelled = self._learner.label(self.answers.settled(labelled))
+        return [
+            tagged.replace(
+                tag_votes=document.tag_votes,
+                link_votes=document.link_votes,
+                predicted_spans=tagged.predicted_spans or [],
+                posterior=tagged.posterior if marginals else None,
             )
-            for one, own in zip(labelled, given, strict=True)
-        )
-        return with_ids(tagged, self.concepts)
+            for tagged, document in zip(labelled, given, strict=True)
+        ]
 
 
 class HuggingFaceTagger(BaseTagger):

@@ -21,7 +21,6 @@ from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.taggers.inference.base import BaseTagger, tagged_by
-from wiser_ext.taggers.inference.linking import with_ids
 from wiser_ext.taggers.students.abbreviations import with_abbreviations
 from wiser_ext.taggers.students.inputs import Inputs
 from wiser_ext.taggers.students.kernels import decode
@@ -45,7 +44,7 @@ class StudentTagger(BaseTagger):
             [path],
         )
 
-    def predict(self, documents: Sequence[Document | str], marginals: bool = False) -> list[Document]:
+    def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         tokenizer, items = (
             self.reader.tokenizer,
             [documents] if isinstance(documents, str) else list(documents),
@@ -58,10 +57,7 @@ class StudentTagger(BaseTagger):
             for item, one in zip(items, given, strict=True)
         ]
         found = zip(given, own, self._tagged(own, marginals), strict=True)
-        return with_ids(
-            (tagged if cut is one else _on_tokens_of(one, tagged) for one, cut, tagged in found),
-            self.concepts,
-        )
+        return [tagged if cut is one else _on_tokens_of(one, tagged) for one, cut, tagged in found]
 
     def _tagged(self, documents: list[Document], marginals: bool) -> Iterator[Document]:
         """Other cores run the network on a batch while Python makes the next."""

@@ -1,5 +1,6 @@
 """What all taggers share: embed, encode, score each tag, and keep count of the results."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -181,10 +182,27 @@ class Model(nn.Module, Registrable):
             (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
             return Output(None, predictions)
-        return Output(
-            self.loss(logits, mask, *batch.targets(self.tag_set, self.device, self._uses_posterior)),
-            predictions,
+        targets = self._completed(batch, logits.detach(), mask).targets(
+            self.tag_set, self.device, self._uses_posterior
         )
+        return Output(self.loss(logits, mask, *targets), predictions)
+
+    def _completed(self, batch: Batch, logits: torch.Tensor, mask: torch.Tensor) -> Batch:
+        """Gives each partly answered example the model's own posterior over the paths that are left.
+
+        Against that target, the loss has the gradient of the log of the summed probability of those paths.
+        """
+        examples = list(batch.examples)
+        for row, example in enumerate(examples):
+            length = len(example)
+            if example.verdict is None or example.verdict.covers(0, length, self.tag_set.entity_types):
+                continue
+            allowed = torch.from_numpy(example.verdict.allowed_tags(self.tag_set, length)).to(self.device)
+            scores = logits[row, :length].masked_fill(~allowed, -torch.inf)
+            _, unary, pairwise = self.chain(scores[None], mask[row : row + 1, :length]).marginals()
+            posterior = Posterior(self.tag_set.tags, unary, pairwise[1:])
+            examples[row] = dataclasses.replace(example, spans=None, posterior=posterior)
+        return dataclasses.replace(batch, examples=examples)
 
     def entity_bias(self) -> torch.Tensor:
         """(K,) rules miss entities, and teach a tagger to. It is for tagging, and no part of the loss."""

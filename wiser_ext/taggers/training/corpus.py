@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
-
-from wiser_ext.answers.records import Correction, matches_in
+from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.located import LOCATED_FILE, Located
+from wiser_ext.answers.sentences import AnsweredSentence, Shard, sentences_in
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.parts import by_tokens, part_of
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
+from wiser_ext.posteriors.trusted_votes import verdict_of_votes
 from wiser_ext.rules.stored import RULES_FILE
-from wiser_ext.taggers.inference.base import examples_to_tag
+from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.taggers.inference.base import unanswered_examples
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.tasks.experiment import Experiment
 
@@ -61,23 +63,41 @@ class Corpus:
             self.experiment.check_data(self.with_test)
         return {split: self.training() if split == "train" else self._scoring(split) for split in self.splits}
 
-    def corrected(self, given: Sequence[Correction]) -> list[Example]:
-        """An example for each correction. Its votes are those in the training text, or else its own."""
-        corrections, found = {one.key: one for one in given}, dict[str, Document]()
-        for group in _in_groups(self.documents("train") if corrections else ()):
-            waiting = [one for key, one in corrections.items() if key not in found]
-            matches = {match.key: match for match in matches_in(waiting, group)}
-            numbers = sorted({match.document for match in matches.values()})
-            sources = dict(zip(numbers, self._as_in_tagging([group[i] for i in numbers]), strict=True))
-            for key, (number, start, end, spans, _) in matches.items():
-                found[key] = part_of(sources[number], start, end).replace(spans=spans)
-        others = [one.document for key, one in corrections.items() if key not in found]
-        sentences = [*found.values(), *self._as_in_tagging(others)]
+    @cached_property
+    def answers(self) -> Located:
+        if self.labels_folder is not None and (self.labels_folder / LOCATED_FILE).exists():
+            return Located.load(self.labels_folder / LOCATED_FILE)
+        return self.experiment.locate_in(self.documents("train"))
+
+    def answered(self, answers: Located | None = None) -> list[AnsweredSentence]:
+        """The sentences of the run's answers, or of others. Their votes are those that tagging would give."""
+        answers = answers or self.answers
+        if not answers.answers:
+            return []
+        sentences = sentences_in(answers, [map(self._shard_of, _in_groups(self.documents("train")))])
+        # An answer's own tokens are final, since its verdict counts them.
+        alone = [
+            answered.sentence.replace(splittable=False) for answered in sentences if not answered.letters
+        ]
+        voted = iter(self._as_in_tagging(alone))
         return [
-            example
-            for sentence in sentences
+            answered if answered.letters else dataclasses.replace(answered, sentence=next(voted))
+            for answered in sentences
+        ]
+
+    def examples_of(self, sentences: Iterable[AnsweredSentence]) -> list[Example]:
+        """An example for each. Its loss sums over whatever the answers leave open."""
+        return [
+            dataclasses.replace(example, verdict=sentence.verdict)
+            for sentence in (answered.sentence for answered in sentences)
             for example in cut_examples(sentence, False, False, sentence if self.with_votes else None)
         ]
+
+    def _shard_of(self, documents: list[Document]) -> Shard:
+        return [(Letters.of(document), partial(self._one_as_in_tagging, document)) for document in documents]
+
+    def _one_as_in_tagging(self, document: Document) -> Document:
+        return self._as_in_tagging([document])[0]
 
     def marks_entities(self) -> bool:
         return any(
@@ -94,9 +114,7 @@ class Corpus:
             document.posterior for document in self.documents("train", folder)
         )
         # The tagger must learn from the votes that it will get, not from other rules' or the learner's.
-        votes_again = self.labeller and (
-            folder or self.experiment.corrections or self.labeller.rules.in_training_only
-        )
+        votes_again = self.labeller and (folder or self.answers or self.labeller.rules.in_training_only)
         without_targets = unlabelled = 0
 
         def usable() -> Iterator[Example]:
@@ -108,13 +126,13 @@ class Corpus:
                         without_targets += 1
                         continue
                     gaps = document.unlabelled_ranges() if use_posterior else []
-                    trusted = _voted_on(document, self.experiment.supervision.trusted_rules)
+                    gold = self._gold_in(document)
                     for example in cut_examples(
                         document, reader.split_sentences, use_posterior, voted if self.with_votes else None
                     ):
                         if _overlaps(example, gaps):
                             unlabelled += 1
-                        elif not use_posterior or trusted[example.start : example.start + len(example)].all():
+                        elif not use_posterior or gold.covers(example.start, example.start + len(example)):
                             yield dataclasses.replace(example, is_gold=True)
                         else:
                             yield example
@@ -131,6 +149,12 @@ class Corpus:
             logger.info("%d sequences that no model or person has labelled are left out.", unlabelled)
         logger.info("Training on the %s of %d sequences.", source, len(examples))
         return examples
+
+    def _gold_in(self, document: Document) -> Verdict:
+        """The part of a training document whose labels are those of a file of gold."""
+        if self.experiment.learns_from_gold and document.spans is not None:
+            return Verdict.complete([], len(document.tokens))
+        return verdict_of_votes(document, self.experiment.supervision.trusted_rules)
 
     def _as_in_tagging(self, documents: list[Document]) -> list[Document]:
         if (labeller := self.labeller) is None or not documents:
@@ -159,32 +183,15 @@ class Corpus:
 
     def _unseen(self, split: str) -> Iterator[Example]:
         """As `wiser evaluate` reads the file, less the corrected sentences, which the tagger trains on."""
-        left_out = 0
-        for group in _in_groups(one for one in self.experiment.stream(split) if one.spans is not None):
-            group = self.labeller.rules.split(group) if self.labeller else group
-            matches = list(matches_in(self.experiment.corrections, group))
-            parts = examples_to_tag(group, self.experiment.validation_reader, self.labeller)
-            for number, examples in enumerate(parts):
-                seen = [(match.start, match.end) for match in matches if match.document == number]
-                kept = [example for example in examples if not _overlaps(example, seen)]
-                left_out += len(examples) - len(kept)
-                yield from kept
-        if left_out:
-            logger.info(
-                "%d sequences of the %s split are corrected, and are left out of its score.", left_out, split
+        with_gold = (document for document in self.experiment.stream(split) if document.spans is not None)
+        for group in _in_groups(with_gold):
+            yield from unanswered_examples(
+                group, self.experiment.validation_reader, self.labeller, self.answers
             )
 
 
 def _read(path: Path) -> Iterator[Document]:
     return read_posterior_dataset(path, str(path))
-
-
-def _voted_on(document: Document, rules: Sequence[str]) -> np.ndarray:
-    """(T,) whether one of these rules votes on each token."""
-    found = np.zeros(len(document.tokens), bool)
-    for start, end, _ in (span for rule in rules for span in document.tag_votes.get(rule, [])):
-        found[start:end] = True
-    return found
 
 
 def _overlaps(example: Example, ranges: Iterable[tuple[int, int]]) -> bool:

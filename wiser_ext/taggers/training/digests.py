@@ -25,6 +25,8 @@ def digest_examples(examples: Sequence[Example]) -> tuple[str, str]:
         text.update(json.dumps([example.inputs, example.unspaced]).encode())
         labels.update(json.dumps([example.spans, len(example.unaligned_spans)]).encode())
         _add_posterior(labels, example.posterior)
+        if example.verdict is not None:
+            labels.update(json.dumps(example.verdict.ranges, default=sorted).encode())
         if (voted := example.voted) is not None:
             labels.update(json.dumps([voted.tag_votes, voted.link_votes, voted.predicted_spans]).encode())
             _add_posterior(labels, voted.posterior)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wiser_ext.documents.document import Document
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.learner.score import ESTIMATE_KEYS, cross_validated
 from wiser_ext.taggers.inference.network_tagger import Tagger
@@ -15,11 +15,12 @@ _F1 = "validation_f1-measure-overall"
 _WORTH_SAYING_ON_DEV, _WORTH_SAYING_ON_ANSWERS = 0.01, 0.05
 
 
-def score_on_answers(tagger: Tagger, drawn: Sequence[Example]) -> dict[str, float]:
-    """For random answers that it has not trained on."""
+def score_on_answers(tagger: Tagger, drawn: Sequence[tuple[AnsweredSentence, Example]]) -> dict[str, float]:
+    """For random answers that it has not trained on, each with its example."""
+    predictions = dict(tagger.predict_examples([example for _, example in drawn]))
     found = [
-        (prediction.spans, Document("", drawn[position].tokens, spans=drawn[position].spans))
-        for position, prediction in sorted(tagger.predict_examples(drawn), key=lambda pair: pair[0])
+        (answered.of_drawn_types(predictions[position].spans), answered.as_drawn)
+        for position, (answered, _) in enumerate(drawn)
     ]
     interval = cross_validated(found)["f1"]
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from wiser_ext.answers.records import Correction
+from wiser_ext.answers.answer import to_line
+from wiser_ext.answers.file import Answers
+from wiser_ext.answers.letters import Letters
 from wiser_ext.core.config.loading import Config, load_config
 from wiser_ext.core.config.sections import learners_transformer
 from wiser_ext.core.errors import WiserError
@@ -19,8 +21,8 @@ from wiser_ext.core.paths import expand_path
 from wiser_ext.core.storage import read_json
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.documents.records import from_record
 from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.writers.lines import json_line, write_lines
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.posteriors.step import write_labels
 from wiser_ext.taggers.inference.network_tagger import Tagger
@@ -36,6 +38,7 @@ from wiser_ext.workflows.reproduce.grid import Grid
 from wiser_ext.workflows.reproduce.table import Table, missing_notes, spread
 from wiser_ext.workflows.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
 from wiser_ext.workflows.reviewing.oracle import Simulation
+from wiser_ext.workflows.reviewing.sentences import Sentences
 from wiser_ext.workflows.train import first_stage
 from wiser_ext.workflows.workbench import open_labels
 
@@ -169,10 +172,10 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
         drawn = Cell(
             first.parent, f"{first.name}_draw", [first.settings, draw], partial(_draw, config, first, draw)
         )
-        sentences = [
-            from_record(record, "", job.tagger.reader.tokenizer) for record in drawn.result()[:budget]
-        ]
-        examples = corpus.corrected([Correction(sentence, 0) for sentence in sentences])
+        answers = Answers(folder / "answers.jsonl")
+        write_lines(map(json_line, drawn.result()[:budget]), folder / "answers.jsonl")
+        located = answers.locate([list(map(Letters.of, corpus.documents("train")))], {})
+        examples = corpus.examples_of(corpus.answered(located))
     with remembering_frozen_layers(job.tagger.model):
         train_on_corrections(
             plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
@@ -184,7 +187,8 @@ def _draw(config: Config, first: Cell, draw: int, _: Path) -> list[dict[str, obj
     labels, settings = open_labels(Run(first.folder)), learners_transformer(config)
     gold = [document for document in labels.train if document.spans is not None] or labels.dev
     encoder = SentenceEncoder(settings) if settings else None
-    return list(Simulation(first.folder / LABELS, encoder, gold, draw, {}).records(max(_BUDGETS)))
+    simulation = Simulation(Sentences(first.folder / LABELS, ["train", "dev"]), encoder, gold, draw)
+    return list(map(to_line, simulation.answers(max(_BUDGETS))))
 
 
 def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:

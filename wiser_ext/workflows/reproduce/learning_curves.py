@@ -28,6 +28,7 @@ from wiser_ext.workflows.reproduce.table import NO_VALUE, Table, missing_notes, 
 from wiser_ext.workflows.reviewing.files import reader_like
 from wiser_ext.workflows.reviewing.oracle import Simulation
 from wiser_ext.workflows.reviewing.quality import kinds_of_error
+from wiser_ext.workflows.reviewing.sentences import Sentences
 
 NO_RULES, RULES, JUNK = "none", "rules", "rules and junk"
 # Their config's folder, the file that is scored on or else answers, and a type for the junk rules.
@@ -144,33 +145,32 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     config: Config = Run(folder).config
     encoder = SentenceEncoder(settings) if (settings := learners_transformer(config)) else None
     gold = read_documents(files["gold"], reader=reader_like(config))
-    simulation = Simulation(folder, encoder, gold, draw, {})
-    records, loop = list(simulation.records(budget)), simulation.loop
+    simulation = Simulation(Sentences(folder, ["train", "dev"]), encoder, gold, draw)
+    given = list(simulation.answers(budget))
+    loop = simulation.loop
     loop.learn()
-    answers, types = loop.fitted.evidence, loop.sentences.model.tag_set.entity_types
+    evidence = loop.fitted.evidence
+    types = loop.sentences.types
     scored = list(read_posterior_dataset(path := folder / f"{files['scored']}.parquet", str(path)))
     result: dict[str, Any] = {
-        "edits": sum(kinds_of_error(record["suggested"], record["spans"]).total() for record in records),
-        "spans": sum(len(record["spans"]) for record in records),
+        "edits": sum(kinds_of_error(answer.suggested or [], answer.spans).total() for answer in given),
+        "spans": sum(len(answer.spans) for answer in given),
         "f1_0": _f1(scored),
     }
     for count in (count for count in _ANSWERS[1:] if count <= budget):
-        learner = dataclasses.replace(Learner.fit(answers[:count], types), encoder=encoder)
+        learner = dataclasses.replace(Learner.fit(evidence[:count], types), encoder=encoder)
         result[f"f1_{count}"] = _f1(learner.label(scored))
-    if interval := estimate(answers, [one.is_random for one in loop.answers], types):
+    if interval := estimate(loop.answers, evidence, types):
         result |= {
             name: 100 * value
             for name, value in zip(("estimate", "low", "high"), interval.values(), strict=True)
         }
-        rest = [
-            loop.sentences.by_key[key]
-            for key in loop.sentences.by_key
-            if key in simulation.asked and key not in loop
-        ]
-        alone = list(map(loop.sentences.alone, rest))
+        rest = list(
+            {sentence.key: sentence for sentence in loop.askable if sentence.key not in loop}.values()
+        )
         with_gold = [
-            one.replace(spans=simulation.gold[s.key].spans_on(one.tokens))
-            for s, one in zip(rest, alone, strict=True)
+            alone.replace(spans=simulation.gold.spans_in(sentence))
+            for sentence, alone in zip(rest, loop.sentences.all_alone(rest), strict=True)
         ]
         result["rest"] = _f1(learner.label(with_gold))
     return result

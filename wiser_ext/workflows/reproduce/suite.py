@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from wiser_ext.answers.records import read_corrections
+from wiser_ext.answers.file import Answers
 from wiser_ext.core.config.loading import Config, load_config
 from wiser_ext.core.config.sections import language_of, learners_transformer, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
@@ -27,6 +27,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.tasks.experiment import device_in
+from wiser_ext.tasks.run import Run
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.init import init
 from wiser_ext.workflows.reproduce import peers
@@ -116,14 +117,14 @@ def new_task(task: str, folder: Path, overrides: Any = None) -> Config:
 
 def _ours(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
     config, file = new_task(task, folder, grid.overrides), Task(folder).corrections_file
-    if left := _ANSWERS - (len(read_corrections(file)) if file.exists() else 0):
+    if left := _ANSWERS - len(Answers(file).current):
         simulate_review(folder, split_of(task, "pool"), left, seed=draw)
     metrics, test = train(folder, overrides=grid.overrides), _read(task, "test", config)
     result = {name: 100 * value for name, value in metrics.items() if name.startswith("estimated")}
     if (device := device_in(config)) is None:
         device = 0 if torch.cuda.is_available() else -1
     for name, model, own_device in (
-        ("f1", folder, device),
+        ("f1", Run(Task(folder).tagger).archive, device),
         ("labels_f1", Task(folder).tagger / "labels", -1),
     ):
         tagged = load_tagger(model, own_device, trust_rules=True).predict([one.text for one in test])

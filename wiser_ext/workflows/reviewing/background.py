@@ -4,10 +4,11 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.encoders.devices import Device, on_device
 from wiser_ext.learner.score import CrossValidation
-from wiser_ext.workflows.reviewing.loop import Answer, Loop
+from wiser_ext.workflows.reviewing.loop import Loop
 
 logger = logging.getLogger(__name__)
 
@@ -18,11 +19,11 @@ _SECONDS_TO_END = 5
 class Background:
     def __init__(self, loop: Loop, device: Device | None) -> None:
         self._loop, self._device = loop, device
-        self.validation = CrossValidation(loop.sentences.model.tag_set.entity_types)
+        self.validation = CrossValidation(loop.sentences.types)
         self.problem: str | None = None
         self.has_started = threading.Event()  # Set once earlier answers are learned.
         self._scoring: Iterator[None] | None = None
-        self._scored: Sequence[Answer] = []
+        self._scored: Sequence[AnsweredSentence] = []
         self._wants_score = self._is_stopped = False
         self._has_work = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -66,7 +67,7 @@ class Background:
         _, answers, evidence = loop.fitted
         is_due = self._wants_score or len(answers) >= len(self._scored) + _ANSWERS_BETWEEN_SCORES
         if self._scored is not answers and is_due:
-            self._scoring = self.validation.steps(evidence, [one.is_random for one in answers])
+            self._scoring = self.validation.steps(answers, evidence)
             self._scored = answers
         if self._scoring is not None and next(self._scoring, "done") is None:
             return True

@@ -2,11 +2,12 @@
 
 import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.answers.records import DEFAULT_FILE, NEW_TYPES
+from wiser_ext.answers.file import DEFAULT_FILE, Answers
+from wiser_ext.answers.schema_file import SchemaFile
 from wiser_ext.core.config.earlier_formats import stored_reader
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.sections import learners_transformer
@@ -17,10 +18,12 @@ from wiser_ext.documents.posterior_dataset import TOKENIZER_KEYS
 from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.terms.term_lists import ACCEPTED_TERMS
+from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import LABEL_MODEL, Run
 from wiser_ext.tasks.task import Origin, Task
+from wiser_ext.workflows.reviewing.sentences import Sentences
 from wiser_ext.workflows.reviewing.voting import vote, vote_elsewhere, vote_on_start
 from wiser_ext.workflows.workbench import labels_in
 
@@ -58,6 +61,11 @@ class Review:
                 f"{self.corrections} lies in the run's folder, where your work would be easy to lose. "
                 "Name another."
             )
+        self.answers = Answers(self.corrections)
+        own_schema = self.task.schema_file if self.task and self.task.is_movable else None
+        self.schema_file = SchemaFile(
+            self.answers, self.reader, self._path(self.reader.get("schema")) or own_schema
+        )
         self._scratch = tempfile.TemporaryDirectory()
         self.scratch = Path(self._scratch.name)
         self._encoder: tuple[dict[str, Any], SentenceEncoder] | None = None
@@ -75,7 +83,8 @@ class Review:
     def _vote(self, task: Task, starts_early: bool) -> None:
         """The task's own labels are not replaced by ones that have not learned from its corrections."""
         has_answers = (file := self.named_corrections) and file.exists() and file.stat().st_size
-        folder = self.scratch / "labels" if has_answers and Run(task.labels).labels else task.labels
+        has_learned = has_answers or (task.labels / LEARNER_FILE).exists()
+        folder = self.scratch / "labels" if has_learned and Run(task.labels).labels else task.labels
         start = self.scratch / "start"
         if not (starts_early and vote_on_start(config := Origin(task.config_file).load(), start)):
             vote(task, folder)
@@ -106,11 +115,10 @@ class Review:
             )
         return self._encoder[1]
 
-    def with_new_types(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A record names those of its types that the config lacks, so that they are not taken for typos."""
-        listed, marked = self.reader.get("entity_types"), {span.label for span in record["spans"]}
-        new = sorted(marked - set(listed)) if isinstance(listed, list) else []
-        return record | {NEW_TYPES: new} if new else record
+    def sentences(self, splits: Sequence[str] = ("train",)) -> Sentences:
+        sentences = Sentences(self.labels_to_show, splits, _learns_from_gold(self.config))
+        sentences.new_names = self.schema_file.read(sentences.model.tag_set.entity_types).new_names
+        return sentences
 
     @property
     def terms_file(self) -> Path | None:
@@ -143,6 +151,11 @@ class Review:
             return None
         path = absolute(self.working_folder / expand_path(name))
         return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _learns_from_gold(config: Config) -> bool:
+    reader = config.get("dataset_reader")
+    return isinstance(reader, dict) and reader.get("learn_from_gold") is True
 
 
 def _written(run: Run) -> float:

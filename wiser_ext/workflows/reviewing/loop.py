@@ -6,20 +6,22 @@ only ever replaces what the other methods read.
 
 import dataclasses
 import itertools
-import operator
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from wiser_ext.answers.records import DISPUTED, RANDOM, Correction
+from wiser_ext.answers.answer import DISPUTED, RANDOM, RECHECKED, Answer
+from wiser_ext.answers.overlay import spans_in_force
+from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
-from wiser_ext.documents.document import Document
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.base import tagged_by
-from wiser_ext.workflows.reviewing.queue import ONE_RANDOM_IN, Candidate, best_of, pools, weighed
+from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
+from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.standing import Standing
 
 # So many tokens are encoded to choose from: at first, for each answer, and at most in memory.
 _FIRST_TOKENS, _TOKENS_PER_ANSWER, _MOST_TOKENS = 8000, 300, 70_000
@@ -28,17 +30,20 @@ _GROWTH = 1.5  # Answers are fitted afresh when they have grown by this factor, 
 # After each answer the best candidates are weighed again, and as many of the others in turn.
 _REWEIGHED = 40
 _SURE_ENOUGH = 0.3  # A less likely span would more often have to be removed than it saves marking.
+# Earlier sentences come up again for a new type: so many in a row at first, and then by turns with new ones.
+_FIRST_RECHECKS = 5
+_WORTH_A_RECHECK = 0.2
 
 
-class Answer(NamedTuple):
-    key: str
-    sentence: Document  # With the answer as gold.
-    is_random: bool
+class Question(NamedTuple):
+    sentence: Sentence
+    chosen: str  # How it was chosen.
+    types: list[str] | None = None  # Those to look for, if not all.
 
 
 class _Fitted(NamedTuple):
     learner: Learner
-    answers: Sequence[Answer]
+    answers: Sequence[AnsweredSentence]
     evidence: Sequence[Evidence]  # Of each.
 
 
@@ -48,80 +53,106 @@ class Loop:
         sentences: Sentences,
         encoder: SentenceEncoder | None,
         seed: int,
-        among: Container[str] | None = None,
+        may_ask: Callable[[Sentence], bool] = lambda _: True,
     ) -> None:
-        """With `among`, it asks only about the sentences with these keys."""
-        self.sentences, self.encoder = sentences, encoder
-        asked = (one for one in sentences.by_key.values() if among is None or one.key in among)
-        self._to_choose_from, self._at_random = pools(asked, seed)
-        self._unread = in_groups(self._to_choose_from, _TOKENS_PER_STEP, lambda one: one.end - one.start)
-        self._tokens_read = self._afresh_at = self._turn = 0
-        self._types = sentences.model.tag_set.entity_types
-        self.answers: Sequence[Answer] = []
-        self.fitted = _Fitted(Learner.untrained(self._types), self.answers, [])
-        self.answered: set[str] = set()  # The keys of the corpus's sentences that they cover.
-        self.skipped: Container[str] = ()
+        self.sentences = sentences
+        self.encoder = encoder
+        self.standing = Standing(sentences)
+        self.askable = [sentence for sentence in sentences.all if has_words(sentence) and may_ask(sentence)]
+        self.types: Sequence[str] = []  # The task's, as `tell` last gave them.
+        self.skipped: Container[str] = ()  # The keys of sentences.
+        self.fitted = _Fitted(Learner.untrained(sentences.types), [], [])
+        without_gold = (sentence for sentence in self.askable if not self.standing.has_gold(sentence))
+        self._to_choose_from, self._at_random = pools(without_gold, seed)
+        self._unread = in_groups(self._to_choose_from, _TOKENS_PER_STEP, _length)
+        self._answered_keys: set[str] = set()
+        self._tokens_read = 0
+        self._afresh_at = 0
+        self._turn = 0
         self._ranked: list[Candidate] = []
-        self._encoded: dict[str, Evidence] = {}
-        self._told: Mapping[str, Correction] = {}
-        self._current: tuple[_Fitted, Sequence[Answer], Learner] = (self.fitted, [], self.fitted.learner)
+        self._rechecks: tuple[Sequence[str], list[Recheck]] = ([], [])  # With the types that they are for.
+        self._encoded: dict[Sentence, Evidence] = {}
+        self._current: tuple[_Fitted, Sequence[AnsweredSentence], Learner] = (
+            self.fitted,
+            [],
+            self.fitted.learner,
+        )
 
     def __contains__(self, key: object) -> bool:
-        """Whether the sentence is not to be asked about."""
-        return key in self.answered or key in self.skipped
+        """Whether a sentence with these letters is answered or skipped."""
+        return key in self._answered_keys or key in self.skipped
 
-    def tell(self, corrections: Mapping[str, Correction]) -> None:
-        """Of all answers so far, in order."""
-        if corrections is self._told:
-            return
-        located, earlier = (
-            self.sentences.located(corrections.values()),
-            {one.key: one for one in self.answers},
-        )
-        answers = []
-        for key, correction in corrections.items():
-            known = earlier.get(key)
-            if known is None or self._told[key] is not correction:
-                sentence = correction.without_votes()
-                if key in located:
-                    sentence = known.sentence if known else self.sentences.alone(located[key])
-                    sentence = sentence.replace(spans=correction.spans_on(sentence.tokens))
-                is_random = key in located and correction.is_random
-                known = known if known and known.sentence == sentence else Answer(key, sentence, is_random)
-            answers.append(known)
-        self.answered = {key for one in located.values() for key in self.sentences.keys_within(one)}
-        self.answers, self._told = answers, corrections
+    @property
+    def answers(self) -> Sequence[AnsweredSentence]:
+        return self.standing.sentences
 
-    def next(self, at_random: bool | None = None) -> tuple[Sentence, str] | None:
-        """A sentence that the learner doubts, or by turns a random one, with which of the two it is."""
-        learned = {one.key for one in self.fitted.answers}
-        unlearned = {word for one in self.answers if one.key not in learned for word in one.sentence.tokens}
+    def tell(self, answers: Sequence[Answer], types: Sequence[str]) -> None:
+        """Takes all the answers so far, in order, and the task's types."""
+        self.standing.tell(answers)
+        self._answered_keys = {sentence.key for sentence in self.standing.answered}
+        if types != self.types:
+            self.types = types
+
+    def next(self, at_random: bool | None = None) -> Question | None:
+        """By turns a sentence that the learner doubts, a random one, and an earlier one for a new type.
+
+        Copies of answered sentences, and those that have gold, come last.
+        """
+        recheck = self.next_recheck()
+        if recheck and self._is_time_to_recheck():
+            return recheck
         if at_random is None:
-            at_random = bool(self.answers) and not any(
-                one.is_random for one in self.answers[1 - ONE_RANDOM_IN :]
-            )
+            last = next((answer for answer in reversed(self._given()) if not _is_recheck(answer)), None)
+            at_random = last is not None and not last.is_random
         drawn = self._waiting(self._at_random, 1)
-        if (best := best_of(self._ranked, self, unlearned)) and not (at_random and drawn):
-            return best, DISPUTED
+        best = best_of(self._ranked, self, self._unlearned_words())
+        if best and not (at_random and drawn):
+            return Question(best, DISPUTED)
         if drawn:
-            return drawn[0], RANDOM
-        return next(((one, DISPUTED) for one in self._waiting(self._to_choose_from, 1)), None)
+            return Question(drawn[0], RANDOM)
+        if unranked := self._waiting(self._to_choose_from, 1):
+            return Question(unranked[0], DISPUTED)
+        return recheck or next((Question(sentence, DISPUTED) for sentence in self.unanswered()), None)
 
-    def count_waiting(self) -> int:
-        return sum(one.key not in self for one in (*self._to_choose_from, *self._at_random))
+    def next_recheck(self) -> Question | None:
+        return next((Question(due.sentence, RECHECKED, due.types) for due in self.rechecks()), None)
+
+    def rechecks(self) -> Iterator[Recheck]:
+        """The earlier sentences that lack a check for some type, the likeliest to have one first."""
+        ranked_for, ranked = self._rechecks
+        if ranked_for is not self.types:  # A type was added just now, and the person is waiting.
+            ranked = self._rank_rechecks()
+        for due in ranked:
+            verdict = self.standing.verdict_on(due.sentence)
+            length = _length(due.sentence)
+            is_due = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
+            if is_due and due.sentence.key not in self.skipped:
+                yield due
+
+    def unanswered(self) -> Iterator[Sentence]:
+        answered = self.standing.answered
+        return (
+            sentence
+            for sentence in self.askable
+            if sentence not in answered and sentence.key not in self.skipped
+        )
 
     def suggested(self, sentence: Sentence, may_encode: bool = False) -> list[Span]:
         """By all that has been learned. A sentence that is not encoded yet gets the rules and the memory."""
         learner = self.learner()
-        if (evidence := self._encoded.get(sentence.key)) is None:
+        evidence = self._encoded.get(sentence) or self._learned_evidence(sentence)
+        if evidence is None:
             encoder = self.encoder if may_encode and self.encoder and self.encoder.is_loaded else None
             (evidence,) = evidence_of([self.sentences.alone(sentence)], encoder)
             if self.encoder and not encoder:
                 learner = dataclasses.replace(learner, crf=Learner.untrained(learner.crf.types).crf)
-        recalled = {one.span[:2]: one for one in learner.memory.recall(evidence.sentence)}
-        found = tagged_by(learner.chain([evidence]), learner.tag_set)[0]
+        verdict = self.standing.verdict_on(sentence)
+        if verdict != (evidence.sentence.verdict or verdict.cut(0, 0)):
+            evidence = Evidence(evidence.sentence.replace(verdict=verdict), evidence.vectors)
+        recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
+        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set)[0]
         shown = []
-        for span, confidence in zip(found.spans, found.confidences, strict=True):
+        for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
                 shown.append(known.span)  # The weights may not have caught up with its type.
             elif (
@@ -130,13 +161,14 @@ class Loop:
                 or any(span.start <= start < span.end for start, _ in recalled)
             ):
                 shown.append(span)
-        return shown
+        return spans_in_force(verdict, shown, [1.0] * len(shown))[0]
 
     def learner(self) -> Learner:
         """It remembers the strings of every answer, also of those that its weights have yet to learn."""
-        fitted, answers = self.fitted, self.answers
+        fitted = self.fitted
+        answers = self.answers
         if self._current[0] is not fitted or self._current[1] is not answers:
-            sentences = [one.sentence for one in answers]
+            sentences = [answered.sentence for answered in answers]
             learner = fitted.learner if fitted.answers is answers else fitted.learner.remembering(sentences)
             self._current = fitted, answers, learner
         return self._current[2]
@@ -145,7 +177,7 @@ class Loop:
     def is_ready(self) -> bool:
         """Whether every answer is learned, and the next random sentences are encoded."""
         coming = self._waiting(self._at_random, _RANDOM_AHEAD // 2)
-        return self.fitted.answers is self.answers and all(one.key in self._encoded for one in coming)
+        return self.fitted.answers is self.answers and all(sentence in self._encoded for sentence in coming)
 
     def step(self) -> bool:
         """Does the most urgent piece of work, if there is any."""
@@ -154,8 +186,8 @@ class Loop:
         elif not self.is_ready:
             self._encode(self._waiting(self._at_random, _RANDOM_AHEAD))
         elif self._wants_more() and (group := next(self._unread, None)):
-            self._tokens_read += sum(one.end - one.start for one in group)
-            group = [one for one in group if one.key not in self.answered]
+            self._tokens_read += sum(map(_length, group))
+            group = [sentence for sentence in group if sentence.key not in self._answered_keys]
             self._rank(list(map(Candidate, group, self._encode(group))), self._ranked)
         else:
             return False
@@ -165,42 +197,122 @@ class Loop:
         while self.step():
             pass
 
+    def learn(self) -> None:
+        answers = self.answers
+        learner, earlier, earlier_evidence = self.fitted
+        evidence_by_answer = dict(zip(earlier, earlier_evidence, strict=True))
+        new = [answered for answered in answers if answered not in evidence_by_answer]
+        new_evidence = evidence_of([answered.sentence for answered in new], self.encoder)
+        evidence_by_answer.update(zip(new, new_evidence, strict=True))
+        evidence = [evidence_by_answer[answered] for answered in answers]
+        ranked = [
+            candidate for candidate in self._ranked if candidate.sentence.key not in self._answered_keys
+        ]
+        if _nothing_is_withdrawn(earlier, answers) and len(answers) < self._afresh_at:
+            if new:
+                fresh = set(new_evidence)
+                learner = learner.updated(
+                    [known for known in evidence if known not in fresh] + new_evidence, len(new)
+                )
+            turns = max(len(ranked) // _REWEIGHED, 1)
+            self._turn = (self._turn + 1) % turns
+            due = {*range(_REWEIGHED), *range(self._turn, len(ranked), turns)}
+        else:
+            learner = Learner.fit(evidence, self.sentences.types)
+            self._afresh_at = int(_GROWTH * len(answers)) + 1
+            due = set(range(len(ranked)))
+        self.fitted = _Fitted(learner, answers, evidence)
+        self._rank_rechecks()
+        self._rank(
+            [candidate for position, candidate in enumerate(ranked) if position in due],
+            [candidate for position, candidate in enumerate(ranked) if position not in due],
+        )
+
+    def _given(self) -> Sequence[Answer]:
+        return self.standing.located.answers
+
+    def _is_time_to_recheck(self) -> bool:
+        due = next(self.rechecks())
+        done = sum(
+            _is_recheck(answer) and not (answer.types or set()).isdisjoint(due.types)
+            for answer in self._given()
+        )
+        if done < _FIRST_RECHECKS:
+            return True
+        return due.chance >= _WORTH_A_RECHECK and not _is_recheck(self._given()[-1])
+
+    def _rank_rechecks(self) -> list[Recheck]:
+        fitted = self.fitted
+        types = self.types
+        places = map(self.standing.sentence_of, fitted.answers)
+        answered = [
+            (sentence, evidence)
+            for sentence, evidence in zip(places, fitted.evidence, strict=True)
+            if sentence is not None
+        ]
+        ranked = ranked_rechecks(answered, fitted.learner, types)
+        self._rechecks = types, ranked
+        return ranked
+
+    def _learned_evidence(self, sentence: Sentence) -> Evidence | None:
+        _, answers, evidence = self.fitted
+        letters = self.sentences.letters[sentence.row]
+        for answered, known in zip(answers, evidence, strict=True):
+            if answered.letters is letters and (answered.start, len(known)) == (
+                sentence.start,
+                _length(sentence),
+            ):
+                return known
+        return None
+
+    def _unlearned_words(self) -> set[str]:
+        learned = set(self.fitted.answers)
+        return {
+            word for answered in self.answers if answered not in learned for word in answered.sentence.tokens
+        }
+
     def _wants_more(self) -> bool:
-        is_due = self._tokens_read < _FIRST_TOKENS + _TOKENS_PER_ANSWER * len(self.answers)
-        return is_due or all(one.sentence.key in self for one in self._ranked)
+        is_due = self._tokens_read < _FIRST_TOKENS + _TOKENS_PER_ANSWER * len(self._given())
+        return is_due or all(candidate.sentence.key in self for candidate in self._ranked)
 
     def _waiting(self, pool: Iterable[Sentence], count: int) -> list[Sentence]:
-        return list(itertools.islice((one for one in pool if one.key not in self), count))
+        return list(itertools.islice((sentence for sentence in pool if sentence.key not in self), count))
 
     def _encode(self, sentences: Sequence[Sentence]) -> list[Evidence]:
-        new = [one for one in sentences if one.key not in self._encoded]
-        found = evidence_of(list(map(self.sentences.alone, new)), self.encoder)
-        self._encoded.update(zip((one.key for one in new), found, strict=True))
-        return [self._encoded[one.key] for one in sentences]
-
-    def learn(self) -> None:
-        answers, (learner, earlier, evidence) = self.answers, self.fitted
-        known = {id(one): own for one, own in zip(earlier, evidence, strict=True)}
-        new = [one for one in answers if id(one) not in known]
-        known |= zip(map(id, new), evidence_of([one.sentence for one in new], self.encoder), strict=True)
-        evidence = [known[id(one)] for one in answers]
-        only_grew = len(earlier) + len(new) == len(answers) and all(map(operator.is_, earlier, answers))
-        ranked = [one for one in self._ranked if one.sentence.key not in self.answered]
-        if only_grew and len(answers) < self._afresh_at:
-            self.fitted = _Fitted(learner.updated(evidence, len(new)) if new else learner, answers, evidence)
-            self._turn = (self._turn + 1) % max(len(ranked) // _REWEIGHED, 1)
-            due = {*range(_REWEIGHED), *range(self._turn, len(ranked), max(len(ranked) // _REWEIGHED, 1))}
-        else:
-            self.fitted = _Fitted(Learner.fit(evidence, self._types), answers, evidence)
-            self._afresh_at, due = int(_GROWTH * len(answers)) + 1, set(range(len(ranked)))
-        self._rank(*([one for i, one in enumerate(ranked) if (i in due) == side] for side in (True, False)))
+        new = [sentence for sentence in sentences if sentence not in self._encoded]
+        self._encoded.update(zip(new, evidence_of(self.sentences.all_alone(new), self.encoder), strict=True))
+        return [self._encoded[sentence] for sentence in sentences]
 
     def _rank(self, due: Sequence[Candidate], others: Collection[Candidate]) -> None:
         learner, answers, _ = self.fitted
-        ranked = [*weighed(due, learner, [one.sentence for one in answers]), *others]
-        ranked.sort(key=lambda one: -one.worth)
-        sizes = itertools.accumulate(len(one.evidence) for one in ranked)
+        ranked = [*weighed(due, learner, [answered.sentence for answered in answers]), *others]
+        ranked.sort(key=lambda candidate: -candidate.worth)
+        sizes = itertools.accumulate(len(candidate.evidence) for candidate in ranked)
         kept = 1 + sum(size <= _MOST_TOKENS for size in sizes)
-        for one in ranked[kept:]:
-            self._encoded.pop(one.sentence.key, None)
+        for candidate in ranked[kept:]:
+            self._encoded.pop(candidate.sentence, None)
         self._ranked = ranked[:kept]
+
+
+def _length(sentence: Sentence) -> int:
+    return sentence.end - sentence.start
+
+
+def _is_recheck(answer: Answer) -> bool:
+    return answer.notes.get("chosen") == RECHECKED
+
+
+def _nothing_is_withdrawn(earlier: Sequence[AnsweredSentence], answers: Sequence[AnsweredSentence]) -> bool:
+    """Whether all that was learned still holds. An answer may since have been checked for more types."""
+    current = set(answers)
+    by_place = {(answered.letters, answered.start): answered for answered in answers if answered.letters}
+    for answered in earlier:
+        if answered not in current:
+            later = by_place.get((answered.letters, answered.start)) if answered.letters else None
+            verdict = answered.sentence.verdict
+            if later is None or verdict is None:
+                return False
+            said_again = [span for span in later.sentence.spans or [] if verdict.overrules(span)]
+            if said_again != list(verdict.spans):
+                return False
+    return True

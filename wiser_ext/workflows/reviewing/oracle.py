@@ -1,25 +1,29 @@
 """Runs a review without a person: a file's gold answers, or the sentences are only listed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import bisect
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from wiser_ext.answers.records import Correction, append_records, matches_in, read_corrections, record_of
+from wiser_ext.answers.answer import Answer, annotations_of, new_answer
+from wiser_ext.answers.letters import Letters, TextIndex
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.output_guard import check_output
-from wiser_ext.documents.parts import key_of, part_of
 from wiser_ext.documents.readers import read_documents
-from wiser_ext.documents.records import from_record
-from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
+from wiser_ext.documents.renaming import with_renamed_gold
 from wiser_ext.learner.vectors import SentenceEncoder
+from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.workflows.reviewing.files import Review, reader_like
-from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.loop import Loop, Question
 from wiser_ext.workflows.reviewing.queue import ONE_RANDOM_IN
-from wiser_ext.workflows.reviewing.sentences import Sentences
+from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+
+_SHORTEST_PART = (
+    30  # A shorter text has gold only as a whole sentence, since it may be part of quite another.
+)
 
 
 def rank_sentences(
@@ -41,17 +45,20 @@ def rank_sentences(
         ['disputed', 'random']
     """
     review = Review(serialization_dir, corrections)
-    loop, listed = Loop(Sentences(review.labels_to_show), review.encoder, seed), list[Document]()
-    loop.tell(_corrections_in(review.corrections))
-    loop.skipped = keys = set[str]()
+    loop = Loop(review.sentences(), review.encoder, seed)
+    loop.tell(review.answers.current, types=[])
+    loop.skipped = listed_keys = set[str]()
+    listed: list[Document] = []
     with on_device(review.device):
         while len(listed) < budget:
             loop.catch_up()
-            if (found := loop.next(at_random=len(listed) % ONE_RANDOM_IN == 1)) is None:
+            question = loop.next(at_random=len(listed) % ONE_RANDOM_IN == 1)
+            if question is None:
                 break
-            keys.add(found[0].key)
-            alone, spans = loop.sentences.alone(found[0]), loop.suggested(found[0])
-            listed.append(alone.replace(predicted_spans=spans, metadata={"chosen": found[1]}))
+            listed_keys.add(question.sentence.key)
+            alone = loop.sentences.alone(question.sentence)
+            spans = loop.suggested(question.sentence)
+            listed.append(alone.replace(predicted_spans=spans, metadata={"chosen": question.chosen}))
     return listed
 
 
@@ -80,74 +87,121 @@ def simulate_review(
     """
     review = Review(serialization_dir, corrections)
     check_output(review.corrections, [oracle])
+    sentences = review.sentences(["train", "dev"])
     gold = read_documents(oracle, reader=reader_like(review.config))
-    simulation = Simulation(
-        review.labels_to_show, review.encoder, gold, seed, _corrections_in(review.corrections)
-    )
+    gold = [with_renamed_gold(document, sentences.new_names) for document in gold]
+    types = review.schema_file.read([*sentences.types, *types_in(gold)]).names
+    simulation = Simulation(sentences, review.encoder, gold, seed, review.answers.current, types)
     with on_device(review.device):
-        for record in simulation.records(budget):
-            append_records(review.corrections, [review.with_new_types(record)])
+        for answer in simulation.answers(budget):
+            review.answers.add(answer)
     return review.corrections
 
 
+def types_in(gold: Sequence[Document]) -> list[str]:
+    return sorted({span.label for document in gold for span in document.spans or []})
+
+
 class Simulation:
+    """A person who knows the gold, and looks for all of `types`. The default is the gold's and the rules'."""
+
     def __init__(
         self,
-        labels: Path,
+        sentences: Sentences,
         encoder: SentenceEncoder | None,
         gold: Sequence[Document],
         seed: int,
-        answered: Mapping[str, Correction],
+        earlier: Sequence[Answer] = (),
+        types: Sequence[str] | None = None,
     ) -> None:
-        sentences = Sentences(labels, ["train", "dev"])
-        self.gold, self._answered = _gold_of(sentences, gold), answered
+        self.gold = Gold(sentences, gold)
+        self._given = list(earlier)
+        self._types = sorted({*sentences.types, *types_in(gold)}) if types is None else types
+        known = {sentence for sentence in sentences.all if self.gold.source_of(sentence)}
         # Where the training text has most of the gold, the dev split stays unseen.
-        in_train = {key for key in self.gold if sentences.is_in_first_split(sentences.by_key[key])}
-        self.asked = in_train if 2 * len(in_train) > len(self.gold) else set(self.gold)
-        self.loop = Loop(sentences, encoder, seed, self.asked)
-        self.loop.tell(answered)
+        in_train = set(filter(sentences.is_in_first_split, known))
+        self._asked = in_train if 2 * len(in_train) > len(known) else known
+        self.loop = Loop(sentences, encoder, seed, self._asked.__contains__)
+        self.loop.tell(self._given, self._types)
 
-    def records(self, budget: int) -> Iterator[dict[str, Any]]:
+    def answers(self, budget: int) -> Iterator[Answer]:
         loop = self.loop
-        if (left := loop.count_waiting()) < budget:
+        loop.catch_up()
+        left = sum(1 for _ in loop.unanswered()) + sum(1 for _ in loop.rechecks())
+        if left < budget:
             raise WiserError(
                 f"The oracle has gold for only {left} sentences of the folder that are not corrected yet. "
                 "Lower --budget, or give the file that the folder was labelled from."
             )
-        loop.catch_up()
         for _ in with_progress(range(budget), "Answering"):
-            found = loop.next()
-            assert found is not None
-            (sentence, chosen), suggested = found, loop.suggested(found[0])
+            question = loop.next()
+            assert question is not None
+            suggested = loop.suggested(question.sentence)
             # As in the page, the last answer is learned while the person reads this sentence.
             loop.catch_up()
-            alone = loop.sentences.alone(sentence)
-            spans = self.gold[sentence.key].spans_on(alone.tokens)
-            record = record_of(alone, spans, chosen=chosen, suggested=suggested, simulated=True)
-            correction = Correction(from_record(record, "", WhitespaceTokenizer()), 0)
-            self._answered = {**self._answered, sentence.key: correction}
-            loop.tell(self._answered)
-            yield record
+            answer = self._answer(question, suggested)
+            self._given = [*self._given, answer]
+            loop.tell(self._given, self._types)
+            yield answer
+
+    def _answer(self, question: Question, suggested: Sequence[Span]) -> Answer:
+        sentence = question.sentence
+        types = question.types or self._types
+        passage = self.loop.sentences.alone(sentence)
+        spans = [span for span in self.gold.spans_in(sentence) if span.label in types]
+        return new_answer(
+            passage,
+            annotations_of(passage, spans),
+            types,
+            self.loop.sentences.place_of(sentence),
+            annotations_of(passage, [span for span in suggested if span.label in types]),
+            [answer.id for answer in self.loop.standing.answers_on(sentence)],
+            chosen=question.chosen,
+            simulated=True,
+        )
 
 
-def _corrections_in(path: Path) -> dict[str, Correction]:
-    return {one.key: one for one in read_corrections(path)} if path.exists() else {}
+class Gold:
+    """Finds a sentence's gold: in the same document if the file has that, and otherwise by its text."""
 
+    def __init__(self, sentences: Sentences, documents: Sequence[Document]) -> None:
+        self._sentences = sentences
+        labelled = [
+            Letters.of(document, with_gold=True) for document in documents if document.spans is not None
+        ]
+        self._index = TextIndex(labelled)
+        self._by_digest = {letters.digest: letters for letters in reversed(labelled)}
+        self._by_digest_and_id = {(letters.digest, letters.id): letters for letters in labelled}
 
-def _gold_of(sentences: Sentences, documents: Sequence[Document]) -> dict[str, Correction]:
-    """For each sentence whose text the oracle has, also if it cuts that into other sentences."""
-    gold = [
-        one.replace(predicted_spans=one.spans, tag_votes={}, link_votes={}, posterior=None)
-        for one in documents
-        if one.spans is not None
-    ]
-    places: dict[str, tuple[Document, int, int]] = {}
-    for document in gold:
-        for start, end in document.sentences():
-            if (key := key_of(document.tokens[start:end])) in sentences.by_key:
-                places.setdefault(key, (document, start, end))
-    others = [one for key, one in sentences.by_key.items() if key not in places]
-    for match in matches_in([Correction(Document("", [one.key]), 0) for one in others], gold):
-        places.setdefault(match.key, (gold[match.document], match.start, match.end))
-    parts = {key: part_of(*place) for key, place in places.items()}
-    return {key: Correction(part.replace(spans=part.predicted_spans), 0) for key, part in parts.items()}
+    def source_of(self, sentence: Sentence) -> tuple[Letters, int] | None:
+        """A labelled document, and the letter at which the sentence starts in it."""
+        document = self._sentences.letters[sentence.row]
+        same = self._by_digest_and_id.get((document.digest, document.id)) or self._by_digest.get(
+            document.digest
+        )
+        if same is not None:
+            return same, self._sentences.letter_range(sentence)[0]
+        if source := next(self._index.sentences_that_are(sentence.key), None):
+            return source
+        if len(sentence.key) < _SHORTEST_PART:
+            return None
+        return next(((other, starts[0]) for other, starts in self._index.uses_of(sentence.key)), None)
+
+    def spans_in(self, sentence: Sentence) -> list[Span]:
+        """Each takes all the sentence's tokens that it touches."""
+        source = self.source_of(sentence)
+        if source is None:
+            return []
+        labelled, first = source
+        letters = self._sentences.letters[sentence.row]
+        start, end = self._sentences.letter_range(sentence)
+        bounds = letters.bounds[sentence.start : sentence.end + 1]
+        spans = []
+        for span in labelled.gold or []:
+            left = max(labelled.bounds[span.start] - first + start, start)
+            right = min(labelled.bounds[span.end] - first + start, end)
+            if left < right:
+                spans.append(
+                    Span(bisect.bisect_right(bounds, left) - 1, bisect.bisect_left(bounds, right), span.label)
+                )
+        return without_overlaps(spans)

@@ -12,7 +12,7 @@ from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
 from wiser_ext.sequences.spans import OUTSIDE
-from wiser_ext.workflows.reviewing.sentences import Sentence
+from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 
 ONE_RANDOM_IN = 2
 _DOUBTFUL = 0.25
@@ -33,14 +33,18 @@ def pools(sentences: Iterable[Sentence], seed: int) -> tuple[list[Sentence], lis
     A hash of its text puts each sentence in one of the two for good. If the learner could choose from the
     random pool, the rest of that would be too easy to score on.
     """
-    drawn = {
-        one: hashlib.sha256(f"{seed} {one.key}".encode()).digest()
-        for one in sentences
-        if any(map(str.isalnum, one.key))
-    }
-    at_random = sorted((one for one in drawn if not drawn[one][-1] % ONE_RANDOM_IN), key=drawn.__getitem__)
+    first_uses: dict[str, Sentence] = {}
+    for sentence in sentences:
+        first_uses.setdefault(sentence.key, sentence)
+    lots = {key: hashlib.sha256(f"{seed} {key}".encode()).digest() for key in first_uses}
+    at_random = sorted((key for key in lots if not lots[key][-1] % ONE_RANDOM_IN), key=lots.__getitem__)
     # In an order that needs no seed, so that every review finds the same vectors in the cache.
-    return sorted((one for one in drawn if drawn[one][-1] % ONE_RANDOM_IN), key=lambda one: one.id), at_random
+    to_choose_from = sorted((key for key in lots if lots[key][-1] % ONE_RANDOM_IN), key=digest_of)
+    return [first_uses[key] for key in to_choose_from], [first_uses[key] for key in at_random]
+
+
+def has_words(sentence: Sentence) -> bool:
+    return any(map(str.isalnum, sentence.key))
 
 
 def weighed(

@@ -1,24 +1,36 @@
-"""The distinct sentences of a folder of labels. A document is built only when it is looked at."""
+"""The sentences of a folder of labels. A document is built only when it is looked at."""
 
+import bisect
 import functools
 import hashlib
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from wiser_ext.answers.records import Correction, find_matches
-from wiser_ext.documents.columns import flattened, lengths_in, to_documents, values_of
+from wiser_ext.answers.answer import Place
+from wiser_ext.answers.letters import Letters, TextIndex, indexed
+from wiser_ext.answers.places import place_of
+from wiser_ext.documents.columns import flattened, lengths_in, values_of
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.parts import key_of, part_of
+from wiser_ext.documents.parts import key_of, part_of, parts_of
 from wiser_ext.documents.posterior_dataset import read_votes
+from wiser_ext.documents.renaming import (
+    NewNames,
+    renamed_types,
+    with_renamed_predictions,
+    with_renamed_votes,
+)
 from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 from wiser_ext.label_models import LabelModel
+from wiser_ext.learner.teaching import labelled_row
+from wiser_ext.rules.stored import labels_by_people
 from wiser_ext.sequences.chain import offsets_of
 from wiser_ext.tasks.run import LABEL_MODEL
 
@@ -26,122 +38,157 @@ logger = logging.getLogger(__name__)
 
 _MOST_TOKENS = 2_000_000
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
+_ID = re.compile(r"(\w+-\w+)-([0-9]{1,12})-([0-9]{1,12})")
 
 
 class Sentence(NamedTuple):
-    key: str
+    """Some tokens of a document: one sentence, or several that a person has joined."""
+
+    key: str  # Its letters, which its copies share.
     row: int  # Of its document.
     start: int
     end: int
 
-    @property
-    def id(self) -> str:
-        return id_of(self.key)
+
+class SearchResult(NamedTuple):
+    sentence: Sentence
+    text: str
+    matches: list[tuple[int, int]]  # In characters.
 
 
-def id_of(key: str) -> str:
+def digest_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 class Sentences:
-    def __init__(self, folder: Path, splits: Sequence[str] = ("train",)) -> None:
+    def __init__(self, folder: Path, splits: Sequence[str] = ("train",), with_gold: bool = False) -> None:
+        """With `with_gold`, the gold of the first split counts as answers."""
         self.model = LabelModel.load(folder / LABEL_MODEL)
+        self._labels_by_people = labels_by_people(folder)
         files = [file for split in splits if (file := folder / f"{split}.parquet").exists()]
         tables = [pa.concat_tables(_start_of(file)) for file in files]
-        self._table, self._rows_of_first_split = pa.concat_tables(tables), len(tables[0])
-        self._tokens, self._starts = (
-            values_of(self._table["tokens"]),
-            values_of(self._table["sentence_starts"]),
-        )
-        self.by_key: dict[str, Sentence] = {}  # The first use of each.
-        for row, (tokens, starts) in enumerate(zip(self._tokens, self._starts, strict=True)):
-            for start, end in itertools.pairwise([*starts, len(tokens)]):
-                if key := key_of(tokens[start:end]):
-                    self.by_key.setdefault(key, Sentence(key, row, start, end))
-        self._by_id = {sentence.id: sentence for sentence in self.by_key.values()}
-        self._others: dict[str, Sentence | None] = {}  # Corrected or joined text that is not one sentence.
-        self.document = functools.lru_cache(64)(self._document)
+        self._table = pa.concat_tables(tables)
+        by_split = [Letters.of_table(table, with_gold and table is tables[0]) for table in tables]
+        self._indexes = [index for letters in by_split for index in indexed([letters])]
+        self.letters = list(itertools.chain(*by_split))
+        self.index = self._indexes[0] if len(self._indexes) == 1 else TextIndex(self.letters)
+        self.row_of = {letters: row for row, letters in enumerate(self.letters)}
+        self.all = [
+            sentence
+            for row, letters in enumerate(self.letters)
+            for start, end in letters.sentences_around([])
+            if (sentence := self.part(row, start, end)).key
+        ]
+        self.new_names: NewNames = {}
+        self.stored_document = functools.lru_cache(64)(self._stored_document)
 
-    def with_id(self, sentence_id: str) -> Sentence | None:
-        return self._by_id.get(sentence_id)
+    @property
+    def types(self) -> list[str]:
+        """The label model's, by their present names."""
+        return renamed_types(self.model.tag_set.entity_types, self.new_names)
 
-    def is_in_first_split(self, sentence: Sentence) -> bool:
-        return sentence.row < self._rows_of_first_split
+    def document(self, row: int) -> Document:
+        """With its votes and the label model's spans, under the types' present names."""
+        return self._renamed(self.stored_document(row))
 
     def alone(self, sentence: Sentence) -> Document:
-        """With its votes and the label model's spans."""
-        return part_of(self.document(sentence.row), sentence.start, sentence.end)
+        return self._renamed(part_of(self.stored_document(sentence.row), sentence.start, sentence.end))
+
+    def all_alone(self, sentences: Sequence[Sentence]) -> list[Document]:
+        """As `alone` for each, which must lie apart. It goes through a long document only once."""
+        parts: dict[Sentence, Document] = {}
+        in_text_order = sorted(sentences, key=lambda sentence: (sentence.row, sentence.start))
+        for row, group in itertools.groupby(in_text_order, lambda sentence: sentence.row):
+            members = list(group)
+            bounds = [(sentence.start, sentence.end) for sentence in members]
+            parts.update(zip(members, parts_of(self.stored_document(row), bounds), strict=True))
+        return [self._renamed(parts[sentence]) for sentence in sentences]
+
+    def part(self, row: int, start: int, end: int) -> Sentence:
+        return Sentence(key_of(self.letters[row].tokens[start:end]), row, start, end)
+
+    def letter_range(self, sentence: Sentence) -> tuple[int, int]:
+        bounds = self.letters[sentence.row].bounds
+        return bounds[sentence.start], bounds[sentence.end]
+
+    def place_of(self, sentence: Sentence) -> Place:
+        index = self._indexes[0 if self.is_in_first_split(sentence) else -1]
+        return place_of(index, self.letters[sentence.row], *self.letter_range(sentence))
+
+    def id_of(self, sentence: Sentence) -> str:
+        """It names the same letters after a restart, and under other rules."""
+        start, end = self.letter_range(sentence)
+        return f"{_name_of(self.letters[sentence.row])}-{start}-{end}"
+
+    def with_id(self, sentence_id: str) -> Sentence | None:
+        parts = _ID.fullmatch(sentence_id)
+        row = self._row_by_name.get(parts[1]) if parts else None
+        if parts is None or row is None or not int(parts[2]) < int(parts[3]) <= len(self.letters[row].text):
+            return None
+        return self.part(row, *self.letters[row].tokens_touching(int(parts[2]), int(parts[3])))
+
+    def is_in_first_split(self, sentence: Sentence) -> bool:
+        return sentence.row < len(self._indexes[0].documents)
+
+    def around(self, row: int, start: int, end: int) -> Sentence:
+        """The whole sentences that these tokens lie in."""
+        letters = self.letters[row]
+        bounds = [*letters.sentence_starts, len(letters.tokens)]
+        return self.part(
+            row, bounds[bisect.bisect_right(bounds, start) - 1], bounds[bisect.bisect_left(bounds, end)]
+        )
 
     def neighbour(self, sentence: Sentence, step: int) -> Sentence | None:
         """The one before it for -1, and the one after it for 1."""
-        bounds = [*self._starts[sentence.row], len(self._tokens[sentence.row])]
-        if step < 0:
-            start = max((bound for bound in bounds if bound < sentence.start), default=None)
-            return None if start is None else self._part(sentence.row, start, sentence.start)
-        end = next((bound for bound in bounds if bound > sentence.end), None)
-        return None if end is None else self._part(sentence.row, sentence.end, end)
+        token = sentence.start - 1 if step < 0 else sentence.end
+        is_in_document = 0 <= token < len(self.letters[sentence.row].tokens)
+        return self.around(sentence.row, token, token + 1) if is_in_document else None
 
-    def joined(self, sentence: Sentence, other: Sentence) -> Sentence:
-        whole = self._part(sentence.row, min(sentence.start, other.start), max(sentence.end, other.end))
-        self._others[whole.key] = self._by_id[whole.id] = whole
-        return whole
+    def within(self, sentence: Sentence) -> list[Sentence]:
+        """The single sentences that it is made of."""
+        starts = self.letters[sentence.row].sentence_starts
+        inner = starts[bisect.bisect_right(starts, sentence.start) : bisect.bisect_left(starts, sentence.end)]
+        bounds = itertools.pairwise([sentence.start, *inner, sentence.end])
+        return [self.part(sentence.row, start, end) for start, end in bounds]
 
-    def located(self, corrections: Iterable[Correction]) -> dict[str, Sentence]:
-        """Of those that stand in the corpus, whatever its sentences are."""
-        given = {one.key: one for one in corrections}
-        if new := [one for key, one in given.items() if key not in self.by_key and key not in self._others]:
-            found = {match.key: match for match in reversed([*find_matches(new, self._tokens, self._starts)])}
-            self._others |= {one.key: None for one in new}
-            for key, (row, start, end, *_) in found.items():
-                self._others[key] = self._by_id[id_of(key)] = Sentence(key, row, start, end)
-        return {key: sentence for key in given if (sentence := self.by_key.get(key) or self._others[key])}
-
-    def keys_within(self, sentence: Sentence) -> Iterator[str]:
-        if sentence.key in self.by_key:
-            yield sentence.key
-            return
-        bounds = [*self._starts[sentence.row], len(self._tokens[sentence.row])]
-        for start, end in itertools.pairwise(bounds):
-            if sentence.start <= start and end <= sentence.end:
-                yield self._part(sentence.row, start, end).key
-
-    def search(self, query: str) -> list[tuple[Sentence, str, list[tuple[int, int]]]]:
-        """Each with its text and the characters that match. Those with whole words come first."""
+    def search(self, query: str) -> list[SearchResult]:
+        """Every sentence with this text, copies too. Those with whole words come first."""
         pattern = r"\s+".join(map(re.escape, query.split()))
         anywhere = re.compile(pattern, re.IGNORECASE)
-        whole = re.compile(f"(?<!{_IN_A_WORD}){pattern}(?!{_IN_A_WORD})", re.IGNORECASE)
-        found = [(sentence, text) for sentence, text in self._texts if pattern and anywhere.search(text)]
-        found.sort(key=lambda pair: not whole.search(pair[1]))
+        whole_words = re.compile(f"(?<!{_IN_A_WORD}){pattern}(?!{_IN_A_WORD})", re.IGNORECASE)
+        with_words: list[SearchResult] = []
+        with_parts: list[SearchResult] = []
+        for sentence, text in zip(self.all, self._texts, strict=True):
+            if pattern and anywhere.search(text):
+                is_whole = whole_words.search(text)
+                matches = [match.span() for match in (whole_words if is_whole else anywhere).finditer(text)]
+                (with_words if is_whole else with_parts).append(SearchResult(sentence, text, matches))
+        return with_words + with_parts
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        texts = values_of(self._table["text"])
+        firsts = offsets_of(lengths_in(self._table["tokens"]))
+        offsets = flattened(flattened(self._table["token_offsets"])[1])[1].to_numpy().reshape(-1, 2)
         return [
-            (
-                sentence,
-                text,
-                [match.span() for match in (whole if whole.search(text) else anywhere).finditer(text)],
-            )
-            for sentence, text in found
+            texts[row][offsets[firsts[row] + start, 0] : offsets[firsts[row] + end - 1, 1]]
+            for _, row, start, end in self.all
         ]
 
     @cached_property
-    def _texts(self) -> list[tuple[Sentence, str]]:
-        texts, firsts = values_of(self._table["text"]), offsets_of(lengths_in(self._table["tokens"]))
-        bounds = flattened(flattened(self._table["token_offsets"])[1])[1].to_numpy().reshape(-1, 2)
-        return [
-            (
-                one,
-                texts[one.row][
-                    bounds[firsts[one.row] + one.start, 0] : bounds[firsts[one.row] + one.end - 1, 1]
-                ],
-            )
-            for one in self.by_key.values()
-        ]
+    def _row_by_name(self) -> dict[str, int]:
+        return {_name_of(letters): row for letters, row in reversed(self.row_of.items())}
 
-    def _part(self, row: int, start: int, end: int) -> Sentence:
-        return Sentence(key_of(self._tokens[row][start:end]), row, start, end)
-
-    def _document(self, row: int) -> Document:
+    def _stored_document(self, row: int) -> Document:
         """The dataset's own spans may be the learner's, so the label model runs again."""
-        (document,) = self.model.label(list(to_documents(self._table.slice(row, 1))))
-        return document.replace(posterior=None)
+        return labelled_row(self._table, row, self.model, self._labels_by_people)
+
+    def _renamed(self, document: Document) -> Document:
+        return with_renamed_predictions(with_renamed_votes(document, self.new_names), self.new_names)
+
+
+def _name_of(document: Letters) -> str:
+    return f"{document.digest}-{zlib.crc32(document.id.encode(errors='replace')):x}"
 
 
 def _start_of(file: Path) -> Iterator[pa.Table]:

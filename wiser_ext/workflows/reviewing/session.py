@@ -1,218 +1,282 @@
 """A review as the page sees it. Its spans count the characters of a sentence, so that one may cut a word."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 
-from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
-from wiser_ext.answers.records import DISPUTED, NEW_TYPES, SEARCHED, Correction, record_of
-from wiser_ext.core.config.sections import language_of
+from wiser_ext.answers.answer import DISPUTED, SEARCHED, Annotation, annotations_of, new_answer
+from wiser_ext.answers.schema import Schema
+from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import WiserError
-from wiser_ext.documents.document import TYPE_SEPARATOR, Document
-from wiser_ext.documents.encoders.devices import on_device
-from wiser_ext.documents.mentions import in_characters
-from wiser_ext.documents.parts import key_of
-from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.documents.document import Document
 from wiser_ext.learner.score import FEWEST_SENTENCES
-from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
-from wiser_ext.workflows.reviewing.answers import Answers, version_of
+from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
-from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.loop import Loop, Question
+from wiser_ext.workflows.reviewing.notes import Notes
 from wiser_ext.workflows.reviewing.quality import contradictions, kinds_of_error, rule_rows
-from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
-from wiser_ext.workflows.workbench import open_labels
+from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 
 _CONTEXT_TOKENS = 60
-_SHOWN = 30
-_SUGGESTIONS = 500
-_LONGEST_TYPE = 60
+_SEARCH_RESULTS = 30
+_LONGEST_HISTORY = 1000
 _SECONDS_TO_LEARN_EARLIER_ANSWERS = 4
 
 
+class Conflict(Exception):
+    """The sentence has been answered elsewhere since the page showed it."""
+
+
 class Session:
-    def __init__(self, review: Review, answers: Answers, seed: int) -> None:
-        self._review, self._run, self.answers = review, review.run, answers
-        self._sentences, self._is_whole = Sentences(review.labels_to_show), review.read_the_rest is None
-        self._loop = Loop(self._sentences, review.encoder, seed)
-        self._loop.tell(answers.by_key())
-        self.background = Background(self._loop, review.device)
-        self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if answers.by_key() else 0)
+    def __init__(self, review: Review, seed: int) -> None:
+        self._review = review
+        self._seed = seed
+        self._answers = review.answers
+        self._notes = Notes(review.answers)
+        self._sentences = review.sentences()
+        self._is_whole = review.read_the_rest is None
+        self._start_loop()
+        self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
 
     @property
-    def types(self) -> list[str]:
-        marked = (span.label for one in self.answers.by_key().values() for span in one.document.spans or [])
-        listed = self._review.reader.get("entity_types") or []
-        return list(
-            dict.fromkeys([*listed, *self.answers.noted("types"), *self._loop.learner().crf.types, *marked])
-        )
+    def schema(self) -> Schema:
+        """It is read for each request, since another tab or `wiser types` may have changed it."""
+        return self._review.schema_file.read(self._sentences.model.tag_set.entity_types)
 
-    def add_type(self, name: str) -> None:
-        name = " ".join(name.split())
-        if name == OUTSIDE or not re.fullmatch(rf"\w[^{TYPE_SEPARATOR},]{{0,{_LONGEST_TYPE}}}", name):
-            raise WiserError("Give the type a short name other than O, with no comma or bar, such as Drug.")
-        if same := [other for other in self.types if other.casefold() == name.casefold()]:
-            raise WiserError(f"There is a type '{same[0]}' already.")
-        self.answers.note("types", [*self.types, name])  # All of them, so that each keeps its key.
-
-    def next(self) -> dict[str, Any] | None:
+    def change_types(self, change: Callable[[Schema], Schema]) -> None:
+        self._review.schema_file.change(change, self._sentences.model.tag_set.entity_types)
         self._refresh()
-        if (found := self._loop.next(None if self._is_whole else False)) is None:
+
+    def next(self, rechecks_only: bool = False) -> dict[str, Any] | None:
+        self._refresh()
+        question = (
+            self._loop.next_recheck() if rechecks_only else self._loop.next(None if self._is_whole else False)
+        )
+        if question is None:
             return None
-        # One from the text's start alone is not drawn at random, and must not count in the score.
-        return self._shown(found[0], found[1] if self._is_whole else DISPUTED)
+        if not self._is_whole and question.types is None:
+            # One from the text's start alone is not drawn at random, and must not count in the score.
+            question = question._replace(chosen=DISPUTED)
+        return self._shown(question._replace(sentence=self._loop.standing.whole_answer(question.sentence)))
 
     def sentence(self, sentence_id: str, join: int = 0) -> dict[str, Any]:
-        """With `join`, -1 or 1, it takes in the sentence before or after it."""
+        """With `join`, -1 or 1, it takes in the sentence before or after. An answer always opens whole."""
         self._refresh()
         sentence = given = self._find(sentence_id)
         if join and (other := self._sentences.neighbour(sentence, join)):
-            sentence = self._sentences.joined(sentence, other)
-        offsets = self._sentences.document(sentence.row).token_offsets
+            sentence = self._sentences.part(
+                given.row, min(given.start, other.start), max(given.end, other.end)
+            )
+        sentence = self._loop.standing.whole_answer(sentence)
+        offsets = self._sentences.stored_document(sentence.row).token_offsets
         shift = offsets[given.start][0] - offsets[sentence.start][0]
-        return self._shown(sentence, SEARCHED, may_encode=True) | {"shift": shift}
+        return self._shown(Question(sentence, SEARCHED), may_encode=True) | {"shift": shift}
 
     def answer(
-        self, sentence_id: str, spans: list[Span] | None, suggested: list[Span], seen: str | None, chosen: str
+        self,
+        sentence_id: str,
+        spans: Sequence[Span],
+        suggested: Sequence[Span],
+        seen: str | None,
+        chosen: str,
+        types: Sequence[str] | None = None,
     ) -> str | None:
-        """Gives the answer's version. Without spans, it is taken back."""
-        sentence, record = self._find(sentence_id), None
-        if spans is not None:
-            notes: dict[str, Any] = {"chosen": chosen}
-            if earlier := self.answers.by_key().get(sentence.key):
-                notes = {
-                    k: v for k, v in earlier.document.metadata.items() if k not in ("simulated", NEW_TYPES)
-                }
-                suggested = self._in_characters(sentence, earlier, as_spans(notes.get("suggested") or []))
-            alone = self._sentences.alone(sentence).replace(tag_votes={}, link_votes={})
-            alone = with_cuts(alone, (bound for span in (*spans, *suggested) for bound in span[:2]))
-            in_tokens = _in_tokens(alone, spans)
-            if len(without_overlaps(in_tokens)) < len(spans) or key_of(alone.tokens) != sentence.key:
-                raise WiserError("Spans must lie apart, and start and end at a letter of the sentence.")
-            if not {span.label for span in spans} <= set(self.types):
+        """Saves an answer, and gives the sentence's new version.
+
+        `seen` is the version that the page showed, and `types` are those that it asked the person to look for.
+        """
+        with self._answers.locked():
+            sentence = self._unchanged(sentence_id, seen)
+            schema = self.schema
+            marks = _annotations(spans, schema)
+            checked = [
+                schema.new_names.get(name, name) for name in (schema.names if types is None else types)
+            ]
+            if not {mark.type for mark in marks} <= set(schema.names):
                 raise WiserError("A span has a type that the task lacks. Add the type first.")
-            if not earlier or "suggested" in notes:
-                notes["suggested"] = _in_tokens(alone, suggested)
-            record = self._review.with_new_types(record_of(alone, in_tokens, **notes))
-        self.answers.save(sentence.key, record, seen)
+            try:
+                answer = new_answer(
+                    self._sentences.alone(sentence),
+                    marks,
+                    {*checked, *(mark.type for mark in marks)} & set(schema.names),
+                    self._sentences.place_of(sentence),
+                    _annotations(suggested, schema),
+                    [earlier.id for earlier in self._loop.standing.answers_on(sentence)],
+                    chosen=chosen,
+                )
+            except ValueError:
+                raise WiserError(
+                    "Spans must lie apart, and start and end at a letter of the sentence."
+                ) from None
+            self._answers.add(answer)
         self._refresh()
-        return version_of(self.answers.by_key().get(sentence.key))
+        return self._version_of(sentence)
+
+    def take_back(self, sentence_id: str, seen: str | None) -> str | None:
+        """Undoes the last answer on a sentence, so that it is as it was before. Gives its new version."""
+        with self._answers.locked():
+            sentence = self._unchanged(sentence_id, seen)
+            for last in self._loop.standing.answers_on(sentence)[-1:]:
+                self._answers.take_back(last)
+        self._refresh()
+        return self._version_of(sentence)
 
     def skip(self, sentence_id: str | None, is_skipped: bool) -> None:
-        """Without an id, it is about all that are skipped."""
-        ids = self.answers.noted("skipped") if sentence_id is None else [self._find(sentence_id).id]
-        self.answers.note("skipped", ids, is_skipped)
+        """Without an id, it is about all that are skipped. A sentence's copies are skipped with it."""
+        if sentence_id is None:
+            digests = self._notes.listed("skipped")
+        else:
+            sentence = self._find(sentence_id)
+            digests = [digest_of(part.key) for part in {sentence, *self._sentences.within(sentence)}]
+        self._notes.note("skipped", sorted(digests), is_skipped)
 
     def progress(self) -> dict[str, Any]:
-        corrections = self.answers.by_key()
-        located, score = self._sentences.located(corrections.values()), self.background.validation.result
+        loop = self._loop
+        by_people = [answered for answered in loop.answers if not answered.is_gold]
+        history = [
+            sentence for sentence in map(loop.standing.sentence_of, by_people[-_LONGEST_HISTORY:]) if sentence
+        ]
+        answered_digests = {digest_of(sentence.key) for sentence in loop.standing.answered}
+        score = self.background.validation.result
+        schema = self.schema
         return {
-            "corrected": len(self._loop.answered),
-            "elsewhere": len(corrections) - len(located),
+            "corrected": len(loop.standing.answered),
+            "elsewhere": sum(answered.letters is None for answered in by_people),
             "isWhole": self._is_whole,
-            "sentences": len(self._sentences.by_key),
-            "skipped": len(self._skipped() - self._loop.answered),
-            "history": [sentence.id for sentence in list(located.values())[-1000:]],
-            "types": self.types,
+            "sentences": len(loop.askable),
+            "skipped": len(set(self._notes.listed("skipped")) - answered_digests),
+            "rechecks": sum(1 for _ in loop.rechecks()),
+            "history": list(map(self._sentences.id_of, history)),
+            "types": schema.names,
+            "schema": list(map(asdict, schema.types)),
+            "renamed": schema.renamed,
             "f1": score and score["overall"]["f1"],
             "problem": self.background.problem,
         }
 
     def search(self, query: str, first: int) -> dict[str, Any]:
-        found = self._sentences.search(query)
+        self._refresh()
+        results = self._sentences.search(query)
         shown = [
-            {"id": one.id, "text": text, "matches": matches, "isCorrected": one.key in self._loop.answered}
-            for one, text, matches in found[first : first + _SHOWN]
+            {
+                "id": self._sentences.id_of(sentence),
+                "document": self._sentences.letters[sentence.row].id,
+                "text": text,
+                "matches": matches,
+                "isCorrected": sentence in self._loop.standing.answered,
+            }
+            for sentence, text, matches in results[first : first + _SEARCH_RESULTS]
         ]
-        return {"count": len(found), "sentences": shown}
+        return {"count": len(results), "sentences": shown}
 
     def quality(self) -> dict[str, Any]:
         self._refresh()
         self.background.wake(wants_score=True)
-        answers, errors = self._loop.answers, Counter[str]()
-        for answer in (one.document for one in self.answers.by_key().values()):
-            if isinstance(suggested := answer.metadata.get("suggested"), list):
-                errors += kinds_of_error(as_spans(suggested), answer.spans or [])
-        in_corpus = [one for one in answers if one.sentence.predicted_spans is not None]
+        errors = Counter[str]()
+        for answer in self._answers.current:
+            if answer.suggested is not None:
+                errors += kinds_of_error(answer.suggested, answer.spans)
         return {
-            "random": sum(one.is_random for one in answers),
+            "random": sum(answered.is_random for answered in self._loop.answers),
             "needed": FEWEST_SENTENCES,
             "isScoring": self.background.is_scoring,
             "score": self.background.validation.result,
-            "rules": rule_rows(self._sentences.model, answers),
-            "contradictions": contradictions(in_corpus, self._loop.learner().memory),
+            "rules": rule_rows(self._loop),
+            "contradictions": contradictions(self._loop),
             "errors": errors,
         }
 
-    def terms(self) -> list[dict[str, Any]]:
-        known = {*self.answers.accepted_terms(), *self.answers.noted("rejected_terms")}
-        return [asdict(term) for term in self._suggestions if term.text.lower() not in known][:_SHOWN]
-
-    @cached_property
-    def _suggestions(self) -> list[Suggestion]:
-        labels = open_labels(self._run)
-        with on_device(self._review.device):
-            return suggest_terms(labels.model, labels.train, _SUGGESTIONS, language_of(self._review.config))
+    def _start_loop(self) -> None:
+        schema = self.schema
+        self._sentences.new_names = schema.new_names
+        self._loop = Loop(self._sentences, self._review.encoder, self._seed)
+        self._loop.tell(self._answers.current, schema.names)
+        self.background = Background(self._loop, self._review.device)
 
     def _refresh(self) -> None:
-        self._loop.tell(self.answers.by_key())
-        self._loop.skipped = self._skipped()
+        schema = self.schema
+        if schema.new_names != self._sentences.new_names:  # All that was learned has the earlier names.
+            self.background.stop()
+            self._start_loop()
+        self._loop.tell(self._answers.current, schema.names)
+        self._loop.skipped = _Skipped(self._notes.listed("skipped"))
         self.background.wake()
 
-    def _skipped(self) -> set[str]:
-        found = filter(None, map(self._sentences.with_id, self.answers.noted("skipped")))
-        return {key for sentence in found for key in self._sentences.keys_within(sentence)}
-
     def _find(self, sentence_id: str) -> Sentence:
-        if (sentence := self._sentences.with_id(sentence_id)) is None:
-            raise WiserError("The corpus no longer has this sentence. Reload the page.")
+        sentence = self._sentences.with_id(sentence_id)
+        if sentence is None:
+            raise WiserError("The text no longer has this sentence. Reload the page.")
         return sentence
 
-    def _in_characters(self, sentence: Sentence, answer: Correction, spans: Sequence[Span]) -> list[Span]:
-        """For spans of the answer's own tokens."""
-        alone, own = self._sentences.alone(sentence), answer.document
-        spans = [span for span in spans if 0 <= span.start < span.end <= len(own.tokens)]
-        if own.text == alone.text:
-            return in_characters(own, spans)
-        return in_characters(alone, Correction(own.replace(spans=spans), 0).spans_on(alone.tokens))
+    def _unchanged(self, sentence_id: str, seen: str | None) -> Sentence:
+        self._refresh()
+        sentence = self._find(sentence_id)
+        if self._version_of(sentence) != seen:
+            raise Conflict
+        return sentence
 
-    def _shown(self, sentence: Sentence, chosen: str, may_encode: bool = False) -> dict[str, Any]:
-        document, alone = self._sentences.document(sentence.row), self._sentences.alone(sentence)
-        answer = self.answers.by_key().get(sentence.key)
-        before, after = (self._sentences.neighbour(sentence, step) for step in (-1, 1))
-        votes = [
-            (rule, span) for rule, spans in alone.tag_votes.items() for span in spans if span.label != OUTSIDE
-        ]
-        votes += [
-            (rule, Span(i - 1, i + 1, "")) for rule, links in alone.link_votes.items() for i in links.same
-        ]
+    def _version_of(self, sentence: Sentence) -> str | None:
+        answers = self._loop.standing.answers_on(sentence)
+        return content_key([answer.id for answer in answers])[:16] if answers else None
+
+    def _shown(self, question: Question, may_encode: bool = False) -> dict[str, Any]:
+        sentence = question.sentence
+        document = self._sentences.stored_document(sentence.row)
+        alone = self._sentences.alone(sentence)
+        marks = self._loop.standing.marks_on(sentence, alone)
+        marked = self._loop.standing.verdict_on(sentence).spans
+        guesses = [span for span in self._loop.suggested(sentence, may_encode) if span not in marked]
+        version = self._version_of(sentence)
+        before = self._sentences.neighbour(sentence, -1)
+        after = self._sentences.neighbour(sentence, 1)
         return {
-            "id": sentence.id,
+            "id": self._sentences.id_of(sentence),
             "document": document.metadata.get("source", document.id),
-            "chosen": answer.document.metadata.get("chosen", chosen) if answer else chosen,
+            "chosen": question.chosen,
+            "types": question.types,
             "text": alone.text,
             "offsets": alone.token_offsets,
-            "suggested": in_characters(alone, self._loop.suggested(sentence, may_encode)),
-            "answer": answer and self._in_characters(sentence, answer, answer.document.spans or []),
-            "version": version_of(answer),
-            "votes": [[rule, *alone.character_range(span), span.label] for rule, span in votes],
+            "suggested": _triples([*marks, *annotations_of(alone, guesses)]),
+            "answer": _triples(marks) if version else None,
+            "version": version,
+            "votes": _votes_in(alone),
             "before": before
-            and document.text_of(Span(max(before.start, before.end - _CONTEXT_TOKENS), before.end, "")),
-            "after": after
-            and document.text_of(Span(after.start, min(after.end, after.start + _CONTEXT_TOKENS), "")),
+            and _text_of(document, max(before.start, before.end - _CONTEXT_TOKENS), before.end),
+            "after": after and _text_of(document, after.start, min(after.end, after.start + _CONTEXT_TOKENS)),
         }
 
 
-def _in_tokens(sentence: Document, ranges: Sequence[Span]) -> list[Span]:
-    """Those that do not start and end with a token are left out."""
-    starts, ends = (
-        {bounds[side]: i + side for i, bounds in enumerate(sentence.token_offsets)} for side in (0, 1)
-    )
-    return sorted(
-        Span(starts[start], ends[end], label)
-        for start, end, label in ranges
-        if start in starts and end in ends and start < end
-    )
+class _Skipped:
+    """The keys of the skipped sentences, of which the file has only digests."""
+
+    def __init__(self, digests: Sequence[str]) -> None:
+        self._digests = set(digests)
+
+    def __contains__(self, key: object) -> bool:
+        return bool(self._digests) and digest_of(str(key)) in self._digests
+
+
+def _annotations(spans: Sequence[Span], schema: Schema) -> list[Annotation]:
+    """A tab may still know a type by its earlier name."""
+    return [Annotation(start, end, schema.new_names.get(label, label)) for start, end, label in sorted(spans)]
+
+
+def _triples(annotations: Sequence[Annotation]) -> list[tuple[int, int, str]]:
+    return sorted((annotation.start, annotation.end, annotation.type) for annotation in annotations)
+
+
+def _text_of(document: Document, start: int, end: int) -> str:
+    return document.text_of(Span(start, end, ""))
+
+
+def _votes_in(sentence: Document) -> list[list[Any]]:
+    """Each rule's votes for an entity or a link, in characters. A link has no type."""
+    votes = [
+        (rule, span) for rule, spans in sentence.tag_votes.items() for span in spans if span.label != OUTSIDE
+    ]
+    votes += [
+        (rule, Span(i - 1, i + 1, "")) for rule, links in sentence.link_votes.items() for i in links.same
+    ]
+    return [[rule, *sentence.character_range(span), span.label] for rule, span in votes]

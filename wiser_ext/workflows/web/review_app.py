@@ -12,17 +12,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel
 
+from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.tasks.run import Run
-from wiser_ext.tasks.task import TERMS_FILE
-from wiser_ext.workflows.reviewing.answers import Answers, Conflict
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.jobs import Jobs, Name
-from wiser_ext.workflows.reviewing.session import Session
+from wiser_ext.workflows.reviewing.session import Conflict, Session
+from wiser_ext.workflows.reviewing.terms import Terms
 from wiser_ext.workflows.web import hosting
 
 _LARGEST_BODY, _LONGEST_TRIAL = 2**20, 20_000
@@ -34,7 +34,19 @@ class Answer(BaseModel):
     spans: list[Span] | None  # In characters. None takes the answer back.
     suggested: list[Span]
     seen: str | None  # The version of the answer that this one replaces.
-    chosen: Literal["random", "disputed", "searched"]
+    chosen: Literal["random", "disputed", "searched", "rechecked"]
+    types: list[str] | None = None  # Those that the page asked for. None is all that the task has.
+
+
+class TypeChange(BaseModel):
+    text: str  # The type's name.
+    action: Literal["add", "remove", "separate", "rename", "describe"] = "add"
+    to: str = ""  # The new name, or the description.
+
+    def applied_to(self, schema: Schema) -> Schema:
+        arguments = [self.text, self.to] if self.action in ("rename", "describe") else [self.text]
+        changed: Schema = getattr(schema, self.action)(*arguments)
+        return changed
 
 
 class Skip(BaseModel):
@@ -102,12 +114,13 @@ def review_app(
 ) -> FastAPI:
     files = Review(folder, corrections, starts_early=True)
     path, listed = files.corrections, files.terms_file
-    answers = Answers(path, listed or path.with_name(TERMS_FILE))
-    sessions, lock, tagging = [Session(files, answers, seed)], threading.Lock(), threading.Lock()
+    sessions, lock, tagging = [Session(files, seed)], threading.Lock(), threading.Lock()
+    term_lists = [Terms(files)]
 
     def renew() -> None:
         sessions[0].background.stop()
-        sessions[0] = Session(files, Answers(path, answers.terms_path), seed)
+        sessions[0] = Session(files, seed)
+        term_lists[0] = Terms(files)
 
     def show_new_labels() -> None:
         files.show(Run(files.labels))
@@ -144,36 +157,38 @@ def review_app(
         return {
             "name": str(folder),
             "corrections": str(path),
-            "terms": str(answers.terms_path),
+            "terms": str(term_lists[0].path),
             "readsTerms": listed is not None,
             "command": jobs.training_command(),
         }
 
     @app.get("/api/sentence")
-    def sentence(id: str | None = None, join: int = 0) -> Any:
+    def sentence(id: str | None = None, join: int = 0, rechecks: bool = False) -> Any:
         with lock:
             session = sessions[0]
             return JSONResponse(
-                {"sentence": session.sentence(id, join) if id else session.next()} | session.progress()
+                {"sentence": session.sentence(id, join) if id else session.next(rechecks)}
+                | session.progress()
             )
 
     @app.post("/api/answer")
     def answer(given: Answer) -> Any:
         with lock:
             try:
-                return {
-                    "version": sessions[0].answer(
-                        given.id, given.spans, given.suggested, given.seen, given.chosen
-                    )
-                }
+                if given.spans is None:
+                    return {"version": sessions[0].take_back(given.id, given.seen)}
+                version = sessions[0].answer(
+                    given.id, given.spans, given.suggested, given.seen, given.chosen, given.types
+                )
+                return {"version": version}
             except Conflict:
                 return {"conflict": sessions[0].sentence(given.id)}
 
     @app.post("/api/types")
-    def add_type(given: Text) -> Any:
+    def change_types(given: TypeChange) -> Any:
         with lock:
-            sessions[0].add_type(given.text)
-            return sessions[0].types
+            sessions[0].change_types(given.applied_to)
+            return sessions[0].schema.names
 
     @app.post("/api/skip")
     def skip(given: Skip) -> Any:
@@ -193,17 +208,17 @@ def review_app(
 
     @app.get("/api/terms")
     def terms() -> Any:
-        return sessions[0].terms()
+        return term_lists[0].waiting()
 
     @app.post("/api/terms")
     def judge_term(given: Verdict) -> Any:
-        if not given.text.strip() or given.type not in (None, *sessions[0].types):
+        if not given.text.strip() or given.type not in (None, *sessions[0].schema.names):
             raise WiserError("Give a term, and one of the task's types.")
         with lock:
             if given.type is None:
-                answers.note("rejected_terms", [given.text.lower()])
+                term_lists[0].reject(given.text)
             else:
-                answers.accept_term(given.text, given.type)
+                term_lists[0].accept(given.text, given.type)
         return {}
 
     @app.get("/api/job")

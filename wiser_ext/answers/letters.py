@@ -1,0 +1,156 @@
+"""A text as its letters alone, in which answers are looked for. Spaces and tokens then make no difference."""
+
+import bisect
+import hashlib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from wiser_ext.documents.columns import values_of
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import bounds_without_spaces, key_of
+from wiser_ext.sequences.spans import Span, as_spans
+
+_NUMBERED_ID = re.compile(r"(.*[:#])?([0-9]{1,18})")
+_OPENING = 12  # So many letters at its start file a sentence in the index.
+
+
+class Letters:
+    """One document. A position counts the characters of its tokens, other than spaces."""
+
+    def __init__(
+        self, id: str, tokens: Sequence[str], sentence_starts: Sequence[int], gold: list[Span] | None = None
+    ) -> None:
+        self.id = id
+        self.tokens = tokens
+        self.sentence_starts = sentence_starts
+        self.gold = gold
+        self.text = key_of(tokens)
+        self.digest = hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
+        self.previous_digest = ""
+        self.next_digest = ""
+        self.is_numbered = False  # Whether its id only counts lines or rows, and so shifts with them.
+
+    @classmethod
+    def of(cls, document: Document, with_gold: bool = False) -> "Letters":
+        gold = document.spans if with_gold else None
+        return cls(document.id, document.tokens, document.sentence_starts, gold)
+
+    @classmethod
+    def of_table(cls, table: pa.Table, with_gold: bool = False) -> list["Letters"]:
+        columns = [values_of(table[name]) for name in ("id", "tokens", "sentence_starts")]
+        documents = list(map(cls, *columns))
+        if with_gold:
+            for document, gold in zip(documents, values_of(table["spans"]), strict=True):
+                document.gold = None if gold is None else as_spans(gold)
+        return documents
+
+    @cached_property
+    def bounds(self) -> list[int]:
+        """Where each token starts, and where the last one ends."""
+        return bounds_without_spaces(self.tokens)
+
+    @cached_property
+    def sentence_bounds(self) -> frozenset[int]:
+        return frozenset([len(self.text), *(self.bounds[start] for start in self.sentence_starts)])
+
+    def sentences_around(self, spans: Iterable[Span]) -> list[tuple[int, int]]:
+        """The tokens of each sentence. Those that one of these spans runs through count as one."""
+        inside = {token for span in spans for token in range(span.start + 1, span.end)}
+        starts = [start for start in self.sentence_starts if start not in inside]
+        return list(itertools.pairwise([*starts, len(self.tokens)]))
+
+    def is_token_bound(self, position: int) -> bool:
+        return self.bounds[bisect.bisect_left(self.bounds, position, hi=len(self.tokens))] == position
+
+    def tokens_touching(self, start: int, end: int) -> tuple[int, int]:
+        return bisect.bisect_right(self.bounds, start) - 1, bisect.bisect_left(self.bounds, end)
+
+
+class TextIndex:
+    """Some documents that follow each other, such as a shard."""
+
+    def __init__(self, documents: Sequence[Letters]) -> None:
+        self.documents = documents
+
+    @classmethod
+    def of_strangers(cls, documents: Sequence[Letters]) -> "TextIndex":
+        """For documents of another text, where an id that is a number names nothing that we know."""
+        for document in documents:
+            document.is_numbered = bool(_NUMBERED_ID.fullmatch(document.id))
+            document.previous_digest = document.next_digest = "unknown"
+        return cls(documents)
+
+    def uses_of(self, letters: str) -> Iterator[tuple[Letters, list[int]]]:
+        """Each document that has these letters, with where they start in it."""
+        text, firsts = self._joined
+        position = text.find(letters)
+        while position >= 0:
+            number = bisect.bisect_right(firsts, position) - 1
+            starts = []
+            while 0 <= position < firsts[number + 1]:
+                starts.append(position - firsts[number])
+                position = text.find(letters, position + 1)
+            yield self.documents[number], starts
+
+    def sentences_that_are(self, letters: str) -> Iterator[tuple[Letters, int]]:
+        """Where these letters are a whole sentence, or several. Its time does not grow with the text."""
+        openings = {letters[:length] for length in range(1, _OPENING + 1)}
+        for opening in sorted(openings):
+            for document, start in self._by_opening.get(opening, ()):
+                is_whole = start + len(letters) in document.sentence_bounds
+                if is_whole and document.text.startswith(letters, start):
+                    yield document, start
+
+    @cached_property
+    def by_id(self) -> dict[str, Letters]:
+        return {document.id: document for document in self.documents}
+
+    @cached_property
+    def by_neighbours(self) -> dict[tuple[str, str], Letters]:
+        return {(document.previous_digest, document.next_digest): document for document in self.documents}
+
+    @cached_property
+    def _joined(self) -> tuple[str, list[int]]:
+        lengths = (len(document.text) + 1 for document in self.documents)
+        text = "\n".join(document.text for document in self.documents)
+        return text, list(itertools.accumulate(lengths, initial=0))
+
+    @cached_property
+    def _by_opening(self) -> dict[str, list[tuple[Letters, int]]]:
+        sentences = defaultdict(list)
+        for document in self.documents:
+            for start, end in itertools.pairwise(sorted(document.sentence_bounds)):
+                sentences[document.text[start : min(start + _OPENING, end)]].append((document, start))
+        return sentences
+
+
+def indexed(shards: Iterable[Sequence[Letters]]) -> Iterator[TextIndex]:
+    """An index of each shard, in which every document knows its neighbours and the kind of its id."""
+    last_numbers: dict[str | None, int] = {}
+    waiting: Sequence[Letters] = []
+    for shard in filter(None, shards):
+        for previous, document in itertools.pairwise([*waiting[-1:], *shard]):
+            previous.next_digest = document.digest
+            document.previous_digest = previous.digest
+        _mark_numbered(shard, last_numbers)
+        if waiting:
+            yield TextIndex(waiting)
+        waiting = shard
+    if waiting:
+        yield TextIndex(waiting)
+
+
+def _mark_numbered(shard: Sequence[Letters], last_numbers: dict[str | None, int]) -> None:
+    """Ids only count if, within their file, they start at 1 and rise. Any others were given by the user."""
+    matches = [_NUMBERED_ID.fullmatch(document.id) for document in shard]
+    for file, digits in (match.groups() for match in matches if match):
+        last = last_numbers.get(file, 0)
+        rises = int(digits) == 1 if last == 0 else 0 < last < int(digits)
+        last_numbers[file] = int(digits) if rises else -1
+    for document, match in zip(shard, matches, strict=True):
+        document.is_numbered = match is not None and last_numbers[match[1]] > 0

@@ -1,0 +1,295 @@
+"""Answers at the places where they stand in a text."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.answers.answer import Answer, from_line, to_line
+from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.letters import Letters, TextIndex
+from wiser_ext.answers.places import Match, Piece, edited_match, matches_of
+from wiser_ext.core.errors import DataError
+from wiser_ext.core.storage import Format, read_json, write_json
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.renaming import NewNames, renamed_spans, renamed_types
+from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict
+
+FORMAT = Format("wiser located answers", 1)
+LOCATED_FILE = "answers.json"
+
+Claims = dict[str, dict[str, list[Claim]]]  # By a document's digest, and then by its id.
+
+
+@dataclass(frozen=True)
+class Located:
+    """A text's answers and gold, with their types' present names."""
+
+    answers: Sequence[Answer] = ()
+    types: Sequence[CheckedTypes] = ()  # Those that each answer has checked.
+    new_names: NewNames = field(default_factory=dict)
+    # It also lists the text's documents that have an answer's words, and are not where that stands.
+    claims: Claims = field(default_factory=dict)
+    lost: Sequence[int] = ()  # The numbers of the answers that stand nowhere.
+
+    def __bool__(self) -> bool:
+        return bool(self.answers or self.claims)
+
+    def claims_on(self, documents: Sequence[Letters]) -> list[list[Claim]]:
+        """For documents of any text. Those that the located text lacks are searched, each by itself."""
+        others = [document for document in documents if document.digest not in self.claims]
+        elsewhere = self._claims_elsewhere(others)
+        return [elsewhere.get(document) or self.own_claims(document) for document in documents]
+
+    def verdicts_on(self, documents: Sequence[Letters]) -> list[Verdict | None]:
+        """What is in force on each document."""
+        return [
+            in_force(claims, document) if claims else None
+            for document, claims in zip(documents, self.claims_on(documents), strict=True)
+        ]
+
+    def settled(self, documents: Sequence[Document]) -> list[Document]:
+        """The documents, each with what is in force on it as its `verdict`."""
+        if not self:
+            return list(documents)
+        verdicts = self.verdicts_on(list(map(Letters.of, documents)))
+        return [
+            document.replace(verdict=verdict) if verdict or document.verdict else document
+            for document, verdict in zip(documents, verdicts, strict=True)
+        ]
+
+    def own_claims(self, document: Letters) -> list[Claim]:
+        """Under another id, a document is known if all its copies in the located text were answered alike."""
+        copies = self.claims.get(document.digest)
+        if not copies:
+            return []
+        if document.id in copies:
+            return copies[document.id]
+        first, *others = copies.values()
+        is_agreed = all(_said(claims) == _said(first) for claims in others)
+        return first if is_agreed else []
+
+    def alone(self, numbers: Iterable[int]) -> list[tuple[Document, list[Claim]]]:
+        """These answers on their own passages, without the text. Those of one passage go together."""
+        successors = _successors(self.answers)
+        passages: dict[object, tuple[Document, list[Claim]]] = {}
+        for number in numbers:
+            answer = latest = self.answers[number]
+            while latest.id in successors and successors[latest.id].letters == answer.letters:
+                latest = successors[latest.id]
+            if latest.id not in successors:
+                key = (latest.letters, latest.document, latest.place and latest.place.start)
+                claims = passages.pop(key, (None, []))[1]
+                claims += self.claims_at(number, [Piece(0, 0, len(answer.letters))], teaches=True)
+                passages[key] = answer.passage, claims
+        return list(passages.values())
+
+    def marked_types(self) -> set[str]:
+        in_answers = (annotation.type for answer in self.answers for annotation in answer.annotations)
+        in_gold = (mark[2] for claim in self.gold_claims() for mark in claim.marks)
+        return {*renamed_types(in_answers, self.new_names), *in_gold}
+
+    def gold_claims(self) -> Iterator[Claim]:
+        for copies in self.claims.values():
+            yield from (claim for claims in copies.values() for claim in claims if claim.answer == GOLD)
+
+    def claims_at(self, number: int, pieces: Sequence[Piece], teaches: bool) -> list[Claim]:
+        """What an answer says of the letters that it shares with a document."""
+        answer = self.answers[number]
+        marks = _marks(answer.spans, answer.letter_bounds, self.new_names)
+        claims = []
+        for piece in pieces:
+            start = piece.in_answer
+            end = start + piece.length
+            for first, last, _ in marks:  # A span that an edit has cut into is left open.
+                start = last if first < start < last else start
+                end = first if first < end < last else end
+            if start < end:
+                shift = piece.in_document - piece.in_answer
+                inside = [(a + shift, b + shift, name) for a, b, name in marks if start <= a and b <= end]
+                bounds = start + shift, end + shift
+                claims.append(
+                    Claim(number, *bounds, self.types[number], tuple(inside), answer.annotator, teaches)
+                )
+        return claims
+
+    def save(self, path: Path) -> None:
+        content = {
+            "answers": list(map(to_line, self.answers)),
+            "types": list(map(_listed, self.types)),
+            "new_names": self.new_names,
+            "claims": [
+                [digest, document_id, [claim._replace(types=_listed(claim.types)) for claim in claims]]
+                for digest, copies in self.claims.items()
+                for document_id, claims in copies.items()
+            ],
+            "lost": self.lost,
+        }
+        write_json(path, FORMAT.stamp() | content, indent=None)
+
+    @classmethod
+    def load(cls, path: Path) -> "Located":
+        content = read_json(path)
+        FORMAT.verify(content, path)
+        try:
+            claims: Claims = {}
+            for digest, document_id, rows in content["claims"]:
+                claims.setdefault(digest, {})[document_id] = list(map(_stored_claim, rows))
+            answers = [from_line(line, "", 0, WhitespaceTokenizer()) for line in content["answers"]]
+            types = list(map(_as_set, content["types"]))
+            return cls(answers, types, content["new_names"], claims, content["lost"])
+        except (LookupError, TypeError, ValueError) as error:
+            raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
+
+    def _claims_elsewhere(self, documents: Sequence[Letters]) -> dict[Letters, list[Claim]]:
+        if not documents:
+            return {}
+        index = TextIndex.of_strangers(documents)
+        ranked = defaultdict(list)
+        for number, answer in enumerate(self.answers):
+            for document, matches in itertools.groupby(_by_document(matches_of(answer, index)), _document_of):
+                for match in _best(answer, [], matches):
+                    # Of two answers for the same words, that which fits the place better is the later.
+                    order = (answer.place is not None, match.rank if answer.place else (), number)
+                    ranked[document].append((order, self.claims_at(number, match.pieces, teaches=False)))
+        return {
+            document: [claim for _, claims in sorted(found, key=lambda pair: pair[0]) for claim in claims]
+            for document, found in ranked.items()
+        }
+
+
+class Search:
+    """Looks for answers in a text, one shard after another."""
+
+    def __init__(self, answers: Sequence[Answer]) -> None:
+        self.answers = answers
+        self._best: dict[Answer, list[Match]] = {}
+        self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
+        self._gold: dict[tuple[str, str], Claim] = {}
+
+    def look_in(self, index: TextIndex) -> None:
+        for document in index.documents:
+            if document.gold is not None and document.text:
+                marks = _marks(document.gold, document.bounds, {})
+                self._gold[document.digest, document.id] = Claim(GOLD, 0, len(document.text), None, marks)
+        self.look_for(self.answers, index)
+
+    def look_for(self, answers: Iterable[Answer], index: TextIndex) -> None:
+        for answer in answers:
+            matches = list(matches_of(answer, index))
+            self._seen.update(dict.fromkeys((match.document.digest, match.document.id) for match in matches))
+            best = _best(answer, self._best.get(answer, []), matches)
+            if not best and (edited := edited_match(answer, index)):
+                best = [edited]
+            self._best[answer] = best
+
+    def follow(self, answers: Sequence[Answer], index: TextIndex) -> None:
+        """Goes on with a later state of the file, in a text that is this one index."""
+        self.answers = answers
+        self.look_for((answer for answer in answers if answer not in self._best), index)
+
+    def result(self, new_names: NewNames) -> Located:
+        claims: Claims = defaultdict(dict)
+        for digest, document_id in self._seen:
+            claims[digest][document_id] = []
+        gold_types = _checked({mark[2] for claim in self._gold.values() for mark in claim.marks}, new_names)
+        for (digest, document_id), claim in self._gold.items():
+            marks = tuple(renamed_spans(map(Span._make, claim.marks), new_names))
+            claims[digest][document_id] = [claim._replace(types=gold_types, marks=marks)]
+        lost: list[int] = []
+        located = Located(self.answers, _checked_types(self.answers, new_names), new_names, claims, lost)
+        matches = self._final_matches()
+        # A line without a place gives way to a sentence's own answer.
+        for number, answer in sorted(enumerate(self.answers), key=lambda pair: pair[1].place is not None):
+            for rank, match in enumerate(matches[answer]):
+                on_document = claims[match.document.digest].setdefault(match.document.id, [])
+                on_document += located.claims_at(number, match.pieces, teaches=rank == 0)
+        lost += [number for number, answer in enumerate(self.answers) if not matches[answer]]
+        return Located(self.answers, located.types, new_names, dict(claims), lost)
+
+    def _final_matches(self) -> dict[Answer, list[Match]]:
+        """An answer that was gone over again stands where the later one does, whose place is fresher."""
+        matches = {answer: self._best.get(answer, []) for answer in self.answers}
+        successors = _successors(self.answers)
+        for answer in reversed(self.answers):
+            successor = successors.get(answer.id)
+            if successor and answer.place and successor.letters == answer.letters:
+                matches[answer] = matches[successor]
+        return matches
+
+
+def _best(answer: Answer, earlier: Sequence[Match], matches: Iterable[Match]) -> list[Match]:
+    """An answer with a place stands at one match, and a line without one at all that are as good."""
+    accepted = [*earlier, *(match for match in matches if match.rank)]
+    best_rank = max((match.rank for match in accepted), default=())
+    best = [match for match in accepted if match.rank == best_rank]
+    return best if answer.place is None else best[:1]
+
+
+def _successors(answers: Sequence[Answer]) -> dict[str, Answer]:
+    """For the id of each answer that a later one went over, the last that did."""
+    successors: dict[str, Answer] = {}
+    earlier_ids = set()
+    for answer in answers:
+        successors |= {replaced: answer for replaced in answer.replaces if replaced in earlier_ids}
+        earlier_ids.add(answer.id)
+    return successors
+
+
+def _checked_types(answers: Sequence[Answer], new_names: NewNames) -> list[CheckedTypes]:
+    """The lines that name no types have checked those that any of them marks, or was offered."""
+    marked = [{annotation.type for annotation in answer.annotations} for answer in answers]
+    seen = set[str]()
+    for answer, names in zip(answers, marked, strict=True):
+        if answer.types is None:
+            seen.update(names, (span.label for span in answer.suggested or []))
+    implied = _checked(seen, new_names)
+    return [
+        implied if answer.types is None else frozenset(renamed_types([*answer.types, *names], new_names))
+        for answer, names in zip(answers, marked, strict=True)
+    ]
+
+
+def _checked(marked: set[str], new_names: NewNames) -> CheckedTypes:
+    """Labels that mark nothing at all can only mean that there is nothing, of any type."""
+    return frozenset(renamed_types(marked, new_names)) if marked else None
+
+
+def _marks(
+    spans: Iterable[Span], bounds: Sequence[int], new_names: NewNames
+) -> tuple[tuple[int, int, str], ...]:
+    return tuple(
+        (bounds[start], bounds[end], label)
+        for start, end, label in renamed_spans(spans, new_names)
+        if bounds[start] < bounds[end]
+    )
+
+
+def _said(claims: Sequence[Claim]) -> list[object]:
+    return [(claim.start, claim.end, claim.types, claim.marks) for claim in claims]
+
+
+def _document_of(match: Match) -> Letters:
+    return match.document
+
+
+def _by_document(matches: Iterable[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: id(match.document))
+
+
+def _listed(types: CheckedTypes) -> Any:
+    return None if types is None else sorted(types)
+
+
+def _as_set(types: list[str] | None) -> CheckedTypes:
+    return None if types is None else frozenset(types)
+
+
+def _stored_claim(row: list[Any]) -> Claim:
+    claim = Claim(*row)
+    marks = tuple((start, end, label) for start, end, label in claim.marks)
+    return claim._replace(types=_as_set(row[3]), marks=marks)

@@ -1,0 +1,91 @@
+"""Makes a model's result agree with what people have answered."""
+
+import bisect
+from collections.abc import Iterable, Sequence
+
+from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.located import Located
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import Verdict
+
+
+def spans_in_force(
+    verdict: Verdict, spans: Sequence[Span], confidences: Sequence[float]
+) -> tuple[list[Span], list[float], list[bool]]:
+    """The marked spans among those of a model's that may stay, with confidences and who gave each."""
+    scored = zip(spans, confidences, strict=True)
+    kept = {span: confidence for span, confidence in scored if not verdict.overrules(span)}
+    ordered = sorted([*kept, *verdict.spans])
+    return ordered, [kept.get(span, 1.0) for span in ordered], [span not in kept for span in ordered]
+
+
+def with_verdict_laid_over(document: Document) -> Document:
+    """For a document with a model's predictions, and with the verdict on it if it has one."""
+    predicted = document.predicted_spans or []
+    verdict = document.verdict
+    if not verdict:
+        return document.replace(predicted_checked=[False] * len(predicted))
+    spans, confidences, checked = spans_in_force(verdict, predicted, document.predicted_confidences)
+    return document.replace(
+        predicted_spans=spans,
+        predicted_confidences=confidences,
+        predicted_checked=checked,
+        posterior=document.posterior and verdict.laid_over(document.posterior),
+    )
+
+
+def cut_for_answers(documents: Sequence[Document], answers: Located) -> list[Document]:
+    """The documents in tokens that can express what was marked in them, such as a part of a word."""
+    all_letters = list(map(Letters.of, documents))
+    finer = []
+    for document, letters, claims in zip(documents, all_letters, answers.claims_on(all_letters), strict=True):
+        has_votes = document.tag_votes or document.link_votes
+        bounds = [bound for claim in claims for mark in claim.marks for bound in mark[:2]]
+        cuts = [] if has_votes else list(_characters_inside_tokens(document, letters, bounds))
+        finer.append(with_cuts(document, cuts) if cuts else document)
+    return finer
+
+
+def _characters_inside_tokens(document: Document, letters: Letters, positions: list[int]) -> Iterable[int]:
+    for position in positions:
+        if not letters.is_token_bound(position):
+            token = bisect.bisect_right(letters.bounds, position) - 1
+            start, end = document.token_offsets[token]
+            if document.text[start:end] == document.tokens[token]:
+                yield start + position - letters.bounds[token]
+
+
+def outside_answers(document: Document) -> Document:
+    """The document without the gold and the predictions that start where a person has answered.
+
+    A score on those would flatter the model.
+    """
+    verdict = document.verdict
+    if not verdict:
+        return document
+
+    def unanswered(spans: list[Span] | None) -> list[Span] | None:
+        if spans is None:
+            return None
+        return [span for span in spans if not verdict.ranges_touching(span.start, span.start + 1)]
+
+    def is_answered(character: int) -> bool:
+        token = max(bisect.bisect_right(document.token_offsets, (character, len(document.text))) - 1, 0)
+        return bool(verdict.ranges_touching(token, token + 1))
+
+    return document.replace(
+        spans=unanswered(document.spans),
+        unaligned_spans=[span for span in document.unaligned_spans if not is_answered(span.start)],
+        predicted_spans=unanswered(document.predicted_spans),
+        predicted_confidences=[],
+    )
+
+
+def add_unanswered(scorer: SpanScorer, document: Document) -> None:
+    """Scores a document's predictions, but for what a person has answered."""
+    if not (document.verdict and document.verdict.covers(0, len(document.tokens))):
+        document = outside_answers(document)
+        scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)

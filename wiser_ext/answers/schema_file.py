@@ -1,0 +1,59 @@
+"""The file of a schema, and the types that a config and the answers bring along."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from wiser_ext.answers.file import DEFAULT_FILE, Answers
+from wiser_ext.answers.review_state import read_state
+from wiser_ext.answers.schema import SCHEMA_FILE, Schema
+from wiser_ext.sequences.spans import OUTSIDE
+
+
+class SchemaFile:
+    """`reader` is the config's section. Without a `path`, the file lies beside the answers."""
+
+    def __init__(self, answers: Answers, reader: Mapping[str, Any], path: Path | None = None) -> None:
+        self.answers = answers
+        self._reader = reader
+        self.path = path or _beside(answers.path or Path(DEFAULT_FILE))
+
+    def read(self, used: Iterable[str] = ()) -> Schema:
+        """`used` are types that are in use, and that the schema is to have even if nobody has listed them."""
+        schema = Schema.load(self.path)
+        listed = self._reader.get("entity_types")
+        if isinstance(listed, list) and listed:
+            schema = schema.closed_to([name for name in listed if isinstance(name, str)])
+        if self.answers.path is not None:
+            schema = schema.knowing(read_state(self.answers.path)["types"])
+        schema = schema.knowing(self.answers.declared_types())
+        if not schema.is_closed:
+            schema = schema.knowing(self.answers.marked_types())
+        schema = schema.knowing(used)
+        return schema.with_earlier_names(self._renames_in_config(schema))
+
+    def change(self, change: Callable[[Schema], Schema], used: Iterable[str] = ()) -> Schema:
+        with self.answers.locked():
+            schema = change(self.read(used))
+            # A config's list of types closes the schema only for as long as the config has it.
+            dataclasses.replace(schema, is_closed=Schema.load(self.path).is_closed).save(self.path)
+        return schema
+
+    def _renames_in_config(self, schema: Schema) -> dict[str, str]:
+        """A `type_map` that renames one of the task's types renames it everywhere, and not just in gold."""
+        type_map = self._reader.get("type_map")
+        if not isinstance(type_map, dict):
+            return {}
+        return {
+            old: new
+            for old, new in type_map.items()
+            if old in schema.names
+            and old not in type_map.values()
+            and isinstance(new, str)
+            and new != OUTSIDE
+        }
+
+
+def _beside(answers: Path) -> Path:
+    return answers.with_name(SCHEMA_FILE if answers.name == DEFAULT_FILE else f"{answers.stem}.{SCHEMA_FILE}")

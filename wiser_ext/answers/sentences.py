@@ -1,0 +1,136 @@
+"""The sentences that answers stand on, which are what a model learns from."""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.located import Located
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import parts_of
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import CheckedTypes, includes
+
+_MOST_GOLD_LETTERS = 250_000
+
+# Some documents, each with a function that builds it. Few of them are ever built.
+Shard = Sequence[tuple[Letters, Callable[[], Document]]]
+
+
+@dataclass(frozen=True, eq=False)
+class AnsweredSentence:
+    sentence: Document  # With the verdict on it, and the marked spans as gold.
+    answer: int  # The number of the first answer on it, or GOLD.
+    letters: Letters | None = None  # Its document, unless the answer has lost its place.
+    start: int = 0  # Its first token there.
+    is_random: bool = False
+    # Those that were checked when it was drawn. It was no chance that it came up again for another type.
+    drawn_types: CheckedTypes = None
+
+    @property
+    def is_gold(self) -> bool:
+        return self.answer == GOLD
+
+    @property
+    def as_drawn(self) -> Document:
+        """The sentence with the gold that a score may count."""
+        return self.sentence.replace(spans=self.of_drawn_types(self.sentence.spans or []))
+
+    def of_drawn_types(self, spans: Iterable[Span]) -> list[Span]:
+        return [span for span in spans if includes(self.drawn_types, span.label)]
+
+
+def answered_sentences(
+    located: Located,
+    letters: Letters,
+    claims: Sequence[Claim],
+    document: Callable[[], Document],
+    gold_share: float = 0.0,
+) -> list[AnsweredSentence]:
+    """Those of one document, which is built only if it has any. Of its gold, a random share is taken."""
+    teaching = [claim for claim in claims if claim.teaches and (claim.answer != GOLD or gold_share)]
+    if not teaching:
+        return []
+    verdict = in_force(claims, letters)
+    bounds = letters.sentences_around(verdict.spans)
+    chosen = {}
+    for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
+        by_people = [claim for claim in touching if claim.answer != GOLD]
+        if by_people or _chance_of(letters.tokens[start:end]) < gold_share:
+            chosen[start, end] = min(by_people or touching)
+    if not chosen:
+        return []
+    parts = parts_of(document().replace(verdict=verdict), list(chosen))
+    sentences = []
+    for part, ((start, end), claim) in zip(parts, chosen.items(), strict=True):
+        if part.verdict:
+            is_whole = claim.start <= letters.bounds[start] and letters.bounds[end] <= claim.end
+            is_random = claim.answer != GOLD and located.answers[claim.answer].is_random and is_whole
+            sentence = part.replace(spans=list(part.verdict.spans))
+            sentences.append(AnsweredSentence(sentence, claim.answer, letters, start, is_random, claim.types))
+    return sentences
+
+
+def gold_share_of(located: Located) -> float:
+    """How much of the gold the learner takes. A linear model gains little from more, and a person waits."""
+    letters = sum(claim.end for claim in located.gold_claims())
+    return min(_MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
+
+
+def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSentence]:
+    """These answers on their own passages, which no rule has seen."""
+    sentences = []
+    for passage, claims in located.alone(numbers):
+        verdict = in_force(claims, Letters.of(passage))
+        sentence = passage.replace(spans=list(verdict.spans), verdict=verdict, sentence_starts=[0])
+        sentences.append(AnsweredSentence(sentence, claims[0].answer))
+    return sentences
+
+
+def sentences_in(
+    located: Located, texts: Iterable[Iterable[Shard]], gold_share: float = 0.0
+) -> list[AnsweredSentence]:
+    """A sentence for every answer, in order.
+
+    The first text is the located one. An answer that is not in it may be in another, or else stands alone.
+    """
+    own_text, *other_texts = texts
+    sentences: list[AnsweredSentence] = []
+    for shard in own_text:
+        for letters, document in shard:
+            sentences += answered_sentences(
+                located, letters, located.own_claims(letters), document, gold_share
+            )
+    lost = set(located.lost)
+    for shard in itertools.takewhile(lambda _: lost, itertools.chain(*other_texts)):
+        all_claims = located.claims_on([letters for letters, _ in shard])
+        for (letters, document), claims in zip(shard, all_claims, strict=True):
+            of_lost_answers = [claim._replace(teaches=True) for claim in claims if claim.answer in lost]
+            lost.difference_update(claim.answer for claim in of_lost_answers)
+            sentences += answered_sentences(located, letters, of_lost_answers, document)
+    return in_order([*sentences, *sentences_alone(located, sorted(lost))])
+
+
+def in_order(sentences: Iterable[AnsweredSentence]) -> list[AnsweredSentence]:
+    """Gold first, and then in the order in which they were answered."""
+    return sorted(sentences, key=lambda answered: answered.answer)
+
+
+def _claims_by_sentence(
+    bounds: Sequence[tuple[int, int]], letters: Letters, claims: Sequence[Claim]
+) -> Iterator[tuple[tuple[int, int], list[Claim]]]:
+    waiting = sorted(claims, key=lambda claim: claim.start, reverse=True)
+    touching: list[Claim] = []
+    for start, end in bounds:
+        while waiting and waiting[-1].start < letters.bounds[end]:
+            touching.append(waiting.pop())
+        touching = [claim for claim in touching if claim.end > letters.bounds[start]]
+        if touching:
+            yield (start, end), touching
+
+
+def _chance_of(tokens: Sequence[str]) -> float:
+    """A number from 0 to 1 that looks random, and is the same in every run."""
+    return zlib.crc32(" ".join(tokens).encode(errors="replace")) / 2**32

@@ -1,0 +1,116 @@
+"""What people have settled about a run of tokens, and which tags that leaves possible."""
+
+import bisect
+import operator
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
+from wiser_ext.sequences.tag_set import TagSet
+
+# The types that a person looked for. None stands for every type, also for those that are added later.
+CheckedTypes = frozenset[str] | None
+
+_NEXT_TO_NOTHING = 1e-6
+_start, _end = operator.itemgetter(0), operator.itemgetter(1)
+
+
+def includes(checked: CheckedTypes, name: str) -> bool:
+    return checked is None or name in checked
+
+
+class CheckedRange(NamedTuple):
+    """Tokens in which every mention of these types is marked."""
+
+    start: int
+    end: int
+    types: CheckedTypes
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The spans that people marked, and where they looked. It says nothing of other tokens and types.
+
+    Both tuples are in order, and neither has items that overlap. Every span lies within the ranges.
+    """
+
+    spans: tuple[Span, ...] = ()
+    ranges: tuple[CheckedRange, ...] = ()
+
+    @classmethod
+    def complete(cls, spans: Iterable[Span], length: int) -> "Verdict":
+        """These spans are all that so many tokens hold, of any type."""
+        return cls(tuple(sorted(spans)), (CheckedRange(0, length, None),))
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges)
+
+    def cut(self, start: int, end: int) -> "Verdict":
+        """The verdict on tokens `start` to `end`, counted from `start`."""
+        spans = (
+            Span(max(span.start, start) - start, min(span.end, end) - start, span.label)
+            for span in self.spans_touching(start, end)
+        )
+        ranges = (
+            CheckedRange(max(part.start, start) - start, min(part.end, end) - start, part.types)
+            for part in self.ranges_touching(start, end)
+        )
+        return Verdict(tuple(spans), tuple(ranges))
+
+    def spans_touching(self, start: int, end: int) -> Sequence[Span]:
+        first = bisect.bisect_right(self.spans, start, key=_end)
+        return self.spans[first : bisect.bisect_left(self.spans, end, key=_start)]
+
+    def ranges_touching(self, start: int, end: int) -> Sequence[CheckedRange]:
+        first = bisect.bisect_right(self.ranges, start, key=_end)
+        return self.ranges[first : bisect.bisect_left(self.ranges, end, key=_start)]
+
+    def covers(self, start: int, end: int, types: Collection[str] = ()) -> bool:
+        """Whether each of these tokens was checked, for each of these types."""
+        checked_tokens = sum(
+            min(part.end, end) - max(part.start, start)
+            for part in self.ranges_touching(start, end)
+            if part.types is None or part.types.issuperset(types)
+        )
+        return checked_tokens == end - start
+
+    def overrules(self, span: Span) -> bool:
+        """Whether a model's span has to give way: it touches a marked span, or was looked for there."""
+        if self.spans_touching(span.start, span.end):
+            return True
+        return any(includes(part.types, span.label) for part in self.ranges_touching(span.start, span.end))
+
+    def allowed_tags(self, tag_set: TagSet, length: int) -> NDArray[np.bool_]:
+        """(T, K) whether each token may have each tag."""
+        types_of_tags = [split_tag(tag)[1] for tag in tag_set.tags]
+        allowed = np.ones((length, len(tag_set)), bool)
+        for start, end, checked in self.ranges:
+            allowed[start:end] = [name == OUTSIDE or not includes(checked, name) for name in types_of_tags]
+        known_spans = [span for span in self.spans if span.label in tag_set.entity_types]
+        if tag_set.marks_beginnings:
+            goes_on = ~tag_set.allowed_starts
+            for span in known_spans:
+                allowed[span.end : span.end + 1, goes_on] = False
+        for span in self.spans:
+            allowed[span.start : span.end] = False
+            allowed[np.arange(span.start, span.end), tag_set.path_of(span)] = True
+        return allowed
+
+    def laid_over(self, posterior: Posterior) -> Posterior:
+        """The posterior with no weight on what this rules out. Tokens that change become independent."""
+        allowed = self.allowed_tags(TagSet.of_tags(posterior.labels), len(posterior.unary))
+        is_changed = (posterior.unary * ~allowed).sum(axis=1) > 0
+        if not is_changed.any():
+            return posterior
+        kept = (posterior.unary[is_changed] + _NEXT_TO_NOTHING) * allowed[is_changed]
+        unary = posterior.unary.copy()
+        unary[is_changed] = kept / kept.sum(axis=1, keepdims=True)
+        pairs = np.flatnonzero(is_changed[:-1] | is_changed[1:])
+        pairwise = posterior.pairwise.copy()
+        pairwise[pairs] = unary[pairs, :, None] * unary[pairs + 1, None, :]
+        return Posterior(posterior.labels, unary, pairwise)
