@@ -209,7 +209,7 @@ def test_a_term_of_a_type_that_was_added_in_the_page_votes():
 
 def test_earlier_sentences_are_offered_for_a_new_type_alone_and_the_likeliest_first():
     texts = ["Ann slept all day.", "Bob flew to Oslo.", "Cat ate some cake.", "Dan lives in Oslo."]
-    new_task(texts, ["Person"], "")
+    new_task(texts, ["Person"])
     with Person() as person:
         for text in texts[:3]:
             person.answer(text, {text[:3]: "Person"})

@@ -57,8 +57,9 @@ def test_the_estimate_speaks_of_new_text_also_beside_a_rule_that_knows_the_gold(
     write_documents(CORPUS[:200], "gold.jsonl")
     write_documents(CORPUS[200:], "test.jsonl")
     gold_rule = {"type": "partial_labels", "name": "known", "path": "gold.jsonl", "completely": True}
+    silent_rule = {"type": "regex", "name": "digits", "pattern": "[0-9]+", "label": "X"}
     config = {
-        "dataset_reader": {"rules": [gold_rule], "corrections": "corrections.jsonl"},
+        "dataset_reader": {"rules": [gold_rule, silent_rule], "corrections": "corrections.jsonl"},
         "train_data_path": "gold.jsonl",
     }
     wiser_ext.label(config, "labels")

@@ -96,6 +96,8 @@ class Verdict:
             goes_on = ~tag_set.allowed_starts
             for span in known_spans:
                 allowed[span.end : span.end + 1, goes_on] = False
+        allowed[:1] &= tag_set.allowed_starts
+        allowed[-1:] &= tag_set.allowed_ends
         for span in self.spans:
             allowed[span.start : span.end] = False
             allowed[np.arange(span.start, span.end), tag_set.path_of(span)] = True
