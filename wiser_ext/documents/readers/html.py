@@ -3,42 +3,44 @@
 import re
 from collections.abc import Iterator
 
-from wiser_ext.core.errors import DataError
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.source import Source
 
-_HIDDEN_ELEMENTS = ("head", "script", "style", "template", "noscript", "rt", "rp", "svg")
-_BLOCKS = """address article aside blockquote br caption dd div dl dt figcaption figure footer form
-    h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section table td th tr ul""".split()
+_DECLARED = re.compile(r"(?is)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+<(!doctype\s+html|html)")
+_SELF_CLOSED = re.compile(r"<(?!br\b)([\w:-]++)([^<>]*)/>")
+_CHARACTER_DATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 
 
 @DatasetReader.register("html")
 class HtmlReader(DraftReader):
-    """One document of the page's visible text, with a blank line between blocks."""
+    """Reads a page as one document of its visible text, with a blank line between blocks."""
 
     def recognises(self, source: Source) -> bool:
-        is_declared = re.match(r"(?is)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype html|html)", source.start)
-        return bool(is_declared) or source.suffix in (".html", ".htm", ".xhtml")
+        return source.suffix in (".html", ".htm", ".xhtml") or bool(_DECLARED.match(source.start))
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        import lxml.etree
-        import lxml.html
+        # Imported here, so that a command which reads no page does not wait for the parsers.
+        from selectolax.lexbor import LexborHTMLParser
 
-        parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-        if (root := lxml.etree.fromstring(source.text.encode() or b" ", parser)) is None:
-            return
-        if errors := parser.error_log.filter_from_fatals():
-            raise DataError(
-                f"{source.name} cannot be read whole as HTML ({errors[0].message}). Save it as text."
-            )
-        lxml.etree.strip_elements(root, *_HIDDEN_ELEMENTS, with_tail=False)
-        for block in root.iter(*_BLOCKS):
-            text = block.text or ""
-            block.text = "\u2029" + (text.replace("\n", "\u2029") if block.tag == "pre" else text)
-            block.tail = "\u2029" + (block.tail or "")
-        blocks = (
-            re.sub(r"[ \t\n\f]+", " ", block).strip() for block in "".join(root.itertext()).split("\u2029")
-        )
-        if text := "\n\n".join(filter(None, blocks)):
+        from wiser_ext.documents.readers.html_styles import styles_of
+        from wiser_ext.documents.readers.html_text import shown_text
+
+        markup = source.text
+        if source.suffix == ".xhtml" or markup.startswith("<?xml"):
+            markup = _xhtml_as_html(markup)
+        page = LexborHTMLParser(markup, scripting=True)
+        if text := shown_text(page, styles_of(page, source), source.notes):
             yield Draft.of_text("1", text, None, metadata={"source": source.file_name})
+        else:
+            source.notes["page shows no text. If scripts write it, save the page from a browser."] += 1
+
+
+def _xhtml_as_html(markup: str) -> str:
+    """HTML knows no CDATA, and would take all that follows `<script/>` for a script."""
+    markup = _SELF_CLOSED.sub(r"<\1\2></\1>", markup)
+    return _CHARACTER_DATA.sub(_escaped, markup)
+
+
+def _escaped(section: re.Match[str]) -> str:
+    return section[1].replace("&", "&amp;").replace("<", "&lt;")

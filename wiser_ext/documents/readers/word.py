@@ -1,51 +1,100 @@
 """The text that a person sees in a Word file."""
 
-import io
+import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import Any
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.office_files import OLE_MARK, ZIP_MARK, check_unpacks
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.source import Source
+from wiser_ext.documents.readers.word_parts import LINK, Element, Package, W, first_target, is_on
+from wiser_ext.documents.readers.word_text import WordFile
 
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_WORD_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "softHyphen": "\u00ad"}
+_SUFFIXES = (".docx", ".docm", ".dotx", ".dotm")
+# What zipfile and lxml raise for a damaged file. lxml's errors are syntax errors.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, ValueError)
 
 
 @DatasetReader.register("docx")
 class DocxReader(DraftReader):
-    """One document of the body's paragraphs, with tables and text boxes, and with changes accepted."""
+    """Reads a file as one document: headers, body, notes and footers, with tracked changes accepted."""
 
     def recognises(self, source: Source) -> bool:
-        return source.suffix == ".docx" or (
+        return source.suffix in _SUFFIXES or (
             source.first_bytes.startswith(ZIP_MARK) and b"word/" in source.first_bytes
         )
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        import docx
-
         check_unpacks(source.content, source.name)
         try:
-            body = docx.Document(io.BytesIO(source.content)).element.body
-        except Exception as error:  # Its own errors, zipfile's and lxml's have no common base.
+            paragraphs = _paragraphs(source)
+        except _DAMAGE as error:
             fix = "Save it as .docx." if source.content.startswith(OLE_MARK) else "Copy it again."
+            raise DataError(f"{source.name} cannot be read as a Word file ({error}). {fix}") from None
+        if not paragraphs:
+            left_out = " ".join(f"Its {note}" for note in source.notes)
             raise DataError(
-                f"{source.name} cannot be read as a Word file ({type(error).__name__}). {fix}"
-            ) from None
-        # A text box is there twice, for newer and for older programs.
-        for copy in list(body.iter("{*}Fallback", f"{_WORD}moveFrom", f"{_WORD}del")):
-            copy.getparent().remove(copy)
-        paragraphs = filter(str.strip, map(_paragraph_text, body.iter(f"{_WORD}p")))
-        if not (text := "\n\n".join(paragraphs)):
-            raise DataError(f"{source.name} has no text. If it holds a scan, run OCR on that.")
-        yield Draft.of_text("1", text, None, metadata={"source": source.file_name})
+                f"{source.name} has no text. {left_out or 'If it holds a scan, run OCR on that.'}"
+            )
+        yield Draft.of_text("1", "\n\n".join(paragraphs), None, metadata={"source": source.file_name})
 
 
-def _paragraph_text(paragraph: Any) -> str:
-    runs = (run for run in paragraph.iter(f"{_WORD}r") if next(run.iterancestors(f"{_WORD}p")) is paragraph)
-    parts = (
-        (part.tag.removeprefix(_WORD), part.text) for run in runs for part in run.iterchildren(f"{_WORD}*")
-    )
-    return "".join(text or "" if name == "t" else _WORD_SIGNS.get(name, "") for name, text in parts)
+def _paragraphs(source: Source) -> list[str]:
+    package = Package(source.content)
+    main_part = first_target(package.links(""), "officeDocument")
+    if main_part is None or (body := package.parse(main_part).find(f"{W}body")) is None:
+        raise ValueError("it holds no Word document")
+    file = WordFile(package, main_part, source.notes)
+    body_paragraphs = file.paragraphs(body, main_part)
+    sections = [section for section in body.iter(f"{W}sectPr") if _is_in_force(section)]
+    return [
+        *_margin_paragraphs(file, sections, "header"),
+        *body_paragraphs,
+        *_note_paragraphs(file, "footnotes"),
+        *_note_paragraphs(file, "endnotes"),
+        *_margin_paragraphs(file, sections, "footer"),
+    ]
+
+
+def _is_in_force(section: Element) -> bool:
+    """Tracked changes keep a section's earlier settings, and those of a deleted section."""
+    parent = section.getparent()
+    return parent.tag != f"{W}sectPrChange" and parent.find(f"{W}rPr/{W}del") is None
+
+
+def _margin_paragraphs(file: WordFile, sections: list[Element], kind: str) -> list[str]:
+    """Returns the headers or the footers that some page shows, each once."""
+    settings = file.parse_linked("settings")
+    even_pages_differ = settings is not None and is_on(settings.find(f"{W}evenAndOddHeaders"))
+    link_ids: dict[str, str] = {}  # By the kind of page. A section keeps those of the one before it.
+    shown_ids = []
+    for section in sections:
+        for reference in section.iterfind(f"{W}{kind}Reference"):
+            link_ids[reference.get(f"{W}type", "default")] = reference.get(f"{LINK}id")
+        is_shown = {"first": is_on(section.find(f"{W}titlePg")), "default": True, "even": even_pages_differ}
+        shown_ids += [link_ids[page] for page in is_shown if is_shown[page] and page in link_ids]
+    paragraphs = []
+    for link_id in dict.fromkeys(shown_ids):
+        if link := file.links.get(link_id):
+            paragraphs += file.paragraphs(file.package.parse(link.target), link.target)
+        else:
+            file.notes[f"{kind}s are missing from the file."] += 1
+    return list(dict.fromkeys(paragraphs))
+
+
+def _note_paragraphs(file: WordFile, kind: str) -> list[str]:
+    """Returns the footnotes or the endnotes whose marks are shown, in the order of those marks."""
+    cited_ids = dict.fromkeys(note_id for note_kind, note_id in file.cited_notes if note_kind == kind)
+    if not cited_ids:
+        return []
+    part = first_target(file.links, kind)
+    by_id = {note.get(f"{W}id"): note for note in file.package.parse(part)} if part else {}
+    paragraphs = []
+    for note_id in cited_ids:
+        if part and note_id in by_id:
+            paragraphs += map(str.strip, file.paragraphs(by_id[note_id], part))
+        else:
+            file.notes[f"{kind} are missing from the file."] += 1
+    return paragraphs
