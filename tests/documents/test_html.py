@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from wiser_ext import DictionaryMatcher, read_documents
+from wiser_ext import DictionaryMatcher, apply_rules, read_documents
+from wiser_ext.core.errors import DataError
 
 CASES = Path(__file__).parent / "cases" / "html"
 # Each shows the words "Ilse Marwick" and nothing else.
@@ -132,10 +133,9 @@ def test_raised_text_keeps_its_meaning(read, page, text):
 def test_terms_match_beside_raised_text(write):
     page = "Ilse Marwick<sup>1,2</sup> gave warfarin<sup>12</sup>, Coumadin<sup>®</sup> and CO<sub>2</sub>."
     terms = ["Ilse Marwick", "warfarin", "Coumadin", "CO2"]
-    (document,) = read_documents(write("page.html", page))
-    votes = DictionaryMatcher("terms", terms, i_label="Term").apply_instance(document)
-    matched = [token for token, vote in zip(document.tokens, votes, strict=True) if vote.endswith("Term")]
-    assert matched == " ".join(terms).split()
+    documents = read_documents(write("page.html", page))
+    (document,) = apply_rules([DictionaryMatcher("terms", terms, i_label="Term")], documents)
+    assert [document.text_of(span) for span in document.tag_votes["terms"]] == terms
 
 
 @pytest.mark.parametrize(
@@ -174,3 +174,13 @@ def test_what_is_left_out_is_named(read, write, caplog):
     assert "page.html: 1 frames" in caplog.text
     assert read_documents(write("app.html", "<div id=app></div><script>start()</script>")) == []
     assert "app.html: 1 page shows no text" in caplog.text
+
+
+def test_a_web_archive_is_not_taken_for_prose(read):
+    with pytest.raises(DataError, match=r"page\.mhtml.*save it as HTML"):
+        read("MIME-Version: 1.0\nContent-Type: multipart/related\n\n<p>K=C3=B6ln", "page.mhtml")
+
+
+def test_a_sheet_that_nests_without_end_is_refused(read):
+    with pytest.raises(DataError, match="nests too deep"):
+        read("<style>" + "@media screen {" * 2000 + "b { display: none }</style>Ilse")

@@ -191,7 +191,7 @@ def test_only_headers_that_a_page_shows_are_read(tmp_path):
     file.sections[1].different_first_page_header_footer = True
     file.settings.odd_and_even_pages_header_footer = True
     file.save(path)
-    assert read_documents(path)[0].text == "First page\n\nEvery page\n\nBody\n\nEven page"
+    assert read_documents(path)[0].text == "Every page\n\nFirst page\n\nBody\n\nEven page"
 
 
 def test_clauses_have_their_numbers(read):

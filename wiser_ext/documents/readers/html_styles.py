@@ -3,27 +3,37 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 import tinycss2
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
+from wiser_ext.core.errors import DataError
 from wiser_ext.documents.readers.source import Source
 
 Style: TypeAlias = dict[str, str]  # The values of an element's properties, in lower case.
 _Tokens: TypeAlias = list[Any]  # As tinycss2 gives them.
 
-_PROPERTIES = frozenset(
-    """display visibility opacity font font-size font-family vertical-align white-space float
-    position left top clip clip-path text-indent overflow height max-height""".split()
-)
-# Parsing CSS is slow, and most inline styles only set colours, fonts and margins.
-_MAY_MATTER = re.compile(
-    r"display|visibility|opacity|font|vertical-align|white-space|float|position|text-indent|overflow",
-    re.IGNORECASE,
-)
+# Each pattern finds a value that bears on the text, and leads to the properties that can set or undo it.
+# Most pages have only a few of these, and the rest of their CSS need not be parsed or matched.
+_PROPERTIES_BY_PATTERN = {
+    r"display\s*:": "display",
+    r"visibility\s*:\s*(?:hidden|collapse)": "visibility",
+    r"opacity\s*:\s*[0.]++(?!\d)": "opacity",
+    r"font(?:-size)?\s*:\s*0[0.]*+(?!\d)": "font font-size",
+    r"""font-family\s*:\s*["']?(?:symbol|w\w+dings)""": "font-family",
+    r"vertical-align\s*:\s*su": "vertical-align",
+    r"white-space\s*:\s*(?:pre|break)": "white-space",
+    r"float\s*:\s*right": "float",
+    r"clip(?:-path)?\s*:": "position clip clip-path",
+    r"left\s*:\s*-\d{3}": "position left",
+    r"top\s*:\s*-\d{3}": "position top",
+    r"text-indent\s*:\s*-\d{3}": "text-indent",
+    r"height\s*:\s*0[0.]*+(?!\d)": "overflow height max-height",
+}
 _LENGTH = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
 _PIXELS_PER_UNIT = {"em": 16, "rem": 16, "pt": 4 / 3}
 _SCREEN_WIDTH = 1280
@@ -47,22 +57,28 @@ class _Rule(NamedTuple):
 
 def styles_of(page: LexborHTMLParser, source: Source) -> dict[int, Style]:
     """Returns the style of each element that has one, by the element's `mem_id`."""
+    sheets = list(_sheets(page, source))
+    inline_styles = _elements_by_attribute(page, "style")
+    properties = _properties_that_matter(";".join([*sheets, *inline_styles]).lower())
+    if not properties:
+        return {}
+    try:
+        rules = [rule for sheet in sheets for rule in _rules_of(sheet, properties)]
+    except RecursionError:
+        raise DataError(f"{source.name} has a style sheet that nests too deep. Save it as text.") from None
     declared: dict[int, tuple[_Declaration, ...]] = defaultdict(tuple)
-    rules = [rule for sheet in _sheets(page, source) for rule in _rules_of(sheet)]
-    classes = _classes_of(page) if rules else set()
-    for rule in sorted(rules, key=lambda rule: rule.specificity):
-        if not rule.classes <= classes:
-            continue
-        try:
-            elements = page.css(rule.selector)
-        except SelectolaxError:  # A browser too passes over a selector that it does not know.
-            continue
-        for element in elements:
-            declared[element.mem_id] += rule.declarations
-    for element in page.css("[style]"):
-        if inline := _inline_declarations(element.attrs.sget("style")):
-            declared[element.mem_id] += inline
-    return {element_id: _in_force(declarations) for element_id, declarations in declared.items()}
+    for rule, element_ids in _matches(page, rules):
+        for element_id in element_ids:
+            declared[element_id] += rule.declarations
+    any_property = re.compile(rf"(?<![\w-])(?:{'|'.join(properties)})\s*:")
+    for style, element_ids in inline_styles.items():
+        if any_property.search(style.lower()):
+            declarations = tuple(_declarations(style, properties))
+            for element_id in element_ids:
+                declared[element_id] += declarations
+    # Elements with the same declarations share one style.
+    in_force = functools.cache(_in_force)
+    return {element_id: in_force(declarations) for element_id, declarations in declared.items()}
 
 
 def is_out_of_sight(style: Style) -> bool:
@@ -109,31 +125,54 @@ def _saved_sheet(address: str, source: Source) -> str | None:
     try:
         # Only the names of classes could be other than ASCII.
         return path.read_text("utf-8-sig", errors="replace") if path.is_file() else None
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
-def _classes_of(page: LexborHTMLParser) -> set[str]:
-    attributes = {element.attrs.sget("class") for element in page.css("[class]")}
-    return set(" ".join(attributes).lower().split())
+def _elements_by_attribute(page: LexborHTMLParser, name: str) -> dict[str, list[int]]:
+    element_ids = defaultdict(list)
+    for element in page.css(f"[{name}]"):
+        element_ids[element.attrs.sget(name)].append(element.mem_id)
+    return element_ids
+
+
+def _properties_that_matter(css: str) -> frozenset[str]:
+    groups = (names for pattern, names in _PROPERTIES_BY_PATTERN.items() if re.search(pattern, css))
+    return frozenset(" ".join(groups).split())
+
+
+def _matches(page: LexborHTMLParser, rules: list[_Rule]) -> Iterator[tuple[_Rule, list[int]]]:
+    """Yields the rules with the ids of their elements, the weakest rule first."""
+    if not rules:
+        return
+    by_class: dict[str, list[int]] = defaultdict(list)
+    for classes, element_ids in _elements_by_attribute(page, "class").items():
+        for name in classes.split():
+            by_class[name] += element_ids
+    known_classes = set(map(str.lower, by_class))
+    # Each search goes through the whole page, so it is spared where the classes give the answer.
+    for rule in sorted(rules, key=lambda rule: rule.specificity):
+        if rule.selector.startswith(".") and rule.selector[1:] in by_class:
+            yield rule, by_class[rule.selector[1:]]
+        elif rule.classes <= known_classes:
+            with suppress(SelectolaxError):  # A browser too passes over a selector that it does not know.
+                yield rule, [element.mem_id for element in page.css(rule.selector)]
 
 
 @functools.lru_cache(maxsize=32)  # The pages of one site share their sheets.
-def _rules_of(sheet: str) -> tuple[_Rule, ...]:
-    if not _MAY_MATTER.search(sheet):
-        return ()
-    return tuple(_screen_rules(tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)))
+def _rules_of(sheet: str, properties: frozenset[str]) -> tuple[_Rule, ...]:
+    statements = tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)
+    # A sheet makes text transparent so that a script can fade it in.
+    return tuple(_screen_rules(statements, properties - {"opacity"}))
 
 
-def _screen_rules(statements: _Tokens) -> Iterator[_Rule]:
+def _screen_rules(statements: _Tokens, properties: frozenset[str]) -> Iterator[_Rule]:
     for statement in statements:
         if statement.type == "qualified-rule":
-            # A sheet makes text transparent so that a script can fade it in.
-            declarations = tuple(item for item in _declarations(statement.content) if item.name != "opacity")
-            if declarations:
+            if declarations := tuple(_declarations(statement.content, properties)):
                 yield from (_rule(tokens, declarations) for tokens in _selectors(statement.prelude))
         elif statement.type == "at-rule" and statement.content and _applies(statement):
-            yield from _screen_rules(tinycss2.parse_rule_list(statement.content))
+            yield from _screen_rules(tinycss2.parse_rule_list(statement.content), properties)
 
 
 def _applies(at_rule: Any) -> bool:
@@ -189,24 +228,18 @@ def _rule(tokens: _Tokens, declarations: tuple[_Declaration, ...]) -> _Rule:
     )
 
 
-@functools.lru_cache(maxsize=4096)
-def _inline_declarations(style: str) -> tuple[_Declaration, ...]:
-    return tuple(_declarations(style)) if _MAY_MATTER.search(style) else ()
-
-
-def _declarations(block: str | _Tokens) -> Iterator[_Declaration]:
+def _declarations(block: str | _Tokens, properties: frozenset[str]) -> Iterator[_Declaration]:
     for item in tinycss2.parse_blocks_contents(block, skip_comments=True, skip_whitespace=True):
-        if item.type == "declaration" and item.lower_name in _PROPERTIES:
-            value = tinycss2.serialize(item.value).strip().lower()
-            if item.lower_name == "font":  # Of all that it sets, only a size of zero hides anything.
-                yield _Declaration(
-                    "font-size", "0" if re.match(r"0(px)?[/ ]", value) else "medium", item.important
-                )
-            else:
-                yield _Declaration(item.lower_name, value, item.important)
+        if item.type != "declaration" or item.lower_name not in properties:
+            continue
+        name = item.lower_name
+        value = tinycss2.serialize(token for token in item.value if token.type != "comment").strip().lower()
+        if name == "font":  # Of all that it sets, only a size of zero hides anything.
+            name = "font-size"
+            value = "0" if re.match(r"0(px)?[/ ]", value) else "medium"
+        yield _Declaration(name, value, item.important)
 
 
-@functools.lru_cache(maxsize=4096)
-def _in_force(declarations: Iterable[_Declaration]) -> Style:
+def _in_force(declarations: tuple[_Declaration, ...]) -> Style:
     """The last declaration of a property wins, unless an earlier one alone is important."""
     return {item.name: item.value for item in sorted(declarations, key=lambda item: item.is_important)}

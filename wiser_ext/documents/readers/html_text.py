@@ -57,6 +57,9 @@ _NO_STYLE: Style = {}
 def shown_text(page: LexborHTMLParser, styles: dict[int, Style], notes: Counter[str]) -> str:
     """Returns the text with a blank line between blocks."""
     _add_styles_of_attributes(page, styles)
+    _add_fraction_bars(page)
+    for _ in page.css("template[shadowrootmode]"):
+        notes["web components keep their text in a shadow root, which is left out."] += 1
     # Nearly all elements of a page are laid out like an earlier one.
     layouts: dict[tuple[str, int, _Inherited], _Layout | None] = {}
     pieces = []
@@ -98,21 +101,25 @@ def _add_styles_of_attributes(page: LexborHTMLParser, styles: dict[int, Style]) 
         },
         "font[face=symbol i]": {"font-family": "symbol"},
         "font[face=wingdings i]": {"font-family": "wingdings"},
-        "msup > :nth-child(2), msubsup > :nth-child(3)": {"vertical-align": "super"},
+        "msup > :last-child, msubsup > :last-child": {"vertical-align": "super"},
     }
     for selector, default in defaults.items():
         for element in page.css(selector):
             style = styles.get(element.mem_id)
             styles[element.mem_id] = default | style if style else default
-    for denominator in page.css("mfrac > :nth-child(2)"):
-        denominator.insert_before("/")
+
+
+def _add_fraction_bars(page: LexborHTMLParser) -> None:
+    for fraction in page.tags("mfrac"):
+        for denominator in list(fraction.iter())[1:]:
+            denominator.insert_before("/")
 
 
 def _layout(tag: str, style: Style, outer: _Inherited) -> _Layout | None:
     """Returns None for an element that is not shown at all."""
     if tag in ("html", "body"):
         # A page that hides all of itself does so only until its scripts have run.
-        style = {name: style[name] for name in ("white-space", "display") if name in style}
+        style = {name: value for name, value in style.items() if name == "white-space"}
     elif tag in _NEVER_SHOWN or is_out_of_sight(style):
         return None
     inherited = _inherited(tag, style, outer)

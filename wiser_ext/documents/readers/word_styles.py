@@ -1,6 +1,6 @@
 """What a Word file's styles do to its text: they hide it, raise it, or set it in a symbol font."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wiser_ext.documents.readers.raised_text import LOWERED, RAISED
@@ -10,6 +10,7 @@ from wiser_ext.documents.readers.word_parts import VALUE, Element, W, is_on, val
 _HIDDEN = f"{W}vanish"
 _HEIGHT = f"{W}vertAlign"
 _FONTS = f"{W}rFonts"
+_SETTINGS = {_HIDDEN, _HEIGHT, _FONTS}
 _RUN_STYLE = f"{W}rStyle"
 _LATIN_FONT = f"{W}ascii"
 _THEME_FONT = f"{W}asciiTheme"
@@ -53,18 +54,18 @@ class Styles:
     def look(self, table_style: str, paragraph_style: str, properties: Element | None = None) -> Look:
         """`properties` are the run's own, which overrule every style."""
         run_style = ""
-        has_settings = False
+        settings = []
         if properties is not None:
             for setting in properties:
                 tag = setting.tag
                 if tag == _RUN_STYLE:
                     run_style = setting.get(VALUE)
-                elif tag in (_FONTS, _HIDDEN, _HEIGHT):
-                    has_settings = True
+                elif tag in _SETTINGS:
+                    settings.append(setting)
         style_ids = (table_style, paragraph_style, run_style)
         if (look := self._looks.get(style_ids)) is None:
             look = self._looks[style_ids] = self._look_of_styles(style_ids)
-        return _changed(look, properties) if has_settings else look
+        return _changed(look, settings) if settings else look
 
     def _look_of_styles(self, style_ids: tuple[str, ...]) -> Look:
         look = self._default_look
@@ -79,15 +80,15 @@ class Styles:
         return look._replace(is_hidden=is_hidden or self._default_look.is_hidden)
 
 
-def _changed(look: Look, properties: Element) -> Look:
-    is_hidden, height_mark, font = look
-    for setting in properties:
+def _changed(look: Look, settings: Iterable[Element]) -> Look:
+    for setting in settings:
         tag = setting.tag
         if tag == _FONTS:
-            if name := setting.get(_THEME_FONT) or setting.get(_LATIN_FONT) or setting.get(_OTHER_FONT):
-                font = symbol_font(name)
+            name = setting.get(_THEME_FONT) or setting.get(_LATIN_FONT) or setting.get(_OTHER_FONT)
+            if name and (font := symbol_font(name)) != look.symbol_font:
+                look = look._replace(symbol_font=font)
         elif tag == _HIDDEN:
-            is_hidden = is_on(setting)
+            look = look._replace(is_hidden=is_on(setting))
         elif tag == _HEIGHT:
-            height_mark = _HEIGHT_MARKS.get(setting.get(VALUE), "")
-    return Look(is_hidden, height_mark, font)
+            look = look._replace(height_mark=_HEIGHT_MARKS.get(setting.get(VALUE), ""))
+    return look

@@ -53,6 +53,8 @@ _SIGNS = {
 }
 _NOTE_KINDS = {f"{W}footnoteReference": "footnotes", f"{W}endnoteReference": "endnotes"}
 _DRAWINGS = (f"{W}drawing", f"{W}pict", f"{W}object")
+_COVERED_CELL = (f"{W}cellDel", f"{W}vMerge")
+_PLAIN = Look()
 _HIDDEN_SHAPE = re.compile(r"visibility\s*:\s*hidden")
 # Four square inches, in Word's units. A smaller picture is a logo or an icon, which nobody would miss.
 _SMALLEST_NAMED_PICTURE = 4 * 914_400**2
@@ -92,7 +94,7 @@ class _Story:
         self._open_code: Field | None = None  # The field whose code is being read.
         self._table_style = ""
         self._paragraph_style = ""
-        self._paragraph_look = Look()
+        self._paragraph_look = _PLAIN
 
     def read(self, container: Element) -> list[str]:
         self._read_children(container)
@@ -155,7 +157,7 @@ class _Story:
         if len(cell) and (properties := cell[0]).tag == _CELL_PROPERTIES:
             for setting in properties:
                 # A cell that is merged into the one above it shows nothing of its own.
-                if setting.tag in (f"{W}cellDel", f"{W}vMerge") and setting.get(VALUE) != "restart":
+                if setting.tag in _COVERED_CELL and setting.get(VALUE) != "restart":
                     return
         self._read_children(cell)
         self._end_paragraph()
@@ -203,7 +205,9 @@ class _Story:
         look = look or self._paragraph_look
         for child in run:
             tag = child.tag
-            if tag == _TEXT:
+            if tag == _TEXT and look == _PLAIN and not self._open_code:  # Nearly all text is.
+                self._pieces.append(child.text or "")
+            elif tag == _TEXT:
                 text = child.text or ""
                 if look.symbol_font and not look.is_hidden:
                     text = as_drawn(text, look.symbol_font, self._file.notes)
