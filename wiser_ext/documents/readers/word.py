@@ -91,7 +91,7 @@ def _note_paragraphs(file: WordFile, kind: str) -> list[str]:
         return []
     part = first_target(file.links, kind)
     by_id = {note.get(f"{W}id"): note for note in file.package.parse(part)} if part else {}
-    paragraphs = []
+    paragraphs: list[str] = []
     for note_id in cited_ids:
         if part and note_id in by_id:
             paragraphs += map(str.strip, file.paragraphs(by_id[note_id], part))
