@@ -16,6 +16,10 @@ from wiser_ext.core.errors import DataError
 _GZIP_MARK = b"\x1f\x8b"
 _CHUNK_BYTES = 2**18
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# These would be taken for English from Windows that has only a few signs such as ® or a curly apostrophe.
+# The letters of cp437 are in cp850 too.
+_RARE_ENCODINGS = """utf-7 hz hp-roman8 mac-iceland mac-latin2 mac-turkish cp437 cp775 cp857 cp860 cp861 cp863
+    cp865 iso8859-3 iso8859-4 iso8859-10 iso8859-13 iso8859-14 iso8859-16""".split()
 
 
 class TextFile:
@@ -113,7 +117,11 @@ class TextFile:
 
     def _encoding(self, sample: bytes) -> str:
         encoding = chardet.detect(
-            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample), prefer_superset=True
+            sample,
+            encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
+            exclude_encodings=_RARE_ENCODINGS,
+            max_bytes=len(sample),
+            prefer_superset=True,
         )["encoding"]
         if encoding is None:
             raise DataError(f"{self.name} is not a text file. Unpack it, or save it as UTF-8 text.")

@@ -51,7 +51,7 @@ def _with_text_settings(config: Config) -> Config:
     section = config.get("dataset_reader")
     if (
         not (isinstance(section, dict) and has_default_tokenizer(section))
-        or section["tokenizer_version"] != NEWEST_VERSION
+        or section["tokenizer_version"] not in range(3, NEWEST_VERSION + 1)  # Earlier ones take no settings.
     ):
         return config
     given = section["tokenizer"] if isinstance(section.get("tokenizer"), dict) else {}

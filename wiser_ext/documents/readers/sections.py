@@ -20,7 +20,7 @@ def build_reader(section: Any, place: str) -> DatasetReader:
     # Not a key of the tokenizer's own section, since a user's reader need not take one.
     if isinstance(section, Mapping) and _TOKENIZER_VERSION in section:
         if section[_TOKENIZER_VERSION] not in range(1, NEWEST_VERSION + 1):
-            raise ConfigError("should be 1, 2 or 3.", f"{place}.{_TOKENIZER_VERSION}")
+            raise ConfigError(f"should be from 1 to {NEWEST_VERSION}.", f"{place}.{_TOKENIZER_VERSION}")
         if isinstance(reader.tokenizer, SpacyTokenizer):
             reader.tokenizer.version = section[_TOKENIZER_VERSION]
     return reader

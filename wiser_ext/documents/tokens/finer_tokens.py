@@ -1,4 +1,4 @@
-"""Version 3 of the default tokenizer: cuts that hold in any language, and words as a reader sees them."""
+"""The default tokenizer from version 3 on: cuts that hold in any language, and words as they are seen."""
 
 import itertools
 import re
@@ -27,6 +27,8 @@ _CUT = re.compile(
     """,
     re.VERBOSE,
 )
+# A Korean syllable that is stored as its letters, as macOS does in names and some PDF files do in text.
+_DECOMPOSED_SYLLABLE = re.compile("[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?")
 _URL = re.compile(r"\w+://|www\.")
 _UNSEEN = re.compile(rf"[-‐\u00ad][^\S\n]*\r?\n\s*|[{_OPTIONAL_MARKS}\u00ad]")
 _LIGATURE = re.compile("[\ufb00-\ufb06\ufb50-\ufdef\ufe70-\ufefc]")
@@ -35,10 +37,12 @@ HYPHENATION = re.compile(rf"(?<={_LETTER}{{2}})[-‐\u00ad][^\S\n]*\r?\n[^\S\n]*
 _ONLY_INVISIBLE = re.compile(f"[{INVISIBLE}]+")
 
 
-def finer_parts(word: str) -> tuple[tuple[int, int], ...]:
+def finer_parts(word: str, cuts_decomposed: bool) -> tuple[tuple[int, int], ...]:
     """The ranges that a token is cut into. A combining mark stays with its letter."""
     end = url.start() if (url := _URL.search(word)) else len(word)
     cuts = {0, len(word), *(bound for match in _CUT.finditer(word, 0, end) for bound in match.span())}
+    if cuts_decomposed and not word.isascii():
+        cuts.update(bound for match in _DECOMPOSED_SYLLABLE.finditer(word, 0, end) for bound in match.span())
     kept = (cut for cut in sorted(cuts) if cut in (0, len(word)) or not _is_mark(word[cut]))
     return tuple(itertools.pairwise(kept))
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from wiser_ext.core.cache import Cache, content_key
@@ -22,6 +23,10 @@ def detect_language(texts: Iterable[str]) -> str:
     for text in texts:
         if len(sample := f"{sample} {text[: _SAMPLE_CHARACTERS // 5]}") >= _SAMPLE_CHARACTERS:
             break
+    # The classifier knows each language only as it is usually written: not in capitals, and not decomposed.
+    sample = " ".join(
+        word.lower() if word.isupper() else word for word in unicodedata.normalize("NFC", sample).split()
+    )
     words = re.findall(r"[^\W\d_]+", sample.lower())
     is_latin = 2 * len(_LATIN.findall(sample)) >= sum(map(len, words))
     english = sum(word in _ENGLISH_WORDS for word in words)

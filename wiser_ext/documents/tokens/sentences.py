@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 
 from wiser_ext.documents.tokens.finer_tokens import BULLETS
+from wiser_ext.documents.tokens.one_case import is_end_in_one_case
 
 _CERTAIN_ENDS = frozenset("。！？؟।॥۔։።")
 _ENDS = _CERTAIN_ENDS | frozenset(".!?…")
@@ -66,8 +67,13 @@ def is_wrapped_prose(text: str) -> bool:
 
 
 def sentence_starts(
-    text: str, tokens: Sequence[str], offsets: Sequence[tuple[int, int]], stop_words: Collection[str]
+    text: str,
+    tokens: Sequence[str],
+    offsets: Sequence[tuple[int, int]],
+    stop_words: Collection[str],
+    reads_one_case: bool = False,
 ) -> list[int]:
+    """With `reads_one_case`, sentences also end in text that is all in capitals, or has none."""
     starts = set(_after_lines(text, offsets))
     if not text.isascii():
         starts.update(i for i, token in enumerate(tokens) if token in BULLETS and token != "·")
@@ -88,7 +94,11 @@ def sentence_starts(
             continue
         if tokens[position][-1] in _CERTAIN_ENDS or (
             offsets[after][0] > offsets[after - 1][1]
-            and (after - last > _LONGEST_SENTENCE or _is_end(tokens, position, after, stop_words))
+            and (
+                after - last > _LONGEST_SENTENCE
+                or _is_end(tokens, position, after, stop_words)
+                or (reads_one_case and is_end_in_one_case(tokens, last, position, after))
+            )
         ):
             starts.add(last := after)
     return sorted(starts)

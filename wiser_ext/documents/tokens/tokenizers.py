@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 _one_at_a_time = threading.Lock()  # Another thread may be loading a pipeline afresh.
-NEWEST_VERSION = 3
+NEWEST_VERSION = 4
 _NEED_PACKAGES = ("ja", "ko", "th", "vi")
 _UNSPACED_LANGUAGES = ("zh", *_NEED_PACKAGES)
 _COMMON_WORDS, _MOST_WORDS = 4000, 300_000
@@ -149,7 +149,9 @@ class SpacyTokenizer(Tokenizer):
                 offsets.append((start + first, start + last))
         if len(joined := joined_over_hyphens(text, offsets)) < len(offsets):
             tokens, offsets = [as_read(text[start:end]) for start, end in joined], joined
-        starts = sentence_starts(text, tokens, offsets, stop_words(self.language))
+        starts = sentence_starts(
+            text, tokens, offsets, stop_words(self.language), reads_one_case=self.version > 3
+        )
         if self._abbreviations:
             starts = [i for i in starts if "".join(tokens[max(i - 2, 0) : i]) not in self._abbreviations]
         return Document(document_id, tokens, text, offsets, starts, splittable=True)
@@ -170,7 +172,7 @@ class SpacyTokenizer(Tokenizer):
             if word.isascii() and ((word.isalnum() and not self._has_own_cuts) or len(word) > _LONGEST_CUT):
                 offsets.append((start, end))
                 continue
-            for first, last in finer_parts(word):
+            for first, last in finer_parts(word, cuts_decomposed=self.version > 3):
                 for piece in word_parts(text, start + first, start + last):
                     for part in self._part.finditer(text, *piece):
                         lengths = map(len, self._split_words.get(part[0], [part[0]]))
