@@ -95,7 +95,7 @@ def test_a_folder_may_mix_formats(write, tmp_path):
     write("in/a.txt", "One text.")
     write("in/more/b.jsonl", '{"id": "b", "text": "Another."}')
     write("in/.git/config", b"\0\0")
-    assert [document.id for document in read_documents(tmp_path / "in")] == ["a.txt:1", "b"]
+    assert [document.id for document in read_documents(tmp_path / "in")] == ["a.txt", "b"]
 
 
 ENTRY = {"label": [[0, 1, "X"]], "data": {"text": ["a", "b"]}, "weak_labels": [[[0, 2, "X"]], []]}

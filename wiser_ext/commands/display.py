@@ -37,8 +37,31 @@ class _WarnOnce(logging.Filter):
 WARN_ONCE = _WarnOnce()
 
 
+class _Terminal(logging.StreamHandler):
+    """Lists the files that were left out of a folder at the end of the run, where they are seen."""
+
+    def __init__(self) -> None:
+        super().__init__(sys.stderr)
+        self._left_out: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "wiser_left_out"):
+            self._left_out.append(record.wiser_left_out)
+        else:
+            super().emit(record)
+
+    def close(self) -> None:
+        """Python closes its handlers when the program ends."""
+        if count := len(self._left_out):
+            heading = "1 file was left out:" if count == 1 else f"{count:,} files were left out:"
+            sys.stdout.flush()  # Both streams may go to one file.
+            print(f"Warning: {heading}", *self._left_out, sep="\n  ", file=self.stream, flush=True)
+            self._left_out = []
+        super().close()
+
+
 def log_to_terminal() -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Terminal()
     handler.setFormatter(_Formatter())
     handler.addFilter(WARN_ONCE)
     logger = logging.getLogger("wiser_ext")

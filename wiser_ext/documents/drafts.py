@@ -5,13 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import Mention, set_gold
-from wiser_ext.documents.records import from_record
+from wiser_ext.documents.records import RECORD_KEYS, check_characters, from_record
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
 
 # What a document weighs in a shard beside its text, so that a shard of very short ones stays small too.
 _CHARACTERS_PER_DOCUMENT = 20
+_CHECKED_KEYS = frozenset(RECORD_KEYS) - {"id", "text"}
 
 
 class Draft(NamedTuple):
@@ -19,10 +21,12 @@ class Draft(NamedTuple):
     characters: int
     line: int | None = None
     format: str = ""
+    id: str = ""  # The id that the document will have.
+    may_fail: bool = False  # Whether `finish` has yet to check what the file gave.
 
     @classmethod
     def of_document(cls, document: Document, line: int | None = None) -> "Draft":
-        return cls(partial(_copied, document), len(document.text), line)
+        return cls(partial(_copied, document), len(document.text), line, id=document.id)
 
     @classmethod
     def of_text(
@@ -35,7 +39,8 @@ class Draft(NamedTuple):
         **fields: Any,
     ) -> "Draft":
         """`mentions` are the gold, and `fields` are set as they are."""
-        return cls(partial(_tokenised, document_id, text, mentions, sentence_breaks, fields), len(text), line)
+        finish = partial(_tokenised, document_id, text, mentions, sentence_breaks, fields)
+        return cls(finish, len(text), line, id=document_id)
 
     @classmethod
     def of_record(cls, record: object, default_id: str, place: str, line: int | None) -> "Draft":
@@ -43,7 +48,13 @@ class Draft(NamedTuple):
         text, tokens = given.get("text") or given.get("sentence"), given.get("tokens")
         words = [token for token in tokens if isinstance(token, str)] if isinstance(tokens, list) else []
         size = len(text) if isinstance(text, str) else sum(map(len, words)) + len(words)
-        return cls(partial(_checked, record, default_id, place), size, line)
+        document_id = default_id if given.get("id") is None else str(whole(given["id"]))
+        finish = partial(_checked, record, default_id, place)
+        return cls(finish, size, line, id=document_id, may_fail=not _is_plain_text(given, document_id))
+
+    def finished(self, tokenizer: Tokenizer) -> "Draft":
+        """A draft of the same document, whose slow part is done already."""
+        return self._replace(finish=partial(_copied, self.finish(tokenizer)), may_fail=False)
 
     def then(self, change: Callable[[Document], None]) -> "Draft":
         return self._replace(finish=partial(_changed, self.finish, change))
@@ -60,6 +71,18 @@ def in_shards(drafts: Iterable[Draft], characters: int) -> Iterator[list[Draft]]
         shard.append(draft)
         size += draft.characters + _CHARACTERS_PER_DOCUMENT
     yield shard
+
+
+def _is_plain_text(record: dict[str, Any], document_id: str) -> bool:
+    """Whether it is a record of text with at most an id and metadata, in which nothing can be wrong."""
+    text = record.get("text")
+    if not isinstance(text, str) or any(record[key] is not None for key in record.keys() & _CHECKED_KEYS):
+        return False
+    try:
+        check_characters(document_id, text)
+    except ValueError:
+        return False
+    return True
 
 
 def _copied(document: Document, tokenizer: Tokenizer) -> Document:

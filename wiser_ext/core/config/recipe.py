@@ -3,9 +3,10 @@
 Checking and building are apart so that every wrong key is found before any slow work.
 """
 
+import functools
 import inspect
 import types
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -105,7 +106,7 @@ def _replacement(name: str) -> str | None:
     return f"'{name}' is from AllenNLP 0.8. Use {_REPLACED[name]}." if name in _REPLACED else None
 
 
-def _parameters(cls: type) -> dict[str, tuple[Any, bool]]:
+def _read_parameters(cls: type) -> dict[str, tuple[Any, bool]]:
     """Each argument's annotation, and whether it is required. `**kwargs` adds those of the base class."""
     found: dict[str, tuple[Any, bool]] = {}
     for owner in cls.__mro__:
@@ -123,6 +124,10 @@ def _parameters(cls: type) -> dict[str, tuple[Any, bool]]:
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             break
     return found
+
+
+# Telling a file's format builds some twenty readers, for each file of a folder.
+_parameters: Callable[[type], dict[str, tuple[Any, bool]]] = functools.lru_cache(1000)(_read_parameters)
 
 
 def _check_value(annotation: Any, value: Any, place: str) -> Any:

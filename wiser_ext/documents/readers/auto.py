@@ -30,7 +30,9 @@ class _Preferring(DatasetReader):
     """Leaves to a user's own reader what that can read, and tells the format of all else."""
 
     def __init__(self, own: DatasetReader) -> None:
-        vars(self).update(vars(own), file_pattern=own.file_pattern)
+        # A model that learned from brat's files still tags every file of a folder.
+        pattern = "*" if type(own) is DatasetReader.by_name("brat") else own.file_pattern
+        vars(self).update(vars(own), file_pattern=pattern)
         self._own = own
 
     def reader_for(self, source: Source) -> DatasetReader:

@@ -14,10 +14,11 @@ from wiser_ext.core.config.bounds import Count
 from wiser_ext.core.config.recipe import check
 from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import DataError
-from wiser_ext.core.paths import StrPath
+from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, in_shards
+from wiser_ext.documents.readers.folders import folder_drafts
 from wiser_ext.documents.readers.source import Source, split_part
 from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
@@ -84,6 +85,15 @@ class DatasetReader(Registrable):
     def reader_for(self, source: Source) -> "DatasetReader":
         return self
 
+    def _reader_of_document(self, source: Source) -> "DatasetReader | None":
+        """For a file among a folder's texts or tables that is clearly neither."""
+        if source.name_in_folder is None:
+            return None
+        if source.suffix in (".html", ".htm", ".xhtml"):
+            return self.as_format("html")
+        readers = map(self.as_format, ("pdf", "docx", "brat"))
+        return next((reader for reader in readers if reader.recognises(source)), None)
+
     def read(self, path: StrPath) -> list[Document]:
         return list(self.stream(path))
 
@@ -108,17 +118,24 @@ class DatasetReader(Registrable):
         return (draft for i, draft in enumerate(self._all_drafts(name)) if (i in held_out) == (part == "dev"))
 
     def _all_drafts(self, path: StrPath) -> Iterator[Draft]:
-        for source in Source.open_all(path, self.file_pattern):
-            reader = self.reader_for(source)
-            type_map = reader.default_type_map if reader.type_map is None else reader.type_map
-            names = (name for name in self.list_available() if self.by_name(name) is type(reader))
-            format = next(names, type(reader).__name__)
-            for number, draft in enumerate(reader._drafts_of(source), start=1):
-                check_length(draft.characters, source, draft.line)
-                draft = draft.then(partial(_rename, type_map, source.name_in_folder, number))
-                yield draft._replace(format=format)
-            for note, count in source.notes.items():
-                logger.warning("%s: %d %s", source.name, count, note)
+        if expand_path(path).is_dir():
+            yield from folder_drafts(expand_path(path), self.file_pattern, self._drafts_of_file)
+        else:
+            yield from self._drafts_of_file(Source.open(path))
+
+    def _drafts_of_file(self, source: Source) -> Iterator[Draft]:
+        reader = self.reader_for(source)
+        type_map = reader.default_type_map if reader.type_map is None else reader.type_map
+        names = (name for name in self.list_available() if self.by_name(name) is type(reader))
+        format = next(names, type(reader).__name__)
+        for draft in reader._drafts_of(source):
+            check_length(draft.characters, source, draft.line)
+            if draft.may_fail and source.name_in_folder is not None:
+                # A fault must show now, while the file can still be left out of its folder.
+                draft = draft.finished(self.tokenizer)
+            yield draft.then(partial(_rename_types, type_map))._replace(format=format)
+        for note, count in source.notes.items():
+            logger.warning("%s: %d %s", source.name, count, note)
 
     def examples(self, documents: Iterable[Document], use_posterior: bool = False) -> ExampleFile:
         """The tagger's inputs."""
@@ -191,15 +208,15 @@ def _seeded_choice(total: int, size: int, seed: int) -> set[int]:
     return set(sorted(range(total), key=lambda i: hashlib.sha256(f"{seed} {i}".encode()).digest())[:size])
 
 
-def check_length(characters: int, source: Source, line: int | None) -> None:
+def check_length(
+    characters: int, source: Source, line: int | None, fix: str = "Split it into several."
+) -> None:
     if characters > limits.DOCUMENT_CHARACTERS:
-        problem = (
-            f"a document is longer than {limits.DOCUMENT_CHARACTERS:,} characters. Split it into several."
-        )
+        problem = f"a document is longer than {limits.DOCUMENT_CHARACTERS:,} characters. {fix}"
         raise DataError(f"{source.name}: {problem}") if line is None else source.error(line, problem)
 
 
-def _rename(type_map: Mapping[str, str], name_in_folder: str | None, number: int, document: Document) -> None:
+def _rename_types(type_map: Mapping[str, str], document: Document) -> None:
     def renamed(spans: list[Span]) -> list[Span]:
         labels = (type_map.get(label, type_map.get("*", label)) for _, _, label in spans)
         return [
@@ -210,7 +227,3 @@ def _rename(type_map: Mapping[str, str], name_in_folder: str | None, number: int
 
     document.unaligned_spans = renamed(document.unaligned_spans)
     document.spans = None if document.spans is None else renamed(document.spans)
-    if name_in_folder is not None:
-        document.metadata = {"source": name_in_folder} | document.metadata
-    if name_in_folder is not None and document.id == str(number):  # That would be the same in every file.
-        document.id = f"{name_in_folder}:{number}"

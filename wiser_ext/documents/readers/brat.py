@@ -1,4 +1,5 @@
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,8 +19,7 @@ class BratReader(DraftReader):
     file_pattern = "*.[at][nx][nt]"
 
     def recognises(self, source: Source) -> bool:
-        is_beside_others = source.name_in_folder is not None and source.suffix == ".txt"
-        return source.suffix == ".ann" or (is_beside_others and any(source.path.parent.glob("*.ann")))
+        return source.suffix == ".ann"
 
     def draft(self, source: Source) -> Iterator[Draft]:
         name = (source.name_in_folder or Path(source.name).name).rpartition(".")[0]
@@ -32,13 +32,39 @@ class BratReader(DraftReader):
                 mentions.append(Mention(int(match[2]), int(match[3]), match[1], match[4]))
             elif line.strip() and not re.match(r"[REAMN#*]\S*\t", line.strip()):
                 raise source.error(number, f"{abridge(line)} is not like 'T1<tab>Type 0 4<tab>text'. Fix it.")
-        text = Source.open(Path(source.name).with_suffix(".txt")).text
-        # Offsets count a carriage return if the file had it when it was annotated.
-        text = max(
-            text,
-            text.replace("\n", "\r\n"),
-            key=lambda t: sum(t[m.start : m.end] == m.text for m in mentions),
-        )
+        text = _as_annotated(Source.open(_text_file(source)).text, mentions)
+        # A quotation may store its accents in another way than the text does.
+        mentions = [
+            mention._replace(text=text[mention.start : mention.end]) if _fits(mention, text) else mention
+            for mention in mentions
+        ]
         # brat makes an empty .ann file for each text, so one says nothing until some other has a mention.
         is_labelled = mentions or any(file.stat().st_size > 1 for file in source.path.parent.glob("*.ann"))
         yield Draft.of_text(name, text, None, mentions if is_labelled else None)
+
+
+def _text_file(annotations: Source) -> Path:
+    path = Path(annotations.name)
+    names = [path.with_suffix(suffix) for suffix in (".txt", ".TXT")]
+    return next(filter(Path.is_file, names), names[0])
+
+
+def _as_annotated(text: str, mentions: list[Mention]) -> str:
+    """The form of the text that the offsets count.
+
+    When it was annotated, it may have had carriage returns, a byte-order mark or other forms of accents.
+    """
+    if all(_fits(mention, text) for mention in mentions):
+        return text
+    forms = [
+        start + form.replace("\n", line_end)
+        for form in (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+        for start in ("", " ")  # A space stands in for the byte-order mark.
+        for line_end in ("\n", "\r\n")
+    ]
+    return max(forms, key=lambda form: sum(_fits(mention, form) for mention in mentions))
+
+
+def _fits(mention: Mention, text: str) -> bool:
+    covered = text[mention.start : mention.end]
+    return unicodedata.normalize("NFC", covered) == unicodedata.normalize("NFC", mention.text)

@@ -1,4 +1,4 @@
-"""The files behind a data path."""
+"""One input file, and the file or folder behind a data path."""
 
 import os
 import re
@@ -7,14 +7,13 @@ import sys
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.text_files import TextFile
+from wiser_ext.core.workbooks import Sheet, sheets_of
 
 _STANDARD_INPUT = Path("-")
 _START_CHARACTERS = 100_000
@@ -63,20 +62,6 @@ class Source(TextFile):
             shutil.copyfileobj(pipe, copy)
         return source
 
-    @classmethod
-    def open_all(cls, path: StrPath, pattern: str) -> Iterator["Source"]:
-        """The file, or those below a folder that match `pattern`, less hidden ones and Office's locks."""
-        folder = expand_path(path)
-        if not folder.is_dir():
-            yield cls.open(path)
-            return
-        names = sorted(file.relative_to(folder) for file in folder.rglob(pattern) if file.is_file())
-        visible = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
-        if not visible:
-            raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
-        for name in _without_companions(visible):
-            yield cls(folder / name, name_in_folder=name.as_posix())
-
     @property
     def file_name(self) -> str:
         return self.name_in_folder or Path(self.name).name
@@ -93,6 +78,11 @@ class Source(TextFile):
     @cached_property
     def text(self) -> str:
         return self.read_text()
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        """The sheets, if this is a workbook."""
+        return sheets_of(self.content, self.name)
 
     @cached_property
     def first_bytes(self) -> bytes:
@@ -125,22 +115,3 @@ class Source(TextFile):
         """The first element's name, if the text starts as XML does."""
         root = _XML_START.match(self.start)
         return root[1] if root else None
-
-
-def _without_companions(names: list[Path]) -> list[Path]:
-    """Less the files that belong to another: brat's texts and settings, and CoNLL-2012's second parses."""
-    annotated = {name.with_suffix("") for name in names if name.suffix.lower() == ".ann"}
-    if annotated:
-        return [
-            name
-            for name in names
-            if name.suffix.lower() == ".ann"
-            or (name.suffix == ".txt" and name.with_suffix("") not in annotated)
-        ]
-    known = set(names)
-    return [
-        name
-        for name in names
-        if "auto_conll" not in name.name
-        or name.with_name(name.name.replace("auto_conll", "gold_conll")) not in known
-    ]

@@ -7,8 +7,10 @@ from typing import Any
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError, abridge, suggest
 from wiser_ext.core.json_stream import whole
-from wiser_ext.core.office_files import WORKBOOK_SUFFIXES, sheets_of
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
+from wiser_ext.core.xlsx_cells import cell_name
 from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.left_out import LEFT_OUT
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.containers import is_parquet, records_of
 from wiser_ext.documents.readers.source import Source
@@ -40,6 +42,8 @@ class TableReader(DraftReader):
             names = [name.strip(' "') for name in header]
             if len(names) < 2 or not set(names) & set(self._wanted):
                 continue
+            if source.name_in_folder is not None and delimiter not in source.head[1]:
+                continue  # It is a note with a heading.
             if self.text_column is not None or delimiter == "\t" or self.id_column.casefold() in names:
                 return True
             if not all(re.fullmatch(r"[\w-]*", name) for name in names):
@@ -59,37 +63,65 @@ class TableReader(DraftReader):
     def _wanted(self) -> tuple[str, ...]:
         return _TEXT_HEADERS if self.text_column is None else (self.text_column.strip().casefold(),)
 
+    def reader_for(self, source: Source) -> DatasetReader:
+        return self._reader_of_document(source) or self
+
     def draft(self, source: Source) -> Iterator[Draft]:
-        rows = records_of(source) if is_parquet(source) else named_rows(source, *self._wanted)
+        rows: Iterator[tuple[int, Any]]
+        if is_parquet(source):
+            rows = records_of(source)
+        else:
+            rows = named_rows(source, *self._wanted, also_needed=self.id_column.casefold())
+        header: list[str] | None = None
         for number, (line, cells) in enumerate(rows, start=1):
-            names = {name.casefold(): name for name in reversed(cells)}
-            column = next((names[name] for name in self._wanted if name in names), None)
-            if column is None:
-                raise _no_column(source, self._wanted[0], list(cells))
-            text, document_id = (
-                cells.pop(column) or "",
-                cells.pop(names.get(self.id_column.casefold(), ""), None),
-            )
+            if list(cells) != header:  # Each sheet has its own.
+                header = list(cells)
+                text_column = self._text_column_in(header, source)
+                id_column = next(
+                    (name for name in header if name.casefold() == self.id_column.casefold()), ""
+                )
+            text = cells.pop(text_column) or ""
+            given_id = cells.pop(id_column, None)
             if not isinstance(text, str):
-                raise source.error(line, f"'{column}' holds {abridge(text)}. Name a column of texts.")
+                raise source.error(line, f"'{text_column}' holds {abridge(text)}. Name a column of texts.")
+            if cells.pop(LEFT_OUT, None) and not text:
+                continue  # In a table of spans, this row names a file that could not be read.
+            columns = {name: cell.strip() if isinstance(cell, str) else cell for name, cell in cells.items()}
             yield Draft.of_text(
-                str(number if document_id in (None, "") else whole(document_id)).strip(),
+                ("" if given_id is None else str(whole(given_id)).strip()) or str(number),
                 text,  # As it is, so that offsets index the cell.
                 line,
-                metadata={"columns": {k: v.strip() if isinstance(v, str) else v for k, v in cells.items()}}
-                if cells
-                else {},
+                metadata={"columns": columns} if columns else {},
             )
 
+    def _text_column_in(self, header: list[str], source: Source) -> str:
+        """The column `text`, or the one that was asked for, or else the only one with a like name."""
+        fitting = [name for name in header if name.casefold() == self._wanted[0]]
+        fitting = fitting or [name for name in header if name.casefold() in self._wanted]
+        if not fitting:
+            raise _no_column(source, self._wanted[0], header)
+        if self.text_column in fitting:
+            return self.text_column
+        if len(fitting) > 1:
+            raise DataError(
+                f"{source.name} has several columns that may hold the text: {', '.join(map(repr, fitting))}. "
+                f"Name one, as in --format table:text_column={fitting[0]} or the reader's 'text_column'."
+            )
+        return fitting[0]
 
-def named_rows(source: Source, *wanted: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows below the header that has one of these names, each with its line."""
+
+def named_rows(source: Source, *wanted: str, also_needed: str = "") -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows below the header that has one of these names, each with its line.
+
+    In a workbook, the formulas in these columns and in `also_needed` must have their values.
+    """
     if source.suffix in WORKBOOK_SUFFIXES:
-        yield from _named_sheet_rows(source, wanted)
+        yield from _named_sheet_rows(source, wanted, also_needed)
         return
     if not source.head:
         return
     delimiter, header_line, header, column = _header(source, wanted)
+    header = _distinct_names(header, wanted, source.name)
     for line, cells in _rows(source, delimiter, strict=True):
         if line <= header_line:
             continue
@@ -105,22 +137,54 @@ def named_rows(source: Source, *wanted: str) -> Iterator[tuple[int, dict[str, st
         yield line, {name: cell for name, cell in pairs if name} | {header[column]: cells[column]}
 
 
-def _named_sheet_rows(source: Source, wanted: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
-    sheets, found = list(sheets_of(source.content, source.name)), False
-    for sheet, rows in sheets:
-        tops = ([cell.strip() for cell in cells] for _, cells in rows[:_HEADER_ROWS])
-        first, header = next(
-            ((i, top) for i, top in enumerate(tops) if {*map(str.casefold, top)} & {*wanted}), (0, [])
-        )
-        if not header:
-            source.notes[f"sheet, '{sheet}', has no column named {abridge(wanted[0])}, and is not read."] += 1
-            continue
-        found = True
-        for number, cells in rows[first + 1 :]:
+def _named_sheet_rows(
+    source: Source, wanted: tuple[str, ...], also_needed: str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    tables = []
+    for sheet in source.sheets:
+        tops = (cells for _, cells in sheet.rows[:_HEADER_ROWS])
+        are_headers = [any(cell.strip().casefold() in wanted for cell in cells) for cells in tops]
+        if any(are_headers):
+            tables.append((sheet, are_headers.index(True)))
+        else:
+            note = f"sheet, '{sheet.name}', has no column named {abridge(wanted[0])}, and is not read."
+            source.notes[note] += 1
+    for sheet, position in tables:
+        names = [cell.strip() for cell in sheet.rows[position][1]]
+        header = _distinct_names(names, wanted, f"{source.name}, sheet '{sheet.name}',")
+        needed = [i for i, name in enumerate(header) if name and name.casefold() in (*wanted, also_needed)]
+        sheet.check_calculated(source.name, needed)
+        if sheet.uncalculated:
+            first = f"{cell_name(sheet.uncalculated[0])} of sheet '{sheet.name}'"
+            note = f"formulas, from {first} on, have not been calculated, and are read as empty."
+            source.notes[note] += len(sheet.uncalculated)
+        for number, cells in sheet.rows[position + 1 :]:
             named = {name: cell for name, cell in zip(header, cells, strict=True) if name}
-            yield number, named | ({"sheet": sheet} if len(sheets) > 1 and "sheet" not in named else {})
-    if sheets and not found:
-        raise _no_column(source, wanted[0], sheets[0][1][0][1])
+            if len(tables) > 1:
+                named.setdefault("sheet", sheet.name)
+            yield number, named
+    if source.sheets and not tables:
+        first_sheet = source.sheets[0]
+        first_sheet.check_calculated(source.name)
+        raise _no_column(source, wanted[0], [cell for cell in first_sheet.rows[0][1] if cell])
+
+
+def _distinct_names(header: list[str], wanted: tuple[str, ...], place: str) -> list[str]:
+    """A second column `note` becomes `note (2)`. The wanted column must be the only one of its name."""
+    chosen = next(name for name in wanted if name in map(str.casefold, header))
+    names: set[str] = set()
+    distinct = []
+    for position, name in enumerate(header):
+        if name in names and name.casefold() == chosen:
+            columns = f"{header.index(name) + 1} and {position + 1}"
+            raise DataError(f"{place} has two columns named {name!r}, numbers {columns}. Rename one.")
+        if name in names:
+            numbered = (f"{name} ({number})" for number in itertools.count(2))
+            name = next(other for other in numbered if other not in names and other not in header)
+        if name:
+            names.add(name)
+        distinct.append(name)
+    return distinct
 
 
 def _header(source: Source, wanted: tuple[str, ...]) -> tuple[str, int, list[str], int]:

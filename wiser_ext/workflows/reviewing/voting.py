@@ -51,7 +51,9 @@ def vote_elsewhere(task: Task, folder: Path) -> None:
         command, env=environment, capture_output=True, text=True, errors="replace", check=False
     )
     if done.returncode:
-        raise WiserError(done.stderr.strip().rpartition("\n")[2])
+        lines = done.stderr.strip().split("\n")
+        # The files that were left out of a folder are listed after the error.
+        raise WiserError(next((line for line in lines if line.startswith("Error: ")), lines[-1]))
 
 
 def _main(task: str, folder: str, packages: Sequence[str]) -> None:
