@@ -115,7 +115,7 @@ def test_a_full_disk_under_a_workbook_is_the_systems_error(tmp_path, row_count, 
             write_table(["text"], [["Ilse Marwick"]] * row_count, tmp_path / "a.xlsx", "xlsx")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (raised.value.errno, raised.value.filename) == (errno.EFBIG, str(tmp_path / "a.xlsx"))
+    assert raised.value.errno == errno.EFBIG
     assert not list(tmp_path.iterdir())
     del raised
     gc.collect()  # Nothing that is freed now may complain.

@@ -7,13 +7,13 @@ import itertools
 import json
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.paths import private_scratch
 from wiser_ext.core.spool import Spool
-from wiser_ext.core.storage import atomic_path, scratch_folder
+from wiser_ext.core.storage import atomic_path
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.left_out import LEFT_OUT, LeftOut, left_out_in
 from wiser_ext.documents.mentions import shown_mentions
@@ -85,7 +85,7 @@ def write_table(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path
     cells = (list(map(_cell, row)) for part in ([header], rows) for row in part)
     with atomic_path(path) as temporary:
         if format == "xlsx":
-            _write_workbook(cells, temporary, path)
+            temporary.write_bytes(_packed_workbook(cells))
             return
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         # Excel reads a file as UTF-8 only if it has a byte-order mark.
@@ -104,28 +104,23 @@ def _without_formula(cell: str | float | None) -> str | float | None:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
 
 
-def _write_workbook(rows: Iterable[Sequence[Any]], temporary: Path, path: Path) -> None:
+def _packed_workbook(rows: Iterable[Sequence[Any]]) -> memoryview:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
-    options: dict[str, Any] = {"nan_inf_to_errors": True}
-    with ExitStack() as cleanup:
-        if temporary == path:  # A pipe has no folder.
-            options["in_memory"] = True
-        else:
-            # xlsxwriter keeps the cells in files of its own, which must not lie in the system's folder.
-            options["tmpdir"] = cleanup.enter_context(scratch_folder(temporary.parent))
-            options["constant_memory"] = True
-        # It is packed in memory, since a zip file on a full disk prints a traceback when it is freed.
-        packed = io.BytesIO()
+    # It is packed in memory, since a zip file on a full disk prints a traceback when it is freed.
+    packed = io.BytesIO()
+    # xlsxwriter keeps the cells in files of its own, which must not lie in the system's temporary folder.
+    with private_scratch() as scratch:
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
         try:
             with xlsxwriter.Workbook(packed, options) as book:
                 _fill_sheet(book.add_worksheet(), rows)
-            temporary.write_bytes(packed.getbuffer())
-        except (FileCreateError, OSError) as error:
-            cause = error.args[0] if isinstance(error, FileCreateError) else error
-            traceback.clear_frames(cause.__traceback__)  # This frees it while it can still be closed.
-            raise OSError(cause.errno, cause.strerror, str(path)) from None
+        except FileCreateError as error:
+            cause = error.args[0]
+            traceback.clear_frames(cause.__traceback__)  # This frees the zip file while it can still close.
+            raise OSError(cause.errno, cause.strerror, str(scratch.parent)) from None
+    return packed.getbuffer()
 
 
 def _fill_sheet(sheet: Any, rows: Iterable[Sequence[Any]]) -> None:
