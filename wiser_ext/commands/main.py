@@ -359,6 +359,9 @@ def convert(
             metavar="WHICH", help="gold or predicted, for a format with one set. The default is the gold."
         ),
     ] = None,
+    marginals: Annotated[
+        bool, Option("--marginals", help="Keep the pairwise marginals in JSON, beside the unary ones.")
+    ] = False,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
     force: options.Replace = False,
     include_package: options.Packages = None,
@@ -374,6 +377,7 @@ def convert(
         to=to,
         scheme=cast(Any, scheme.upper()),
         spans=cast(Any, spans and spans.lower()),
+        marginals=marginals,
         force=force,
     )
     print(f"Wrote {count} documents to {output_file}.")

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from wiser_ext.core.errors import DataError
-from wiser_ext.documents.document import Document, Links
+from wiser_ext.documents.document import Document, GoldId, Links
 from wiser_ext.sequences.chain import Ints, offsets_of
 from wiser_ext.sequences.posterior import Posterior, SparsePosterior
 from wiser_ext.sequences.spans import Span, as_spans
 
 _POSITIONS = pa.list_(pa.int32())
 _SPANS = pa.list_(pa.struct([("start", pa.int32()), ("end", pa.int32()), ("label", pa.string())]))
+_GOLD_IDS = pa.list_(pa.struct([*_SPANS.value_type, ("concept", pa.string())]))
 _PLAIN_COLUMNS = pa.schema(
     {
         "id": pa.string(),
@@ -27,6 +28,7 @@ _PLAIN_COLUMNS = pa.schema(
         "predicate": pa.int32(),
         "spans": _SPANS,
         "unaligned_spans": _SPANS,
+        "gold_ids": _GOLD_IDS,
         "tag_votes": pa.list_(pa.struct([("rule", pa.string()), ("spans", _SPANS)])),
         "link_votes": pa.list_(
             pa.struct([("rule", pa.string()), ("same", _POSITIONS), ("diff", _POSITIONS)])
@@ -81,7 +83,7 @@ def to_documents(table: pa.Table) -> Iterator[Document]:
     names = [
         name
         for name in _PLAIN_COLUMNS.names
-        if name not in ("predicate", "predicted_ids") or name in table.column_names
+        if name not in ("predicate", "predicted_ids", "gold_ids") or name in table.column_names
     ]
     rows = zip(*(values_of(table[name]) for name in names), strict=True)
     for index, (row, labels) in enumerate(zip(rows, values_of(table["labels"]), strict=True)):
@@ -178,6 +180,7 @@ def _posterior(labels: list[str], table: pa.Table, index: int) -> Posterior:
 def _document(row: dict[str, Any], posterior: Posterior | None) -> Document:
     for key in ("spans", "unaligned_spans", "predicted_spans"):
         row[key] = None if row[key] is None else as_spans(row[key])
+    row["gold_ids"] = [GoldId(*gold_id) for gold_id in row.get("gold_ids", [])]
     row["token_offsets"] = [(start, end) for start, end in row["token_offsets"]]
     row["tag_votes"] = {rule: as_spans(spans) for rule, spans in row["tag_votes"]}
     row["link_votes"] = {rule: Links(same, diff) for rule, same, diff in row["link_votes"]}

@@ -27,6 +27,15 @@ class Links(NamedTuple):
     diff: list[int]
 
 
+class GoldId(NamedTuple):
+    """The concept of a gold mention. It counts characters, so it still holds when tokens are cut further."""
+
+    start: int
+    end: int
+    label: str
+    concept: str
+
+
 @dataclass
 class Document:
     """One text, with its gold, votes and predictions. Spans count tokens, with the end excluded.
@@ -48,6 +57,7 @@ class Document:
         predicate: The token whose semantic roles the spans are.
         predicted_ids: Each predicted span's concept, or None. Empty if the dictionaries had no ids.
         splittable: Whether the tokens are our own guess, which a rule's match may cut further.
+        gold_ids: The concepts of the gold mentions that have one, as (start, end, type, id) in characters.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -71,6 +81,7 @@ class Document:
     predicate: int | None = None
     predicted_ids: list[str | None] = field(default_factory=list)
     splittable: bool = field(default=False, compare=False, repr=False)
+    gold_ids: list[GoldId] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -103,6 +114,8 @@ class Document:
         """A copy with other values in these fields."""
         if "predicted_spans" in changes:
             changes.setdefault("predicted_ids", [])
+        if "spans" in changes and changes["spans"] is None:
+            changes.setdefault("gold_ids", [])
         if unknown := changes.keys() - self.__dataclass_fields__.keys():
             raise TypeError(f"A document has no field {min(unknown)!r}.")
         # `dataclasses.replace` would take as long as a student's network does for a sentence.

@@ -1,10 +1,10 @@
 """Between mentions, which count characters, and spans of tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from wiser_ext.documents.document import LARGEST_OFFSET, Document
-from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.documents.document import LARGEST_OFFSET, Document, GoldId
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 # In a spaCy document's user data: its entities are a model's.
 PREDICTED = "wiser_predicted"
@@ -15,6 +15,7 @@ class Mention(NamedTuple):
     end: int
     label: str
     text: str
+    concept: str = ""  # Its id in an ontology.
 
 
 def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
@@ -22,6 +23,7 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
     token_starting_at = {start: index for index, (start, _) in enumerate(document.token_offsets)}
     token_ending_at = {end: index for index, (_, end) in enumerate(document.token_offsets)}
     document.spans = []
+    document.gold_ids = list(document.gold_ids)  # A copy of the document may share the list.
     for mention in sorted(mentions):
         covered = document.text[mention.start : mention.end]
         first = token_starting_at.get(mention.start + len(covered) - len(covered.lstrip()))
@@ -31,22 +33,57 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
             document.unaligned_spans.append(Span(start, end, mention.label))
         else:
             document.spans.append(Span(first, last + 1, mention.label))
+            start, end = document.character_range(document.spans[-1])
+        if mention.concept:
+            document.gold_ids.append(GoldId(start, end, mention.label, mention.concept))
 
 
 def set_predictions(document: Document, mentions: Iterable[Mention]) -> None:
     """For spans that nobody has reviewed. Those that miss the tokens are dropped."""
-    set_gold(aligned := document.replace(unaligned_spans=[]), mentions)
+    set_gold(aligned := document.replace(unaligned_spans=[], gold_ids=[], predicted_spans=None), mentions)
     document.predicted_spans = without_overlaps(aligned.spans or [])
+    if aligned.gold_ids:
+        concepts = concepts_of(aligned, in_characters(aligned, document.predicted_spans))
+        document.predicted_ids = [concept or None for concept in concepts]
 
 
-def shown_mentions(document: Document) -> list[Mention]:
-    """`shown_spans` in characters. Gold includes what the tokens cannot express."""
-    ranges = [(*document.character_range(span), span.label) for span in document.shown_spans or []]
-    unaligned = document.unaligned_spans if document.predicted_spans is None else []
+def linked_mentions(document: Document) -> list[Mention]:
+    """`shown_spans` in characters, with their concepts. Gold includes what the tokens cannot express."""
+    if document.predicted_spans is None:
+        ranges = sorted(gold_in_characters(document))
+    else:
+        ranges = sorted(in_characters(document, document.predicted_spans))
     return [
-        Mention(start, end, label, document.text[start:end])
-        for start, end, label in sorted([*ranges, *unaligned])
+        Mention(start, end, label, document.text[start:end], concept)
+        for (start, end, label), concept in zip(ranges, concepts_of(document, ranges), strict=True)
     ]
+
+
+def shown_mentions(document: Document) -> list[tuple[int, int, str, str]]:
+    """The start, end, type and text of each of `linked_mentions`."""
+    return [mention[:4] for mention in linked_mentions(document)]
+
+
+def concepts_of(document: Document, ranges: Iterable[Span]) -> list[str]:
+    """The concept of each of these shown spans, which count characters. It is "" if a span has none."""
+    # A corpus may list one mention several times, each time with another concept.
+    concepts: dict[Span, list[str]] = {}
+    if document.predicted_spans is None:
+        for start, end, label, concept in document.gold_ids:
+            concepts.setdefault(Span(start, end, label), []).append(concept)
+    else:
+        for span, concept in document.ids_by_span.items():
+            concepts[Span(*document.character_range(span), span.label)] = [concept]
+    return [concepts[span].pop(0) if concepts.get(span) else "" for span in ranges]
+
+
+def rename_gold_ids(document: Document, type_map: Mapping[str, str]) -> None:
+    """Keeps each concept with its mention when `type_map` renames or drops the gold's types."""
+    renamed = (
+        gold_id._replace(label=type_map.get(gold_id.label, type_map.get("*", gold_id.label)))
+        for gold_id in document.gold_ids
+    )
+    document.gold_ids = [gold_id for gold_id in renamed if gold_id.label != OUTSIDE]
 
 
 def _letters(text: str) -> str:

@@ -18,7 +18,7 @@ from wiser_ext.documents.columns import to_documents, to_table
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 
-FORMAT = Format("wiser posterior dataset", 2)
+FORMAT = Format("wiser posterior dataset", 3)
 
 Settings = dict[str, Any]
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, Links
+from wiser_ext.documents.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, GoldId, Links
+from wiser_ext.documents.implied_pairs import with_implied_pairs
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
@@ -19,7 +20,7 @@ Record = dict[str, Any]
 
 RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
-    *("predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
+    *("gold_ids", "predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
     *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts", "predicted_ids"),
 )
 _KEYS_THAT_COUNT_TOKENS = (
@@ -33,7 +34,7 @@ _KEYS_THAT_COUNT_TOKENS = (
 )
 
 
-def to_record(document: Document) -> Record:
+def to_record(document: Document, pairwise: bool = True) -> Record:
     record: Record = {
         "id": document.id,
         "text": document.text,
@@ -47,6 +48,8 @@ def to_record(document: Document) -> Record:
         record["spans"] = document.spans
     if document.unaligned_spans:
         record["unaligned_spans"] = document.unaligned_spans
+    if document.gold_ids:
+        record["gold_ids"] = document.gold_ids
     if document.tag_votes:
         record["tag_votes"] = document.tag_votes
     if document.link_votes:
@@ -61,7 +64,8 @@ def to_record(document: Document) -> Record:
     if document.posterior is not None:
         record["labels"] = document.posterior.labels
         record["unary_marginals"] = document.posterior.unary.tolist()
-        record["pairwise_marginals"] = document.posterior.pairwise.tolist()
+        if pairwise:
+            record["pairwise_marginals"] = document.posterior.pairwise.tolist()
     return record | {key: value for key, value in document.metadata.items() if key not in record}
 
 
@@ -77,6 +81,8 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if "spans" in given:
         document.spans = _spans(given["spans"], "spans", length)
     document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)
+    if "gold_ids" in given:
+        document.gold_ids = [_gold_id(item) for item in _typed(given["gold_ids"], list, "gold_ids")]
     for rule, spans in _typed(given.get("tag_votes", {}), dict, "tag_votes").items():
         document.tag_votes[rule] = _tag_votes(spans, f"tag_votes.{rule}", length)
     for rule, links in _typed(given.get("link_votes", {}), dict, "link_votes").items():
@@ -165,6 +171,14 @@ def _spans(value: object, key: str, length: int | None) -> list[Span]:
     return spans
 
 
+def _gold_id(item: object) -> GoldId:
+    if not isinstance(item, list | tuple) or len(item) != 4 or not isinstance(item[3], str):
+        raise ValueError(f"'gold_ids' holds {abridge(item)}. Write each as [start, end, type, id].")
+    check_characters(item[3])
+    (span,) = _spans([item[:3]], "gold_ids", None)
+    return GoldId(*span, item[3])
+
+
 def _plain_spans(items: list[Any], length: int) -> list[Span] | None:
     """Checks all at once, which is far quicker. None if any needs fixing or a message."""
     if not items:
@@ -233,7 +247,7 @@ def _posterior(record: Record, length: int) -> Posterior:
         raise ValueError(f"'labels' is {abridge(labels)}. It needs 'O', and each tag once.")
     unary = _marginals(record, "unary_marginals", (length, len(labels)))
     if "pairwise_marginals" not in record:
-        return Posterior.independent(labels, unary)
+        return with_implied_pairs(labels, unary)
     pairwise = _marginals(record, "pairwise_marginals", (max(length - 1, 0), len(labels), len(labels)))
     return Posterior(labels, unary, pairwise)
 

@@ -18,9 +18,12 @@ def convert(
     to: str | None = None,
     scheme: Scheme = "BIO",
     spans: Spans | None = None,
+    marginals: bool = False,
     force: bool = False,
 ) -> int:
     """Writes a file of any readable format in another, and gives the number of its documents.
+
+    Warnings count whatever the reader or the writer leaves out.
 
     Args:
         input_file: A file or folder of any format.
@@ -29,6 +32,7 @@ def convert(
         to: The output's format.
         scheme: Of CoNLL's tags.
         spans: Which spans go into a format that holds one set: "gold" or "predicted".
+        marginals: Write the pairwise marginals to JSON too. They are many times the size of the rest.
         force: Replace a file that may hold your own work.
 
     Examples:
@@ -46,5 +50,7 @@ def convert(
             yield document
 
     with replacing(output_file, ["convert", str(absolute(input_file))], force):
-        write_documents(documents(), output_file, format=to, scheme=scheme, spans=spans)
+        write_documents(
+            documents(), output_file, format=to, scheme=scheme, spans=spans, pairwise_marginals=marginals
+        )
     return count

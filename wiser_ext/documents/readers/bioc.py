@@ -11,13 +11,15 @@ from wiser_ext.core.xml_stream import xml_elements
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader
-from wiser_ext.documents.readers.pubtator import PubTatorReader
+from wiser_ext.documents.readers.pubtator import PubTatorReader, count_merged_classes
 from wiser_ext.documents.readers.record_reader import RecordReader, first_item
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.records import Record, check_characters
 
 # Passages keep their offsets, unless more characters than this are missing between two.
 _LONGEST_GAP = 100_000
+# BioC leaves the key of a concept's id open. These are the corpora's, in lower case and the likeliest first.
+_CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "concept", "mesh", "omim", "ncbi gene", "cui")
 _COLLECTION_KEYS = ("documents", "PubTator3")
 # A passage's offset in the file, its start in the document's text, and its own text.
 _Passage = tuple[int, int, str]
@@ -42,19 +44,20 @@ class BioCReader(RecordReader):
         is_labelled = False
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
-                if is_labelled := any(annotation.get("locations") for annotation in _annotations(document)):
+                annotations = _listed(document, "annotations")
+                if is_labelled := any(annotation.get("locations") for annotation in annotations):
                     break
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
                 document_id = str(document.get("id") or "").strip() or str(number)
                 text, passages = _joined_passages(document, f"in document '{document_id}',")
-                mentions = []
-                for annotation in _annotations(document):
-                    if not annotation.get("locations"):
-                        source.notes["annotations have no location, and are skipped."] += 1
-                    elif _infon(annotation, "CompositeRole") != "IndividualMention":
-                        mentions.append(_mention(annotation, passages, f"in document '{document_id}',"))
-                check_characters(document_id, text, *(mention.label for mention in mentions))
+                mentions = [
+                    _mention(annotation, passages, f"in document '{document_id}',")
+                    for annotation in _kept_annotations(document, source)
+                ]
+                check_characters(document_id, text, *(m.label + m.concept for m in mentions))
+            if self.type_map is None:
+                count_merged_classes(mentions, source)
             starts = [start for _, start, _ in passages]
             yield Draft.of_text(document_id, text, line, mentions if is_labelled else None, starts)
 
@@ -82,10 +85,34 @@ def _as_json(element: Element) -> Record:
     return record
 
 
-def _annotations(part: Record) -> Iterator[Record]:
-    yield from part.get("annotations") or []
+def _listed(part: Record, key: str) -> Iterator[Record]:
+    """The annotations or relations of a document, with those of its passages and sentences."""
+    yield from part.get(key) or []
     for inner in part.get("passages") or part.get("sentences") or []:
-        yield from _annotations(inner)
+        yield from _listed(inner, key)
+
+
+def _kept_annotations(document: Record, source: Source) -> Iterator[Record]:
+    """The annotations that are mentions. The source's notes count what is left out."""
+    for _ in _listed(document, "relations"):
+        source.notes["relations are left out."] += 1
+    for annotation in _listed(document, "annotations"):
+        if not annotation.get("locations"):
+            source.notes["annotations have no location, and are skipped."] += 1
+            continue
+        if _infon(annotation, "CompositeRole") == "IndividualMention":
+            source.notes["parts of composite mentions are left out."] += 1
+            continue
+        if len(annotation["locations"]) > 1:
+            source.notes["mentions are in several parts, and are kept as one range from first to last."] += 1
+        if (annotation.get("infons") or {}).keys() - {"type", _concept_key(annotation)}:
+            source.notes["mentions have infons beside their type and concept id, which are left out."] += 1
+        yield annotation
+
+
+def _concept_key(annotation: Record) -> str:
+    keys = {str(key).lower(): key for key in annotation.get("infons") or {} if _infon(annotation, key)}
+    return next((keys[name] for name in _CONCEPT_KEYS if name in keys), "")
 
 
 def _infon(annotation: Record, key: str) -> str:
@@ -122,7 +149,9 @@ def _mention(annotation: Record, passages: list[_Passage], place: str) -> Mentio
     # BioC counts bytes, but many of its files count characters.
     if text[first:last] != quoted and text.encode()[first:last] == (quoted or "").encode():
         first, last = (len(text.encode()[:bound].decode(errors="ignore")) for bound in (first, last))
-    return Mention(start + first, start + last, label, text[first:last] if quoted is None else quoted)
+    concept = _infon(annotation, _concept_key(annotation))
+    quoted = text[first:last] if quoted is None else quoted
+    return Mention(start + first, start + last, label, quoted, "" if concept == "-" else concept)
 
 
 def _number(value: object, problem: str) -> int:

@@ -1,14 +1,10 @@
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from wiser_ext.core.errors import abridge
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
+from wiser_ext.documents.readers.brat_lines import read_mentions
 from wiser_ext.documents.readers.source import Source
-
-_MENTION = re.compile(r"T\S*\t(\S+) (\d{1,9}) (?:\d+;\d+ )*(\d{1,9})\s*\t(.*)")
 
 
 @DatasetReader.register("brat")
@@ -26,12 +22,7 @@ class BratReader(DraftReader):
         if source.suffix == ".txt":
             yield Draft.of_text(name, source.text, None)
             return
-        mentions = []
-        for number, line in source.lines():
-            if match := _MENTION.fullmatch(line.strip()):
-                mentions.append(Mention(int(match[2]), int(match[3]), match[1], match[4]))
-            elif line.strip() and not re.match(r"[REAMN#*]\S*\t", line.strip()):
-                raise source.error(number, f"{abridge(line)} is not like 'T1<tab>Type 0 4<tab>text'. Fix it.")
+        mentions = read_mentions(source)
         text = Source.open(Path(source.name).with_suffix(".txt")).text
         # Offsets count a carriage return if the file had it when it was annotated.
         text = max(

@@ -43,7 +43,16 @@ class DocBinReader(DatasetReader):
             if isinstance(metadata := doc.user_data.get("metadata"), dict):
                 document.metadata = metadata
             spans = doc.ents if key is None else doc.spans.get(key, [])
-            mentions = [Mention(s.start_char, s.end_char, s.label_ or key or "", s.text) for s in spans]
+            mentions = [
+                Mention(s.start_char, s.end_char, s.label_ or key or "", s.text, s.kb_id_) for s in spans
+            ]
+            for other_key in doc.spans.keys() - {key}:
+                if left_out := len(doc.spans[other_key]):
+                    source.notes[f"spans of the group '{other_key}' are left out."] += left_out
+            if key is not None and doc.ents:
+                source.notes[f"entities beside the group '{key}' are left out."] += len(doc.ents)
+            if doc.cats:
+                source.notes["documents' categories are left out."] += 1
             is_whole = key in doc.spans or (
                 key is None and len(doc) and all(t.ent_iob or t.is_space for t in doc)
             )

@@ -42,6 +42,10 @@ class DoccanoReader(RecordReader):
                     for name, value in record.items()
                     if name not in (*RECORD_KEYS, "data", key) and (value != [] or name not in _SPAN_KEYS)
                 }
+            if isinstance(relations := record.get("relations"), list) and relations:
+                source.notes["relations are kept only as metadata, without their spans' ids."] += len(
+                    relations
+                )
             is_labelled = bool(mentions) or self.all_labelled
             if not is_labelled:
                 source.notes[
@@ -67,4 +71,6 @@ def _mention(text: str, span: Any) -> Mention:
     if isinstance(span, list):
         return checked_mention(text, *span)
     start, end = (span[f"{side}_offset" if "start_offset" in span else side] for side in ("start", "end"))
-    return checked_mention(text, start, end, span.get("label", span.get("type")), span.get("text"))
+    return checked_mention(
+        text, start, end, span.get("label", span.get("type")), span.get("text"), concept=span.get("kb_id")
+    )

@@ -75,6 +75,11 @@ class JsonlReader(RecordReader):
                     if key not in other_keys and len(other_keys) < _MOST_WARNED_KEYS:
                         other_keys.add(key)
                         _warn_if_misspelt(key, record, place)
+                if record.get("unary_marginals") and record.get("pairwise_marginals") is None:
+                    source.notes[
+                        "documents have no pairwise marginals, so those are estimated from the unary ones. "
+                        "To train on the exact ones, use the Parquet file, or convert it with --marginals."
+                    ] += 1
                 if "unary_marginals" in record:  # As lists they take ten times the memory.
                     draft = Draft.of_document(draft.finish(self.tokenizer), line)
             yield draft

@@ -27,18 +27,28 @@ from wiser_ext.documents.records import Record
 _BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
 
 
+# Regions by the name of what they mark: a <Text> tag, or in the flat formats a <Labels> tag.
+_Regions = dict[str, list[Record]]
+# For each such name, how well its regions fit the text under each key of the data.
+_Fits = dict[str, Counter[str]]
+
+
 class _Task(NamedTuple):
     id: Any
     texts: dict[str, str]
-    regions: list[Record] | None  # None if nobody has annotated it.
-    predicted: list[Record] | None = None
+    regions: _Regions | None  # None if nobody has annotated it.
+    predicted: _Regions | None
+    left_out: Counter[str]  # How many of each kind of thing are not read.
     is_blank: bool = False  # The annotation holds nothing at all, not even a choice.
     time: str = ""
 
 
 @DatasetReader.register("label_studio")
 class LabelStudioReader(RecordReader):
-    """A task's gold is its annotation that is marked as ground truth, or else its latest."""
+    """A task's gold is its annotation that is marked as ground truth, or else its latest.
+
+    If the project marks several texts of a task, such as a title and a body, each is a document.
+    """
 
     expected = "'data' with 'text', and 'annotations' with a 'result'"
 
@@ -61,30 +71,57 @@ class LabelStudioReader(RecordReader):
 
     def draft(self, source: Source) -> Iterator[Draft]:
         latest: dict[tuple[str, int], tuple[bool, str, int]] = {}
-        fits: Counter[str] = Counter()  # How many regions quote the text under each key.
+        fits: _Fits = {}
         has_regions = False
         for number, _, _, task in self._tasks(source):
             rank = task.regions is not None, task.time, number
             latest[_identity(task, number)] = max(rank, latest.get(_identity(task, number), rank))
             has_regions |= bool(task.regions)
-            for region in task.regions or task.predicted or []:
-                quoted = str(region.get("text", ""))
-                fits.update(key for key, text in task.texts.items() if quoted and quoted in text)
+            _add_fits(task, fits)
         for number, line, record, task in self._tasks(source):
             if latest[_identity(task, number)][2] != number:
                 source.notes["annotations are left out, since their tasks have a later one."] += 1
                 continue
+            source.notes.update(task.left_out)
+            # A project without any region may be one of classifying texts.
+            if not has_regions and not task.is_blank:
+                task = task._replace(regions=None)
             with self.naming(source, line, number, record):
-                text = task.texts[self._text_key(task, fits)]
-                # A project without any region may be one of classifying texts.
-                regions = task.regions if has_regions or task.is_blank else None
-                gold, predicted = (
-                    None if r is None else _mentions(text, r, source) for r in (regions, task.predicted)
-                )
-                data = record["data"] if isinstance(record.get("data"), dict) else {}
-                others = {k: v for k, v in data.items() if k not in ("id", self._text_key(task, fits))}
-            own = {"id": task.id, "text": text} | ({"columns": others} if others else {})
-            yield annotated_draft(source, line, number, own, gold, predicted if gold is None else None)
+                parts = list(self._parts(task, record, fits, source))
+            for our_record, gold, predicted in parts:
+                yield annotated_draft(source, line, number, our_record, gold, predicted)
+
+    def _parts(
+        self, task: _Task, record: Record, fits: _Fits, source: Source
+    ) -> Iterator[tuple[Record, list[Mention] | None, list[Mention] | None]]:
+        """A record for each of the task's texts that are read, with its gold and its predictions."""
+        shown = task.predicted if task.regions is None else task.regions
+        key_of = {
+            name: self._marked_key(name, fit, task, name in (shown or {})) for name, fit in fits.items()
+        }
+        keys = self._keys_to_read(task, set(key_of.values()))
+        regions: dict[str, list[Record]] = {key: [] for key in keys}
+        for name, named_regions in (shown or {}).items():
+            if key_of[name] in keys:
+                regions[key_of[name]] += named_regions
+            else:
+                source.notes[f"regions are in '{key_of[name]}', which is not read."] += len(named_regions)
+        data = record["data"] if isinstance(record.get("data"), dict) else {}
+        columns = {key: value for key, value in data.items() if key not in ("id", *keys)}
+        has_several_texts = self.text_column is None and len(set(key_of.values())) > 1
+        for key in keys:
+            our_record: Record = {"id": task.id, "text": task.texts[key]}
+            if has_several_texts and task.id is not None:
+                our_record["id"] = f"{whole(task.id)}:{key}"
+            if columns:
+                our_record["columns"] = columns
+            mentions = _mentions(task.texts[key], regions[key], source)
+            if shown is None or (key_of and key not in key_of.values()):
+                yield our_record, None, None
+            elif task.regions is None:
+                yield our_record, None, mentions
+            else:
+                yield our_record, mentions, None
 
     def _tasks(self, source: Source) -> Iterator[tuple[int, int, Any, _Task]]:
         is_table = not is_parquet(source) and not holds_json(source)
@@ -95,21 +132,43 @@ class LabelStudioReader(RecordReader):
                 task = _full_task(record) if isinstance(record.get("data"), dict) else _flat_task(record)
             yield number, line, record, task
 
-    def _text_key(self, task: _Task, fits: Counter[str]) -> str:
-        if self.text_column is not None:
-            if self.text_column not in task.texts:
-                raise ValueError(
-                    f"it has no text under '{self.text_column}'. {suggest(self.text_column, task.texts)}"
-                )
-            return self.text_column
-        best = max((fits[key] for key in task.texts), default=0)
-        keys = [key for key in task.texts if fits[key] == best]
-        if "text" not in keys and len(keys) != 1:
+    def _marked_key(self, name: str, fit: Counter[str], task: _Task, has_regions: bool) -> str:
+        """The key whose texts the regions of this name fit best, as an export does not say which it is."""
+        # A task may lack a text that others have, such as a title, or hold it under another key.
+        keys = list(task.texts if has_regions else fit)
+        best = max((fit[key] for key in keys), default=0)
+        return self._one_key([key for key in keys if fit[key] == best], name)
+
+    def _one_key(self, keys: list[str], name: str | None = None) -> str:
+        for key in (name, self.text_column, "text"):
+            if key is not None and key in keys:
+                return key
+        if len(keys) != 1:
             raise ValueError(
                 f"it has texts under {abridge(keys)}. Put the one to read under 'text', "
                 "or pass --format label_studio:text_column=NAME."
             )
-        return "text" if "text" in keys else keys[0]
+        return keys[0]
+
+    def _keys_to_read(self, task: _Task, marked_keys: set[str]) -> list[str]:
+        if self.text_column is None:
+            return [key for key in task.texts if key in marked_keys] or [self._one_key(list(task.texts))]
+        if self.text_column not in task.texts:
+            raise ValueError(
+                f"it has no text under '{self.text_column}'. {suggest(self.text_column, task.texts)}"
+            )
+        return [self.text_column]
+
+
+def _add_fits(task: _Task, fits: _Fits) -> None:
+    """A text gets a point for holding a region's words, and another for holding them at its offsets."""
+    for name, regions in (task.regions or task.predicted or {}).items():
+        fit = fits.setdefault(name, Counter())
+        for region, (key, text) in itertools.product(regions, task.texts.items()):
+            quoted = str(region.get("text") or "")
+            start = whole(region["start"])
+            is_quoted = bool(quoted) and quoted in text
+            fit[key] += is_quoted + (is_quoted and isinstance(start, int) and text.startswith(quoted, start))
 
 
 def _identity(task: _Task, number: int) -> tuple[str, int]:
@@ -133,32 +192,57 @@ def _time(annotation: Record) -> str:
 
 
 def _full_task(record: Record) -> _Task:
-    def regions(annotation: Record) -> list[Record]:
-        return [entry["value"] for entry in annotation["result"] if _is_region(entry.get("value"))]
-
     listed = record.get("annotations") or record.get("completions") or []
     done = [entry for entry in listed if not entry.get("was_cancelled") and not entry.get("skipped")]
     gold = max(
         reversed(done), key=lambda entry: (bool(entry.get("ground_truth")), _time(entry)), default=None
     )
-    predictions = [
-        entry for entry in record.get("predictions") or [] if isinstance(entry, dict)
-    ]  # Or their ids.
+    # An export may list only the predictions' ids.
+    predictions = [entry for entry in record.get("predictions") or [] if isinstance(entry, dict)]
+    left_out: Counter[str] = Counter()
+    if len(done) > 1:
+        left_out["annotations are left out, since their tasks have a later one or a ground truth."] = (
+            len(done) - 1
+        )
+    if unread := len(predictions) - (gold is None and bool(predictions)):
+        left_out["predictions are left out, since their tasks have an annotation or a later one."] = unread
     return _Task(
         record["data"].get("id", record.get("id")),
         _texts(record["data"]),
-        None if gold is None else regions(gold),
-        regions(predictions[-1]) if predictions else None,
+        None if gold is None else _regions_in(gold["result"], left_out),
+        _regions_in(predictions[-1]["result"], left_out) if predictions and gold is None else None,
+        left_out,
         is_blank=gold is not None and not gold["result"],
     )
 
 
+def _regions_in(result: list[Record], left_out: Counter[str]) -> _Regions:
+    regions: _Regions = {}
+    for entry in result:
+        if _is_region(entry.get("value")):
+            regions.setdefault(str(entry.get("to_name", "")), []).append(entry["value"])
+            if entry.get("meta"):
+                left_out["notes on regions are left out."] += 1
+        else:
+            left_out[f"results of the type '{entry.get('type')}' are left out."] += 1
+    return regions
+
+
 def _flat_task(record: Record) -> _Task:
-    regions = [
-        item for value in record.values() if isinstance(value, list) for item in value if _is_region(item)
-    ]
+    regions = {
+        name: list(filter(_is_region, value))
+        for name, value in record.items()
+        if isinstance(value, list) and any(map(_is_region, value))
+    }
     is_annotated = bool(regions) or record.get("annotation_id") not in (None, "")
-    return _Task(record.get("id"), _texts(record), regions if is_annotated else None, time=_time(record))
+    return _Task(
+        record.get("id"),
+        _texts(record),
+        regions if is_annotated else None,
+        None,
+        Counter(),
+        time=_time(record),
+    )
 
 
 def _table_records(source: Source) -> Iterator[tuple[int, Record]]:

@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, records_of
-from wiser_ext.documents.readers.record_reader import RecordReader, annotated_draft, checked_mention
+from wiser_ext.documents.readers.record_reader import (
+    RecordReader,
+    annotated_draft,
+    checked_mention,
+    count_left_out,
+)
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.records import Record
 
@@ -22,6 +27,7 @@ class SpacyTuplesReader(RecordReader):
         for number, (line, pair) in enumerate(self._pairs(source), start=1):
             with self.naming(source, line, number, pair):
                 text, mentions = pair[0], [checked_mention(pair[0], *span) for span in pair[1]["entities"]]
+                count_left_out(pair[1], [key for key in pair[1] if key != "entities"], source)
             yield annotated_draft(source, line, number, {"text": text}, mentions)
 
     def _pairs(self, source: Source) -> Iterator[tuple[int, list]]:
@@ -45,7 +51,9 @@ class GlinerReader(RecordReader):
     def draft(self, source: Source) -> Iterator[Draft]:
         for number, (line, record) in enumerate(records_of(source), start=1):
             with self.naming(source, line, number, record):
-                own = {"id": record.get("id"), "tokens": record["tokenized_text"]}
-                if "ner" in record:
-                    own["spans"] = [[first, last + 1, label] for first, last, label in record["ner"]]
-            yield annotated_draft(source, line, number, own)
+                our_record = {"id": record.get("id"), "tokens": record["tokenized_text"]}
+                if record.get("ner") is not None:
+                    our_record["spans"] = [[first, last + 1, label] for first, last, label in record["ner"]]
+                other_keys = [key for key in record if key not in ("id", "tokenized_text", "ner")]
+                count_left_out(record, other_keys, source)
+            yield annotated_draft(source, line, number, our_record)

@@ -9,6 +9,7 @@ from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
     checked_mention,
+    count_left_out,
     first_item,
 )
 from wiser_ext.documents.readers.source import Source
@@ -44,7 +45,14 @@ class ProdigyReader(RecordReader):
             with self.naming(source, line, number, task):
                 spans = task.get("spans") or []
                 mentions = [
-                    checked_mention(task["text"], span["start"], span["end"], span["label"], span.get("text"))
+                    checked_mention(
+                        task["text"],
+                        span["start"],
+                        span["end"],
+                        span["label"],
+                        span.get("text"),
+                        concept=span.get("kb_id"),
+                    )
                     for span in spans
                     if span.get("answer", "accept") == "accept"
                 ]
@@ -64,6 +72,7 @@ class ProdigyReader(RecordReader):
                         "tasks have no answer, or one on a single suggestion, so their spans are "
                         "predictions. If they are complete gold, pass --format prodigy:all_labelled=true."
                     ] += 1
+                count_left_out(task, ("relations", "accept"), source)
                 record = self._record(task)
             yield annotated_draft(
                 source,

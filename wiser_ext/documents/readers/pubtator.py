@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -20,7 +21,7 @@ class _Article:
     title: str
     abstract: str | None = None
     mentions: list[Mention] = field(default_factory=list)
-    skipped: int = 0
+    notes: Counter[str] = field(default_factory=Counter)  # What is left out of it.
 
 
 @DatasetReader.register("pubtator")
@@ -35,11 +36,17 @@ class PubTatorReader(DraftReader):
     def draft(self, source: Source) -> Iterator[Draft]:
         is_labelled = any(article.mentions for article in _articles(source))
         for article in _articles(source):
-            if article.skipped:
-                source.notes["lines of three cells name no mention, and are skipped."] += article.skipped
+            source.notes.update(article.notes)
+            if self.type_map is None:
+                count_merged_classes(article.mentions, source)
             text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
             mentions = _realigned(article, text) if is_labelled else None
             yield Draft.of_text(article.id, text.rstrip(), article.line, mentions, [len(article.title)])
+
+
+def count_merged_classes(mentions: list[Mention], source: Source) -> None:
+    if merged := sum(mention.label in _NCBI_CLASSES for mention in mentions):
+        source.notes["mentions have one of NCBI-Disease's four classes, and are read as Disease."] += merged
 
 
 def _realigned(article: _Article, text: str) -> list[Mention]:
@@ -67,7 +74,7 @@ def _articles(source: Source) -> Iterator[_Article]:
             continue
         cells = [cell.strip() for cell in line.strip().split("\t")]
         if not passage and len(cells) == 3 and article is not None and cells[0] == article.id:
-            article.skipped += 1
+            article.notes["lines of three cells name no mention, and are skipped."] += 1
             continue
         if not passage and len(cells) < 4:
             raise source.error(
@@ -85,9 +92,12 @@ def _articles(source: Source) -> Iterator[_Article]:
                 raise source.error(number, f"'{article_id}' has a second abstract. Join the two.")
             article.abstract = passage[3]
         elif cells[1][:1].isalpha():
-            continue  # A relation between concepts, such as CID.
+            article.notes["relations are left out."] += 1
         elif len(cells) >= 5 and all(map(_OFFSET.fullmatch, cells[1:3])) and cells[4]:
-            article.mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3]))
+            concept = cells[5] if len(cells) > 5 and cells[5] != "-" else ""
+            article.mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3], concept))
+            if any(cells[6:]):
+                article.notes["mentions have cells after their concept id, which are left out."] += 1
         else:
             raise source.error(
                 number, "a mention needs ID, start, end, text and type, with whole-number offsets."

@@ -52,7 +52,9 @@ def annotated_draft(
     return draft
 
 
-def checked_mention(text: str, start: Any, end: Any, label: Any, quoted: Any = None) -> Mention:
+def checked_mention(
+    text: str, start: Any, end: Any, label: Any, quoted: Any = None, *, concept: Any = None
+) -> Mention:
     start, end = whole(start), whole(end)
     if not isinstance(label, str) or not label.strip():
         raise ValueError(
@@ -60,8 +62,18 @@ def checked_mention(text: str, start: Any, end: Any, label: Any, quoted: Any = N
         )
     if {type(start), type(end)} != {int} or not 0 <= start < end:
         raise ValueError(f"the span {abridge([start, end, label])} needs a start before its end.")
-    check_characters(label)
-    return Mention(start, end, label.strip(), text[start:end] if quoted is None else str(quoted))
+    concept = "" if concept is None else str(whole(concept)).strip()
+    check_characters(label, concept)
+    return Mention(start, end, label.strip(), text[start:end] if quoted is None else str(quoted), concept)
+
+
+def count_left_out(record: Record, keys: Iterable[str], source: Source) -> None:
+    """Notes the entries under those keys of a record that are not read."""
+    for key in keys:
+        value = record.get(key)
+        if value not in (None, "", [], {}):
+            count = len(value) if isinstance(value, list | dict) else 1
+            source.notes[f"entries under '{key}' are left out."] += count
 
 
 def first_item(value: object) -> Any:

@@ -26,9 +26,18 @@ class SemEvalReader(DraftReader):
             if text is None:
                 raise DataError(f"{place} has no <text> element. Add one.")
             mentions = [_mention(term, place) for term in sentence.iter("aspectTerm")]
+            _count_left_out(sentence, source)
             yield Draft.of_text(
                 sentence_id, text, line, mentions if is_labelled else None, sentence_starts=[0]
             )
+
+
+def _count_left_out(sentence: Element, source: Source) -> None:
+    for element in sentence.iter():
+        if element.tag == "aspectTerm" and element.get("polarity"):
+            source.notes["polarities of terms are left out."] += 1
+        elif element.tag in ("aspectCategory", "Opinion"):
+            source.notes[f"<{element.tag}> elements are left out."] += 1
 
 
 def _mention(term: Element, place: str) -> Mention:

@@ -23,6 +23,7 @@ from wiser_ext.documents.writers.lines import (
     pubtator_lines,
     write_lines,
 )
+from wiser_ext.documents.writers.losses import Losses
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_span_table
 from wiser_ext.sequences.tag_set import Scheme
 
@@ -86,8 +87,9 @@ def write_documents(
     scheme: Scheme = "BIO",
     *,
     spans: Spans | None = None,
+    pairwise_marginals: bool = True,
 ) -> None:
-    """Writes documents to a file.
+    """Writes documents to a file. A warning counts whatever its format cannot hold.
 
     Args:
         documents: What to write.
@@ -97,6 +99,7 @@ def write_documents(
         scheme: Of CoNLL's tags.
         spans: Which spans go into a format that holds one set. The default is the gold, or the predicted
             spans if there is no gold.
+        pairwise_marginals: Whether JSON gets them beside the unary ones. Parquet always does.
 
     Examples:
         >>> write_documents([Document("1", ["Take", "aspirin"], spans=[Span(1, 2, "Drug")])], "one.conll")
@@ -107,8 +110,16 @@ def write_documents(
     chosen = output_format(path, default_format, format)
     if spans not in (None, "gold", "predicted"):
         raise DataError(f"There are no '{spans}' spans. {suggest(spans, ['gold', 'predicted'])}")
+    losses = Losses(chosen, pairwise_marginals)
+    if spans is None:
+        documents = losses.before_choosing_spans(documents)
     if chosen not in ("jsonl", "json", "parquet", "label_studio"):
         documents = _with_one_set(documents, spans, may_mix=chosen in ("spacy", "prodigy"))
+    _write(losses.in_writing(documents), path, chosen, scheme, pairwise_marginals)
+    losses.log(path)
+
+
+def _write(documents: Iterable[Document], path: Path, chosen: str, scheme: Scheme, pairwise: bool) -> None:
     whole_writers: dict[str, Callable[[Iterable[Document], Path], None]] = {
         "parquet": write_posterior_dataset,
         "spacy": write_docbin,
@@ -124,7 +135,7 @@ def write_documents(
         "prodigy": prodigy_lines,
         "label_studio": label_studio_lines,
     }
-    lines = line_writers.get(chosen, jsonl_lines)(documents)
+    lines = line_writers.get(chosen, partial(jsonl_lines, pairwise=pairwise))(documents)
     is_list = chosen == "json" or (chosen == "label_studio" and ending_of(path) != "jsonl")
     if is_list or (chosen == "prodigy" and ending_of(path) == "json"):
         lines = as_json_list(lines)

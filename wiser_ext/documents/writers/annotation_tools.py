@@ -7,7 +7,8 @@ from typing import Any
 
 from wiser_ext.core.storage import atomic_path, new_folder
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import PREDICTED, shown_mentions
+from wiser_ext.documents.mentions import PREDICTED, Mention, concepts_of, in_characters, linked_mentions
+from wiser_ext.documents.readers.brat_lines import references_to
 from wiser_ext.documents.writers.lines import json_line, require_one_word
 from wiser_ext.sequences.spans import without_overlaps
 
@@ -54,7 +55,8 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
         | ({} if document.predicted_spans is None else {PREDICTED: True}),
     )
     if document.shown_spans is not None:
-        spans, ids = without_overlaps(document.shown_spans), document.ids_by_span
+        spans = without_overlaps(document.shown_spans)
+        concepts = concepts_of(document, in_characters(document, spans))
         doc.set_ents(
             [
                 Span(
@@ -62,9 +64,9 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
                     positions[s.start],
                     min(positions[s.end - 1] + 1, len(doc)),
                     s.label,
-                    kb_id=ids.get(s, ""),
+                    kb_id=concept,
                 )
-                for s in spans
+                for s, concept in zip(spans, concepts, strict=True)
             ]
         )
     return doc
@@ -79,14 +81,9 @@ def write_brat(documents: Iterable[Document], path: Path) -> None:
             while name.casefold() in taken:
                 name += f"_{number}"
             taken.add(name.casefold())
-            lines = []
-            for index, (start, end, label, _) in enumerate(shown_mentions(document), start=1):
-                require_one_word(label, document, "brat")
-                labels.add(label)
-                # brat takes a mention over a line end only as a fragment on each line.
-                parts = list(_FRAGMENT.finditer(document.text, start, end))
-                ranges = ";".join(f"{part.start()} {part.end()}" for part in parts) or f"{start} {end}"
-                lines.append(f"T{index}\t{label} {ranges}\t{' '.join(part[0] for part in parts)}\n")
+            mentions = linked_mentions(document)
+            labels.update(mention.label for mention in mentions)
+            lines = list(_ann_lines(document, mentions))
             (folder / f"{name}.txt").write_bytes(document.text.encode())
             if document.shown_spans is None:
                 unlabelled.append(name)
@@ -97,6 +94,20 @@ def write_brat(documents: Iterable[Document], path: Path) -> None:
                 (folder / f"{name}.ann").touch()
         sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
         (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
+
+
+def _ann_lines(document: Document, mentions: list[Mention]) -> Iterator[str]:
+    references = 0
+    for index, (start, end, label, _, concept) in enumerate(mentions, start=1):
+        require_one_word(label, document, "brat")
+        # brat takes a mention over a line end only as a fragment on each line.
+        parts = list(_FRAGMENT.finditer(document.text, start, end))
+        ranges = ";".join(f"{part.start()} {part.end()}" for part in parts) or f"{start} {end}"
+        quoted = " ".join(part[0] for part in parts)
+        yield f"T{index}\t{label} {ranges}\t{quoted}\n"
+        for reference in references_to(concept):
+            references += 1
+            yield f"N{references}\tReference T{index} {reference}\t{quoted}\n"
 
 
 def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
@@ -117,10 +128,12 @@ def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
             "tokens": tokens,
         }
         if document.shown_spans is not None:
+            concepts = concepts_of(document, in_characters(document, document.shown_spans))
             task["spans"] = [
                 dict(zip(("start", "end"), document.character_range(span), strict=True))
                 | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
-                for span in document.shown_spans
+                | ({"kb_id": concept} if concept else {})
+                for span, concept in zip(document.shown_spans, concepts, strict=True)
             ]
             if document.predicted_spans is None:
                 task["answer"] = "accept"
@@ -140,7 +153,7 @@ def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
 
 def _regions(document: Document) -> list[dict[str, Any]]:
     labels_at: dict[tuple[int, int, str], list[str]] = {}
-    for start, end, label, text in shown_mentions(document):
+    for start, end, label, text, _ in linked_mentions(document):
         labels_at.setdefault((start, end, text), []).append(label)
     return [
         {

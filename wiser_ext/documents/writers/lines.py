@@ -10,7 +10,7 @@ from typing import Any, get_args
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import shown_mentions
+from wiser_ext.documents.mentions import linked_mentions
 from wiser_ext.documents.records import to_record
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 from wiser_ext.sequences.tag_set import Scheme, TagSet
@@ -48,8 +48,8 @@ def require_one_word(word: str, document: Document, format_name: str) -> None:
         )
 
 
-def jsonl_lines(documents: Iterable[Document]) -> Iterator[str]:
-    return (json_line(to_record(document)) for document in documents)
+def jsonl_lines(documents: Iterable[Document], pairwise: bool = True) -> Iterator[str]:
+    return (json_line(to_record(document, pairwise)) for document in documents)
 
 
 def conll_lines(documents: Iterable[Document], scheme: Scheme) -> Iterator[str]:
@@ -87,6 +87,7 @@ def pubtator_lines(documents: Iterable[Document]) -> Iterator[str]:
         starts = (document.token_offsets[token][0] for token in document.sentence_starts[1:])
         cut = next((start - 1 for start in starts if text[start - 1] == " "), len(text))
         yield f"{name}|t|{text[:cut]}\n{name}|a|{text[cut + 1 :]}\n"
-        for start, end, label, _ in shown_mentions(document):
-            yield f"{name}\t{start}\t{end}\t{text[start:end]}\t{one_line(label)}\t-\n"
+        for start, end, label, _, concept in linked_mentions(document):
+            cells = [name, str(start), str(end), text[start:end], one_line(label), one_line(concept) or "-"]
+            yield "\t".join(cells) + "\n"
         yield "\n"
