@@ -95,6 +95,7 @@ def test_a_writer_counts_what_its_format_cannot_hold(write, tmp_path, caplog):
         ({"text": "a", "spans": [], "answer": "accept", "relations": [{}]}, "1 entries under 'relations'"),
         (["a", {"entities": [], "cats": {"X": 1, "Y": 0}}], "2 entries under 'cats'"),
         ({"data": {"text": "a"}, "annotations": [{"result": [{"type": "relation"}]}]}, "type 'relation'"),
+        ({"text": "gout", "meta": {}, "spans": [{"start": 1, "end": 3, "label": "X"}]}, "1 predicted spans"),
     ],
 )
 def test_a_reader_counts_what_it_leaves_out(write, caplog, record, note):

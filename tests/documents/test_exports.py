@@ -1,6 +1,7 @@
 """Exports of annotation tools, in the shapes that real projects give them."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -142,3 +143,49 @@ def test_label_studios_tasks_may_hold_their_text_under_different_keys(write):
     result = [{"to_name": "text", "type": "labels", "value": region(0, "Oslo", "LOC")}]
     tasks = [{"data": {key: "Oslo"}, "annotations": [{"result": result}]} for key in ("text", "$undefined$")]
     assert texts_and_mentions(write("f.json", json.dumps(tasks))) == [("Oslo", [("Oslo", "LOC")])] * 2
+
+
+HEADER = "annotation_id,annotator,id,label,lead_time,text"
+REGIONS = json.dumps([region(0, "Anna", "PER")]).replace('"', '""')
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f'{HEADER.upper()}\n7,1,3,"{REGIONS}",2.5,Anna flew\n',
+        f'{HEADER.replace("_", " ").title()}\n7,1,3,"{REGIONS}",2.5,Anna flew\n',
+        f'{HEADER}\n7,1,3," {REGIONS} ",2.5,Anna flew\n',
+        f'{HEADER}\n7,1,3,"{REGIONS}",2.5,Anna flew\nTotal,1,,,2.5,\n',
+    ],
+)
+def test_label_studios_csv_is_read_after_a_spreadsheet_has_saved_it(write, table):
+    assert texts_and_mentions(write("f.csv", table)) == [("Anna flew", [("Anna", "PER")])]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        (
+            "f.csv",
+            f'{HEADER}\n7,1,3,"{REGIONS[:-2]}",2.5,Anna flew\n',
+            "line 2: the regions .* not valid JSON",
+        ),
+        ("f.csv", "sentence,word,tag\n,Anna,B-PER\n,flew,O\n", "line 2: .* Number the sentences"),
+        ("f.tsv", webanno([NAMED_ENTITY], "1-1 0-4 * PER"), "line 5: it lacks"),
+    ],
+)
+def test_a_damaged_table_is_refused_with_its_line(write, name, content, problem):
+    with pytest.raises(WiserError, match=problem):
+        read_documents(write(name, content))
+
+
+def test_offsets_may_be_written_as_text(write):
+    task = {"text": "Anna flew", "answer": "accept", "spans": [{"start": "0", "end": "4", "label": "PER"}]}
+    assert texts_and_mentions(write("f.jsonl", json.dumps(task))) == [("Anna flew", [("Anna", "PER")])]
+
+
+@pytest.mark.parametrize("start", [15, 17])
+def test_offsets_hold_whether_they_count_accents_or_not(write, start):
+    content = f"7|t|Müller in Köln has gout\n7\t{start}\t{start + 3}\thas\tVerb\t-\n"
+    (document,) = read_documents(write("f.txt", unicodedata.normalize("NFD", content)))
+    assert mentions(document) == [("has", "Verb")]

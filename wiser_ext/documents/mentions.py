@@ -1,10 +1,14 @@
 """Between mentions, which count characters, and spans of tokens."""
 
+import logging
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from wiser_ext.documents.document import LARGEST_OFFSET, Document, GoldId
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+
+logger = logging.getLogger(__name__)
 
 # In a spaCy document's user data: its entities are a model's.
 PREDICTED = "wiser_predicted"
@@ -24,7 +28,7 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
     token_ending_at = {end: index for index, (_, end) in enumerate(document.token_offsets)}
     document.spans = []
     document.gold_ids = list(document.gold_ids)  # A copy of the document may share the list.
-    for mention in sorted(mentions):
+    for mention in _placed(document.text, sorted(mentions)):
         covered = document.text[mention.start : mention.end]
         first = token_starting_at.get(mention.start + len(covered) - len(covered.lstrip()))
         last = token_ending_at.get(mention.start + len(covered.rstrip()))
@@ -39,9 +43,15 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
 
 
 def set_predictions(document: Document, mentions: Iterable[Mention]) -> None:
-    """For spans that nobody has reviewed. Those that miss the tokens are dropped."""
+    """For spans that nobody has reviewed. Those that miss the tokens or overlap are counted and dropped."""
     set_gold(aligned := document.replace(unaligned_spans=[], gold_ids=[], predicted_spans=None), mentions)
     document.predicted_spans = without_overlaps(aligned.spans or [])
+    if dropped := len(gold_in_characters(aligned)) - len(document.predicted_spans):
+        logger.warning(
+            "Document '%s': %d predicted spans cut a token or overlap another, and are left out.",
+            document.id,
+            dropped,
+        )
     if aligned.gold_ids:
         concepts = concepts_of(aligned, in_characters(aligned, document.predicted_spans))
         document.predicted_ids = [concept or None for concept in concepts]
@@ -86,9 +96,40 @@ def rename_gold_ids(document: Document, type_map: Mapping[str, str]) -> None:
     document.gold_ids = [gold_id for gold_id in renamed if gold_id.label != OUTSIDE]
 
 
+def _placed(text: str, mentions: list[Mention]) -> list[Mention]:
+    """If accents were parted from their letters after the text was annotated, the offsets are moved along."""
+    if not mentions or unicodedata.is_normalized("NFC", text):
+        return mentions
+    starts = []  # Of each character that the text had before.
+    letter = ""
+    for position, character in enumerate(text):
+        composed = _composed(letter + character)
+        if letter and len(composed) == 1:
+            letter = composed
+        else:
+            starts.append(position)
+            letter = character
+    starts.append(len(text))
+    moved = [
+        mention._replace(start=starts[mention.start], end=starts[mention.end])
+        if 0 <= mention.start <= mention.end < len(starts)
+        else mention
+        for mention in mentions
+    ]
+
+    def matches(reading: list[Mention]) -> int:
+        return sum(_composed(text[start:end]) == _composed(quoted) for start, end, _, quoted, _ in reading)
+
+    return max(mentions, moved, key=matches)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def _letters(text: str) -> str:
     # Corpora drop quotation marks and change spaces between a text and its mentions.
-    return "".join(filter(str.isalnum, text)).casefold()
+    return "".join(filter(str.isalnum, _composed(text))).casefold()
 
 
 def in_characters(document: Document, spans: Iterable[Span] | None) -> list[Span]:

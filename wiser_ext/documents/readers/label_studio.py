@@ -1,9 +1,9 @@
 """Label Studio's exports. JSON has a record for each task, and JSON-MIN and CSV one for each annotation."""
 
 import bisect
-import contextlib
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -26,6 +26,8 @@ from wiser_ext.documents.records import Record
 
 _BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
 
+
+_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 
 # Regions by the name of what they mark: a <Text> tag, or in the flat formats a <Labels> tag.
 _Regions = dict[str, list[Record]]
@@ -64,9 +66,9 @@ class LabelStudioReader(RecordReader):
         return is_task or "annotation_id" in record or has_regions
 
     def recognises(self, source: Source) -> bool:
+        headers = map(_as_key, source.head[:3])
         return any(
-            "annotation_id" in line and "annotator" in line and "lead_time" in line
-            for line in source.head[:3]
+            "annotation_id" in line and "annotator" in line and "lead_time" in line for line in headers
         )
 
     def draft(self, source: Source) -> Iterator[Draft]:
@@ -161,14 +163,18 @@ class LabelStudioReader(RecordReader):
 
 
 def _add_fits(task: _Task, fits: _Fits) -> None:
-    """A text gets a point for holding a region's words, and another for holding them at its offsets."""
+    """A text gets a point for holding a region's words, and another for holding them at its offsets.
+
+    A key that is named like the region's tag has the first point in any case.
+    """
     for name, regions in (task.regions or task.predicted or {}).items():
         fit = fits.setdefault(name, Counter())
         for region, (key, text) in itertools.product(regions, task.texts.items()):
             quoted = str(region.get("text") or "")
             start = whole(region["start"])
             is_quoted = bool(quoted) and quoted in text
-            fit[key] += is_quoted + (is_quoted and isinstance(start, int) and text.startswith(quoted, start))
+            is_in_place = is_quoted and isinstance(start, int) and text.startswith(quoted, start)
+            fit[key] += (is_quoted or key == name) + is_in_place
 
 
 def _identity(task: _Task, number: int) -> tuple[str, int]:
@@ -245,19 +251,40 @@ def _flat_task(record: Record) -> _Task:
     )
 
 
+def _as_key(heading: str) -> str:
+    """A spreadsheet may have `Lead Time` for `lead_time`."""
+    return heading.strip().lower().replace(" ", "_")
+
+
 def _table_records(source: Source) -> Iterator[tuple[int, Record]]:
-    for line, cells in named_rows(source, "annotation_id"):
-        record: Record = dict(cells)
-        for key, cell in cells.items():
-            with contextlib.suppress(ValueError, RecursionError):
-                record[key] = json.loads(cell) if cell.startswith("[{") else cell
-        yield line, record
+    for line, cells in named_rows(source, "annotation_id", "annotation id"):
+        record: Record = {}
+        for heading, cell in cells.items():
+            key = _as_key(heading) if _as_key(heading) in (*_BOOKKEEPING, "text") else heading
+            record[key] = _regions_or_text(cell, source, line)
+        if any(text.strip() for text in _texts(record).values()):
+            yield line, record
+        else:
+            source.notes["rows have no text, and are skipped."] += 1
+
+
+def _regions_or_text(cell: str, source: Source, line: int) -> Any:
+    if not _LIST_OF_OBJECTS.match(cell):
+        return cell
+    try:
+        return json.loads(cell.strip())
+    except (ValueError, RecursionError):
+        if "start" not in cell or "labels" not in cell:
+            return cell
+        raise source.error(
+            line, f"the regions {abridge(cell)} are not valid JSON. Export the project again."
+        ) from None
 
 
 def _mentions(text: str, regions: list[Record], source: Source) -> list[Mention]:
     mentions = []
     for region in regions:
-        if not isinstance(whole(region["start"]), int) or "startOffset" in region:
+        if "startOffset" in region or str(region["start"]).startswith("/"):
             raise ValueError("its regions are in HTML or paragraphs. Export a project with a <Text> tag.")
         labels = region["labels"] if "labels" in region else [path[-1] for path in region["taxonomy"]]
         if not labels:

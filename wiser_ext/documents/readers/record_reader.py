@@ -1,5 +1,6 @@
 """What the readers of other tools' JSON share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -55,16 +56,25 @@ def annotated_draft(
 def checked_mention(
     text: str, start: Any, end: Any, label: Any, quoted: Any = None, *, concept: Any = None
 ) -> Mention:
-    start, end = whole(start), whole(end)
+    start = _as_offset(start)
+    end = _as_offset(end)
     if not isinstance(label, str) or not label.strip():
         raise ValueError(
             f"the span from {start} to {end} has the label {abridge(label)}. Give its type's name."
         )
     if {type(start), type(end)} != {int} or not 0 <= start < end:
-        raise ValueError(f"the span {abridge([start, end, label])} needs a start before its end.")
+        raise ValueError(
+            f"the span {abridge([start, end, label])} needs a start before its end, in whole numbers."
+        )
     concept = "" if concept is None else str(whole(concept)).strip()
     check_characters(label, concept)
     return Mention(start, end, label.strip(), text[start:end] if quoted is None else str(quoted), concept)
+
+
+def _as_offset(value: Any) -> Any:
+    """Some tools write numbers as text. Any other value is left for the caller to refuse."""
+    is_number = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,9}\s*", value)
+    return int(value) if is_number else whole(value)
 
 
 def count_left_out(record: Record, keys: Iterable[str], source: Source) -> None:

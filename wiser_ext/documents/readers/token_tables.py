@@ -47,6 +47,10 @@ class TokenTableReader(DatasetReader):
                     raise source.error(
                         line, f"it needs a word and a tag such as B-PER, and has {word!r} and {tag!r}."
                     )
+                if not sentence and last is None:
+                    raise source.error(
+                        line, f"the first word has nothing under {columns[0]!r}. Number the sentences."
+                    )
                 if sentence and sentence != last:
                     number, last = number + 1, sentence
                 yield number, word, standard_tag(tag, spelling)

@@ -113,11 +113,13 @@ class WebAnnoReader(DatasetReader):
 def _rows(source: Source, layers: list[Layer]) -> Iterator[_Row]:
     width = _FIRST_LAYER_CELL + sum(layer.width for layer in layers)
     for number, line in source.lines():
-        cells = [cell.strip(" ") for cell in line.lstrip().split("\t")]
+        cells = [cell.strip(" ") for cell in line.strip().split("\t")]
         if address := _ADDRESS.fullmatch(cells[0]):
             offsets = _OFFSETS.fullmatch(cells[1]) if len(cells) >= width else None
-            if offsets is None:
-                raise source.error(number, "it lacks the offsets or the layer's column. Export it again.")
+            if offsets is None or not (cells[2] or address[2]):
+                raise source.error(
+                    number, "it lacks the offsets, the token or a layer's column. Export it again."
+                )
             start, end = map(int, offsets.groups())
             # INCEpTION writes a token as it is. Earlier releases escaped it, which makes it too long.
             text = cells[2] if len(_units(cells[2])) <= 2 * (end - start) else _unescaped(cells[2])
