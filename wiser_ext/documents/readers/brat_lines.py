@@ -26,7 +26,7 @@ _BETWEEN_CONCEPTS = "|"
 
 def read_mentions(source: Source) -> list[Mention]:
     """The mentions of an .ann file, with their concepts. The source's notes count all else."""
-    mentions = []
+    mentions: list[Mention] = []
     positions: dict[str, int] = {}  # Of each mention in that list, by its name in the file.
     references = []
     for number, line in source.lines():

@@ -128,7 +128,7 @@ def _layers_in_folder(source: Source) -> frozenset[str]:
 @functools.lru_cache(maxsize=1)
 def _span_layers_below(folder: Path, changed_at: int) -> frozenset[str]:
     """`changed_at` only tells a changed folder from the one in the cache."""
-    names = set()
+    names: set[str] = set()
     for path in filter(Path.is_file, folder.rglob("*.tsv")):
         try:
             with path.open("rb") as file:

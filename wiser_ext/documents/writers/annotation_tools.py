@@ -75,7 +75,9 @@ def _spacy_doc(document: Document, vocab: Any) -> Any:
 def write_brat(documents: Iterable[Document], path: Path) -> None:
     """A new folder, with a .txt and an .ann file for each document."""
     with new_folder(path) as folder:
-        labels, taken, unlabelled = set(), set(), []
+        labels: set[str] = set()
+        taken = set()
+        unlabelled = []
         for number, document in enumerate(documents, start=1):
             name = re.sub(r"[^\w-]", "_", document.id)[:60] or "_"
             while name.casefold() in taken:
