@@ -182,6 +182,7 @@ def test_the_outputs_name_what_was_left_out_and_can_be_read_back(tmp_path, label
     assert "scan" in scan["wiser_left_out"]
     for ending in ("csv", "xlsx"):
         assert [document.text for document in read_documents(tmp_path / f"out.{ending}")] == ["Ilse", "Ilse"]
+        assert wiser_ext.read_terms(tmp_path / f"out.{ending}") == [("Ilse", "Name")] * 2
 
 
 def test_the_terminal_lists_them_once_at_the_end(capsys, caplog, monkeypatch):

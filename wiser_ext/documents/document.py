@@ -28,6 +28,15 @@ class Links(NamedTuple):
     diff: list[int]
 
 
+class GoldId(NamedTuple):
+    """The concept of a gold mention. It counts characters, so it still holds when tokens are cut further."""
+
+    start: int
+    end: int
+    label: str
+    concept: str
+
+
 @dataclass
 class Document:
     """One text, with its gold, votes and predictions. Spans count tokens, with the end excluded.
@@ -51,6 +60,7 @@ class Document:
         splittable: Whether the tokens are our own guess, which a rule's match may cut further.
         predicted_checked: Whether a person marked each predicted span. Empty if the model knows no answers.
         verdict: What people have settled about its tokens. It is not stored.
+        gold_ids: The concepts of the gold mentions that have one, as (start, end, type, id) in characters.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -76,6 +86,7 @@ class Document:
     splittable: bool = field(default=False, compare=False, repr=False)
     predicted_checked: list[bool] = field(default_factory=list)
     verdict: Verdict | None = field(default=None, compare=False, repr=False)
+    gold_ids: list[GoldId] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -109,6 +120,8 @@ class Document:
         if "predicted_spans" in changes:
             changes.setdefault("predicted_ids", [])
             changes.setdefault("predicted_checked", [])
+        if "spans" in changes and changes["spans"] is None:
+            changes.setdefault("gold_ids", [])
         if unknown := changes.keys() - self.__dataclass_fields__.keys():
             raise TypeError(f"A document has no field {min(unknown)!r}.")
         # `dataclasses.replace` would take as long as a student's network does for a sentence.

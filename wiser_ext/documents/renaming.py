@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.mentions import rename_gold_ids
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 
@@ -32,10 +33,12 @@ def renamed_spans(spans: Iterable[Span], new_names: NewNames) -> list[Span]:
 def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
     if not new_names or document.spans is None:
         return document
-    return document.replace(
+    renamed = document.replace(
         spans=renamed_spans(document.spans, new_names),
         unaligned_spans=renamed_spans(document.unaligned_spans, new_names),
     )
+    rename_gold_ids(renamed, new_names)
+    return renamed
 
 
 def with_renamed_votes(document: Document, new_names: NewNames) -> Document:

@@ -22,6 +22,7 @@ from wiser_ext.documents.readers import (
     table,
     text,
     token_tables,
+    webanno,
     word,
     wrench,
 )

@@ -18,6 +18,7 @@ from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, in_shards
+from wiser_ext.documents.mentions import rename_gold_ids
 from wiser_ext.documents.readers.folders import folder_drafts
 from wiser_ext.documents.readers.source import Source, split_part
 from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
@@ -227,3 +228,4 @@ def _rename_types(type_map: Mapping[str, str], document: Document) -> None:
 
     document.unaligned_spans = renamed(document.unaligned_spans)
     document.spans = None if document.spans is None else renamed(document.spans)
+    rename_gold_ids(document, type_map)

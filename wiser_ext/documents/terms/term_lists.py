@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import DataError, abridge
-from wiser_ext.core.office_files import WORKBOOK_SUFFIXES, sheets_of
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
 from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.text_files import TextFile, read_text
+from wiser_ext.core.workbooks import sheets_of
+from wiser_ext.documents.left_out import LEFT_OUT
 from wiser_ext.documents.terms.concepts import Name
 from wiser_ext.documents.terms.ontologies import read_ontology
 
@@ -72,23 +74,22 @@ def read_terms(path: StrPath) -> list[Term]:
 
 def _terms_of_workbook(path: Path) -> list[Term]:
     """Sheets that give no types are named after theirs. Beside a sheet that does, they are notes."""
-    by_sheet = {
-        sheet: _terms_of_table(
-            [(number, [" ".join(cell.split()) for cell in cells]) for number, cells in rows],
-            f"{path}, sheet '{sheet}'",
-            True,
-        )
-        for sheet, rows in sheets_of(TextFile(path).read_bytes(), str(path))
-    }
-    typed = [sheet for sheet, terms in by_sheet.items() if any(term.label for term in terms)]
+    by_sheet = {}
+    for sheet in sheets_of(TextFile(path).read_bytes(), str(path)):
+        sheet.check_calculated(str(path))
+        rows = [(number, [" ".join(cell.split()) for cell in cells]) for number, cells in sheet.rows]
+        by_sheet[sheet.name] = _terms_of_table(rows, f"{path}, sheet '{sheet.name}'", True)
+    typed = [name for name, terms in by_sheet.items() if any(term.label for term in terms)]
     if not typed and len(by_sheet) > 1:
-        return [Term(term.text, sheet) for sheet, terms in by_sheet.items() for term in terms]
-    if typed and (others := [sheet for sheet in by_sheet if sheet not in typed]):
+        return [Term(term.text, name) for name, terms in by_sheet.items() for term in terms]
+    if typed and (others := [name for name in by_sheet if name not in typed]):
         logger.warning("%s: the sheets %s give no types, and are not read.", path, abridge(others))
-    return [term for sheet in typed or by_sheet for term in by_sheet[sheet]]
+    return [term for name in typed or by_sheet for term in by_sheet[name]]
 
 
 def _terms_of_table(rows: list[_Row], found: str, is_csv: bool) -> list[Term]:
+    if rows and rows[0][1][-1] == LEFT_OUT:  # A table of spans ends with the files that could not be read.
+        rows = [rows[0], *(row for row in rows[1:] if not row[1][-1])]
     used_columns = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
     is_table = is_csv or len(used_columns) > 1
     # In a plain list, only a blank line below it tells a title from a term.

@@ -16,7 +16,7 @@ from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import atomic_path
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.left_out import LEFT_OUT, LeftOut, left_out_in
-from wiser_ext.documents.mentions import shown_mentions
+from wiser_ext.documents.mentions import linked_mentions
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 
@@ -65,9 +65,8 @@ def _span_cells(document: Document) -> Iterator[dict[str, Any]]:
     spans = document.predicted_spans or []
     ranges = [document.character_range(span) for span in spans]
     confidences = dict(zip(ranges, document.predicted_confidences, strict=False))
-    concepts = dict(zip(ranges, document.predicted_ids, strict=False))
     checked = dict(zip(ranges, document.predicted_checked, strict=False))
-    for start, end, label, text in shown_mentions(document):
+    for start, end, label, text, concept in linked_mentions(document):
         context = document.text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
         confidence = round(confidences[start, end], 4) if (start, end) in confidences else None
         yield {
@@ -78,7 +77,7 @@ def _span_cells(document: Document) -> Iterator[dict[str, Any]]:
             "start": start,
             "end": end,
             "context": " ".join(context.split()),
-            "concept": concepts.get((start, end)),
+            "concept": concept or None,
             "checked": ("yes" if checked[start, end] else "no") if (start, end) in checked else None,
         }
 
