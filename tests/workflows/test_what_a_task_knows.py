@@ -1,6 +1,5 @@
 """A task's folders give what the task knows now."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 from answering import found, new_task
 from clinic import correct, made_small
 from letter_corpus import documents
+from support import read_jsonl
 
 import wiser_ext
 from wiser_ext import WiserError, write_documents
@@ -86,7 +86,7 @@ def test_the_labels_follow_the_rules_and_run_them_with_no_flag(monkeypatch):
         assert found() == {"1": [("otitis", "Illness")], "2": []}
     (task / "rules.py").write_text("from wiser_ext import *" + ENDINGS.format("aemia"))
     wiser_ext.predict_file("task/labels", "text.jsonl", "out.jsonl")
-    assert [json.loads(line)["predicted_texts"] for line in Path("out.jsonl").open()] == [[], ["anaemia"]]
+    assert [line["predicted_texts"] for line in read_jsonl(Path("out.jsonl"))] == [[], ["anaemia"]]
     with pytest.raises(WiserError, match="--trust-rules"):
         wiser_ext.load_tagger(shutil.copytree("task/labels", "elsewhere"))
 

@@ -62,7 +62,7 @@ class Session:
         return self._shown(question._replace(sentence=self._loop.standing.whole_answer(question.sentence)))
 
     def sentence(self, sentence_id: str, join: int = 0) -> dict[str, Any]:
-        """With `join`, -1 or 1, it takes in the sentence before or after. An answer always opens whole."""
+        """A `join` of -1 or 1 takes in the sentence before or after. An answer always opens whole."""
         self._refresh()
         sentence = given = self._find(sentence_id)
         if join and (other := self._sentences.neighbour(sentence, join)):
