@@ -41,12 +41,8 @@ _PLAIN_COLUMNS = pa.schema(
     }
 )
 
-_LATER_COLUMNS = (
-    "predicate",
-    "predicted_ids",
-    "predicted_checked",
-    "gold_ids",
-)  # Earlier datasets lack them.
+# Earlier datasets lack these.
+_LATER_COLUMNS = ("predicate", "predicted_ids", "predicted_checked", "gold_ids")
 
 _VALUES: dict[str, Callable[[Document], Any]] = {
     "tag_votes": lambda document: list(document.tag_votes.items()),

@@ -85,7 +85,7 @@ class Session:
     ) -> str | None:
         """Saves an answer, and gives the sentence's new version.
 
-        `seen` is the version that the page showed, and `types` are those that it asked the person to look for.
+        `seen` is the version that the page showed, and `types` are those that it asked about.
         """
         with self._answers.locked():
             sentence = self._unchanged(sentence_id, seen)
