@@ -65,6 +65,7 @@ from .workflows.export import export as export
 from .workflows.init import init as init
 from .workflows.label import label as label
 from .workflows.predict import predict as predict, predict_file as predict_file
+from .workflows.review import review as review
 from .workflows.reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .workflows.train import train as train
 from .workflows.types import types as types
@@ -76,5 +77,4 @@ from .workflows.workbench import (
 )
 
 __version__: str
-from .workflows.web.review_app import review as review
 from .workflows.web.server import serve as serve

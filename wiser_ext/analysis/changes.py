@@ -13,14 +13,14 @@ from wiser_ext.core.storage import Format, read_json
 
 logger = logging.getLogger(__name__)
 
-FORMAT = Format("wiser rule summary", 1)
+FORMAT = Format("wiser rule summary", 2)
 SUMMARY = "rules.json"
 
 _EXAMPLES = 5
 
 
 def summarise(
-    rows: Sequence[RuleRow], digests: Mapping[str, str], spans: Counter[str], metrics: Mapping[str, Any]
+    rows: Sequence[RuleRow], digests: Mapping[str, int], spans: Counter[str], metrics: Mapping[str, Any]
 ) -> dict[str, Any]:
     return FORMAT.stamp() | {
         "rules": {row.rule: asdict(row) | {"digest": digests[row.rule]} for row in rows},
@@ -42,12 +42,14 @@ def earlier_summary(folder: Path) -> dict[str, Any] | None:
 
 def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
     old, new = before["rules"], after["rules"]
+    # The first version had other digests, so beside it only the number of votes can tell.
+    compared = "digest" if before["format_version"] == after["format_version"] else "votes"
     for rule in new | old:
         if rule not in old:
             yield f"{rule}: new, with {new[rule]['votes']:,} votes"
         elif rule not in new:
             yield f"{rule}: gone"
-        elif old[rule]["digest"] != new[rule]["digest"]:
+        elif old[rule][compared] != new[rule][compared]:
             yield f"{rule}: changed, from {old[rule]['votes']:,} to {new[rule]['votes']:,} votes"
     spans = [Counter(summary["spans"]) for summary in (before, after)]
     for verb, difference in (("gained", spans[1] - spans[0]), ("lost", spans[0] - spans[1])):

@@ -18,6 +18,7 @@ from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 _MUTED = "does harm on the corrected sentences, and is not counted"
+_SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # Any odd number with well-mixed bits would do.
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,37 @@ def rule_rows(
     ]
 
 
-def vote_digests(votes: Votes) -> dict[str, str]:
-    columns = zip(votes.tagging_rules + votes.linking_rules, [*votes.tags.T, *votes.links.T], strict=True)
-    return {rule: hashlib.sha256(column.tobytes()).hexdigest()[:16] for rule, column in columns}
+def vote_digests(votes: Votes, texts: Sequence[str]) -> dict[str, int]:
+    """A number for each rule, which changes when its votes on these documents do. They add up over shards.
+
+    A vote is known by its document's text, its place there and its types' names. Its code in `votes` will
+    not do, since that shifts when another rule's type comes or goes.
+    """
+    lengths = np.diff(votes.offsets)
+    documents = np.repeat(np.array(list(map(_number_for, texts)), np.uint64), lengths)
+    positions = np.arange(votes.num_tokens) - np.repeat(votes.offsets[:-1], lengths)
+    places = documents + 2 * positions.astype(np.uint64)
+    names = np.array([OUTSIDE, *votes.entity_types])
+    labels = np.array([_number_for(str(sorted(names[tags].tolist()))) for tags in votes.choices], np.uint64)
+    digests = {}
+    for rule, codes, goes_on in zip(votes.tagging_rules, votes.tags.T, votes.inside_spans.T, strict=True):
+        cast = np.flatnonzero(codes)
+        digests[rule] = _sum_of_hashes(places[cast] + labels[codes[cast]] + goes_on[cast])
+    for rule, links in zip(votes.linking_rules, votes.links.T, strict=True):
+        cast = np.flatnonzero(links)
+        digests[rule] = _sum_of_hashes(places[cast] + (links[cast] > 0))
+    return digests
+
+
+def _number_for(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8])
+
+
+def _sum_of_hashes(numbers: np.ndarray) -> int:
+    """Each number is scrambled, so that two changes do not cancel. Its upper half is kept for the sum."""
+    for _ in range(2):
+        numbers = (numbers ^ (numbers >> 32)) * _SCRAMBLER
+    return int((numbers >> 32).sum())
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -237,7 +237,7 @@ def review(
         path = simulate_review(run, oracle, budget, corrections, seed)
         print(f"Added {budget} simulated corrections to {path}.")
     else:
-        from wiser_ext.workflows.web.review_app import review as review_in_browser
+        from wiser_ext.workflows.review import review as review_in_browser
 
         review_in_browser(
             run, corrections, host=host, port=port, seed=seed, allowed_hosts=allowed_hosts or ()

@@ -1,6 +1,5 @@
 """From voted shards to a fitted label model and posterior datasets, with one shard in memory at a time."""
 
-import hashlib
 import itertools
 import logging
 import time
@@ -62,7 +61,7 @@ class Labelling:
     metrics: dict[str, Any]
     layout: Votes  # Of the training split, as are the next three.
     counts: RuleCounts
-    digests: dict[str, str] = field(default_factory=dict)
+    digests: Counter[str] = field(default_factory=Counter)
     spans: Counter[str] = field(default_factory=Counter)
 
 
@@ -70,7 +69,7 @@ class _WrittenShard(NamedTuple):
     table: pa.Table
     scorer: SpanScorer
     counts: RuleCounts
-    digests: dict[str, str]
+    digests: dict[str, int]
     spans: Counter[str]
 
 
@@ -256,9 +255,8 @@ def _label_shard(
     if not is_training:
         return _WrittenShard(table, scorer, RuleCounts.none(votes), {}, Counter())
     texts = _span_texts(table, labelled._replace(spans=spans))
-    return _WrittenShard(
-        table, scorer, RuleCounts.of([labelled.posterior], votes), vote_digests(votes), texts
-    )
+    digests = vote_digests(votes, values_of(table["text"]))
+    return _WrittenShard(table, scorer, RuleCounts.of([labelled.posterior], votes), digests, texts)
 
 
 def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
@@ -307,11 +305,7 @@ def _gathered(results: Iterator[_WrittenShard], scorer: SpanScorer, labels: Labe
             labels.spans.update(result.spans)
             if len(labels.spans) > 2 * _MOST_DISTINCT_SPANS:
                 labels.spans = Counter(dict(labels.spans.most_common(_MOST_DISTINCT_SPANS)))
-        for rule, digest in result.digests.items():
-            so_far = labels.digests.get(rule)
-            labels.digests[rule] = (
-                hashlib.sha256(f"{so_far}{digest}".encode()).hexdigest()[:16] if so_far else digest
-            )
+        labels.digests.update(result.digests)
         heartbeat.log("Shards written: %d", number)
         yield result.table
 

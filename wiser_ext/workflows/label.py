@@ -68,11 +68,16 @@ def label_and_compare(
     workers: Workers = Workers(),
     recover: bool = False,
     learns: bool = True,
+    first_characters: int | None = None,
 ) -> Outcome:
+    """With `first_characters`, only about so much of each split is labelled, for a first look."""
     # Only labels that have learned from the answers can later be taken for current.
     task_inputs = inputs_of(origin.task, origin.overrides) if origin.task and learns else None
     config = origin.load()
     experiment = Experiment.from_config(config)
+    if first_characters is not None:
+        experiment.most_shards = 1
+        experiment.reader.shard_size = experiment.validation_reader.shard_size = first_characters
     inputs = experiment.data_files().values()
     experiment.check_inputs()
     check_output(folder, inputs)
@@ -80,7 +85,7 @@ def label_and_compare(
         with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
             labels = fit_and_write(experiment, shards, staging, pool, learns)
             dev = (shard.documents() for shard in shards.get("dev", []))
-            rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
+            rows = rule_rows(labels.model, labels.layout, labels.counts, [] if first_characters else dev)
         before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
         write_json(staging / SUMMARY, after)
         if task_inputs:

@@ -21,7 +21,7 @@ from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.shard_store import ShardStore, clear_shards, pack, unpack
 from wiser_ext.documents.writers import jsonl_lines, output_format, write_documents
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import as_tagger, current_model, load_model, model_files
+from wiser_ext.taggers.inference.loading import StoredModel, as_tagger, current_model, load_model, model_files
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def predict(
 
 
 def predict_file(
-    archive: StrPath,
+    archive: StrPath | StoredModel,
     input_file: StrPath,
     output_file: StrPath | None = None,
     *,

@@ -18,6 +18,7 @@ from wiser_ext.core.manifest import discard
 from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.parallel.process_group import ProcessGroup
 from wiser_ext.core.paths import StrPath
+from wiser_ext.core.progress import followed_by
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
@@ -34,7 +35,7 @@ from wiser_ext.taggers.inference.loading import model_files
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.networks import Model
 from wiser_ext.taggers.training.corpus import Corpus
-from wiser_ext.taggers.training.corrections import train_on_corrections
+from wiser_ext.taggers.training.corrections import steps_on_corrections, train_on_corrections
 from wiser_ext.taggers.training.digests import digest_classes, digest_examples, digest_files, digest_weights
 from wiser_ext.taggers.training.estimate import score_on_answers, with_estimate
 from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
@@ -163,7 +164,8 @@ class Training:
         job, trainer = self._job, self.plan.trainer
         metrics = {}
         if self._has_entities:
-            metrics = first_stage(trainer, job, keeps=bool(self._corrected))
+            with followed_by(steps=steps_on_corrections(len(self._corrected))):
+                metrics = first_stage(trainer, job, keeps=bool(self._corrected))
             metrics |= score_on_answers(job.tagger, self._drawn)
         if self._corrected:
             metrics |= train_on_corrections(trainer, job, self._corrected)

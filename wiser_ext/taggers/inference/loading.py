@@ -84,8 +84,10 @@ def load_tagger(
     return tagger
 
 
-def current_model(name: StrPath) -> tuple[StoredModel, Scratch | None]:
+def current_model(name: StrPath | StoredModel) -> tuple[StoredModel, Scratch | None]:
     """The model that a path stands for now. If it had to be fitted, it lies in the scratch folder."""
+    if isinstance(name, StoredModel):
+        return name, None
     folder = model_path(name).absolute()
     task = Task.that_made(folder)
     if task is None or folder.resolve() != task.labels:
@@ -190,8 +192,10 @@ def model_path(model: StrPath) -> Path:
     return task.tagger if (task := Task.at(model)) else expand_path(model)
 
 
-def model_files(model: StrPath) -> list[Path]:
+def model_files(model: StrPath | StoredModel) -> list[Path]:
     """All that the model is read from. What a task gives also depends on the task's own files."""
+    if isinstance(model, StoredModel):
+        return model.files
     folder = model_path(model)
     task = Task.that_made(folder)
     if task is None:

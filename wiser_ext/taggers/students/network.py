@@ -97,7 +97,7 @@ def trained_weights(
         torch.manual_seed(0)
         network = Network(lexicon, vectors, tag_set)
         optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-        for step, batch in enumerate(with_progress(batches, "Training the student"), start=1):
+        for step, batch in enumerate(with_progress(batches, "Training the student", later=0), start=1):
             optimizer.param_groups[0]["lr"] = _RATE * min(step / (_WARM_UP * steps), 1 - (step - 1) / steps)
             scores, mask = network(lexicon.inputs([targets[i].sentence for i in batch]))
             path = torch.zeros(mask.shape, dtype=torch.long)

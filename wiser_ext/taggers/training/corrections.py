@@ -27,7 +27,7 @@ def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example
     logger.info("Training on %d corrected sentences.", len(corrected))
     settings = {field.name: getattr(trainer, field.name) for field in dataclasses.fields(Trainer)}
     settings |= {
-        "num_epochs": min(max(math.ceil(_SENTENCES_TO_SEE / len(corrected)), _FEWEST_EPOCHS), _MOST_EPOCHS),
+        "num_epochs": _epochs_for(len(corrected)),
         "learning_rate_scheduler": _Slower(),
         "num_gradient_accumulation_steps": 1,
         "patience": None,
@@ -44,6 +44,15 @@ def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example
     )
     scores = job.tagger.score(job.validation, job.group) if job.validation else {}
     return {"corrections": len(corrected)} | with_prefix("best_validation", scores)
+
+
+def steps_on_corrections(sentences: int) -> int:
+    """How many steps the last stage takes."""
+    return _epochs_for(sentences) * math.ceil(sentences / gold_batch_size(sentences)) if sentences else 0
+
+
+def _epochs_for(sentences: int) -> int:
+    return min(max(math.ceil(_SENTENCES_TO_SEE / sentences), _FEWEST_EPOCHS), _MOST_EPOCHS)
 
 
 class _Slower(SlantedTriangular):

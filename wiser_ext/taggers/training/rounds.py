@@ -13,6 +13,7 @@ import torch
 
 from wiser_ext.core.config.bounds import Count, Index, Probability
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.core.progress import followed_by
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
@@ -45,7 +46,9 @@ class RoundsTrainer(Trainer):
                 examples, data_metrics = next_data(number, folder)
                 if number and first_weights is not None:
                     model.load_state_dict(first_weights)
-                metrics = self._train_round(number, dataclasses.replace(job, train=examples, folder=folder))
+                round_job = dataclasses.replace(job, train=examples, folder=folder)
+                with followed_by(epochs=(self.rounds - number) * (self.epochs_per_round or self.num_epochs)):
+                    metrics = self._train_round(number, round_job)
                 job.group.on_primary(partial(_save_round, folder, model, metrics | data_metrics))
             model.load_state_dict(load_tensors(folder / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
             results.append(read_json(folder / "metrics.json"))

@@ -1,10 +1,9 @@
-"""The files that a review reads and writes."""
+"""The files of a review: where its answers go, which labels it shows, and where its jobs write."""
 
-import math
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wiser_ext.answers.file import DEFAULT_FILE, Answers
 from wiser_ext.answers.schema_file import SchemaFile
@@ -12,7 +11,8 @@ from wiser_ext.core.config.earlier_formats import stored_reader
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.sections import learners_transformer
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.paths import StrPath, absolute, expand_path
+from wiser_ext.core.paths import StrPath, absolute, expand_path, private_scratch
+from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.posterior_dataset import TOKENIZER_KEYS
 from wiser_ext.documents.readers import DatasetReader
@@ -24,79 +24,87 @@ from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import LABEL_MODEL, Run
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.reviewing.sentences import Sentences
-from wiser_ext.workflows.reviewing.voting import vote, vote_elsewhere, vote_on_start
+from wiser_ext.workflows.reviewing.voting import has_long_text, label_for_review
 from wiser_ext.workflows.workbench import labels_in
+
+# It is hidden, so that no reader takes it for text and no run for a file in its way.
+_JOBS_FOLDER = ".wiser.review"
+
+
+class Folders(NamedTuple):
+    """Where the jobs of a review write."""
+
+    labels: Path
+    tagger: Path
+    student: Path
+    jobs: Path  # For their state, their log and the spreadsheet.
+
+    @classmethod
+    def of_task(cls, task: Task) -> "Folders":
+        return cls(task.labels, task.tagger, task.student, task.folder / _JOBS_FOLDER)
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Folders":
+        task = run.origin.task if run.origin else None
+        folder = run.folder.resolve()
+        if task and folder in (task.labels.resolve(), task.tagger.resolve()):
+            return cls.of_task(task)
+        student = folder.with_name("student")
+        if run.labels == run.folder:
+            return cls(run.folder, folder.with_name("tagger"), student, folder / _JOBS_FOLDER)
+        # A training run keeps the labels that it trained on, so new ones go beside it.
+        return cls(folder.with_name(f"{folder.name}-labels"), run.folder, student, folder / _JOBS_FOLDER)
 
 
 class Review:
-    """The files that a review of a task or a run reads and writes."""
+    """The files of the review of a task, or of a run's folder.
+
+    A task is labelled first. With `starts_early`, only the start of a long text is: `is_whole` is then
+    false, and the caller is to label all of it into `votes_folder`, and to `show` that.
+    """
 
     def __init__(self, folder: StrPath, corrections: StrPath | None, starts_early: bool = False) -> None:
-        task, given = Task.at(folder), Run(folder)
-        self.origin = Origin(task.config_file) if task else given.origin
+        given_task = Task.at(folder)
+        self.run = Run(given_task.labels if given_task else folder)  # The one whose labels are shown.
+        self.origin = Origin(given_task.config_file) if given_task else self.run.origin
         self.task = self.origin.task if self.origin else None
-        # A training run keeps the labels that it trained on, so new ones go beside it.
-        if (own := self.task) and (task or given.folder.resolve() == own.tagger.resolve()):
-            self.labels, self.tagger = own.labels, own.tagger
-        elif given.labels == given.folder:
-            self.labels, self.tagger = given.folder, given.folder.parent / "tagger"
-        else:
-            self.labels, self.tagger = (
-                given.folder.resolve().with_name(f"{given.folder.resolve().name}-labels"),
-                given.folder,
-            )
-        self.working_folder = Path.cwd() if task else given.working_folder
-        self.run = Run(self.labels) if task else given
-        reader = self._config().get("dataset_reader")
-        self.reader = reader if isinstance(reader, dict) else {}
-        self.named_corrections = self._path(self.reader.get("corrections"))
-        self.corrections = (
-            expand_path(corrections) if corrections else self.named_corrections or Path(DEFAULT_FILE)
-        )
-        if (
-            self.corrections.resolve().is_relative_to(self.run.folder.resolve())
-            and self.run.folder.resolve() != Path.cwd()
-        ):
-            raise WiserError(
-                f"{self.corrections} lies in the run's folder, where your work would be easy to lose. "
-                "Name another."
-            )
+        self.folders = Folders.of_task(given_task) if given_task else Folders.of_run(self.run)
+        self.working_folder = Path.cwd() if given_task else self.run.working_folder
+
+        self._reader = _reader_in(self.config_as_written())
+        self.named_corrections = self.path_of(self._reader.get("corrections"))
+        self.corrections = self._chosen_corrections(corrections)
         self.answers = Answers(self.corrections)
-        own_schema = self.task.schema_file if self.task and self.task.is_movable else None
-        self.schema_file = SchemaFile(
-            self.answers, self.reader, self._path(self.reader.get("schema")) or own_schema
-        )
-        self._scratch = tempfile.TemporaryDirectory()
-        self.scratch = Path(self._scratch.name)
-        self._encoder: tuple[dict[str, Any], SentenceEncoder] | None = None
-        self.read_the_rest: Callable[[], None] | None = None  # Set while only the text's start is shown.
-        if task:
-            self._vote(task, starts_early)
+        self.schema_file = SchemaFile(self.answers, self._reader, self._schema_path())
+        self._encoder: SentenceEncoder | None = None
+        self._encoder_settings: dict[str, Any] | None = None
+
+        if given_task:
+            self._label(Origin(given_task.config_file), starts_early)
         else:
-            self.show(
-                newer if (newer := Run(self.labels)).labels and _written(newer) > _written(given) else given
-            )
+            self.show(_later_labelled(self.run, Run(self.folders.labels)))
 
-    def show(self, run: Run) -> None:
-        self.run, self.labels_to_show, self.config, self.read_the_rest = run, labels_in(run), run.config, None
+    def show(self, run: Run, is_whole: bool = True) -> None:
+        """From now on, sentences and votes come from this run."""
+        self.labels_to_show = labels_in(run)
+        self.run = run
+        self.config = run.config
+        self.is_whole = is_whole
 
-    def _vote(self, task: Task, starts_early: bool) -> None:
-        """The task's own labels are not replaced by ones that have not learned from its corrections."""
-        has_answers = (file := self.named_corrections) and file.exists() and file.stat().st_size
-        has_learned = has_answers or (task.labels / LEARNER_FILE).exists()
-        folder = self.scratch / "labels" if has_learned and Run(task.labels).labels else task.labels
-        start = self.scratch / "start"
-        if not (starts_early and vote_on_start(config := Origin(task.config_file).load(), start)):
-            vote(task, folder)
-            self.show(Run(folder))
-            return
+    def sentences(self, splits: Sequence[str] = ("train",)) -> Sentences:
+        with_gold = _reader_in(self.config).get("learn_from_gold") is True
+        sentences = Sentences(self.labels_to_show, splits, with_gold)
+        sentences.new_names = self.schema_file.read(sentences.model.tag_set.entity_types).new_names
+        return sentences
 
-        def read_the_rest() -> None:
-            vote_elsewhere(task, folder)
-            self.show(Run(folder))
-
-        self.show(Run(start))
-        self.config, self.read_the_rest = config, read_the_rest
+    @cached_property
+    def votes_folder(self) -> Path:
+        """Where labels go that have not learned from the answers. They replace none that may have."""
+        labels = self.folders.labels
+        named = self.named_corrections
+        has_answers = named is not None and named.exists() and named.stat().st_size > 0
+        may_have_learned = has_answers or (labels / LEARNER_FILE).exists()
+        return self._scratch.path / "labels" if may_have_learned and Run(labels).labels else labels
 
     @property
     def device(self) -> Device | None:
@@ -104,65 +112,89 @@ class Review:
 
     @property
     def encoder(self) -> SentenceEncoder | None:
-        """The same one for as long as the config names it, so that it is loaded once."""
-        if (settings := learners_transformer(self.config)) is None:
+        """It stays the same for as long as the config names it, so that it is loaded once."""
+        settings = learners_transformer(self.config)
+        if settings is None:
             return None
-        if self._encoder is None or self._encoder[0] != settings:
+        if settings != self._encoder_settings:
             folder = self.working_folder / expand_path(settings["model_name"])
-            self._encoder = (
-                settings,
-                SentenceEncoder(settings | ({"model_name": str(folder)} if folder.exists() else {})),
-            )
-        return self._encoder[1]
-
-    def sentences(self, splits: Sequence[str] = ("train",)) -> Sentences:
-        sentences = Sentences(self.labels_to_show, splits, _learns_from_gold(self.config))
-        sentences.new_names = self.schema_file.read(sentences.model.tag_set.entity_types).new_names
-        return sentences
+            name = str(folder) if folder.exists() else settings["model_name"]
+            self._encoder = SentenceEncoder(settings | {"model_name": name})
+            self._encoder_settings = settings
+        return self._encoder
 
     @property
     def terms_file(self) -> Path | None:
-        """The dictionary of accepted terms that the config reads."""
-        rules = self.reader.get("rules")
-        if isinstance(rules, list):
-            for rule in rules:
-                if isinstance(rule, dict) and rule.get("name") == ACCEPTED_TERMS:
-                    return self._path(rule.get("terms"))
+        """The dictionary of accepted terms, if the config reads one."""
+        rules = self._reader.get("rules")
+        if not isinstance(rules, list):
+            return None
+        for rule in rules:
+            if isinstance(rule, dict) and rule.get("name") == ACCEPTED_TERMS:
+                return self.path_of(rule.get("terms"))
         return None
 
-    def _config(self) -> Config:
-        """The user's own, since the task may have moved. A mistake in it must not stop the review."""
+    def config_as_written(self) -> Config:
+        """The user's own config as it is now. A mistake in it must not stop the review of a run."""
+        if self.origin is None or self.origin.file is None:
+            return self.run.config
         try:
-            return (
-                Origin(absolute(self.origin.file), self.origin.overrides).as_written()
-                if self.origin and self.origin.file
-                else self.run.config
-            )
+            return Origin(absolute(self.origin.file), self.origin.overrides).as_written()
         except WiserError:
             if self.task is None or self.run.command is None:
                 return self.run.config
-            rule = {"name": ACCEPTED_TERMS, "terms": str(absolute(self.task.terms_file))}
-            return {
-                "dataset_reader": {"corrections": str(absolute(self.task.corrections_file)), "rules": [rule]}
-            }
+            # The task may have moved, so its files are not looked for where the run's copy has them.
+            terms = {"name": ACCEPTED_TERMS, "terms": str(absolute(self.task.terms_file))}
+            reader = {"corrections": str(absolute(self.task.corrections_file)), "rules": [terms]}
+            return {"dataset_reader": reader}
 
-    def _path(self, name: object) -> Path | None:
+    def path_of(self, name: object) -> Path | None:
+        """The path that a value of the config stands for. It is relative where that is short."""
         if not isinstance(name, str):
             return None
         path = absolute(self.working_folder / expand_path(name))
         return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
+    @cached_property
+    def _scratch(self) -> Scratch:
+        return private_scratch()
 
-def _learns_from_gold(config: Config) -> bool:
-    reader = config.get("dataset_reader")
-    return isinstance(reader, dict) and reader.get("learn_from_gold") is True
+    def _label(self, origin: Origin, starts_early: bool) -> None:
+        start_only = starts_early and has_long_text(origin)
+        folder = self._scratch.path / "start" if start_only else self.votes_folder
+        label_for_review(origin, folder, start_only=start_only)
+        self.show(Run(folder), is_whole=not start_only)
 
+    def _chosen_corrections(self, given: StrPath | None) -> Path:
+        path = expand_path(given) if given else self.named_corrections or Path(DEFAULT_FILE)
+        run_folder = self.run.folder.resolve()
+        if path.resolve().is_relative_to(run_folder) and run_folder != Path.cwd():
+            raise WiserError(
+                f"{path} lies in the run's folder, where your work would be easy to lose. Name another."
+            )
+        return path
 
-def _written(run: Run) -> float:
-    return (run.labels / LABEL_MODEL).stat().st_mtime if run.labels else math.inf
+    def _schema_path(self) -> Path | None:
+        """None leaves the schema beside the answers."""
+        if named := self.path_of(self._reader.get("schema")):
+            return named
+        return self.task.schema_file if self.task and self.task.is_movable else None
 
 
 def reader_like(config: Config) -> DatasetReader:
-    """It reads any format, and cuts text as a run with this config did."""
+    """A reader of any format, which cuts text as a run with this config did."""
     reader = stored_reader(config.get("dataset_reader", {}))
     return build_reader({key: reader[key] for key in (*TOKENIZER_KEYS, "type_map") if key in reader}, "")
+
+
+def _reader_in(config: Config) -> dict[str, Any]:
+    reader = config.get("dataset_reader")
+    return reader if isinstance(reader, dict) else {}
+
+
+def _later_labelled(given: Run, beside: Run) -> Run:
+    """An earlier review of a training run may have written newer labels beside it."""
+    if given.labels is None or beside.labels is None:
+        return given
+    is_newer = (beside.labels / LABEL_MODEL).stat().st_mtime > (given.labels / LABEL_MODEL).stat().st_mtime
+    return beside if is_newer else given

@@ -36,7 +36,7 @@ class Session:
         self._answers = review.answers
         self._notes = Notes(review.answers)
         self._sentences = review.sentences()
-        self._is_whole = review.read_the_rest is None
+        self._is_whole = review.is_whole
         self._start_loop()
         self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
 

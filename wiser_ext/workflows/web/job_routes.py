@@ -1,0 +1,56 @@
+"""The routes of the page's last view: jobs, trying the tagger, and downloads."""
+
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+
+from wiser_ext.workflows.reviewing.desk import Desk
+from wiser_ext.workflows.reviewing.downloads import existing
+from wiser_ext.workflows.reviewing.jobs import JobName
+
+
+class Job(BaseModel):
+    name: JobName | None  # None stops the one that runs.
+
+
+class Text(BaseModel):
+    text: str
+
+
+def add_job_routes(app: FastAPI, desk: Desk) -> None:
+    paths = desk.downloads.paths
+
+    @app.get("/api/job")
+    def job() -> Any:
+        status = desk.jobs.status()
+        return status | {"hasTagger": paths["train"].exists(), "hasStudent": paths["distil"].exists()}
+
+    @app.post("/api/job")
+    def start_or_stop(given: Job) -> Any:
+        if given.name is None:
+            desk.jobs.stop()
+        else:
+            desk.jobs.start(given.name)
+        return job()
+
+    @app.post("/api/tag")
+    def tag(given: Text) -> Any:
+        return desk.trial.tag(given.text)
+
+    @app.get("/api/files")
+    def downloads() -> Any:
+        return desk.downloads.described()
+
+    @app.get("/api/files/model.tar.gz")
+    def archive() -> Response:
+        return FileResponse(existing(paths["train"], "Train a tagger"))
+
+    @app.get("/api/files/student.tar.gz")
+    def student() -> Response:
+        return FileResponse(existing(paths["distil"], "Distil a quick tagger"))
+
+    @app.get("/api/files/entities.xlsx")
+    def entities() -> Response:
+        return FileResponse(existing(paths["entities"], "Make the spreadsheet"))
