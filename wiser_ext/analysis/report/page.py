@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -61,6 +62,7 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
         "".join((folder / name).read_text(encoding="utf-8") for name in names)
         for names in (("spans.js", "report.js"), ("look.css", "report.css"))
     )
+    script = re.sub(r"(?m)^import .*\n", "", script)  # The report is one file, so its two modules are one.
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(folder), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html").render(

@@ -1,4 +1,6 @@
-"use strict";
+// @ts-nocheck
+import { button, byId, element, withSpans } from "./spans.js";
+
 const PAGE = 20;
 const data = JSON.parse(byId("data").textContent);
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);

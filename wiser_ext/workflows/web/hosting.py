@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -53,14 +54,16 @@ def refusal(status: int, message: str, **headers: str) -> JSONResponse:
     )
 
 
-def new_app(
-    page: str, access: Access, largest_bodies: Mapping[str, int], scripts: Sequence[str] = ()
-) -> FastAPI:
+def new_app(page: str, access: Access, largest_bodies: Mapping[str, int]) -> FastAPI:
     """With `page`.html at its root. The largest body of "/" holds for every path that has none of its own."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)  # Its own documentation needs a network.
     app.add_middleware(Guard, access=access, largest_bodies=largest_bodies)
-    for name in (f"{page}.html", f"{page}.js", "app.css", *scripts, *_SHARED_WITH_THE_REPORT):
-        app.get("/" if name.endswith(".html") else f"/static/{name}")(_static(name))
+    folder = files("wiser_ext") / "workflows/web/static"
+    app.get("/")(_static(folder / f"{page}.html"))
+    shared = [files("wiser_ext") / "analysis/report" / name for name in _SHARED_WITH_THE_REPORT]
+    for file in [*folder.iterdir(), *shared]:
+        if file.name.endswith((".css", ".js")):
+            app.get(f"/static/{file.name}")(_static(file))
 
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> Response:
@@ -74,14 +77,11 @@ def new_app(
     return app
 
 
-def _static(name: str) -> Callable[[], Any]:
-    folder = files("wiser_ext") / (
-        "analysis/report" if name in _SHARED_WITH_THE_REPORT else "workflows/web/static"
-    )
-    content = (folder / name).read_bytes()
+def _static(file: Traversable) -> Callable[[], Any]:
+    content = file.read_bytes()
 
     async def serve() -> Response:
-        return Response(content, media_type=_MEDIA_TYPES[name.rpartition(".")[2]])
+        return Response(content, media_type=_MEDIA_TYPES[file.name.rpartition(".")[2]])
 
     return serve
 

@@ -26,7 +26,6 @@ from wiser_ext.workflows.reviewing.terms import Terms
 from wiser_ext.workflows.web import hosting
 
 _LARGEST_BODY, _LONGEST_TRIAL = 2**20, 20_000
-_SCRIPTS = ("marking.js", "correct.js", "search.js", "quality.js", "terms.js", "finish.js")
 
 
 class Answer(BaseModel):
@@ -141,9 +140,7 @@ def review_app(
         return load_tagger(jobs.tagger.archive, trust_rules=True)  # They are the person's own.
 
     jobs = Jobs(files, show_new_labels)
-    app = hosting.new_app(
-        "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY}, _SCRIPTS
-    )
+    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
     app.state.corrections, app.state.close = path, lambda: sessions[0].background.stop(wait=True)
 
     @app.exception_handler(OSError)

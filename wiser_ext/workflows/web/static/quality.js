@@ -1,9 +1,14 @@
 // The scores, the contradictions and the rules.
-"use strict";
+// @ts-nocheck
+import { openSentence } from "./correct.js";
+import { isOpen, percent, redraw, report } from "./page.js";
+import { api } from "./server.js";
+import { button, byId, element, entity } from "./spans.js";
+import { palette } from "./state.js";
+
 const MOST_CONTRADICTIONS = 30, MOST_USES = 5;
 let qualityTimer;
 
-const percent = (value) => Math.round(100 * value);
 const numberCell = (...content) => element("td", "number", ...content);
 const scoreCell = (value) => numberCell(...(value ? [`${percent(value[0])} `, element("span", "hint", `${percent(value[1])}–${percent(value[2])}`)] : [element("span", "hint", "too few")]));
 const headings = (first, ...others) => element("tr", "", element("th", "", first), ...others.map((name) => element("th", "number", name)));
@@ -32,7 +37,7 @@ function curveOf(points) {
 
 function contradictionOf({ text, ways }) {
   const uses = ways.flatMap(([label, ids]) => [
-    element("span", "", label === "O" ? "not marked" : entity(label, types), ` in ${ids.length}:`),
+    element("span", "", label === "O" ? "not marked" : entity(label, palette()), ` in ${ids.length}:`),
     ...[...new Set(ids)].slice(0, MOST_USES).map((id, i) => Object.assign(button(`${i + 1}`, () => openSentence(id)), { title: "Open this sentence" })),
   ]);
   return element("div", "row", element("b", "", element("bdi", "", text)), ...uses);
@@ -56,5 +61,8 @@ async function drawQuality() {
   const ruleRow = (row) => element("tr", "", element("td", "", row.name), numberCell(row.harm > 0 ? `+${row.harm}` : row.harm), numberCell(`${row.right} of ${row.votes}`), scoreCell(row.precision));
   byId("rules").replaceChildren(...(voting.length ? [headings("Rule", "Harm", "Right votes", "Precision"), ...voting.map(ruleRow)] : []));
   byId("errors").textContent = Object.entries(errors).sort((a, b) => b[1] - a[1]).map(([kind, count]) => `${count} ${kind}`).join(" · ") || "Nothing yet.";
-  if (isScoring && view() === "quality") qualityTimer = setTimeout(() => drawQuality().catch(report), 700);
+  if (isScoring && isOpen("quality")) qualityTimer = setTimeout(() => drawQuality().catch(report), 700);
 }
+
+/** @type {import("./page.js").View} */
+export const qualityView = { id: "quality", key: "q", show: drawQuality };

@@ -1,66 +1,22 @@
-// What the views share: the server, the notice and the keys.
-"use strict";
-const VIEWS = { c: "correct", q: "quality", d: "terms", l: "finish" };
+// @ts-nocheck
+import { correctView, isSearching, resume, searchKey } from "./correct.js";
+import { finishView } from "./finish.js";
+import { act, afterwards, report } from "./page.js";
+import { qualityView } from "./quality.js";
+import { api, keepToken } from "./server.js";
+import { byId } from "./spans.js";
+import { state } from "./state.js";
+import { termsView } from "./terms.js";
 
-const given = location.hash.match(/^#token=(.*)/);
-if (given) {
-  sessionStorage.setItem("token", given[1]);
-  history.replaceState(null, "", "#correct");
-}
-
-let task;
-
-async function call(path, body) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.getItem("token")}` };
-  const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
-  const reply = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error(`${body ? "Not saved: the" : "The"} server does not answer. Start wiser review again, and then try once more.`);
-  });
-  if (reply.ok) return reply;
-  throw new Error((await reply.json().catch(() => ({}))).error ?? `The server failed with status ${reply.status}.`);
-}
-
-const api = async (path, body) => (await call(path, body)).json();
-
-function notify(...content) {
-  byId("notice").hidden = !content.length;
-  byId("notice").replaceChildren(...content);
-  if (content.length) byId("saved").textContent = "";
-}
-
-const report = (error) => error.message && notify(error.message);
-
-// While the server is being waited for, the person cannot see what a key would act on, so it is dropped.
-let waiting = null;
-function act(action) {
-  if (waiting) return;
-  const result = action();
-  if (result instanceof Promise) waiting = result.catch(report).finally(() => (waiting = null));
-}
-
-async function afterwards(action) {
-  while (waiting) await waiting;
-  act(action);
-}
-
-// For the second half of a double click, and for a key that bounces.
-const isTooSoon = (since) => performance.now() - since < 300;
-
-// Rebuilds a node's children. A button that had the focus keeps it.
-function redraw(node, ...children) {
-  const stops = () => [...node.querySelectorAll("button, select")];
-  const place = stops().indexOf(document.activeElement);
-  node.replaceChildren(...children);
-  if (place >= 0) (stops()[place] ?? stops().at(-1) ?? byId("sentence")).focus({ preventScroll: true });
-}
-
-const view = () => (Object.values(VIEWS).includes(location.hash.slice(1)) ? location.hash.slice(1) : "correct");
+const VIEWS = [correctView, qualityView, termsView, finishView];
+const view = () => VIEWS.find(({ id }) => location.hash === `#${id}`) ?? correctView;
+keepToken();
 
 function route() {
-  for (const name of Object.values(VIEWS)) byId(name).hidden = name !== view();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view()}` ? "page" : null;
+  for (const { id } of VIEWS) byId(id).hidden = id !== view().id;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view().id}` ? "page" : null;
   scrollTo(0, 0);
-  ({ correct: async () => focusSentence(), quality: drawQuality, terms: loadTerms, finish: drawJob })[view()]().catch(report);
+  view().show().catch(report);
 }
 
 // Under a layout of another script, a key counts by its place.
@@ -73,11 +29,12 @@ function nameOf({ key, code }) {
 document.addEventListener("keydown", (event) => {
   const { target } = event;
   const name = nameOf(event);
-  if (!task || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (view() === "correct" && (isSearching() || target === byId("search"))) return searchKey(event);
+  if (!state.task.name || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (view() === correctView && (isSearching() || target === byId("search"))) return searchKey(event);
   if (target.matches("input, textarea, select") || (target.matches("button, a") && ["enter", " "].includes(name))) return;
-  if (Object.hasOwn(VIEWS, name)) return (location.hash = VIEWS[name]);
-  const actions = { correct: correctKeys, terms: termKeys }[view()]?.(event.shiftKey) ?? {};
+  const opened = VIEWS.find(({ key }) => key === name);
+  if (opened) return (location.hash = opened.id);
+  const actions = view().keys?.(event.shiftKey) ?? {};
   if (!Object.hasOwn(actions, name)) return;
   event.preventDefault();
   if (event.repeat && !name.startsWith("arrow")) return; // A key that is held down accepts nothing.
@@ -86,9 +43,9 @@ document.addEventListener("keydown", (event) => {
 window.addEventListener("hashchange", route);
 
 act(async () => {
-  task = await api("task");
-  document.title = `${task.name}: wiser review`;
-  byId("name").textContent = task.name;
+  state.task = await api("task");
+  document.title = `${state.task.name}: wiser review`;
+  byId("name").textContent = state.task.name;
   await resume();
   route();
 });

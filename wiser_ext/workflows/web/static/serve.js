@@ -1,4 +1,6 @@
-"use strict";
+// @ts-nocheck
+import { byId, entity, withSpans } from "./spans.js";
+
 let types = [];
 fetch("health").then((reply) => reply.json()).then((health) => {
   types = health.types;

@@ -1,0 +1,37 @@
+// Calls to the server of `wiser review`.
+
+/** Takes the token out of the address that the server printed, so that no bookmark or screenshot has it. */
+export function keepToken() {
+  const match = location.hash.match(/^#token=(.*)/);
+  if (!match) return;
+  sessionStorage.setItem("token", match[1]);
+  history.replaceState(null, "", "#correct");
+}
+
+/**
+ * Gets `path`, or posts `body` to it. A failure is thrown as an error whose message is for the person.
+ * @param {string} path
+ * @param {object} [body]
+ */
+export async function call(path, body) {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.getItem("token")}` };
+  const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
+  const reply = await fetch(`api/${path}`, options).catch(() => {
+    const start = body ? "Not saved: the" : "The";
+    throw new Error(`${start} server does not answer. Start wiser review again, and then try once more.`);
+  });
+  if (reply.ok) return reply;
+  const refusal = await reply.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `The server failed with status ${reply.status}.`);
+}
+
+/**
+ * Does the same as `call`, and gives the reply's JSON.
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function api(path, body) {
+  const reply = await call(path, body);
+  return reply.json();
+}
