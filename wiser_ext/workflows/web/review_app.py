@@ -18,7 +18,6 @@ from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.job_routes import add_job_routes
 
 _LARGEST_BODY = 2**20
-_SCRIPTS = ("marking.js", "correct.js", "search.js", "quality.js", "terms.js", "finish.js", "finish.css")
 
 
 class Answer(BaseModel):
@@ -61,9 +60,7 @@ def review_app(
 ) -> FastAPI:
     desk = Desk(folder, corrections, seed)
     lock = desk.lock
-    app = hosting.new_app(
-        "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY}, _SCRIPTS
-    )
+    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
     app.state.corrections = desk.review.corrections
     app.state.close = desk.close
     add_job_routes(app, desk)
