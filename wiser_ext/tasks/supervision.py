@@ -91,8 +91,9 @@ class Supervision(Configurable):
         return list(map(str, RuleFiles(self.loaded_rules, self.reads).files))
 
     def files_of_rules(self) -> list[str]:
-        """The rules' modules, and every file that they were seen to read."""
-        return [*self.files_for_voting(), *(str(read.path) for read in self.reads)]
+        """The rules' modules, and the project's files that they read. What libraries read is left out."""
+        files = RuleFiles(self.loaded_rules, self.reads)
+        return list(map(str, [*files.files, *files.undeclared]))
 
     def project_files(self) -> set[Path]:
         """Those that Python rules have read where they lie."""
