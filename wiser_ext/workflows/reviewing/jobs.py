@@ -63,7 +63,8 @@ class Jobs:
         return state | {"progress": progress, "log": self._end_of_log()}
 
     def start(self, name: JobName) -> None:
-        if not self._review.is_whole and self._voter is not None:
+        labels_first = name == "label" or (name != "train" and not self._downloads.paths["train"].exists())
+        if labels_first and self._voter is not None:
             raise WiserError("The rest of the text is still being read. Try again when that is done.")
         with self._guard:
             self._take_lock()
