@@ -53,7 +53,7 @@ def _opened(source: Source) -> "pypdfium2.PdfDocument":
     except pypdfium2.PdfiumError as error:
         problems = {
             pdfium.FPDF_ERR_PASSWORD: "is locked with a password. Save a copy without one.",
-            pdfium.FPDF_ERR_SECURITY: "is locked with a certificate or by rights management. Save an open copy.",
+            pdfium.FPDF_ERR_SECURITY: "is locked with a certificate or the like. Save an unlocked copy.",
         }
         problem = problems.get(error.err_code, "is damaged, or is no PDF file. Copy it again.")
         raise DataError(f"{source.name} {problem}") from None
@@ -81,7 +81,7 @@ def _check_for_text(source: Source, pages: "list[Page]") -> None:
 def _note_unread_parts(source: Source, pages: "list[Page]") -> None:
     problems = {
         "have no text, and may be scans": [page.is_scan for page in pages],
-        "are mostly a picture, whose text is not read": [page.is_mostly_picture for page in pages],
+        "are mostly a picture, and may be scans": [page.is_mostly_picture for page in pages],
         "have signs that their font does not name": [page.has_unknown_glyphs for page in pages],
         "have comments, which are not read": [page.has_comments for page in pages],
         "are damaged": [page.is_damaged for page in pages],

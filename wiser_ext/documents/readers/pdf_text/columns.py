@@ -7,7 +7,6 @@ from operator import attrgetter
 import numpy as np
 
 from wiser_ext.documents.readers.pdf_text.lines import Line, rows_of
-from wiser_ext.documents.readers.pdf_text.pieces import GUTTER
 from wiser_ext.documents.readers.pdf_text.prose import is_prose
 
 Rows = list[list[Line]]
@@ -15,6 +14,11 @@ Rows = list[list[Line]]
 # These are in ems, from one baseline to the next.
 _BREAK_ACROSS_COLUMNS = 4
 _BREAK_BESIDE_HEAD = 2.1
+
+_NARROWEST_GUTTER = 0.4  # In ems.
+_NARROWEST_LIST = 12  # In ems, for columns that hold no sentences, as in an index.
+_TALLEST_CELL = 8  # In lines.
+_TALLEST_TITLE = 6  # In lines.
 _MOST_GUTTERS_TRIED = 30
 
 
@@ -53,7 +57,9 @@ def _gutters(rows: Rows) -> list[tuple[int, int, float]]:
     is_after_break = np.diff([row[0].baseline for row in rows]) > _BREAK_ACROSS_COLUMNS * size
     edges = np.unique(np.floor(lefts[lefts > rights.min()] - 0.1))[:, None]
     # (edges, rows)
-    is_crossed = np.logical_or.reduceat((lefts < edges) & (rights > edges - GUTTER * size + 1), row_starts, 1)
+    is_crossed = np.logical_or.reduceat(
+        (lefts < edges) & (rights > edges - _NARROWEST_GUTTER * size + 1), row_starts, 1
+    )
     has_left = np.logical_or.reduceat(lefts < edges, row_starts, 1)
     has_right = np.logical_or.reduceat(lefts >= edges, row_starts, 1)
     gutters: dict[tuple[int, int, int], float] = {}
@@ -70,7 +76,7 @@ def _gutters(rows: Rows) -> list[tuple[int, int, float]]:
 
 
 def _without_heads(rows: Rows, start: int, end: int, edge: float) -> tuple[int, int]:
-    """Leaves out a running head, a page number or the next heading, which a gutter may pass by chance."""
+    """Leaves out a title, a running head or a page number, which a gutter may pass by chance."""
 
     def is_apart(upper: int) -> bool:
         size = min(rows[upper][0].size, rows[upper + 1][0].size)
@@ -80,6 +86,9 @@ def _without_heads(rows: Rows, start: int, end: int, edge: float) -> tuple[int, 
 
     if end - start > 2 and is_apart(start) and rows[start][-1].left >= edge:
         start += 1
+    first_at_left = next((index for index in range(start, end) if rows[index][0].left < edge), start)
+    if start < first_at_left < min(start + _TALLEST_TITLE, end - 1) and is_apart(first_at_left - 1):
+        start = first_at_left
     if end - start > 2 and is_apart(end - 2):
         end -= 1
     return start, end
@@ -90,30 +99,50 @@ def _are_columns(left: Rows, right: Rows) -> bool:
     if not left or not right:
         return False
     left_lines = [row[-1] for row in left]
-    is_left_prose = is_prose(left_lines)
-    is_right_prose = is_prose([row[0] for row in right])
-    if is_left_prose and is_right_prose:
-        return not _is_stored_by_cell(left, right)
+    right_lines = [row[0] for row in right]
+    crossings = _crossings(left, right)
+    is_stored_by_column = len(crossings) <= 2
+    is_right_prose = is_prose(right_lines)
     if is_right_prose and _are_line_numbers(left_lines):
         return True
-    if 2 * sum(line.text.endswith(":") for line in left_lines) >= len(left_lines):
+    if not is_right_prose and not is_stored_by_column:
         return False
-    has_fields = any(line.first_order < 0 for line in _lines_in(right))
-    return (is_left_prose or is_right_prose) and not has_fields and _changes_of_side(left, right) <= 2
+    is_left_prose = is_prose(left_lines)
+    if is_left_prose and is_right_prose:
+        return not _is_stored_by_cell(crossings, min(len(left), len(right)))
+    are_labels = 2 * sum(line.text.endswith(":") for line in left_lines) >= len(left_lines)
+    has_fields = any(piece.is_field for line in _lines_in(right) for piece in line.pieces)
+    if are_labels or has_fields or not is_stored_by_column:
+        return False
+    return is_left_prose or is_right_prose or _are_separate_lists(left_lines, right_lines)
 
 
-def _changes_of_side(left: Rows, right: Rows) -> int:
-    """Counts how often the file's order crosses the gutter."""
+def _crossings(left: Rows, right: Rows) -> list[tuple[Line, Line]]:
+    """Returns the pairs of lines between which the file's order crosses the gutter."""
     edge = min(row[0].left for row in right)
     lines = sorted(_lines_in(left + right), key=attrgetter("first_order"))
-    return sum((line.left < edge) != (following.left < edge) for line, following in pairwise(lines))
+    return [(line, after) for line, after in pairwise(lines) if (line.left < edge) != (after.left < edge)]
 
 
-def _is_stored_by_cell(left: Rows, right: Rows) -> bool:
-    """The file crosses the gutter once for columns, or in every row. In a table it does so at each cell."""
-    return len(left[0]) + len(right[0]) > 2 and 4 < _changes_of_side(left, right) < min(len(left), len(right))
+def _is_stored_by_cell(crossings: list[tuple[Line, Line]], height: int) -> bool:
+    """The file crosses between columns once, or in every line. In a table it does so at each cell."""
+    returns_lower = all(after.baseline > line.baseline for line, after in crossings if after.left < line.left)
+    return returns_lower and max(2, height / _TALLEST_CELL) < len(crossings) < 1.4 * height
+
+
+def _are_separate_lists(left: list[Line], right: list[Line]) -> bool:
+    """A table's cells are level with each other, and seldom fill two wide columns alike."""
+    fewer, more = sorted([left, right], key=len)
+    baselines = np.array([line.baseline for line in more])
+    level = sum(np.abs(baselines - line.baseline).min() < 0.2 * line.size for line in fewer)
+    if level < 0.7 * len(fewer):
+        return len(fewer) > 2
+    narrower, wider = sorted(max(line.width for line in side) for side in (left, right))
+    return len(fewer) > _TALLEST_CELL and narrower > max(_NARROWEST_LIST * left[0].size, 0.8 * wider)
 
 
 def _are_line_numbers(lines: list[Line]) -> bool:
     numbers = [int(line.text) for line in lines if line.text.isdecimal() and len(line.text) < 6]
-    return len(numbers) == len(lines) > 2 and len({after - before for before, after in pairwise(numbers)}) == 1
+    return (
+        len(numbers) == len(lines) > 2 and len({after - before for before, after in pairwise(numbers)}) == 1
+    )

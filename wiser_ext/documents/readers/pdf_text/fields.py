@@ -14,6 +14,7 @@ _NOT_SHOWN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 _BOXES = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (pdfium.FPDF_FORMFIELD_COMBOBOX, pdfium.FPDF_FORMFIELD_LISTBOX)
 _DRAWN_WITH_TEXT = (pdfium.FPDF_ANNOT_WIDGET, pdfium.FPDF_ANNOT_STAMP, pdfium.FPDF_ANNOT_WATERMARK)
+_AFTER_ALL = 10**9  # A place in the file's order that follows no other.
 _FIELD_SIZE = 10  # In points. A field's own size is often "to fit".
 
 
@@ -94,4 +95,6 @@ def _placed(text: str, annotation: Any, angle: int) -> Piece:
     is_one_line = bottom - top < 3 * _FIELD_SIZE
     baseline = (top + bottom) / 2 + 0.35 * _FIELD_SIZE if is_one_line else top + 1.2 * _FIELD_SIZE
     text = "\n".join(text.strip().splitlines())
-    return Piece(text, left, right, baseline, _FIELD_SIZE, angle, order=-9, after_space=True, is_field=True)
+    return Piece(
+        text, left, right, baseline, _FIELD_SIZE, angle, order=_AFTER_ALL, after_space=True, is_field=True
+    )

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
@@ -15,14 +14,7 @@ import pypdfium2.raw as pdfium
 
 _LINE_END_HYPHEN = 2  # PDFium gives this code to a hyphen that ends a line.
 _SPACES = np.array([9, 10, 13, 32, 0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000])
-_COMBINING_ACCENTS = dict(
-    zip(
-        "`´^ˆ~˜¯ˉ˘˙¨˚˝ˇ¸˛",
-        "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
-        strict=True,
-    )
-)
-_ACCENT = re.compile(f"[{re.escape(''.join(_COMBINING_ACCENTS))}]")
+_NUMBER = re.compile(r"[0-9]+(?:[,–-][0-9]+)*")
 _BLANK_TO_FILL_IN = re.compile("_{3,}")
 _UPRIGHT_SCRIPT = re.compile("[\u3001-\u30ff\u3400-\u9fff\uac00-\ud7a3\ufe10-\ufe4f\uff01-\uff5e]")
 _ANGLE_STEP = 15  # In degrees. A scan that lies askew by less than half of this counts as straight.
@@ -73,6 +65,7 @@ class Glyphs:
         """Tells of each glyph whether it follows the last one in its text object, within so many ems."""
         gaps = (self.lefts[1:] - self.rights[:-1]) / self.sizes[1:]
         follows = (self.objects[1:] == self.objects[:-1]) & (gaps < widest_gap) & (gaps > -1.5)
+        follows &= self.sizes[1:] == self.sizes[:-1]
         return np.concatenate([[False], follows])[: len(self.text)]
 
 
@@ -105,7 +98,7 @@ def read_glyphs(text_page: pypdfium2.PdfTextPage) -> Glyphs:
     centres_x = (boxes[:, 0] + boxes[:, 2]) / 2
     centres_y = (boxes[:, 1] + boxes[:, 3]) / 2
     angles = np.where(is_vertical, 270, angles)
-    origins_x = np.where(is_vertical, centres_x - 0.35 * sizes, origins_x)
+    origins_x = np.where(is_vertical, boxes[:, 2] - 0.85 * sizes, origins_x)
     centres, _ = upright(centres_x, centres_y, angles)
     widths = np.where(angles % 180 == 90, boxes[:, 3] - boxes[:, 1], boxes[:, 2] - boxes[:, 0])
     glyphs = Glyphs(
@@ -120,10 +113,28 @@ def read_glyphs(text_page: pypdfium2.PdfTextPage) -> Glyphs:
         rights=centres + widths / 2,
         baselines=upright(origins_x, origins_y, angles)[1],
     )
+    _raise_superior_figures(glyphs, text_page, indices)
     is_kept = np.isfinite(boxes).all(axis=1) & np.isfinite(styles).all(axis=1)
     for blank in _BLANK_TO_FILL_IN.finditer(text):
         is_kept[blank.start() : blank.end()] = False
     return glyphs.only(is_kept)
+
+
+def _raise_superior_figures(glyphs: Glyphs, text_page: pypdfium2.PdfTextPage, indices: list[int]) -> None:
+    """A font may have small raised digits of its own, which only their outlines tell from the usual ones."""
+
+    def is_raised(glyph: int) -> bool:
+        height = text_page.get_charbox(indices[glyph])[1] + glyphs.baselines[glyph]
+        return bool(glyphs.angles[glyph] == 0 and 0.25 < height / glyphs.sizes[glyph] < 0.6)
+
+    for number in _NUMBER.finditer(glyphs.text):
+        start, end = number.span()
+        # A note's mark may follow a year, so the number's end is looked at first.
+        if is_raised(end - 1):
+            while not (glyphs.text[start].isdigit() and is_raised(start)):
+                start += 1
+            glyphs.baselines[start:end] -= 0.35 * glyphs.sizes[start:end]
+            glyphs.sizes[start:end] *= 0.7
 
 
 def _boxes(handle: Any, indices: list[int]) -> np.ndarray:
@@ -157,36 +168,8 @@ def _is_written_downwards(text: str, boxes: np.ndarray, sizes: np.ndarray, angle
     is_vertical = np.zeros(len(text), dtype=bool)
     if not _UPRIGHT_SCRIPT.search(text):
         return is_vertical
-    steps = np.diff(boxes[:, :2] + boxes[:, 2:], axis=0) / (2 * sizes[1:, None])
+    steps = np.diff(boxes[:, 2:], axis=0) / sizes[1:, None]
     is_below = (np.abs(steps[:, 0]) < 0.5) & (steps[:, 1] < -0.3) & (steps[:, 1] > -1.6) & (angles[1:] == 0)
     is_vertical[1:] |= is_below
     is_vertical[:-1] |= is_below
     return is_vertical & (is_below.sum() > 1)
-
-
-def with_accents_joined(glyphs: Glyphs) -> Glyphs:
-    """TeX and others draw an accent as a glyph of its own, over or under its letter."""
-    accents = [match.start() for match in _ACCENT.finditer(glyphs.text)]
-    if not accents:
-        return glyphs
-    characters = list(glyphs.text)
-    is_kept = np.ones(len(characters), dtype=bool)
-    is_letter = np.array([character.isalpha() for character in characters])
-    is_letter[accents] = False
-    for accent in accents:
-        centre = (glyphs.lefts[accent] + glyphs.rights[accent]) / 2
-        is_on_line = np.abs(glyphs.baselines - glyphs.baselines[accent]) < 0.5 * glyphs.sizes
-        bases = np.flatnonzero(is_letter & is_on_line & (glyphs.lefts < centre) & (centre < glyphs.rights))
-        if not len(bases):
-            continue
-        base = bases[0]
-        letter = characters[base].replace("ı", "i").replace("ȷ", "j")
-        accented = unicodedata.normalize("NFC", letter + _COMBINING_ACCENTS[characters[accent]])
-        if len(accented) == 1:
-            characters[base] = accented
-            is_kept[accent] = False
-    glyphs.text = "".join(characters)
-    joined = glyphs.only(is_kept)
-    # PDFium takes the step back from an accent for a space.
-    joined.after_space[1:] &= np.abs(joined.lefts[1:] - joined.rights[:-1]) > 0.08 * joined.sizes[1:]
-    return joined

@@ -1,13 +1,14 @@
 """Joins pieces into lines. A line ends at a wide gap, so a row of a table has a line for each cell."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from wiser_ext.documents.readers.pdf_text.pieces import GUTTER, RIGHT_TO_LEFT, Piece
+from wiser_ext.documents.readers.pdf_text import right_to_left
+from wiser_ext.documents.readers.pdf_text.pieces import GUTTER, Piece
+from wiser_ext.documents.readers.raised_text import END, RAISED, flatten
 
 UNSPACED = re.compile("[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f]")
 LIST_MARKER = r"(?:[•‣⁃▪▫◦●○■□►➢✓·*–☐☒☑-]|\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})[.)])"
@@ -16,21 +17,6 @@ _ONLY_LIST_MARKER = re.compile(LIST_MARKER)
 _NARROWEST_SPACE = 0.2
 _WIDEST_SPACE = 3
 _LEAST_RAISE = 0.2
-
-_NOTE_MARK = re.compile(r"(?:\d+|[a-z](?![a-z])|[*†‡§¶#®™\[\]])(?:[\d,–*†‡§¶#\]) -]|(?<=,)[a-z])*(?<!-)")
-_BASE_OF_POWER = re.compile(r"(?:(?<![\d.])10|(?<![^\W\d])(?:[kcdmµμn]?m|ft|in|s|kg|[RrxXχ]))\Z")
-_POWER = re.compile(r"[-−]?\d{1,2}")
-_RAISED_DIGITS = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
-_LEFT_TO_RIGHT_WORD = rf"(?:(?!{RIGHT_TO_LEFT.pattern})[^\W\d_])"
-_NUMBER = r"\d+(?:[.,:/-]\d+)*%?"
-_LEFT_TO_RIGHT_RUN = re.compile(
-    rf"(?:{_NUMBER})?{_LEFT_TO_RIGHT_WORD}(?:(?:(?!{RIGHT_TO_LEFT.pattern}).)*(?:{_LEFT_TO_RIGHT_WORD}|\d))?"
-    rf"|{_NUMBER}"
-)
-_RIGHT_TO_LEFT_RUN = re.compile(
-    rf"{RIGHT_TO_LEFT.pattern}(?:(?:(?!{_LEFT_TO_RIGHT_WORD}).)*{RIGHT_TO_LEFT.pattern})?"
-)
-_BACKWARD_BRACKET = re.compile(r"(?<!\S)[)\]](?=\w)|(?<=\w)[(\[](?!\w)")
 
 
 @dataclass(slots=True)
@@ -43,6 +29,7 @@ class Line:
     first_order: int
     last_order: int
     text: str = ""
+    wraps: bool = False  # The file goes on in the line below, so what stands at its right is another cell.
 
     @property
     def width(self) -> float:
@@ -64,9 +51,16 @@ def rows_of(lines: Iterable[Line]) -> list[list[Line]]:
 
 def lines_of(pieces: list[Piece]) -> list[Line]:
     """A page that reads from the right is mirrored, so that every later step can start at the left."""
-    is_mirrored = _reads_from_right("".join([piece.text for piece in pieces]))
+    text = "".join([piece.text for piece in pieces])
+    is_mirrored = right_to_left.reads_from_right(text)
+    _lift_large_initials(pieces)
+    runs = [_line_of(run) for run in _runs(pieces)]
+    if not right_to_left.LETTER.search(text):
+        for run, following in pairwise(runs):
+            drop = (following.baseline - run.baseline) / run.size
+            run.wraps = 0.8 < drop < 2 and following.left < run.right and run.left < following.right
     lines = []
-    for row in rows_of(map(_line_of, _runs(pieces))):
+    for row in rows_of(runs):
         for line_pieces in _cut_at_gutters(row):
             line = _line_of(line_pieces)
             line.text = _text_of(line, is_mirrored)
@@ -80,7 +74,7 @@ def _line_of(pieces: list[Piece]) -> Line:
     first = pieces[0]
     if len(pieces) == 1:
         return Line(pieces, first.left, first.right, first.baseline, first.size, first.order, first.order)
-    # Note marks and large initials are short, so the middle of the line's text is neither.
+    # Raised and lowered text is short, so the middle size is that of the line itself.
     size = sorted([piece.size for piece in pieces for _ in piece.text[:8]])
     typical = next(piece for piece in pieces if piece.size == size[len(size) // 2])
     orders = [piece.order for piece in pieces]
@@ -94,12 +88,31 @@ def _runs(pieces: list[Piece]) -> list[list[Piece]]:
     for previous, piece in pairwise(pieces):
         size = max(previous.size, piece.size)
         is_next = -0.5 * size < piece.left - previous.right < GUTTER * min(previous.size, piece.size)
-        is_initial = len(previous.text) == 1 and previous.size > 2 * piece.size
-        if is_next and abs(piece.baseline - previous.baseline) < (0.8 if is_initial else 0.6) * size:
+        if is_next and abs(piece.baseline - previous.baseline) < 0.6 * size:
             runs[-1].append(piece)
         else:
             runs.append([piece])
     return runs
+
+
+def _lift_large_initials(pieces: list[Piece]) -> None:
+    """Moves a letter that drops down beside a paragraph's first lines up to the rest of its word."""
+    usual_size = sorted([piece.size for piece in pieces])[len(pieces) // 2]
+    for letter in pieces:
+        if letter.size < 1.8 * usual_size or len(letter.text) > 1 or not letter.text.isupper():
+            continue
+        beside = [
+            piece
+            for piece in pieces
+            if abs(piece.left - letter.right) < piece.size < letter.size / 1.8
+            and 0.5 * piece.size < letter.baseline - piece.baseline < 0.8 * letter.size
+        ]
+        if beside:
+            rest = min(beside, key=attrgetter("baseline"))
+            letter.baseline = rest.baseline
+            letter.size = rest.size
+            letter.right = rest.left
+            rest.after_space = False
 
 
 def _cut_at_gutters(row: list[Line]) -> list[list[Piece]]:
@@ -112,7 +125,9 @@ def _cut_at_gutters(row: list[Line]) -> list[list[Piece]]:
     for index, (previous, run) in enumerate(pairwise(row)):
         gap = gaps[index]
         size = min(previous.size, run.size)
-        if gap < GUTTER * size or (gap < _WIDEST_SPACE * size and _is_wide_space(row, gaps, index)):
+        ends_cell = previous.wraps and gap > _NARROWEST_SPACE * size and not run.pieces[0].is_field
+        is_space = gap < GUTTER * size or (gap < _WIDEST_SPACE * size and _is_wide_space(row, gaps, index))
+        if is_space and not ends_cell:
             groups[-1] = groups[-1] + run.pieces
         else:
             groups.append(run.pieces)
@@ -135,77 +150,38 @@ def _is_wide_space(row: list[Line], gaps: list[float], index: int) -> bool:
 def _text_of(line: Line, is_mirrored: bool) -> str:
     parts = _parts_of(line)
     text = "".join(parts)
-    if not text.isascii() and RIGHT_TO_LEFT.search(text):
-        return _in_reading_order(parts, is_mirrored or _reads_from_right(text))
-    return text
+    if not text.isascii() and right_to_left.LETTER.search(text):
+        parts = [part.replace(RAISED, " ").replace(END, " ") for part in parts]
+        return re.sub("  +", " ", right_to_left.in_reading_order(parts, is_mirrored)).strip()
+    return flatten(text)
 
 
 def _parts_of(line: Line) -> list[str]:
     """Returns the texts of a line's pieces from left to right, with the spaces between them."""
-    parts: list[str] = []
+    parts = []
     right = line.left
-    pieces = line.pieces if len(line.pieces) == 1 else _with_raised_pieces_joined(line)
-    follows_mark = False
-    for previous, piece in zip([None, *pieces], pieces, strict=False):
-        text = piece.text
-        has_space = False
-        if previous:
-            gap = (piece.left - right) / max(line.size, min(piece.size, previous.size))
-            is_unspaced = UNSPACED.match(text) and UNSPACED.match(previous.text[-1])
-            is_stored_next = piece.after_space and piece.order == previous.order + 1
-            has_space = gap > (0.6 if is_unspaced else 0.05 if is_stored_next else _NARROWEST_SPACE)
-            has_space |= piece.is_field or previous.is_field or (follows_mark and text[0].isalnum())
-            has_space |= is_stored_next and gap < -0.1 and not is_unspaced and piece.size == previous.size
-        follows_mark = False
-        if _is_raised(piece, line):
-            before = "".join(parts[-12:])
-            if not has_space and _POWER.fullmatch(text) and _BASE_OF_POWER.search(before):
-                text = text.translate(_RAISED_DIGITS)
-            elif _NOTE_MARK.fullmatch(text) and not (text in "oae" and before[-1:].isdigit()):
-                has_space = bool(parts)
-                follows_mark = True
-        if has_space:
+    previous = None
+    for piece in line.pieces:
+        # Some programs make text bold by printing it twice.
+        if previous and piece.text == previous.text and piece.left - previous.left < 0.1 * piece.size:
+            continue
+        if previous and _has_space_between(previous, piece, (piece.left - right) / line.size):
             parts.append(" ")
-        parts.append(text)
+        is_raised = (
+            line.baseline - piece.baseline > _LEAST_RAISE * line.size and piece.size < 0.95 * line.size
+        )
+        parts.append(RAISED + piece.text + END if is_raised else piece.text)
         right = max(right, piece.right)
+        previous = piece
     return parts
 
 
-def _is_raised(piece: Piece, line: Line) -> bool:
-    return line.baseline - piece.baseline > _LEAST_RAISE * line.size and piece.size < 0.95 * line.size
-
-
-def _with_raised_pieces_joined(line: Line) -> list[Piece]:
-    """Makes one piece of a mark such as "1,2", which a file may store glyph by glyph."""
-    pieces = line.pieces[:1]
-    for piece in line.pieces[1:]:
-        if _is_raised(piece, line) and _is_raised(pieces[-1], line):
-            pieces[-1].text += " " * piece.after_space + piece.text
-            pieces[-1].right = piece.right
-            pieces[-1].order = piece.order
-        else:
-            pieces.append(piece)
-    return pieces
-
-
-def _reads_from_right(text: str) -> bool:
-    count = 0 if text.isascii() else len(RIGHT_TO_LEFT.findall(text))
-    return count > 0 and 2 * count > sum(map(str.isalpha, text))
-
-
-def _in_reading_order(parts: list[str], reads_from_right: bool) -> str:
-    """Turns Arabic and Hebrew around, but not the numbers and the Latin words among them."""
-    # Each part is turned first, so that the letters of a ligature or of a form's value come out as they are.
-    shown = "".join([part[::-1] if RIGHT_TO_LEFT.search(part) else part for part in parts])
-    if reads_from_right:
-        text = _turned(shown)
-    else:
-        text = _RIGHT_TO_LEFT_RUN.sub(lambda run: _turned(run[0]), shown)
-    # Files differ in whether they store a bracket's shape or its meaning.
-    text = _BACKWARD_BRACKET.sub(lambda bracket: bracket[0].translate(str.maketrans("()[]", ")(][")), text)
-    shapes = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]+")
-    return shapes.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text)
-
-
-def _turned(shown: str) -> str:
-    return _LEFT_TO_RIGHT_RUN.sub(lambda run: run[0][::-1], shown)[::-1]
+def _has_space_between(previous: Piece, piece: Piece, gap: float) -> bool:
+    if piece.is_field or previous.is_field:
+        return piece.text[0] not in ",.;:)"
+    if UNSPACED.match(piece.text) and UNSPACED.match(previous.text[-1]):
+        return gap > 0.6
+    if piece.after_space and piece.order == previous.order + 1:
+        # The boxes of an OCR program's words may overlap.
+        return gap > 0.05 or (gap < -0.1 and piece.size == previous.size)
+    return gap > _NARROWEST_SPACE or (gap < -1 and min(len(piece.text), len(previous.text)) > 2)

@@ -1,6 +1,5 @@
 """Reads each page of a PDF file, and tells what could not be read."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from contextlib import closing
@@ -12,20 +11,27 @@ import pypdfium2.raw as pdfium
 from wiser_ext.documents.readers.pdf_text.breaks import PageText, join_columns
 from wiser_ext.documents.readers.pdf_text.columns import regions_of
 from wiser_ext.documents.readers.pdf_text.fields import Annotations
-from wiser_ext.documents.readers.pdf_text.glyphs import read_glyphs, upright, with_accents_joined
+from wiser_ext.documents.readers.pdf_text.glyphs import read_glyphs, upright
 from wiser_ext.documents.readers.pdf_text.lines import lines_of
 from wiser_ext.documents.readers.pdf_text.paragraphs import Paragraph, paragraphs_of
 from wiser_ext.documents.readers.pdf_text.pieces import Piece, pieces_of
 from wiser_ext.documents.readers.pdf_text.prose import count_words, ends_sentence
+from wiser_ext.documents.readers.pdf_text.spelling import (
+    close_letter_spacing,
+    name_signs,
+    with_accents_joined,
+)
 from wiser_ext.documents.readers.pdf_text.visibility import Picture, pictures_of, seen_glyphs
+from wiser_ext.documents.readers.symbol_fonts import UNKNOWN
 
-_SCANNED_SHARE = 0.3  # Of the page's area.
+# These are shares of the page's area. A logo is less than a small picture.
+_SMALL_PICTURE = 0.08
+_LARGE_PICTURE = 0.3
+_WHOLE_PAGE = 0.8
+
 _STAMP_MARGIN = 0.08  # Of the page's height.
 _MOST_WORDS_IN_STAMP = 6
 _MOST_WORDS_BESIDE_SCAN = 40
-_NO_LETTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
-# Word's bullets and boxes come from the fonts Symbol and Wingdings, under codes for private use.
-_PRIVATE_SIGNS = str.maketrans("\uf0b7\uf0a7\uf0d8\uf0fc\uf0a8\uf06f\uf0fe\uf0fd", "•▪➢✓☐☐☑☒")
 
 
 @dataclass
@@ -56,7 +62,9 @@ def _read(page: pypdfium2.PdfPage, annotations: Annotations) -> Page:
     pictures = pictures_of(page)
     with closing(page.get_textpage()) as text_page:
         glyphs = with_accents_joined(seen_glyphs(page, read_glyphs(text_page), pictures))
-    glyphs.text, unknown_glyphs = _NO_LETTER.subn("\ufffd", glyphs.text.translate(_PRIVATE_SIGNS))
+    name_signs(glyphs)
+    close_letter_spacing(glyphs)
+    unknown_glyphs = glyphs.text.count(UNKNOWN)
     # Where many codes are no letters, the rest are the wrong letters.
     is_garbled = unknown_glyphs > max(2, 0.1 * len(glyphs.text))
     pieces = [] if is_garbled else pieces_of(glyphs)
@@ -64,18 +72,37 @@ def _read(page: pypdfium2.PdfPage, annotations: Annotations) -> Page:
     result = Page(content, has_unknown_glyphs=unknown_glyphs > 0, has_comments=annotations.comments > 0)
     if not content.paragraphs:
         result.is_scan = not is_garbled and pdfium.FPDFPage_CountObjects(page.raw) > 0
-    elif _pictured_share(page, pictures) > _SCANNED_SHARE and not glyphs.is_unpainted.any():
-        inner = [part.text for part in content.paragraphs if not content.is_in_margin(part, _STAMP_MARGIN)]
-        words = sum(map(count_words, inner))
-        has_sentence = any(map(ends_sentence, inner)) or bool(annotations.pieces)
-        result.is_scan = words <= _MOST_WORDS_IN_STAMP and not has_sentence
-        result.is_mostly_picture = words <= _MOST_WORDS_BESIDE_SCAN and not result.is_scan
+    elif pictures and not glyphs.is_unpainted.any() and not annotations.pieces:
+        share = _pictured_share(page, pictures)
+        body = _text_beside_stamps(content, is_one_picture=share > _WHOLE_PAGE)
+        result.is_scan = (share > _LARGE_PICTURE and _is_stamp(body)) or (share > _SMALL_PICTURE and not body)
+        has_little_text = count_words(body) <= _MOST_WORDS_BESIDE_SCAN
+        result.is_mostly_picture = share > _LARGE_PICTURE and has_little_text and not result.is_scan
     return result
+
+
+def _text_beside_stamps(content: PageText, is_one_picture: bool) -> str:
+    """Leaves out the margins, where a fax machine or an archive adds its line to a scan."""
+    return "\n".join(
+        paragraph.text
+        for paragraph in content.paragraphs
+        if not content.is_in_margin(paragraph, _STAMP_MARGIN)
+        or (ends_sentence(paragraph.text) and not is_one_picture)
+    )
+
+
+def _is_stamp(text: str) -> bool:
+    """Tells a stamp, such as "RECEIVED 12 May", from the title of a slide or a certificate."""
+    words = text.split()
+    if not words:
+        return True
+    is_short = len(words) <= _MOST_WORDS_IN_STAMP and not ends_sentence(text)
+    return is_short and any((word.isupper() and len(word) > 2) or word[-1].isdigit() for word in words)
 
 
 def _pictured_share(page: pypdfium2.PdfPage, pictures: list[Picture]) -> float:
     area = sum((right - left) * (top - bottom) for _, (left, bottom, right, top) in pictures)
-    return area / (page.get_width() * page.get_height())
+    return area / max(page.get_width() * page.get_height(), 1)
 
 
 def _laid_out(pieces: list[Piece], page: pypdfium2.PdfPage) -> PageText:

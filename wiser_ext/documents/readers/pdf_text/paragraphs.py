@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from wiser_ext.documents.readers.pdf_text.columns import Rows
 from wiser_ext.documents.readers.pdf_text.lines import Line
@@ -19,7 +20,6 @@ from wiser_ext.documents.readers.pdf_text.prose import (
 _WIDEST_PITCH = 2.6  # From one baseline to the next, in double-spaced text.
 _USUAL_PITCH = 1.7
 _WIDE_LINE = 20
-_CELL_PADDING = 1.5
 _NEARBY_ROWS = 4
 
 
@@ -35,13 +35,27 @@ class Paragraph:
     fills_last_line: bool = False  # If so, it may go on in the next column even before a capital letter.
 
 
+class _OpenBlock(NamedTuple):
+    """Lines that a line further down may still join."""
+
+    lines: list[Line]
+    last_row: int
+
+    def reaches(self, line: Line) -> bool:
+        return line.baseline - self.lines[-1].baseline < _WIDEST_PITCH * self.lines[-1].size
+
+    def stands_over(self, line: Line) -> bool:
+        return self.lines[-1].left < line.right and line.left < self.lines[-1].right
+
+
 def paragraphs_of(rows: Rows) -> list[Paragraph]:
     rows = _with_justified_rows_joined(rows)
     right_edge = max(row[-1].right for row in rows)
+    is_text_column = is_prose([row[0] for row in rows if len(row) == 1])
     paragraphs = []
     for band in _bands(_blocks(rows)):
         if len(band) == 1:
-            paragraphs.append(_paragraph(band[0], right_edge))
+            paragraphs.append(_paragraph(band[0], right_edge, is_text_column))
         else:
             paragraphs.append(_table_row(band, right_edge))
     return paragraphs
@@ -86,29 +100,23 @@ def _blocks(rows: Rows) -> list[list[Line]]:
     pitches = [pitch for pitch in pitches if pitch > 0.95]
     usual_pitch = pitches[len(pitches) // 4] if pitches else 1
     blocks: list[list[Line]] = []
-    open_blocks: list[tuple[list[Line], int]] = []  # Each with the index of its last row.
+    open_blocks: list[_OpenBlock] = []
     for index, row in enumerate(rows):
-        open_blocks = [
-            (block, last_row)
-            for block, last_row in open_blocks
-            if row[0].baseline - block[-1].baseline < _WIDEST_PITCH * block[-1].size
-        ]
-        extended = []
+        open_blocks = [block for block in open_blocks if block.reaches(row[0])]
+        blocks_of_row = []
         for line in row:
-            above = [
-                (block, last_row)
-                for block, last_row in open_blocks
-                if block[-1].left < line.right and line.left < block[-1].right
-            ]
-            open_blocks = [entry for entry in open_blocks if not any(entry[0] is block for block, _ in above)]
-            if len(above) == 1 and _goes_on(above[0][0], line, rows, above[0][1], index, usual_pitch):
-                block = above[0][0]
+            above = [block for block in open_blocks if block.stands_over(line)]
+            open_blocks = [block for block in open_blocks if not block.stands_over(line)]
+            if len(above) == 1 and _goes_on(
+                above[0].lines, line, rows, above[0].last_row, index, usual_pitch
+            ):
+                lines = above[0].lines
             else:
-                block = []
-                blocks.append(block)
-            block.append(line)
-            extended.append((block, index))
-        open_blocks += extended
+                lines = []
+                blocks.append(lines)
+            lines.append(line)
+            blocks_of_row.append(_OpenBlock(lines, index))
+        open_blocks += blocks_of_row
     return blocks
 
 
@@ -116,11 +124,14 @@ def _goes_on(block: list[Line], line: Line, rows: Rows, upper: int, lower: int, 
     """Tells whether a line in the row `lower` belongs to the block that ends in the row `upper`."""
     above = block[-1]
     is_in_sentence = starts_in_lower_case(line.text) and not ends_sentence(above.text)
-    if not have_same_size(above.size, line.size) and not (is_in_sentence and above.width > 0.9 * line.width):
-        return False
     pitch = (line.baseline - above.baseline) / above.size
-    if pitch > 1.2 * usual_pitch and not (is_in_sentence and (len(block) == 1 or pitch < _USUAL_PITCH)):
-        return False
+    if len(block) > 1:
+        usual_pitch = (above.baseline - block[-2].baseline) / above.size
+    if pitch > 1.2 * usual_pitch or not have_same_size(above.size, line.size):
+        may_be_double_spaced = len(block) == 1 and have_same_size(above.size, line.size)
+        is_near = pitch < _USUAL_PITCH or may_be_double_spaced
+        if not (is_in_sentence and is_near and above.width > 0.75 * line.width):
+            return False
     if len(rows[upper]) == len(rows[lower]) == 1:
         return True
     if above.text.endswith(":") or pitch > _USUAL_PITCH:
@@ -134,7 +145,11 @@ def _goes_on(block: list[Line], line: Line, rows: Rows, upper: int, lower: int, 
         return is_in_sentence and is_first and (is_indented or is_short_row) and above.text.count(" ") > 0
     if len(rows[upper]) == 1:
         return is_in_sentence or is_indented
-    if len(rows[lower]) < max(map(len, nearby)):
+    table_rows = [row for row in nearby if len(row) > 1]
+    is_stored_by_row = any(
+        below[0].first_order == row[-1].last_order + 1 for row, below in pairwise(table_rows)
+    )
+    if is_stored_by_row or len(rows[lower]) < max(map(len, nearby)):
         return True
     # Every cell of this row has text. It is a new row of the table, unless those lie further apart.
     distances = [below[0].baseline - row[0].baseline for row, below in pairwise(nearby) if len(below) > 1]
@@ -154,8 +169,9 @@ def _bands(blocks: list[list[Line]]) -> list[list[list[Line]]]:
     return bands
 
 
-def _paragraph(block: list[Line], right_edge: float) -> Paragraph:
-    is_running_text = is_prose(block)
+def _paragraph(block: list[Line], right_edge: float, is_in_text_column: bool) -> Paragraph:
+    reaches_edge = block[0].right > right_edge - 2 * block[0].size and count_words(block[0].text) > 1
+    is_running_text = (is_in_text_column and reaches_edge) or is_prose(block)
     if is_running_text:
         right_edge = max(line.right for line in block)
     text = block[0].text
@@ -198,19 +214,23 @@ def _has_no_room(line: Line, below: Line, right_edge: float) -> bool:
 
 def _table_row(band: list[list[Line]], right_edge: float) -> Paragraph:
     cells = sorted(band, key=lambda block: (block[0].left // block[0].size, block[0].baseline))
-    text = ""
+    texts = []
     for cell in cells:
         cell_right = max(line.right for line in cell)
         neighbours = [other[0].left for other in cells if other[0].left > cell_right]
-        edge = min(neighbours, default=right_edge) - _CELL_PADDING * cell[0].size
-        if text:
-            text += " " if text.endswith(":") else "\t"
-        text += cell[0].text
-        for line, below in pairwise(cell):
-            may_wrap = starts_in_lower_case(below.text) or _has_no_room(line, below, edge)
-            if may_wrap and not starts_item(below.text):
-                text = joined(text, below.text)
-            else:
-                text += "\n" + below.text
+        texts.append(_cell_text(cell, min(neighbours, default=right_edge)))
+    separator = "\n\n" if any("\n" in text.replace("-\n", "") for text in texts) else "\t"
+    text = "".join(text + (" " if text.endswith(":") else separator) for text in texts).rstrip()
     bottom = max(cell[-1].baseline for cell in cells)
     return Paragraph(text, cells[0][0].size, band[0][0].baseline, bottom, is_row=True)
+
+
+def _cell_text(cell: list[Line], right_edge: float) -> str:
+    text = cell[0].text
+    for line, below in pairwise(cell):
+        may_wrap = starts_in_lower_case(below.text) or _has_no_room(line, below, right_edge)
+        if may_wrap and not starts_item(below.text):
+            text = joined(text, below.text)
+        else:
+            text += "\n" + below.text
+    return text

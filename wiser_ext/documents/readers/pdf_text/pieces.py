@@ -1,13 +1,12 @@
 """Short stretches of text in one size and on one baseline."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from wiser_ext.documents.readers.pdf_text import right_to_left
 from wiser_ext.documents.readers.pdf_text.glyphs import Glyphs
 
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 GUTTER = 0.8  # In ems. A narrower gap never parts two columns or cells.
 
 
@@ -31,15 +30,18 @@ def pieces_of(glyphs: Glyphs) -> list[Piece]:
         return []
     is_start = ~glyphs.continues_line(GUTTER)
     after_space = glyphs.after_space
-    if RIGHT_TO_LEFT.search(glyphs.text):
+    if right_to_left.LETTER.search(glyphs.text):
         # PDFium's order and spaces are wrong for much of Arabic and Hebrew, so only the places are trusted.
-        is_unordered = _shares_line_with_right_to_left(glyphs)
+        right_to_left.place_vowel_marks(glyphs)
+        is_unordered = right_to_left.shares_line_with_letter(glyphs)
         is_start |= is_unordered & (np.diff(glyphs.lefts, prepend=np.inf) != 0)
         after_space = after_space & ~is_unordered
     starts = np.flatnonzero(is_start)
     has_space = after_space & ~is_start
     codes = np.frombuffer(glyphs.text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
-    text = np.insert(codes, np.flatnonzero(has_space), ord(" ")).tobytes().decode("utf-32-le", "surrogatepass")
+    text = (
+        np.insert(codes, np.flatnonzero(has_space), ord(" ")).tobytes().decode("utf-32-le", "surrogatepass")
+    )
     offsets = (starts + np.cumsum(has_space)[starts]).tolist()
     return list(
         map(
@@ -54,9 +56,3 @@ def pieces_of(glyphs: Glyphs) -> list[Piece]:
             after_space[starts].tolist(),
         )
     )
-
-
-def _shares_line_with_right_to_left(glyphs: Glyphs) -> np.ndarray:
-    positions = [match.start() for match in RIGHT_TO_LEFT.finditer(glyphs.text)]
-    baselines = np.round(glyphs.baselines)
-    return np.isin(baselines, baselines[positions])

@@ -14,11 +14,14 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from wiser_ext.documents.readers.pdf_text.glyphs import Glyphs
+from wiser_ext.documents.readers.pdf_text.pieces import GUTTER
 
 _SMALLEST_SIZE = 1.5  # In points.
 _FAINTEST_MARK = 6  # In shades of grey, of 255.
+_BLEED = 2  # In points.
 _LONGEST_SIDE = 2000  # In pixels. A smaller page is drawn at a pixel for each point.
-_MOST_OVERLAPS = 40  # Each takes two more drawings of the page.
+_MOST_OVERLAPS = 100  # For each, a small part of the page is drawn four times.
+_LETTER = re.compile(r"[^\W_]")
 _WITHOUT_EDGE_PUNCTUATION = re.compile(r"[^\W_](?:.*[^\W_])?")
 
 
@@ -59,14 +62,28 @@ def seen_glyphs(page: pypdfium2.PdfPage, glyphs: Glyphs, pictures: list[Picture]
         # Pictures are slow to draw, and matter only where they may hide text.
         if glyphs.is_unpainted[is_on_this].all():
             pdfium.FPDFPageObj_SetIsActive(picture.image_object, False)
-    glyphs = glyphs.only(is_on_picture | ~glyphs.is_unpainted)
-    if glyphs.is_unpainted.all():
+    is_recognised = is_on_picture & glyphs.is_unpainted
+    if is_recognised.all():
         return glyphs
     drawing = _Drawing(page)
     words = np.cumsum(glyphs.after_space | ~glyphs.continues_line(widest_gap=0.15)) - 1
-    is_hidden = _blank_words(drawing, glyphs, words)
-    is_hidden[words[_overwritten(drawing, glyphs)]] = True
-    return glyphs.only(~is_hidden[words])
+    is_blank = _blank_words(drawing, glyphs, words, is_recognised)[words]
+    is_overwritten = np.isin(words, words[_overwritten(drawing, glyphs)])
+    _close_holes(glyphs, is_blank & ~np.isin(glyphs.objects, glyphs.objects[is_overwritten]))
+    return glyphs.only(~is_blank & ~is_overwritten)
+
+
+def _close_holes(glyphs: Glyphs, is_hidden: np.ndarray) -> None:
+    """Stretches the glyph before a hidden word over it, or the hole would look like a gap between cells."""
+    last_seen = None
+    for glyph in np.flatnonzero(is_hidden[1:]).tolist():
+        if not is_hidden[glyph]:
+            last_seen = glyph
+        gap = (glyphs.lefts[glyph + 1] - glyphs.rights[glyph]) / glyphs.sizes[glyph]
+        if abs(gap) > GUTTER:
+            last_seen = None
+        if last_seen is not None:
+            glyphs.rights[last_seen] = glyphs.rights[glyph + 1]
 
 
 def _lies_in(boxes: np.ndarray, area: Any) -> np.ndarray:
@@ -81,25 +98,28 @@ class _Drawing:
 
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._page = page
-        self._left, bottom, right, self._top = page.get_bbox()
-        sides = np.array([right - self._left, self._top - bottom])
+        left, bottom, right, top = page.get_bbox()
+        sides = np.maximum([right - left, top - bottom], 1)
         self._size = np.ceil(sides * min(1, _LONGEST_SIDE / sides.max())).astype(int)
-        self._scale = self._size / sides
-        self.pixels = self._draw()
+        # These three repeat their x and y, for both corners of a box.
+        self._origin = np.array([left, top, left, top])
+        self._scale = np.tile(self._size / sides * [1, -1], 2)
+        self._last_pixel = np.tile(self._size - 1, 2)
+        self.pixels = self._draw(0, 0, *self._size.tolist())
 
-    def _draw(self) -> np.ndarray:
-        width, height = self._size.tolist()
+    def _draw(self, left: int, top: int, width: int, height: int) -> np.ndarray:
         pixels = np.full((height, width), 255, dtype=np.uint8)
         bitmap = pdfium.FPDFBitmap_CreateEx(width, height, pdfium.FPDFBitmap_Gray, pixels.ctypes.data, width)
         turns = -pdfium.FPDFPage_GetRotation(self._page.raw) % 4
-        pdfium.FPDF_RenderPageBitmap(bitmap, self._page.raw, 0, 0, width, height, turns, pdfium.FPDF_ANNOT)
+        place = (-left, -top, *self._size.tolist())
+        pdfium.FPDF_RenderPageBitmap(bitmap, self._page.raw, *place, turns, pdfium.FPDF_ANNOT)
         pdfium.FPDFBitmap_Destroy(bitmap)
         return pixels
 
     def in_pixels(self, boxes: np.ndarray) -> np.ndarray:
         """Returns the left, top, right and bottom pixel of each box."""
-        corners = (boxes[..., [0, 3, 2, 1]] - [self._left, self._top] * 2) * np.tile(self._scale * [1, -1], 2)
-        return np.clip(corners, 0, np.tile(self._size - 1, 2)).astype(int)
+        corners = (boxes[..., [0, 3, 2, 1]] - self._origin) * self._scale
+        return corners.clip(0, self._last_pixel).astype(int)
 
     def is_blank(self, box: np.ndarray) -> bool:
         left, top, right, bottom = self.in_pixels(box)
@@ -107,14 +127,14 @@ class _Drawing:
 
     def shows(self, text_object: Any, box: np.ndarray) -> bool:
         """Tells whether this part of the page would look different without the object."""
+        left, top, right, bottom = self.in_pixels(box).tolist()
+        area = (left, top, right - left + 1, bottom - top + 1)
+        with_object = self._draw(*area)
         pdfium.FPDFPageObj_SetIsActive(text_object, False)
-        without = self._draw()
+        darkening = self._draw(*area).astype(int) - with_object
         pdfium.FPDFPageObj_SetIsActive(text_object, True)
-        left, top, right, bottom = self.in_pixels(box)
-        area = np.s_[top : bottom + 1, left : right + 1]
         # White text on black text shows as scratches, but nobody can read it.
-        darkening = without[area].astype(int) - self.pixels[area]
-        is_on_dark = np.median(self.pixels[area]) < 128
+        is_on_dark = np.median(with_object) < 200
         return bool((np.abs(darkening) if is_on_dark else darkening).max() >= _FAINTEST_MARK)
 
 
@@ -123,14 +143,15 @@ def _hulls(boxes: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.hstack([np.minimum.reduceat(boxes[:, :2], starts), np.maximum.reduceat(boxes[:, 2:], starts)])
 
 
-def _blank_words(drawing: _Drawing, glyphs: Glyphs, words: np.ndarray) -> np.ndarray:
+def _blank_words(drawing: _Drawing, glyphs: Glyphs, words: np.ndarray, is_exempt: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.diff(words, prepend=-1))
     ends = np.append(starts[1:], len(words))
     # Nearly every word shows a mark among a few pixels in its middle, which are read for all at once.
     left, top, right, bottom = drawing.in_pixels(_hulls(glyphs.boxes, starts)).T
-    columns = left[:, None] + (right - left)[:, None] * np.linspace(0.25, 0.65, 9)
-    samples = drawing.pixels[(top + bottom + 1)[:, None] // 2, columns.astype(int)]
-    is_blank = (np.ptp(samples, axis=1) < _FAINTEST_MARK) & ~glyphs.is_unpainted[starts]
+    columns = (left[:, None] + 0.5 + (right - left)[:, None] * np.linspace(0.25, 0.65, 6)).astype(int)
+    rows = (top[:, None] + 0.5 + (bottom - top)[:, None] * np.linspace(0.45, 0.7, 3)).astype(int)
+    samples = drawing.pixels[rows[:, :, None], columns[:, None, :]].reshape(len(starts), -1)
+    is_blank = (np.ptp(samples, axis=1) < _FAINTEST_MARK) & ~is_exempt[starts]
     for word in np.flatnonzero(is_blank).tolist():
         start = starts[word]
         end = ends[word]
@@ -144,10 +165,10 @@ def _core(glyphs: Glyphs, start: int, end: int) -> np.ndarray:
     boxes = glyphs.boxes[slice(*letters.span()) if letters else slice(start, end)]
     hull = np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
     if not letters:
-        return hull + [-0.5, -0.5, 0.5, 0.5]
+        return hull + np.array([-0.5, -0.5, 0.5, 0.5])
     if len(boxes) == 1 and not letters[0].isascii():
         return hull
-    along = 0.2 * glyphs.sizes[start] if len(boxes) > 1 else -0.5
+    along = max(0.2 * glyphs.sizes[start], _BLEED) if len(boxes) > 1 else -0.5
     across = 0.3 * glyphs.sizes[start]
     inset = np.array([across, along] if glyphs.angles[start] % 180 == 90 else [along, across])
     inset = np.minimum(inset, (hull[2:] - hull[:2]) / 3)
@@ -158,7 +179,8 @@ def _lacks_font(glyphs: Glyphs, start: int, end: int) -> bool:
     """Tells whether a word may be blank only because neither the file nor this computer has its font."""
     text_object = glyphs.text_object(start)
     font = pdfium.FPDFTextObj_GetFont(text_object)
-    if glyphs.text[start:end].isascii() and _has_outline(font, glyphs.text[start]):
+    # PDFium brings fonts for Latin letters with it.
+    if glyphs.is_unpainted[start] or max(glyphs.text[start:end]) < "\u0250":
         return False
     red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
     pdfium.FPDFPageObj_GetFillColor(text_object, red, green, blue, alpha)
@@ -166,22 +188,23 @@ def _lacks_font(glyphs: Glyphs, start: int, end: int) -> bool:
     return is_inked and not pdfium.FPDFFont_GetIsEmbedded(font)
 
 
-def _has_outline(font: Any, character: str) -> bool:
-    return pdfium.FPDFGlyphPath_CountGlyphSegments(pdfium.FPDFFont_GetGlyphPath(font, ord(character), 1)) > 0
-
-
 def _overwritten(drawing: _Drawing, glyphs: Glyphs) -> np.ndarray:
     """Finds hidden glyphs in the place of others, as where a name was painted over and typed anew."""
     starts = np.flatnonzero(~glyphs.continues_line(widest_gap=1))
-    is_compared = (np.diff(starts, append=len(glyphs.text)) > 2) & (glyphs.angles[starts] % 90 == 0)
+    has_letter = np.array([_LETTER.match(glyphs.text, start) is not None for start in starts.tolist()])
+    is_compared = (has_letter | (np.diff(starts, append=len(glyphs.text)) > 2)) & (
+        glyphs.angles[starts] % 90 == 0
+    )
     boxes = _hulls(glyphs.boxes, starts)[is_compared]
     starts = starts[is_compared]
     is_hidden = np.zeros(len(glyphs.text), dtype=bool)
     for first, second in _overlapping(boxes, 0.7 * glyphs.sizes[starts])[:_MOST_OVERLAPS]:
         pair = boxes[[first, second]]
         shared = np.concatenate([pair[:, :2].max(axis=0), pair[:, 2:].min(axis=0)])
-        first_shows = drawing.shows(glyphs.text_object(starts[first]), shared)
-        if first_shows != drawing.shows(glyphs.text_object(starts[second]), shared):
+        # A glyph bleeds into the next pixel, past the edge of a box that covers it.
+        inner = shared + np.minimum(_BLEED, (shared[2] - shared[0]) / 4) * np.array([1, 1, -1, -1])
+        first_shows = drawing.shows(glyphs.text_object(starts[first]), inner)
+        if first_shows != drawing.shows(glyphs.text_object(starts[second]), inner):
             hidden_object = glyphs.objects[starts[second if first_shows else first]]
             is_hidden |= (glyphs.objects == hidden_object) & _lies_in(glyphs.boxes, shared)
     return is_hidden
@@ -199,6 +222,7 @@ def _overlapping(boxes: np.ndarray, least_overlaps: np.ndarray) -> list[tuple[in
         if not is_level.any():
             break
         widths = np.minimum(boxes[lower, 2], boxes[upper, 2]) - np.maximum(boxes[lower, 0], boxes[upper, 0])
-        overlaps = is_level & (widths > least_overlaps[lower])
+        narrower = np.minimum(boxes[lower, 2] - boxes[lower, 0], boxes[upper, 2] - boxes[upper, 0])
+        overlaps = is_level & (widths > np.minimum(least_overlaps[lower], 0.7 * narrower))
         pairs += list(zip(lower[overlaps].tolist(), upper[overlaps].tolist(), strict=True))
     return pairs
