@@ -179,9 +179,11 @@ def _parts_of(line: Line) -> list[str]:
 def _has_space_between(previous: Piece, piece: Piece, gap: float) -> bool:
     if piece.is_field or previous.is_field:
         return piece.text[0] not in ",.;:)"
+    has_stored_space = piece.after_space and piece.order == previous.order + 1
     if UNSPACED.match(piece.text) and UNSPACED.match(previous.text[-1]):
-        return gap > 0.6
-    if piece.after_space and piece.order == previous.order + 1:
+        # A justified line of such a script has gaps between all its characters.
+        return gap > (_NARROWEST_SPACE if has_stored_space else 0.6)
+    if has_stored_space:
         # The boxes of an OCR program's words may overlap.
         return gap > 0.05 or (gap < -0.1 and piece.size == previous.size)
     return gap > _NARROWEST_SPACE or (gap < -1 and min(len(piece.text), len(previous.text)) > 2)
