@@ -87,8 +87,8 @@ def texts(path):
 def matches(path):
     """Returns the terms that are found, each of which must lie in one sentence."""
     spans = []
-    for document in apply_rules([DictionaryMatcher("terms", TERMS, i_label="X")], read_documents(path)):
-        unmatched = read_documents(path)[int(document.id) - 1]
+    documents = apply_rules([DictionaryMatcher("terms", TERMS, i_label="X")], read_documents(path))
+    for document, unmatched in zip(documents, read_documents(path), strict=True):
         for span in sorted(document.tag_votes.get("terms", [])):
             assert not any(span.start < start < span.end for start in unmatched.sentence_starts)
             spans.append(" ".join(document.tokens[span.start : span.end]))
@@ -174,9 +174,10 @@ def test_hidden_text_is_left_out(pdf, hidden):
         SCAN + at(72, 700, "Ilse Marwick signed.", state="3 Tr"),
         at(72, 700, "Ilse") + at(102, 700, "Quill", state="1 g") + at(138, 700, "Marwick signed."),
         at(72, 700, "Ilse Prellor signed.") + "q 1 g 101 696 44 14 re f Q " + at(102, 700, "Marwick"),
-        at(72, 700, "Ilse Marwick signed.", state="3 Tc"),
+        "".join(at(72 + 9 * place, 700, letter) for place, letter in enumerate("Ilse Marwick signed.")),
+        at(72, 700, "Ilse Marwick signed.") + at(72, 600, "Mara Quill signed.", font="Unnamed"),
     ],
-    ids=["white on black", "faint", "OCR", "hole", "retyped", "spaced letters"],
+    ids=["white on black", "faint", "OCR", "hole", "retyped", "spaced letters", "beside a bad font"],
 )
 def test_text_that_shows_is_kept(pdf, content):
     assert texts(pdf(content)) == ["Ilse Marwick signed."]
@@ -317,6 +318,11 @@ def test_raised_and_symbol_signs_keep_their_meaning(pdf):
     assert texts(pdf(content)) == ["10⁶ of TNF-α"]
 
 
+def test_a_citation_may_be_raised_in_full_size(pdf):
+    content = "BT /F 10 Tf 72 700 Td (She took warfarin) Tj 4 Ts (12) Tj 0 Ts ( at night.) Tj ET"
+    assert texts(pdf(content)) == ["She took warfarin ¹² at night."]
+
+
 def test_a_form_gives_its_values_where_they_stand(pdf, caplog):
     def field(left, y, entries):
         box = f"[{left} {y - 4} {left + 70} {y + 11}]"
@@ -366,7 +372,7 @@ def test_pages_that_cannot_be_read_are_named(pdf, caplog):
     assert [document.metadata["page"] for document in read_documents(path)] == [1, 3, 5]
     assert "2 pages have no text, and may be scans: 2, 3." in caplog.text
     assert "mostly a picture, and may be scans: 5." in caplog.text
-    assert "their font does not name: 6." in caplog.text
+    assert "font does not name its letters: 6." in caplog.text
 
 
 def test_a_file_of_unnamed_glyphs_is_refused(pdf):

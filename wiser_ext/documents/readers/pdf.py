@@ -82,7 +82,7 @@ def _note_unread_parts(source: Source, pages: "list[Page]") -> None:
     problems = {
         "have no text, and may be scans": [page.is_scan for page in pages],
         "are mostly a picture, and may be scans": [page.is_mostly_picture for page in pages],
-        "have signs that their font does not name": [page.has_unknown_glyphs for page in pages],
+        "lack text whose font does not name its letters": [page.has_unknown_glyphs for page in pages],
         "have comments, which are not read": [page.has_comments for page in pages],
         "are damaged": [page.is_damaged for page in pages],
     }

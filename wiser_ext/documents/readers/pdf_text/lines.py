@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
@@ -65,7 +65,7 @@ def lines_of(pieces: list[Piece]) -> list[Line]:
             line = _line_of(line_pieces)
             line.text = _text_of(line, is_mirrored)
             if is_mirrored:
-                line.left, line.right = -line.right, -line.left
+                line = replace(line, left=-line.right, right=-line.left)
             lines.append(line)
     return lines
 
@@ -75,8 +75,8 @@ def _line_of(pieces: list[Piece]) -> Line:
     if len(pieces) == 1:
         return Line(pieces, first.left, first.right, first.baseline, first.size, first.order, first.order)
     # Raised and lowered text is short, so the middle size is that of the line itself.
-    size = sorted([piece.size for piece in pieces for _ in piece.text[:8]])
-    typical = next(piece for piece in pieces if piece.size == size[len(size) // 2])
+    sizes = sorted([piece.size for piece in pieces for _ in piece.text[:8]])
+    typical = next(piece for piece in pieces if piece.size == sizes[len(sizes) // 2])
     orders = [piece.order for piece in pieces]
     right = max([piece.right for piece in pieces])
     return Line(pieces, first.left, right, typical.baseline, typical.size, min(orders), max(orders))
@@ -165,11 +165,16 @@ def _parts_of(line: Line) -> list[str]:
         # Some programs make text bold by printing it twice.
         if previous and piece.text == previous.text and piece.left - previous.left < 0.1 * piece.size:
             continue
-        if previous and _has_space_between(previous, piece, (piece.left - right) / line.size):
-            parts.append(" ")
-        is_raised = (
-            line.baseline - piece.baseline > _LEAST_RAISE * line.size and piece.size < 0.95 * line.size
+        has_space = previous is not None and _has_space_between(
+            previous, piece, (piece.left - right) / line.size
         )
+        if has_space:
+            parts.append(" ")
+        # Height alone tells too little in a scan that lies askew.
+        may_be_mark = piece.size < 0.95 * line.size or (
+            bool(parts) and not has_space and piece.text[0].isdigit()
+        )
+        is_raised = may_be_mark and line.baseline - piece.baseline > _LEAST_RAISE * line.size
         parts.append(RAISED + piece.text + END if is_raised else piece.text)
         right = max(right, piece.right)
         previous = piece

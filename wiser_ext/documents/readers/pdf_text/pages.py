@@ -20,6 +20,7 @@ from wiser_ext.documents.readers.pdf_text.spelling import (
     close_letter_spacing,
     name_signs,
     with_accents_joined,
+    without_garbled_fonts,
 )
 from wiser_ext.documents.readers.pdf_text.visibility import Picture, pictures_of, seen_glyphs
 from wiser_ext.documents.readers.symbol_fonts import UNKNOWN
@@ -64,14 +65,11 @@ def _read(page: pypdfium2.PdfPage, annotations: Annotations) -> Page:
         glyphs = with_accents_joined(seen_glyphs(page, read_glyphs(text_page), pictures))
     name_signs(glyphs)
     close_letter_spacing(glyphs)
-    unknown_glyphs = glyphs.text.count(UNKNOWN)
-    # Where many codes are no letters, the rest are the wrong letters.
-    is_garbled = unknown_glyphs > max(2, 0.1 * len(glyphs.text))
-    pieces = [] if is_garbled else pieces_of(glyphs)
-    content = _laid_out(pieces + annotations.pieces, page)
-    result = Page(content, has_unknown_glyphs=unknown_glyphs > 0, has_comments=annotations.comments > 0)
+    has_unknown_glyphs = UNKNOWN in glyphs.text
+    content = _laid_out(pieces_of(without_garbled_fonts(glyphs)) + annotations.pieces, page)
+    result = Page(content, has_unknown_glyphs=has_unknown_glyphs, has_comments=annotations.comments > 0)
     if not content.paragraphs:
-        result.is_scan = not is_garbled and pdfium.FPDFPage_CountObjects(page.raw) > 0
+        result.is_scan = not has_unknown_glyphs and pdfium.FPDFPage_CountObjects(page.raw) > 0
     elif pictures and not glyphs.is_unpainted.any() and not annotations.pieces:
         share = _pictured_share(page, pictures)
         body = _text_beside_stamps(content, is_one_picture=share > _WHOLE_PAGE)

@@ -21,6 +21,7 @@ _COMBINING_ACCENTS = dict(
 _ACCENT = re.compile(f"[{re.escape(''.join(_COMBINING_ACCENTS))}]")
 _SYMBOL_CODE = re.compile("[\uf020-\uf0ff]")
 _NO_LETTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufdd0-\ufdef\ufffe\uffff]")
+_GARBLED_SHARE = 0.1
 _FOUR_GAPS_OR_MORE = re.compile(b"\x01{4,}")
 _SPACED_SCRIPT = re.compile("[0-9A-Za-z\u00c0-\u052f.,:'’-]+")
 
@@ -39,10 +40,26 @@ def name_signs(glyphs: Glyphs) -> None:
     glyphs.text = _NO_LETTER.sub(UNKNOWN, _SYMBOL_CODE.sub(sign_of, glyphs.text))
 
 
+def without_garbled_fonts(glyphs: Glyphs) -> Glyphs:
+    """Drops the text of each font in which many codes are no letters. Its other letters are wrong."""
+    if UNKNOWN not in glyphs.text:
+        return glyphs
+    _, first_glyphs, object_numbers = np.unique(glyphs.objects, return_index=True, return_inverse=True)
+    handles = [pdfium.FPDFTextObj_GetFont(glyphs.text_object(glyph)) for glyph in first_glyphs]
+    fonts = np.array([ctypes.cast(handle, ctypes.c_void_p).value or 0 for handle in handles])[object_numbers]
+    is_unknown = np.array([character == UNKNOWN for character in glyphs.text])
+    is_kept = np.ones(len(fonts), dtype=bool)
+    for font in np.unique(fonts[is_unknown]):
+        is_in_font = fonts == font
+        if is_unknown[is_in_font].sum() > max(2, _GARBLED_SHARE * is_in_font.sum()):
+            is_kept[is_in_font] = False
+    return glyphs.only(is_kept)
+
+
 def close_letter_spacing(glyphs: Glyphs) -> None:
     """Takes the spaces out of a word that is set with wide gaps, as in "I L S E"."""
     gaps = (glyphs.lefts[1:] - glyphs.rights[:-1]) / glyphs.sizes[1:]
-    is_wide = (gaps > 0.08) & (gaps < 1.2) & (np.abs(np.diff(glyphs.baselines)) < 0.1)
+    is_wide = (gaps > 0.08) & (gaps < 1.5) & (np.abs(np.diff(glyphs.baselines)) < 0.1)
     for run in _FOUR_GAPS_OR_MORE.finditer(is_wide.tobytes()):
         start, end = run.span()
         letters = glyphs.text[start : end + 1]
