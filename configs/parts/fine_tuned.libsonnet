@@ -38,7 +38,7 @@ function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=5
 } else {
   dataset_reader: {
     token_indexers: {
-      tokens: { type: 'single_id', lowercase_tokens: true },
+      tokens: { type: 'hashed_id', lowercase_tokens: true },  // So the archive lists no word.
       characters: { type: 'characters', min_padding_length: 3 },
     },
   },

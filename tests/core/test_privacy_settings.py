@@ -41,7 +41,8 @@ def test_telemetry_is_off_even_if_the_hubs_client_came_first():
 import os
 from huggingface_hub import constants
 import wiser_ext
-print(constants.HF_HUB_DISABLE_TELEMETRY, os.environ["HF_HUB_DISABLE_TELEMETRY"], os.environ["ORT_DISABLE_TELEMETRY"])
+NAMES = ("HF_HUB", "ORT")
+print(constants.HF_HUB_DISABLE_TELEMETRY, *(os.environ[f"{name}_DISABLE_TELEMETRY"] for name in NAMES))
 """
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
     assert run(PYTHON, "-c", code, env=environment).stdout == "True 1 1\n"

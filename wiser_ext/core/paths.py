@@ -65,7 +65,7 @@ def cache_root() -> Path:
 
 
 def private_scratch() -> Scratch:
-    """A self-cleaning folder in the cache. Use it in a `with` block, or keep the object and read its `path`."""
+    """A self-cleaning folder in the cache. Use it in a `with` block, or keep it and read its `path`."""
     try:
         return Scratch(cache_root() / "scratch")
     except OSError:  # A server may have no folder that it can write to but the system's.

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,10 +51,24 @@ class TaggerComponent:
                 doc.set_ents([*doc.ents, *(one for one in found if one and not any(t.ent_type for t in one))])
                 yield doc
 
-    def to_disk(self, path: str | Path, exclude: Any = ()) -> None:
+    @property
+    def to_disk(self) -> Callable[..., None]:
+        """A property, since spaCy looks for it before it writes anything. A refusal then leaves no folder."""
+        from wiser_ext.taggers.archives.labels import check_shareable, is_labels
+
+        if self._archive is not None and is_labels(self._path()):
+            check_shareable(self._path())
+        return self._to_disk
+
+    def _to_disk(self, path: str | Path, exclude: Any = ()) -> None:
+        from wiser_ext.taggers.archives.labels import is_labels, pack_labels
         from wiser_ext.taggers.inference.loading import model_files
 
         source = self._path()
+        if is_labels(source):
+            if source.resolve() != Path(path).resolve():
+                pack_labels(source, Path(path))
+            return
         for file in model_files(source):
             target = Path(path, file.relative_to(source.absolute()) if source.is_dir() else _ARCHIVE)
             target.parent.mkdir(parents=True, exist_ok=True)

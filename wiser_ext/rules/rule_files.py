@@ -4,7 +4,9 @@ import ast
 import contextlib
 import json
 import os
+import re
 import shutil
+import tokenize
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from wiser_ext.rules.projects import ModuleSource
 from wiser_ext.rules.purity import code_files, declared_files
 
 _PROJECT, _DATA, _OTHER = "project", "data", "other"
+# A line of the comment in which `wiser init` lists the frequent words of the text.
+_FREQUENT_WORDS = re.compile(r"#   \w+(, \w+)*,?\s*")
 
 
 class RuleFiles:
@@ -148,6 +152,18 @@ class ModuleCopies:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise ValueError("a path points outside")
         return self._folder / name
+
+
+def drop_frequent_words(module: Path) -> None:
+    """Empties those comments in a copy of a module. Its other lines keep their numbers."""
+    lines = module.read_bytes().splitlines(keepends=True)
+    with contextlib.suppress(
+        tokenize.TokenError, SyntaxError, UnicodeError
+    ):  # A declared file may be anything.
+        for token in list(tokenize.tokenize(iter(lines).__next__)):
+            if token.type == tokenize.COMMENT and _FREQUENT_WORDS.fullmatch(token.line):
+                lines[token.start[0] - 1] = b"#\n"
+    module.write_bytes(b"".join(lines))
 
 
 def _strings_in(module: Path) -> set[str]:

@@ -26,10 +26,11 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.renaming import NewNames, with_renamed_votes
 from wiser_ext.rules.applier import Applier
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, name_of, reusing
+from wiser_ext.rules.earlier_data import with_current_data
 from wiser_ext.rules.modules import load_rules
 from wiser_ext.rules.rule_files import ModuleCopies, RuleFiles
 
-FORMAT = Format("wiser stored rules", 2)
+FORMAT = Format("wiser stored rules", 3)
 RULES_FILE, FILES_FOLDER = "stored_rules.json", "rule_files"
 HOW_TO_DECLARE = (
     "Declare the files and folders that a rule reads, as in cache_inputs=[HERE / 'lists'] with "
@@ -187,7 +188,7 @@ class StoredRules(RuleSet):
             raise RuleError(problem)
         self._among_their_files: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         try:
-            entries = content["rules"]
+            entries = with_current_data(content["rules"])
             coded = [entry["name"] for entry in entries if entry["kind"] == "code"]
             if coded and not trusts_modules:
                 raise RuleError(
@@ -212,7 +213,7 @@ class StoredRules(RuleSet):
                 made |= self._run_code(content, folder, made)
             settings = RuleSettings(**{key: content[key] for key in RuleSettings._fields if key in content})
             super().__init__([made[entry["name"]] for entry in entries], settings, self._among_their_files)
-        except (KeyError, TypeError, ValueError, AttributeError, SyntaxError, IndexError) as error:
+        except (TypeError, ValueError, AttributeError, SyntaxError, LookupError, OverflowError) as error:
             raise DataError(
                 f"The rules in {RULES_FILE} are damaged ({error!r}). Label or train again."
             ) from None

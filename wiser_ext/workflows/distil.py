@@ -26,16 +26,21 @@ from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.readers import any_format
+from wiser_ext.documents.readers.sections import section_of
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.shard_store import ShardStore
+from wiser_ext.documents.terms.term_tags import TermTags
+from wiser_ext.documents.tokens.hashed_tokenizer import HashedTokenizer
 from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, WhitespaceTokenizer
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.archives.readable import announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger, model_files
 from wiser_ext.taggers.inference.student_tagger import StudentTagger, spans_touching
 from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
-from wiser_ext.taggers.students.lessons import Lesson, lessons_from, terms_of, with_other_terms
+from wiser_ext.taggers.students.lessons import Lesson, lessons_from, spelled_terms, terms_of, with_other_terms
 from wiser_ext.taggers.students.network import Target, trained_weights
 from wiser_ext.taggers.students.pieces import lexicon_and_vectors
 from wiser_ext.taggers.students.student import Student
@@ -106,16 +111,20 @@ def distil(
         if run.is_current(_STEP, inputs) and run.archive.exists() and run.metrics_file.exists():
             logger.info("Nothing has changed, so the student in %s stands.", run.archive)
             return dict(read_json(run.metrics_file))
-        if terms := terms_of(teacher):
-            made_up = with_other_terms(lessons, terms)
+        terms = terms_of(teacher)
+        # Only true uses count, so that a word of one answer gets no row, however often it is shown.
+        in_text = [*lessons, *corrected]
+        if spelled := spelled_terms(terms, lessons):
+            made_up = with_other_terms(lessons, spelled)
             lessons += lessons_from(teacher, made_up, store, "The teacher's pass on its terms")
-        student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], terms)
+        student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], in_text, terms)
         run.record(_STEP, None)
         discard(run.metrics_file)
         student.save(run.archive)
         metrics = _measured(run.archive, held_out, lessons) | {"corrections": len(corrected)}
         write_json(run.metrics_file, metrics)
         run.record(_STEP, inputs)
+    announce_terms(terms.listed, "The student")
     logger.info("The student is in %s.", run.archive)
     return metrics
 
@@ -174,22 +183,43 @@ def _parted(
     return kept, list({one.text: one for one in lessons if one.text in held_out}.values())
 
 
-def _trained(teacher: BaseTagger, lessons: Sequence[Lesson], terms: list[tuple[str, str]]) -> Student:
+def _trained(
+    teacher: BaseTagger, lessons: Sequence[Lesson], in_text: Sequence[Lesson], terms: TermTags
+) -> Student:
     language = getattr(teacher.reader.tokenizer, "language", ENGLISH)
     tokenizer = StudentTokenizer(language, stop_words(language))
     marked = {span.label for lesson in lessons for span in lesson.spans}
     tag_set = TagSet(sorted({*teacher.tag_set.entity_types, *marked}), "BIO")
-    targets = [_target(tokenizer.tokenize("", one.text), one, tag_set) for one in lessons if one.text.strip()]
-    words = Counter(token for target in targets for token in target.sentence.tokens)
-    lexicon, vectors = lexicon_and_vectors(words, terms, teacher.transformer_and_tokenizer())
+    sentences = {lesson.text: tokenizer.tokenize("", lesson.text) for lesson in lessons}
+    targets = [_target(sentences[lesson.text], lesson, tag_set) for lesson in lessons if lesson.text.strip()]
+    words = Counter({token: 0 for sentence in sentences.values() for token in sentence.tokens})
+    words.update(token for lesson in in_text for token in sentences[lesson.text].tokens)
+    lexicon, vectors = lexicon_and_vectors(words, terms.terms, teacher.transformer_and_tokenizer())
     settings = {
         "language": language,
         "stop_words": sorted(stop_words(language)),
-        "type_map": teacher.reader.type_map,
+        "reader": _reader_section(teacher),
         "abbreviations": teacher_follows_definitions(lesson[:2] for lesson in lessons),
         "concepts": teacher.concepts.ids,
     }
     return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
+
+
+def _reader_section(teacher: BaseTagger) -> dict[str, Any]:
+    """The teacher's reader, so that the student finds the same texts in a file."""
+    section = section_of(teacher.reader)
+    section.pop("token_indexers", None)
+    tokenizer = teacher.reader.tokenizer
+    # The student has its own tokens. It keeps the teacher's for records only if they need no other file.
+    is_ours = type(tokenizer) in (WhitespaceTokenizer, SpacyTokenizer, HashedTokenizer)
+    if not is_ours or not getattr(tokenizer, "pipeline", "blank:").startswith("blank:"):
+        section.pop("tokenizer", None)
+    if any(isinstance(value, str) and Path(value).is_absolute() for value in section.values()):
+        logger.warning(
+            "The teacher's reader needs a file, and a student holds none. Give the student --format as needed."
+        )
+        return {"type_map": teacher.reader.type_map}
+    return section
 
 
 def _target(sentence: Document, lesson: Lesson, tag_set: TagSet) -> Target:

@@ -10,10 +10,12 @@ from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import new_folder, write_json
 from wiser_ext.documents.encoders.pretrained import quiet_transformers
 from wiser_ext.documents.output_guard import check_output
+from wiser_ext.documents.readers.sections import tagging_section
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.taggers.archives.archive import find_archive
 from wiser_ext.taggers.archives.packing import reader_section, with_copies
+from wiser_ext.taggers.archives.readable import announce_readable
 from wiser_ext.taggers.exports.onnx_export import export_onnx, require_onnx
 from wiser_ext.taggers.exports.student_graph import export_student
 from wiser_ext.taggers.inference.network_tagger import Tagger, load_archive
@@ -77,19 +79,15 @@ def export(
         else:
             _write(tagger.model, archive, target)
             write_json(target / READER_FILE, section)
+        announce_readable(target, tagger.model, section)
 
 
 def _reader_section(tagger: Tagger, target: Path) -> dict[str, Any]:
     """As the tagger reads new text, and without the user's rules and paths."""
     config = tagger.config
-    own, used = (
-        {"type": one} if isinstance(one, str) else one
-        for one in (
-            config["dataset_reader"],
-            config.get("validation_dataset_reader") or config["dataset_reader"],
-        )
-    )
-    section = used | {"token_indexers": own.get("token_indexers")}
+    training = config["dataset_reader"]
+    indexers = training.get("token_indexers") if isinstance(training, dict) else None
+    section = tagging_section(config) | {"token_indexers": indexers}
     return dict(with_copies(reader_section(section), target, "models"))
 
 

@@ -22,6 +22,7 @@ from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.readers.auto import AutoReader
 from wiser_ext.documents.readers.base import format_section
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.documents.terms.term_lists import FOUND, SOURCE
 from wiser_ext.documents.tokens.languages import ENGLISH, checked_language, detect_language, stop_words
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 from wiser_ext.sequences.spans import OUTSIDE
@@ -119,8 +120,8 @@ def init(
     }
     if examples:
         given = [(term, name, "example") for name, terms in examples.items() for term in terms]
-        found = [(term.text, term.label or "", "found") for term in grow_terms(documents, examples, language)]
-        _write_table(files[2], [("term", "type", "source"), *given, *found])
+        found = [(term.text, term.label or "", FOUND) for term in grow_terms(documents, examples, language)]
+        _write_table(files[2], [("term", "type", SOURCE), *given, *found])
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or ""), keep_trailing_newline=True, trim_blocks=True
     )

@@ -28,7 +28,7 @@ from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.taggers.archives.archive import Archive, starting_archive, weights_in, with_model_of
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
-from wiser_ext.taggers.archives.packing import Packing
+from wiser_ext.taggers.archives.packing import Packing, vocabulary_in_use
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.taggers.inference.loading import model_files
 from wiser_ext.taggers.inference.network_tagger import Tagger
@@ -230,7 +230,7 @@ class Training:
             self.run.discard_weights()
             self.run.record(_LAST, None)
             self.run.record(_FIRST, self._first_inputs)
-        model.vocab.save(self.run.folder / "vocabulary")
+        vocabulary_in_use(model).save(self.run.folder / "vocabulary")
 
     def _inputs_of_first_stage(self, model: Model) -> Inputs:
         experiment, trainer, folder = self._experiment, self.plan.trainer, self._packing.folder

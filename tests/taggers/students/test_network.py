@@ -23,7 +23,9 @@ TAGS, TOKENIZER = TagSet(["A", "B"], "BIO"), StudentTokenizer("en", ["the"])
 
 @pytest.mark.parametrize("size", [1, 30])
 def test_the_kernels_give_torchs_scores_in_any_batch(size):
-    lexicon = Lexicon(["as", "##pirin", "the", "##e", "b"], ["shape aa", "end ver"], [("b the", "A")], False)
+    lexicon = Lexicon.of_names(
+        ["as", "##pirin", "the", "##e", "b"], ["shape aa", "end ver"], [("b the", "A")], False
+    )
     torch.manual_seed(0)
     network = Network(lexicon, size * torch.randn(5, 7), TAGS).eval()
     student = Student(TAGS, lexicon, network.folded(), {})

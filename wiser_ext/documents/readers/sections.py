@@ -6,9 +6,11 @@ from typing import Any
 from wiser_ext.core.config.recipe import check
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.tokens.hashed_tokenizer import with_hashed_words
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION, SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
+_OF_A_TABLE = ("type", "text_column", "id_column")
 # The arguments of `tasks.supervision.Supervision`.
 SUPERVISION_KEYS = """rules exclude_rules label_model grid_search entity_types spacy_model use_gold
     corrections schema renamed_types learn_from_gold teacher""".split()
@@ -23,4 +25,32 @@ def build_reader(section: Any, place: str) -> DatasetReader:
             raise ConfigError(f"should be from 1 to {NEWEST_VERSION}.", f"{place}.{_TOKENIZER_VERSION}")
         if isinstance(reader.tokenizer, SpacyTokenizer):
             reader.tokenizer.version = section[_TOKENIZER_VERSION]
+    vars(reader)["_section"] = shared_section(section)
     return reader
+
+
+def section_of(reader: DatasetReader) -> dict[str, Any]:
+    """The `shared_section` that a reader was built from."""
+    section = vars(reader).get("_section") or {}
+    return {"type": section} if isinstance(section, str) else dict(section)
+
+
+def shared_section(section: Any) -> Any:
+    """A reader's section as a model keeps it: without the sources of its labels, or words of its text."""
+    if not isinstance(section, dict):
+        return section
+    return with_hashed_words({key: value for key, value in section.items() if key not in SUPERVISION_KEYS})
+
+
+def tagging_section(config: Mapping[str, Any]) -> Any:
+    """The section of the reader with which a trained tagger reads new text."""
+    training, validation = (
+        {"type": section} if isinstance(section, str) else section
+        for section in (config.get("dataset_reader"), config.get("validation_dataset_reader"))
+    )
+    if not isinstance(training, dict) or not isinstance(validation, dict) or not validation:
+        return validation or training
+    # Gold is seldom in a table, so a reader that detects its format must not forget the text's column.
+    if validation.get("type", "auto") == "auto" and training.get("type") == "table":
+        return validation | {key: training[key] for key in _OF_A_TABLE if key in training}
+    return validation

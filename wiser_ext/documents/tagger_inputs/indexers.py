@@ -1,5 +1,6 @@
 """Turns a batch of sentences into the integer arrays that an embedder takes."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from wiser_ext.core.config.bounds import Count, Index
 from wiser_ext.core.config.registry import Registrable
 from wiser_ext.documents.tagger_inputs.vocabulary import Counts, Vocabulary
+from wiser_ext.documents.terms.hashes import word_hash
 
 Arrays = dict[str, NDArray[np.int64]]
 
@@ -53,6 +55,20 @@ class SingleIdIndexer(TokenIndexer):
 
     def _forms(self, tokens: Sequence[str]) -> Sequence[str]:
         return [token.lower() for token in tokens] if self.lowercase_tokens else tokens
+
+
+@TokenIndexer.register("hashed_id")
+class HashedIdIndexer(SingleIdIndexer):
+    """Like `single_id`, but the vocabulary has a short hash in place of each word."""
+
+    def _forms(self, tokens: Sequence[str]) -> Sequence[str]:
+        return list(map(_short_hash, super()._forms(tokens)))
+
+
+@functools.lru_cache(2**16)
+def _short_hash(word: str) -> str:
+    # In three bytes few words of one text collide, but trying all dates or card numbers finds many that fit.
+    return word_hash(word, "vocabulary", size=3)
 
 
 @TokenIndexer.register("characters")

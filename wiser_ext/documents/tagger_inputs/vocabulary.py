@@ -1,7 +1,7 @@
 """Maps tokens, characters and tags to integers. Its folder has AllenNLP's layout."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from wiser_ext.core.errors import DataError
@@ -41,6 +41,11 @@ class Vocabulary:
 
     def entries(self, namespace: str) -> list[str]:
         return self._entries.get(namespace, [PADDING, UNKNOWN] if _is_padded(namespace) else [])
+
+    def only(self, namespaces: Collection[str]) -> "Vocabulary":
+        """A vocabulary with these namespaces, and those of tags and rules."""
+        kept = [name for name in self._entries if name in namespaces or name == RULES or not _is_padded(name)]
+        return Vocabulary({name: self._entries[name] for name in kept})
 
     def ids(self, strings: Sequence[str], namespace: str) -> list[int]:
         known = self._ids.get(namespace, {})

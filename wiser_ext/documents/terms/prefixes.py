@@ -19,7 +19,7 @@ def after_prefixes(document: Document, terms: TermIndex) -> Iterator[int]:
     for token, (start, end) in zip(document.tokens, document.token_offsets, strict=True):
         lengths = range(min(_LONGEST_PREFIX, len(token) - _SHORTEST_WORD) + 1)
         length = next(
-            (n for n in lengths if _PREFIX.fullmatch(token[:n]) and token[n:] in terms.first_words), 0
+            (n for n in lengths if _PREFIX.fullmatch(token[:n]) and terms.has_first_word(token[n:])), 0
         )
         if length:
             yield next(

@@ -9,13 +9,14 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.documents.document import TYPE_SEPARATOR
 from wiser_ext.documents.terms.atoms import Keys, cut_atoms
+from wiser_ext.documents.terms.hashes import TakenTerm, salt_for, word_hash
 from wiser_ext.documents.tokens.finer_tokens import as_read
 from wiser_ext.documents.tokens.word_breaks import INVISIBLE
 from wiser_ext.sequences.chain import Ints, kernel, offsets_of
@@ -69,22 +70,73 @@ class _Table(NamedTuple):
     labels: list[str]
 
 
+class HashedTerms(TypedDict):
+    """Terms as JSON values that cannot be read. There is no key for a term's part, which is easy to guess."""
+
+    uncased: bool
+    salt: str
+    most_atoms: int
+    keys: dict[str, list[str]]  # By label, in hexadecimal.
+    first_words: list[str]
+
+
 class TermIndex:
     def __init__(self, uncased: bool) -> None:
         self._uncased = uncased
         self._terms: dict[str, list[str]] = {}  # By label.
+        self._hashed: HashedTerms | None = None
+
+    @classmethod
+    def of_hashed(cls, hashed: HashedTerms) -> "TermIndex":
+        index = cls(hashed["uncased"])
+        index._hashed = hashed
+        return index
 
     def add(self, terms: Iterable[str], label: str) -> None:
         self._terms.setdefault(label, []).extend(terms)
-        for name in ("_table", "first_words"):
-            vars(self).pop(name, None)
+        self._forget_tables()
 
     def by_label(self) -> dict[str, list[str]]:
         return self._terms
 
-    def add_by_label(self, terms: dict[str, list[str]]) -> None:
-        for label, own in terms.items():
-            self.add(map(str, own), label)
+    def stored(self) -> dict[str, Any]:
+        """JSON values with the user's own terms as they are, and those from the text as hashes."""
+        listed = {
+            label: [term for term in terms if not isinstance(term, TakenTerm)]
+            for label, terms in self._terms.items()
+        }
+        return {"listed": listed, "hashed": self.hashed()}
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        """Takes back what `stored` gave."""
+        for label, terms in stored["listed"].items():
+            self.add(map(str, terms), label)
+        self._hashed = stored["hashed"]
+        self._forget_tables()
+        if self._hashed is not None:
+            _ = self._table  # Damage shows now, and not in the middle of tagging.
+
+    def hashed(self) -> HashedTerms | None:
+        """The terms that were taken from the user's text, if there are any."""
+        taken = {
+            label: own_terms
+            for label, terms in self._terms.items()
+            if (own_terms := [term for term in terms if isinstance(term, TakenTerm)])
+        }
+        if not taken:
+            return self._hashed
+        all_taken = list(itertools.chain.from_iterable(taken.values()))
+        salt = salt_for(all_taken)
+        keys = {}
+        most_atoms = 0
+        for label, terms in sorted(taken.items()):
+            prefixes, last_atoms = self._prefixes(list(terms), np.uint64(int(salt, 16)))
+            keys[label] = [f"{key:016x}" for key in np.unique(prefixes[last_atoms]).tolist()]
+            most_atoms = max(most_atoms, int(np.diff(last_atoms, prepend=-1).max(initial=0)))
+        first_words = sorted(word_hash(word, salt) for word in _first_words(all_taken))
+        return HashedTerms(
+            uncased=self._uncased, salt=salt, most_atoms=most_atoms, keys=keys, first_words=first_words
+        )
 
     def terms(self) -> Iterator[str]:
         return itertools.chain.from_iterable(self._terms.values())
@@ -92,29 +144,50 @@ class TermIndex:
     def find(self, atoms: Atoms) -> list[Span]:
         """The longest match from the left, then the next after it. A term with several types has them all."""
         keys, votes, labels = self._table
-        starts, ends, found = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges).T.tolist()
+        most_atoms = self._hashed["most_atoms"] if self._hashed else 0
+        matches = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges, self._salt, most_atoms)
+        starts, ends, found = matches.T.tolist()
         return as_spans(zip(starts, ends, map(labels.__getitem__, found), strict=True))
 
-    @cached_property
-    def first_words(self) -> set[str]:
-        return {as_read(term).partition(" ")[0] for term in self.terms() if not term.isascii()}
+    def has_first_word(self, word: str) -> bool:
+        """Whether a term that is not all ASCII starts with this word."""
+        listed, hashed = self._first_words
+        return word in listed or (
+            self._hashed is not None and word_hash(word, self._hashed["salt"]) in hashed
+        )
 
     def digest(self) -> str:
         """The same for the same terms, in any order."""
-        digest = hashlib.sha256(str(self._uncased).encode())
+        digest = hashlib.sha256(f"{self._uncased} {self._hashed}".encode())
         for label, terms in sorted(self._terms.items()):
             digest.update(
                 "\0".join([label, str(len(terms)), *sorted(terms), ""]).encode(errors="surrogatepass")
             )
         return digest.hexdigest()
 
+    def _forget_tables(self) -> None:
+        for name in ("_table", "_first_words", "_salt"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _salt(self) -> np.uint64:
+        return np.uint64(int(self._hashed["salt"], 16) if self._hashed else 0)
+
+    @cached_property
+    def _first_words(self) -> tuple[set[str], set[str]]:
+        return _first_words(self.terms()), set(self._hashed["first_words"] if self._hashed else [])
+
     @cached_property
     def _table(self) -> _Table:
         blocks = [
-            (label, *self._prefixes(terms[first : first + _TERMS_PER_BLOCK]))
+            (label, *self._prefixes(terms[first : first + _TERMS_PER_BLOCK], self._salt))
             for label, terms in self._terms.items()
             for first in range(0, len(terms), _TERMS_PER_BLOCK)
         ]
+        if self._hashed is not None:
+            for label, hashes in self._hashed["keys"].items():
+                whole_terms = np.array([int(key, 16) for key in hashes], np.uint64)
+                blocks.append((label, whole_terms, np.arange(len(whole_terms))))
         size = 3 * sum(len(prefixes) for _, prefixes, _ in blocks) // 2 + 1024
         keys, votes, numbers = np.zeros(size, np.uint64), np.zeros(size, np.int32), {"": 0}
         for label, prefixes, last_atoms in blocks:
@@ -125,7 +198,7 @@ class TermIndex:
                 votes[slots[earlier == number]] = numbers.setdefault(joined, len(numbers))
         return _Table(keys, votes, list(numbers))
 
-    def _prefixes(self, terms: list[str]) -> tuple[Keys, Ints]:
+    def _prefixes(self, terms: list[str], salt: np.uint64) -> tuple[Keys, Ints]:
         """For each atom, the key of its term up to there; and which atoms end a term."""
         if not "".join(terms).isascii():  # A term with vowel marks also stands for the one without.
             terms = list(dict.fromkeys([*terms, *map(as_read, terms)]))
@@ -134,13 +207,24 @@ class TermIndex:
         keys, bounds = cut_atoms(joined)
         starts = offsets_of(np.fromiter(map(len, terms), np.int64, len(terms)) + 1)
         firsts = np.unique(np.searchsorted(bounds[0], starts))
-        return _accumulate(keys[int(self._uncased)], firsts), firsts[1:] - 1
+        return _accumulate(keys[int(self._uncased)], firsts, salt), firsts[1:] - 1
+
+
+def _first_words(terms: Iterable[str]) -> set[str]:
+    return {as_read(term).partition(" ")[0] for term in terms if not term.isascii()}
 
 
 @kernel
 def _extended(prefix: np.uint64, atom: np.uint64) -> np.uint64:
     mixed = (prefix ^ (prefix >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + atom
     return ((mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) | np.uint64(1)
+
+
+@kernel
+def _salted(prefix: np.uint64, salt: np.uint64) -> np.uint64:
+    """A prefix's key in the table. Stored models hold such keys, so this and `_extended` must not change."""
+    # Each step of `_extended` can be undone. Adding the input to their result keeps that from helping.
+    return (_extended(_extended(prefix, salt), salt) + prefix) | np.uint64(1)
 
 
 @kernel
@@ -153,12 +237,13 @@ def _slot(table: Keys, key: np.uint64) -> int:
 
 
 @kernel
-def _accumulate(atoms: Keys, firsts: Ints) -> Keys:
+def _accumulate(atoms: Keys, firsts: Ints, salt: np.uint64) -> Keys:
     prefixes = np.empty(len(atoms), np.uint64)
     for term in range(len(firsts) - 1):
         key = np.uint64(0)
         for atom in range(firsts[term], firsts[term + 1]):
-            prefixes[atom] = key = _extended(key, atoms[atom])
+            key = _extended(key, atoms[atom])
+            prefixes[atom] = _salted(key, salt)
     return prefixes
 
 
@@ -201,8 +286,10 @@ def _edges(atoms: Keys, bounds: Ints, tokens: Ints, opening: Keys, closing: Keys
 
 
 @kernel
-def _match(table: Keys, votes: NDArray[np.int32], atoms: Keys, edges: Ints) -> Ints:
-    """(matches, 3) first token, end and vote."""
+def _match(
+    table: Keys, votes: NDArray[np.int32], atoms: Keys, edges: Ints, salt: np.uint64, most_atoms: int
+) -> Ints:
+    """(matches, 3) first token, end and vote. Terms of up to `most_atoms` may lack their prefixes' keys."""
     found, count, done = np.empty((len(atoms), 3), np.int64), 0, 0
     for first in range(len(atoms)):
         token, key = edges[0, first], np.uint64(0)
@@ -210,8 +297,8 @@ def _match(table: Keys, votes: NDArray[np.int32], atoms: Keys, edges: Ints) -> I
             continue
         for atom in range(first, len(atoms)):
             key = _extended(key, atoms[atom])
-            slot = _slot(table, key)
-            if table[slot] == 0:
+            slot = _slot(table, _salted(key, salt))
+            if table[slot] == 0 and atom - first + 1 >= most_atoms:
                 break
             if votes[slot] and edges[1, atom] >= 0:
                 done = edges[1, atom] + 1

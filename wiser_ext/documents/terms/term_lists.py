@@ -2,10 +2,12 @@
 
 import csv
 import io
+import itertools
 import json
 import logging
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +18,14 @@ from wiser_ext.core.text_files import TextFile, read_text
 from wiser_ext.core.workbooks import sheets_of
 from wiser_ext.documents.left_out import LEFT_OUT
 from wiser_ext.documents.terms.concepts import Name
+from wiser_ext.documents.terms.hashes import TakenTerm
 from wiser_ext.documents.terms.ontologies import read_ontology
 
 logger = logging.getLogger(__name__)
 
 ACCEPTED_TERMS = "accepted_terms"  # The rule for terms from `wiser review`. It starts empty.
+SOURCE, FOUND = "source", "found"  # The column and the cell that mark a term as taken from the text.
+_OF_SUGGESTIONS = {"count", "score"}  # Fields that `wiser suggest` writes beside its terms.
 _TERM_HEADERS = set(
     """term terms phrase phrases name names text word words entry pattern begriff begriffe bezeichnung wort
     terme termes nom mot término termino nombre termine termo nome termin nazwa naam terim термин название
@@ -60,7 +65,27 @@ def read_terms(path: StrPath) -> list[Term]:
         >>> [(term.text, term.label) for term in read_terms("terms.csv")]
         [('gout', 'Disease')]
     """
-    found = find_file(path)
+    file = find_file(path)
+    terms = _terms_of_file(file)
+    return list(map(as_taken, terms)) if file.stem == ACCEPTED_TERMS else terms
+
+
+class _TakenName(TakenTerm, Name):
+    """A term from the text to which the user has added its concept's id."""
+
+
+def as_taken(term: Term) -> Term:
+    """Marks a term as taken from the user's text, so that no shared model lists it."""
+    if isinstance(term.text, Name):
+        return term._replace(text=_TakenName.of(term.text, term.text.id))
+    return term._replace(text=TakenTerm(term.text))
+
+
+def _is_taken(fields: Mapping[str, object]) -> bool:
+    return fields.get(SOURCE) == FOUND or fields.keys() >= _OF_SUGGESTIONS
+
+
+def _terms_of_file(found: Path) -> list[Term]:
     suffixes = [suffix.lower() for suffix in found.suffixes]
     if ".obo" in suffixes:
         return [Term(name, None) for name in read_ontology(found)]
@@ -111,7 +136,14 @@ def _terms_of_table(rows: list[_Row], found: str, is_csv: bool) -> list[Term]:
         # In a headerless table, "name" may well be a term. A header names every column it has, or has many.
         names_two = type_column is not None or id_column is not None
         if term_column is not None and (names_two or position == 0 or len(used_columns) != 2):
-            return _terms(rows[position + 1 :], term_column, type_column, found, id_column)
+            body = rows[position + 1 :]
+            terms = _terms(body, term_column, type_column, found, id_column)
+            if SOURCE not in names and not _OF_SUGGESTIONS.issubset(names):
+                return terms
+            return [
+                as_taken(term) if _is_taken(dict(itertools.zip_longest(names, row))) else term
+                for term, (_, row) in zip(terms, body, strict=True)
+            ]
     if (by_column := _terms_by_column(rows, used_columns, found)) is not None:
         return by_column
     if len(used_columns) > 2:
@@ -178,7 +210,8 @@ def _terms_of_records(text: str, name: str) -> list[Term]:
                     " ".join(_plain_pattern(record[text_key]).split()), str(record.get("id") or "").strip()
                 )
                 label = next((record[key] for key in ("type", "label", "category") if record.get(key)), "")
-                terms.append(Term(term, label.strip() or None))
+                typed = Term(term, label.strip() or None)
+                terms.append(as_taken(typed) if _is_taken(record) else typed)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise DataError(
                 f'{name}, line {number}: expected a record such as {{"text": "gout", "type": "Disease"}}. '

@@ -79,12 +79,8 @@ def packing_as_we_do(
         model = check(Model, model_section(config), "model").build(vocab=vocab, **assets)
         labels = folder / LABELS if (folder / LABELS / LABEL_MODEL).exists() else None
         named = (path for pattern in options.get("include_in_archive") or [] for path in folder.glob(pattern))
-        others = [
-            file
-            for path in (*named, folder / "vocabulary")
-            for file in (path, *path.rglob("*"))
-            if file.is_file()
-        ]
+        others = [file for path in named for file in (path, *path.rglob("*")) if file.is_file()]
+        others.append(folder / "vocabulary/non_padded_namespaces.txt")
         members = {
             file.relative_to(folder).as_posix(): file for file in others if not file.name.startswith(".")
         }

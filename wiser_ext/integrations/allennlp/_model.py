@@ -25,7 +25,7 @@ from wiser_ext.core.config.sections import model_section
 from wiser_ext.core.errors import ConfigError, DataError
 from wiser_ext.documents.records import Record, from_record, to_record
 from wiser_ext.documents.tagger_inputs.examples import Example
-from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Vocabulary
+from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, RULES, Vocabulary
 from wiser_ext.integrations.allennlp._archives import KeptRules
 from wiser_ext.sequences.spans import spans_from_tags
 from wiser_ext.taggers.archives.archive import archived_config, weights_in
@@ -53,12 +53,14 @@ class ModelAdapter(AllenModel):
     def from_params(
         cls, params: Any, vocab: Any, serialization_dir: str | None = None, **extras: Any
     ) -> "ModelAdapter":
-        entries = {
-            name: list(vocab.get_index_to_token_vocabulary(name).values()) for name in vocab.get_namespaces()
-        }
         folder = Path(serialization_dir or "")
         has_config = bool(serialization_dir) and (folder / "config.json").exists()
         config = archived_config(folder) if has_config else {}
+        if "ddp_accelerator" in extras and _has_counted_words(config, folder):
+            _sort_words(vocab)
+        entries = {
+            name: list(vocab.get_index_to_token_vocabulary(name).values()) for name in vocab.get_namespaces()
+        }
         given = config | {"model": {**params.as_dict(quiet=True), "type": cls.type_name}}
         is_first = has_config and is_first_version(folder)
         recipe = check(
@@ -117,6 +119,23 @@ class ModelAdapter(AllenModel):
         return [
             Example(words, spans_from_tags([names[tag] for tag in row[: len(words)]])) for words, row in rows
         ]
+
+
+def _has_counted_words(config: Config, folder: Path) -> bool:
+    """Whether the vocabulary is new. The order of a stored one belongs to its weights."""
+    section = config.get("vocabulary") or {}
+    is_counted = isinstance(section, dict) and section.get("type", "from_instances") == "from_instances"
+    return is_counted and not any(folder.glob("*.th"))
+
+
+def _sort_words(vocab: Any) -> None:
+    """AllenNLP lists equally rare words in the order of the text, and has no method that reorders them."""
+    for namespace in vocab.get_namespaces() - {RULES}:
+        entries = list(vocab.get_index_to_token_vocabulary(namespace).values())
+        if vocab.is_padded(namespace):
+            entries[2:] = sorted(entries[2:])  # Padding and the unknown token stay first.
+            vocab._index_to_token[namespace] = dict(enumerate(entries))
+            vocab._token_to_index[namespace] = {entry: index for index, entry in enumerate(entries)}
 
 
 @Predictor.register("wiser_tagger")

@@ -12,7 +12,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.terms.prefixes import after_prefixes
 from wiser_ext.documents.terms.term_index import Atoms, TermIndex, without_marks
-from wiser_ext.documents.terms.term_lists import Term, read_terms
+from wiser_ext.documents.terms.term_lists import ACCEPTED_TERMS, Term, as_taken, read_terms
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import ABS, Instance
 from wiser_ext.rules.outputs import OrderedSpans
@@ -23,16 +23,23 @@ Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
 _IN_A_WORD = re.compile(r"[^\W\d_][^\W\d_]|\d\d|.[\u0300-\u036f\u0900-\u0dff\u064b-\u065f]")
 
 
-def _index(terms: Terms, uncased: bool, label: str | None) -> TermIndex:
+def _index(name: str, terms: Terms, uncased: bool, label: str | None) -> TermIndex:
     index = TermIndex(uncased)
     listed = list(read_terms(terms) if isinstance(terms, str | os.PathLike) else terms)
+    if name == ACCEPTED_TERMS:
+        listed = [as_taken(_as_term(term)) for term in listed]
     index.add((term for term in listed if isinstance(term, str)), label or "I")
     for term in listed:
-        if isinstance(term, Term):
-            index.add([term.text], label or term.label or "I")
-        elif not isinstance(term, str):
-            index.add([" ".join(term)], label or "I")
+        if not isinstance(term, str):
+            text, own_label = _as_term(term)
+            index.add([text], label or own_label or "I")
     return index
+
+
+def _as_term(term: str | Sequence[str] | Term) -> Term:
+    if isinstance(term, Term):
+        return term
+    return Term(term if isinstance(term, str) else " ".join(term), None)
 
 
 class _TermRule(Rule):
@@ -46,10 +53,10 @@ class _TermRule(Rule):
         return after_prefixes(document, self._terms)
 
     def _data(self) -> dict[str, Any]:
-        return self._terms.by_label()
+        return self._terms.stored()
 
     def _set_data(self, data: dict[str, Any]) -> None:
-        self._terms.add_by_label(data)
+        self._terms.restore(data)
 
 
 @Rule.register("dictionary")
@@ -84,7 +91,7 @@ class DictionaryMatcher(_TermRule, TaggingRule):
         super().__init__(name, helper)
         if abs_label not in (ABS, OUTSIDE):
             raise ConfigError(f"should be 'ABS' or 'O'; got '{abs_label}'.", "abs_label")
-        self._terms = _index(terms, uncased, i_label)
+        self._terms = _index(name, terms, uncased, i_label)
         self._match_lemmas = match_lemmas
         self._votes_outside = abs_label == OUTSIDE
 
@@ -138,7 +145,7 @@ class PhraseLinker(_TermRule, LinkingRule):
 
     def __init__(self, name: str, terms: Terms, uncased: bool = False, helper: bool = False) -> None:
         super().__init__(name, helper)
-        self._terms = _index(terms, uncased, None)
+        self._terms = _index(name, terms, uncased, None)
 
     def apply_instance(self, instance: Instance) -> list[Span]:
         return self._find(instance)

@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from pydantic import validate_call
 
 from wiser_ext.core.config.bounds import Count, Probability
+from wiser_ext.documents.terms.hashes import TakenTerm, salt_for, word_hash
 from wiser_ext.documents.terms.term_index import TermIndex
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule
 from wiser_ext.rules.instance import Instance
@@ -73,6 +74,8 @@ class MinedPhraseLinker(LinkingRule):
         self._min_count = min_count
         self._min_association = min_association
         self._phrases: set[tuple[str | None, str | None]] = set()
+        self._hashes: set[str] = set()  # In their place, if the rule was stored.
+        self._salt = ""
 
     def fit(self, corpus: Sequence[Instance]) -> None:
         words: Counter[str | None] = Counter()
@@ -81,6 +84,7 @@ class MinedPhraseLinker(LinkingRule):
             words.update(document)
             pairs.update(itertools.pairwise(document))
         total = words.total()
+        self._hashes = set()
         self._phrases = {
             pair
             for pair, count in pairs.items()
@@ -92,16 +96,34 @@ class MinedPhraseLinker(LinkingRule):
 
     def apply_instance(self, instance: Instance) -> Iterator[tuple[int, int]]:
         pairs = enumerate(itertools.pairwise(_content_words(instance)))
-        return ((start, start + 2) for start, pair in pairs if pair in self._phrases)
+        if self._hashes:
+            starts = (
+                start
+                for start, (first, second) in pairs
+                if first and second and word_hash(f"{first} {second}", self._salt) in self._hashes
+            )
+        else:
+            starts = (start for start, pair in pairs if pair in self._phrases)
+        return ((start, start + 2) for start in starts)
 
     def _settings(self) -> list[object]:
         return [self._min_count, self._min_association]
 
     def _data(self) -> dict[str, Any]:
-        return {"phrases": sorted(self._phrases)}
+        if self._hashes:
+            return {"salt": self._salt, "hashes": sorted(self._hashes)}
+        return hashed_phrases(self._phrases)
 
     def _set_data(self, data: dict[str, Any]) -> None:
-        self._phrases = {(first, second) for first, second in data["phrases"]}
+        self._hashes = set(data["hashes"])
+        self._salt = data["salt"]
+
+
+def hashed_phrases(pairs: Iterable[Sequence[str | None]]) -> dict[str, Any]:
+    """The pairs of words that a `MinedPhraseLinker` has learned, as they are stored."""
+    phrases = [f"{first} {second}" for first, second in pairs]
+    salt = salt_for(phrases)
+    return {"salt": salt, "hashes": sorted(word_hash(phrase, salt) for phrase in phrases)}
 
 
 @Rule.register("consistency")
@@ -156,10 +178,10 @@ class ConsistencyRule(TaggingRule):
         return [self._rules, self._scope, self._min_count, self._min_share, self._uncased]
 
     def _data(self) -> dict[str, Any]:
-        return self._corpus_terms.by_label()
+        return self._corpus_terms.stored()
 
     def _set_data(self, data: dict[str, Any]) -> None:
-        self._corpus_terms.add_by_label(data)
+        self._corpus_terms.restore(data)
 
     def _agreed(self, instances: Sequence[Instance]) -> TermIndex:
         labels: dict[str, Counter[str]] = defaultdict(Counter)
@@ -177,7 +199,7 @@ class ConsistencyRule(TaggingRule):
             label, count = counts.most_common(1)[0]
             is_common = count >= max(self._min_count, self._min_share * uses[string])
             if label != OUTSIDE and is_common and 2 * count > counts.total():
-                agreed.add([string], label)
+                agreed.add([TakenTerm(string)], label)
         return agreed
 
     def _string(self, instance: Instance, span: Span) -> str:

@@ -53,7 +53,8 @@ class UmlsMatcher(DictionaryMatcher):
         super().__init__(name, terms, uncased=True, helper=helper)
 
     def _data(self) -> dict[str, Any]:
-        return {}  # UMLS's licence forbids passing its names on, so they are read from its files again.
+        # UMLS's licence forbids passing its names on, so they are read from its files again.
+        return {"listed": {}, "hashed": None}
 
 
 def umls_files(folder: str = _FOLDER) -> tuple[Path, Path] | None:

@@ -26,7 +26,7 @@ from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, Weights, load_ten
 from wiser_ext.tasks.run import ARCHIVE, CONFIG
 from wiser_ext.tasks.task import Task
 
-FORMAT = Format("wiser archive", 3)
+FORMAT = Format("wiser archive", 4)
 
 WEIGHTS, ALLENNLP_WEIGHTS = "weights.safetensors", "weights.th"
 _LARGEST_READ = 2**20

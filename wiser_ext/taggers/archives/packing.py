@@ -14,13 +14,17 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import DATA_VARIABLE, expand_path, private_scratch
 from wiser_ext.core.storage import atomic_path, read_json, write_json
 from wiser_ext.core.version import VERSION
-from wiser_ext.documents.readers.sections import SUPERVISION_KEYS
+from wiser_ext.documents.readers.sections import shared_section
+from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION
-from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
+from wiser_ext.rules.sharing import copy_for_sharing
+from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.taggers.archives.archive import FORMAT, WEIGHTS
 from wiser_ext.taggers.archives.layout import HERE, RULES_FOLDER
+from wiser_ext.taggers.archives.readable import announce_readable
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, save_tensors
+from wiser_ext.taggers.networks.embedders import Embedding
 from wiser_ext.taggers.networks.model import Model
 from wiser_ext.tasks.run import CONFIG, LABEL_MODEL
 
@@ -28,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _KEPT_SECTIONS = ("dataset_reader", "validation_dataset_reader", "data_loader", "validation_data_loader")
 _ONLY_FOR_TRAINING = ("initializer", "pretrained_file", "token", "cache_dir")
+_KNOWN_PACKAGES = {"wiser_ext", "torch", "transformers"}
 _MODEL_KEYS = ("model_name", "pipeline", "spacy_model")
 # What a model's folder may hold beside the model.
 _BESIDE_A_MODEL = shutil.ignore_patterns(
@@ -51,7 +56,7 @@ class Packing:
         self.config = with_copies(
             _without(self.config, _ONLY_FOR_TRAINING), self.folder, "assets/models", True
         )
-        model.vocab.save(self.folder / "vocabulary")
+        vocabulary_in_use(model).save(self.folder / "vocabulary")
         if labels is not None:
             Concepts.load(labels / CONCEPTS_FILE).save(self.folder / CONCEPTS_FILE)
         if labels is not None and model.reads_votes and (labels / RULES_FILE).exists():
@@ -85,6 +90,7 @@ class Packing:
                     archive.add(files[name], name, filter=_without_owner)
             when_whole()
         logger.info("The archive holds:\n  %s", "\n  ".join(sorted(files)))
+        announce_readable(self.folder, self._model, self.config["dataset_reader"])
 
     def _model_section(self, config: Config) -> Any:
         section = model_section(config)
@@ -103,6 +109,14 @@ class Packing:
         return section
 
 
+def vocabulary_in_use(model: Model) -> Vocabulary:
+    """Without the words that no embedder looks up. Readers count them even for a tagger on a transformer."""
+    packages = {type(module).__module__.partition(".")[0] for module in model.modules()}
+    if not packages <= _KNOWN_PACKAGES:  # A class of the user's may read any namespace.
+        return model.vocab
+    return model.vocab.only({module.namespace for module in model.modules() if isinstance(module, Embedding)})
+
+
 def pack_rules(labels: Path, folder: Path) -> None:
     content = read_json(labels / RULES_FILE)
     for entry in content["rules"]:
@@ -114,18 +128,14 @@ def pack_rules(labels: Path, folder: Path) -> None:
         if entry["kind"] == "stock":
             entry["config"] = with_copies(config, folder, "models")
     content |= with_copies({"spacy_model": content["spacy_model"]}, folder, "models")
-    write_json(folder / RULES_FILE, content, indent=None)
+    copy_for_sharing(content, labels, folder)
     shutil.copyfile(labels / LABEL_MODEL, folder / LABEL_MODEL)
-    if (labels / FILES_FOLDER).is_dir():
-        shutil.copytree(
-            labels / FILES_FOLDER, folder / FILES_FOLDER, ignore=shutil.ignore_patterns(".*", "__pycache__")
-        )
 
 
 def reader_section(section: Any) -> Any:
     if not isinstance(section, dict):
         return section
-    reader = {key: value for key, value in section.items() if key not in SUPERVISION_KEYS}
+    reader = dict(shared_section(section))
     if reader.get("token_indexers"):  # Only AllenNLP's own indexers read a model's name.
         reader["token_indexers"] = _without(reader["token_indexers"], ("model_name",))
     return reader

@@ -10,11 +10,12 @@ from typing import Any
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, shipped_root
-from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers import any_format
-from wiser_ext.rules.stored import RULES_FILE
+from wiser_ext.rules.sharing import copy_for_sharing
+from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.exports.onnx_graphs import write_graphs
@@ -76,8 +77,8 @@ def _copy_rules(source: Path, target: Path) -> None:
             "This archive is from a release that packed other files with Python rules, "
             "and an export would pass them on. Train again, or distil it into a tagger that needs no rules."
         )
-    shutil.copytree(source, target)
-    write_json(target / RULES_FILE, content | {"modules": []} if "files" in content else content, indent=None)
+    shutil.copytree(source, target, ignore=lambda folder, _: [FILES_FOLDER] if Path(folder) == source else [])
+    copy_for_sharing(content | {"modules": []} if "files" in content else content, source, target)
 
 
 def _sample(tagger: Tagger, texts: Sequence[StrPath]) -> list[Document]:

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_packed_sequence
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import write_json
+from wiser_ext.taggers.archives.packing import vocabulary_in_use
 from wiser_ext.taggers.inference.loading import ONNX_SETTINGS
 from wiser_ext.taggers.inference.onnx_tagger import FEWEST_CHARACTERS, FORMAT, HEAD, open_session
 from wiser_ext.taggers.networks.crf_tagger import CrfTagger
@@ -54,7 +55,7 @@ def write_graphs(model: Model, reader_section: Any, folder: Path) -> None:
             {2: f"{name}_characters"} if example.ndim == 3 and not example.is_floating_point() else {}
         )
     _export(_Head(model), examples, "scores", axes, folder / HEAD)
-    model.vocab.save(folder / "vocabulary")
+    vocabulary_in_use(model).save(folder / "vocabulary")
     content = {"tags": model.tag_set.tags, "dataset_reader": reader_section, "inputs": inputs}
     write_json(folder / ONNX_SETTINGS, FORMAT.stamp() | content | _chain_scores(model), indent=None)
 

@@ -1,10 +1,10 @@
 """Writes a student's network as an ONNX graph, beside the student's own file with its vocabulary."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 
+from wiser_ext.taggers.archives.readable import announce_terms
 from wiser_ext.taggers.inference.student_tagger import STUDENT_GRAPH, StudentTagger
 from wiser_ext.taggers.students.student import LSTM_WEIGHTS
 from wiser_ext.tasks.run import ARCHIVE
@@ -61,4 +61,5 @@ def export_student(tagger: StudentTagger, folder: Path) -> None:
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8),
         folder / STUDENT_GRAPH,
     )
-    shutil.copyfile(tagger.files[0], folder / ARCHIVE)
+    tagger.student.save(folder / ARCHIVE)
+    announce_terms(tagger.student.lexicon.term_tags.listed, "The export")

@@ -17,7 +17,7 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import Device, choose_device
 from wiser_ext.documents.readers import DatasetReader
-from wiser_ext.documents.readers.sections import build_reader
+from wiser_ext.documents.readers.sections import build_reader, tagging_section
 from wiser_ext.documents.tagger_inputs.example_file import ExampleFile, lengths_of
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
@@ -143,10 +143,11 @@ def load_archive(
 
 def tagger_for(model: Model, config: Config, batch_size: int | None = None) -> Tagger:
     """A trained model, with the reader and the batch size that it was validated with."""
-    reader = training_reader = build_reader(config.get("dataset_reader"), "dataset_reader")
+    reader = build_reader(config.get("dataset_reader"), "dataset_reader")
     if config.get("validation_dataset_reader"):
-        reader = build_reader(config["validation_dataset_reader"], "validation_dataset_reader")
-        reader.token_indexers = training_reader.token_indexers
+        indexers = reader.token_indexers
+        reader = build_reader(tagging_section(config), "validation_dataset_reader")
+        reader.token_indexers = indexers
     loader = config.get("validation_data_loader") or config.get("data_loader") or {}
     trained_size = loader.get("batch_size") or (loader.get("batch_sampler") or {}).get("batch_size")
     return Tagger(model, reader, DataLoader(int(batch_size or trained_size or _DEFAULT_BATCH_SIZE)))

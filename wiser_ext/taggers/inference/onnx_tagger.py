@@ -23,7 +23,7 @@ from wiser_ext.taggers.inference.base import BaseTagger, Tagged, tagged_by
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.loading import ONNX_SETTINGS
 
-FORMAT = Format("wiser ONNX export", 3)
+FORMAT = Format("wiser ONNX export", 4)
 HEAD = "tagger.onnx"
 FEWEST_CHARACTERS = 32  # No filter of a character CNN overhangs so many.
 _TOKENS_PER_BATCH = 512

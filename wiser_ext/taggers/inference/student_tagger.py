@@ -13,7 +13,7 @@ import numpy as np
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.parts import by_tokens
-from wiser_ext.documents.readers.auto import AutoReader
+from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
@@ -36,8 +36,13 @@ class StudentTagger(BaseTagger):
 
     def __init__(self, path: Path) -> None:
         self.student = student = Student.load(path)
-        tokenizer = StudentTokenizer(student.settings["language"], student.settings["stop_words"])
-        super().__init__(AutoReader(tokenizer, type_map=student.settings["type_map"]))
+        settings = student.settings
+        # Version 1 keeps no more of its teacher's reader than the names of types.
+        section = settings["reader"] if "reader" in settings else {"type_map": settings["type_map"]}
+        reader = build_reader(section, "dataset_reader")
+        teachers = reader.tokenizer if "tokenizer" in section else None
+        reader.tokenizer = StudentTokenizer(settings["language"], settings["stop_words"], teachers)
+        super().__init__(reader)
         self.tag_set, self.concepts, self.files = (
             student.tag_set,
             Concepts(student.settings["concepts"]),

@@ -66,5 +66,5 @@ class Gazetteer(TokenEmbedder):
         return torch.from_numpy(self.term_tags.of(tokens))
 
     def archived(self, folder: Path) -> dict[str, Any]:
-        write_json(folder / "terms.json", self._terms, indent=None)
+        write_json(folder / "terms.json", self.term_tags.terms, indent=None)
         return {"terms": folder / "terms.json", "vocabulary": None}

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import re
+import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,32 +52,56 @@ def _shape(kinds: str) -> str:
     return "shape " + _REPEATS.sub(r"\1\1", kinds)
 
 
+def _key(name: str, salt: int) -> int:
+    """A hash of 32 bits. A slower one would be no harder to guess at, and each new word needs a dozen."""
+    return zlib.crc32(name.encode("utf-8", "surrogatepass"), salt)
+
+
 class Lexicon:
-    """The table has a row for each of an encoder's `pieces`, and then for each of `features`."""
+    """The table has a row for each of an encoder's `pieces`, and then for each of `features`.
+
+    The text decides which there are, so both are known only by their keys. `terms` are those of `TermTags`.
+    """
 
     def __init__(
-        self, pieces: Sequence[str], features: Sequence[str], terms: Sequence[Sequence[str]], uncased: bool
+        self, pieces: Sequence[int], features: Sequence[int], terms: Sequence[Any], uncased: bool, salt: int
     ) -> None:
-        self.pieces, self.features, self.terms, self.uncased = pieces, features, terms, uncased
-        self._rows = dict(zip([*pieces, *features], itertools.count()))
-        self._term_tags = TermTags(terms)
+        self.pieces = pieces
+        self.features = features
+        self.uncased = uncased
+        self.salt = salt
+        self.term_tags = TermTags(terms)
+        self._piece_rows = dict(zip(pieces, itertools.count()))
+        self._feature_rows = dict(zip(features, itertools.count(len(pieces))))
         self._rows_of = functools.lru_cache(_REMEMBERED_WORDS)(self._look_up)
+
+    @classmethod
+    def of_names(
+        cls, pieces: Sequence[str], features: Sequence[str], terms: Sequence[Any], uncased: bool
+    ) -> "Lexicon":
+        salt = _key("\n".join(features), 0)
+        piece_keys = [_key(piece, salt) for piece in pieces]
+        feature_keys = [_key(feature, salt) for feature in features]
+        return cls(piece_keys, feature_keys, terms, uncased, salt)
 
     @property
     def num_flags(self) -> int:
-        return 2 * len(self._term_tags.tag_set)
+        return 2 * len(self.term_tags.tag_set)
 
     def pieces_of(self, word: str) -> list[int]:
         """The longest from the left. An unknown character is left out."""
         word, found, start = word.lower() if self.uncased else word, [], 0
-        if (row := self._rows.get(word)) is not None:
+        rows, salt = self._piece_rows, self.salt
+        if not rows:
+            return []
+        if (row := rows.get(_key(word, salt))) is not None:
             return [row]
         while start < len(word):
             for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
                 part = word[start:end]
-                row = self._rows.get(INNER + part if start else part)
+                row = rows.get(_key(INNER + part if start else part, salt))
                 if row is None and end == start + 1:
-                    row = self._rows.get(part if start else INNER + part)
+                    row = rows.get(_key(part if start else INNER + part, salt))
                 if row is not None:
                     found.append(row)
                     break
@@ -110,14 +135,15 @@ class Lexicon:
 
     def _look_up(self, word: str) -> tuple[tuple[int, ...], tuple[float, ...]]:
         pieces = self.pieces_of(word := as_read(word))
-        features = [self._rows[name] for name in features_of(word) if name in self._rows]
+        rows = [self._feature_rows.get(_key(name, self.salt)) for name in features_of(word)]
+        features = [row for row in rows if row is not None]
         return (*pieces, *features), (1 / max(len(pieces), 1),) * len(pieces) + (1.0,) * len(features)
 
     def _matches(self, tokens: list[str], offsets: Ints) -> Ints:
-        if not self.terms:
+        if not self.term_tags.terms:
             return np.zeros(len(tokens), np.int64)
         parted: list[str] = []
         for start, end in itertools.pairwise(offsets.tolist()):
             parted += tokens[start:end]
             parted.append(_SENTENCE_END)
-        return np.delete(self._term_tags.of(parted), offsets[1:] + np.arange(len(offsets) - 1))
+        return np.delete(self.term_tags.of(parted), offsets[1:] + np.arange(len(offsets) - 1))

@@ -1,5 +1,6 @@
 """What a teacher makes of a text, sentence by sentence, for a student that has other tokens."""
 
+import functools
 import json
 import random
 from collections.abc import Iterator, Sequence
@@ -14,10 +15,13 @@ from wiser_ext.documents.drafts import Draft, in_shards
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.parts import part_of
 from wiser_ext.documents.shard_store import ShardStore, pack, unpack
+from wiser_ext.documents.terms.term_index import HashedTerms
+from wiser_ext.documents.terms.term_tags import TermTags
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
-from wiser_ext.sequences.spans import Span, as_spans, split_tag
+from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.students.tokenizer import TOKEN
 
 _SHARD_CHARACTERS, _DRAWS = 25_000, 4
 _SENTENCES = "sentences.json"
@@ -63,25 +67,48 @@ def _lessons_in(document: Document, generator: np.random.Generator) -> Iterator[
         yield Lesson(sentence.text, spans, draws)
 
 
-def terms_of(teacher: BaseTagger) -> list[tuple[str, str]]:
-    """Those of its dictionaries and gazetteers, each with its type."""
+def terms_of(teacher: BaseTagger) -> TermTags:
+    """The terms of the teacher's dictionaries and gazetteers. Those from its text stay hashed."""
+    listed: list[Sequence[str]] = []
+    hashed: list[HashedTerms] = []
     rules = teacher.labeller.rules.voting if teacher.labeller else []
-    listed = [
-        (term, label)
-        for rule in rules
-        if isinstance(rule, DictionaryMatcher)
-        for label, terms in rule._data().items()
-        for term in terms
-    ]
+    for rule in rules:
+        if isinstance(rule, DictionaryMatcher):
+            stored = rule._data()
+            listed += [(term, label) for label, terms in stored["listed"].items() for term in terms]
+            if stored["hashed"]:
+                hashed.append(stored["hashed"])
     embedders: Any = getattr(getattr(teacher, "model", None), "embedders", [])
-    listed += [
-        (term, label) for one in embedders if hasattr(one, "term_tags") for term, label in one.term_tags.terms
-    ]
-    types = teacher.tag_set.entity_types
-    names = {
-        label: label if label in types else split_tag(label)[1] for label in {label for _, label in listed}
-    }
-    return list(dict.fromkeys((str(term), names[label]) for term, label in listed if label != "O"))
+    for embedder in embedders:
+        if hasattr(embedder, "term_tags"):
+            listed += embedder.term_tags.listed
+            hashed += embedder.term_tags.hashed
+
+    @functools.cache
+    def type_of(label: str) -> str:
+        return label if label in teacher.tag_set.entity_types else split_tag(label)[1]
+
+    pairs = dict.fromkeys((str(term), type_of(label)) for term, label in listed if label != OUTSIDE)
+    groups = []
+    for group in hashed:
+        keys: dict[str, list[str]] = {}
+        for label in group["keys"].keys() - {OUTSIDE}:
+            keys[type_of(label)] = sorted(keys.get(type_of(label), []) + group["keys"][label])
+        groups.append(group | {"keys": dict(sorted(keys.items()))})
+    return TermTags([*pairs, *groups])
+
+
+def spelled_terms(terms: TermTags, lessons: Sequence[Lesson]) -> list[tuple[str, str]]:
+    """The listed terms, and those of the hashed ones that the teacher marks in the text, with their types."""
+    spelled = [(term, name) for term, name in terms.listed]
+    if terms.hashed:
+        hashed = TermTags(terms.hashed)
+        mentions = {lesson.text[span.start : span.end] for lesson in lessons for span in lesson.spans}
+        for mention in sorted(mentions):
+            tokens = TOKEN.findall(mention)
+            matches = hashed.tag_set.decode(hashed.of(tokens))
+            spelled += [(mention, span.label) for span in matches if span.end - span.start == len(tokens)]
+    return spelled
 
 
 def with_other_terms(lessons: Sequence[Lesson], terms: Sequence[tuple[str, str]]) -> list[Draft]:

@@ -16,11 +16,12 @@ import safetensors.numpy
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, atomic_path
+from wiser_ext.documents.terms.hashes import TakenTerm
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.students import kernels
 from wiser_ext.taggers.students.inputs import Inputs, Lexicon
 
-FORMAT = Format("wiser student", 1)
+FORMAT = Format("wiser student", 2)
 _MEMBER = "student.safetensors"
 LSTM_WEIGHTS = ("from_word", "from_flag", "from_hidden", "to_tags")  # Each is for both directions.
 _DAMAGE = (OSError, EOFError, zlib.error, tarfile.TarError, safetensors.SafetensorError)
@@ -55,11 +56,19 @@ class Student:
 
     def save(self, path: Path) -> None:
         content = FORMAT.stamp() | {"types": self.tag_set.entity_types, "settings": self.settings}
-        content["lexicon"] = [
-            getattr(self.lexicon, name) for name in ("pieces", "features", "terms", "uncased")
-        ]
+        lexicon = self.lexicon
+        # The rows were in the order of the text, and that of their keys tells nothing.
+        pieces = np.argsort(lexicon.pieces, kind="stable")
+        features = np.argsort(lexicon.features, kind="stable")
+        content["lexicon"] = {
+            "pieces": sorted(lexicon.pieces),
+            "features": sorted(lexicon.features),
+            "terms": lexicon.term_tags.terms,
+            "uncased": lexicon.uncased,
+            "salt": lexicon.salt,
+        }
         arrays: dict[str, Any] = self.weights | {
-            "table": self.weights["table"].astype(np.float16),
+            "table": self.weights["table"][np.r_[pieces, len(pieces) + features]].astype(np.float16),
             "content": np.frombuffer(json.dumps(content).encode(), np.uint8),
         }
         packed, member = safetensors.numpy.save(arrays), tarfile.TarInfo(_MEMBER)
@@ -82,12 +91,10 @@ class Student:
                 file.read(2 * tarfile.RECORDSIZE)  # gzip checks its checksum only at the end.
             FORMAT.verify(content := json.loads(arrays.pop("content").tobytes()), path)
             weights = {name: array.astype(np.float32) for name, array in arrays.items()}
-            student = cls(
-                TagSet(content["types"], "BIO"), Lexicon(*content["lexicon"]), weights, content["settings"]
-            )
+            student = cls(TagSet(content["types"], "BIO"), _lexicon_in(content), weights, content["settings"])
             student._check_shapes()
             return student
-        except (*_DAMAGE, ValueError, LookupError, TypeError, RecursionError) as error:
+        except (*_DAMAGE, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise DataError(
                 f"{path} is not a whole student ({error}). Copy it again, or distil again."
             ) from None
@@ -107,6 +114,14 @@ class Student:
         }
         if {name: array.shape for name, array in self.weights.items()} != shapes or width % 8 or size % 8:
             raise ValueError("its weights do not fit together")
+
+
+def _lexicon_in(content: dict[str, Any]) -> Lexicon:
+    if content["format_version"] > 1:
+        return Lexicon(**content["lexicon"])
+    # Version 1 has names in place of keys, and does not say which terms came from the text.
+    pieces, features, terms, uncased = content["lexicon"]
+    return Lexicon.of_names(pieces, features, [(TakenTerm(term), label) for term, label in terms], uncased)
 
 
 def is_student(path: Path) -> bool:

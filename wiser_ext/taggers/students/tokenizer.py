@@ -18,11 +18,14 @@ TOKEN = re.compile(rf"[^\s{_MARKS}{UNSPACED}]+|\S")
 
 
 class StudentTokenizer(Tokenizer):
-    """A run of letters and digits is a token, and so is any other character."""
+    """A run of letters and digits is a token, and so is any other character.
 
-    def __init__(self, language: str, stop_words: Collection[str]) -> None:
+    Records that count tokens and list none are read with the `teachers` tokenizer.
+    """
+
+    def __init__(self, language: str, stop_words: Collection[str], teachers: Tokenizer | None = None) -> None:
         self.language, self._stop_words = language, frozenset(stop_words)
-        self._for_records = SpacyTokenizer(language).for_records()
+        self._for_records = (teachers or SpacyTokenizer(language)).for_records()
 
     def tokenize(self, document_id: str, text: str) -> Document:
         matches = list(TOKEN.finditer(text))

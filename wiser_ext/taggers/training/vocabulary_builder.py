@@ -8,7 +8,7 @@ from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.paths import expand_path
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.indexers import TokenIndexer
-from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Counts, Vocabulary
+from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, RULES, Counts, Vocabulary
 from wiser_ext.taggers.archives.archive import Archive
 
 
@@ -46,9 +46,10 @@ class FromInstances(VocabularyBuilder):
         if namespace == LABELS:
             return list(counts)
         size = self._max_size.get(namespace) if isinstance(self._max_size, dict) else self._max_size
-        return [
-            entry for entry, count in counts.most_common(size) if count >= self._min_count.get(namespace, 1)
-        ]
+        commonest = counts.most_common(size)
+        kept = [entry for entry, count in commonest if count >= self._min_count.get(namespace, 1)]
+        # Among equally rare words, the order of counting is that of the text.
+        return kept if namespace == RULES else sorted(kept)
 
 
 @VocabularyBuilder.register("from_files")

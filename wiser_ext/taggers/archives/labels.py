@@ -1,0 +1,36 @@
+"""A folder of `wiser label` as a model to share: its rules and label model, and none of its documents."""
+
+from pathlib import Path
+
+from wiser_ext.core.errors import WiserError
+from wiser_ext.core.storage import write_json
+from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
+from wiser_ext.learner.model import LEARNER_FILE
+from wiser_ext.rules.sharing import check_rule_files
+from wiser_ext.taggers.archives.packing import pack_rules, reader_section
+from wiser_ext.taggers.archives.readable import announce_rules
+from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, Run
+from wiser_ext.tasks.task import Task
+
+
+def is_labels(folder: Path) -> bool:
+    return (folder / LABEL_MODEL).exists() and not (folder / ARCHIVE).exists()
+
+
+def check_shareable(labels: Path) -> None:
+    """Refuses labels that tag with the user's answers at hand, as a task's do."""
+    task = Task.at(labels.resolve().parent)
+    if (labels / LEARNER_FILE).exists() or (task and task.labels.resolve() == labels.resolve()):
+        raise WiserError(
+            f"The labels in {labels} tag with your text and answers at hand, so they cannot be saved in a "
+            "pipeline. Run `wiser train` or `wiser distil`, and give the component that model as its archive."
+        )
+    check_rule_files(labels)
+
+
+def pack_labels(labels: Path, folder: Path) -> None:
+    pack_rules(labels, folder)
+    Concepts.load(labels / CONCEPTS_FILE).save(folder / CONCEPTS_FILE)
+    config = Run(labels).config or Run(labels.parent).config
+    write_json(folder / CONFIG, {"dataset_reader": reader_section(config.get("dataset_reader", {}))})
+    announce_rules(folder)
