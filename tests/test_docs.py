@@ -10,10 +10,12 @@ from support import ROOT, SAMPLE, run_quickly
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
-EXAMPLES = {page.name: page.read_text() for page in PAGES if BLOCK.search(page.read_text())} | {
+CURRENT = {page.name: page.read_text() for page in PAGES if BLOCK.search(page.read_text())}
+EXAMPLES = CURRENT | {
     f"{manual.stem} {Path(name).name}": text
     for manual in sorted((ROOT / "tests/stored/manuals").glob("*.md"))
     for name, text in re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", manual.read_text())
+    if BLOCK.findall(text) != BLOCK.findall(CURRENT.get(Path(name).name, ""))
 }
 # The changelog's upgrade steps, where a released example needs one.
 UPGRADES = {
@@ -43,7 +45,7 @@ def test_the_examples_run(tmp_path, write, stand_ins, monkeypatch, page):
     monkeypatch.setattr(os, "environ", os.environ.copy())
     for folder in ("configs/parts", "configs/sample", "rules", "data/sample"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("__pycache__"))
-    if page != "README.md":
+    if not page.endswith("README.md"):
         with Path("configs/sample/bilstm_crf.jsonnet").open("a") as config:
             config.write("+ { trainer+: { num_epochs: 1 } }")
     shutil.copy(SAMPLE / "train.txt", "notes.txt")

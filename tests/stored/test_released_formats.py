@@ -1,5 +1,6 @@
 """Files as earlier releases wrote them. Never write them again: make the code read them."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from wiser_ext.workflows.label import label_and_compare
 TEXT = "We flew to San Delhi."
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+@pytest.fixture(params=[Path(__file__).with_name(name) for name in ("v1", "v2")], ids=lambda path: path.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
 
@@ -97,3 +98,55 @@ def test_the_contextual_hmm_keeps_its_labels(project):
     assert [one.predicted_spans for one in model.label(documents)] == [
         one.predicted_spans for one in documents
     ]
+
+
+THIRD_TEXT = "He takes lisinopril and warfarin for heart failure and gastritis."
+# An accepted term, a term that a rule has learned, and a word that an answer cuts.
+FROM_THE_TEXT = (b"lisinopril", b"gastritis", b"digoxin")
+
+
+@pytest.fixture
+def third_release(tmp_path, monkeypatch):
+    """A task with corrections and accepted terms, with its labels, run, student and exports."""
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("v3"), tmp_path / "project"))
+
+
+def assert_tags_as_the_third_release(model, name):
+    expected = read_json(Path("predictions.json"))[name]
+    found = wiser_ext.load_tagger(model).tag(THIRD_TEXT)
+    assert list(map(list, found.predicted_spans)) == expected["spans"] != []
+    assert found.predicted_confidences == pytest.approx(expected["confidences"], abs=1e-4)
+
+
+@pytest.mark.parametrize("model", ["clinic/tagger", "clinic/student", "onnx", "student_onnx"])
+def test_the_models_of_the_third_release(third_release, model):
+    assert_tags_as_the_third_release(model, model)
+
+
+def test_the_labels_of_the_third_release(third_release):
+    found = wiser_ext.load_tagger("clinic/labels").tag(THIRD_TEXT)
+    assert (
+        list(map(list, found.predicted_spans))
+        == read_json(Path("predictions.json"))["clinic/labels"]["spans"]
+    )
+    assert len(wiser_ext.read_documents("clinic/labels/train.parquet")) == 70
+
+
+def test_new_exports_of_its_models_list_no_term(third_release):
+    for model in ("tagger", "student"):
+        wiser_ext.export(f"clinic/{model}", model, to="onnx")
+        assert_tags_as_the_third_release(model, f"clinic/{model}")
+    shared = [
+        gzip.decompress(Path("student/model.tar.gz").read_bytes()),
+        Path("tagger/rules/stored_rules.json").read_bytes(),
+        Path("tagger/wiser_onnx.json").read_bytes(),
+    ]
+    assert [word for word in FROM_THE_TEXT for content in shared if word in content] == []
+
+
+def test_its_task_trains_and_distils_again(third_release):
+    assert wiser_ext.train("clinic")["corrections"] == 4
+    words = wiser_ext.load_tagger("clinic").model.vocab.entries("tokens")[2:]
+    assert words == sorted(words)
+    wiser_ext.distil("clinic", "notes.txt")
+    assert not Path("clinic/student/.wiser.shards").exists()

@@ -28,7 +28,7 @@ from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.readers.sections import section_of
 from wiser_ext.documents.readers.source import split_part
-from wiser_ext.documents.shard_store import ShardStore
+from wiser_ext.documents.shard_store import clear_shards
 from wiser_ext.documents.terms.term_tags import TermTags
 from wiser_ext.documents.tokens.hashed_tokenizer import HashedTokenizer
 from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
@@ -98,9 +98,9 @@ def distil(
     corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
     teaching = [list(map(file_stamp, map(str, [*teacher.files, *model_files(archive)]))), without_rules]
     with run.distilling([*teacher.files, expand_path(split_part(text)[0])], force):
-        store = ShardStore(run.folder / SHARDS, teaching)
+        clear_shards(run.folder / SHARDS)  # An earlier release kept the text there.
         lessons, held_out = _parted(
-            lessons_from(teacher, drafts, store, "The teacher's pass"), corrected, text
+            lessons_from(teacher, drafts, teaching, force, "The teacher's pass"), corrected, text
         )
         inputs = {
             "the teacher": content_key(teaching),
@@ -116,7 +116,7 @@ def distil(
         in_text = [*lessons, *corrected]
         if spelled := spelled_terms(terms, lessons):
             made_up = with_other_terms(lessons, spelled)
-            lessons += lessons_from(teacher, made_up, store, "The teacher's pass on its terms")
+            lessons += lessons_from(teacher, made_up, teaching, force, "The teacher's pass on its terms")
         student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], in_text, terms)
         run.record(_STEP, None)
         discard(run.metrics_file)
@@ -215,9 +215,7 @@ def _reader_section(teacher: BaseTagger) -> dict[str, Any]:
     if not is_ours or not getattr(tokenizer, "pipeline", "blank:").startswith("blank:"):
         section.pop("tokenizer", None)
     if any(isinstance(value, str) and Path(value).is_absolute() for value in section.values()):
-        logger.warning(
-            "The teacher's reader needs a file, and a student holds none. Give the student --format as needed."
-        )
+        logger.warning("The teacher's reader needs a file, and a student holds none. It may need --format.")
         return {"type_map": teacher.reader.type_map}
     return section
 

@@ -1,4 +1,4 @@
-"""Rare strings are planted in the text, the answers and the terms, and sought in every byte of what is shared."""
+"""Rare strings are planted in the text, answers and terms, and sought in every byte of what is shared."""
 
 import gzip
 import importlib.util
@@ -7,6 +7,7 @@ import json
 import logging
 import re
 import tarfile
+import zipfile
 
 import pytest
 import spacy
@@ -16,6 +17,7 @@ from support import run_quickly, small_config
 import wiser_ext
 from wiser_ext import WiserError, load_tagger
 from wiser_ext.analysis.suggestions import Suggestion
+from wiser_ext.core.config.loading import load_config
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.terms.term_lists import Term
 from wiser_ext.rules.stored import RuleSet
@@ -60,6 +62,9 @@ def numbers(instance):
 def unpacked(name, content):
     """Each file, and each member of an archive, with its name."""
     yield name, name.encode() + content
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            yield from ((f"{name}/{member}", archive.read(member)) for member in archive.namelist())
     if content.startswith(b"\x1f\x8b"):
         with tarfile.open(fileobj=io.BytesIO(gzip.decompress(content))) as archive:
             for member in archive:
@@ -172,7 +177,7 @@ def test_an_archive_and_its_export_hold_no_text_and_vote_as_the_task_does(task, 
 def test_a_student_and_its_export_hold_no_text_and_know_the_terms(task, tmp_path):
     wiser_ext.distil(task, task.parent / "notes.txt", tmp_path / "student", trust_rules=True)
     wiser_ext.export(tmp_path / "student", tmp_path / "onnx", to="onnx")
-    for model in (tmp_path / "student/model.tar.gz", tmp_path / "onnx"):
+    for model in (tmp_path / "student", tmp_path / "onnx"):
         assert_holds_no_text(model)
         tagger = load_tagger(model)
         lexicon = tagger.student.lexicon
@@ -222,7 +227,7 @@ def test_a_gazetteer_and_the_transformers_export_hold_no_text(tmp_path, tiny_ber
     embedder = load_tagger(task, trust_rules=True).model.text_field_embedder.embedders["terms"]
     assert embedder.tags_of(["aspirin", "or", "Brontazepam"]).bool().tolist() == [True, False, True]
     model = {"type": "softmax_tagger", "text_field_embedder": {"token_embedders": {"words": transformer}}}
-    config = wiser_ext.load_config(task / "config.jsonnet", small) | {"model": model}
+    config = load_config(task / "config.jsonnet", small) | {"model": model}
     wiser_ext.train(config, tmp_path / "softmax")
     wiser_ext.export(tmp_path / "softmax", tmp_path / "exported")
     assert_holds_no_text(tmp_path / "exported")
@@ -282,7 +287,9 @@ def test_students_and_exports_read_the_column_that_their_teacher_does(tmp_path, 
     task = tmp_path / "clinic"
     wiser_ext.init(task, table, ["Drug", "Condition"], format="table:text_column=note", dev=dev)
     (task / "accepted_terms.tsv").write_text("term\ttype\naspirin\tDrug\nwarfarin\tDrug\ngout\tCondition\n")
-    wiser_ext.train(made_small(task), overrides={"data_loader.batches_per_epoch": 40})
+    wiser_ext.train(
+        made_small(task), overrides={"data_loader.batches_per_epoch": 60, "trainer.num_epochs": 1}
+    )
     wiser_ext.distil(task, table)
     models = [task, task / "student"]
     for number, model in enumerate(list(models)):

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.core.parallel.pool import Pool
+from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.progress import with_progress
+from wiser_ext.core.user_files import package_stamp
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, in_shards
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.parts import part_of
-from wiser_ext.documents.shard_store import ShardStore, pack, unpack
+from wiser_ext.documents.shard_store import digest_of
 from wiser_ext.documents.terms.term_index import HashedTerms
 from wiser_ext.documents.terms.term_tags import TermTags
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
@@ -24,7 +25,6 @@ from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.students.tokenizer import TOKEN
 
 _SHARD_CHARACTERS, _DRAWS = 25_000, 4
-_SENTENCES = "sentences.json"
 # Made-up sentences: for each term, and at most, beside those of the text.
 _USES_OF_A_TERM, _MADE_UP_SHARE, _FEWEST_MADE_UP = 3, 0.15, 300
 
@@ -37,14 +37,27 @@ class Lesson(NamedTuple):
     draws: list[list[Span]]  # From the teacher's posterior.
 
 
-def lessons_from(teacher: BaseTagger, drafts: Sequence[Draft], store: ShardStore, step: str) -> list[Lesson]:
-    shards = with_progress(list(in_shards(drafts, _SHARD_CHARACTERS)), step)
-    stored = store.fill(Pool(teacher), _taught, ((shard, [], shard) for shard in shards), "Shards labelled")
-    return [
-        Lesson(text, as_spans(spans), list(map(as_spans, draws)))
-        for path, _ in stored
-        for text, spans, draws in json.loads(unpack(path, _SENTENCES))
-    ]
+def lessons_from(
+    teacher: BaseTagger, drafts: Sequence[Draft], teaching: object, force: bool, step: str
+) -> list[Lesson]:
+    """`teaching` is all that the teacher's spans depend on, beside the text.
+
+    Lessons quote the text and a student's folder is shared, so they wait for a rerun in the cache.
+    """
+    cache = Cache("lessons")
+    job = content_key(package_stamp(), teaching)
+    lessons = []
+    for shard in with_progress(list(in_shards(drafts, _SHARD_CHARACTERS)), step):
+        key = content_key(job, digest_of(shard))
+        taught = None if force else cache.get_decoded(key, json.loads)
+        if taught is None:
+            content = _taught(teacher, shard)
+            cache.put(key, content)
+            taught = json.loads(content)
+        lessons += [
+            Lesson(text, as_spans(spans), list(map(as_spans, draws))) for text, spans, draws in taught
+        ]
+    return lessons
 
 
 def _taught(teacher: BaseTagger, drafts: list[Draft]) -> bytes:
@@ -52,7 +65,7 @@ def _taught(teacher: BaseTagger, drafts: list[Draft]) -> bytes:
     tagged = teacher.predict(documents, marginals=teacher.is_calibrated)
     generator = np.random.default_rng(0)
     lessons = [lesson for document in tagged for lesson in _lessons_in(document, generator)]
-    return pack({_SENTENCES: json.dumps(lessons).encode()})
+    return json.dumps(lessons).encode()
 
 
 def _lessons_in(document: Document, generator: np.random.Generator) -> Iterator[Lesson]:
