@@ -55,8 +55,10 @@ class TaggerComponent:
     def to_disk(self) -> Callable[..., None]:
         """A property, since spaCy looks for it before it writes anything. A refusal then leaves no folder."""
         from wiser_ext.taggers.archives.labels import check_shareable, is_labels
+        from wiser_ext.taggers.inference.loading import model_files
 
-        if self._archive is not None and is_labels(self._path()):
+        model_files(self._path())  # It refuses a model that is missing.
+        if is_labels(self._path()):
             check_shareable(self._path())
         return self._to_disk
 

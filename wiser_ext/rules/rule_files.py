@@ -39,9 +39,13 @@ class RuleFiles:
         self._strings |= {string for rule in rules for string in json.dumps(rule._section).split('"')}
         self._data = paths.absolute(paths.data_root())
         self._homes = [Path.cwd(), self._data, *(file.parent for file in self._code)]
-        declared = {paths.absolute(name) for rule in rules for name in declared_files(rule)}
-        declared = {file for path in declared for file in (path, *path.rglob("*")) if self._is_users(file)}
         self._reads = [read for read in reads if self._is_users(read.path) and read.path not in self._code]
+        declared = {
+            file
+            for rule in rules
+            for name in declared_files(rule)
+            for file in self._files_below(paths.absolute(name), private)
+        }
         named = {
             read.path
             for read in self._reads
@@ -90,6 +94,12 @@ class RuleFiles:
                 if read.is_ours and self._is_named_from_outside(read)
             },
         }
+
+    def _files_below(self, declared: Path, private: Collection[Path]) -> set[Path]:
+        """A folder that also holds the text or the answers gives only the files that were read."""
+        if any(declared in path.parents for path in private):
+            return {read.path for read in self._reads if read.path.is_relative_to(declared)}
+        return {file for file in (declared, *declared.rglob("*")) if self._is_users(file)}
 
     def _is_users(self, path: Path) -> bool:
         home = self._home_of(path)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -56,6 +57,7 @@ _FEWEST_SENTENCES, _ENOUGH_TOKENS = 30, 50_000
 _ONE_HELD_OUT_IN, _MOST_HELD_OUT = 15, 1000
 _REPEATS_OF_A_CORRECTION = 3
 _CHARACTERS_TO_TIME = 300_000
+_NUMBER = re.compile(r"\d{3}")
 
 
 def distil(
@@ -112,7 +114,6 @@ def distil(
             logger.info("Nothing has changed, so the student in %s stands.", run.archive)
             return dict(read_json(run.metrics_file))
         terms = terms_of(teacher)
-        # Only true uses count, so that a word of one answer gets no row, however often it is shown.
         in_text = [*lessons, *corrected]
         if spelled := spelled_terms(terms, lessons):
             made_up = with_other_terms(lessons, spelled)
@@ -192,8 +193,12 @@ def _trained(
     tag_set = TagSet(sorted({*teacher.tag_set.entity_types, *marked}), "BIO")
     sentences = {lesson.text: tokenizer.tokenize("", lesson.text) for lesson in lessons}
     targets = [_target(sentences[lesson.text], lesson, tag_set) for lesson in lessons if lesson.text.strip()]
-    words = Counter({token: 0 for sentence in sentences.values() for token in sentence.tokens})
-    words.update(token for lesson in in_text for token in sentences[lesson.text].tokens)
+    words = Counter(token for target in targets for token in target.sentence.tokens)
+    # Every date or card number can be tried against a hash, so a number gets none for being shown again.
+    true_uses = Counter(token for lesson in in_text for token in sentences[lesson.text].tokens)
+    for word in words:
+        if _NUMBER.search(word):
+            words[word] = true_uses[word]
     lexicon, vectors = lexicon_and_vectors(words, terms.terms, teacher.transformer_and_tokenizer())
     settings = {
         "language": language,

@@ -1,8 +1,11 @@
+import json
 import re
 import unicodedata
 
 from hypothesis import given, settings, strategies as st
 
+from wiser_ext.documents.document import Document
+from wiser_ext.documents.terms.hashes import TakenTerm
 from wiser_ext.documents.terms.term_index import Atoms, TermIndex
 
 PARTS = st.sampled_from(["a", "A", "b", "1", "-", "–", " ", " ", "é", "É", "e\u0301", "京", "ﬁ", "fi"])
@@ -48,3 +51,20 @@ def test_matches_equal_trying_every_span(text, uncased, data):
     for term, label in terms:
         index.add([term], label)
     assert index.find(Atoms(text, tokens)) == expected
+
+
+_WORDS = st.lists(st.sampled_from(["a", "A", "b", "é", "7", "-", "東"]), min_size=1, max_size=4).map(" ".join)
+
+
+@given(st.lists(st.tuples(_WORDS, st.sampled_from("XY"), st.booleans())), st.lists(_WORDS), st.booleans())
+def test_hashed_terms_match_as_they_did_when_readable(terms, phrases, uncased):
+    index = TermIndex(uncased)
+    for term, label, is_taken in terms:
+        index.add([TakenTerm(term) if is_taken else term], label)
+    stored = json.loads(json.dumps(index.stored()))
+    assert sum(map(len, stored["listed"].values())) == sum(not is_taken for _, _, is_taken in terms)
+    restored = TermIndex(uncased)
+    restored.restore(stored)
+    document = Document("", " ".join(phrases).split())
+    atoms = Atoms(document.text, document.token_offsets)
+    assert restored.find(atoms) == index.find(atoms)

@@ -186,7 +186,7 @@ def test_a_student_and_its_export_hold_no_text_and_know_the_terms(task, tmp_path
             [tagger.reader.tokenizer.tokenize("", "a plorvastat klundermast brontazepam")]
         )
         assert (inputs.flags > 1).tolist() == [False, True, True, True]
-    # A hash could be tried against every card number, so a word of one answer has none.
+    # A hash could be tried against every card number, so that of one answer has none.
     card, other = (lexicon._look_up(number)[0] for number in ("4916338506082832", "4910000000000832"))
     assert {row for row in card if row >= len(lexicon.pieces)} <= set(other)
 
@@ -241,6 +241,23 @@ def test_a_python_rule_cannot_take_terms_of_the_text_along(tmp_path):
     with pytest.raises(WiserError, match=r"terms\.tsv.*helper=True"):
         wiser_ext.train(task)
     assert not (task / "tagger/model.tar.gz").exists()
+
+
+def test_a_declared_task_folder_gives_only_the_files_that_are_read(tmp_path):
+    task = planted_task(tmp_path)
+    (task / "units.txt").write_text("mg ml")
+    with (task / "rules.py").open("a") as rules:
+        rules.write('\nUNITS = (HERE / ("units" + ".txt")).read_text()\nnumbers.cache_inputs = [HERE]\n')
+    wiser_ext.label(task)
+    wiser_ext.train(task, overrides={"trainer.num_epochs": 1})
+    assert_holds_no_text(task / "tagger/model.tar.gz")
+    assert readable_in(task / "tagger/model.tar.gz", ["mg ml"])
+
+
+def test_pretrained_vectors_are_refused_for_hashed_words(tmp_path, write):
+    vectors = {"model.text_field_embedder.token_embedders.tokens.pretrained_file": str(write("v.txt", ""))}
+    with pytest.raises(WiserError, match="Use 'single_id'"):
+        wiser_ext.train(planted_task(tmp_path), overrides=vectors)
 
 
 @pytest.mark.parametrize("name", ["found.csv", "found.xlsx", "found.jsonl"])

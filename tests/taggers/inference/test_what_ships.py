@@ -4,6 +4,7 @@ import logging
 import shutil
 import tarfile
 
+import numpy as np
 import pytest
 import spacy
 from clinic import LINES, new_clinic, tagged
@@ -168,7 +169,11 @@ def test_the_onnx_export_and_the_spacy_component_give_the_archives_spans(tmp_pat
     wiser_ext.export(task, tmp_path / "onnx", to="onnx")
     expected = [spans for spans, _ in tagged(task)]
     assert [spans for spans, _ in tagged(tmp_path / "onnx")] == expected
-    assert expected != [spans for spans, _ in tagged(task, without_rules=True)]
+    exported, with_rules, without_rules = (
+        np.concatenate([unary for _, unary in results])
+        for results in (tagged(tmp_path / "onnx"), tagged(task), tagged(task, without_rules=True))
+    )
+    assert abs(exported - with_rules).max() < 1e-3 and abs(exported - without_rules).max() > 0.05
     nlp = spacy.blank("en")
     nlp.tokenizer = spacy.tokenizer.Tokenizer(nlp.vocab)  # It leaves the full stop on a word.
     nlp.add_pipe("wiser_tagger", config={"archive": str(task)})

@@ -137,12 +137,12 @@ def _terms_of_table(rows: list[_Row], found: str, is_csv: bool) -> list[Term]:
         names_two = type_column is not None or id_column is not None
         if term_column is not None and (names_two or position == 0 or len(used_columns) != 2):
             body = rows[position + 1 :]
-            terms = _terms(body, term_column, type_column, found, id_column)
+            listed = _terms(body, term_column, type_column, found, id_column)
             if SOURCE not in names and not _OF_SUGGESTIONS.issubset(names):
-                return terms
+                return listed
             return [
                 as_taken(term) if _is_taken(dict(itertools.zip_longest(names, row))) else term
-                for term, (_, row) in zip(terms, body, strict=True)
+                for term, (_, row) in zip(listed, body, strict=True)
             ]
     if (by_column := _terms_by_column(rows, used_columns, found)) is not None:
         return by_column

@@ -1,5 +1,6 @@
 """A folder of `wiser label` as a model to share: its rules and label model, and none of its documents."""
 
+import shutil
 from pathlib import Path
 
 from wiser_ext.core.errors import WiserError
@@ -29,6 +30,8 @@ def check_shareable(labels: Path) -> None:
 
 
 def pack_labels(labels: Path, folder: Path) -> None:
+    if (labels / "models").is_dir():  # These labels are those of a saved pipeline already.
+        shutil.copytree(labels / "models", folder / "models", dirs_exist_ok=True)
     pack_rules(labels, folder)
     Concepts.load(labels / CONCEPTS_FILE).save(folder / CONCEPTS_FILE)
     config = Run(labels).config or Run(labels.parent).config

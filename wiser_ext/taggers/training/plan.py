@@ -17,11 +17,13 @@ from wiser_ext.core.config.sections import model_section
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.parallel.process_group import SINGLE_PROCESS, ProcessGroup
 from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.documents.tagger_inputs.indexers import HashedIdIndexer
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.networks import Model
 from wiser_ext.taggers.networks.data_loader import DataLoader
+from wiser_ext.taggers.networks.embedders import Embedding
 from wiser_ext.taggers.training.trainer import Trainer
 from wiser_ext.taggers.training.vocabulary_builder import VocabularyBuilder
 from wiser_ext.tasks.experiment import Experiment
@@ -66,6 +68,7 @@ class Plan:
     def check_model(self, **assets: Path) -> None:
         """Scores one made-up example, which shows wrong sizes, indexers and metric names before slow work."""
         model = self.model.build(vocab=Vocabulary({}), **assets)
+        self._check_pretrained_vectors(model)
         example = Example(["a", "b"], spans=[Span(0, 1, "overall")], predicate=1)
         metrics = Tagger(model, self.experiment.reader, self.validation_loader).score([example])
         # Scores by type have names that only the data gives.
@@ -77,6 +80,16 @@ class Plan:
         self.trainer.check_metrics(
             [*metrics, *(by_type if self.model.arguments.get("verbose_metrics") else [])]
         )
+
+    def _check_pretrained_vectors(self, model: Model) -> None:
+        for key, embedder in model.text_field_embedder.embedders.items():
+            is_hashed = isinstance(self.experiment.reader.token_indexers.get(key), HashedIdIndexer)
+            if is_hashed and isinstance(embedder, Embedding) and embedder._pretrained_file:
+                raise ConfigError(
+                    "'hashed_id' keeps no word to look up in 'pretrained_file'. Use 'single_id', with which "
+                    "the archive lists the words of your text.",
+                    f"dataset_reader.token_indexers.{key}",
+                )
 
     def build_vocabulary(
         self, examples: Mapping[str, Sequence[Example]], more: Sequence[Example] = ()
