@@ -1,3 +1,5 @@
+import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -5,6 +7,7 @@ from pathlib import Path
 from support import run
 
 from wiser_ext.core.paths import cache_root, private_scratch
+from wiser_ext.documents.readers.source import Source
 
 PYTHON = Path(sys.executable).name
 DIES_WITH_A_FILE = """
@@ -34,6 +37,16 @@ def test_scratch_needs_no_cache(write, monkeypatch):
     with private_scratch() as folder:
         assert folder.is_dir()
     assert not folder.exists()
+
+
+def test_piped_text_is_copied_to_the_cache_alone(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Ilse Marwick")))
+    source = Source.open("-")
+    copy = source.path
+    assert source.text == "Ilse Marwick" and copy.is_relative_to(cache_root().resolve())
+    del source
+    gc.collect()
+    assert not copy.exists()
 
 
 def test_telemetry_is_off_even_if_the_hubs_client_came_first():

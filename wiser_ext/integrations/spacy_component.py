@@ -55,23 +55,23 @@ class TaggerComponent:
     def to_disk(self) -> Callable[..., None]:
         """A property, since spaCy looks for it before it writes anything. A refusal then leaves no folder."""
         from wiser_ext.taggers.archives.labels import check_shareable, is_labels
-        from wiser_ext.taggers.inference.loading import model_files
+        from wiser_ext.taggers.inference.loading import find_model
 
-        model_files(self._path())  # It refuses a model that is missing.
         if is_labels(self._path()):
             check_shareable(self._path())
+        find_model(self._path())  # It refuses a model that is missing.
         return self._to_disk
 
     def _to_disk(self, path: str | Path, exclude: Any = ()) -> None:
         from wiser_ext.taggers.archives.labels import is_labels, pack_labels
-        from wiser_ext.taggers.inference.loading import model_files
+        from wiser_ext.taggers.inference.loading import find_model
 
         source = self._path()
         if is_labels(source):
             if source.resolve() != Path(path).resolve():
                 pack_labels(source, Path(path))
             return
-        for file in model_files(source):
+        for file in find_model(source).files:
             target = Path(path, file.relative_to(source.absolute()) if source.is_dir() else _ARCHIVE)
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.resolve() != file.resolve():

@@ -10,7 +10,7 @@ from wiser_ext.documents.tokens.hashed_tokenizer import with_hashed_words
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION, SpacyTokenizer
 
 _TOKENIZER_VERSION = "tokenizer_version"
-_OF_A_TABLE = ("type", "text_column", "id_column")
+_WHERE_TEXTS_ARE = ("type", "text_column", "id_column", "documents")
 # The arguments of `tasks.supervision.Supervision`.
 SUPERVISION_KEYS = """rules exclude_rules label_model grid_search entity_types spacy_model use_gold
     corrections schema renamed_types learn_from_gold teacher""".split()
@@ -50,7 +50,7 @@ def tagging_section(config: Mapping[str, Any]) -> Any:
     )
     if not isinstance(training, dict) or not isinstance(validation, dict) or not validation:
         return validation or training
-    # Gold is seldom in a table, so a reader that detects its format must not forget the text's column.
-    if validation.get("type", "auto") == "auto" and training.get("type") == "table":
-        return validation | {key: training[key] for key in _OF_A_TABLE if key in training}
+    # These two hold no gold, so the reader of the gold cannot say where their texts are.
+    if validation.get("type", "auto") == "auto" and training.get("type") in ("table", "text"):
+        return validation | {key: training[key] for key in _WHERE_TEXTS_ARE if key in training}
     return validation

@@ -4,14 +4,13 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import weakref
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from wiser_ext.core.paths import StrPath, expand_path, find_file
+from wiser_ext.core.paths import StrPath, expand_path, find_file, private_scratch
 from wiser_ext.core.text_files import TextFile
 from wiser_ext.core.workbooks import Sheet, sheets_of
 
@@ -55,10 +54,10 @@ class Source(TextFile):
     @classmethod
     def _copied(cls, pipe: BinaryIO, name: str) -> "Source":
         """Readers go through a file more than once, which a pipe does not allow."""
-        descriptor, path = tempfile.mkstemp()
-        source = cls(Path(path), name)
-        weakref.finalize(source, source.path.unlink)
-        with os.fdopen(descriptor, "wb") as copy:
+        scratch = private_scratch()
+        source = cls(scratch.path / "input", name)
+        weakref.finalize(source, scratch.__exit__)
+        with source.path.open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
         return source
 

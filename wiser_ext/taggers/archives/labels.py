@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
@@ -15,13 +16,18 @@ from wiser_ext.tasks.task import Task
 
 
 def is_labels(folder: Path) -> bool:
-    return (folder / LABEL_MODEL).exists() and not (folder / ARCHIVE).exists()
+    return _are_a_tasks(folder) or ((folder / LABEL_MODEL).exists() and not (folder / ARCHIVE).exists())
+
+
+def _are_a_tasks(folder: Path) -> bool:
+    task = Task.that_made(folder)
+    return task is not None and folder.resolve() == task.labels
 
 
 def check_shareable(labels: Path) -> None:
     """Refuses labels that tag with the user's answers at hand, as a task's do."""
-    task = Task.at(labels.resolve().parent)
-    if (labels / LEARNER_FILE).exists() or (task and task.labels.resolve() == labels.resolve()):
+    has_answers = (labels / LOCATED_FILE).exists() and Located.load(labels / LOCATED_FILE).answers
+    if has_answers or (labels / LEARNER_FILE).exists() or _are_a_tasks(labels):
         raise WiserError(
             f"The labels in {labels} tag with your text and answers at hand, so they cannot be saved in a "
             "pipeline. Run `wiser train` or `wiser distil`, and give the component that model as its archive."
