@@ -207,6 +207,8 @@ class Training:
             return Vocabulary.load(self._start.folder / "vocabulary")
         if self.run.has_no_digests and (self.run.folder / FIRST_STAGE).exists():
             return Vocabulary.load(self.run.folder / "vocabulary")
+        if self.run.has_no_digests:  # Its checkpoints have their rows in the order of counting.
+            self.plan.vocabulary.sorts_words = False
         return self.plan.build_vocabulary(
             self._examples, _with_news(self._corrected, self._examples["train"])
         )

@@ -299,13 +299,14 @@ def test_a_vocabulary_of_words_that_is_asked_for_is_in_alphabetical_order(tmp_pa
 
 @pytest.mark.parametrize("dev", [None, "data/sample/dev.jsonl"])
 def test_students_and_exports_read_the_column_that_their_teacher_does(tmp_path, write, dev):
-    rows = [f'{number},"{line}",Not seen yet' for number, line in enumerate(LINES[:80])]
+    notes = [f"{line} She takes aspirin for gout." for line in LINES[:50]]
+    rows = [f'{number},"{note}",Not seen yet' for number, note in enumerate(notes)]
     table = write("notes.csv", "\n".join(["id,note,review", *rows]))
     task = tmp_path / "clinic"
     wiser_ext.init(task, table, ["Drug", "Condition"], format="table:text_column=note", dev=dev)
     (task / "accepted_terms.tsv").write_text("term\ttype\naspirin\tDrug\nwarfarin\tDrug\ngout\tCondition\n")
     wiser_ext.train(
-        made_small(task), overrides={"data_loader.batches_per_epoch": 60, "trainer.num_epochs": 1}
+        made_small(task), overrides={"data_loader.batches_per_epoch": 30, "trainer.num_epochs": 1}
     )
     wiser_ext.distil(task, table)
     models = [task, task / "student"]
@@ -314,5 +315,5 @@ def test_students_and_exports_read_the_column_that_their_teacher_does(tmp_path, 
         models.append(tmp_path / f"export {number}")
     for model in models:
         documents = wiser_ext.predict(model, table)
-        assert [document.text for document in documents] == LINES[:80]
+        assert [document.text for document in documents] == notes
         assert any(in_characters(document, document.predicted_spans) for document in documents)

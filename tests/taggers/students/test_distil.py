@@ -87,6 +87,7 @@ def test_it_keeps_the_dictionaries_and_learns_the_corrections(tmp_path, caplog):
 
     assert share_found(UNSEEN) > 0.6 and share_found(others) > 0.95
     assert share_found([word[::-1] for word in others]) < 0.5
+    wiser_ext.types(task, add="Alien")
     for name in ("Zorblat", "Klingo", "Vulk"):
         correct(task, f"Ask {name} about it.", [1, 2, "Alien"])
     assert wiser_ext.distil(task / "labels", TEXT, tmp_path / "student")["corrections"] == 3

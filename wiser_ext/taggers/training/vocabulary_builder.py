@@ -14,6 +14,7 @@ from wiser_ext.taggers.archives.archive import Archive
 
 class VocabularyBuilder(Registrable):
     default_type = "from_instances"
+    sorts_words = True  # The order of counting lists equally rare words as they stand in the text.
 
     def build(self, examples: Iterable[Example], indexers: Mapping[str, TokenIndexer]) -> Vocabulary:
         raise NotImplementedError
@@ -48,8 +49,7 @@ class FromInstances(VocabularyBuilder):
         size = self._max_size.get(namespace) if isinstance(self._max_size, dict) else self._max_size
         commonest = counts.most_common(size)
         kept = [entry for entry, count in commonest if count >= self._min_count.get(namespace, 1)]
-        # Among equally rare words, the order of counting is that of the text.
-        return kept if namespace == RULES else sorted(kept)
+        return sorted(kept) if self.sorts_words and namespace != RULES else kept
 
 
 @VocabularyBuilder.register("from_files")
