@@ -4,7 +4,9 @@ import ast
 import contextlib
 import json
 import os
+import re
 import shutil
+import tokenize
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from wiser_ext.rules.projects import ModuleSource
 from wiser_ext.rules.purity import code_files, declared_files
 
 _PROJECT, _DATA, _OTHER = "project", "data", "other"
+# A line of the comment in which `wiser init` lists the frequent words of the text.
+_FREQUENT_WORDS = re.compile(r"#   \w+(, \w+)*,?\s*")
 
 
 class RuleFiles:
@@ -35,9 +39,13 @@ class RuleFiles:
         self._strings |= {string for rule in rules for string in json.dumps(rule._section).split('"')}
         self._data = paths.absolute(paths.data_root())
         self._homes = [Path.cwd(), self._data, *(file.parent for file in self._code)]
-        declared = {paths.absolute(name) for rule in rules for name in declared_files(rule)}
-        declared = {file for path in declared for file in (path, *path.rglob("*")) if self._is_users(file)}
         self._reads = [read for read in reads if self._is_users(read.path) and read.path not in self._code]
+        declared = {
+            file
+            for rule in rules
+            for name in declared_files(rule)
+            for file in self._files_below(paths.absolute(name), private)
+        }
         named = {
             read.path
             for read in self._reads
@@ -86,6 +94,12 @@ class RuleFiles:
                 if read.is_ours and self._is_named_from_outside(read)
             },
         }
+
+    def _files_below(self, declared: Path, private: Collection[Path]) -> set[Path]:
+        """A folder that also holds the text or the answers gives only the files that were read."""
+        if any(declared in path.parents for path in private):
+            return {read.path for read in self._reads if read.path.is_relative_to(declared)}
+        return {file for file in (declared, *declared.rglob("*")) if self._is_users(file)}
 
     def _is_users(self, path: Path) -> bool:
         home = self._home_of(path)
@@ -148,6 +162,18 @@ class ModuleCopies:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise ValueError("a path points outside")
         return self._folder / name
+
+
+def drop_frequent_words(module: Path) -> None:
+    """Empties those comments in a copy of a module. Its other lines keep their numbers."""
+    lines = module.read_bytes().splitlines(keepends=True)
+    with contextlib.suppress(
+        tokenize.TokenError, SyntaxError, UnicodeError
+    ):  # A declared file may be anything.
+        for token in list(tokenize.tokenize(iter(lines).__next__)):
+            if token.type == tokenize.COMMENT and _FREQUENT_WORDS.fullmatch(token.line):
+                lines[token.start[0] - 1] = b"#\n"
+    module.write_bytes(b"".join(lines))
 
 
 def _strings_in(module: Path) -> set[str]:
