@@ -33,7 +33,9 @@ def main(folder: str, *tasks: str) -> None:
         for late_type in (types[rank] for rank in RANKS):
             added_late = tagged_dev(task, Path(folder, f"{task}-{late_type}"), types, late_type)
             others = set(types) - {late_type}
-            rows.append([f1(run, names) for names in ({late_type}, others) for run in (from_the_start, added_late)])
+            rows.append(
+                [f1(run, names) for names in ({late_type}, others) for run in (from_the_start, added_late)]
+            )
             print(f"{task}, {late_type}:", *(f"{score:.1f}" for score in rows[-1]), flush=True)
     print("Mean:", *(f"{statistics.fmean(column):.1f}" for column in zip(*rows, strict=True)))
 

@@ -21,6 +21,7 @@ from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 RANDOM, DISPUTED, SEARCHED, RECHECKED = "random", "disputed", "searched", "rechecked"
+SETTLED = "settled"  # In place of how a sentence was chosen: the answer ends a disagreement.
 TAKES_BACK = "takes_back"  # The key of a line that is no answer, and names one that no longer counts.
 
 
@@ -85,6 +86,10 @@ class Answer:
         return self.notes.get("chosen") == RANDOM
 
     @property
+    def is_settled(self) -> bool:
+        return self.notes.get("chosen") == SETTLED
+
+    @property
     def suggested(self) -> list[Span] | None:
         """The spans that the person was shown, in the passage's tokens."""
         try:
@@ -115,6 +120,7 @@ def new_answer(
     place: Place,
     suggested: Sequence[Annotation] | None = None,
     replaces: Iterable[str] = (),
+    annotator: str | None = None,
     **notes: Any,
 ) -> Answer:
     """An answer that is given now. A ValueError says that its annotations do not fit the passage."""
@@ -130,6 +136,7 @@ def new_answer(
         types=frozenset(types),
         document=passage.id,
         place=place,
+        annotator=annotator,
         time=now,
         replaces=tuple(replaces),
         notes=notes,

@@ -9,6 +9,7 @@ from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.sequences.verdict import CheckedRange, CheckedTypes, Verdict, includes
 
 GOLD = -1  # In place of an answer's number.
+UNNAMED = ""  # The annotator of the answers that name none.
 
 
 class Claim(NamedTuple):
@@ -19,27 +20,31 @@ class Claim(NamedTuple):
     end: int
     types: CheckedTypes
     marks: tuple[tuple[int, int, str], ...]
-    annotator: str | None = None
+    annotator: str | None = None  # None is for gold that is nobody's in particular.
     teaches: bool = True  # An answer that stands in many places teaches at the first.
+    is_settled: bool = False
 
 
 def in_force(claims: Sequence[Claim], document: Letters) -> Verdict:
-    """A claim overrules earlier ones, within its range and for its types. Where colleagues differ, none does.
+    """A claim overrules earlier ones, within its range and for its types.
 
-    What has no annotator, such as gold, is everyone's starting point.
+    Where colleagues differ, none does, and the tokens stay open until someone settles them.
     """
-    annotators = sorted({claim.annotator for claim in claims if claim.annotator is not None})
-    if len(annotators) < 2:
-        return _View(claims, document).verdict()
-    views = [
-        _View([claim for claim in claims if claim.annotator == annotator], document)
-        for annotator in annotators
-    ]
-    joined = _View(claims, document)
-    for view, other in itertools.permutations(views, 2):
-        for span in set(view.span_at.values()):
-            if other.denies(span):
-                joined.leave_open(span)
+    unsettled = [claim for claim in claims if not claim.is_settled]
+    joined = _View(unsettled, document)
+    annotators = sorted({claim.annotator for claim in unsettled if claim.annotator is not None})
+    if len(annotators) > 1:
+        views = [
+            _View([claim for claim in unsettled if claim.annotator == annotator], document)
+            for annotator in annotators
+        ]
+        for view, other in itertools.permutations(views, 2):
+            for span in set(view.span_at.values()):
+                if other.denies(span):
+                    joined.leave_open(span)
+    for claim in claims:
+        if claim.is_settled:
+            joined.add(claim, document)
     return joined.verdict()
 
 
@@ -50,7 +55,7 @@ class _View:
         self.span_at: dict[int, Span] = {}
         self.types_at: dict[int, CheckedTypes] = {}
         for claim in claims:
-            self._add(claim, document)
+            self.add(claim, document)
 
     def denies(self, span: Span) -> bool:
         tokens = range(span.start, span.end)
@@ -75,7 +80,7 @@ class _View:
             ranges.append(CheckedRange(members[0], members[-1] + 1, types))
         return Verdict(tuple(sorted(set(self.span_at.values()))), tuple(ranges))
 
-    def _add(self, claim: Claim, document: Letters) -> None:
+    def add(self, claim: Claim, document: Letters) -> None:
         start, end = document.tokens_touching(claim.start, claim.end)
         for token in range(start, end):
             earlier = self.span_at.get(token)

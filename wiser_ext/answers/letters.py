@@ -3,15 +3,18 @@
 import bisect
 import hashlib
 import itertools
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
 from wiser_ext.documents.columns import values_of
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import ANNOTATORS, Document
+from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.sequences.spans import Span, as_spans
 
@@ -29,6 +32,7 @@ class Letters:
         self.tokens = tokens
         self.sentence_starts = sentence_starts
         self.gold = gold
+        self.gold_by_annotator: dict[str | None, list[Span]] = {}  # If several people have labelled it.
         self.text = key_of(tokens)
         self.digest = hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
         self.previous_digest = ""
@@ -38,15 +42,22 @@ class Letters:
     @classmethod
     def of(cls, document: Document, with_gold: bool = False) -> "Letters":
         gold = document.spans if with_gold else None
-        return cls(document.id, document.tokens, document.sentence_starts, gold)
+        letters = cls(document.id, document.tokens, document.sentence_starts, gold)
+        if with_gold:
+            letters.gold_by_annotator = _by_annotator(document.metadata, document.token_offsets)
+        return letters
 
     @classmethod
     def of_table(cls, table: pa.Table, with_gold: bool = False) -> list["Letters"]:
         columns = [values_of(table[name]) for name in ("id", "tokens", "sentence_starts")]
         documents = list(map(cls, *columns))
         if with_gold:
-            for document, gold in zip(documents, values_of(table["spans"]), strict=True):
+            labels = zip(documents, values_of(table["spans"]), values_of(table["metadata"]), strict=True)
+            for row, (document, gold, metadata) in enumerate(labels):
                 document.gold = None if gold is None else as_spans(gold)
+                if ANNOTATORS in metadata:
+                    offsets = list(map(tuple, table["token_offsets"][row].as_py()))
+                    document.gold_by_annotator = _by_annotator(json.loads(metadata), offsets)
         return documents
 
     @cached_property
@@ -127,6 +138,16 @@ class TextIndex:
             for start, end in itertools.pairwise(sorted(document.sentence_bounds)):
                 sentences[document.text[start : min(start + _OPENING, end)]].append((document, start))
         return sentences
+
+
+def _by_annotator(
+    metadata: Mapping[str, Any], offsets: Sequence[tuple[int, int]]
+) -> dict[str | None, list[Span]]:
+    """Each annotator's spans, on the tokens that they touch."""
+    return {
+        annotator: [Span(*tokens_touching(offsets, start, end), label) for start, end, label in mentions]
+        for annotator, mentions in metadata.get(ANNOTATORS, {}).items()
+    }
 
 
 def indexed(shards: Iterable[Sequence[Letters]]) -> Iterator[TextIndex]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.answers.answer import Answer, from_line, to_line
-from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
 from wiser_ext.answers.letters import Letters, TextIndex
 from wiser_ext.answers.places import Match, Piece, edited_match, matches_of
 from wiser_ext.core.errors import DataError
@@ -16,7 +16,7 @@ from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.renaming import NewNames, renamed_spans, renamed_types
 from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.sequences.verdict import CheckedTypes, Verdict
 
 FORMAT = Format("wiser located answers", 1)
@@ -111,10 +111,17 @@ class Located:
             if start < end:
                 shift = piece.in_document - piece.in_answer
                 inside = [(a + shift, b + shift, name) for a, b, name in marks if start <= a and b <= end]
-                bounds = start + shift, end + shift
-                claims.append(
-                    Claim(number, *bounds, self.types[number], tuple(inside), answer.annotator, teaches)
+                claim = Claim(
+                    answer=number,
+                    start=start + shift,
+                    end=end + shift,
+                    types=self.types[number],
+                    marks=tuple(inside),
+                    annotator=answer.annotator or UNNAMED,
+                    teaches=teaches,
+                    is_settled=answer.is_settled,
                 )
+                claims.append(claim)
         return claims
 
     def save(self, path: Path) -> None:
@@ -169,13 +176,12 @@ class Search:
         self.answers = answers
         self._best: dict[Answer, list[Match]] = {}
         self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
-        self._gold: dict[tuple[str, str], Claim] = {}
+        self._gold: dict[tuple[str, str], list[Claim]] = {}
 
     def look_in(self, index: TextIndex) -> None:
         for document in index.documents:
-            if document.gold is not None and document.text:
-                marks = _marks(document.gold, document.bounds, {})
-                self._gold[document.digest, document.id] = Claim(GOLD, 0, len(document.text), None, marks)
+            if document.text and (claims := _gold_claims(document)):
+                self._gold[document.digest, document.id] = claims
         self.look_for(self.answers, index)
 
     def look_for(self, answers: Iterable[Answer], index: TextIndex) -> None:
@@ -196,10 +202,13 @@ class Search:
         claims: Claims = defaultdict(dict)
         for digest, document_id in self._seen:
             claims[digest][document_id] = []
-        gold_types = _checked({mark[2] for claim in self._gold.values() for mark in claim.marks}, new_names)
-        for (digest, document_id), claim in self._gold.items():
-            marks = tuple(renamed_spans(map(Span._make, claim.marks), new_names))
-            claims[digest][document_id] = [claim._replace(types=gold_types, marks=marks)]
+        in_gold = {mark[2] for claim in itertools.chain(*self._gold.values()) for mark in claim.marks}
+        gold_types = _checked(in_gold, new_names)
+        for (digest, document_id), gold in self._gold.items():
+            claims[digest][document_id] = [
+                claim._replace(types=gold_types, marks=tuple(renamed_spans(as_spans(claim.marks), new_names)))
+                for claim in gold
+            ]
         lost: list[int] = []
         located = Located(self.answers, _checked_types(self.answers, new_names), new_names, claims, lost)
         matches = self._final_matches()
@@ -220,6 +229,15 @@ class Search:
             if successor and answer.place and successor.letters == answer.letters:
                 matches[answer] = matches[successor]
         return matches
+
+
+def _gold_claims(document: Letters) -> list[Claim]:
+    """One for each of the document's annotators, or else one for its plain gold."""
+    by_annotator = document.gold_by_annotator or ({} if document.gold is None else {None: document.gold})
+    return [
+        Claim(GOLD, 0, len(document.text), None, _marks(spans, document.bounds, {}), annotator)
+        for annotator, spans in by_annotator.items()
+    ]
 
 
 def _best(answer: Answer, earlier: Sequence[Match], matches: Iterable[Match]) -> list[Match]:

@@ -19,6 +19,8 @@ LARGEST_OFFSET = 2**31 - 1  # That a dataset can store.
 # A key of the metadata: `[start, end, reason]` for tokens that a model or a person was to label, and has not.
 UNANSWERED = "wiser_unanswered"
 FAILED, UNASKED = "failed", "unasked"
+# A key of the metadata: for each person who has labelled the text, their `[start, end, type]` in characters.
+ANNOTATORS = "wiser_annotators"
 
 
 class Links(NamedTuple):

@@ -24,12 +24,17 @@ class Mention(NamedTuple):
     concept: str = ""  # Its id in an ontology.
 
 
+def tokens_touching(offsets: Sequence[tuple[int, int]], start: int, end: int) -> tuple[int, int]:
+    """The first of the tokens that share a character with this range, and the token after the last."""
+    first = bisect.bisect_right(offsets, start, key=operator.itemgetter(1))
+    return first, max(bisect.bisect_left(offsets, end, key=operator.itemgetter(0)), first)
+
+
 def tokens_exactly_at(offsets: Sequence[tuple[int, int]], start: int, end: int) -> tuple[int, int] | None:
     """The tokens that have just these characters, if both ends of the range are those of a token."""
-    first = bisect.bisect_left(offsets, start, key=operator.itemgetter(0))
-    last = bisect.bisect_left(offsets, end, key=operator.itemgetter(1))
-    is_exact = first <= last < len(offsets) and (offsets[first][0], offsets[last][1]) == (start, end)
-    return (first, last + 1) if is_exact else None
+    first, after = tokens_touching(offsets, start, end)
+    is_exact = first < after and (offsets[first][0], offsets[after - 1][1]) == (start, end)
+    return (first, after) if is_exact else None
 
 
 def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
