@@ -21,7 +21,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Start a task: [tasks.md, data.md, documents.md, languages.md]
+  - Start a task: [tasks.md, data.md, documents.md, pdf.md, languages.md]
   - corrections.md
   - Write rules: [rules.md, built-in-rules.md, label-models.md]
   - Train: [training.md, taggers.md, allennlp.md]
