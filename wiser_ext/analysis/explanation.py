@@ -1,11 +1,13 @@
-"""Why the label model believes, or does not believe, in one span."""
+"""Why the labels have one span, or lack it."""
 
 from dataclasses import dataclass
 
-from wiser_ext.documents.document import Document
-from wiser_ext.label_models import LabelModel, Votes
-from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.analysis.stored_reasons import StoredReasons, counted_from
+from wiser_ext.core.errors import WiserError
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.learner.reasons import probability_in
 from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.tag_set import TagSet
 
 
 @dataclass(frozen=True)
@@ -23,34 +25,59 @@ class Explanation:
     text: str
     probability: float  # Of exactly this span with this type.
     influences: list[Influence]
+    reason: str = ""  # Why the labels have it, or lack it, in full sentences.
+    is_labelled: bool = False  # Whether they have it.
 
 
-def explain_span(model: LabelModel, document: Document, start: int, end: int) -> Explanation:
-    """For the span's most probable type. Votes on the tokens beside it count too: they set its bounds."""
-    span = max(
-        (Span(start, end, name) for name in model.tag_set.entity_types),
-        key=lambda span: _probability(model, document, span, set()),
-    )
-    probability, votes = _probability(model, document, span, set()), _votes_near(document, start, end)
+def explain_span(stored: StoredReasons, document: Document, start: int, end: int) -> Explanation:
+    """For a document of the labels. Votes on the tokens beside the span count too: they set its bounds."""
+    span, probability = _likeliest_span(document, start, end)
+    ((first, _, reasons),) = next(stored.around([document], [[span]]))
+    in_sentence = counted_from(first, span)
+    labels = document.predicted_spans or []
+    if span in labels:
+        reason = reasons.why(in_sentence)
+    else:
+        reason = reasons.why_not(in_sentence, [counted_from(first, label) for label in labels])
+    votes = _votes_near(document, start, end)
     influences = [
         Influence(
             rule,
             text,
-            probability - _probability(model, document, span, {rule}),
-            _probability(model, document, span, votes.keys() - {rule}),
+            reasons.probability(in_sentence) - reasons.probability(in_sentence, [rule]),
+            reasons.probability(in_sentence, votes.keys() - {rule}),
         )
         for rule, text in votes.items()
     ]
     influences.sort(key=lambda influence: (-abs(round(influence.change, 3)), -influence.alone))
-    return Explanation(document.id, span, document.text_of(span), probability, influences)
+    text = document.text_of(span)
+    return Explanation(document.id, span, text, probability, influences, reason, span in labels)
 
 
-def _probability(model: LabelModel, document: Document, span: Span, left_out: set[str]) -> float:
-    tag_set = model.tag_set
-    votes = Votes.from_documents([document], tag_set.entity_types)
-    unary, pairwise, _ = model.infer(model.hide(votes, {*left_out, *model.muted_rules}))
-    path = tag_set.encode([span], len(document.tokens))
-    return Decoded(tag_set, path, votes.offsets).probabilities(unary, pairwise)[0][0]
+def _likeliest_span(document: Document, start: int, end: int) -> tuple[Span, float]:
+    """With the type that the labels give these tokens, or else the likeliest of those that have a vote."""
+    posterior = document.posterior
+    types = TagSet.of_tags(posterior.labels).entity_types if posterior else []
+    if posterior is None or not types:
+        raise WiserError(
+            "The labels have no types yet, so there is nothing to explain. Add a rule or answer."
+        )
+    voted_types = {
+        name
+        for votes in document.tag_votes.values()
+        for vote in votes
+        if vote.start < end and start < vote.end
+        for name in vote.label.split(TYPE_SEPARATOR)
+    }
+    labels = document.predicted_spans or []
+    probabilities = {
+        Span(start, end, name): probability_in(posterior, Span(start, end, name)) for name in types
+    }
+    span = max(
+        probabilities,
+        key=lambda span: (span in labels, span.label in voted_types, probabilities[span]),
+    )
+    return span, probabilities[span]
 
 
 def _votes_near(document: Document, start: int, end: int) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wiser_ext.analysis.text_classifier import Sample, Text, TextClassifier
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.encoders.service import small_encoder
 from wiser_ext.documents.tokens.languages import stop_words
 from wiser_ext.label_models import LabelModel, Votes
@@ -62,14 +62,37 @@ def suggest_terms(
     limit: int,
     language: str,
     rejected: Collection[str] = (),
+    answered: Sequence[Document] = (),
 ) -> list[Suggestion]:
-    """Best first. `documents` have the model's spans, and `rejected` terms, in lower case, are left out."""
+    """The best terms first, for `documents` that have the labels' spans.
+
+    It leaves out the `rejected` terms, which are in lower case, and what the `answered` sentences refute.
+    """
     if not any(document.predicted_spans for document in documents):
         return []
     votes = Votes.from_documents(documents, model.tag_set.entity_types)
     votes = model.counted(votes)
-    found = ranked_terms(documents, votes, _text_probabilities(documents, votes, language), language)
-    return [term for term in found if term.text.lower() not in rejected][:limit]
+    terms = ranked_terms(documents, votes, _text_probabilities(documents, votes, language), language)
+    terms = [term for term in terms if " ".join(term.text.lower().split()) not in rejected]
+    return without_refuted(terms, answered)[:limit]
+
+
+def without_refuted(terms: Sequence[Suggestion], answered: Sequence[Document]) -> list[Suggestion]:
+    """Leaves out each term that stands unmarked in a sentence that was checked for its type."""
+    by_spelling = defaultdict(list)
+    for term in terms:
+        by_spelling["".join(term.text.lower().split())].append(term)
+    refuted = set()
+    for sentence in answered:
+        verdict = verdict_on(sentence)
+        words = [token.lower() for token in sentence.tokens]
+        for start in range(len(words)):
+            spellings = itertools.accumulate(words[start : start + _LONGEST_TERM])
+            for end, spelling in enumerate(spellings, start + 1):
+                for term in by_spelling.get(spelling, ()):
+                    if verdict.covers(start, end, [term.type]) and not verdict.spans_touching(start, end):
+                        refuted.add(term.text)
+    return [term for term in terms if term.text not in refuted]
 
 
 def _text_probabilities(documents: Sequence[Document], votes: Votes, language: str) -> np.ndarray:

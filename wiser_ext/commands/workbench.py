@@ -165,18 +165,22 @@ def explain(
     ] = None,
     include_package: options.Packages = None,
 ) -> None:
-    """Show which rules voted on a span, and how much each moved its probability."""
+    """Show why the labels have a span or lack it, and how much each rule moved its probability."""
     from wiser_ext.workflows import workbench
 
     span = tokens or text
     if span is None or (tokens and document is None):
         raise WiserError("Give the span's words, or else --document and --tokens.")
     options.include(include_package)
-    found = workbench.explain(run, span, document)
-    start, end, label = found.span
-    print(f"Document {found.document_id}, tokens {start} to {end}")
-    print(f"P({found.text!r} is one {label}) = {found.probability:.3f}")
-    rows = [(one.rule, one.votes, f"{one.change:+.3f}", f"{one.alone:.3f}") for one in found.influences]
+    explanation = workbench.explain(run, span, document)
+    start, end, label = explanation.span
+    print(f"Document {explanation.document_id}, tokens {start} to {end}")
+    print(f"P({explanation.text!r} is one {label}) = {explanation.probability:.3f}")
+    print(f"The labels {'have' if explanation.is_labelled else 'lack'} it. {explanation.reason}")
+    rows = [
+        (influence.rule, influence.votes, f"{influence.change:+.3f}", f"{influence.alone:.3f}")
+        for influence in explanation.influences
+    ]
     if rows:
         display.print_table(["Rule", "Votes here", "Moved it by", "Alone"], rows, text_columns=2)
     else:

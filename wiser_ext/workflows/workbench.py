@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
+from wiser_ext.analysis.stored_reasons import StoredReasons
 from wiser_ext.analysis.suggestions import Suggestion, suggest_terms
 from wiser_ext.answers.file import DEFAULT_FILE
 from wiser_ext.answers.review_state import read_state
@@ -24,7 +25,9 @@ from wiser_ext.documents.writers import check_ending, ending_of
 from wiser_ext.documents.writers.lines import as_json_list, json_line, write_lines
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_table
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.posteriors.current import stored_answers
+from wiser_ext.rules.stored import labels_by_people
 from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
 from wiser_ext.tasks.task import Task
@@ -74,6 +77,14 @@ def open_labels(run: Run) -> Labels:
     return Labels(LabelModel.load(folder / LABEL_MODEL), _start_of(folder / "train.parquet"), dev)
 
 
+def _reasons_in(run: Run, labels: Labels) -> StoredReasons:
+    folder = labels_in(run)
+    learner = Learner.load(folder / LEARNER_FILE) if (folder / LEARNER_FILE).exists() else None
+    return StoredReasons(
+        labels.model, learner, stored_answers(folder), labels_by_people(folder), labels.train
+    )
+
+
 def _start_of(path: Path) -> list[Document]:
     documents = next(by_tokens(read_posterior_dataset(path, str(path)), _MOST_TOKENS), [])
     if (size := sum(len(document.tokens) + 1 for document in documents)) >= _MOST_TOKENS:
@@ -107,7 +118,7 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
 def explain(
     serialization_dir: StrPath, span: str | tuple[int, int], document_id: str | None = None
 ) -> Explanation:
-    """Shows which rules voted on a span, and how much each moved its probability.
+    """Gives a span's probability in the labels, the reason for it, and how much each rule moved it.
 
     Args:
         serialization_dir: A task, or the folder of `label` or `train`.
@@ -118,13 +129,15 @@ def explain(
         >>> explain("runs/demo", "aspirin").span.label
         'Drug'
     """
-    labels = open_labels(current_run(serialization_dir))
+    run = current_run(serialization_dir)
+    labels = open_labels(run)
     documents = [document for document in labels.dev + labels.train if document_id in (None, document.id)]
     if not documents:
         raise WiserError(f"Neither train nor dev has a document '{document_id}'. The report shows their ids.")
     for document in documents:
         if bounds := _find(document, span):
-            return explain_span(labels.model, document, *bounds)
+            with on_device(device_in(run.config)):
+                return explain_span(_reasons_in(run, labels), document, *bounds)
     place = "train or dev" if document_id is None else f"document '{document_id}'"
     raise WiserError(f"{span!r} is not a run of whole tokens in {place}. Check the spelling.")
 
@@ -170,11 +183,13 @@ def suggest(
         check_ending(output_file, ["jsonl", "json", *TABLE_FORMATS])
     with replacing(output_file, None, force):
         labels = open_labels(run := current_run(serialization_dir))
+        answered = _reasons_in(run, labels).answered
+        language = language_of(run.config)
         with on_device(device_in(run.config)):
-            found = suggest_terms(labels.model, labels.train, limit, language_of(run.config), _rejected(run))
+            terms = suggest_terms(labels.model, labels.train, limit, language, _rejected(run), answered)
         if output_file is not None:
-            _write_terms(found, Path(output_file))
-    return found
+            _write_terms(terms, Path(output_file))
+    return terms
 
 
 def _rejected(run: Run) -> list[str]:
@@ -218,7 +233,7 @@ def report(serialization_dir: StrPath) -> Path:
                 labels.dev,
                 language_of(run.config),
                 _rejected(run),
-                stored_answers(labels_in(run)),
+                _reasons_in(run, labels),
             )
     page = render(Path(serialization_dir).resolve().name, sections, list(map(read_json, in_order)))
     with run.adding_files(), atomic_path(run.folder / "report.html") as temporary:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,18 @@ import numpy as np
 from wiser_ext.analysis.disputes import disputed_spans
 from wiser_ext.analysis.report import plots
 from wiser_ext.analysis.rule_table import RuleCounts, rule_rows
+from wiser_ext.analysis.stored_reasons import StoredReasons, counted_from
 from wiser_ext.analysis.suggestions import suggest_terms
-from wiser_ext.answers.located import Located
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.encoders.service import small_encoder
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.sequences.spans import OUTSIDE, Span
 
 # What a browser searches without a pause. The tables and plots are of all documents.
 _TOKENS_PER_SPLIT = 150_000
 _LONGEST_DOCUMENT = 5_000
 _SUGGESTIONS = 50
+_DOCUMENTS_AT_ONCE = 100  # Their vectors are in memory together.
 
 
 def label_sections(
@@ -32,12 +34,16 @@ def label_sections(
     dev: Sequence[Document],
     language: str,
     rejected: Collection[str],
-    answers: Located,
+    stored: StoredReasons,
 ) -> dict[str, Any]:
     splits = {"dev": dev, "train": train}
     shown = {name: [_document(document, name) for document in _sample(own)] for name, own in splits.items()}
-    for entry, document in zip(shown["train"], answers.settled(_sample(train)), strict=True):
+    for entry, document in zip(shown["train"], stored.located.settled(_sample(train)), strict=True):
         entry["corrected"] = [part[:2] for part in document.verdict.ranges] if document.verdict else []
+    if _has_a_learner_at_hand(stored):
+        for name, documents in splits.items():
+            for entry, reasons in zip(shown[name], _reasons(stored, _sample(documents)), strict=True):
+                entry["reasons"] = reasons
     return {
         "model": model.registered_name(),
         "types": model.tag_set.entity_types,
@@ -47,7 +53,7 @@ def label_sections(
                 asdict, rule_rows(model, votes, RuleCounts.of([one.posterior for one in train], votes), [dev])
             )
         ),
-        **_suggestions(model, train, language, rejected),
+        **_suggestions(model, train, language, rejected, stored.answered),
         "disputes": disputed_spans(train),
         "documents": [*shown["dev"], *shown["train"]],
         "plots": [plots.overlap(votes), plots.calibration(train, dev)],
@@ -74,15 +80,60 @@ def render(title: str, sections: Mapping[str, Any], epochs: Sequence[Mapping[str
 
 
 def _suggestions(
-    model: LabelModel, train: Sequence[Document], language: str, rejected: Collection[str]
+    model: LabelModel,
+    train: Sequence[Document],
+    language: str,
+    rejected: Collection[str],
+    answered: Sequence[Document],
 ) -> dict[str, Any]:
     if not small_encoder(language).is_downloaded:  # A report downloads nothing.
         return {"suggestions": None}
     return {
         "suggestions": list(
-            map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS, language, rejected))
+            map(asdict, suggest_terms(model, _sample(train), _SUGGESTIONS, language, rejected, answered))
         )
     }
+
+
+def _has_a_learner_at_hand(stored: StoredReasons) -> bool:
+    """Without a learner, the votes that the report shows are the whole reason. A report downloads nothing."""
+    learner = stored.learner
+    return learner is not None and (learner.encoder is None or learner.encoder.is_downloaded)
+
+
+def _reasons(stored: StoredReasons, documents: Sequence[Document]) -> Iterator[list[list[Any]]]:
+    """For each document, `[start, end, type, reason]` of its spans and of the voted ones that it lacks."""
+    for first in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+        group = documents[first : first + _DOCUMENTS_AT_ONCE]
+        all_spans = list(map(_spans_to_explain, group))
+        for document, spans, sentences in zip(group, all_spans, stored.around(group, all_spans), strict=True):
+            rows = []
+            for start, end, reasons in sentences:
+                labels = [
+                    counted_from(start, span)
+                    for span in document.predicted_spans or []
+                    if start <= span.start < end
+                ]
+                for span in spans:
+                    if start <= span.start < end:
+                        here = counted_from(start, span)
+                        rows.append(
+                            [*span, reasons.why(here) if here in labels else reasons.why_not(here, labels)]
+                        )
+            yield rows
+
+
+def _spans_to_explain(document: Document) -> list[Span]:
+    """Its spans, and the votes for an entity where it has none."""
+    labels = document.predicted_spans or []
+    is_labelled = {token for span in labels for token in range(span.start, span.end)}
+    lacking = {
+        vote._replace(label=vote.label.split(TYPE_SEPARATOR)[0])
+        for votes in document.tag_votes.values()
+        for vote in votes
+        if vote.label != OUTSIDE and is_labelled.isdisjoint(range(vote.start, vote.end))
+    }
+    return sorted(span for span in {*labels, *lacking} if span.end <= _LONGEST_DOCUMENT)
 
 
 def _sample(documents: Sequence[Document]) -> Sequence[Document]:
@@ -108,6 +159,7 @@ def _document(document: Document, split: str) -> dict[str, Any]:
         "entity": np.rint(100 * plots.entity_probabilities(document)[:length]).astype(int).tolist(),
         "predicted": shown(document.predicted_spans),
         "corrected": [],
+        "reasons": [],
         "gold": shown(document.spans),
         "tags": {rule: shown(spans) for rule, spans in document.tag_votes.items() if spans},
         "links": {

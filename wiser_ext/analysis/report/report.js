@@ -59,7 +59,10 @@ function votesAt(doc, i) {
       if (positions.includes(i)) notes.push(`${rule}: ${vote} the token before`);
       if (positions.includes(i + 1)) notes.push(`${rule}: ${vote} the next token`);
     });
-  if (doc.corrected.some(([start, end]) => start <= i && i < end)) notes.unshift("your correction");
+  for (const [start, end, label, reason] of doc.reasons) {
+    const isLabelled = doc.predicted.some((span) => sameBounds(span, [start, end]) && span[2] === label);
+    if (start <= i && i < end) notes.unshift(`${isLabelled ? "" : "Not "}${label}: ${reason}`);
+  }
   return notes;
 }
 
@@ -93,7 +96,7 @@ function drawDocument(doc, rule, query) {
   text.dir = "auto";
   if (doc.isCut) text.append(" … (cut here)");
   const errors = doc.errors.map(({ kind, span }) => `${kind}: ${doc.tokens.slice(span[0], span[1]).join("").trim()}`);
-  return element("article", "", element("p", "hint", [`${doc.split} ${doc.id}`, ...(doc.corrected.length ? ["the words in italics are your correction"] : []), ...errors].join(" · ")), text, details);
+  return element("article", "", element("p", "hint", [`${doc.split} ${doc.id}`, ...(doc.corrected.length ? ["the words in italics are settled by an answer or the gold"] : []), ...errors].join(" · ")), text, details);
 }
 
 let page = 0;

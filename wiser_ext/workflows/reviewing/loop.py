@@ -17,6 +17,7 @@ from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.base import tagged_by
 from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
 from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks
@@ -138,7 +139,11 @@ class Loop:
         )
 
     def suggested(self, sentence: Sentence, may_encode: bool = False) -> list[Span]:
-        """By all that has been learned. A sentence that is not encoded yet gets the rules and the memory."""
+        """By all that has been learned."""
+        return self.suggested_by(*self.learner_and_evidence(sentence, may_encode))
+
+    def learner_and_evidence(self, sentence: Sentence, may_encode: bool = False) -> tuple[Learner, Evidence]:
+        """A sentence that is not encoded yet gets only the rules and the memory."""
         learner = self.learner()
         evidence = self._encoded.get(sentence) or self._learned_evidence(sentence)
         if evidence is None:
@@ -149,6 +154,11 @@ class Loop:
         verdict = self.standing.verdict_on(sentence)
         if verdict != (evidence.sentence.verdict or verdict.cut(0, 0)):
             evidence = Evidence(evidence.sentence.replace(verdict=verdict), evidence.vectors)
+        return learner, evidence
+
+    @staticmethod
+    def suggested_by(learner: Learner, evidence: Evidence) -> list[Span]:
+        verdict = evidence.sentence.verdict or Verdict()
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
         tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set)[0]
         shown = []

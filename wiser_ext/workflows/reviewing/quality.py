@@ -1,11 +1,12 @@
 """What the answers say of the rules, and of each other."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from wiser_ext.analysis.contradictions import Use, contradictions_in
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, verdict_on
 from wiser_ext.documents.parts import part_of
 from wiser_ext.documents.renaming import renamed_spans
@@ -16,6 +17,8 @@ from wiser_ext.sequences.metrics import errors_in
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.workflows.reviewing.loop import Loop
+
+_SENTENCES_OF_A_WAY = 5
 
 
 def rule_rows(loop: Loop) -> list[dict[str, Any]]:
@@ -89,21 +92,34 @@ def _judged_votes(rule: str, sentence: Document) -> Iterator[bool]:
 
 
 def contradictions(loop: Loop) -> list[dict[str, Any]]:
-    """The strings that were answered in several ways, each with the sentences of each way, rarest first."""
-    memory = loop.learner().memory
-    uses: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    texts = {}
-    for answered in loop.answers:
-        if place := loop.standing.sentence_of(answered):
-            for words, span in memory.uses_in(answered.sentence):
-                uses[words][span.label].append(loop.sentences.id_of(place))
-                texts[words] = answered.sentence.text_of(span)
-    strings: list[dict[str, Any]] = [
-        {"text": texts[words], "ways": sorted(ways.items(), key=lambda way: len(way[1]))}
-        for words, ways in uses.items()
-        if len(ways) > 1
+    """The words that were answered in several ways, each way with some of its sentences, in characters."""
+    placed = [answered for answered in loop.answers if answered.letters is not None]
+
+    def shown(use: Use) -> dict[str, Any]:
+        answered = placed[use.answer]
+        sentence = answered.sentence
+        place = loop.standing.sentence_of(answered)
+        return {
+            "id": place and loop.sentences.id_of(place),
+            "text": sentence.text,
+            "words": sentence.character_range(Span(use.start, use.end, "")),
+            "marks": [
+                [*sentence.character_range(mark), mark.label]
+                for mark in verdict_on(sentence).spans_touching(use.start, use.end)
+            ],
+        }
+
+    return [
+        {
+            "text": text,
+            "kinds": kinds,
+            "ways": [
+                {"count": len(uses), "sentences": list(map(shown, uses[:_SENTENCES_OF_A_WAY]))}
+                for _, uses in ways
+            ],
+        }
+        for text, kinds, ways in contradictions_in([answered.sentence for answered in placed])
     ]
-    return sorted(strings, key=lambda string: -len(string["ways"][-1][1]) / len(string["ways"][0][1]))
 
 
 def kinds_of_error(suggested: Sequence[Span], gold: Sequence[Span]) -> Counter[str]:

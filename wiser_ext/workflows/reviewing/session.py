@@ -10,6 +10,10 @@ from wiser_ext.answers.schema import Schema
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import part_of
+from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.model import Learner
+from wiser_ext.learner.reasons import Reasons, Sources
 from wiser_ext.learner.score import FEWEST_SENTENCES
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.workflows.reviewing.background import Background
@@ -188,6 +192,11 @@ class Session:
             "errors": errors,
         }
 
+    def answered_sentences(self) -> list[Document]:
+        """The sentences that answers and gold stand on now, each with its verdict."""
+        self._refresh()
+        return [answered.sentence for answered in self._loop.answers]
+
     def _start_loop(self) -> None:
         schema = self.schema
         self._sentences.new_names = schema.new_names
@@ -227,7 +236,11 @@ class Session:
         alone = self._sentences.alone(sentence)
         marks = self._loop.standing.marks_on(sentence, alone)
         marked = self._loop.standing.verdict_on(sentence).spans
-        guesses = [span for span in self._loop.suggested(sentence, may_encode) if span not in marked]
+        learner, evidence = self._loop.learner_and_evidence(sentence, may_encode)
+        spans = self._loop.suggested_by(learner, evidence)
+        guesses = [span for span in spans if span not in marked]
+        suggested = _triples([*marks, *annotations_of(alone, guesses)])
+        reasons = self._reasons(sentence, learner, evidence)
         version = self._version_of(sentence)
         before = self._sentences.neighbour(sentence, -1)
         after = self._sentences.neighbour(sentence, 1)
@@ -238,7 +251,13 @@ class Session:
             "types": question.types,
             "text": alone.text,
             "offsets": alone.token_offsets,
-            "suggested": _triples([*marks, *annotations_of(alone, guesses)]),
+            "suggested": suggested,
+            "reasons": [[*mark, reasons.why(_span_under(mark, spans, alone))] for mark in suggested],
+            "absent": [
+                [*alone.character_range(span), span.label, reasons.why_not(span, spans)]
+                for span in alone.predicted_spans or []
+                if span not in spans
+            ],
             "answer": _triples(marks) if version else None,
             "version": version,
             "votes": _votes_in(alone),
@@ -246,6 +265,16 @@ class Session:
             and _text_of(document, max(before.start, before.end - _CONTEXT_TOKENS), before.end),
             "after": after and _text_of(document, after.start, min(after.end, after.start + _CONTEXT_TOKENS)),
         }
+
+    def _reasons(self, sentence: Sentence, learner: Learner, evidence: Evidence) -> Reasons:
+        new_names = self._sentences.new_names
+        sources = Sources(self._sentences.model, learner, self._loop.fitted.evidence, new_names=new_names)
+        as_voted = None
+        if new_names:
+            as_voted = part_of(self._sentences.stored_document(sentence.row), sentence.start, sentence.end)
+        letters = self._sentences.letters[sentence.row]
+        claims = self._loop.standing.located.own_claims(letters)
+        return Reasons(sources, evidence, claims, letters.bounds[sentence.start : sentence.end + 1], as_voted)
 
 
 class _Skipped:
@@ -265,6 +294,11 @@ def _annotations(spans: Sequence[Span], schema: Schema) -> list[Annotation]:
 
 def _triples(annotations: Sequence[Annotation]) -> list[tuple[int, int, str]]:
     return sorted((annotation.start, annotation.end, annotation.type) for annotation in annotations)
+
+
+def _span_under(mark: tuple[int, int, str], spans: Sequence[Span], sentence: Document) -> Span:
+    """The span of whole tokens that stands for a mark, which may be only a part of a word."""
+    return next(span for span in spans if mark[0] < sentence.character_range(span)[1] or span is spans[-1])
 
 
 def _text_of(document: Document, start: int, end: int) -> str:

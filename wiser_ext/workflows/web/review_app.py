@@ -22,8 +22,8 @@ from wiser_ext.tasks.run import Run
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.jobs import Jobs, Name
 from wiser_ext.workflows.reviewing.session import Conflict, Session
-from wiser_ext.workflows.reviewing.terms import Terms
 from wiser_ext.workflows.web import hosting
+from wiser_ext.workflows.web.term_routes import add_term_routes
 
 _LARGEST_BODY, _LONGEST_TRIAL = 2**20, 20_000
 _SCRIPTS = ("marking.js", "correct.js", "search.js", "quality.js", "terms.js", "finish.js")
@@ -60,11 +60,6 @@ class Text(BaseModel):
 
 class Job(BaseModel):
     name: Name | None  # None stops the one that runs.
-
-
-class Verdict(BaseModel):
-    text: str
-    type: str | None  # None rejects the term.
 
 
 def review(
@@ -115,12 +110,10 @@ def review_app(
     files = Review(folder, corrections, starts_early=True)
     path, listed = files.corrections, files.terms_file
     sessions, lock, tagging = [Session(files, seed)], threading.Lock(), threading.Lock()
-    term_lists = [Terms(files)]
 
     def renew() -> None:
         sessions[0].background.stop()
         sessions[0] = Session(files, seed)
-        term_lists[0] = Terms(files)
 
     def show_new_labels() -> None:
         files.show(Run(files.labels))
@@ -157,7 +150,7 @@ def review_app(
         return {
             "name": str(folder),
             "corrections": str(path),
-            "terms": str(term_lists[0].path),
+            "terms": str(terms.path),
             "readsTerms": listed is not None,
             "command": jobs.training_command(),
         }
@@ -206,20 +199,7 @@ def review_app(
         with lock:
             return sessions[0].quality()
 
-    @app.get("/api/terms")
-    def terms() -> Any:
-        return term_lists[0].waiting()
-
-    @app.post("/api/terms")
-    def judge_term(given: Verdict) -> Any:
-        if not given.text.strip() or given.type not in (None, *sessions[0].schema.names):
-            raise WiserError("Give a term, and one of the task's types.")
-        with lock:
-            if given.type is None:
-                term_lists[0].reject(given.text)
-            else:
-                term_lists[0].accept(given.text, given.type)
-        return {}
+    terms = add_term_routes(app, files, lambda: sessions[0], lock)
 
     @app.get("/api/job")
     def job() -> Any:
