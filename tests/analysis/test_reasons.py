@@ -121,6 +121,33 @@ def test_a_rule_that_had_no_part_is_not_blamed():
     assert explanation.span.label == "Drug" and "noise" not in explanation.reason
 
 
+def test_a_learner_with_a_transformer_gives_its_reasons_too():
+    config = new_task(TEXT, ["Drug", "Ill"], RULES) / "config.jsonnet"
+    config.write_text(
+        config.read_text().replace("transformer = null", "transformer = 'FacebookAI/roberta-base'")
+    )
+    with Person() as person:
+        answer_all(person)
+        in_page = page_reasons(person, "She takes zorbafen daily.")["zorbafen"]
+    explanation = wiser_ext.explain("task", "zorbafen")
+    assert explanation.probability > 0.5
+    assert explanation.reason == report_reasons()["She takes zorbafen daily.", "zorbafen"]
+    for reason in (in_page, explanation.reason):
+        assert len(set(re.findall(r"“(\w+)”", reason)) & set(DRUGS)) == 3
+
+
+def test_the_report_shows_a_reason_on_a_click(chromium):
+    new_task(TEXT, ["Drug", "Ill"], RULES)
+    with Person() as person:
+        answer_all(person)
+    page = chromium.new_page()
+    page.goto(wiser_ext.report("task").resolve().as_uri())
+    for word, reason in (("zorbafen", "Drug: The learner found it."), ("hot", "Not Ill: It has the vote of")):
+        article = page.locator("article", has_text=word)
+        article.get_by_text(word, exact=True).click()
+        assert reason in article.locator(".votes").inner_text()
+
+
 def test_the_most_similar_answer_is_named_first():
     drugs = ["zorbamycin", *DRUGS]
     new_task([f"She takes {drug} daily." for drug in [*drugs, "zoramycin"]], ["Drug"])

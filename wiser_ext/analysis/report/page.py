@@ -18,6 +18,7 @@ from wiser_ext.analysis.stored_reasons import StoredReasons, counted_from
 from wiser_ext.analysis.suggestions import suggest_terms
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.encoders.service import small_encoder
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
@@ -25,7 +26,7 @@ from wiser_ext.sequences.spans import OUTSIDE, Span
 _TOKENS_PER_SPLIT = 150_000
 _LONGEST_DOCUMENT = 5_000
 _SUGGESTIONS = 50
-_DOCUMENTS_AT_ONCE = 100  # Their vectors are in memory together.
+_TOKENS_AT_ONCE = 10_000  # Their vectors are in memory together.
 
 
 def label_sections(
@@ -105,8 +106,7 @@ def _has_a_learner_at_hand(stored: StoredReasons) -> bool:
 
 def _reasons(stored: StoredReasons, documents: Sequence[Document]) -> Iterator[list[list[Any]]]:
     """For each document, `[start, end, type, reason]` of its spans and of the voted ones that it lacks."""
-    for first in range(0, len(documents), _DOCUMENTS_AT_ONCE):
-        group = documents[first : first + _DOCUMENTS_AT_ONCE]
+    for group in by_tokens(documents, _TOKENS_AT_ONCE):
         all_spans = list(map(_spans_to_explain, group))
         for document, spans, sentences in zip(group, all_spans, stored.around(group, all_spans), strict=True):
             rows = []
