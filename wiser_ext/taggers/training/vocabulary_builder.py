@@ -8,12 +8,13 @@ from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.paths import expand_path
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.indexers import TokenIndexer
-from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Counts, Vocabulary
+from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, RULES, Counts, Vocabulary
 from wiser_ext.taggers.archives.archive import Archive
 
 
 class VocabularyBuilder(Registrable):
     default_type = "from_instances"
+    sorts_words = True  # The order of counting lists equally rare words as they stand in the text.
 
     def build(self, examples: Iterable[Example], indexers: Mapping[str, TokenIndexer]) -> Vocabulary:
         raise NotImplementedError
@@ -46,9 +47,9 @@ class FromInstances(VocabularyBuilder):
         if namespace == LABELS:
             return list(counts)
         size = self._max_size.get(namespace) if isinstance(self._max_size, dict) else self._max_size
-        return [
-            entry for entry, count in counts.most_common(size) if count >= self._min_count.get(namespace, 1)
-        ]
+        commonest = counts.most_common(size)
+        kept = [entry for entry, count in commonest if count >= self._min_count.get(namespace, 1)]
+        return sorted(kept) if self.sorts_words and namespace != RULES else kept
 
 
 @VocabularyBuilder.register("from_files")
