@@ -1,5 +1,6 @@
 // What all views of the review page share: the notice, taking turns, and redrawing.
 import { byId } from "./spans.js";
+import { state, update } from "./state.js";
 
 /** @import { Child } from "./spans.js" */
 
@@ -12,6 +13,7 @@ import { byId } from "./spans.js";
  * @property {string} key The key that opens it.
  * @property {() => Promise<unknown>} show Is called each time that it is opened.
  * @property {(shift: boolean) => Keys} [keys]
+ * @property {(event: KeyboardEvent) => boolean} [takeKey] It sees each key first, and says if that is no shortcut.
  */
 
 const BOUNCE_MILLISECONDS = 300;
@@ -26,7 +28,7 @@ let runningAction = null;
 export function notify(...content) {
   byId("notice").hidden = !content.length;
   byId("notice").replaceChildren(...content);
-  if (content.length) byId("saved").textContent = "";
+  if (content.length && state.status) update({ status: "" });
 }
 
 /** @param {Error} error */
@@ -62,6 +64,15 @@ export async function afterwards(action) {
  */
 export const isTooSoon = (since) => performance.now() - since < BOUNCE_MILLISECONDS;
 
+/**
+ * Makes a button do something once, even if it is double-clicked.
+ * @param {string} id
+ * @param {() => unknown} action
+ */
+export function onPress(id, action) {
+  byId(id).addEventListener("click", (event) => event.detail < 2 && action());
+}
+
 /** @param {string} id A view's. */
 export const isOpen = (id) => !byId(id).hidden;
 
@@ -71,6 +82,8 @@ export const isOpen = (id) => !byId(id).hidden;
  * @param {Child[]} children
  */
 export function redraw(node, ...children) {
+  const isUnchanged = children.length === node.childNodes.length && children.every((child, i) => child === node.childNodes[i]);
+  if (isUnchanged) return;
   const controls = () => /** @type {HTMLElement[]} */ ([...node.querySelectorAll("button, select, input")]);
   const place = controls().findIndex((control) => control === document.activeElement);
   node.replaceChildren(...children);

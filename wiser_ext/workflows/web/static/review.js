@@ -1,51 +1,82 @@
-// @ts-nocheck
-import { correctView, isSearching, resume, searchKey } from "./correct.js";
+// Starts the review page, switches between its views, and hands each key to the view that is open.
+// To add a view, write a module that exports a `View`, give it a section and a link in review.html, and list it here.
+import { resume } from "./answering.js";
+import { correctView } from "./correct.js";
 import { finishView } from "./finish.js";
 import { act, afterwards, report } from "./page.js";
 import { qualityView } from "./quality.js";
 import { api, keepToken } from "./server.js";
 import { byId } from "./spans.js";
-import { state } from "./state.js";
+import { state, update } from "./state.js";
 import { termsView } from "./terms.js";
+import { typesView } from "./types.js";
 
-const VIEWS = [correctView, qualityView, termsView, finishView];
-const view = () => VIEWS.find(({ id }) => location.hash === `#${id}`) ?? correctView;
-keepToken();
+const VIEWS = [correctView, typesView, qualityView, termsView, finishView];
+
+/** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
+const PATIENT_KEYS = ["u", "b"];
+
+/** @type {Record<string, string>} */
+const PUNCTUATION = { Comma: ",", Period: ".", Slash: "/" };
+
+const openView = () => VIEWS.find((view) => location.hash === `#${view.id}`) ?? correctView;
 
 function route() {
-  for (const { id } of VIEWS) byId(id).hidden = id !== view().id;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view().id}` ? "page" : null;
+  const view = openView();
+  for (const other of VIEWS) byId(other.id).hidden = other !== view;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.getAttribute("href") === `#${view.id}` ? "page" : null;
+  }
   scrollTo(0, 0);
-  view().show().catch(report);
+  view.show().catch(report);
 }
 
-// Under a layout of another script, a key counts by its place.
+/**
+ * Names a key in lower case. Under the layout of another script, a key counts by its place.
+ * @param {KeyboardEvent} event
+ */
 function nameOf({ key, code }) {
-  if (/^[a-z\d]$/i.test(key)) return key.toLowerCase();
-  if (/^Key/.test(code)) return code.at(-1).toLowerCase();
-  return { Comma: ",", Period: ".", Slash: "/" }[code] ?? (/^Digit/.test(code) && !",./".includes(key) ? code.at(-1) : key.toLowerCase());
+  if (/^[a-z\d,./]$/i.test(key)) return key.toLowerCase();
+  if (/^(Key|Digit)/.test(code)) return code.slice(-1).toLowerCase();
+  return PUNCTUATION[code] ?? key.toLowerCase();
 }
 
-document.addEventListener("keydown", (event) => {
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
   const { target } = event;
-  const name = nameOf(event);
-  if (!state.task.name || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (view() === correctView && (isSearching() || target === byId("search"))) return searchKey(event);
-  if (target.matches("input, textarea, select") || (target.matches("button, a") && ["enter", " "].includes(name))) return;
-  const opened = VIEWS.find(({ key }) => key === name);
-  if (opened) return (location.hash = opened.id);
-  const actions = view().keys?.(event.shiftKey) ?? {};
+  if (!state.task.name || event.altKey || event.isComposing || !(target instanceof Element)) return;
+  const view = openView();
+  const isInField = target.matches("input, textarea, select");
+  let name = nameOf(event);
+  if (event.ctrlKey || event.metaKey) {
+    if (name !== "z" || event.shiftKey) return;
+    name = "u";
+  } else if (view.takeKey?.(event)) return;
+  const pressesControl = target.matches("button, a") && ["enter", " "].includes(name);
+  if (isInField || pressesControl) return;
+
+  const wantedView = VIEWS.find((other) => other.key === name);
+  if (wantedView) {
+    location.hash = wantedView.id;
+    return;
+  }
+  const actions = view.keys?.(event.shiftKey) ?? {};
   if (!Object.hasOwn(actions, name)) return;
   event.preventDefault();
   if (event.repeat && !name.startsWith("arrow")) return; // A key that is held down accepts nothing.
-  (["u", "b"].includes(name) ? afterwards : act)(actions[name]);
-});
-window.addEventListener("hashchange", route);
+  if (PATIENT_KEYS.includes(name)) afterwards(actions[name]);
+  else act(actions[name]);
+}
 
-act(async () => {
-  state.task = await api("task");
+async function start() {
+  update({ task: await api("task") });
   document.title = `${state.task.name}: wiser review`;
   byId("name").textContent = state.task.name;
   await resume();
   route();
-});
+}
+
+keepToken();
+document.addEventListener("keydown", handleKey);
+addEventListener("hashchange", route);
+act(start);

@@ -1,39 +1,77 @@
-// @ts-nocheck
+// The page of `wiser serve`, on which a person tries the tagger.
 import { byId, entity, withSpans } from "./spans.js";
 
-let types = [];
-fetch("health").then((reply) => reply.json()).then((health) => {
-  types = health.types;
-  byId("token").hidden = !health.needs_token;
-  showCall();
-  byId("known").replaceChildren("Finds ", ...types.flatMap((name) => [entity(name, types), " "]));
-});
+/** @import { Span } from "./spans.js" */
 
-function showCall() {
-  const token = byId("token").hidden ? "" : ' -H "Authorization: Bearer $WISER_TOKEN"';
-  byId("call").textContent = `curl ${new URL("tag", location.href)} -H 'Content-Type: application/json'${token} \\\n  -d '{"texts": ["Your text."]}'`;
+/**
+ * @typedef {object} Tagged
+ * @property {string} text
+ * @property {string[]} tokens
+ * @property {[number, number][]} token_offsets
+ * @property {Span[]} predicted_spans
+ * @property {string[]} predicted_texts
+ * @property {number[]} predicted_confidences
+ */
+
+const tokenField = byId("token", HTMLInputElement);
+
+/** @type {string[]} */
+let types = [];
+
+function drawCall() {
+  const token = tokenField.hidden ? "" : ' -H "Authorization: Bearer $WISER_TOKEN"';
+  const address = new URL("tag", location.href);
+  byId("call").textContent = `curl ${address} -H 'Content-Type: application/json'${token} \\\n  -d '{"texts": ["Your text."]}'`;
 }
 
-function draw({ text, tokens, token_offsets: offsets, predicted_spans: spans, predicted_texts: texts, predicted_confidences: confidences }) {
-  const characters = [...text]; // Offsets count characters, and not UTF-16 units.
+/** @param {Tagged} tagged */
+function drawTagged(tagged) {
+  const offsets = tagged.token_offsets;
+  const characters = [...tagged.text]; // Offsets count characters, and not UTF-16 units.
   const gaps = offsets.map(([, end], i) => characters.slice(end, offsets[i + 1]?.[0] ?? end).join(""));
-  byId("tagged").replaceChildren(...withSpans(tokens.map((token) => [token]), gaps, spans, types));
-  byId("confidences").textContent = texts.map((found, i) => `${found} ${Math.round(100 * confidences[i])}%`).join(" · ") || "No entities.";
+  const pieces = tagged.tokens.map((token) => [token]);
+  byId("tagged").replaceChildren(...withSpans(pieces, gaps, tagged.predicted_spans, types));
+  const confidences = tagged.predicted_texts.map((text, i) => `${text} ${Math.round(100 * tagged.predicted_confidences[i])}%`);
+  byId("confidences").textContent = confidences.join(" · ") || "No entities.";
+}
+
+/** @returns {Promise<Tagged>} */
+async function requestTags() {
+  const token = tokenField.value.trim();
+  const wrongToken = "That token is wrong. Give the one that the server was started with.";
+  if (/[^ -~]/.test(token)) throw new Error(wrongToken); // No header could hold it.
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const body = JSON.stringify({ texts: [byId("text", HTMLTextAreaElement).value] });
+  const reply = await fetch("tag", { method: "POST", headers, body }).catch(() => {
+    throw new Error("The server does not answer.");
+  });
+  if (reply.status === 401) {
+    tokenField.hidden = false;
+    drawCall();
+    throw new Error(token ? wrongToken : "This server needs its token.");
+  }
+  const content = await reply.json().catch(() => ({}));
+  if (!reply.ok) throw new Error(content.error ?? `The server failed with status ${reply.status}.`);
+  return content.documents[0];
 }
 
 async function tag() {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${byId("token").value}` };
-  const reply = await fetch("tag", { method: "POST", headers, body: JSON.stringify({ texts: [byId("text").value] }) }).catch(() => null);
-  const content = reply ? await reply.json() : { error: "The server does not answer." };
-  if (reply?.status === 401) {
-    byId("token").hidden = false;
-    content.error = "This server needs its token.";
-  }
-  Object.assign(byId("notice"), { hidden: !content.error, textContent: content.error ?? "" });
-  byId("result").hidden = Boolean(content.error);
-  if (!content.error) draw(content.documents[0]);
-  showCall();
+  const problem = await requestTags().then(drawTagged, (error) => error.message);
+  byId("notice").textContent = problem ?? "";
+  byId("notice").hidden = !problem;
+  byId("result").hidden = Boolean(problem);
+}
+
+async function start() {
+  const health = await (await fetch("health")).json();
+  types = health.types;
+  tokenField.hidden = !health.needs_token;
+  drawCall();
+  byId("known").replaceChildren("Finds ", ...types.flatMap((name) => [entity(name, types), " "]));
 }
 
 byId("tag").addEventListener("click", tag);
-document.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey || event.target.id === "token") && tag());
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey || event.target === tokenField)) tag();
+});
+start();

@@ -1,5 +1,8 @@
 // Calls to the server of `wiser review`.
 
+/** The server has understood a request and will not do it, so that it is no use to try again. */
+export class Refusal extends Error {}
+
 /** Takes the token out of the address that the server printed, so that no bookmark or screenshot has it. */
 export function keepToken() {
   const match = location.hash.match(/^#token=(.*)/);
@@ -22,7 +25,8 @@ export async function call(path, body) {
   });
   if (reply.ok) return reply;
   const refusal = await reply.json().catch(() => ({}));
-  throw new Error(refusal.error ?? `The server failed with status ${reply.status}.`);
+  const message = refusal.error ?? `The server failed with status ${reply.status}.`;
+  throw reply.status === 422 ? new Refusal(message) : new Error(message);
 }
 
 /**

@@ -1,25 +1,174 @@
-// The page's one state.
+// The page's one state. `update` is the only way to change it, and whatever shows it is drawn again then.
+import { withNewNames } from "./edits.js";
+
+/** @import { Span } from "./spans.js" */
 
 /**
  * What `GET /api/task` gives.
  * @typedef {{name: string, corrections: string, terms: string, readsTerms: boolean, command: string | null}} Task
  */
 
-export const state = {
-  /** @type {Task} */
-  task: { name: "", corrections: "", terms: "", readsTerms: false, command: null },
-  /** @type {string[]} */
-  types: [],
+/** @typedef {{name: string, description: string, colour: number, key: string | null, is_removed: boolean}} EntityType */
+
+/**
+ * What the server tells with every sentence.
+ * @typedef {object} Progress
+ * @property {number} corrected
+ * @property {number} sentences
+ * @property {number} elsewhere How many answers have no place in the text.
+ * @property {boolean} isWhole Whether all of the text has been read.
+ * @property {number} skipped
+ * @property {number} rechecks How many answered sentences wait to be checked for a newer type.
+ * @property {string[]} history The ids of the answered sentences, with the latest last.
+ * @property {EntityType[]} schema
+ * @property {Record<string, string>} renamed
+ * @property {number[] | null} f1 The estimate, and the ends of its interval.
+ * @property {string | null} problem
+ */
+
+/** @typedef {[start: number, end: number, type: string, reason: string]} Reason */
+
+/**
+ * Which sentence the person is asked about, and how.
+ * @typedef {object} Question
+ * @property {string} id
+ * @property {string} chosen Why it is asked.
+ * @property {string[] | null} types Those that a recheck asks for. Any other question asks for all.
+ * @property {string | null} version Of the answer that the sentence had when it was shown.
+ */
+
+/**
+ * @typedef {object} Content
+ * @property {string} document
+ * @property {string} text
+ * @property {[number, number][]} offsets Of its tokens.
+ * @property {string | null} before
+ * @property {string | null} after
+ * @property {Span[]} suggested They include the spans in force.
+ * @property {Span[] | null} answer
+ * @property {Reason[]} [reasons]
+ */
+
+/** @typedef {Question & Content} Sentence */
+
+/**
+ * Marks that are not saved. They keep the types' names of their time, and are renamed when they are read.
+ * @typedef {{question: Question, spans: Span[], suggested: Span[]}} Draft
+ */
+
+/**
+ * Something that the person did, with all that it takes to undo it.
+ * @typedef {object} Step
+ * @property {"edit" | "join" | "answer" | "skip" | "types"} kind
+ * @property {string} name It completes "Taken back: ".
+ * @property {[path: string, body: object][]} [requests] They take it back on the server.
+ * @property {Question} [question] The one to show again.
+ * @property {Record<string, Draft | null>} [drafts] As they were, by sentence.
+ */
+
+/** The part of the state that outlasts a reload. Each tab has its own. */
+const LASTING = {
+  /** The question in view. */
+  question: /** @type {Question | null} */ (null),
+  /** The question that the queue gave last, which comes back after a detour. */
+  pending: /** @type {Question | null} */ (null),
+  drafts: /** @type {Record<string, Draft>} */ ({}),
+  steps: /** @type {Step[]} */ ([]),
+  rechecksOnly: false,
 };
 
+const FRESH = {
+  task: /** @type {Task} */ ({ name: "", corrections: "", terms: "", readsTerms: false, command: null }),
+  progress: /** @type {Progress | null} */ (null),
+  sentence: /** @type {Sentence | null} */ (null),
+  /** When the sentence came into view, unless the person has worked on it since. */
+  shownAt: 0,
+  /** The type that the person chose last. */
+  type: "",
+  /** What the last step did. */
+  status: "",
+};
+
+/** @typedef {typeof LASTING & typeof FRESH} State */
+
+const STORAGE_KEY = "review";
+
+/** @type {State} */
+export const state = { ...FRESH, ...LASTING, ...JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "{}") };
+
+/** @type {(() => void)[]} */
+const listeners = [];
+
+/** @param {() => void} listener It is called after each update. */
+export function subscribe(listener) {
+  listeners.push(listener);
+}
+
+/** @param {Partial<State>} changes */
+export function update(changes) {
+  Object.assign(state, changes);
+  for (const listener of listeners) listener();
+  const lasting = Object.entries(state).filter(([name]) => name in LASTING);
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify(Object.fromEntries(lasting)));
+}
+
+/** Gives the types that are in use, in the order of their keys. */
+export function activeTypes() {
+  const types = state.progress?.schema.filter((type) => !type.is_removed) ?? [];
+  return types.toSorted((a, b) => Number(a.key ?? 10) - Number(b.key ?? 10));
+}
+
 /** Gives the names of the types that are in use. */
-export const typeNames = () => state.types;
+export const typeNames = () => activeTypes().map((type) => type.name);
 
 /** Gives the types' names, each at the place of its colour. */
-export const palette = () => state.types;
+export function palette() {
+  /** @type {string[]} */
+  const names = [];
+  for (const type of state.progress?.schema ?? []) names[type.colour] = type.name;
+  return names;
+}
 
 /**
  * @param {string} name
  * @param {number} step
+ * @param {string[]} names
  */
-export const typeAfter = (name, step) => typeNames().at((typeNames().indexOf(name) + step) % typeNames().length) ?? name;
+export function typeAfter(name, step, names = typeNames()) {
+  return names.at((names.indexOf(name) + step) % names.length) ?? name;
+}
+
+/**
+ * Gives what a type is called now.
+ * @param {string} name
+ * @returns {string}
+ */
+export function presentName(name) {
+  const renamed = state.progress?.renamed ?? {};
+  return Object.hasOwn(renamed, name) ? presentName(renamed[name]) : name;
+}
+
+/**
+ * Gives spans under their types' present names, and without those of removed types.
+ * @template {Span | Reason} Marked
+ * @param {Marked[]} spans
+ */
+export const presentSpans = (spans) => withNewNames(spans, presentName, typeNames());
+
+/** Gives the types that the question in view is about, if it is a recheck. */
+export function recheckedTypes() {
+  const names = state.question?.types?.map(presentName) ?? [];
+  return typeNames().filter((name) => names.includes(name));
+}
+
+export const isRecheck = () => recheckedTypes().length > 0;
+
+/** Gives the types that the page offers for the sentence in view. */
+export const offeredTypes = () => (isRecheck() ? recheckedTypes() : typeNames());
+
+/** Gives the type that a new span gets, unless the task has no type yet. */
+export const typeForNewSpans = () => offeredTypes().find((name) => name === presentName(state.type)) ?? offeredTypes().at(0);
+
+export const draftInView = () => (state.question && state.drafts[state.question.id]) ?? null;
+
+export const spansInView = () => presentSpans(draftInView()?.spans ?? state.sentence?.suggested ?? []);

@@ -1,0 +1,70 @@
+// The lines above the sentence: how far the person has come, and what waits.
+import { bringBackSkipped, open, toggleRechecks } from "./answering.js";
+import { withDrafts } from "./edits.js";
+import { act, counted, notify, onPress, percent } from "./page.js";
+import { Refusal } from "./server.js";
+import { byId } from "./spans.js";
+import { state, update } from "./state.js";
+
+/** @type {string | null} */
+let shownProblem = null;
+
+/**
+ * @param {number} count
+ * @param {string} singular
+ * @param {string} plural
+ */
+const countOf = (count, singular, plural) => `${counted(count)} ${count === 1 ? singular : plural}`;
+
+/** Gives the unsaved edits of the sentences that are not in view. */
+const waitingDrafts = () => Object.values(state.drafts).filter((draft) => draft.question.id !== state.question?.id);
+
+/**
+ * @param {string} id
+ * @param {unknown} isShown
+ * @param {string} text
+ */
+function showText(id, isShown, text) {
+  byId(id).hidden = !isShown;
+  byId(id).textContent = isShown ? text : "";
+}
+
+export function drawProgress() {
+  if (!state.progress) return;
+  const { corrected, sentences, elsewhere, isWhole, skipped, rechecks, f1, problem } = state.progress;
+  byId("progress", HTMLProgressElement).value = corrected + elsewhere;
+  byId("count").textContent = isWhole
+    ? `${counted(corrected)} of ${counted(sentences)} sentences corrected`
+    : `${counted(corrected + elsewhere)} corrected. The rest of the text is being read.`;
+  byId("estimate").textContent = f1 ? `F1 ${percent(f1[0])} (${percent(f1[1])}–${percent(f1[2])})` : "";
+  showText("skipped", skipped, `Bring back ${counted(skipped)} skipped`);
+
+  const lost = countOf(elsewhere, "answer has", "answers have");
+  showText("elsewhere", isWhole && elsewhere, `${lost} no place in the text as it is now, and will still be learned from.`);
+
+  byId("rechecks").hidden = !rechecks && !state.rechecksOnly;
+  byId("recheck-count").textContent = `${countOf(rechecks, "earlier sentence waits", "earlier sentences wait")} for a new type.`;
+  byId("only-rechecks").textContent = state.rechecksOnly ? "Go on with new sentences" : "Check just those";
+
+  const waiting = waitingDrafts().length;
+  byId("unsaved").hidden = !waiting;
+  byId("unsaved-count").textContent = `${countOf(waiting, "edited sentence waits", "edited sentences wait")} to be saved.`;
+
+  if (problem && problem !== shownProblem) notify(problem);
+  shownProblem = problem;
+}
+
+async function openWaitingDraft() {
+  const [{ question }] = waitingDrafts();
+  try {
+    await open(question.id);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    update({ drafts: withDrafts(state.drafts, { [question.id]: null }) });
+    notify("The text no longer has the sentence that you edited.");
+  }
+}
+
+onPress("skipped", () => act(bringBackSkipped));
+onPress("only-rechecks", () => act(toggleRechecks));
+onPress("open-unsaved", () => act(openWaitingDraft));
