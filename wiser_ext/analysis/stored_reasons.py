@@ -40,7 +40,7 @@ class StoredReasons:
         """For each document, the bounds and the reasons of the sentences that hold these spans of it."""
         all_letters = list(map(Letters.of, documents))
         all_claims = self.located.claims_on(all_letters)
-        all_bounds = []
+        all_bounds: list[list[tuple[int, int]]] = []
         sentences = []
         for document, letters, claims, wanted in zip(documents, all_letters, all_claims, spans, strict=True):
             if not wanted:

@@ -27,6 +27,8 @@ _LEAST_CHANGE = 0.02
 _REFUTED = 0.5  # A rule that is believed less than this.
 _NAMED_ANSWERS = 3
 
+MARKED = "A person marked it."
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -54,8 +56,8 @@ class Reasons:
         self,
         sources: Sources,
         evidence: Evidence,
-        claims: Sequence[Claim] = (),
-        letter_bounds: Sequence[int] = (),
+        claims: Sequence[Claim],
+        letter_bounds: Sequence[int],
         as_voted: Document | None = None,
     ) -> None:
         self._sources = sources
@@ -77,7 +79,7 @@ class Reasons:
     def why(self, span: Span) -> str:
         """The reason for a span that the labels have."""
         if self._sentence.verdict and span in self._sentence.verdict.spans:
-            return "A person marked it." if self._is_answered(span) else "The text's gold has it."
+            return MARKED if self._is_answered(span) else "The text's gold has it."
         if trusted := [rule for rule in self._voters_for(span) if rule in self._sources.trusted_rules]:
             return f"It is one of the labels that people gave, by way of {_rules_named(trusted)}."
         reasons = []

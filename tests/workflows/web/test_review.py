@@ -81,7 +81,8 @@ def test_contradicting_answers_are_pointed_out(folder):
     correct(Path(), "Not of this corpus.")
     client = client_of(folder)
     (found,) = quality_of(client)["contradictions"]
-    ways = dict(found["ways"])
+    sentences = [way["sentences"][0] for way in found["ways"]]
+    ways = {sentence["marks"][0][2] if sentence["marks"] else "O": [sentence["id"]] for sentence in sentences}
     assert (found["text"], set(ways)) == (first.tokens[0], {"Y", "O"})
     shown = client.get("/api/sentence", params={"id": ways["O"][0]}).json()
     assert (shown["sentence"]["text"], shown["corrected"], shown["elsewhere"]) == (second.text, 2, 1)

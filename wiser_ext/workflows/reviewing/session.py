@@ -13,7 +13,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import part_of
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.reasons import Reasons, Sources
+from wiser_ext.learner.reasons import MARKED, Reasons, Sources
 from wiser_ext.learner.score import FEWEST_SENTENCES
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.workflows.reviewing.background import Background
@@ -252,7 +252,7 @@ class Session:
             "text": alone.text,
             "offsets": alone.token_offsets,
             "suggested": suggested,
-            "reasons": [[*mark, reasons.why(_span_under(mark, spans, alone))] for mark in suggested],
+            "reasons": [[*mark, _reason_for(mark, spans, alone, reasons)] for mark in suggested],
             "absent": [
                 [*alone.character_range(span), span.label, reasons.why_not(span, spans)]
                 for span in alone.predicted_spans or []
@@ -296,9 +296,16 @@ def _triples(annotations: Sequence[Annotation]) -> list[tuple[int, int, str]]:
     return sorted((annotation.start, annotation.end, annotation.type) for annotation in annotations)
 
 
-def _span_under(mark: tuple[int, int, str], spans: Sequence[Span], sentence: Document) -> Span:
-    """The span of whole tokens that stands for a mark, which may be only a part of a word."""
-    return next(span for span in spans if mark[0] < sentence.character_range(span)[1] or span is spans[-1])
+def _reason_for(
+    mark: tuple[int, int, str], spans: Sequence[Span], sentence: Document, reasons: Reasons
+) -> str:
+    """A mark counts characters. If it is a part of a word, no span of whole tokens may stand for it."""
+    start, end, label = mark
+    for span in spans:
+        first, last = sentence.character_range(span)
+        if span.label == label and first < end and start < last:
+            return reasons.why(span)
+    return MARKED
 
 
 def _text_of(document: Document, start: int, end: int) -> str:
