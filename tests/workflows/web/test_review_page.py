@@ -7,19 +7,33 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from clinic import LINES, made_small
+from clinic import LINES, correct, made_small
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 from support import command, read_jsonl
 
 import wiser_ext
+from wiser_ext.answers.file import Answers
 
 ODD = "🙂 Hi Oslo <img src=x onerror=window.hacked=1> says antiaspirin"
 HEBREW = "2021 Pfizer שלום עולם גדול מאוד"
 TWO = "We like Foxglove. Extra is good."
 LONG = "Long " + " ".join(f"word{number}" for number in range(280))
 SEARCHED = [f"The admission number {number} was short." for number in range(40)] + ["He has DM now."]
-TEXT = [*LINES[:60], ODD, HEBREW, TWO, LONG, *SEARCHED, "Ask Zorblat today.", "Then Zorblat left."]
+FAMILY = "👨\u200d👩\u200d👧\u200d👦"
+OTHERS = [
+    "Ask Zorblat today.",
+    "Then Zorblat left.",
+    f"The mRNA of {FAMILY} unhappy folk",
+    *["A twin line."] * 2,
+]
+TEXT = [*LINES[:60], ODD, HEBREW, TWO, LONG, *SEARCHED, *OTHERS]
+
+UNTIL_IT_TAKES_KEYS = """async () => {
+    const { isBusy, isTooSoon } = await import("./static/page.js");
+    const { state } = await import("./static/state.js");
+    while (isBusy() || isTooSoon(state.shownAt)) await new Promise((resolve) => setTimeout(resolve, 10));
+}"""
 
 
 @contextlib.contextmanager
@@ -45,25 +59,34 @@ def server(tmp_path_factory):
 
 
 class Tab:
-    def __init__(self, chromium, task, address, **options):
-        self.page = page = chromium.new_context(**options).new_page()
+    def __init__(self, context, task, address):
+        self.page = page = context.new_page()
+        self.agrees = True
+        self.questions = []
         self.file, self.address = task / "corrections.jsonl", address
         page.on("pageerror", lambda error: pytest.fail(str(error)))
         page.on(
             "request",
             lambda request: request.url.removeprefix("blob:").startswith(address) or pytest.fail(request.url),
         )
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", self._reply_to)
         page.goto(address)
         self.read()
 
     def __getitem__(self, selector):
         return self.page.locator(selector)
 
+    def _reply_to(self, dialog):
+        self.questions.append(dialog.message)
+        if self.agrees:
+            dialog.accept()
+        else:
+            dialog.dismiss()
+
     def read(self):
         """As long as a person needs to see what is there."""
-        expect(self[".word"].first).to_be_visible()
-        self.page.wait_for_function("() => !waiting && !isTooSoon(shownAt)")
+        expect(self[".word"].first).to_be_attached()
+        self.page.evaluate(UNTIL_IT_TAKES_KEYS)
 
     def press(self, *keys):
         for key in keys:
@@ -85,14 +108,46 @@ class Tab:
     def word(self, text):
         return self["#sentence .word"].get_by_text(text, exact=True)
 
+    def name_type(self, name):
+        self.page.keyboard.type(f"{name}\n")
+        expect(self["#new-type"]).to_have_value("")
+        self.read()
+
+    def undo(self):
+        self.press("Control+z")
+        self.read()
+
+    def drag_over(self, word, first, last):
+        """Drags from the left edge of one letter of a word to the right edge of another."""
+        box = self.word(word).evaluate(
+            """(node, [first, last]) => {
+                const range = document.createRange();
+                range.setStart(node.firstChild, first);
+                range.setEnd(node.firstChild, last + 1);
+                return range.getBoundingClientRect().toJSON();
+            }""",
+            [first, last],
+        )
+        self.page.mouse.move(box["left"] + 1, box["top"] + 8)
+        self.page.mouse.down()
+        self.page.mouse.move(box["right"] - 1, box["top"] + 8)
+        self.page.mouse.up()
+
+    def offers(self, *types):
+        expect(self["#types button"]).to_have_text(list(types))
+
     def shows(self, *entities):
         expect(self["#sentence .entity"]).to_have_text(list(entities))
 
     def saved(self):
-        documents = (
-            wiser_ext.read_documents(self.file) if self.file.exists() and self.file.read_text() else []
-        )
-        return [[(one.text_of(span), span.label) for span in one.spans] for one in documents]
+        """The spans of each answer in the file that was neither taken back nor replaced."""
+        answers = Answers(self.file).current
+        replaced = {earlier for answer in answers for earlier in answer.replaces}
+        return [
+            [(answer.passage.text_of(span), span.label) for span in answer.spans]
+            for answer in answers
+            if answer.id not in replaced
+        ]
 
 
 @pytest.fixture
@@ -100,7 +155,17 @@ def new_tab(server, chromium):
     task, address = server
     for name in ("corrections.jsonl", "corrections.review.json"):
         (task / name).unlink(missing_ok=True)
-    return lambda **options: Tab(chromium, task, address, **options)
+    schema = (task / "schema.json").read_bytes()
+    contexts = []
+
+    def opened(**options):
+        contexts.append(chromium.new_context(**options))
+        return Tab(contexts[-1], task, address)
+
+    yield opened
+    for context in contexts:
+        context.close()
+    (task / "schema.json").write_bytes(schema)
 
 
 @pytest.fixture
@@ -133,9 +198,8 @@ def test_marking_by_keyboard_and_mouse(tab):
     tab.open("hi oslo")
     tab.press("ArrowRight", "Shift+ArrowRight", "1", "Shift+ArrowRight", ".", "t")
     tab.shows("Hi OsloY")
-    tab["#types button"].first.click()  # For the next word.
     tab.press("Escape")
-    tab["#types button"].first.click()
+    tab["#types button"].first.click()  # For the next word.
     tab.word("says").click()
     tab["#types button"].last.click()
     tab.word("says").drag_to(tab.word(">"))
@@ -185,9 +249,7 @@ def test_a_new_type_and_a_marked_string_count_at_once(tab):
     tab.word("Zorblat").click(button="right")
     tab.accept()
     first, second = read_jsonl(tab.file)
-    assert (
-        first["new_types"] == ["Alien name"] and len(second["suggested"]) == shown == len(second["spans"]) + 1
-    )
+    assert "Alien name" in first["types"] and len(second["suggested"]) == shown == len(second["spans"]) + 1
     tab.press("q")
     expect(tab["#contradictions b"].first).to_have_text("Zorblat")
 
@@ -214,7 +276,7 @@ def test_edits_are_kept_and_undo_agrees_with_the_file(tab):
     tab.accept()
     assert len(tab.saved()[0]) == 1
     tab.press("u")
-    expect(tab["#saved"]).to_have_text("Taken back")
+    expect(tab["#saved"]).to_have_text("Taken back: the answer")
     expect(tab["#origin"]).to_contain_text("corrected before")
     tab.shows()
     assert tab.saved() == [[]]
@@ -303,16 +365,261 @@ def test_a_double_click_accepts_one_term(tab):
     )
     tab.press("d")
     expect(tab[".term"]).to_have_count(2)
-    tab.page.wait_for_function("() => !isTooSoon(termsMovedAt)")
+    tab.page.wait_for_timeout(350)  # As long as a person needs to read a card.
     tab[".term button"].first.dblclick(delay=60)
     expect(tab[".term bdi"]).to_have_text(["asthma"])
     assert wiser_ext.read_terms(tab.file.with_name("accepted_terms.tsv")) == [("gout", "X")]
 
 
+@pytest.mark.parametrize("name", ["Tool", "Site", "subject"])
+def test_letters_after_a_click_name_a_type(tab, name):
+    tab.open("Ask Zorblat")
+    tab.word("Zorblat").click()
+    tab.word("today").click()
+    expect(tab["#naming"]).to_contain_text("today")
+    tab.name_type(name)
+    tab.shows("ZorblatX", f"today{name}")
+    assert tab.saved() == []
+    expect(tab["#skipped"]).to_be_hidden()
+
+
+def test_a_capital_names_a_type_for_words_that_the_keys_selected(tab):
+    tab.open("Ask Zorblat")
+    tab.press("ArrowRight")
+    tab.name_type("Site")
+    tab.accept()
+    assert tab.saved() == [[("Ask", "Site")]]
+
+
+def test_a_span_has_the_type_that_was_chosen_last(tab):
+    tab.open("Ask Zorblat")
+    tab.word("Zorblat").click()
+    tab.word("Zorblat").click()
+    for button, shown in ((tab["#types button"].last, "ZorblatY"), (tab["#types button"].first, "ZorblatX")):
+        button.click()
+        tab.shows(shown)
+    tab.name_type("y")
+    tab.shows("ZorblatY")
+    tab.page.get_by_label("The span's type").select_option("X")
+    tab.shows("ZorblatX")
+    tab.offers("X1", "Y2")
+
+
+def test_a_double_click_is_one_step_and_enter_then_accepts(tab):
+    tab["#skip"].dblclick(delay=60)
+    tab.read()
+    expect(tab["#skipped"]).to_have_text("Bring back 1 skipped")
+    tab.accept()
+    tab.open("Ask Zorblat")
+    tab.word("Ask").click()
+    tab.word("today").click()
+    tab["#undo"].dblclick(delay=60)
+    tab.accept()
+    assert tab.saved() == [[], [("Ask", "X")]]
+
+
+def test_undoing_a_skip_or_a_join_brings_the_marks_back(tab):
+    tab.open("Foxglove")
+    tab.word("Foxglove").click()
+    tab["#skip"].click()
+    expect(tab["#skipped"]).to_be_visible()
+    tab.undo()
+    tab.shows("FoxgloveX")
+    expect(tab["#skipped"]).to_be_hidden()
+    tab.press("j")
+    tab.word("good").click()
+    tab.undo()
+    tab.undo()
+    expect(tab["#after"]).to_have_text("Extra is good.")
+    tab.shows("FoxgloveX")
+    expect(tab["#unsaved"]).to_be_hidden()
+    tab.undo()
+    tab.shows()
+    expect(tab["#undo"]).to_be_disabled()
+
+
+def test_undoing_the_return_of_skipped_sentences_skips_them_again(tab):
+    tab.press("s")
+    tab["#skipped"].click()
+    expect(tab["#skipped"]).to_be_hidden()
+    tab.undo()
+    expect(tab["#skipped"]).to_have_text("Bring back 1 skipped")
+
+
+def test_a_joined_sentence_is_saved_after_a_restart(tmp_path, chromium):
+    with serving(task := new_task(tmp_path, "X")) as address:
+        tab = Tab(chromium.new_context(), task, address)
+        tab.open("Extra is")
+        tab.word("Extra").click()
+        tab.press("Escape", "h")
+        tab.word("Foxglove").click()
+    with serving(task, address.rpartition(":")[2].strip("/")):
+        tab.accept()
+    assert tab.saved() == [[("Foxglove", "X"), ("Extra", "X")]]
+
+
+def test_an_edit_that_is_left_behind_is_said_to_wait(tab):
+    tab.accept()
+    tab.open("Ask Zorblat")
+    tab.accept()
+    tab.press("b")
+    tab.word("Zorblat").click()
+    tab["#back"].click()
+    expect(tab["#unsaved"]).to_contain_text("1 edited sentence waits")
+    tab["#open-unsaved"].click()
+    tab.shows("ZorblatX")
+    tab.accept()
+    expect(tab["#unsaved"]).to_be_hidden()
+    assert tab.saved() == [[], [("Zorblat", "X")]]
+
+
+def test_a_drag_marks_part_of_a_word_and_a_click_a_whole_emoji(tab):
+    tab.open("mRNA")
+    tab.drag_over("mRNA", 1, 3)
+    tab.word(FAMILY).click()
+    tab.drag_over("unhappy", 2, 6)
+    tab.drag_over("folk", 1, 3)  # It only misses the word's start.
+    tab.shows("RNAX", f"{FAMILY}X", "happyX", "folkX")
+    tab.accept()
+    tab.press("b")
+    tab.shows("RNAX", f"{FAMILY}X", "happyX", "folkX")
+
+
+def test_a_type_that_one_tab_adds_shows_in_the_others(server, new_tab):
+    first, other_browser = new_tab(), new_tab()
+    second = Tab(first.page.context, *server)
+    first.name_type("Tool")
+    second.offers("X1", "Y2", "Tool3")
+    other_browser.page.evaluate("dispatchEvent(new Event('focus'))")
+    other_browser.offers("X1", "Y2", "Tool3")
+
+
+def test_an_answer_checks_only_the_types_that_its_tab_offered(new_tab):
+    first, second = new_tab(), new_tab()
+    first.name_type("Tool")
+    second.accept()
+    expect(second["#recheck-count"]).to_have_text("1 earlier sentence waits for a new type.")
+
+
+@pytest.mark.parametrize("width", [360, 1000])
+def test_a_spans_buttons_are_near_it_in_a_long_sentence(new_tab, width):
+    tab = new_tab(viewport={"width": width, "height": 640})
+    tab.open("word279")
+    tab.word("word100").click()
+    tab.word("word100").click()
+    remove = tab.page.get_by_role("button", name="Remove")
+    expect(remove).to_be_in_viewport(ratio=1)
+    assert 0 < remove.bounding_box()["y"] - tab.word("word100").bounding_box()["y"] < 120
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == width
+    remove.click()
+    tab.shows()
+
+
+def test_a_suggested_span_shows_its_reason_until_it_is_changed(tab):
+    def with_a_reason(route):
+        reply = route.fetch().json()
+        reply["sentence"] |= {
+            "suggested": [[4, 11, "X"]],
+            "reasons": [[4, 11, "X", "It is <b>like</b> Oslo."]],
+        }
+        route.fulfill(json=reply)
+
+    tab.page.route("**/api/sentence?id=*", with_a_reason)
+    tab.open("Ask Zorblat")
+    expect(tab["#inspector"]).to_have_text("ZorblatX It is <b>like</b> Oslo.")
+    tab.press("n")
+    expect(tab[".span-tools"]).to_contain_text("It is <b>like</b> Oslo.")
+    tab.press("2")
+    expect(tab["#inspector"]).to_be_empty()
+
+
+def test_search_lists_copies_apart_with_their_documents(tab):
+    tab["#search"].fill("twin")
+    expect(tab["#results li > .hint"]).to_have_count(2)
+    assert len(set(tab["#results li > .hint"].all_inner_texts())) == 2
+
+
+def test_answers_that_lost_their_place_are_counted(tab):
+    expect(tab["#elsewhere"]).to_be_hidden()
+    correct(tab.file.parent, "No document says this.")
+    tab.page.reload()
+    expect(tab["#elsewhere"]).to_contain_text("1 answer has no place")
+
+
+def test_each_change_of_types_reaches_the_marks_and_is_undone(tab):
+    tab.open("Ask Zorblat")
+    tab.press("ArrowRight", "1", "ArrowRight", "2", "e")
+
+    def fill(label, text):
+        tab.page.get_by_label(label).fill(text)
+        tab.press("Enter")
+        tab.read()
+
+    fill("Description of X", "A <b>verb</b>")
+    fill("Name of X", "Verb")
+    tab.shows("AskVerb", "ZorblatY")
+    tab.agrees = False
+    fill("Name of Verb", "y")
+    assert "Merge Verb into Y?" in tab.questions[0]
+    tab.shows("AskVerb", "ZorblatY")
+    tab.agrees = True
+    tab.page.get_by_label("Merge Verb into").select_option("Y")
+    tab.shows("AskY", "ZorblatY")
+    fill("A new type's name", "Z")
+    tab[".type-row"].filter(has=tab.page.get_by_label("Name of Y")).get_by_text("Remove").click()
+    tab.shows()
+    tab.page.get_by_text("Bring back Y").click()
+    tab.shows("AskY", "ZorblatY")
+
+    for offered in (["Z1"], ["Z1", "Y2"], ["Y2"], ["Verb1", "Y2"], ["X1", "Y2"]):
+        tab["#undo-types"].click()
+        tab.offers(*offered)
+    expect(tab["#descriptions"]).to_have_text("X: A <b>verb</b>")
+    tab["#undo-types"].click()
+    expect(tab["#descriptions"]).to_be_empty()
+    expect(tab["#undo-types"]).to_be_disabled()
+    fill("Name of Y", "Alien")
+    tab.page.get_by_role("link", name="Correct").click()
+    tab.accept()
+    assert tab.saved() == [[("Ask", "X"), ("Zorblat", "Alien")]]
+
+
+def test_a_recheck_asks_for_the_new_type_alone(tab):
+    tab.open("Ask Zorblat")
+    tab.word("Zorblat").click()
+    tab.accept()
+    tab.name_type("Day")
+    expect(tab["#recheck-count"]).to_contain_text("1 earlier sentence")
+    tab["#only-rechecks"].click()
+    expect(tab["#recheck"]).to_contain_text("Mark only Day")
+    tab.page.reload()
+    tab.offers("Day3")
+    expect(tab[".entity.fixed"]).to_have_text(["ZorblatX"])
+    tab.word("Zorblat").click(button="right")
+    expect(tab["#notice"]).to_contain_text("stays as you answered it")
+    tab.word("today").click()
+    with tab.page.expect_request("**/api/answer") as posted:
+        tab["#accept"].click()
+    assert posted.value.post_data_json["spans"] == [[12, 17, "Day"]]
+    assert posted.value.post_data_json["types"] == ["Day"]
+    expect(tab["#rechecks"]).to_be_hidden()
+    expect(tab["#recheck"]).to_be_hidden()
+    tab.press("b")
+    tab.shows("ZorblatX", "todayDay")
+
+    tab.undo()
+    expect(tab["#recheck"]).to_be_visible()
+    assert tab.saved() == [[("Zorblat", "X")]]
+    tab["#all-types"].click()
+    tab.word("Zorblat").click(button="right")
+    tab.accept()
+    assert tab.saved() == [[("today", "Day")]]
+
+
 def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
     monkeypatch.chdir(stand_ins(tmp_path))
     with serving(task := new_task(tmp_path)) as address:
-        tab = Tab(chromium, task, address)
+        tab = Tab(chromium.new_context(), task, address)
         tab.open("Ask Zorblat")
         tab.word("Zorblat").click()
         tab.page.keyboard.type("Alien\n")

@@ -75,9 +75,9 @@ export async function refresh() {
   update({ progress, sentence: isSameAnswer ? sentence : state.sentence });
 }
 
-/** Is called when this tab has changed the types. */
-export async function announceTypes() {
-  otherTabs.postMessage("types");
+/** Brings every tab up to date, after this one has changed what they all show. */
+export async function announceChange() {
+  otherTabs.postMessage("changed");
   update({ progress: state.progress && { ...state.progress } }); // A refresh that is under way is out of date.
   await refresh();
 }
@@ -217,6 +217,13 @@ export async function skip() {
 
 export async function bringBackSkipped() {
   await api("skip", { id: null, skipped: false });
+  // The server tells no ids of skipped sentences, so an undo can skip again only those that this tab remembers.
+  const skips = state.steps.filter((step) => step.kind === "skip" && step.requests);
+  const ids = skips.map((step) => step.question?.id ?? "").filter((id) => !state.progress?.history.includes(id));
+  /** @type {Step} */
+  const step = { kind: "return", name: "the return of skipped sentences" };
+  step.requests = ids.map((id) => ["skip", { id, skipped: true }]);
+  if (ids.length) update({ steps: withStep(state.steps, step) });
   await (state.sentence ? refresh() : showNext());
   update({ status: "The skipped sentences are in the queue again" });
 }
@@ -265,11 +272,10 @@ async function undoWithServer(step, changes) {
       if (reply.conflict) throw new Refusal("This sentence has been changed in another tab since.");
     }
     notify();
-    if (step.kind === "types") {
+    if (!step.question) {
       update(changes);
-      return await announceTypes();
+      return await announceChange();
     }
-    if (!step.question) return update(changes);
     const wasPending = step.kind === "join" && state.pending && state.pending.id in (step.drafts ?? {});
     const pending = wasPending ? step.question : state.pending;
     display(await fetchSentence({ id: step.question.id }), step.question, { ...changes, pending });

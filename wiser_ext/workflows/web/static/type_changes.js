@@ -1,5 +1,5 @@
 // Changes of the task's types. Each records the changes that undo it.
-import { announceTypes, refresh } from "./answering.js";
+import { announceChange, refresh } from "./answering.js";
 import { withStep } from "./edits.js";
 import { notify } from "./page.js";
 import { api } from "./server.js";
@@ -33,7 +33,7 @@ async function apply(name, status, change, ...undoing) {
   const step = { kind: "types", name, requests: undoing.map((body) => ["types", body]) };
   notify();
   update({ steps: withStep(state.steps, step), status });
-  await announceTypes();
+  await announceChange();
 }
 
 /**
