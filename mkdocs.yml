@@ -21,11 +21,11 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Start a task: [tasks.md, data.md, documents.md, languages.md]
+  - Start a task: [tasks.md, data.md, documents.md, pdf.md, languages.md]
   - corrections.md
   - Write rules: [rules.md, built-in-rules.md, label-models.md]
   - Train: [training.md, taggers.md, allennlp.md]
   - Judge: [judging.md, results.md]
-  - Ship: [shipping.md, scale.md]
+  - Ship: [shipping.md, privacy.md, scale.md]
   - reproduction.md
   - Reference: [commands.md, environment.md, python.md, reference.md, formats.md, development.md]
