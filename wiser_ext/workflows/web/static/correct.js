@@ -1,216 +1,221 @@
-// Going from sentence to sentence. Only what the person could see is answered, and no edit is lost.
-"use strict";
-const ORIGINS = { random: "Drawn at random, to measure quality", disputed: "Chosen, since there is much to learn from it", searched: "Found by you" };
+// The view in which sentences are corrected. It draws the state, and ties keys and buttons to the steps.
+import { accept, askForAllTypes, back, edit, join, previousId, skip, undo } from "./answering.js";
+import { isSameSpan } from "./edits.js";
+import { Marker } from "./marker.js";
+import { act, afterwards, notify, onPress, redraw } from "./page.js";
+import { drawProgress } from "./progress.js";
+import { takeSearchKey } from "./search.js";
+import { button, byId, coloured, element, entity } from "./spans.js";
+import {
+  activeTypes, draftInView, isRecheck, offeredTypes, palette, presentSpans, spansInView, state, subscribe, typeAfter,
+  typeForNewSpans, update,
+} from "./state.js";
+import { partOf } from "./text.js";
+import { ensureType, tidyName } from "./type_changes.js";
 
-let answered = [], shownAt = 0, shownProblem = null;
-// It outlasts a reload. `drafts` has the edits that are not saved, by sentence. `steps` is what undo takes back.
-// `inView` is the sentence in view, and `pending` the one that the queue gave last.
-const tab = { drafts: {}, steps: [], ...JSON.parse(sessionStorage.getItem("tab")) };
-const keep = () => sessionStorage.setItem("tab", JSON.stringify({ ...tab, steps: tab.steps.slice(-200) }));
+/** @import { Keys, View } from "./page.js" */
+/** @import { EntityType } from "./state.js" */
+
+export { openSentence } from "./search.js";
+
+/** @type {Record<string, string>} */
+const ORIGINS = {
+  random: "Drawn at random, to measure quality",
+  disputed: "Chosen, since there is much to learn from it",
+  searched: "Found by you",
+  rechecked: "Answered before a type was added",
+};
+
+const typeField = byId("new-type", HTMLInputElement);
 const focusSentence = () => byId("sentence").focus({ preventScroll: true });
-const say = (message) => (byId("saved").textContent = message);
-const counted = (number) => number.toLocaleString("en");
 
-function display(found, chosen) {
-  [sentence, answered, types, selection, opened] = [found.sentence, found.history, found.types, null, []];
-  type = types.includes(type) ? type : types[0];
-  if (sentence && chosen && !sentence.answer) sentence.chosen = chosen;
-  const draft = tab.drafts[sentence?.id];
-  // A draft replaces only the answer that it was begun from.
-  if (draft) Object.assign(sentence, { version: draft.version, suggested: draft.suggested });
-  spans = draft?.spans ?? sentence?.answer ?? sentence?.suggested ?? [];
-  tab.inView = sentence && { id: sentence.id, chosen: sentence.chosen };
-  keep();
-  drawProgress(found);
-  draw();
-  shownAt = performance.now();
+const marker = new Marker(
+  { card: byId("card"), before: byId("before"), text: byId("sentence"), after: byId("after") },
+  {
+    onEdit: edit,
+    onSelect: drawNaming,
+    onMissingType: () => typeField.focus(),
+    onFixed: (span) => notify(`The span of ${span[2]} stays as you answered it. Press “Edit all types” to change it.`),
+    join,
+  },
+);
+
+// Drawing
+
+const offered = () => activeTypes().filter((type) => offeredTypes().includes(type.name));
+
+function draw() {
+  if (!state.progress) return;
+  drawProgress();
+  drawTypes();
+  drawQuestion();
+  drawSentence();
+  drawNaming();
+  byId("accept", HTMLButtonElement).disabled = !state.sentence;
+  byId("skip", HTMLButtonElement).disabled = !state.sentence;
+  byId("undo", HTMLButtonElement).disabled = !state.steps.length;
+  byId("back", HTMLButtonElement).disabled = !previousId();
+  byId("saved").textContent = state.status;
 }
 
-async function show(place) {
-  display(await api(`sentence${place ? `?id=${place.id}` : ""}`), place?.chosen);
-  if (byId("card").getBoundingClientRect().top < 0) scrollTo(0, 0);
-}
-
-async function showNext() {
-  if (tab.pending?.id === sentence?.id) tab.pending = null;
-  if (tab.pending) await show(tab.pending).catch(() => (tab.pending = null));
-  if (!tab.pending || sentence.answer) await show();
-  tab.pending = tab.inView;
-  keep();
-}
-
-const resume = () => (tab.inView ? show(tab.inView).catch(showNext) : showNext());
-
-function drawProgress({ corrected, sentences, elsewhere, isWhole, skipped, f1, problem }) {
-  byId("progress").value = corrected + elsewhere;
-  byId("count").textContent = !isWhole ? `${counted(corrected + elsewhere)} corrected. The rest of the text is being read.` : `${counted(corrected)} of ${counted(sentences)} sentences corrected${elsewhere ? `, and ${counted(elsewhere)} from elsewhere` : ""}`;
-  byId("estimate").textContent = f1 ? `F1 ${percent(f1[0])} (${percent(f1[1])}–${percent(f1[2])})` : "";
-  Object.assign(byId("skipped"), { hidden: !skipped, textContent: `Bring back ${counted(skipped)} skipped` });
-  if (problem && problem !== shownProblem) notify((shownProblem = problem));
+/** @param {EntityType} type */
+function typeButton({ name, key, description }) {
+  const node = button([name, key ? element("kbd", "", key) : ""], () => act(() => chooseType(name)));
+  node.ariaPressed = String(name === typeForNewSpans());
+  node.title = description;
+  return coloured(node, name, palette());
 }
 
 function drawTypes() {
-  redraw(byId("types"), ...types.map((name, i) => {
-    const made = coloured(button([name, i < 9 ? element("kbd", "", i + 1) : ""], () => act(() => choose(name, true))), name, types);
-    made.setAttribute("aria-pressed", name === type);
-    return made;
-  }));
-  byId("type-names").replaceChildren(...types.map((name) => new Option(name)));
-  if (!types.length) byId("types").replaceChildren(element("span", "hint", "Select a name in the sentence, and say what type it is:"));
+  const types = offered();
+  const invitation = element("span", "hint", "Select a name in the sentence, and say what type it is:");
+  redraw(byId("types"), ...(types.length ? types.map(typeButton) : [invitation]));
+  byId("type-names").replaceChildren(...types.map(({ name }) => new Option(name)));
+  const described = types.filter((type) => type.description);
+  byId("descriptions").replaceChildren(
+    ...described.map(({ name, description }) => element("p", "hint", element("b", "", name), ": ", element("bdi", "", description))),
+  );
 }
 
-function draw() {
-  drawTypes();
-  for (const id of ["accept", "skip"]) byId(id).disabled = !sentence;
-  byId("undo").disabled = !tab.drafts[sentence?.id]?.edits.length && !tab.steps.length;
-  byId("back").disabled = !previousId();
-  const state = [sentence?.answer && "corrected before", tab.drafts[sentence?.id] && "edited, and not yet saved"];
-  byId("origin").textContent = !sentence ? "" : [ORIGINS[sentence.chosen] ?? ORIGINS.searched, `document ${sentence.document}`, ...state.filter(Boolean)].join(" · ");
-  if (sentence) return drawSentence();
-  for (const id of ["before", "after", "inspector"]) byId(id).replaceChildren();
-  byId("sentence").replaceChildren(`Every sentence is corrected${byId("skipped").hidden ? "" : " or skipped"}. Press L to train.`);
+function drawQuestion() {
+  const { question, sentence } = state;
+  const notes = [];
+  if (question && sentence) notes.push(ORIGINS[question.chosen], `document ${sentence.document}`);
+  if (sentence?.answer && !isRecheck()) notes.push("corrected before");
+  if (draftInView()) notes.push("edited, and not yet saved");
+  byId("origin").textContent = notes.join(" · ");
+  byId("recheck").hidden = !isRecheck();
+  const names = new Intl.ListFormat("en").format(offeredTypes());
+  byId("recheck-question").textContent = `Mark only ${names} here. Your other spans stay as they are.`;
 }
 
-function change(made) {
-  const { version, suggested } = sentence;
-  const edits = [...(tab.drafts[sentence.id]?.edits ?? []), spans];
-  spans = made.toSorted((a, b) => a[0] - b[0]);
-  tab.drafts[sentence.id] = { spans, edits, version, suggested };
-  keep();
-  say("");
-  draw();
-}
-
-// Gives by how many characters the text has moved.
-async function join(step) {
-  const found = await api(`sentence?id=${sentence.id}&join=${step}`);
-  const [{ id, chosen, text, suggested }, own, selected, { shift }] = [sentence, spans, selection, found.sentence];
-  if (found.sentence.id === id) return 0;
-  const withOthers = (ranges) => [
-    ...found.sentence.suggested.filter(([start, end]) => end <= shift || start >= shift + lengthOf(text)),
-    ...ranges.map(([start, end, label]) => [start + shift, end + shift, label]),
-  ];
-  found.sentence.suggested = withOthers(suggested);
-  delete tab.drafts[id];
-  if (tab.pending?.id === id) tab.pending = { id: found.sentence.id, chosen };
-  display(found, chosen);
-  selection = selected?.map((character) => character + shift);
-  change(withOthers(own));
-  return shift;
-}
-
-// Gives the answer's version.
-async function save({ id, suggested, version, chosen }, answer) {
-  const reply = await api("answer", { id, spans: answer, suggested, seen: version, chosen: chosen in ORIGINS ? chosen : "searched" });
-  if (!reply.conflict) return notify(), reply.version;
-  const theirs = reply.conflict.answer && marked(reply.conflict.text, reply.conflict.answer);
-  notify("Not saved: this sentence was changed in another tab. Accept again to replace that with yours, or skip to keep it. ", theirs ?? "");
-  [sentence, selection] = [{ ...reply.conflict, chosen }, null];
-  spans = answer ?? sentence.suggested;
-  tab.drafts[id] = { spans, edits: [], version: sentence.version, suggested };
-  keep();
-  draw();
-  shownAt = performance.now();
-  throw new Error("");
-}
-
-async function accept() {
-  if (isTooSoon(shownAt) && !tab.drafts[sentence.id]?.edits.length) return;
-  say("Saving…");
-  const { id, suggested, chosen, answer } = sentence;
-  const version = await save(sentence, spans);
-  tab.steps.push({ id, suggested, chosen, version, before: answer, after: spans });
-  Object.assign(sentence, { version, answer: spans });
-  delete tab.drafts[id];
-  keep();
-  say(`Saved to ${task.corrections}`);
-  await showNext();
-}
-
-async function skip() {
-  if (isTooSoon(shownAt)) return;
-  const { id, chosen, answer } = sentence;
-  if (!answer) {
-    await api("skip", { id, skipped: true });
-    tab.steps.push({ id, chosen, isSkip: true });
+function drawSentence() {
+  const { sentence } = state;
+  if (!sentence) {
+    marker.show();
+    byId("sentence").textContent = `Every sentence is corrected${state.progress?.skipped ? " or skipped" : ""}. Press L to train.`;
+    byId("inspector").replaceChildren();
+    return;
   }
-  delete tab.drafts[id];
-  notify();
-  say(answer ? "Its saved answer stays as it is" : "Skipped");
-  await showNext();
-}
-
-async function undo() {
-  const draft = tab.drafts[sentence?.id];
-  if (draft?.edits.length) {
-    spans = draft.spans = draft.edits.pop();
-    if (JSON.stringify(spans) === JSON.stringify(sentence.answer ?? sentence.suggested) && !draft.edits.length) delete tab.drafts[sentence.id];
-    keep();
-    return draw();
-  }
-  const step = tab.steps.at(-1);
-  if (!step) return;
-  if (step.isSkip) await api("skip", { id: step.id, skipped: false });
-  else await save(step, step.before).catch((error) => {
-    if (!error.message) tab.steps.pop(); // Another tab has changed it since, so there is nothing left to take back.
-    throw error;
+  const spans = spansInView();
+  // A reason explains a suggestion, and says nothing of a span that the person has changed.
+  const reasons = presentSpans(sentence.reasons ?? []).filter(
+    (reason) => offeredTypes().includes(reason[2]) && spans.some((span) => isSameSpan(span, reason)),
+  );
+  marker.show({ ...sentence, spans, reasons, types: offeredTypes(), newType: typeForNewSpans(), palette: palette() });
+  const lines = reasons.map(([start, end, type, reason]) => {
+    const words = element("bdi", "", partOf(sentence.text, [start, end]));
+    return element("p", "hint", entity(type, palette(), words), " ", reason);
   });
-  tab.steps.pop();
-  // A first answer comes back for more editing. After a second, the page shows the first, as the file does.
-  if (!step.isSkip && !step.before) tab.drafts[step.id] = { spans: step.after, edits: [], version: null, suggested: step.suggested };
-  say("Taken back");
-  await show(step);
+  byId("inspector").replaceChildren(...lines);
 }
 
-function previousId() {
-  const place = answered.indexOf(sentence?.id);
-  return place < 0 ? answered.at(-1) : answered[place - 1];
+/** Says so while letters name a type, and are no shortcuts. */
+function drawNaming() {
+  const range = marker.pointedAt;
+  typeField.placeholder = range ? "Type its type's name" : "Add or find a type  A";
+  byId("naming").replaceChildren();
+  if (!range) return;
+  const words = element("bdi", "", partOf(marker.passage.text, range));
+  byId("naming").append("Type a name to give “", words, "” that type. Esc brings the letter keys back.");
 }
 
-const back = () => previousId() && (say(""), show({ id: previousId() }));
+// Choosing a type
 
-const askForType = () => byId("new-type").focus();
+/**
+ * Gives a type to what is selected, and to the spans that are marked next.
+ * @param {string} name
+ */
+function chooseType(name) {
+  update({ type: name });
+  marker.markSelection(name);
+}
 
-async function useType() {
-  const name = byId("new-type").value.trim().replace(/\s+/g, " ");
-  const known = types.find((other) => other.toLowerCase() === name.toLowerCase());
-  if (name && !known) types = await api("types", { text: name });
-  notify();
-  byId("new-type").value = "";
+function chooseNextType() {
+  const current = marker.selectedSpan?.[2] ?? typeForNewSpans();
+  if (current) chooseType(typeAfter(current, 1, offeredTypes()));
+}
+
+/** A name that is typed is also for the span that has just been clicked. */
+async function chooseTypedName() {
+  const typed = tidyName(typeField.value);
+  if (typed) {
+    const name = await ensureType(typed);
+    if (!offeredTypes().includes(name)) askForAllTypes();
+    notify();
+    update({ type: name });
+    if (marker.pointedAt) marker.mark(marker.pointedAt, name);
+    else marker.markSelection(name);
+  }
+  leaveTypeField();
+  update({ shownAt: performance.now() }); // Enter has just been pressed, and for something else.
+}
+
+function leaveTypeField() {
+  typeField.value = "";
   focusSentence();
-  if (name) choose(known ?? name, true);
-  shownAt = performance.now(); // Enter has just been pressed, and for something else.
 }
 
-function correctKeys(shift) {
-  const step = shift ? -1 : 1;
-  const onSentence = {
-    enter: accept, s: skip, n: () => toSpan(step), backspace: remove, delete: remove, x: split, j: () => join(step),
-    arrowleft: () => move(-1, shift), arrowright: () => move(1, shift), arrowup: () => moveByLine(-1, shift), arrowdown: () => moveByLine(1, shift),
-    ",": () => resize(0, -1), ".": () => resize(0, 1), " ": () => selection && (currentSpan() ? choose(type) : mark(bounds())),
-    t: () => type && choose(typeAfter(currentSpan()?.[2] ?? type, step)),
-    escape: () => ((selection = null), drawSelection()),
-    ...Object.fromEntries(types.slice(0, 9).map((name, i) => [i + 1, () => choose(name)])),
-  };
-  return { u: undo, b: back, a: askForType, "/": () => byId("search").focus(), ...(sentence && onSentence) };
+// Keys
+
+/**
+ * @param {boolean} shift
+ * @returns {Keys}
+ */
+function keys(shift) {
+  /** @type {Keys} */
+  const actions = { u: undo, b: back, a: () => typeField.focus(), "/": () => byId("search").focus() };
+  if (!state.sentence) return actions;
+  for (const { name, key } of offered()) {
+    if (key) actions[key] = () => chooseType(name);
+  }
+  return { ...actions, ...marker.keys(shift), enter: accept, s: skip, t: chooseNextType };
 }
 
-byId("new-type").addEventListener("keydown", (event) => {
-  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-  event.stopPropagation();
-  if (event.key === "Enter") act(useType);
-  else focusSentence();
-});
+/**
+ * Says whether a key begins a type's name. A capital always does, and so does any letter after a click.
+ * @param {KeyboardEvent} event
+ */
+function beginsName(event) {
+  const isLetter = /^\p{L}$/u.test(event.key) || ["Dead", "Process"].includes(event.key);
+  if (!isLetter) return false;
+  const isCapital = /^\p{Lu}$/u.test(event.key);
+  return isCapital || marker.pointedAt !== null;
+}
+
+/**
+ * Takes the keys that are typing, before any can be a shortcut. Says whether it has taken this one.
+ * @param {KeyboardEvent} event
+ */
+function takeKey(event) {
+  if (takeSearchKey(event)) return true;
+  if (event.target === typeField) {
+    if (event.key === "Enter" && !event.repeat) afterwards(chooseTypedName);
+    if (event.key === "Escape") {
+      leaveTypeField();
+      marker.setSelection(marker.selection);
+    }
+    return true;
+  }
+  if (event.target instanceof HTMLSelectElement || !beginsName(event)) return false;
+  typeField.value = "";
+  typeField.focus({ preventScroll: true }); // The browser then puts the letter there.
+  typeField.scrollIntoView({ block: "nearest" });
+  return true;
+}
+
+subscribe(draw);
+onPress("accept", () => act(accept));
+onPress("skip", () => act(skip));
+onPress("undo", () => afterwards(undo));
+onPress("back", () => afterwards(back));
+onPress("all-types", () => act(askForAllTypes));
 // After a click, Enter should accept the sentence and not press that button again.
-byId("desk").addEventListener("click", (event) => event.detail && event.composedPath().some((node) => node.tagName === "BUTTON") && focusSentence());
-byId("accept").addEventListener("click", (event) => event.detail < 2 && act(accept));
-byId("skip").addEventListener("click", (event) => event.detail < 2 && act(skip));
-byId("undo").addEventListener("click", () => afterwards(undo));
-byId("back").addEventListener("click", () => afterwards(back));
-byId("skipped").addEventListener("click", () => act(async () => {
-  await api("skip", { id: null, skipped: false });
-  await (sentence ? show(tab.inView) : showNext());
-  say("The skipped sentences are in the queue again");
-  focusSentence();
-}));
-window.addEventListener("beforeunload", (event) => Object.keys(tab.drafts).length && event.preventDefault());
+byId("correct").addEventListener("click", (event) => {
+  const isOnButton = event.composedPath().some((node) => node instanceof HTMLButtonElement);
+  if (event.detail && isOnButton && !byId("desk").hidden) focusSentence();
+});
+addEventListener("beforeunload", (event) => Object.keys(state.drafts).length && event.preventDefault());
+
+/** @type {View} */
+export const correctView = { id: "correct", key: "c", show: async () => focusSentence(), keys, takeKey };

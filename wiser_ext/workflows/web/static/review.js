@@ -1,94 +1,82 @@
-// What the views share: the server, the notice and the keys.
-"use strict";
-const VIEWS = { c: "correct", q: "quality", d: "terms", l: "finish" };
+// Starts the review page, switches between its views, and hands each key to the view that is open.
+// To add a view, write a module that exports a `View`, give it a section and a link in review.html, and list it here.
+import { resume } from "./answering.js";
+import { correctView } from "./correct.js";
+import { finishView } from "./finish.js";
+import { act, afterwards, report } from "./page.js";
+import { qualityView } from "./quality.js";
+import { api, keepToken } from "./server.js";
+import { byId } from "./spans.js";
+import { state, update } from "./state.js";
+import { termsView } from "./terms.js";
+import { typesView } from "./types.js";
 
-const given = location.hash.match(/^#token=(.*)/);
-if (given) {
-  sessionStorage.setItem("token", given[1]);
-  history.replaceState(null, "", "#correct");
-}
+const VIEWS = [correctView, typesView, qualityView, termsView, finishView];
 
-let task;
+/** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
+const PATIENT_KEYS = ["u", "b"];
 
-async function call(path, body) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.getItem("token")}` };
-  const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
-  const reply = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error(`${body ? "Not saved: the" : "The"} server does not answer. Start wiser review again, and then try once more.`);
-  });
-  if (reply.ok) return reply;
-  throw new Error((await reply.json().catch(() => ({}))).error ?? `The server failed with status ${reply.status}.`);
-}
+/** @type {Record<string, string>} */
+const PUNCTUATION = { Comma: ",", Period: ".", Slash: "/" };
 
-const api = async (path, body) => (await call(path, body)).json();
-
-function notify(...content) {
-  byId("notice").hidden = !content.length;
-  byId("notice").replaceChildren(...content);
-  if (content.length) byId("saved").textContent = "";
-}
-
-const report = (error) => error.message && notify(error.message);
-
-// While the server is being waited for, the person cannot see what a key would act on, so it is dropped.
-let waiting = null;
-function act(action) {
-  if (waiting) return;
-  const result = action();
-  if (result instanceof Promise) waiting = result.catch(report).finally(() => (waiting = null));
-}
-
-async function afterwards(action) {
-  while (waiting) await waiting;
-  act(action);
-}
-
-// For the second half of a double click, and for a key that bounces.
-const isTooSoon = (since) => performance.now() - since < 300;
-
-// Rebuilds a node's children. A button that had the focus keeps it.
-function redraw(node, ...children) {
-  const stops = () => [...node.querySelectorAll("button, select")];
-  const place = stops().indexOf(document.activeElement);
-  node.replaceChildren(...children);
-  if (place >= 0) (stops()[place] ?? stops().at(-1) ?? byId("sentence")).focus({ preventScroll: true });
-}
-
-const view = () => (Object.values(VIEWS).includes(location.hash.slice(1)) ? location.hash.slice(1) : "correct");
+const openView = () => VIEWS.find((view) => location.hash === `#${view.id}`) ?? correctView;
 
 function route() {
-  for (const name of Object.values(VIEWS)) byId(name).hidden = name !== view();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view()}` ? "page" : null;
+  const view = openView();
+  for (const other of VIEWS) byId(other.id).hidden = other !== view;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.getAttribute("href") === `#${view.id}` ? "page" : null;
+  }
   scrollTo(0, 0);
-  ({ correct: async () => focusSentence(), quality: drawQuality, terms: loadTerms, finish: drawJob })[view()]().catch(report);
+  view.show().catch(report);
 }
 
-// Under a layout of another script, a key counts by its place.
+/**
+ * Names a key in lower case. Under the layout of another script, a key counts by its place.
+ * @param {KeyboardEvent} event
+ */
 function nameOf({ key, code }) {
-  if (/^[a-z\d]$/i.test(key)) return key.toLowerCase();
-  if (/^Key/.test(code)) return code.at(-1).toLowerCase();
-  return { Comma: ",", Period: ".", Slash: "/" }[code] ?? (/^Digit/.test(code) && !",./".includes(key) ? code.at(-1) : key.toLowerCase());
+  if (/^[a-z\d,./]$/i.test(key)) return key.toLowerCase();
+  if (/^(Key|Digit)/.test(code)) return code.slice(-1).toLowerCase();
+  return PUNCTUATION[code] ?? key.toLowerCase();
 }
 
-document.addEventListener("keydown", (event) => {
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
   const { target } = event;
-  const name = nameOf(event);
-  if (!task || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (view() === "correct" && (isSearching() || target === byId("search"))) return searchKey(event);
-  if (target.matches("input, textarea, select") || (target.matches("button, a") && ["enter", " "].includes(name))) return;
-  if (Object.hasOwn(VIEWS, name)) return (location.hash = VIEWS[name]);
-  const actions = { correct: correctKeys, terms: termKeys }[view()]?.(event.shiftKey) ?? {};
+  if (!state.task.name || event.altKey || event.isComposing || !(target instanceof Element)) return;
+  const view = openView();
+  const isInField = target.matches("input, textarea, select");
+  let name = nameOf(event);
+  if (event.ctrlKey || event.metaKey) {
+    if (name !== "z" || event.shiftKey) return;
+    name = "u";
+  } else if (view.takeKey?.(event)) return;
+  const pressesControl = target.matches("button, a") && ["enter", " "].includes(name);
+  if (isInField || pressesControl) return;
+
+  const wantedView = VIEWS.find((other) => other.key === name);
+  if (wantedView) {
+    location.hash = wantedView.id;
+    return;
+  }
+  const actions = view.keys?.(event.shiftKey) ?? {};
   if (!Object.hasOwn(actions, name)) return;
   event.preventDefault();
   if (event.repeat && !name.startsWith("arrow")) return; // A key that is held down accepts nothing.
-  (["u", "b"].includes(name) ? afterwards : act)(actions[name]);
-});
-window.addEventListener("hashchange", route);
+  if (PATIENT_KEYS.includes(name)) afterwards(actions[name]);
+  else act(actions[name]);
+}
 
-act(async () => {
-  task = await api("task");
-  document.title = `${task.name}: wiser review`;
-  byId("name").textContent = task.name;
+async function start() {
+  update({ task: await api("task") });
+  document.title = `${state.task.name}: wiser review`;
+  byId("name").textContent = state.task.name;
   await resume();
   route();
-});
+}
+
+keepToken();
+document.addEventListener("keydown", handleKey);
+addEventListener("hashchange", route);
+act(start);
