@@ -48,7 +48,7 @@ def explain_span(model: LabelModel, document: Document, start: int, end: int) ->
 def _probability(model: LabelModel, document: Document, span: Span, left_out: set[str]) -> float:
     tag_set = model.tag_set
     votes = Votes.from_documents([document], tag_set.entity_types)
-    unary, pairwise, _ = model.infer(model.hide(votes, {*left_out, *model.muted_rules}))
+    unary, pairwise, _ = model.infer_spans(model.hide(votes, {*left_out, *model.muted_rules}))
     path = tag_set.encode([span], len(document.tokens))
     return Decoded(tag_set, path, votes.offsets).probabilities(unary, pairwise)[0][0]
 

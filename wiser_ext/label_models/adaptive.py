@@ -20,7 +20,7 @@ from wiser_ext.label_models.move_chain import MoveChain
 from wiser_ext.label_models.votes.dense import Votes, any_in_row, sum_scores
 from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.sequences.posterior import with_beginnings
+from wiser_ext.sequences.posterior import continuing_in_bio, with_beginnings
 
 logger = logging.getLogger(__name__)
 
@@ -120,6 +120,11 @@ class AdaptiveHMM(LabelModel):
         chain, cuts = self.chain(votes), self.cuts(votes)
         _, unary, pairwise = chain.marginals()
         return Inference(*with_beginnings(unary, pairwise, cuts), self.in_bio(chain.viterbi(), cuts))
+
+    def _infer_spans(self, votes: Votes) -> Inference:
+        chain, cuts = self.chain(votes), self.cuts(votes)
+        unary, staying = chain.staying_marginals()
+        return Inference(*continuing_in_bio(unary, staying[:, 1:], cuts), self.in_bio(chain.viterbi(), cuts))
 
     def _best_path(self, votes: Votes) -> Ints:
         return self.in_bio(self.chain(votes).viterbi(), self.cuts(votes))

@@ -2,7 +2,8 @@
 
 import dataclasses
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,7 @@ from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.tokens.splitting import cut_at_lines
-from wiser_ext.label_models.inference import Inference, Labelled, best_path, labelled
+from wiser_ext.label_models.inference import Inference, Keep, Labelled, best_path, labelled
 from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
@@ -61,12 +62,23 @@ class LabelModel(Registrable):
 
     def best_path(self, votes: Votes) -> Ints:
         """(T,) the path of `infer`. A class may find it more quickly, unless a subclass changes `infer`."""
-        owner = next(cls for cls in type(self).__mro__ if "infer" in vars(cls))
-        quicker = vars(owner).get("_best_path")
-        return quicker(self, votes) if quicker else best_path(self.infer, self.tag_set, votes)
+        if quicker := self._beside_infer("_best_path"):
+            return quicker(votes)
+        infer_spans = self._beside_infer("_infer_spans")
+        return best_path(infer_spans or self.infer, self.tag_set, votes, gives_all_pairs=not infer_spans)
 
-    def labelled(self, votes: Votes) -> Labelled:
-        return labelled(self.infer, self.tag_set, self.counted(votes))
+    def infer_spans(self, votes: Votes) -> Inference:
+        """As `infer`, but the pairwise marginals may be (T, C), for only the tag set's continuing pairs."""
+        return (self._beside_infer("_infer_spans") or self.infer)(votes)
+
+    def _beside_infer(self, name: str) -> Callable[[Votes], Any] | None:
+        """The method of this name, if the class that defines `infer` has one, so that the two agree."""
+        owner = next(cls for cls in type(self).__mro__ if "infer" in vars(cls))
+        return partial(vars(owner)[name], self) if name in vars(owner) else None
+
+    def labelled(self, votes: Votes, keep: Keep = "pairs") -> Labelled:
+        infer_spans = self._beside_infer("_infer_spans")
+        return labelled(self.infer, infer_spans, self.tag_set, self.counted(votes), keep)
 
     def counted(self, votes: Votes) -> Votes:
         return self.hide(votes, self.muted_rules) if self.muted_rules else votes
@@ -118,18 +130,19 @@ class LabelModel(Registrable):
         return TagSet(self.entity_types, self.scheme)
 
     @collection_paused()
-    def label(self, documents: Sequence[Document]) -> list[Document]:
-        """Copies of the documents with a posterior, its most probable spans, and their probabilities."""
-        return self.label_by(Votes.from_documents(documents, self.tag_set.entity_types), documents)
+    def label(self, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
+        """Copies of the documents with a posterior, its most probable spans, and their probabilities.
+
+        With `keep="spans"` they get no posterior, and with "tokens" one that is exact for tokens and spans.
+        """
+        return self.label_by(Votes.from_documents(documents, self.tag_set.entity_types), documents, keep)
 
     @collection_paused()
-    def label_by(self, votes: Votes, documents: Sequence[Document]) -> list[Document]:
+    def label_by(self, votes: Votes, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
         """As `label`, for documents whose votes are arrays already."""
-        found = self.labelled(votes)
+        results = self.labelled(votes, keep).by_document()
         labelled = []
-        for document, posterior, spans, confidences in zip(
-            documents, found.posteriors(), found.spans, found.confidences, strict=True
-        ):
+        for document, (posterior, spans, confidences) in zip(documents, results, strict=True):
             if len(document.sentence_starts) > 1:
                 if "\n" in document.text:
                     layout = document.text, document.token_offsets, document.sentence_starts

@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wiser_ext.core.groups import in_groups
 from wiser_ext.label_models.base import stored_probabilities
 from wiser_ext.label_models.move_chain import ExpectedMoves, MoveChain
 from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.label_models.votes.patterns import Codes
-from wiser_ext.sequences.chain import Floats, kernel
+from wiser_ext.sequences.chain import Floats, Ints, kernel
 
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
 _RIGHT_OVER_WRONG = 30.0
 _TRANSITION_PRIOR = 0.5
 # With many types, nearly all of a rule's expected counts are next to nothing, and only the largest are kept.
 _MOST_CELLS = 1024
+_CELLS_AT_ONCE = 1_000_000
 
 
 def outputs(votes: Votes) -> Floats:
@@ -134,14 +136,14 @@ class Tables:
     def chain(self, votes: Votes, weights: Floats) -> MoveChain:
         """log p(tags, votes), with each tagging rule's term multiplied by its weight."""
         patterns, size = votes.patterns, votes.num_tags
-        tagging = _stacked(self.tagging, votes.tagging_rules, size + 1, size)
-        by_code = np.concatenate([tagging, outputs(votes)[size + 1 :] @ tagging], axis=2)
         scores = np.zeros((len(patterns.codes), 2 * size))
-        _add_scores(
-            scores, weights[:, None, None, None] * np.log(by_code), patterns.after_entity, patterns.codes
+        several = outputs(votes)[size + 1 :]
+        tagging = [self.tagging.get(rule) for rule in votes.tagging_rules]
+        _add_rules(scores, tagging, weights, several, patterns.after_entity, patterns.codes)
+        linking = [self.linking.get(rule) for rule in votes.linking_rules]
+        _add_rules(
+            scores, linking, np.ones(len(linking)), np.zeros((0, 3)), patterns.after_same, patterns.links
         )
-        linking = _stacked(self.linking, votes.linking_rules, 3, size)
-        _add_scores(scores, np.log(linking), patterns.after_same, patterns.links)
         return chain_by_pattern(votes, np.log(self.transitions), scores)
 
     def expected_counts(self, votes: Votes, weights: Floats) -> Counts:
@@ -182,29 +184,61 @@ def _from_cells(cells: np.ndarray, counts: Floats, *shape: int) -> Floats:
 
 
 def _tables(by_rule: dict[str, Floats], is_right: np.ndarray) -> dict[str, Floats]:
-    counts = np.array(list(by_rule.values())).reshape(len(by_rule), 2, *is_right.shape)
-    prior = (counts.sum(axis=3, keepdims=True) + 1e-3) * np.where(is_right, _RIGHT_OVER_WRONG, 1)
-    smoothed = counts + prior / prior.sum(axis=2, keepdims=True)
-    return dict(zip(by_rule, smoothed / smoothed.sum(axis=2, keepdims=True), strict=True))
+    tables: dict[str, Floats] = {}
+    for rules in in_groups(by_rule, _CELLS_AT_ONCE, lambda rule: by_rule[rule].size):
+        counts = np.array([by_rule[rule] for rule in rules])
+        prior = (counts.sum(axis=3, keepdims=True) + 1e-3) * np.where(is_right, _RIGHT_OVER_WRONG, 1)
+        smoothed = counts + prior / prior.sum(axis=2, keepdims=True)
+        tables.update(zip(rules, smoothed / smoothed.sum(axis=2, keepdims=True), strict=True))
+    return tables
 
 
-def _stacked(tables: dict[str, Floats], rules: list[str], num_outputs: int, num_tags: int) -> Floats:
-    """A rule without a table says nothing."""
-    silent = np.ones((2, num_outputs, 2 * num_tags))
-    return np.array([tables.get(rule, silent) for rule in rules]).reshape(len(rules), *silent.shape)
+def _add_rules(
+    scores: Floats, tables: list[Floats | None], weights: Floats, several: Floats, before: Codes, codes: Codes
+) -> None:
+    """Adds the rules' weighted log probabilities to the (M, C) scores. A rule without a table says nothing.
+
+    `several` has the outputs of each code that votes for several tags. With many types a rule gives few of
+    the codes, so only the rows that occur are taken from its table.
+    """
+    if not tables:
+        return
+    silent = np.ones((2, several.shape[1], scores.shape[1]))
+    is_used = _used_outputs(before, codes, sum(several.shape))
+    rows = []
+    for table, used in zip(tables, is_used, strict=True):
+        by_code = silent if table is None else table
+        if len(several):
+            by_code = np.concatenate([by_code, several @ by_code], axis=1)
+        rows.append(by_code[used])
+    logs = weights.repeat(is_used.sum(axis=(1, 2)))[:, None] * np.log(np.concatenate(rows))
+    _add_scores(scores, logs, is_used.cumsum().reshape(is_used.shape) - 1, before, codes)
 
 
 # Most rules abstain on a token and on the one before. The kernels take that case once, for all tokens.
 
 
 @kernel
-def _add_scores(scores: Floats, logs: Floats, before: Codes, codes: Codes) -> None:
-    scores += logs[:, 0, 0].sum(axis=0)
+def _used_outputs(before: Codes, codes: Codes, num_codes: int) -> np.ndarray:
+    """(rules, 2, codes)"""
+    is_used = np.zeros((codes.shape[1], 2, num_codes), np.bool_)
+    is_used[:, 0, 0] = True
+    for row in range(len(codes)):
+        for rule in range(len(is_used)):
+            is_used[rule, before[row, rule], codes[row, rule]] = True
+    return is_used
+
+
+@kernel
+def _add_scores(scores: Floats, logs: Floats, places: Ints, before: Codes, codes: Codes) -> None:
+    """`places[rule, last, code]` is a row of `logs`."""
+    abstaining = logs[places[:, 0, 0]]
+    scores += abstaining.sum(axis=0)
     for row in range(len(scores)):
-        for rule in range(len(logs)):
+        for rule in range(len(places)):
             last, code = before[row, rule], codes[row, rule]
             for move in range(scores.shape[1] if last or code else 0):
-                scores[row, move] += logs[rule, last, code, move] - logs[rule, 0, 0, move]
+                scores[row, move] += logs[places[rule, last, code], move] - abstaining[rule, move]
 
 
 @kernel

@@ -14,7 +14,7 @@ from wiser_ext.label_models.base import Inference, LabelModel
 from wiser_ext.label_models.parameters import Parameters
 from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.label_models.votes.shards import VoteShards
-from wiser_ext.sequences.chain import Floats, Ints
+from wiser_ext.sequences.chain import Chain, Floats, Ints
 
 logger = logging.getLogger(__name__)
 
@@ -96,22 +96,29 @@ class LinkedHMM(LabelModel):
         self._parameters = parameters
 
     def infer(self, votes: Votes) -> Inference:
+        chain = self._leaning_chain(votes)
+        _, unary, pairwise = chain.marginals()
+        return Inference(unary, pairwise, chain.viterbi())
+
+    def _infer_spans(self, votes: Votes) -> Inference:
+        chain = self._leaning_chain(votes)
+        return Inference(*chain.picked_marginals(self.tag_set.continuing_pairs), chain.viterbi())
+
+    def _leaning_chain(self, votes: Votes) -> Chain:
         votes = self._visible(votes)
         known = {*self.parameters.tagging_rules, *self.parameters.linking_rules}
         if new := [rule for rule in votes.tagging_rules + votes.linking_rules if rule not in known]:
             logger.warning("These rules were not there in fitting, and get init_acc: %s.", ", ".join(new))
         chain = self.parameters.for_rules_of(votes, self.init_acc).chain(votes)
         chain.unary[~votes.reached_from(votes.has_entity_vote), 1:] += np.log1p(-self.outside_lean)
-        _, unary, pairwise = chain.marginals()
-        return Inference(unary, pairwise, chain.viterbi())
+        return chain
 
     def log_likelihood(self, votes: Votes) -> float:
         """log p(votes), with the true tags summed out."""
         votes = self._visible(votes)
         parameters = self.parameters.for_rules_of(votes, self.init_acc)
-        return parameters.chain(votes).marginals().log_partition.sum() + parameters.propensity_log_likelihood(
-            votes
-        )
+        marginals = parameters.chain(votes).summed_marginals(np.zeros(votes.num_tokens, np.int64), 1)
+        return marginals.log_partition.sum() + parameters.propensity_log_likelihood(votes)
 
     def sample(self, lengths: list[int], seed: int | None = None) -> tuple[Ints, Votes]:
         """True tags and votes drawn from the model, for documents of these lengths."""

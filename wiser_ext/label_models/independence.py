@@ -49,8 +49,8 @@ def misfit(together: Cooccurrence, tables: Tables, overlaps: Floats) -> float:
     It is 1 if the votes are so few that chance would explain a gross misfit.
     """
     observed, rows = together.started, np.array([table[0] for table in tables.tagging.values()])
-    rates = np.vstack([rows[:, 2:].sum(axis=1), rows[:, 1]])  # (2 x rules, C)
-    expected = np.einsum("rc,sc,crs->rs", rates, rates, np.tile(together.free, (2, 2)))
+    rates = np.stack([rows[:, 2:].sum(axis=1), rows[:, 1]])  # (2, rules, C)
+    expected = np.einsum("arc,bsc,crs->arbs", rates, rates, together.free).reshape(observed.shape)
     is_compared = np.tile((overlaps < _COPIES) & ~np.eye(len(rows), dtype=bool), (2, 2))
     larger = np.maximum(observed, expected) * is_compared
     by_chance = _STANDARD_ERRORS * np.sqrt(larger)

@@ -2,24 +2,27 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from wiser_ext.label_models.votes.dense import Votes
-from wiser_ext.sequences.chain import Chain, Floats, Ints
+from wiser_ext.sequences.chain import Floats, Ints, StreamedChain
 from wiser_ext.sequences.decoding import Decoded
-from wiser_ext.sequences.posterior import Posterior, SparsePosterior
+from wiser_ext.sequences.posterior import MOST_TAGS_WITH_ALL_PAIRS, Posterior, SpanPosterior, SparsePosterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 
-Tokens = TypeVar("Tokens", Votes, Chain)
+# What a caller needs: the spans with their confidences, each token's marginals too, or the pairs' as well.
+Keep = Literal["spans", "tokens", "pairs"]
 
 _CELLS_PER_WINDOW = 20_000_000
 # Where a window has to cut a document, it sees so many tokens more. A chain has long forgotten by then.
 _MARGIN = 100
 _MOST_DENSE_TAGS = 25
 _NEXT_TO_NOTHING = 1e-6
+_NOTHING = 1e-9
+_TABLES_OF_TAGS = 12  # About so many (T, K) arrays are alive at once.
 
 
 class Inference(NamedTuple):
@@ -31,60 +34,115 @@ class Inference(NamedTuple):
 class Labelled(NamedTuple):
     """Of N documents that lie end to end."""
 
-    posterior: Posterior
+    posterior: Posterior | None  # None if only the spans were kept.
     offsets: Ints
     spans: list[list[Span]]
     confidences: list[list[float]]
 
     def posteriors(self) -> list[Posterior]:
+        assert self.posterior is not None, "Only the spans were kept."
         return [self.posterior.cut(*bounds) for bounds in itertools.pairwise(self.offsets.tolist())]
 
+    def by_document(self) -> Iterator[tuple[Posterior | None, list[Span], list[float]]]:
+        posteriors = [None] * len(self.spans) if self.posterior is None else self.posteriors()
+        return zip(posteriors, self.spans, self.confidences, strict=True)
 
-def labelled(infer: Callable[[Tokens], Inference], tag_set: TagSet, votes: Tokens) -> Labelled:
-    size, is_dense = len(tag_set), len(tag_set) <= _MOST_DENSE_TAGS
-    paths, unaries, pairs, cells = [], [], [], []
-    confidences = np.zeros(votes.num_tokens)  # Of the span that starts at each token.
-    for window, first, kept in _windows(votes, size):
-        unary, pairwise, path = Inference._make(map(np.asarray, infer(window)))
-        decoded = Decoded(tag_set, path, window.offsets)
-        found = np.fromiter(itertools.chain(*decoded.probabilities(unary, pairwise)), float)
+
+def labelled(
+    infer: Callable[[Any], Inference],
+    infer_spans: Callable[[Any], Inference] | None,
+    tag_set: TagSet,
+    tokens: Votes | StreamedChain,
+    keep: Keep,
+) -> Labelled:
+    """`infer_spans`, if the model has it, gives of the pairwise marginals only the continuing pairs."""
+    needs_all_pairs = keep == "pairs" and len(tag_set) <= MOST_TAGS_WITH_ALL_PAIRS
+    chosen = infer if needs_all_pairs or infer_spans is None else infer_spans
+    path = np.zeros(tokens.num_tokens, np.int64)
+    confidences = np.zeros(tokens.num_tokens)  # Of the span that starts at each token.
+    marginals = _Marginals(tag_set, tokens.num_tokens, needs_all_pairs)
+    for window, first, kept in _windows(tokens, len(tag_set), gives_all_pairs=chosen is infer):
+        unary, pairwise, window_path = Inference._make(map(np.asarray, chosen(window)))
+        decoded = Decoded(tag_set, window_path, window.offsets)
+        probabilities = np.fromiter(itertools.chain(*decoded.probabilities(unary, pairwise)), float)
         is_kept = (kept.start <= decoded.starts) & (decoded.starts < kept.stop)
-        confidences[first + decoded.starts[is_kept]] = found[is_kept]
-        paths.append(path[kept])
-        unaries.append(unary[kept] if window is votes else unary[kept].astype(np.float32))
-        if is_dense:
-            pairs.append(pairwise[kept] if window is votes else pairwise[kept].astype(np.float32))
-        else:
-            own = np.flatnonzero(pairwise[kept] > _NEXT_TO_NOTHING)
-            cells.append(own + (first + kept.start - 1) * size * size)
-            pairs.append(pairwise[kept].ravel()[own].astype(np.float32))
-    unary, decoded = _joined(unaries), Decoded(tag_set, _joined(paths), votes.offsets)
-    if is_dense:
-        posterior = Posterior(tag_set.tags, unary, _joined(pairs)[1:])
-    else:
-        first_pair = np.searchsorted(cells[0], 0)
-        posterior = SparsePosterior(
-            tag_set.tags, unary, _joined(cells)[first_pair:], _joined(pairs)[first_pair:]
-        )
+        confidences[first + decoded.starts[is_kept]] = probabilities[is_kept]
+        path[first + kept.start : first + kept.stop] = window_path[kept]
+        if keep != "spans":
+            marginals.add(first + kept.start, unary[kept], pairwise[kept])
+    decoded = Decoded(tag_set, path, tokens.offsets)
     in_order = confidences[decoded.starts].tolist()
-    return Labelled(posterior, votes.offsets, decoded.spans(), decoded.by_sequence(in_order))
+    return Labelled(marginals.posterior(), tokens.offsets, decoded.spans(), decoded.by_sequence(in_order))
 
 
-def best_path(infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes) -> Ints:
-    return _joined([np.asarray(infer(window)[2])[kept] for window, _, kept in _windows(votes, len(tag_set))])
+class _Marginals:
+    """Gathers the windows' marginals into one posterior."""
+
+    def __init__(self, tag_set: TagSet, num_tokens: int, has_all_pairs: bool) -> None:
+        self._tag_set = tag_set
+        self._num_tokens = num_tokens
+        self._has_all_pairs = has_all_pairs
+        self._is_sparse = has_all_pairs and len(tag_set) > _MOST_DENSE_TAGS
+        self._tables: dict[str, np.ndarray] = {}
+        self._cells: list[Ints] = []
+        self._values: list[np.ndarray] = []
+
+    def add(self, start: int, unary: Floats, pairwise: Floats) -> None:
+        self._put("unary", start, unary)
+        if self._is_sparse:
+            cells = np.flatnonzero(pairwise > _NEXT_TO_NOTHING)
+            self._cells.append(cells + (start - 1) * len(self._tag_set) ** 2)
+            self._values.append(pairwise.ravel()[cells].astype(np.float32))
+        elif self._has_all_pairs:
+            self._put("pairs", start, pairwise)
+        else:
+            continuing = pairwise if pairwise.ndim == 2 else pairwise[:, *self._tag_set.continuing_pairs]
+            self._put("pairs", start, continuing * (continuing > _NOTHING))  # Zeros take no room in a file.
+
+    def posterior(self) -> Posterior | None:
+        if not self._tables:
+            return None
+        tags, unary = self._tag_set.tags, self._tables["unary"]
+        if self._is_sparse:
+            first = np.searchsorted(self._cells[0], 0)
+            return SparsePosterior(tags, unary, _joined(self._cells)[first:], _joined(self._values)[first:])
+        kind = Posterior if self._has_all_pairs else SpanPosterior
+        return kind(tags, unary, self._tables["pairs"][1:])
+
+    def _put(self, name: str, start: int, rows: Floats) -> None:
+        if len(rows) == self._num_tokens:
+            self._tables[name] = rows
+            return
+        if name not in self._tables:
+            self._tables[name] = np.empty((self._num_tokens, *rows.shape[1:]), np.float32)
+        self._tables[name][start : start + len(rows)] = rows
 
 
-def _windows(votes: Tokens, num_tags: int) -> Iterator[tuple[Tokens, int, slice]]:
+def best_path(
+    infer: Callable[[Votes], Inference], tag_set: TagSet, votes: Votes, gives_all_pairs: bool
+) -> Ints:
+    windows = _windows(votes, len(tag_set), gives_all_pairs)
+    return _joined([np.asarray(infer(window)[2])[kept] for window, _, kept in windows])
+
+
+def _windows(
+    tokens: Votes | StreamedChain, num_tags: int, gives_all_pairs: bool
+) -> Iterator[tuple[Any, int, slice]]:
     """Each with the position of its first token, and those of its tokens that count."""
-    size, offsets, start = max(_CELLS_PER_WINDOW // num_tags**2, 4 * _MARGIN), votes.offsets, 0
-    if votes.num_tokens <= size:
-        yield votes, 0, slice(0, votes.num_tokens)
+    # With few tags the windows are the same whatever is asked for, so that the results are too.
+    is_narrow = gives_all_pairs or num_tags <= MOST_TAGS_WITH_ALL_PAIRS
+    cells_per_token = num_tags * (num_tags if is_narrow else _TABLES_OF_TAGS)
+    size = max(_CELLS_PER_WINDOW // cells_per_token, 4 * _MARGIN)
+    if tokens.num_tokens <= size:
+        whole = tokens if isinstance(tokens, Votes) else tokens.cut(0, tokens.num_tokens)
+        yield whole, 0, slice(0, tokens.num_tokens)
         return
-    while start < votes.num_tokens:
+    offsets, start = tokens.offsets, 0
+    while start < tokens.num_tokens:
         own, last = offsets[np.searchsorted(offsets, [start, start + size], "right") - 1].tolist()
         end = last if last > start else start + size
         first, after = max(own, start - _MARGIN), min(offsets[np.searchsorted(offsets, end)], end + _MARGIN)
-        yield votes.cut(first, int(after)), first, slice(start - first, end - first)
+        yield tokens.cut(first, int(after)), first, slice(start - first, end - first)
         start = end
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wiser_ext.sequences.chain import TIE, Floats, Ints, Marginals, kernel
+from wiser_ext.sequences.chain import TIE, Floats, Ints, Marginals, PickedMarginals, kernel
 
 # No move is less likely than this, beside the likeliest, so that one that is forced cannot underflow.
 _LOG_FLOOR = -200.0
@@ -32,25 +32,39 @@ class MoveChain:
     unary: Floats  # (T, K), or (0, K) for none
 
     def marginals(self) -> Marginals:
-        return self._run(self.ids, len(self.by_move), keeps_marginals=True)[0]
+        size = len(self.transitions)
+        unary, pairwise = np.empty((len(self.ids), size)), np.zeros((len(self.ids), size, size))
+        log_partition, _ = self._run(self.ids, len(self.by_move), unary, pairwise)
+        return Marginals(log_partition, unary, pairwise)
+
+    def staying_marginals(self) -> PickedMarginals:
+        """Of the pairwise marginals, only the (T, K) chances that a token has the tag of the one before."""
+        size = len(self.transitions)
+        unary = np.empty((len(self.ids), size))
+        _, moves = self._run(np.arange(len(self.ids)), len(self.ids), unary, np.zeros((0, size, size)))
+        staying = moves.by_group[:, :size]
+        staying[self.offsets[self.offsets < len(staying)]] = 0  # The O before a document is no token.
+        return PickedMarginals(unary, staying)
 
     def expected_moves(self, groups: Ints, num_groups: int) -> ExpectedMoves:
         """The moves into token t are added to row `groups[t]`."""
-        return self._run(groups, num_groups, keeps_marginals=False)[1]
+        size = len(self.transitions)
+        return self._run(groups, num_groups, np.zeros((0, size)), np.zeros((0, size, size)))[1]
 
     def viterbi(self) -> Ints:
         """(T,) the best path of every document."""
         return _viterbi(*self._arrays())
 
-    def _run(self, groups: Ints, num_groups: int, keeps_marginals: bool) -> tuple[Marginals, ExpectedMoves]:
-        size, kept = len(self.transitions), len(self.ids) * keeps_marginals
-        unary, pairwise = np.empty((kept, size)), np.zeros((kept, size, size))
+    def _run(
+        self, groups: Ints, num_groups: int, unary: Floats, pairwise: Floats
+    ) -> tuple[Floats, ExpectedMoves]:
+        """Fills `unary` and `pairwise`, unless they have no rows. It gives each document's log Z too."""
+        size = len(self.transitions)
         transitions, by_group = np.zeros((size, size)), np.zeros((num_groups, 2 * size))
         log_partition = _forward_backward(
             *self._arrays(), np.ascontiguousarray(groups, np.int64), transitions, by_group, unary, pairwise
         )
-        moves = ExpectedMoves(transitions, by_group, float(log_partition.sum()))
-        return Marginals(log_partition, unary, pairwise), moves
+        return log_partition, ExpectedMoves(transitions, by_group, float(log_partition.sum()))
 
     def _arrays(self) -> list[Any]:
         scores = (

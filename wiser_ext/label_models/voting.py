@@ -19,9 +19,12 @@ class MajorityVote(LabelModel):
     """
 
     def infer(self, votes: Votes) -> Inference:
-        path = _winners(_tally(votes))
-        unary = np.eye(votes.num_tags)[path]
+        unary, path = _by_majority(votes)
         return Inference(unary, independent_pairs(unary), path)
+
+    def _infer_spans(self, votes: Votes) -> Inference:
+        unary, path = _by_majority(votes)
+        return Inference(unary, _staying(unary), path)
 
 
 @LabelModel.register("unweighted_vote")
@@ -36,10 +39,28 @@ class UnweightedVote(LabelModel):
     """
 
     def infer(self, votes: Votes) -> Inference:
-        tally = _tally(votes)
-        tally[~tally.any(axis=1), 0] = 1
-        unary = tally / tally.sum(axis=1, keepdims=True)
-        return Inference(unary, independent_pairs(unary), _winners(tally))
+        unary, path = _by_share(votes)
+        return Inference(unary, independent_pairs(unary), path)
+
+    def _infer_spans(self, votes: Votes) -> Inference:
+        unary, path = _by_share(votes)
+        return Inference(unary, _staying(unary), path)
+
+
+def _by_majority(votes: Votes) -> tuple[Floats, Ints]:
+    path = _winners(_tally(votes))
+    return np.eye(votes.num_tags)[path], path
+
+
+def _by_share(votes: Votes) -> tuple[Floats, Ints]:
+    tally = _tally(votes)
+    tally[~tally.any(axis=1), 0] = 1
+    return tally / tally.sum(axis=1, keepdims=True), _winners(tally)
+
+
+def _staying(unary: Floats) -> Floats:
+    """(T, K - 1) the chance that a token and the one before both have a type, if they are independent."""
+    return np.roll(unary[:, 1:], 1, axis=0) * unary[:, 1:]
 
 
 def _tally(votes: Votes) -> Floats:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,13 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.parts import by_tokens, parts_of
-from wiser_ext.label_models.inference import Inference, Labelled, labelled
+from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.vectors import SentenceEncoder
-from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
+from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
@@ -106,28 +106,32 @@ class Learner:
         chain = self.chain(sentences)
         return Decoded(self.tag_set, chain.viterbi(), chain.offsets).spans()
 
-    def labelled(self, documents: Sequence[Document]) -> Labelled:
+    def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
         places = [(document, _sentences_around_spans(document)) for document in documents]
         lengths = [end - start for _, bounds in places for start, end in bounds]
         sentences = (sentence for document, bounds in places for sentence in parts_of(document, bounds))
-        scores = [np.zeros((0, len(self.tag_set)))]
-        for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
-            scores += self._scores_of_text(group)
+
+        def scores_by_group() -> Iterator[Floats]:
+            for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
+                yield np.concatenate(list(self._scores_of_text(group)))
+
+        def infer_spans(chain: Chain) -> Inference:
+            return Inference(*chain.picked_marginals(self.tag_set.continuing_pairs), chain.viterbi())
+
         is_start = np.zeros(sum(lengths), np.int64)
         is_start[offsets_of(lengths)[:-1]] = 1
         # Into a sentence's first token, no transition has a score.
         transitions = np.stack([self.crf.allowed_transitions / _TEMPERATURE, 0 * self.crf.transitions])
         offsets = offsets_of([len(document.tokens) for document in documents])
-        return labelled(_infer, self.tag_set, Chain(np.concatenate(scores), transitions, is_start, offsets))
+        chain = StreamedChain(scores_by_group(), transitions, is_start, offsets)
+        return labelled(_infer, infer_spans, self.tag_set, chain, keep)
 
-    def label(self, documents: Sequence[Document]) -> list[Document]:
-        found = self.labelled(documents)
+    def label(self, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
+        results = self.labelled(documents, keep).by_document()
         return [
             document.replace(posterior=posterior, predicted_spans=spans, predicted_confidences=confidences)
-            for document, posterior, spans, confidences in zip(
-                documents, found.posteriors(), found.spans, found.confidences, strict=True
-            )
+            for document, (posterior, spans, confidences) in zip(documents, results, strict=True)
         ]
 
     def save(self, path: Path) -> None:

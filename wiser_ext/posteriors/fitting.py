@@ -32,7 +32,7 @@ from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.tokens.splitting import cut_at_lines
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.grid_search import search
-from wiser_ext.label_models.inference import Labelled
+from wiser_ext.label_models.inference import Keep, Labelled
 from wiser_ext.label_models.votes.packed import PackedVotes
 from wiser_ext.label_models.votes.shards import VoteShards, added
 from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
@@ -229,7 +229,8 @@ def _label_shard(
 ) -> _WrittenShard:
     table = shard.table()
     votes = votes_in(table, models.label_model.tag_set.entity_types, schema)
-    labelled = _cut_at_lines(models.label_model.labelled(votes), table)
+    keep: Keep = "pairs" if models.learner is None else "spans"
+    labelled = _cut_at_lines(models.label_model.labelled(votes, keep), table)
     verdicts: list[Verdict | None] = [None] * len(table)
     if models.learner is not None:
         documents = [

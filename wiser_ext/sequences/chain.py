@@ -5,7 +5,7 @@ minus infinity forbids a tag or a transition.
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ _SMALLEST = 1e-80
 _LOG_SMALLEST = float(np.log(_SMALLEST))
 # Paths whose scores differ by less are tied. The lower tag index wins a tie, and O has index 0.
 TIE = 1e-9
+_NO_PAIRS = np.zeros((2, 0), np.int64)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -37,6 +38,11 @@ class Marginals(NamedTuple):
     pairwise: Floats  # (T, K, K): row t is tokens t - 1 and t, and is zero where a sequence starts
 
 
+class PickedMarginals(NamedTuple):
+    unary: Floats  # (T, K)
+    pairs: Floats  # (T, C): as `Marginals.pairwise`, for C chosen pairs of tags
+
+
 @dataclass(frozen=True)
 class Chain:
     unary: Floats  # (T, K), start and end scores included
@@ -50,7 +56,7 @@ class Chain:
 
     def cut(self, start: int, end: int) -> "Chain":
         """Tokens `start` to `end`. A sequence that is cut starts or ends there."""
-        offsets = np.r_[start, self.offsets[(self.offsets > start) & (self.offsets < end)], end] - start
+        offsets = _cut_offsets(self.offsets, start, end)
         return Chain(self.unary[start:end], self.transitions, self.transition_ids[start:end], offsets)
 
     def marginals(self) -> Marginals:
@@ -60,10 +66,17 @@ class Chain:
         """With (groups, K, K) pairwise marginals: those into token t are added to row `groups[t]`."""
         num_tags = self.unary.shape[1]
         sums = np.zeros((num_groups, num_tags, num_tags))
-        log_partition, unary = _forward_backward(
-            *self._arrays(), np.ascontiguousarray(groups, np.int64), sums
-        )
+        groups = np.ascontiguousarray(groups, np.int64)
+        log_partition, unary, _ = _forward_backward(*self._arrays(), groups, sums, _NO_PAIRS)
         return Marginals(log_partition, unary, sums)
+
+    def picked_marginals(self, pairs: Ints) -> PickedMarginals:
+        """Keeps the pairwise marginals of only these (2, C) pairs, so memory does not grow with K x K."""
+        num_tags = self.unary.shape[1]
+        one_group = np.zeros(self.num_tokens, np.int64)
+        sums = np.zeros((1, num_tags, num_tags))
+        _, unary, picked = _forward_backward(*self._arrays(), one_group, sums, np.ascontiguousarray(pairs))
+        return PickedMarginals(unary, picked)
 
     def viterbi(self) -> Ints:
         """(T,) the best path of every sequence."""
@@ -79,6 +92,38 @@ class Chain:
         )
 
 
+class StreamedChain:
+    """A chain whose scores come block by block, and are dropped once they are passed. Cut it in order."""
+
+    def __init__(self, blocks: Iterator[Floats], transitions: Floats, transition_ids: Ints, offsets: Ints):
+        self.offsets = offsets
+        self.num_tokens = len(transition_ids)
+        self._blocks = blocks
+        self._transitions = transitions
+        self._transition_ids = transition_ids
+        self._held = np.zeros((0, transitions.shape[1]))
+        self._first_held = 0
+
+    def cut(self, start: int, end: int) -> Chain:
+        """Tokens `start` to `end`. No earlier token can be asked for afterwards."""
+        parts = [self._held]
+        held_until = self._first_held + len(self._held)
+        while held_until < end:
+            parts.append(next(self._blocks))
+            held_until += len(parts[-1])
+        if end == self.num_tokens:
+            parts.extend(self._blocks)  # There are none left, but their source may have a bar to close.
+        scores = np.concatenate(parts) if len(parts) > 1 else self._held
+        self._held = scores[start - self._first_held :]
+        self._first_held = start
+        offsets = _cut_offsets(self.offsets, start, end)
+        return Chain(self._held[: end - start], self._transitions, self._transition_ids[start:end], offsets)
+
+
+def _cut_offsets(offsets: Ints, start: int, end: int) -> Ints:
+    return np.r_[start, offsets[(offsets > start) & (offsets < end)], end] - start
+
+
 def offsets_of(lengths: list[int] | Ints) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     offsets[1:] = lengths
@@ -87,10 +132,20 @@ def offsets_of(lengths: list[int] | Ints) -> Ints:
 
 @kernel
 def _forward_backward(
-    unary: Floats, transitions: Floats, transition_ids: Ints, offsets: Ints, groups: Ints, sums: Floats
-) -> tuple[Floats, Floats]:
+    unary: Floats,
+    transitions: Floats,
+    transition_ids: Ints,
+    offsets: Ints,
+    groups: Ints,
+    sums: Floats,
+    pairs: Ints,
+) -> tuple[Floats, Floats, Floats]:
     """The forward pass finds P(tag | tokens so far). That gives P(previous tag | tag), by which the backward
-    pass hands each token's marginal on to the one before, so it needs no messages of its own."""
+    pass hands each token's marginal on to the one before, so it needs no messages of its own.
+
+    The marginals of `pairs` are moved out of `sums` at each token, and returned.
+    """
+    picked = np.zeros((len(unary), pairs.shape[1]))
     num_tags, longest = unary.shape[1], 0
     for sequence in range(len(offsets) - 1):
         longest = max(longest, offsets[sequence + 1] - offsets[sequence])
@@ -141,17 +196,20 @@ def _forward_backward(
             if in_logs[before] or is_extreme[matrix]:
                 logs = _logs(messages[before], in_logs[before])
                 _back_in_logs(logs, transitions[matrix], marginals[t], marginals[earlier], sums[group])
-                continue
-            for j in range(num_tags):
-                shares[j] = marginals[t, j] * (1 / max(incoming[step, j], 1e-300))
-            for i in range(num_tags):
-                message, marginal = messages[before, i], 0.0
+            else:
                 for j in range(num_tags):
-                    pair = message * weights[0, matrix, i, j] * shares[j]
-                    sums[group, i, j] += pair
-                    marginal += pair
-                marginals[earlier, i] = marginal
-    return log_partition, marginals
+                    shares[j] = marginals[t, j] * (1 / max(incoming[step, j], 1e-300))
+                for i in range(num_tags):
+                    message, marginal = messages[before, i], 0.0
+                    for j in range(num_tags):
+                        pair = message * weights[0, matrix, i, j] * shares[j]
+                        sums[group, i, j] += pair
+                        marginal += pair
+                    marginals[earlier, i] = marginal
+            for place in range(pairs.shape[1]):
+                picked[t, place] = sums[group, pairs[0, place], pairs[1, place]]
+                sums[group, pairs[0, place], pairs[1, place]] = 0
+    return log_partition, marginals, picked
 
 
 @kernel

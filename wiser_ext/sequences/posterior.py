@@ -1,6 +1,8 @@
 """A distribution over one sequence's tags, held as the marginals of a Markov chain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,12 @@ from wiser_ext.sequences.tag_set import TagSet
 
 Probabilities = NDArray[np.floating]
 
+# With more tags, which is over 20 types in BIO, a posterior is a `SpanPosterior`.
+MOST_TAGS_WITH_ALL_PAIRS = 41
+_TOKENS_AT_ONCE = 2000
+_MOST_SCALINGS = 20
+_SCALING_TOLERANCE = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -20,21 +28,44 @@ class Posterior:
 
     @classmethod
     def independent(cls, labels: list[str], unary: Probabilities) -> "Posterior":
-        return cls(labels, unary, unary[:-1, :, None] * unary[1:, None, :])
+        if len(labels) > MOST_TAGS_WITH_ALL_PAIRS:
+            return SpanPosterior.independent(labels, unary)
+        return Posterior(labels, unary, unary[:-1, :, None] * unary[1:, None, :])
 
     @classmethod
     def certain(cls, tag_set: TagSet, path: NDArray[np.int64]) -> "Posterior":
-        return cls.independent(tag_set.tags, np.eye(len(tag_set))[path])
+        return cls.independent(tag_set.tags, (path[:, None] == np.arange(len(tag_set))).astype(float))
 
     @classmethod
     def joined(cls, labels: list[str], parts: list["Posterior"]) -> "Posterior":
         """One posterior over sequences that follow each other and are independent."""
-        unary = np.concatenate([np.zeros((0, len(labels))), *(part.unary for part in parts)])
-        whole, start = cls.independent(labels, unary.astype(np.float32)), 0  # As a dataset stores them.
+        tables = [np.zeros((0, len(labels))), *(part.unary for part in parts)]
+        whole = cls.independent(labels, np.concatenate(tables, dtype=np.float32))  # As a dataset stores them.
+        start = 0
         for part in parts:
-            whole.pairwise[start : start + len(part.pairwise)] = part.pairwise
+            whole.kept_pairs[start : start + len(part.kept_pairs)] = part.kept_pairs
             start += len(part.unary)
         return whole
+
+    @property
+    def kept_pairs(self) -> Probabilities:
+        """The pairwise marginals from which all others follow, with a row for each two neighbours."""
+        return self.pairwise
+
+    def with_tokens(self, is_changed: NDArray[np.bool_], rows: Probabilities) -> "Posterior":
+        """A copy with other unary marginals for some tokens, which become independent of their neighbours."""
+        unary = self.unary.copy()
+        unary[is_changed] = rows
+        pairs = self.kept_pairs.copy()
+        touched = np.flatnonzero(is_changed[:-1] | is_changed[1:])
+        pairs[touched] = self._independent_pairs(unary[touched], unary[touched + 1])
+        return self._with(unary, pairs)
+
+    def _independent_pairs(self, earlier: Probabilities, later: Probabilities) -> Probabilities:
+        return earlier[:, :, None] * later[:, None, :]
+
+    def _with(self, unary: Probabilities, kept_pairs: Probabilities) -> "Posterior":
+        return Posterior(self.labels, unary, kept_pairs)
 
     def cut(self, start: int, end: int) -> "Posterior":
         """The marginals of tokens `start` to `end`."""
@@ -49,11 +80,24 @@ class Posterior:
             np.zeros((count, len(self.unary)), np.int64),
             random.random((len(self.unary), count, 1)),
         )
-        pairwise = self.pairwise
+        rows_of = self._pair_rows()
         for t, chance in enumerate(chances):
-            sums = (pairwise[t - 1][paths[:, t - 1]] if t else self.unary[:1]).cumsum(axis=1)
+            sums = (rows_of(t - 1, paths[:, t - 1]) if t else self.unary[:1]).cumsum(axis=1)
             paths[:, t] = (sums > chance * sums[:, -1:]).argmax(axis=1)
         return paths
+
+    def _pair_rows(self) -> Callable[[int, NDArray[np.int64]], Probabilities]:
+        """A function that gives `pairwise[token, tags]`."""
+        pairwise = self.pairwise
+        return lambda token, tags: pairwise[token, tags]
+
+    def summed_pairs(self) -> NDArray[np.float32]:
+        """(K, K) how often each tag is expected to follow each other."""
+        return self.pairwise.astype(np.float32, copy=False).sum(axis=0)
+
+    def unary_in(self, tag_set: TagSet) -> Probabilities:
+        """The unary marginals of `convert`."""
+        return self.convert(tag_set).unary
 
     def expected(self, by_pair: Probabilities) -> Probabilities:
         """(T - 1,) the expectation of a (K, K) function of each two neighbours' tags."""
@@ -98,7 +142,7 @@ class Posterior:
         tags = _membership(list(map(_as_bio, self.labels)), bio)
         unary, pairwise = self.unary @ tags, tags.T @ self.pairwise @ tags
         # A sequence that was cut out of a longer one may start inside an entity.
-        begun = _membership([tag.replace("I-", "B-", 1) if tag[0] == "I" else tag for tag in bio.tags], bio)
+        begun = _membership(list(map(_as_first, bio.tags)), bio)
         unary[:1], pairwise[:1] = unary[:1] @ begun, begun.T @ pairwise[:1]
         return unary, pairwise
 
@@ -140,6 +184,134 @@ class SparsePosterior(Posterior):
         return np.bincount(rows, self.values * by_pair.flat[pairs], max(len(self.unary) - 1, 0)).astype(float)
 
 
+class SpanPosterior(Posterior):
+    """For very many tags, or where only spans matter. It keeps just the pairs in which an entity goes on.
+
+    Those give every span its exact probability. Where no entity goes on, neighbours count as independent.
+    """
+
+    continuing: Probabilities  # (T - 1, C): for the tag set's `continuing_pairs`
+
+    def __init__(self, labels: list[str], unary: Probabilities, continuing: Probabilities) -> None:
+        vars(self).update(labels=labels, unary=unary, continuing=continuing)
+
+    @classmethod
+    def independent(cls, labels: list[str], unary: Probabilities) -> "SpanPosterior":
+        earlier, later = _tag_set_of(tuple(labels)).continuing_pairs
+        return cls(labels, unary, unary[:-1, earlier] * unary[1:, later])
+
+    @property
+    def tag_set(self) -> TagSet:
+        return _tag_set_of(tuple(self.labels))
+
+    @property
+    def kept_pairs(self) -> Probabilities:
+        return self.continuing
+
+    @property
+    def pairwise(self) -> Probabilities:
+        leaving, entering = self._other_pairs()
+        pairwise = np.empty((len(leaving), len(self.labels), len(self.labels)), np.float32)
+        np.multiply(leaving[:, :, None], entering[:, None, :], out=pairwise, casting="same_kind")
+        pairwise[:, *self.tag_set.continuing_pairs] = self.continuing
+        return pairwise
+
+    def cut(self, start: int, end: int) -> "SpanPosterior":
+        return self._with(self.unary[start:end], self.continuing[start : max(end - 1, start)])
+
+    def has_length(self, length: int) -> bool:
+        shape = (max(length - 1, 0), self.tag_set.continuing_pairs.shape[1])
+        return len(self.unary) == length and self.continuing.shape == shape
+
+    def summed_pairs(self) -> NDArray[np.float32]:
+        leaving, entering = self._other_pairs()
+        sums = leaving.T @ entering
+        sums[*self.tag_set.continuing_pairs] = self.continuing.sum(axis=0)
+        return sums.astype(np.float32)
+
+    def expected(self, by_pair: Probabilities) -> Probabilities:
+        expected = self.continuing @ by_pair[*self.tag_set.continuing_pairs].astype(self.continuing.dtype)
+        by_other_pair = by_pair * ~self.tag_set.continuations
+        for start in range(0, len(expected), _TOKENS_AT_ONCE):
+            end = start + _TOKENS_AT_ONCE
+            leaving, entering = self.cut(start, end + 1)._other_pairs()
+            expected[start:end] += ((leaving @ by_other_pair) * entering).sum(axis=1)
+        return expected
+
+    def convert(self, tag_set: TagSet) -> Posterior:
+        is_bio = tag_set.marks_beginnings and not tag_set.marks_ends
+        if not (is_bio and self.tag_set.marks_beginnings and tag_set.index.keys() >= set(self.labels)):
+            return super().convert(tag_set)
+        earlier, later = self.tag_set.continuing_pairs
+        tags = np.array([tag_set.index[label] for label in self.labels])
+        # A sequence that was cut out of a longer one may start inside an entity.
+        first_tags = np.array([tag_set.index[_as_first(label)] for label in self.labels])
+        places = (tag_set.continuations.cumsum() - 1).reshape(len(tag_set), len(tag_set))
+        unary = np.zeros((len(self.unary), len(tag_set)), self.unary.dtype)
+        unary[1:, tags] = self.unary[1:]
+        np.add.at(unary[:1].T, first_tags, self.unary[:1].T)
+        continuing = np.zeros((len(self.continuing), tag_set.continuing_pairs.shape[1]), unary.dtype)
+        continuing[1:, places[tags[earlier], tags[later]]] = self.continuing[1:]
+        np.add.at(continuing[:1].T, places[first_tags[earlier], tags[later]], self.continuing[:1].T)
+        return SpanPosterior(tag_set.tags, unary, continuing)
+
+    def unary_in(self, tag_set: TagSet) -> Probabilities:
+        if self.tag_set.marks_beginnings:
+            return super().unary_in(tag_set)
+        staying = np.pad(self.continuing, [(1, 0), (0, 0)])[: len(self.unary)]
+        unary, continuing = continuing_in_bio(self.unary, staying, np.arange(len(staying)) == 0)
+        return SpanPosterior(self.tag_set.as_bio.tags, unary, continuing[1:]).unary_in(tag_set)
+
+    def _independent_pairs(self, earlier: Probabilities, later: Probabilities) -> Probabilities:
+        earlier_tags, later_tags = self.tag_set.continuing_pairs
+        return earlier[:, earlier_tags] * later[:, later_tags]
+
+    def _with(self, unary: Probabilities, kept_pairs: Probabilities) -> "SpanPosterior":
+        return SpanPosterior(self.labels, unary, kept_pairs)
+
+    def _pair_rows(self) -> Callable[[int, NDArray[np.int64]], Probabilities]:
+        leaving, entering = self._other_pairs()
+        earlier, later = self.tag_set.continuing_pairs
+
+        def rows_of(token: int, tags: NDArray[np.int64]) -> Probabilities:
+            rows = np.outer(leaving[token, tags], entering[token])
+            row, place = np.nonzero(tags[:, None] == earlier)
+            rows[row, later[place]] = self.continuing[token, place]
+            return rows
+
+        return rows_of
+
+    def _other_pairs(self) -> tuple[Floats, Floats]:
+        """Two (T - 1, K) factors. Unless j continues i, `pairwise[t, i, j]` is the product of i's and j's.
+
+        They are scaled in turn until the pairs add up to the unary marginals. BIO tags need one turn.
+        """
+        ending, beginning = self.unary[:-1].astype(float), self.unary[1:].astype(float)
+        for rest, tags in zip((ending, beginning), self.tag_set.continuing_pairs, strict=True):
+            np.subtract.at(rest.T, tags, self.continuing.T.astype(float))
+            np.maximum(rest, 0, out=rest)
+        is_other = (~self.tag_set.continuations).astype(float)
+        row_sums = beginning @ is_other.T
+        for _ in range(_MOST_SCALINGS):
+            leaving = _quotient(ending, row_sums)
+            entering = _quotient(beginning, leaving @ is_other)
+            row_sums = entering @ is_other.T
+            if np.abs(leaving * row_sums - ending).max(initial=0) < _SCALING_TOLERANCE:
+                break
+        return leaving, entering
+
+
+def continuing_in_bio(
+    unary: Probabilities, staying: Probabilities, cuts: NDArray[np.bool_]
+) -> tuple[Probabilities, Probabilities]:
+    """As `with_beginnings`, from and to the marginals of only the continuing pairs."""
+    goes_on = staying * ~cuts[:, None]
+    begins = np.maximum(unary[:, 1:] - goes_on, 0)
+    earlier = np.roll(unary[:, 1:], 1, axis=0)
+    continuing = [ratio(np.roll(part, 1, axis=0), earlier) * goes_on for part in (begins, goes_on)]
+    return np.hstack([unary[:, :1], begins, goes_on]), np.hstack(continuing)
+
+
 def with_beginnings(
     unary: Probabilities, pairwise: Probabilities, cuts: NDArray[np.bool_]
 ) -> tuple[Probabilities, Probabilities]:
@@ -172,6 +344,20 @@ def _fill_beginnings(
             for k in range(num_tags):
                 continues = k == kind and k > 0 and not cuts[t]
                 pairs[t, before, k + num_tags - 1 if continues else k] = share * pairwise[t, kind, k]
+
+
+@lru_cache(32)
+def _tag_set_of(labels: tuple[str, ...]) -> TagSet:
+    return TagSet.of_tags(list(labels))
+
+
+def _quotient(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 1e-100)
+
+
+def _as_first(tag: str) -> str:
+    """The BIO tag that it would be on a sequence's first token."""
+    return tag.replace("I-", "B-", 1) if tag[0] == "I" else tag
 
 
 def _as_io(tag: str) -> str:

@@ -58,6 +58,11 @@ class TagSet:
         return _continuations(tuple(self.tags)).copy()
 
     @cached_property
+    def continuing_pairs(self) -> NDArray[np.int64]:
+        """(2, C) the rows and columns of `continuations`. A span's probability needs no other pairs."""
+        return np.array(np.nonzero(self.continuations), np.int64)
+
+    @cached_property
     def allowed_starts(self) -> NDArray[np.bool_]:
         return self.at_positions("OBU" if self.marks_beginnings else "OI")
 

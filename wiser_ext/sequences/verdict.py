@@ -110,9 +110,4 @@ class Verdict:
         if not is_changed.any():
             return posterior
         kept = (posterior.unary[is_changed] + _NEXT_TO_NOTHING) * allowed[is_changed]
-        unary = posterior.unary.copy()
-        unary[is_changed] = kept / kept.sum(axis=1, keepdims=True)
-        pairs = np.flatnonzero(is_changed[:-1] | is_changed[1:])
-        pairwise = posterior.pairwise.copy()
-        pairwise[pairs] = unary[pairs, :, None] * unary[pairs + 1, None, :]
-        return Posterior(posterior.labels, unary, pairwise)
+        return posterior.with_tokens(is_changed, kept / kept.sum(axis=1, keepdims=True))

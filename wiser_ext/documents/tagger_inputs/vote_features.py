@@ -26,7 +26,7 @@ class VoteFeatures:
             return features
         path = self._tag_set.encode(voted.predicted_spans or [], length)
         if voted.posterior is not None:  # Only on the spans, which training can hide.
-            features[:, :size] = voted.posterior.convert(self._tag_set).unary * (path > 0)[:, None]
+            features[:, :size] = voted.posterior.unary_in(self._tag_set) * (path > 0)[:, None]
         features[np.arange(length), size + path] = 1
         features[:, 0], features[:, size] = 1, 0  # O needs no column.
         for rule in self._columns.keys() & voted.tag_votes.keys():

@@ -130,11 +130,8 @@ def unanswered_examples(
                 yield example
 
 
-def tagged_by(chain: Chain, tag_set: TagSet) -> list[Tagged]:
-    """For each sequence of the chain."""
-    decoded, (_, unary, pairwise) = Decoded(tag_set, chain.viterbi(), chain.offsets), chain.marginals()
-    bounds = itertools.pairwise(chain.offsets.tolist())
-    posteriors = (
-        Posterior(tag_set.tags, unary[start:end], pairwise[start + 1 : end]) for start, end in bounds
-    )
-    return list(map(Tagged, decoded.spans(), decoded.probabilities(unary, pairwise), posteriors))
+def tagged_by(chain: Chain, tag_set: TagSet, marginals: bool = True) -> list[Tagged]:
+    """For each sequence of the chain. It has a posterior only if `marginals` are asked for."""
+    decoded = Decoded(tag_set, chain.viterbi(), chain.offsets)
+    posteriors = decoded.posteriors(chain) if marginals else itertools.repeat(None)
+    return list(map(Tagged, decoded.spans(), decoded.confidences(chain), posteriors))

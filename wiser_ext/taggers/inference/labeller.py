@@ -10,6 +10,7 @@ from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import Device, on_device
 from wiser_ext.label_models import LabelModel
+from wiser_ext.label_models.inference import Keep
 from wiser_ext.rules.stored import RULES_FILE, StoredRules
 from wiser_ext.taggers.archives.layout import RULES_FOLDER, with_paths_in
 from wiser_ext.tasks.run import LABEL_MODEL
@@ -36,13 +37,16 @@ class Labeller:
                 f"{error} To tag without its rules, which finds less, pass --without-rules."
             ) from None
 
-    def label(self, documents: Sequence[Document]) -> list[Document]:
-        """With votes, a posterior and its spans. A document that no rule could look at gets neither."""
+    def label(self, documents: Sequence[Document], keep: Keep = "tokens") -> list[Document]:
+        """With votes, a posterior and its spans. A document that no rule could look at gets neither.
+
+        A tagger that reads votes needs no more than each token's marginals.
+        """
         with on_device(self._cuda_device):
             voted, types = self.rules.apply(documents), {*self.model.tag_set.entity_types, "O"}
         usable = [_with_known_types(document, types) for document in voted if document.tag_votes]
         with filling(False):
-            labelled = iter(self.model.label(usable) if usable else [])
+            labelled = iter(self.model.label(usable, keep) if usable else [])
         return [
             next(labelled) if document.tag_votes else document.replace(posterior=None, predicted_spans=None)
             for document in voted

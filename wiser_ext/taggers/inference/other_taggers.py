@@ -9,6 +9,7 @@ import numpy as np
 from wiser_ext.core.cache import filling
 from wiser_ext.core.config.earlier_formats import stored_reader
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import on_device
@@ -16,6 +17,7 @@ from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.label_models.inference import Keep
 from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
@@ -26,6 +28,7 @@ from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.tasks.run import Run
 
 READER_FILE = "wiser_reader.json"
+_SCORES_AT_ONCE = 4_000_000
 
 
 class RuleTagger(BaseTagger):
@@ -54,14 +57,15 @@ class RuleTagger(BaseTagger):
                     f"The labels in {self._name} come from the model '{rule}' too, which votes only in "
                     "training. To tag new text, train a tagger."
                 )
-        labelled = self._labeller.label(given)
+        keep: Keep = "pairs" if marginals else "spans"
+        labelled = self._labeller.label(given, keep if self._learner is None else "spans")
         if any(one.tokens and one.predicted_spans is None for one in labelled):
             raise WiserError(
                 f"{self._name} was labelled from stored votes, so it can tag only records that have votes."
             )
         if self._learner is not None:
             with on_device(-1), filling(False):
-                labelled = self._learner.label(self.answers.settled(labelled))
+                labelled = self._learner.label(self.answers.settled(labelled), keep)
         return [
             tagged.replace(
                 tag_votes=document.tag_votes,
@@ -87,13 +91,13 @@ class HuggingFaceTagger(BaseTagger):
         return self._encoder.model, self._encoder.config_and_tokenizer[1]
 
     def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
-        if not examples:
-            return []
-        logits = np.concatenate(
-            self._encoder.encode([example.tokens for example in examples], "cpu", stores=False)
-        )
-        scores, size = logits[:, 0, self._order].astype(float), len(self.tag_set)
-        offsets = offsets_of(list(map(len, examples)))
-        return tagged_by(
-            Chain(scores, np.zeros((1, size, size)), np.zeros(len(scores), np.int64), offsets), self.tag_set
-        )
+        size = len(self.tag_set)
+        tagged: list[Tagged] = []
+        for group in in_groups(examples, _SCORES_AT_ONCE // size, len):
+            sentences = [example.tokens for example in group]
+            logits = np.concatenate(self._encoder.encode(sentences, "cpu", stores=False))
+            scores = logits[:, 0, self._order].astype(float)
+            offsets = offsets_of(list(map(len, group)))
+            chain = Chain(scores, np.zeros((1, size, size)), np.zeros(len(scores), np.int64), offsets)
+            tagged += tagged_by(chain, self.tag_set, marginals)
+        return tagged

@@ -1,6 +1,6 @@
 """Examples as padded tensors: B sequences of up to T tokens."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -38,17 +38,29 @@ class Batch:
         return (torch.arange(int(lengths.max())) < lengths[:, None]).to(device)
 
     def targets(
-        self, tag_set: TagSet, device: torch.device, uses_posterior: bool = True
+        self,
+        tag_set: TagSet,
+        device: torch.device,
+        uses_posterior: bool = True,
+        sums_pairs: bool = False,
+        completed: Iterable[Example] | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """(B, T, K) unary and (B, T - 1, K, K) pairwise marginals, zero on padding. Gold is one-hot."""
+        """(B, T, K) unary and (B, T - 1, K, K) pairwise marginals, zero on padding. Gold is one-hot.
+
+        With `sums_pairs`, each sequence's pairwise marginals are added up in one row: (B, 1, K, K).
+        `completed` are the same examples with other targets.
+        """
         size, length, num_tags = len(self.examples), max(map(len, self.examples)), len(tag_set)
         unary = torch.zeros(size, length, num_tags)
-        pairwise = torch.zeros(size, length - 1, num_tags, num_tags)
-        for row, example in enumerate(self.examples):
+        pairwise = torch.zeros(size, min(length - 1, 1) if sums_pairs else length - 1, num_tags, num_tags)
+        for row, example in enumerate(completed or self.examples):
             if example.posterior is not None and (uses_posterior or example.spans is None):
                 target = example.posterior.convert(tag_set)
             else:
                 target = Posterior.certain(tag_set, tag_set.encode(example.spans or [], len(example)))
             unary.numpy()[row, : len(example)] = target.unary
-            pairwise.numpy()[row, : len(example) - 1] = target.pairwise
+            if sums_pairs:
+                pairwise.numpy()[row] = target.summed_pairs()
+            else:
+                pairwise.numpy()[row, : len(example) - 1] = target.pairwise
         return unary.to(device), pairwise.to(device)

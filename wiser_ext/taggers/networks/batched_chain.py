@@ -4,7 +4,7 @@ from functools import cached_property
 
 import torch
 
-from wiser_ext.sequences.chain import Ints, Marginals, offsets_of
+from wiser_ext.sequences.chain import Floats, Ints, Marginals, PickedMarginals, offsets_of
 
 
 class BatchedChain:
@@ -27,18 +27,27 @@ class BatchedChain:
         """(B,)"""
         return self._forward()[1]
 
-    @torch.no_grad()
     def marginals(self) -> Marginals:
+        return Marginals(*self._marginals(slice(None), slice(None)))
+
+    def picked_marginals(self, pairs: Ints) -> PickedMarginals:
+        """Keeps the pairwise marginals of only these (2, C) pairs."""
+        earlier, later = torch.from_numpy(pairs).to(self._scores.device)
+        return PickedMarginals(*self._marginals(earlier, later)[1:])
+
+    @torch.no_grad()
+    def _marginals(self, earlier: torch.Tensor | slice, later: torch.Tensor | slice) -> list[Floats]:
+        """log Z, the unary marginals, and the pairwise ones at `[earlier, later]`."""
         messages, log_partition = self._forward()
-        # (B, T - 1, K, K) P(tag | the next tag), by which each token's marginal gives that before it.
-        steps = (messages[:, :-1, :, None] + self._transitions).softmax(dim=2)
         unary = messages.softmax(dim=2)
+        kept = unary.new_zeros(*unary.shape[:2], *self._transitions[earlier, later].shape)
         for t in range(unary.shape[1] - 1, 0, -1):
-            steps[:, t - 1] *= unary[:, t, None]
-            unary[:, t - 1] = torch.where(self._mask[:, t, None], steps[:, t - 1].sum(dim=2), unary[:, t - 1])
-        pairwise = torch.nn.functional.pad(steps, (0, 0, 0, 0, 1, 0))
-        results = (log_partition, unary[self._mask], pairwise[self._mask])
-        return Marginals(*(result.cpu().double().numpy() for result in results))
+            # (B, K, K) P(tag | the next tag), by which each token's marginal gives that before it.
+            pairs = (messages[:, t - 1, :, None] + self._transitions).softmax(dim=1) * unary[:, t, None]
+            unary[:, t - 1] = torch.where(self._mask[:, t, None], pairs.sum(dim=2), unary[:, t - 1])
+            kept[:, t] = pairs[:, earlier, later]
+        results = (log_partition, unary[self._mask], kept[self._mask])
+        return [result.cpu().double().numpy() for result in results]
 
     @torch.no_grad()
     def viterbi(self) -> Ints:

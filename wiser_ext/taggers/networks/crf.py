@@ -37,7 +37,10 @@ class ConditionalRandomField(nn.Module):
     def expected_nll(
         self, emissions: torch.Tensor, mask: torch.Tensor, unary: torch.Tensor, pairwise: torch.Tensor
     ) -> torch.Tensor:
-        """(B,) log Z less the expected score under marginals of shape (B, T, K) and (B, T - 1, K, K)."""
+        """(B,) log Z less the expected score under marginals of shape (B, T, K) and (B, T - 1, K, K).
+
+        Only the sum of a sequence's pairwise marginals counts, so they may come added up, as (B, 1, K, K).
+        """
         _check_mask(mask)
         emissions = emissions.to(self.transitions.dtype)
         if not _is_compiled(emissions):
@@ -73,7 +76,7 @@ class ConditionalRandomField(nn.Module):
     ) -> torch.Tensor:
         scores = _with_ends(emissions, mask, self.start_transitions, self.end_transitions)
         expected_unary = (scores * unary.masked_fill(~mask[..., None], 0)).sum(dim=(1, 2))
-        expected_pairs = pairwise.masked_fill(~mask[:, 1:, None, None], 0).sum(dim=1)
+        expected_pairs = pairwise.masked_fill(~mask[:, 1 : 1 + pairwise.shape[1], None, None], 0).sum(dim=1)
         expected_transitions = (self.transitions * expected_pairs).sum(dim=(1, 2))
         return self._batched_chain(emissions, mask).log_partition() - expected_unary - expected_transitions
 
@@ -156,17 +159,17 @@ def _against_targets(
     target_pairwise: np.ndarray,
 ) -> tuple[Floats, np.ndarray, np.ndarray]:
     """(B,) the targets' expected scores, and the marginals less the targets: (B, T, K) and (B, K, K)."""
-    size, width, num_tags = emissions.shape
+    size, _, num_tags = emissions.shape
     expected, unary_gaps = np.zeros(size), np.zeros_like(emissions)
     pair_gaps = np.zeros((size, num_tags * num_tags), emissions.dtype)
-    flat_targets = target_pairwise.reshape(size, width - 1, num_tags * num_tags)
+    flat_targets = target_pairwise.reshape(size, target_pairwise.shape[1], num_tags * num_tags)
     for row in range(size):
         first, length, score = offsets[row], offsets[row + 1] - offsets[row], 0.0
         for t in range(length):
             for k in range(num_tags):
                 score += np.float64(target_unary[row, t, k]) * emissions[row, t, k]
                 unary_gaps[row, t, k] = unary[first + t, k] - target_unary[row, t, k]
-        for t in range(length - 1):
+        for t in range(min(length - 1, flat_targets.shape[1])):
             for pair in range(num_tags * num_tags):
                 pair_gaps[row, pair] += flat_targets[row, t, pair]
         for i in range(num_tags):

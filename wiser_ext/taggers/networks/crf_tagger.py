@@ -13,6 +13,8 @@ from wiser_ext.taggers.networks.model import Model
 class CrfTagger(Model):
     """A CRF on top of the encoder, trained by expected negative log-likelihood, summed over the batch."""
 
+    _takes_summed_pairs = True
+
     def __init__(
         self,
         include_start_end_transitions: bool = True,

@@ -1,8 +1,7 @@
 """What all taggers share: embed, encode, score each tag, and keep count of the results."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -15,6 +14,7 @@ from wiser_ext.core.config.bounds import BelowOne
 from wiser_ext.core.config.recipe import Recipe, realize
 from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import ConfigError
+from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.vocabulary import LABELS, Vocabulary
 from wiser_ext.sequences.chain import Chain, Ints
 from wiser_ext.sequences.decoding import Decoded
@@ -42,11 +42,11 @@ class Prediction:
 
     @property
     def posterior(self) -> Posterior:
-        return self.batch.by_row[self.row][0]
+        return self.batch.posteriors[self.row]
 
     @property
     def confidences(self) -> list[float]:
-        return self.batch.by_row[self.row][1]
+        return self.batch.confidences[self.row]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +55,14 @@ class _Probabilities:
 
     chain: Chain | BatchedChain
     decoded: Decoded
-    tags: list[str]
 
     @cached_property
-    def by_row(self) -> list[tuple[Posterior, list[float]]]:
-        _, unary, pairwise = self.chain.marginals()
-        bounds = itertools.pairwise(self.chain.offsets.tolist())
-        posteriors = [
-            Posterior(self.tags, unary[start:end], pairwise[start + 1 : end]) for start, end in bounds
-        ]
-        return list(zip(posteriors, self.decoded.probabilities(unary, pairwise), strict=True))
+    def posteriors(self) -> list[Posterior]:
+        return self.decoded.posteriors(self.chain)
+
+    @cached_property
+    def confidences(self) -> list[list[float]]:
+        return self.decoded.confidences(self.chain)
 
 
 class Output(NamedTuple):
@@ -182,27 +180,29 @@ class Model(nn.Module, Registrable):
             (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
             return Output(None, predictions)
-        targets = self._completed(batch, logits.detach(), mask).targets(
-            self.tag_set, self.device, self._uses_posterior
-        )
+        # A subclass's own loss may look at each token's pairs. Ours need only their sums.
+        owner = next(cls for cls in type(self).__mro__ if "loss" in vars(cls))
+        sums_pairs = vars(owner).get("_takes_summed_pairs", False)
+        completed = self._completed(batch, logits.detach(), mask)
+        targets = batch.targets(self.tag_set, self.device, self._uses_posterior, sums_pairs, completed)
         return Output(self.loss(logits, mask, *targets), predictions)
 
-    def _completed(self, batch: Batch, logits: torch.Tensor, mask: torch.Tensor) -> Batch:
+    def _completed(self, batch: Batch, logits: torch.Tensor, mask: torch.Tensor) -> Iterator[Example]:
         """Gives each partly answered example the model's own posterior over the paths that are left.
 
         Against that target, the loss has the gradient of the log of the summed probability of those paths.
+        They come one at a time, since with many types each posterior is large.
         """
-        examples = list(batch.examples)
-        for row, example in enumerate(examples):
+        for row, example in enumerate(batch.examples):
             length = len(example)
             if example.verdict is None or example.verdict.covers(0, length, self.tag_set.entity_types):
+                yield example
                 continue
             allowed = torch.from_numpy(example.verdict.allowed_tags(self.tag_set, length)).to(self.device)
             scores = logits[row, :length].masked_fill(~allowed, -torch.inf)
             _, unary, pairwise = self.chain(scores[None], mask[row : row + 1, :length]).marginals()
             posterior = Posterior(self.tag_set.tags, unary, pairwise[1:])
-            examples[row] = dataclasses.replace(example, spans=None, posterior=posterior)
-        return dataclasses.replace(batch, examples=examples)
+            yield dataclasses.replace(example, spans=None, posterior=posterior)
 
     def entity_bias(self) -> torch.Tensor:
         """(K,) rules miss entities, and teach a tagger to. It is for tagging, and no part of the loss."""
@@ -227,7 +227,7 @@ class Model(nn.Module, Registrable):
     def _predictions(self, chain: Chain | BatchedChain) -> list[Prediction]:
         paths, bounds = chain.viterbi(), chain.offsets.tolist()
         decoded = Decoded(self.tag_set, paths, chain.offsets)
-        probabilities = _Probabilities(chain, decoded, self.tag_set.tags)
+        probabilities = _Probabilities(chain, decoded)
         return [
             Prediction(paths[bounds[row] : bounds[row + 1]], spans, probabilities, row)
             for row, spans in enumerate(decoded.spans())

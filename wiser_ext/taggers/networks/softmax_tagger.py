@@ -17,6 +17,8 @@ class SoftmaxTagger(Model):
     Each word gets its most probable tag. `constrained_decoding` takes the best path with no forbidden pair.
     """
 
+    _takes_summed_pairs = True
+
     def __init__(
         self, prior_knowledge: PriorKnowledge | None = None, constrained_decoding: bool = False, **kwargs: Any
     ) -> None:

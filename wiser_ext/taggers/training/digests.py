@@ -55,5 +55,5 @@ def digest_classes(parts: Iterable[object]) -> str:
 def _add_posterior(digest: Any, posterior: Posterior | None) -> None:
     if posterior is not None:
         digest.update(json.dumps(posterior.labels).encode())
-        for table in (posterior.unary, posterior.pairwise):
+        for table in (posterior.unary, posterior.kept_pairs):
             digest.update(np.rint(table * 10**_DECIMALS).astype(np.int16).tobytes())

@@ -150,7 +150,7 @@ class Loop:
         if verdict != (evidence.sentence.verdict or verdict.cut(0, 0)):
             evidence = Evidence(evidence.sentence.replace(verdict=verdict), evidence.vectors)
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
-        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set)[0]
+        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set, marginals=False)[0]
         shown = []
         for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
