@@ -31,3 +31,15 @@ def test_a_wrong_limit_is_named(monkeypatch):
     monkeypatch.setenv("WISER_CACHE_GB", "lots")
     with pytest.raises(WiserError, match="WISER_CACHE_GB"):
         Cache("toy")
+
+
+def test_the_limit_holds_when_large_entries_follow_small_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("WISER_CACHE", str(tmp_path))
+    monkeypatch.setenv("WISER_CACHE_GB", "0.002")
+    cache = Cache("toy")
+    for number in range(1000):
+        cache.put(f"small {number}", bytes(1500))
+    for number in range(60):
+        cache.put(f"large {number}", bytes(100_000))
+        assert open_store().volume() <= 2_000_000
+    assert "large 59" in cache

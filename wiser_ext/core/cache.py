@@ -103,8 +103,11 @@ class Cache:
         if not self._is_writable or not is_filling():
             return
         try:
+            store = open_store()
             # The checksum catches what a power cut leaves.
-            open_store().set(f"{self._name} {key}", _checksum(content) + content)
+            store.set(f"{self._name} {key}", _checksum(content) + content)
+            if store.volume() > store.size_limit:  # A write evicts only ten entries, however small they are.
+                store.cull()
         except _FAILURES as error:
             self._is_writable = False
             logger.warning(

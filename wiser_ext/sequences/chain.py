@@ -5,12 +5,14 @@ minus infinity forbids a tag or a transition.
 """
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -24,11 +26,23 @@ TIE = 1e-9
 _NO_PAIRS = np.zeros((2, 0), np.int64)
 
 
+class _OptionalCache(FunctionCache):
+    """numba's cache of compiled code, which would raise from the kernel's call if the disk were full."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            # The index is written first, and may now name a file with an earlier release's code.
+            with contextlib.suppress(OSError):
+                os.unlink(self._cache_file._index_path)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles at the first call. Sums may be reordered, so that they vectorise, but infinities hold."""
     compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
     with contextlib.suppress(RuntimeError):  # No folder can be written, so each process compiles.
-        compiled.enable_caching()
+        compiled._cache = _OptionalCache(function)
     return compiled
 
 
