@@ -15,6 +15,37 @@ _PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and ad
 _one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
 
 
+def gives_offsets(tokenizer: Any) -> bool:
+    """A tokenizer that is written in Python, as BERTweet's is, does not. It cuts each word on its own."""
+    return hasattr(tokenizer, "backend_tokenizer")
+
+
+def texts_of_pieces(tokenizer: Any) -> list[tuple[str, int]]:
+    """Each piece's text and number. The text starts with a space where the piece starts a word.
+
+    Decoding a piece beside a word shows this for any tokenizer.
+    """
+    special = set(tokenizer.all_special_ids)
+    if gives_offsets(tokenizer):
+        backend = tokenizer.backend_tokenizer
+        word = backend.encode("a", add_special_tokens=False).ids
+        numbers = [number for number in range(backend.get_vocab_size(False)) if number not in special]
+        texts = backend.decode_batch([[*word, number] for number in numbers])
+        before = backend.decode(word)
+        return [(text.removeprefix(before), number) for text, number in zip(texts, numbers, strict=True)]
+    word = tokenizer.tokenize("a")
+    pieces = {number: piece for piece, number in tokenizer.get_vocab().items() if number not in special}
+    endings: list[tuple[str, int]] = []
+    others: list[tuple[str, int]] = []
+    for number, piece in sorted(pieces.items()):
+        text = tokenizer.convert_tokens_to_string([*word, piece, *word]).strip()[1:-1]
+        (endings if text.endswith(" ") else others).append((text.rstrip(" "), number))
+    if not others:
+        return endings
+    # Its pieces say whether they end a word, and not whether they start one. So each may stand anywhere.
+    return [(space + text.strip(), number) for text, number in endings + others for space in (" ", "")]
+
+
 class WordEncoder:
     def __init__(
         self, tokenizer: Any, max_length: int, first_piece_only: bool, last_layer_only: bool
@@ -44,6 +75,8 @@ class WordEncoder:
 
     def split_running(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         """For words with their spaces, as `as_written` gives them."""
+        if not gives_offsets(self._tokenizer):
+            return self.split([[word.removeprefix(" ") for word in words] for words in sentences])
         with _one_at_a_time:
             found = self._tokenizer(
                 list(map("".join, sentences)),

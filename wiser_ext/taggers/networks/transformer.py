@@ -14,11 +14,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.core.config.bounds import Count, Index
 from wiser_ext.core.config.earlier_formats import earlier_asset
-from wiser_ext.core.errors import ConfigError, DataError
+from wiser_ext.core.errors import ConfigError, DataError, WiserError
 from wiser_ext.documents.encoders import pretrained
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
 from wiser_ext.documents.encoders.precision import Precision, uses_bf16
 from wiser_ext.documents.encoders.service import Encoder
+from wiser_ext.documents.encoders.word_pieces import gives_offsets
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.taggers.networks.batch import Tensors
 from wiser_ext.taggers.networks.embedders import TokenEmbedder
@@ -122,6 +123,12 @@ class TransformerEmbedder(TokenEmbedder):
         self._encoder.first_piece_only = self._words.first_piece_only = self._sub_token_mode != "avg"
 
     def piece_settings(self) -> dict[str, Any]:
+        """What an export needs, beside the tokenizer's file, to cut text as this embedder does."""
+        if not gives_offsets(self._tokenizer):
+            raise WiserError(
+                f"The encoder's tokenizer, {type(self._tokenizer).__name__}, exists only as Python code, which an "
+                "ONNX export cannot hold. Serve the archive, or export a student from `wiser distil`."
+            )
         return self._words.settings() | {"running_text": self.reads_running_text}
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
