@@ -21,6 +21,9 @@ def test_frozen_layers_run_once_on_a_sentence_in_whatever_batch(tiny_bert):
     for rows, runs in (([[2, 7, 8, 3], [2, 9, 3, 0]], 1), ([[2, 9, 3]], 0), ([[2, 9, 3], [2, 8, 3]], 1)):
         tuned.data.normal_()
         wanted, _ = outputs_and_gradient(torch.tensor(rows)), calls.clear()
+        names = list(bert.state_dict())
         with remembering_frozen_layers(model):
+            assert not any("forward" in vars(layer) for layer in bert.encoder.layer)
             torch.testing.assert_close(outputs_and_gradient(torch.tensor(rows)), wanted)
+            assert list(bert.state_dict()) == names
         assert len(calls) == runs
