@@ -7,7 +7,6 @@ from .documents.writers import write_documents as write_documents
 from .label_models import (
     HMM as HMM,
     AdaptiveHMM as AdaptiveHMM,
-    ContextualHMM as ContextualHMM,
     LabelModel as LabelModel,
     LinkedHMM as LinkedHMM,
     MajorityVote as MajorityVote,

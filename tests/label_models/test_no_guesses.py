@@ -76,7 +76,7 @@ def test_partial_labels_are_trusted_under_every_label_model(tmp_path, model):
 
 
 def test_empty_and_unvoted_documents(tmp_path):
-    model = LabelModel.by_name("contextual_hmm")().fit(documents(50))
+    model = AdaptiveHMM().fit(documents(50))
     model.save(tmp_path / "model.json")
     found = LabelModel.load(tmp_path / "model.json").label([Document("1", []), Document("2", ["word"])])
     assert [one.predicted_spans for one in found] == [[], []]

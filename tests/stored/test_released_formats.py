@@ -94,10 +94,23 @@ def test_the_contextual_hmm_keeps_its_labels(project):
         wiser_ext.read_documents("contextual/labelled.jsonl"),
         wiser_ext.LabelModel.load("contextual/label_model.json"),
     )
-    assert model.junk_rules == ["junk"] and any(one.tag_votes["junk"] for one in documents)
-    assert [one.predicted_spans for one in model.label(documents)] == [
-        one.predicted_spans for one in documents
-    ]
+    assert type(model) is wiser_ext.AdaptiveHMM and not hasattr(wiser_ext, "ContextualHMM")
+    assert model.muted_rules == ["junk"] and any(one.tag_votes["junk"] for one in documents)
+    model.save("saved_again.json")
+    for opened in (model, wiser_ext.LabelModel.load("saved_again.json")):
+        assert [one.predicted_spans for one in opened.label(documents)] == [
+            one.predicted_spans for one in documents
+        ]
+
+
+@pytest.mark.parametrize("grid", [False, True, {"model_name": ["a", "b"]}])
+def test_a_task_that_names_the_contextual_hmm_gets_the_adaptive_one(project, grid):
+    overrides = {
+        "dataset_reader.label_model": {"type": "contextual_hmm", "model_name": "a"},
+        "dataset_reader.grid_search": grid,
+    }
+    metrics = wiser_ext.label("clinic/config.jsonnet", "labels", overrides=overrides)
+    assert metrics["label_model"] == "adaptive_hmm" and "grid_search" not in metrics
 
 
 THIRD_TEXT = "He takes lisinopril and warfarin for heart failure and gastritis."

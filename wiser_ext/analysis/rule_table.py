@@ -17,7 +17,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
-_MUTED = "does harm on the corrected sentences, and is not counted"
+_MUTED = "was switched off when this model was fitted, and is not counted"
 
 
 @dataclass(frozen=True)

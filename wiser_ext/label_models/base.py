@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import TypeAdapter
 
+from wiser_ext.core.config.earlier_formats import stored_label_model
 from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.memory import collection_paused
@@ -172,6 +173,7 @@ class LabelModel(Registrable):
         content = read_json(find_file(path))
         FORMAT.verify(content, path)
         try:
+            content = stored_label_model(content)
             model = LabelModel.by_name(content["type"])(**content["settings"])
             model.entity_types = TypeAdapter(list[str]).validate_python(content["entity_types"])
             model.muted_rules = TypeAdapter(list[str]).validate_python(content.get("muted_rules", []))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.core.config.earlier_formats import without_contextual_hmm
 from wiser_ext.core.config.recipe import Recipe, check
 from wiser_ext.core.config.registry import Configurable, registering_modules
 from wiser_ext.core.config.sections import language_of
@@ -138,6 +139,7 @@ def build_supervision(section: Any, place: str) -> Supervision:
     own_keys = {
         key: section[key] for key in SUPERVISION_KEYS if isinstance(section, Mapping) and key in section
     }
+    own_keys = without_contextual_hmm(own_keys)
     if isinstance(own_keys.get("rules"), str):
         own_keys["rules"] = [own_keys["rules"]]
     if (language := language_of({"dataset_reader": section})) != ENGLISH:

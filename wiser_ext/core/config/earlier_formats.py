@@ -17,6 +17,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import cache_root
 from wiser_ext.core.storage import read_json
 
+_CONTEXTUAL_HMM = "contextual_hmm"
 # AllenNLP writes meta.json itself, so these mark its folders and its archives as later than version 1.
 ALLENNLP_MARK, FORMAT_FILE = "vocabulary/.wiser_format_2", "wiser_meta.json"
 # What a run wrote whose meta.json lists no files: one of version 1, or of `allennlp train`.
@@ -65,6 +66,37 @@ def with_stored_tokenizer(config: Config) -> Config:
 
 def stored_reader(section: Any) -> Any:
     return with_stored_tokenizer({"dataset_reader": section})["dataset_reader"]
+
+
+def without_contextual_hmm(reader: Mapping[str, Any]) -> dict[str, Any]:
+    """A reader's keys. `contextual_hmm` is the adaptive HMM, but it had a `model_name`, and no grid."""
+    section = reader.get("label_model")
+    model = {"type": section} if isinstance(section, str) else section
+    if not isinstance(model, Mapping) or model.get("type") != _CONTEXTUAL_HMM:
+        return dict(reader)
+    converted = {**reader, "label_model": _without_model_name(model) | {"type": "adaptive_hmm"}}
+    grid = reader.get("grid_search")
+    if grid is True:
+        converted["grid_search"] = False
+    elif isinstance(grid, Mapping):
+        converted["grid_search"] = _without_model_name(grid)
+    return converted
+
+
+def stored_label_model(content: dict[str, Any]) -> dict[str, Any]:
+    """A stored contextual HMM is an adaptive one that ignores the rules that it was fitted without."""
+    if content["type"] != _CONTEXTUAL_HMM:
+        return content
+    return content | {
+        "type": "adaptive_hmm",
+        "settings": _without_model_name(content["settings"]),
+        "muted_rules": [*content.get("muted_rules", []), *content["state"]["junk_rules"]],
+        "state": content["state"]["votes"],
+    }
+
+
+def _without_model_name(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != "model_name"}
 
 
 def unhide_rules(folder: Path, target: Path) -> None:
