@@ -12,11 +12,12 @@ from wiser_ext import (
     LinkedHMM,
     MajorityVote,
     Span,
+    UnweightedVote,
     read_documents,
     write_documents,
 )
-from wiser_ext.label_models import inference
-from wiser_ext.sequences.posterior import SparsePosterior
+from wiser_ext.label_models import conditional, inference
+from wiser_ext.sequences.posterior import SpanPosterior, SparsePosterior
 
 
 def noisy_documents(num_types, num_rules, count, length, seed=0):
@@ -72,3 +73,37 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
     stored = read_documents(tmp_path / "labels/train.parquet")[:3]
     again = LabelModel.load(tmp_path / "labels/label_model.json").label(stored)
     np.testing.assert_allclose(again[2].posterior.pairwise, stored[2].posterior.pairwise, atol=2e-6)
+
+
+@pytest.mark.parametrize("model", [AdaptiveHMM, LinkedHMM, MajorityVote, UnweightedVote])
+def test_spans_and_tokens_need_no_other_pairs(model):
+    documents = [*noisy_documents(3, 6, 20, 30), Document("empty", []), *noisy_documents(3, 6, 2, 9, seed=1)]
+    fitted = model().fit(documents)
+    results = (fitted.label(documents, keep) for keep in ("pairs", "tokens", "spans"))
+    for whole, tokens, spans in zip(*results, strict=True):
+        assert spans.posterior is None and isinstance(tokens.posterior, SpanPosterior)
+        for document in (tokens, spans):
+            assert document.predicted_spans == whole.predicted_spans
+            assert document.predicted_confidences == pytest.approx(whole.predicted_confidences, abs=1e-12)
+        continuing = whole.posterior.pairwise[:, *fitted.tag_set.continuing_pairs]
+        np.testing.assert_allclose(tokens.posterior.continuing, continuing, atol=1e-9)
+        np.testing.assert_allclose(tokens.posterior.unary, whole.posterior.unary, atol=1e-12)
+
+
+def test_a_subclass_with_its_own_infer_is_asked_for_spans_too():
+    class Silent(AdaptiveHMM):
+        def infer(self, votes):
+            unary, pairwise, path = super().infer(votes)
+            return unary, pairwise, 0 * path
+
+    documents = noisy_documents(3, 6, 20, 30)
+    assert not any(one.predicted_spans for one in Silent().fit(documents).label(documents, "spans"))
+
+
+def test_tables_that_are_computed_row_by_row_give_the_same_bits(monkeypatch):
+    documents = noisy_documents(3, 6, 40, 60)
+    documents[0].tag_votes["rule0"] = [Span(0, 1, "T0|T1")]
+    whole = AdaptiveHMM().fit(documents).label(documents)
+    monkeypatch.setattr(conditional, "_MOST_CELLS_IN_MEMORY", 0)
+    for one, expected in zip(AdaptiveHMM().fit(documents).label(documents), whole, strict=True):
+        np.testing.assert_array_equal(one.posterior.pairwise, expected.posterior.pairwise)

@@ -4,12 +4,13 @@ A tagging rule's output also depends on whether it voted for an entity on the to
 rule's on whether it voted SAME there. A long span thus counts as one vote and not as many.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wiser_ext.core.groups import in_groups
 from wiser_ext.label_models.base import stored_probabilities
 from wiser_ext.label_models.move_chain import ExpectedMoves, MoveChain
 from wiser_ext.label_models.votes.dense import Votes
@@ -19,9 +20,10 @@ from wiser_ext.sequences.chain import Floats, Ints, kernel
 # Each distribution's prior is one made-up token, on which right votes are so much likelier than wrong.
 _RIGHT_OVER_WRONG = 30.0
 _TRANSITION_PRIOR = 0.5
+_UNSEEN_OUTPUT = 1e-3
 # With many types, nearly all of a rule's expected counts are next to nothing, and only the largest are kept.
 _MOST_CELLS = 1024
-_CELLS_AT_ONCE = 1_000_000
+_MOST_CELLS_IN_MEMORY = 2_000_000
 
 
 def outputs(votes: Votes) -> Floats:
@@ -116,8 +118,9 @@ class OutputCounts(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Tables:
     transitions: Floats  # (K, K)
-    tagging: dict[str, Floats]  # By rule: (2, K + 1, C) p(output | the rule's last output, move)
-    linking: dict[str, Floats]  # By rule: (2, 3, C)
+    # By rule: (2, K + 1, C) p(output | the rule's last output, move)
+    tagging: Mapping[str, "Floats | Smoothed"]
+    linking: Mapping[str, "Floats | Smoothed"]  # By rule: (2, 3, C)
 
     @classmethod
     def estimate(cls, counts: OutputCounts) -> "Tables":
@@ -152,7 +155,8 @@ class Tables:
     def to_json(self) -> dict[str, Any]:
         by_kind = {"tagging": self.tagging, "linking": self.linking}
         tables = {
-            kind: {rule: table.tolist() for rule, table in rules.items()} for kind, rules in by_kind.items()
+            kind: {rule: np.asarray(table).tolist() for rule, table in rules.items()}
+            for kind, rules in by_kind.items()
         }
         return {"transitions": self.transitions.tolist(), **tables}
 
@@ -183,18 +187,48 @@ def _from_cells(cells: np.ndarray, counts: Floats, *shape: int) -> Floats:
     return table
 
 
-def _tables(by_rule: dict[str, Floats], is_right: np.ndarray) -> dict[str, Floats]:
-    tables: dict[str, Floats] = {}
-    for rules in in_groups(by_rule, _CELLS_AT_ONCE, lambda rule: by_rule[rule].size):
-        counts = np.array([by_rule[rule] for rule in rules])
-        prior = (counts.sum(axis=3, keepdims=True) + 1e-3) * np.where(is_right, _RIGHT_OVER_WRONG, 1)
-        smoothed = counts + prior / prior.sum(axis=2, keepdims=True)
-        tables.update(zip(rules, smoothed / smoothed.sum(axis=2, keepdims=True), strict=True))
-    return tables
+class Smoothed:
+    """A rule's (2, K + 1, C) table, of which a row is computed when it is asked for.
+
+    With hundreds of types and a rule for each, whole tables would take most of the memory. The counts take
+    little, since they are nearly all 0 and such pages are never written.
+    """
+
+    def __init__(self, counts: Floats, odds: Floats) -> None:
+        self._counts = counts
+        self._odds = odds
+        self._by_output = counts.sum(axis=2) + _UNSEEN_OUTPUT
+        prior = self._by_output[:, :, None] * odds
+        self._prior_totals = prior.sum(axis=1)
+        self._totals = (counts + prior / self._prior_totals[:, None]).sum(axis=1)
+
+    def __getitem__(self, is_wanted: NDArray[np.bool_]) -> Floats:
+        """The rows that a (2, K + 1) mask picks."""
+        last, output = np.nonzero(is_wanted)
+        prior = self._by_output[last, output, None] * self._odds[output] / self._prior_totals[last]
+        return (self._counts[last, output] + prior) / self._totals[last]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self[np.ones(self._by_output.shape, bool)].reshape(self._counts.shape)
+
+
+def _tables(by_rule: dict[str, Floats], is_right: np.ndarray) -> dict[str, Floats | Smoothed]:
+    odds = np.where(is_right, _RIGHT_OVER_WRONG, 1)
+    if 2 * odds.size * len(by_rule) > _MOST_CELLS_IN_MEMORY:
+        return {rule: Smoothed(counts, odds) for rule, counts in by_rule.items()}
+    counts = np.array(list(by_rule.values())).reshape(len(by_rule), 2, *is_right.shape)
+    prior = (counts.sum(axis=3, keepdims=True) + _UNSEEN_OUTPUT) * odds
+    smoothed = counts + prior / prior.sum(axis=2, keepdims=True)
+    return dict(zip(by_rule, smoothed / smoothed.sum(axis=2, keepdims=True), strict=True))
 
 
 def _add_rules(
-    scores: Floats, tables: list[Floats | None], weights: Floats, several: Floats, before: Codes, codes: Codes
+    scores: Floats,
+    tables: list[Floats | Smoothed | None],
+    weights: Floats,
+    several: Floats,
+    before: Codes,
+    codes: Codes,
 ) -> None:
     """Adds the rules' weighted log probabilities to the (M, C) scores. A rule without a table says nothing.
 
@@ -209,7 +243,8 @@ def _add_rules(
     for table, used in zip(tables, is_used, strict=True):
         by_code = silent if table is None else table
         if len(several):
-            by_code = np.concatenate([by_code, several @ by_code], axis=1)
+            whole = np.asarray(by_code)
+            by_code = np.concatenate([whole, several @ whole], axis=1)
         rows.append(by_code[used])
     logs = weights.repeat(is_used.sum(axis=(1, 2)))[:, None] * np.log(np.concatenate(rows))
     _add_scores(scores, logs, is_used.cumsum().reshape(is_used.shape) - 1, before, codes)

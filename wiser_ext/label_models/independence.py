@@ -48,10 +48,12 @@ def misfit(together: Cooccurrence, tables: Tables, overlaps: Floats) -> float:
     What chance explains is taken off. This is the mean over the rules, so that small ones count too.
     It is 1 if the votes are so few that chance would explain a gross misfit.
     """
-    observed, rows = together.started, np.array([table[0] for table in tables.tagging.values()])
-    rates = np.stack([rows[:, 2:].sum(axis=1), rows[:, 1]])  # (2, rules, C)
+    observed = together.started
+    after_no_entity = (np.asarray(table)[0] for table in tables.tagging.values())
+    # (2, rules, C) how often a rule starts a vote for an entity, and for O
+    rates = np.stack([[rows[2:].sum(axis=0), rows[1]] for rows in after_no_entity], axis=1)
     expected = np.einsum("arc,bsc,crs->arbs", rates, rates, together.free).reshape(observed.shape)
-    is_compared = np.tile((overlaps < _COPIES) & ~np.eye(len(rows), dtype=bool), (2, 2))
+    is_compared = np.tile((overlaps < _COPIES) & ~np.eye(len(overlaps), dtype=bool), (2, 2))
     larger = np.maximum(observed, expected) * is_compared
     by_chance = _STANDARD_ERRORS * np.sqrt(larger)
     unexplained = np.maximum(np.abs(observed - expected) - by_chance, 0) * is_compared

@@ -22,7 +22,7 @@ _MARGIN = 100
 _MOST_DENSE_TAGS = 25
 _NEXT_TO_NOTHING = 1e-6
 _NOTHING = 1e-9
-_TABLES_OF_TAGS = 12  # About so many (T, K) arrays are alive at once.
+_TABLES_OF_TAGS = 24  # At most so many (T, K) arrays are alive at once.
 
 
 class Inference(NamedTuple):

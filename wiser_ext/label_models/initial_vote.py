@@ -88,10 +88,12 @@ class InitialVote:
 
     def chain(self, votes: Votes) -> MoveChain:
         is_background = np.array([rule in self.background_rules for rule in votes.tagging_rules], dtype=bool)
-        by_rule = self.weights_of(votes)[:, None, None] * votes.shares
-        by_rule[is_background, :, 0] = 0
+        # Rules of equal weight share a table, and background rules a copy of it in which O scores nothing.
+        weights, tables = np.unique(self.weights_of(votes), return_inverse=True)
+        by_table = np.tile(weights, 2)[:, None, None] * votes.shares
+        by_table[len(weights) :, :, 0] = 0
         patterns = votes.patterns
-        scores = sum_scores(patterns.codes, by_rule)
+        scores = sum_scores(patterns.codes, by_table, tables + len(weights) * is_background)
         # Neither a vote's several types nor its rule's redundancy may let background votes overrule it.
         strongest = scores[:, 1:].max(axis=1)
         background = _ALL_BACKGROUND_VOTES * np.where(strongest > 0, np.minimum(strongest, 1), 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wiser_ext.label_models.base import Inference, LabelModel, independent_pairs
-from wiser_ext.label_models.votes.dense import Votes
+from wiser_ext.label_models.votes.dense import Votes, sum_scores
 from wiser_ext.sequences.chain import Floats, Ints
 
 
@@ -65,7 +65,7 @@ def _staying(unary: Floats) -> Floats:
 
 def _tally(votes: Votes) -> Floats:
     """(T, K) votes per tag. A vote for several tags is shared among them."""
-    return votes.sum_scores(np.broadcast_to(votes.shares, (len(votes.tagging_rules), *votes.shares.shape)))
+    return sum_scores(votes.tags, votes.shares[None], np.zeros(len(votes.tagging_rules), np.int64))
 
 
 def _winners(tally: Floats) -> Ints:

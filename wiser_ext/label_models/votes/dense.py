@@ -206,8 +206,10 @@ class Votes:
         return _count_codes(self.tags, weights, len(self.choices))
 
 
-def sum_scores(codes: Codes, scores: Floats) -> Floats:
-    return _sum_scores(np.ascontiguousarray(codes), np.ascontiguousarray(scores, dtype=np.float64))
+def sum_scores(codes: Codes, scores: Floats, tables: Ints | None = None) -> Floats:
+    """`tables` says which of the (V, K) tables in `scores` each rule has. By default each has its own."""
+    tables = np.arange(len(scores)) if tables is None else tables
+    return _sum_scores(np.ascontiguousarray(codes), np.ascontiguousarray(scores, dtype=np.float64), tables)
 
 
 def any_in_row(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -242,13 +244,13 @@ def _fill_spans(tags: Codes, starts: NDArray[np.bool_], spans: Ints) -> None:
 
 
 @kernel
-def _sum_scores(tags: Codes, scores: Floats) -> Floats:
+def _sum_scores(tags: Codes, scores: Floats, tables: Ints) -> Floats:
     total = np.zeros((len(tags), scores.shape[2]))
     for t in range(len(tags)):
         for rule in range(tags.shape[1]):
             if tags[t, rule]:
                 for k in range(scores.shape[2]):
-                    total[t, k] += scores[rule, tags[t, rule], k]
+                    total[t, k] += scores[tables[rule], tags[t, rule], k]
     return total
 
 

@@ -99,7 +99,8 @@ def add_lstm_scores(
 def decode(scores: Floats, transitions: Floats, offsets: Ints) -> tuple[Ints, Floats]:
     """The best path, and at each span's first token the span's probability.
 
-    A `Chain` gives the same, but takes K times the memory for it.
+    A `Chain` gives the same. This is up to twice as quick, since it knows the BIO scheme, sums no pairs of
+    tags, and passes over the sentences that have no span.
     """
     path, confidences = np.zeros(len(scores), np.int64), np.zeros(len(scores))
     weights = np.exp(transitions)
