@@ -17,6 +17,7 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
+_TOKENS_AT_ONCE = 4000
 _MUTED = "was switched off when this model was fitted, and is not counted"
 
 
@@ -126,7 +127,12 @@ def _type_marginals(posteriors: Sequence[Posterior], votes: Votes) -> tuple[Floa
     is_type = np.equal.outer(types, [OUTSIDE, *votes.entity_types]).astype(float)
     is_same = is_type @ is_type.T
     same = [np.r_[0, posterior.expected(is_same)] for posterior in posteriors]
-    return np.concatenate([posterior.unary for posterior in posteriors]) @ is_type, np.concatenate(same)
+    tags = [
+        posterior.unary[start : start + _TOKENS_AT_ONCE] @ is_type
+        for posterior in posteriors
+        for start in range(0, len(posterior.unary), _TOKENS_AT_ONCE)
+    ]
+    return np.concatenate(tags), np.concatenate(same)
 
 
 def _tagging_counts(votes: Votes, tags: Floats) -> Floats:

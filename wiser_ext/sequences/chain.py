@@ -5,9 +5,9 @@ minus infinity forbids a tag or a transition.
 """
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class _OptionalCache(FunctionCache):
         except OSError:
             # The index is written first, and may now name a file with an earlier release's code.
             with contextlib.suppress(OSError):
-                os.unlink(self._cache_file._index_path)
+                Path(self._cache_file._index_path).unlink()
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -5,7 +5,10 @@ from hypothesis import given, strategies as st
 from support import marginals_of, random_markov_chain
 
 from wiser_ext import WiserError
+from wiser_ext.documents.tagger_inputs.examples import Example
+from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.taggers.networks.batch import Batch
 from wiser_ext.taggers.networks.crf import ConditionalRandomField
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -132,3 +135,22 @@ def test_a_mask_with_holes_is_refused():
     mask[0, 1] = False
     with pytest.raises(WiserError, match="padding at the end"):
         crf.chain(emissions, mask)
+
+
+@pytest.mark.parametrize("types", [2, 30])
+@pytest.mark.parametrize("lengths", [[1], [4, 1, 2]])
+def test_summed_pairs_give_the_loss_of_each_tokens_pairs(types, lengths):
+    tag_set, random = TagSet(map(str, range(types)), "BIO"), np.random.default_rng(0)
+    posteriors = (
+        Posterior.independent(tag_set.tags, random.dirichlet([1] * len(tag_set), n)) for n in lengths
+    )
+    batch = Batch([Example(["word"] * len(one.unary), posterior=one) for one in posteriors], {})
+    cpu, crf = torch.device("cpu"), ConditionalRandomField(tag_set)
+    torch.manual_seed(0)
+    crf.transitions.data.normal_()
+    emissions, mask = torch.randn(len(lengths), max(lengths), len(tag_set)), batch.mask(cpu)
+    summed = batch.targets(tag_set, cpu, sums_pairs=True)
+    assert summed[1].shape[1] <= 1
+    expected = crf.expected_nll(emissions, mask, *batch.targets(tag_set, cpu))
+    for loss in (crf.expected_nll, crf._batched_expected_nll):
+        torch.testing.assert_close(loss(emissions, mask, *summed), expected, atol=1e-4, rtol=1e-5)

@@ -126,8 +126,8 @@ class TransformerEmbedder(TokenEmbedder):
         """What an export needs, beside the tokenizer's file, to cut text as this embedder does."""
         if not gives_offsets(self._tokenizer):
             raise WiserError(
-                f"The encoder's tokenizer, {type(self._tokenizer).__name__}, exists only as Python code, which an "
-                "ONNX export cannot hold. Serve the archive, or export a student from `wiser distil`."
+                f"The encoder's tokenizer, {type(self._tokenizer).__name__}, exists only as Python "
+                "code, which an ONNX export cannot hold. Serve the archive, or export a distilled student."
             )
         return self._words.settings() | {"running_text": self.reads_running_text}
 
