@@ -10,7 +10,9 @@ from support import all_paths, marginals_of
 from wiser_ext.sequences.chain import Chain, StreamedChain, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior, SpanPosterior
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
+from wiser_ext.sequences.verdict import CheckedRange, Verdict
 from wiser_ext.taggers.networks.batched_chain import BatchedChain
 
 SCHEMES = [TagSet("AB", "IO"), TagSet("AB", "BIO"), TagSet("A", "BILUO")]
@@ -112,11 +114,17 @@ def test_a_part_is_converted_as_with_all_pairs(tag_set, bounds):
         assert_agree(posterior.convert(target), expected)
 
 
-def test_certain_tags_are_laid_over_it_as_with_all_pairs():
+def test_an_answer_is_laid_over_it_as_with_all_pairs():
     posterior, whole = both_posteriors(SCHEMES[1], 5, 0)
-    parts = [(0, np.array([0])), (2, np.array([1, 3]))]
-    assert posterior.with_certain(parts).unary[[0, 2, 3], [0, 1, 3]].tolist() == [1, 1, 1]
-    assert_agree(posterior.with_certain(parts), whole.with_certain(parts))
+    verdict = Verdict((Span(2, 4, "A"),), (CheckedRange(1, 4, None),))
+    assert verdict.laid_over(posterior).unary[[1, 2, 3], [0, 1, 3]].tolist() == [1, 1, 1]
+    assert_agree(verdict.laid_over(posterior), verdict.laid_over(whole))
+
+
+@pytest.mark.parametrize("labels", ["O B-C B-B I-C I-B", "O B-B B-B I-B I-B", "O O B-B O I-B"])
+def test_types_are_renamed_merged_and_removed_as_with_all_pairs(labels):
+    posterior, whole = (each.renamed(labels.split()) for each in both_posteriors(SCHEMES[1], 4, 0))
+    assert_agree(posterior, whole)
 
 
 def test_a_streamed_chain_is_cut_as_a_whole_one_and_reads_no_further():

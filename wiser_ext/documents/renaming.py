@@ -3,8 +3,6 @@
 import itertools
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.mentions import rename_gold_ids
 from wiser_ext.sequences.posterior import Posterior
@@ -64,9 +62,7 @@ def _renamed_posterior(posterior: Posterior, new_names: NewNames) -> Posterior:
     renamed = [_renamed_tag(tag, new_names) for tag in posterior.labels]
     if renamed == posterior.labels:
         return posterior
-    labels = list(dict.fromkeys(renamed))
-    merging = np.eye(len(labels), dtype=np.float32)[[labels.index(tag) for tag in renamed]]  # (old, new)
-    return Posterior(labels, posterior.unary @ merging, merging.T @ posterior.pairwise @ merging)
+    return posterior.renamed(renamed)
 
 
 def _renamed_tag(tag: str, new_names: NewNames) -> str:

@@ -58,5 +58,5 @@ def labelled_row(table: pa.Table, row: int, model: LabelModel, labels_by_people:
     """
     (document,) = to_documents(table.slice(row, 1))
     votes = {rule: [] if rule in labels_by_people else spans for rule, spans in document.tag_votes.items()}
-    (labelled,) = model.label([document.replace(tag_votes=votes)])
-    return labelled.replace(posterior=None)
+    (labelled,) = model.label([document.replace(tag_votes=votes)], "spans")
+    return labelled

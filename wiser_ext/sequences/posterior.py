@@ -61,6 +61,11 @@ class Posterior:
         pairs[touched] = self._independent_pairs(unary[touched], unary[touched + 1])
         return self._with(unary, pairs)
 
+    def renamed(self, new_labels: list[str]) -> "Posterior":
+        """With a new name for each tag. Tags that get the same name are merged."""
+        labels, merging = _merging(new_labels)
+        return Posterior(labels, self.unary @ merging, merging.T @ self.pairwise @ merging)
+
     def _independent_pairs(self, earlier: Probabilities, later: Probabilities) -> Probabilities:
         return earlier[:, :, None] * later[:, None, :]
 
@@ -262,6 +267,15 @@ class SpanPosterior(Posterior):
         unary, continuing = continuing_in_bio(self.unary, staying, np.arange(len(staying)) == 0)
         return SpanPosterior(self.tag_set.as_bio.tags, unary, continuing[1:]).unary_in(tag_set)
 
+    def renamed(self, new_labels: list[str]) -> Posterior:
+        if not self.tag_set.marks_beginnings:  # Neighbours of two merged types would become one entity.
+            return super().renamed(new_labels)
+        labels, merging = _merging(new_labels)
+        old_pairs = merging.argmax(axis=1)[self.tag_set.continuing_pairs]
+        new_pairs = _tag_set_of(tuple(labels)).continuing_pairs
+        is_same_pair = (old_pairs[:, :, None] == new_pairs[:, None, :]).all(axis=0)
+        return SpanPosterior(labels, self.unary @ merging, self.continuing @ is_same_pair)
+
     def _independent_pairs(self, earlier: Probabilities, later: Probabilities) -> Probabilities:
         earlier_tags, later_tags = self.tag_set.continuing_pairs
         return earlier[:, earlier_tags] * later[:, later_tags]
@@ -349,6 +363,12 @@ def _fill_beginnings(
 @lru_cache(32)
 def _tag_set_of(labels: tuple[str, ...]) -> TagSet:
     return TagSet.of_tags(list(labels))
+
+
+def _merging(new_labels: list[str]) -> tuple[list[str], Probabilities]:
+    """The distinct labels, and an (old, new) matrix with a 1 where a tag goes."""
+    labels = list(dict.fromkeys(new_labels))
+    return labels, np.eye(len(labels), dtype=np.float32)[[labels.index(tag) for tag in new_labels]]
 
 
 def _quotient(part: Floats, whole: Floats) -> Floats:

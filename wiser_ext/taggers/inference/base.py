@@ -11,6 +11,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.renaming import with_renamed_predictions
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
@@ -27,6 +28,7 @@ from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.linking import with_ids
 
 DOCUMENTS_AT_ONCE = 1000
+_MARGINALS_AT_ONCE = 8_000_000  # A tagger that reads votes gets a number for each token and tag.
 
 
 class Tagged(NamedTuple):
@@ -68,6 +70,10 @@ class BaseTagger:
         """What the model itself makes of the documents."""
         given = as_documents(documents, self.reader.tokenizer)
         given = self.labeller.rules.split(given) if self.labeller else given
+        groups = by_tokens(given, _MARGINALS_AT_ONCE // len(self.tag_set))
+        return [document for group in groups for document in self._predict_group(group, marginals)]
+
+    def _predict_group(self, given: list[Document], marginals: bool) -> list[Document]:
         parts = list(self.examples_of(document.replace(spans=None) for document in given))
         in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
         return [
