@@ -160,7 +160,7 @@ class Loop:
     def suggested_by(learner: Learner, evidence: Evidence) -> list[Span]:
         verdict = evidence.sentence.verdict or Verdict()
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
-        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set)[0]
+        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set, marginals=False)[0]
         shown = []
         for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
