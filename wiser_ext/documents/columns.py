@@ -12,7 +12,7 @@ import pyarrow as pa
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import Document, GoldId, Links
 from wiser_ext.sequences.chain import Ints, offsets_of
-from wiser_ext.sequences.posterior import Posterior, SparsePosterior
+from wiser_ext.sequences.posterior import Posterior, SpanPosterior, SparsePosterior
 from wiser_ext.sequences.spans import Span, as_spans
 
 _POSITIONS = pa.list_(pa.int32())
@@ -146,7 +146,9 @@ def _posterior_columns(posteriors: Sequence[Posterior | None]) -> dict[str, pa.A
 
     no_pairs = np.zeros((0, 0, 0))
     dense = [
-        no_pairs if posterior is None or isinstance(posterior, SparsePosterior) else posterior.pairwise
+        no_pairs
+        if posterior is None or isinstance(posterior, SparsePosterior | SpanPosterior)
+        else posterior.pairwise
         for posterior in posteriors
     ]
     return {
@@ -156,8 +158,14 @@ def _posterior_columns(posteriors: Sequence[Posterior | None]) -> dict[str, pa.A
         "unary_marginals": column("unary", 2, np.float32, Posterior),
         "pairwise_marginals": _nested(dense, 3, np.float32),
         "pairwise_cells": column("cells", 1, np.int64, SparsePosterior),
-        "pairwise_values": column("values", 1, np.float32, SparsePosterior),
+        "pairwise_values": _nested(list(map(_listed_pairs, posteriors)), 1, np.float32),
     }
+
+
+def _listed_pairs(posterior: Posterior | None) -> np.ndarray:
+    if isinstance(posterior, SpanPosterior):
+        return posterior.continuing.ravel()
+    return posterior.values if isinstance(posterior, SparsePosterior) else np.zeros(0)
 
 
 def _nested(arrays: list[np.ndarray], depth: int, kind: Any) -> pa.Array:
@@ -175,10 +183,10 @@ def _nested(arrays: list[np.ndarray], depth: int, kind: Any) -> pa.Array:
 def _posterior(labels: list[str], table: pa.Table, index: int) -> Posterior:
     size = len(labels)
     unary = table["unary_marginals"][index].values.flatten().to_numpy().reshape(-1, size)
-    if "pairwise_cells" in table.column_names and len(cells := table["pairwise_cells"][index].values):
-        return SparsePosterior(
-            labels, unary, cells.to_numpy(), table["pairwise_values"][index].values.to_numpy()
-        )
+    if "pairwise_values" in table.column_names and len(values := table["pairwise_values"][index].values):
+        if len(cells := table["pairwise_cells"][index].values):
+            return SparsePosterior(labels, unary, cells.to_numpy(), values.to_numpy())
+        return SpanPosterior(labels, unary, values.to_numpy().reshape(max(len(unary) - 1, 1), -1))
     pairwise = table["pairwise_marginals"][index].values.flatten().flatten().to_numpy()
     return Posterior(labels, unary, pairwise.reshape(-1, size, size))
 

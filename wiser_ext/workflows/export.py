@@ -9,6 +9,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.core.storage import new_folder, write_json
 from wiser_ext.documents.encoders.pretrained import quiet_transformers
+from wiser_ext.documents.encoders.word_pieces import gives_offsets
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers.sections import tagging_section
 from wiser_ext.documents.readers.source import split_part
@@ -119,6 +120,11 @@ def _write(model: Model, archive: StrPath, target: Path) -> None:
             )
 
     transformer, tokenizer = embedder.transformer_and_tokenizer()
+    if not gives_offsets(tokenizer):
+        raise WiserError(
+            f"The encoder's tokenizer, {type(tokenizer).__name__}, gives no offsets, so the pipeline "
+            "could not find words. Serve the archive, or export a distilled student."
+        )
     config = copy.deepcopy(transformer.config)
     config.id2label, config.label2id = dict(enumerate(model.tag_set.tags)), dict(model.tag_set.index)
     config.name_or_path = ""

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from clinic import correct, new_clinic
+from support import SAMPLE
 
 import wiser_ext
 from wiser_ext import HuggingFaceVoter, WiserError, apply_rules, load_tagger
@@ -79,3 +80,23 @@ def test_pieces_that_mark_the_insides_of_words_keep_their_places(write):
     vocabulary = write("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nin\n##in\n")
     tokenizer = transformers.BertJapaneseTokenizer(str(vocabulary), word_tokenizer_type="basic")
     assert texts_of_pieces(tokenizer) == [(" a", 5), (" in", 6), ("in", 7)]
+
+
+def test_a_student_starts_from_its_pieces(task, tmp_path):
+    wiser_ext.distil(task, task.parent / "notes.txt", tmp_path / "student", trust_rules=True)
+    lexicon = load_tagger(tmp_path / "student").student.lexicon
+    assert [len(lexicon.pieces_of(word)) for word in ("in", "asin", "aspin", "spa")] == [1, 2, 3, 3]
+
+
+def test_an_export_for_the_pipeline_is_refused_with_the_cause(bertweet, tmp_path):
+    embedder = {"type": "pretrained_transformer_mismatched", "model_name": str(bertweet)}
+    config = {
+        "dataset_reader": {},
+        "train_data_path": str(SAMPLE / "dev.jsonl"),
+        "model": {"type": "softmax_tagger", "text_field_embedder": {"token_embedders": {"words": embedder}}},
+        "data_loader": {"batch_size": 32},
+        "trainer": {"num_epochs": 1, "optimizer": "adam"},
+    }
+    wiser_ext.train(config, tmp_path / "run")
+    with pytest.raises(WiserError, match="BertweetTokenizer, gives no offsets"):
+        wiser_ext.export(tmp_path / "run", tmp_path / "exported")

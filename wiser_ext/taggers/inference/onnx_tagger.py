@@ -67,10 +67,12 @@ class OnnxTagger(BaseTagger):
             batches[-1].append(position)
         found: dict[int, Tagged] = {}
         for positions in batches:
-            found.update(zip(positions, self._tag_batch([examples[i] for i in positions]), strict=True))
+            found.update(
+                zip(positions, self._tag_batch([examples[i] for i in positions], marginals), strict=True)
+            )
         return [found[position] for position in range(len(examples))]
 
-    def _tag_batch(self, examples: list[Example]) -> list[Tagged]:
+    def _tag_batch(self, examples: list[Example], marginals: bool) -> list[Tagged]:
         lengths = np.array(list(map(len, examples)))
         mask = np.arange(lengths.max()) < lengths[:, None]
         feed = {
@@ -81,7 +83,9 @@ class OnnxTagger(BaseTagger):
         scores[offsets[:-1]] += self._start
         scores[offsets[1:] - 1] += self._end
         return tagged_by(
-            Chain(scores, self._transitions[None], np.zeros(len(scores), np.int64), offsets), self.tag_set
+            Chain(scores, self._transitions[None], np.zeros(len(scores), np.int64), offsets),
+            self.tag_set,
+            marginals,
         )
 
     def _input(self, name: str, examples: list[Example]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from wiser_ext.documents.encoders.word_pieces import texts_of_pieces
 from wiser_ext.taggers.students.inputs import INNER, Lexicon, features_of
 from wiser_ext.taggers.students.tokenizer import TOKEN
 
@@ -37,13 +38,9 @@ def lexicon_and_vectors(
 
 
 def _ids_of_pieces(tokenizer: Any, letters: set[str]) -> dict[str, int]:
-    """Decoding a piece after a word shows its text and whether it starts a word, for any tokenizer."""
-    backend, special = tokenizer.backend_tokenizer, set(tokenizer.all_special_ids)
-    before = backend.decode(first := backend.encode("a", add_special_tokens=False).ids)
-    numbers = [number for number in range(backend.get_vocab_size(False)) if number not in special]
+    """Of the pieces that can be part of a student's token."""
     found: dict[str, int] = {}
-    for number, text in zip(numbers, backend.decode_batch([[*first, one] for one in numbers]), strict=True):
-        text = text.removeprefix(before)
+    for text, number in texts_of_pieces(tokenizer):
         if TOKEN.fullmatch(piece := text.removeprefix(" ")) and letters.issuperset(piece):
             found.setdefault(piece if text != piece else INNER + piece, number)
     return found
