@@ -9,7 +9,6 @@ from wiser_ext.workflows.reviewing.downloads import Downloads
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.jobs import Jobs
 from wiser_ext.workflows.reviewing.session import Session
-from wiser_ext.workflows.reviewing.terms import Terms
 from wiser_ext.workflows.reviewing.trial import Trial
 
 
@@ -20,7 +19,6 @@ class Desk:
         self.lock = threading.Lock()  # A request holds it while it uses the session.
         self.review = Review(folder, corrections, starts_early=True)
         self.session = Session(self.review, seed)
-        self.terms = Terms(self.review)
         self.trial = Trial(self.review)
         self.downloads = Downloads(self.review)
         self.jobs = Jobs(self.review, self.downloads, lambda: self._show(Run(self.review.folders.labels)))
@@ -47,5 +45,4 @@ class Desk:
         self.review.show(run)
         self.session.background.stop()
         self.session = Session(self.review, self._seed)
-        self.terms = Terms(self.review)
         self.trial.forget_text()

@@ -9,13 +9,13 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from wiser_ext.answers.schema import Schema
-from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.job_routes import add_job_routes
+from wiser_ext.workflows.web.term_routes import add_term_routes
 
 _LARGEST_BODY = 2**20
 
@@ -45,11 +45,6 @@ class Skip(BaseModel):
     skipped: bool
 
 
-class Verdict(BaseModel):
-    text: str
-    type: str | None  # None rejects the term.
-
-
 def review_app(
     folder: Path,
     corrections: StrPath | None,
@@ -64,6 +59,7 @@ def review_app(
     app.state.corrections = desk.review.corrections
     app.state.close = desk.close
     add_job_routes(app, desk)
+    terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 
     @app.exception_handler(OSError)
     def not_saved(_: Request, error: OSError) -> Response:
@@ -76,7 +72,7 @@ def review_app(
         return {
             "name": str(folder),
             "corrections": str(desk.review.corrections),
-            "terms": str(desk.terms.path),
+            "terms": str(terms.path),
             "readsTerms": desk.review.terms_file is not None,
             "command": desk.jobs.training_command(),
         }
@@ -124,20 +120,5 @@ def review_app(
     def quality() -> Any:
         with lock:
             return desk.session.quality()
-
-    @app.get("/api/terms")
-    def terms() -> Any:
-        return desk.terms.waiting()
-
-    @app.post("/api/terms")
-    def judge_term(given: Verdict) -> Any:
-        if not given.text.strip() or given.type not in (None, *desk.session.schema.names):
-            raise WiserError("Give a term, and one of the task's types.")
-        with lock:
-            if given.type is None:
-                desk.terms.reject(given.text)
-            else:
-                desk.terms.accept(given.text, given.type)
-        return {}
 
     return app

@@ -1,8 +1,8 @@
 // Labelling, training, trying the tagger, and downloads.
-import { notify, report } from "./page.js";
+import { notify, onPress, report } from "./page.js";
 import { api, call } from "./server.js";
 import { byId, element } from "./spans.js";
-import { palette, state } from "./state.js";
+import { palette, state, update } from "./state.js";
 import { marked } from "./text.js";
 
 /** @typedef {"label" | "train" | "distil" | "entities"} JobName */
@@ -83,7 +83,7 @@ async function show(job) {
   if (!hasEnded) return;
   const wantsSpreadsheet = awaitsSpreadsheet && job.name === "entities" && job.state === "done";
   awaitsSpreadsheet = false;
-  state.task = await api("task");
+  update({ task: await api("task") });
   await drawDownloads();
   if (wantsSpreadsheet) await download("entities.xlsx");
 }
@@ -234,8 +234,7 @@ function askForSpreadsheet() {
  * @param {() => Promise<unknown>} action
  */
 function onClick(id, action) {
-  byId(id).addEventListener("click", (event) => {
-    if (event.detail > 1) return; // The second half of a double click.
+  onPress(id, () => {
     notify();
     action().catch(report);
   });
