@@ -22,9 +22,7 @@ ANSWERS = 200
 
 
 def main(text: str, gold: str, pause: str = "0.5") -> None:
-    marked: dict[str, str] = {}
-    for document in wiser_ext.read_documents(gold):
-        marked |= {document.text_of(span): span.label for span in document.spans or []}
+    marked = marked_strings(gold)
     with tempfile.TemporaryDirectory() as folder:
         wiser_ext.init(task := Path(folder, "task"), Path(text).absolute(), sorted(set(marked.values())))
         started = time.perf_counter()
@@ -40,7 +38,7 @@ def main(text: str, gold: str, pause: str = "0.5") -> None:
                 for _ in range(ANSWERS):
                     time.sleep(float(pause))
                     answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
-                    answer |= {"spans": _spans(sentence, marked), "seen": None}
+                    answer |= {"spans": gold_spans(sentence, marked), "seen": None}
                     started = time.perf_counter()
                     client.post("api/answer", json=answer).raise_for_status()
                     saved = time.perf_counter()
@@ -58,7 +56,14 @@ def main(text: str, gold: str, pause: str = "0.5") -> None:
     )
 
 
-def _spans(sentence: dict, marked: dict[str, str]) -> list[tuple[int, int, str]]:
+def marked_strings(gold: str) -> dict[str, str]:
+    marked: dict[str, str] = {}
+    for document in wiser_ext.read_documents(gold):
+        marked |= {document.text_of(span): span.label for span in document.spans or []}
+    return marked
+
+
+def gold_spans(sentence: dict, marked: dict[str, str]) -> list[tuple[int, int, str]]:
     """The longest strings that the gold marks anywhere."""
     spans, offsets = [(0, 0, "")], sentence["offsets"]
     for first, (start, _) in enumerate(offsets):

@@ -21,6 +21,7 @@ from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 RANDOM, DISPUTED, SEARCHED, RECHECKED = "random", "disputed", "searched", "rechecked"
+SHARED = "shared"  # Every annotator is asked about the sentence.
 SETTLED = "settled"  # In place of how a sentence was chosen: the answer ends a disagreement.
 TAKES_BACK = "takes_back"  # The key of a line that is no answer, and names one that no longer counts.
 
@@ -209,6 +210,12 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
         notes={key: value for key, value in notes.items() if key not in _OWN_KEYS},
         line=number,
     )
+
+
+def has_own_tokens(line: object) -> bool:
+    """Whether the line's answer is the same whatever the tokenizer is."""
+    tokens = line.get("tokens") if isinstance(line, dict) else None
+    return isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)
 
 
 def _with_character_spans_apart(line: object) -> object:

@@ -177,6 +177,7 @@ class Search:
         self._best: dict[Answer, list[Match]] = {}
         self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
         self._gold: dict[tuple[str, str], list[Claim]] = {}
+        self._seen_in_result = 0
 
     def look_in(self, index: TextIndex) -> None:
         for document in index.documents:
@@ -200,6 +201,7 @@ class Search:
 
     def result(self, new_names: NewNames) -> Located:
         claims: Claims = defaultdict(dict)
+        self._seen_in_result = len(self._seen)
         for digest, document_id in self._seen:
             claims[digest][document_id] = []
         in_gold = {mark[2] for claim in itertools.chain(*self._gold.values()) for mark in claim.marks}
@@ -219,6 +221,34 @@ class Search:
                 on_document += located.claims_at(number, match.pieces, teaches=rank == 0)
         lost += [number for number, answer in enumerate(self.answers) if not matches[answer]]
         return Located(self.answers, located.types, new_names, dict(claims), lost)
+
+    def result_after(self, earlier: Located) -> tuple[Located, list[Letters]] | None:
+        """Goes on from an earlier result, and also gives the documents that have changed.
+
+        It is None unless the only news are first answers from the page, which move no other.
+        """
+        count = len(earlier.answers)
+        new = self.answers[count:]
+        is_plain = all(
+            answer.place and answer.types is not None and not answer.replaces and self._best[answer]
+            for answer in new
+        )
+        if not is_plain or self.answers[:count] != earlier.answers:
+            return None
+        claims = dict(earlier.claims)
+        for digest, document_id in itertools.islice(self._seen, self._seen_in_result, None):
+            claims[digest] = {document_id: []} | claims.get(digest, {})
+        self._seen_in_result = len(self._seen)
+        types = [*earlier.types, *_checked_types(new, earlier.new_names)]
+        located = Located(self.answers, types, earlier.new_names, claims, earlier.lost)
+        changed = []
+        for number, answer in enumerate(new, count):
+            document, pieces, _ = self._best[answer][0]
+            copies = claims.get(document.digest, {})
+            added = located.claims_at(number, pieces, teaches=True)
+            claims[document.digest] = copies | {document.id: [*copies.get(document.id, []), *added]}
+            changed.append(document)
+        return located, changed
 
     def _final_matches(self) -> dict[Answer, list[Match]]:
         """An answer that was gone over again stands where the later one does, whose place is fresher."""

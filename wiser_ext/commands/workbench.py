@@ -225,6 +225,9 @@ def review(
     budget: Annotated[
         int | None, Option(min=1, metavar="N", help="How many sentences the oracle answers.")
     ] = None,
+    annotator: Annotated[
+        str | None, Option(metavar="NAME", help="Your name, if others answer in this task too.")
+    ] = None,
     seed: Annotated[int, Option(help="Of the random choice of sentences.")] = 0,
     host: options.Host = "127.0.0.1",
     port: options.Port = 8765,
@@ -238,13 +241,19 @@ def review(
     if oracle is not None and budget is not None:
         from wiser_ext.workflows.reviewing.oracle import simulate_review
 
-        path = simulate_review(run, oracle, budget, corrections, seed)
+        path = simulate_review(run, oracle, budget, corrections, seed, annotator=annotator)
         print(f"Added {budget} simulated corrections to {path}.")
     else:
         from wiser_ext.workflows.review import review as review_in_browser
 
         review_in_browser(
-            run, corrections, host=host, port=port, seed=seed, allowed_hosts=allowed_hosts or ()
+            run,
+            corrections,
+            host=host,
+            port=port,
+            seed=seed,
+            allowed_hosts=allowed_hosts or (),
+            annotator=annotator,
         )
 
 

@@ -37,6 +37,23 @@ class Memory:
                 counts[words][span.label] = counts[words].get(span.label, 0) + 1
         return cls(dict(counts))
 
+    def extended(self, earlier: Sequence[Document], new: Sequence[Document]) -> "Memory":
+        """The same as `Memory.of` all the answers, if this one is of the `earlier`. It reads few of those."""
+        marked = {_words(answer, span) for answer in new for span in answer.spans or []}
+        first_words = {words[0] for words in marked}
+        touched = [
+            answer
+            for answer in earlier
+            if not first_words.isdisjoint(answer.tokens) or answer.tokens[0].lower() in first_words
+        ]
+        recounted = Memory.of([*touched, *new]).counts
+        counts = {**self.counts, **{words: recounted[words] for words in marked}}
+        for answer in new:
+            for words, span in self.uses_in(answer):
+                if words not in marked:
+                    counts[words] = {**counts[words], span.label: counts[words].get(span.label, 0) + 1}
+        return Memory(counts)
+
     def uses_in(self, answer: Document) -> Iterator[tuple[Words, Span]]:
         """A string counts where it is a whole span, or touches none and was checked for its types."""
         spans = answer.spans or []

@@ -18,6 +18,7 @@ def review(
     port: int = 8765,
     seed: int = 0,
     allowed_hosts: Sequence[str] = (),
+    annotator: str | None = None,
 ) -> None:
     """Serves the page for correcting sentences, and prints its address. It returns when it is interrupted.
 
@@ -28,13 +29,14 @@ def review(
         port: 0 takes any that is free.
         seed: Of the random choice of sentences.
         allowed_hosts: Other names that it answers under, such as a proxy's. The address then has a token.
+        annotator: The name that answers are saved under. A browser may give another.
 
     Examples:
         >>> import threading
         >>> server = threading.Thread(target=review, args=["runs/demo"], kwargs={"port": 0}, daemon=True)
     """
     token = None if hosting.is_loopback(host) and not allowed_hosts else secrets.token_urlsafe(24)
-    app = review_app(Path(serialization_dir), corrections, host, token, seed, allowed_hosts)
+    app = review_app(Path(serialization_dir), corrections, host, token, seed, allowed_hosts, annotator)
 
     def announce(address: str) -> None:
         print(f"Open {address}#token={token}" if token else f"Open {address}", flush=True)

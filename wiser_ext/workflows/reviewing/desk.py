@@ -13,12 +13,15 @@ from wiser_ext.workflows.reviewing.trial import Trial
 
 
 class Desk:
-    def __init__(self, folder: StrPath, corrections: StrPath | None, seed: int) -> None:
+    def __init__(
+        self, folder: StrPath, corrections: StrPath | None, seed: int, annotator: str | None = None
+    ) -> None:
+        self.annotator = annotator  # For the browsers that give no name.
         self._seed = seed
         self._is_closed = False
         self.lock = threading.Lock()  # A request holds it while it uses the session.
         self.review = Review(folder, corrections, starts_early=True)
-        self.session = Session(self.review, seed)
+        self.session = Session(self.review, seed, annotator)
         self.trial = Trial(self.review)
         self.downloads = Downloads(self.review)
         self.jobs = Jobs(self.review, self.downloads, lambda: self._show(Run(self.review.folders.labels)))
@@ -29,6 +32,7 @@ class Desk:
         self._is_closed = True
         self.jobs.close()
         self.session.background.stop(wait=True)
+        self.review.screens.release()
 
     def _read_the_rest(self) -> None:
         try:
@@ -44,5 +48,5 @@ class Desk:
             return
         self.review.show(run)
         self.session.background.stop()
-        self.session = Session(self.review, self._seed)
+        self.session = Session(self.review, self._seed, self.annotator)
         self.trial.forget_text()

@@ -24,6 +24,7 @@ from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import LABEL_MODEL, Run
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.reviewing.sentences import Sentences
+from wiser_ext.workflows.reviewing.team import Screens
 from wiser_ext.workflows.reviewing.voting import has_long_text, label_for_review
 from wiser_ext.workflows.workbench import labels_in
 
@@ -75,6 +76,7 @@ class Review:
         self.named_corrections = self.path_of(self._reader.get("corrections"))
         self.corrections = self._chosen_corrections(corrections)
         self.answers = Answers(self.corrections)
+        self.screens = Screens(self.answers)
         self.schema_file = SchemaFile(self.answers, self._reader, self._schema_path())
         self._encoder: SentenceEncoder | None = None
         self._encoder_settings: dict[str, Any] | None = None

@@ -7,9 +7,10 @@ only ever replaces what the other methods read.
 import dataclasses
 import itertools
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from wiser_ext.answers.answer import DISPUTED, RANDOM, RECHECKED, Answer
+from wiser_ext.answers.answer import DISPUTED, RANDOM, RECHECKED, SETTLED, SHARED, Answer
 from wiser_ext.answers.overlay import spans_in_force
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
@@ -23,6 +24,7 @@ from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, p
 from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.standing import Standing
+from wiser_ext.workflows.reviewing.team import QUESTIONS_PER_SHARED, is_shared, lot_of
 
 # So many tokens are encoded to choose from: at first, for each answer, and at most in memory.
 _FIRST_TOKENS, _TOKENS_PER_ANSWER, _MOST_TOKENS = 8000, 300, 70_000
@@ -34,6 +36,15 @@ _SURE_ENOUGH = 0.3  # A less likely span would more often have to be removed tha
 # Earlier sentences come up again for a new type: so many in a row at first, and then by turns with new ones.
 _FIRST_RECHECKS = 5
 _WORTH_A_RECHECK = 0.2
+_MANY_ANSWERS = 100  # After so many, one more hardly moves the belief in a rule, which can wait for `learn`.
+_OWN_PART = 4  # One with a name chooses from such a part of a short text, and leaves the rest to colleagues.
+
+
+class Asker(NamedTuple):
+    """The person whom a loop asks next. All its askers share one learner."""
+
+    name: str | None = None
+    left_out: Container[str] = ()  # The keys of what they have skipped, and what colleagues have on screen.
 
 
 class Question(NamedTuple):
@@ -55,21 +66,26 @@ class Loop:
         encoder: SentenceEncoder | None,
         seed: int,
         may_ask: Callable[[Sentence], bool] = lambda _: True,
+        annotator: str | None = None,
     ) -> None:
+        """With `annotator`, it goes through the text in that person's own order."""
         self.sentences = sentences
         self.encoder = encoder
         self.standing = Standing(sentences)
         self.askable = [sentence for sentence in sentences.all if has_words(sentence) and may_ask(sentence)]
         self.types: Sequence[str] = []  # The task's, as `tell` last gave them.
-        self.skipped: Container[str] = ()  # The keys of sentences.
+        self.asker = Asker(annotator)
         self.fitted = _Fitted(Learner.untrained(sentences.types), [], [])
         without_gold = (sentence for sentence in self.askable if not self.standing.has_gold(sentence))
-        self._to_choose_from, self._at_random = pools(without_gold, seed)
+        self._to_choose_from, self._at_random = pools(without_gold, seed, annotator)
+        self._most_tokens_ahead = sum(map(_length, self._to_choose_from)) // (_OWN_PART if annotator else 1)
+        self._shared_ahead: dict[str, list[Sentence]] = {}  # For each person with a name.
         self._unread = in_groups(self._to_choose_from, _TOKENS_PER_STEP, _length)
         self._answered_keys: set[str] = set()
         self._tokens_read = 0
         self._afresh_at = 0
         self._turn = 0
+        self._has_just_learned = False
         self._ranked: list[Candidate] = []
         self._rechecks: tuple[Sequence[str], list[Recheck]] = ([], [])  # With the types that they are for.
         self._encoded: dict[Sentence, Evidence] = {}
@@ -80,8 +96,9 @@ class Loop:
         )
 
     def __contains__(self, key: object) -> bool:
-        """Whether a sentence with these letters is answered or skipped."""
-        return key in self._answered_keys or key in self.skipped
+        """Whether a sentence with these letters is answered, left out, or asked only as a shared one."""
+        name, left_out = self.asker
+        return key in self._answered_keys or key in left_out or (name is not None and is_shared(str(key)))
 
     @property
     def answers(self) -> Sequence[AnsweredSentence]:
@@ -97,14 +114,20 @@ class Loop:
     def next(self, at_random: bool | None = None) -> Question | None:
         """By turns a sentence that the learner doubts, a random one, and an earlier one for a new type.
 
+        One who has a name also gets the sentences that all share, unless `at_random` is given.
         Copies of answered sentences, and those that have gold, come last.
         """
+        own = [answer for answer in self._given() if answer.annotator == self.asker.name]
+        shared = self._coming_shared()
         recheck = self.next_recheck()
-        if recheck and self._is_time_to_recheck():
+        if recheck and self._is_time_to_recheck(own):
             return recheck
         if at_random is None:
-            last = next((answer for answer in reversed(self._given()) if not _is_recheck(answer)), None)
-            at_random = last is not None and not last.is_random
+            ways = [way for answer in own if (way := answer.notes.get("chosen")) not in (RECHECKED, SETTLED)]
+            if shared and SHARED not in ways[1 - QUESTIONS_PER_SHARED :]:
+                return Question(shared[0], SHARED)
+            ways = [way for way in ways if way != SHARED]
+            at_random = bool(ways) and ways[-1] != RANDOM
         drawn = self._waiting(self._at_random, 1)
         best = best_of(self._ranked, self, self._unlearned_words())
         if best and not (at_random and drawn):
@@ -113,6 +136,8 @@ class Loop:
             return Question(drawn[0], RANDOM)
         if unranked := self._waiting(self._to_choose_from, 1):
             return Question(unranked[0], DISPUTED)
+        if shared:
+            return Question(shared[0], SHARED)
         return recheck or next((Question(sentence, DISPUTED) for sentence in self.unanswered()), None)
 
     def next_recheck(self) -> Question | None:
@@ -124,19 +149,24 @@ class Loop:
         if ranked_for is not self.types:  # A type was added just now, and the person is waiting.
             ranked = self._rank_rechecks()
         for due in ranked:
-            verdict = self.standing.verdict_on(due.sentence)
+            verdict = self.standing.verdict_on(due.sentence, self.asker.name)
             length = _length(due.sentence)
             is_due = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
-            if is_due and due.sentence.key not in self.skipped:
+            if is_due and due.sentence.key not in self.asker.left_out:
                 yield due
+        name, left_out = self.asker
+        for sentence in sorted(self.standing.hidden & self.standing.answered_by(name)):
+            types = self.standing.types_unchecked_by(name, sentence, self.types)
+            if types and sentence.key not in left_out:
+                yield Recheck(sentence, types, _WORTH_A_RECHECK)
 
     def unanswered(self) -> Iterator[Sentence]:
+        """Those that nobody has answered, and then the shared ones that only colleagues have."""
         answered = self.standing.answered
-        return (
-            sentence
-            for sentence in self.askable
-            if sentence not in answered and sentence.key not in self.skipped
-        )
+        for sentence in self.askable:
+            if sentence not in answered and sentence.key not in self.asker.left_out:
+                yield sentence
+        yield from filter(answered.__contains__, self._waiting_shared())
 
     def suggested(self, sentence: Sentence, may_encode: bool = False) -> list[Span]:
         """By all that has been learned."""
@@ -151,7 +181,7 @@ class Loop:
             (evidence,) = evidence_of([self.sentences.alone(sentence)], encoder)
             if self.encoder and not encoder:
                 learner = dataclasses.replace(learner, crf=Learner.untrained(learner.crf.types).crf)
-        verdict = self.standing.verdict_on(sentence)
+        verdict = self.standing.verdict_on(sentence, self.asker.name)
         if verdict != (evidence.sentence.verdict or verdict.cut(0, 0)):
             evidence = Evidence(evidence.sentence.replace(verdict=verdict), evidence.vectors)
         return learner, evidence
@@ -177,30 +207,39 @@ class Loop:
         """It remembers the strings of every answer, also of those that its weights have yet to learn."""
         fitted = self.fitted
         answers = self.answers
-        if self._current[0] is not fitted or self._current[1] is not answers:
+        if self._current[0] is not fitted:
+            self._current = fitted, fitted.answers, fitted.learner
+        _, known, learner = self._current
+        if known is not answers:
             sentences = [answered.sentence for answered in answers]
-            learner = fitted.learner if fitted.answers is answers else fitted.learner.remembering(sentences)
+            if len(known) < _MANY_ANSWERS or answers[: len(known)] != known:
+                learner = fitted.learner.remembering(sentences)
+            else:
+                memory = learner.memory.extended(sentences[: len(known)], sentences[len(known) :])
+                learner = dataclasses.replace(learner.with_types(sorted(memory.types)), memory=memory)
             self._current = fitted, answers, learner
-        return self._current[2]
+        return learner
 
     @property
     def is_ready(self) -> bool:
-        """Whether every answer is learned, and the next random sentences are encoded."""
-        coming = self._waiting(self._at_random, _RANDOM_AHEAD // 2)
-        return self.fitted.answers is self.answers and all(sentence in self._encoded for sentence in coming)
+        """Whether every answer is learned, and the next random and shared sentences are encoded."""
+        return self.fitted.answers is self.answers and self._are_encoded(self._coming(_RANDOM_AHEAD // 2))
 
     def step(self) -> bool:
         """Does the most urgent piece of work, if there is any."""
-        if self.fitted.answers is not self.answers:
+        # A team can answer faster than the learner learns, which must not leave it with nothing to ask.
+        is_urgent = len(self._shared_ahead) > 1 and self._has_just_learned
+        self._has_just_learned = self.fitted.answers is not self.answers and not is_urgent
+        if self._has_just_learned:
             self.learn()
-        elif not self.is_ready:
-            self._encode(self._waiting(self._at_random, _RANDOM_AHEAD))
+        elif not self._are_encoded(self._coming(_RANDOM_AHEAD // 2)):
+            self._encode(self._coming(_RANDOM_AHEAD))
         elif self._wants_more() and (group := next(self._unread, None)):
             self._tokens_read += sum(map(_length, group))
             group = [sentence for sentence in group if sentence.key not in self._answered_keys]
             self._rank(list(map(Candidate, group, self._encode(group))), self._ranked)
         else:
-            return False
+            return is_urgent
         return True
 
     def catch_up(self) -> None:
@@ -241,7 +280,7 @@ class Loop:
     def _given(self) -> Sequence[Answer]:
         return self.standing.located.answers
 
-    def _is_time_to_recheck(self) -> bool:
+    def _is_time_to_recheck(self, own: Sequence[Answer]) -> bool:
         due = next(self.rechecks())
         done = sum(
             _is_recheck(answer) and not (answer.types or set()).isdisjoint(due.types)
@@ -249,7 +288,40 @@ class Loop:
         )
         if done < _FIRST_RECHECKS:
             return True
-        return due.chance >= _WORTH_A_RECHECK and not _is_recheck(self._given()[-1])
+        return due.chance >= _WORTH_A_RECHECK and not any(map(_is_recheck, own[-1:]))
+
+    @cached_property
+    def _shared(self) -> list[Sentence]:
+        pooled = [*self._to_choose_from, *self._at_random]
+        shared = [sentence for sentence in pooled if is_shared(sentence.key)]
+        return sorted(shared, key=lambda sentence: lot_of(sentence.key))
+
+    def _waiting_shared(self) -> Iterator[Sentence]:
+        """What was answered only without a name has been learned from, and is no longer shared."""
+        name, left_out = self.asker
+        if name is None:
+            return
+        standing = self.standing
+        for sentence in self._shared:
+            is_open = sentence in standing.hidden or sentence not in standing.answered
+            if is_open and sentence not in standing.answered_by(name) and sentence.key not in left_out:
+                yield sentence
+
+    def _coming_shared(self) -> list[Sentence]:
+        """It also has them encoded in time."""
+        coming = list(itertools.islice(self._waiting_shared(), 2))
+        if self.asker.name is not None:
+            self._shared_ahead = self._shared_ahead | {self.asker.name: coming}
+        return coming
+
+    def _coming(self, random_count: int) -> list[Sentence]:
+        """The sentences that will be asked whatever the learner thinks of them."""
+        shared = self._shared_ahead
+        at_random = self._waiting(self._at_random, random_count + len(shared))
+        return list(dict.fromkeys(itertools.chain(at_random, *shared.values())))
+
+    def _are_encoded(self, sentences: Iterable[Sentence]) -> bool:
+        return all(sentence in self._encoded for sentence in sentences)
 
     def _rank_rechecks(self) -> list[Recheck]:
         fitted = self.fitted
@@ -282,7 +354,8 @@ class Loop:
         }
 
     def _wants_more(self) -> bool:
-        is_due = self._tokens_read < _FIRST_TOKENS + _TOKENS_PER_ANSWER * len(self._given())
+        due_tokens = _FIRST_TOKENS + _TOKENS_PER_ANSWER * len(self._given())
+        is_due = self._tokens_read < min(due_tokens, self._most_tokens_ahead)
         return is_due or all(candidate.sentence.key in self for candidate in self._ranked)
 
     def _waiting(self, pool: Iterable[Sentence], count: int) -> list[Sentence]:

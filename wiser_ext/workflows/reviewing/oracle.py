@@ -17,9 +17,10 @@ from wiser_ext.documents.renaming import with_renamed_gold
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.workflows.reviewing.files import Review, reader_like
-from wiser_ext.workflows.reviewing.loop import Loop, Question
+from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
 from wiser_ext.workflows.reviewing.queue import ONE_RANDOM_IN
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.team import checked_name
 
 _SHORTEST_PART = (
     30  # A shorter text has gold only as a whole sentence, since it may be part of quite another.
@@ -47,7 +48,8 @@ def rank_sentences(
     review = Review(serialization_dir, corrections)
     loop = Loop(review.sentences(), review.encoder, seed)
     loop.tell(review.answers.current, types=[])
-    loop.skipped = listed_keys = set[str]()
+    listed_keys = set[str]()
+    loop.asker = Asker(left_out=listed_keys)
     listed: list[Document] = []
     with on_device(review.device):
         while len(listed) < budget:
@@ -68,6 +70,7 @@ def simulate_review(
     budget: int,
     corrections: StrPath | None = None,
     seed: int = 0,
+    annotator: str | None = None,
 ) -> Path:
     """Adds simulated corrections to a file: gold answers for the sentences that a person would be shown.
 
@@ -77,6 +80,7 @@ def simulate_review(
         budget: How many records to add.
         corrections: The file to add them to. The default is the one that the config names.
         seed: Of the random choice.
+        annotator: The name to answer under. The sentences are then those of one member of a team.
 
     Returns:
         That file.
@@ -85,16 +89,21 @@ def simulate_review(
         >>> len(read_documents(simulate_review("runs/demo", "data/sample/dev.jsonl", 10, "simulated.jsonl")))
         10
     """
+    annotator = checked_name(annotator)
     review = Review(serialization_dir, corrections)
     check_output(review.corrections, [oracle])
     sentences = review.sentences(["train", "dev"])
     gold = read_documents(oracle, reader=reader_like(review.config))
     gold = [with_renamed_gold(document, sentences.new_names) for document in gold]
     types = review.schema_file.read([*sentences.types, *types_in(gold)]).names
-    simulation = Simulation(sentences, review.encoder, gold, seed, review.answers.current, types)
-    with on_device(review.device):
-        for answer in simulation.answers(budget):
-            review.answers.add(answer)
+    earlier = review.answers.current
+    simulation = Simulation(sentences, review.encoder, gold, seed, earlier, types, annotator)
+    try:
+        with on_device(review.device):
+            for answer in simulation.answers(budget, colleagues=review if annotator else None):
+                review.answers.add(answer)
+    finally:
+        review.screens.release()
     return review.corrections
 
 
@@ -113,6 +122,7 @@ class Simulation:
         seed: int,
         earlier: Sequence[Answer] = (),
         types: Sequence[str] | None = None,
+        annotator: str | None = None,
     ) -> None:
         self.gold = Gold(sentences, gold)
         self._given = list(earlier)
@@ -121,10 +131,11 @@ class Simulation:
         # Where the training text has most of the gold, the dev split stays unseen.
         in_train = set(filter(sentences.is_in_first_split, known))
         self._asked = in_train if 2 * len(in_train) > len(known) else known
-        self.loop = Loop(sentences, encoder, seed, self._asked.__contains__)
+        self.loop = Loop(sentences, encoder, seed, self._asked.__contains__, annotator)
         self.loop.tell(self._given, self._types)
 
-    def answers(self, budget: int) -> Iterator[Answer]:
+    def answers(self, budget: int, colleagues: Review | None = None) -> Iterator[Answer]:
+        """Others may be answering in `colleagues` meanwhile. Each answer is then to be added there."""
         loop = self.loop
         loop.catch_up()
         left = sum(1 for _ in loop.unanswered()) + sum(1 for _ in loop.rechecks())
@@ -134,18 +145,31 @@ class Simulation:
                 "Lower --budget, or give the file that the folder was labelled from."
             )
         for _ in with_progress(range(budget), "Answering"):
-            question = loop.next()
-            assert question is not None
+            question = loop.next() if colleagues is None else self._next_beside(colleagues)
+            if question is None:
+                raise WiserError("Colleagues have answered the rest of the sentences. Lower --budget.")
             suggested = loop.suggested(question.sentence)
             # As in the page, the last answer is learned while the person reads this sentence.
             loop.catch_up()
             answer = self._answer(question, suggested)
-            self._given = [*self._given, answer]
-            loop.tell(self._given, self._types)
+            if colleagues is None:
+                self._given = [*self._given, answer]
+                loop.tell(self._given, self._types)
             yield answer
+
+    def _next_beside(self, colleagues: Review) -> Question | None:
+        loop = self.loop
+        annotator = loop.asker.name
+        with colleagues.screens.locked_for(annotator):
+            loop.tell(colleagues.answers.current, self._types)
+            loop.asker = Asker(annotator, colleagues.screens.of_colleagues(annotator))
+            question = loop.next()
+            colleagues.screens.show(annotator, "asked", [question.sentence] if question else [])
+        return question
 
     def _answer(self, question: Question, suggested: Sequence[Span]) -> Answer:
         sentence = question.sentence
+        annotator = self.loop.asker.name
         types = question.types or self._types
         passage = self.loop.sentences.alone(sentence)
         spans = [span for span in self.gold.spans_in(sentence) if span.label in types]
@@ -155,7 +179,8 @@ class Simulation:
             types,
             self.loop.sentences.place_of(sentence),
             annotations_of(passage, [span for span in suggested if span.label in types]),
-            [answer.id for answer in self.loop.standing.answers_on(sentence)],
+            [answer.id for answer in self.loop.standing.answers_on(sentence, annotator)],
+            annotator,
             chosen=question.chosen,
             simulated=True,
         )

@@ -27,11 +27,14 @@ class Candidate(NamedTuple):
     doubtful_words: frozenset[str] = frozenset()
 
 
-def pools(sentences: Iterable[Sentence], seed: int) -> tuple[list[Sentence], list[Sentence]]:
+def pools(
+    sentences: Iterable[Sentence], seed: int, annotator: str | None = None
+) -> tuple[list[Sentence], list[Sentence]]:
     """Those that the learner may choose from, and the others in a random order.
 
     A hash of its text puts each sentence in one of the two for good. If the learner could choose from the
-    random pool, the rest of that would be too easy to score on.
+    random pool, the rest of that would be too easy to score on. Each annotator has their own order of both,
+    so that colleagues with a copy of the task each seldom meet.
     """
     first_uses: dict[str, Sentence] = {}
     for sentence in sentences:
@@ -40,6 +43,9 @@ def pools(sentences: Iterable[Sentence], seed: int) -> tuple[list[Sentence], lis
     at_random = sorted((key for key in lots if not lots[key][-1] % ONE_RANDOM_IN), key=lots.__getitem__)
     # In an order that needs no seed, so that every review finds the same vectors in the cache.
     to_choose_from = sorted((key for key in lots if lots[key][-1] % ONE_RANDOM_IN), key=digest_of)
+    if annotator is not None:
+        for keys in (to_choose_from, at_random):
+            keys.sort(key=lambda key: digest_of(f"{annotator} {seed} {key}"))
     return [first_uses[key] for key in to_choose_from], [first_uses[key] for key in at_random]
 
 

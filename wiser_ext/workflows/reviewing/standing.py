@@ -1,11 +1,11 @@
 """The answers as they stand on a review's sentences. A new answer changes only its document."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from wiser_ext.answers.answer import Annotation, Answer
-from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.in_force import Claim, in_force
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located, Search
 from wiser_ext.answers.sentences import (
@@ -17,10 +17,14 @@ from wiser_ext.answers.sentences import (
 )
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.team import is_shared
 
 
 class Standing:
+    """A method that takes an `annotator` tells only what that person may see. None is one without a name."""
+
     def __init__(self, sentences: Sentences) -> None:
         self._sentences = sentences
         self._search = Search([])
@@ -28,40 +32,54 @@ class Standing:
         self._rows = {
             (letters.digest, letters.id): row for letters, row in reversed(sentences.row_of.items())
         }
-        self._by_row: dict[int, tuple[list[Claim], list[AnsweredSentence], set[Sentence]]] = {}
+        self._by_row: dict[int, AnsweredDocument] = {}
+        self._lost: list[AnsweredSentence] = []
         self._told: Sequence[Answer] | None = None
+        self._gold_share = 0.0
+        self._answered_by: dict[str | None, set[Sentence]] = {}
         self.located = Located()
         self.sentences: Sequence[AnsweredSentence] = []  # What the learner learns from.
-        self.answered: set[Sentence] = set()  # The single sentences that people have answered in full.
+        self.answered: set[Sentence] = set()  # The single sentences that anybody has answered in full.
+        self.hidden: set[Sentence] = set()  # Those of the share, whose answers teach nothing here.
 
     def tell(self, answers: Sequence[Answer]) -> None:
         """Takes all the answers so far. A sentence whose verdict is unchanged stays the same object."""
         if answers is self._told:
             return
         self._search.follow(answers, self._sentences.index)
-        located = self._search.result(self._sentences.new_names)
-        gold_share = gold_share_of(located)
-        by_row = {}
-        for digest, copies in located.claims.items():
-            for document_id, claims in copies.items():
-                row = self._rows[digest, document_id]
-                known = self._by_row.get(row)
-                if known and known[0] == claims:
-                    by_row[row] = known
-                elif claims:
-                    document = partial(self._sentences.document, row)
-                    taught = answered_sentences(
-                        located, self._sentences.letters[row], claims, document, gold_share
-                    )
-                    by_row[row] = claims, taught, self._answered_in(row, claims)
-        in_text = [answered for _, taught, _ in by_row.values() for answered in taught]
-        earlier = {_identity(answered): answered for answered in self.sentences}
-        current = in_order([*in_text, *sentences_alone(located, located.lost)])
-        self.sentences = [earlier.get(_identity(answered), answered) for answered in current]
-        self.answered = set().union(*(answered for _, _, answered in by_row.values()))
-        self.located = located
-        self._by_row = by_row
+        extended = None if self._told is None else self._search.result_after(self.located)
+        if extended is None:
+            self._start_again(self._search.result(self._sentences.new_names))
+        else:
+            self._extend(*extended)
+        taught = [answered for document in self._by_row.values() for answered in document.taught]
+        if (current := in_order([*taught, *self._lost])) != self.sentences:
+            self.sentences = current
         self._told = answers
+
+    @property
+    def annotators(self) -> list[str | None]:
+        """Those who have answered anything in the text."""
+        return list(self._answered_by)
+
+    @property
+    def lost_count(self) -> int:
+        return len(self._lost)
+
+    def answered_by(self, annotator: str | None) -> set[Sentence]:
+        return self._answered_by.get(annotator, set())
+
+    def history_of(self, annotator: str | None) -> list[str]:
+        """The ids of the passages that the person has answered, in the order of their first answers."""
+        numbered = [
+            pair for document in self._by_row.values() for pair in document.history_by.get(annotator, ())
+        ]
+        return [sentence_id for _, sentence_id in sorted(numbered)]
+
+    def disputed(self) -> Iterator[Sentence]:
+        """In the order of the text."""
+        for _, document in sorted(self._by_row.items()):
+            yield from document.disputed
 
     def sentence_of(self, answered: AnsweredSentence) -> Sentence | None:
         """None for an answer that has lost its place."""
@@ -73,21 +91,48 @@ class Standing:
     def has_gold(self, sentence: Sentence) -> bool:
         return self._sentences.letters[sentence.row].gold is not None
 
-    def answers_on(self, sentence: Sentence) -> list[Answer]:
-        """The people's answers that touch it, with the one that has the last word last."""
-        numbers = dict.fromkeys(claim.answer for claim in self._claims_on(sentence) if claim.answer != GOLD)
+    def answers_on(self, sentence: Sentence, annotator: str | None) -> list[Answer]:
+        """The person's own answers that touch it, with the one that has the last word last."""
+        claims = self.all_claims_on(sentence)
+        numbers = dict.fromkeys(claim.answer for claim in claims if is_by(claim, annotator))
         return [self.located.answers[number] for number in numbers]
 
-    def verdict_on(self, sentence: Sentence) -> Verdict:
-        claims = self._claims_on(sentence)
+    def types_unchecked_by(
+        self, annotator: str | None, sentence: Sentence, types: Sequence[str]
+    ) -> list[str]:
+        """For a sentence that the person has answered."""
+        verdict = self._by_row[sentence.row].verdict_by[annotator]
+        if verdict.covers(sentence.start, sentence.end, types):
+            return []
+        return [name for name in types if not verdict.covers(sentence.start, sentence.end, [name])]
+
+    def all_claims_on(self, sentence: Sentence) -> list[Claim]:
+        """Also those in the share, which no annotator is to see before they have answered."""
+        document = self._by_row.get(sentence.row)
+        return self._touching(sentence, document.claims) if document else []
+
+    def claims_on(self, sentence: Sentence, annotator: str | None) -> list[Claim]:
+        """Where the person has answered, they see their own answer in place of a colleague's."""
+        document = self._by_row.get(sentence.row)
+        if document is None:
+            return []
+        claims = self._touching(sentence, document.claims_seen_by(annotator))
+        own = [claim for claim in claims if is_by(claim, annotator)]
+        if not own:
+            return claims
+        others = [claim._replace(is_settled=False) for claim in claims if not is_by(claim, annotator)]
+        return [claim._replace(annotator=None) for claim in (*others, *own)]
+
+    def verdict_on(self, sentence: Sentence, annotator: str | None) -> Verdict:
+        claims = self.claims_on(sentence, annotator)
         if not claims:
             return Verdict()
         return in_force(claims, self._sentences.letters[sentence.row]).cut(sentence.start, sentence.end)
 
-    def marks_on(self, sentence: Sentence, alone: Document) -> list[Annotation]:
-        """What is marked in it, to the character, which its tokens may be too coarse for."""
+    def marks_by(self, claims: Sequence[Claim], sentence: Sentence, alone: Document) -> list[Annotation]:
+        """What these claims mark in it, to the character, which its tokens may be too coarse for."""
         start, end = self._sentences.letter_range(sentence)
-        claims = [_within(claim, start, end) for claim in self._claims_on(sentence)]
+        claims = [_within(claim, start, end) for claim in claims]
         letter_by_letter = Letters("", self._sentences.letters[sentence.row].text[start:end], [0])
         bounds = Letters.of(alone).bounds
         return [
@@ -95,14 +140,18 @@ class Standing:
             for first, last, label in in_force(claims, letter_by_letter).spans
         ]
 
-    def whole_answer(self, sentence: Sentence) -> Sentence:
-        """The sentence, widened until it cuts no answer and no span of gold."""
+    def whole_answer(self, sentence: Sentence, annotator: str | None) -> Sentence:
+        """The sentence, widened until it cuts no answer of the person's, and no span that they see."""
+        document = self._by_row.get(sentence.row)
+        if document is None:
+            return sentence
         letters = self._sentences.letters[sentence.row]
+        claims = document.claims_seen_by(annotator)
         while True:
             start, end = self._sentences.letter_range(sentence)
             ranges = [(start, end)]
-            for claim in self._claims_on(sentence):
-                ranges += [mark[:2] for mark in claim.marks] if claim.answer == GOLD else [claim[1:3]]
+            for claim in self._touching(sentence, claims):
+                ranges += [claim[1:3]] if is_by(claim, annotator) else [mark[:2] for mark in claim.marks]
             ranges = [(first, last) for first, last in ranges if first < end and start < last]
             tokens = letters.tokens_touching(min(ranges)[0], max(last for _, last in ranges))
             widened = self._sentences.around(sentence.row, *tokens)
@@ -110,24 +159,65 @@ class Standing:
                 return sentence
             sentence = widened
 
-    def _claims_on(self, sentence: Sentence) -> list[Claim]:
-        claims = self.located.own_claims(self._sentences.letters[sentence.row])
-        if not claims:
-            return []
+    def _touching(self, sentence: Sentence, claims: Sequence[Claim]) -> list[Claim]:
         start, end = self._sentences.letter_range(sentence)
         return [claim for claim in claims if claim.start < end and start < claim.end]
 
-    def _answered_in(self, row: int, claims: Sequence[Claim]) -> set[Sentence]:
-        by_people = [claim._replace(annotator=None) for claim in claims if claim.answer != GOLD]
-        if not by_people:
-            return set()
-        verdict = in_force(by_people, self._sentences.letters[row])
-        return {
-            sentence
-            for part in verdict.ranges
-            for sentence in self._sentences.within(self._sentences.around(row, part.start, part.end))
-            if verdict.covers(sentence.start, sentence.end)
+    def _start_again(self, located: Located) -> None:
+        self._gold_share = gold_share_of(located)
+        by_row = {}
+        for digest, copies in located.claims.items():
+            for document_id, claims in copies.items():
+                if claims:
+                    row = self._rows[digest, document_id]
+                    by_row[row] = self._document(located, row, claims)
+        teaching = [
+            number
+            for number in located.lost
+            if located.answers[number].annotator is None or not is_shared(located.answers[number].letters)
+        ]
+        self._lost = _with_earlier_objects(sentences_alone(located, teaching), self._lost)
+        self.located = located
+        self._by_row = by_row
+        self._answered_by = {}
+        self.answered = set()
+        self.hidden = set()
+        self._count(list(by_row.values()))
+
+    def _extend(self, located: Located, changed: Sequence[Letters]) -> None:
+        rows = [self._rows[letters.digest, letters.id] for letters in changed]
+        documents = {
+            row: self._document(located, row, located.own_claims(self._sentences.letters[row]))
+            for row in rows
         }
+        self.located = located
+        self._by_row = self._by_row | documents
+        self._count(list(documents.values()))
+
+    def _count(self, documents: Sequence[AnsweredDocument]) -> None:
+        for document in documents:
+            self.hidden |= document.hidden
+            for annotator, sentences in document.answered_by.items():
+                self._answered_by.setdefault(annotator, set()).update(sentences)
+                self.answered |= sentences
+
+    def _document(self, located: Located, row: int, claims: Sequence[Claim]) -> AnsweredDocument:
+        known = self._by_row.get(row)
+        if known and known.claims == claims:
+            return known
+        document = partial(self._sentences.document, row)
+        answered = answered_sentences(
+            located, self._sentences.letters[row], claims, document, self._gold_share
+        )
+        answered = _with_earlier_objects(answered, known.taught if known else [])
+        return AnsweredDocument(self._sentences, row, claims, answered)
+
+
+def _with_earlier_objects(
+    current: Sequence[AnsweredSentence], earlier: Sequence[AnsweredSentence]
+) -> list[AnsweredSentence]:
+    known = {_identity(answered): answered for answered in earlier}
+    return [known.get(_identity(answered), answered) for answered in current]
 
 
 def _identity(answered: AnsweredSentence) -> tuple[object, ...]:

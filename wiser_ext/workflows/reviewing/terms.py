@@ -113,7 +113,8 @@ class Terms:
         """A review starts on the rules' labels alone. The stored ones may have learned from the answers."""
         stored = self._review.labels
         has_learned = (stored / LEARNER_FILE).exists() and (stored / METRICS).exists()
-        return Run(stored) if self._review.task and has_learned else self._review.run
+        is_team = any(answer.annotator for answer in self._review.answers.current)  # The share is in them.
+        return Run(stored) if self._review.task and has_learned and not is_team else self._review.run
 
 
 def key_of_term(text: str) -> str:

@@ -11,9 +11,12 @@ from pydantic import BaseModel
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.paths import StrPath
 from wiser_ext.sequences.spans import Span
+from wiser_ext.workflows.reviewing import overview
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.session import Conflict
+from wiser_ext.workflows.reviewing.team import checked_name
 from wiser_ext.workflows.web import hosting
+from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.job_routes import add_job_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
 
@@ -25,7 +28,7 @@ class Answer(BaseModel):
     spans: list[Span] | None  # In characters. None takes the answer back.
     suggested: list[Span]
     seen: str | None  # The version of the answer that this one replaces.
-    chosen: Literal["random", "disputed", "searched", "rechecked"]
+    chosen: Literal["random", "disputed", "searched", "rechecked", "shared"]
     types: list[str] | None = None  # Those that the page asked for. None is all that the task has.
 
 
@@ -52,11 +55,13 @@ def review_app(
     token: str | None,
     seed: int = 0,
     allowed_hosts: Sequence[str] = (),
+    annotator: str | None = None,
 ) -> FastAPI:
-    desk = Desk(folder, corrections, seed)
+    desk = Desk(folder, corrections, seed, checked_name(annotator))
     lock = desk.lock
     app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
     app.state.corrections = desk.review.corrections
+    app.state.annotator = desk.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
@@ -68,8 +73,12 @@ def review_app(
         )
 
     @app.get("/api/task")
-    def task() -> Any:
+    def task(annotator: Annotator) -> Any:
+        answers = desk.review.answers.current
         return {
+            "annotator": annotator,
+            "annotators": sorted({answer.annotator for answer in answers if answer.annotator}),
+            "isShared": token is not None,
             "name": str(folder),
             "corrections": str(desk.review.corrections),
             "terms": str(terms.path),
@@ -78,26 +87,26 @@ def review_app(
         }
 
     @app.get("/api/sentence")
-    def sentence(id: str | None = None, join: int = 0, rechecks: bool = False) -> Any:
+    def sentence(annotator: Annotator, id: str | None = None, join: int = 0, rechecks: bool = False) -> Any:
         with lock:
             session = desk.session
-            return JSONResponse(
-                {"sentence": session.sentence(id, join) if id else session.next(rechecks)}
-                | session.progress()
-            )
+            shown = session.sentence(annotator, id, join) if id else session.next(annotator, rechecks)
+            return JSONResponse({"sentence": shown} | overview.progress(session, annotator))
 
     @app.post("/api/answer")
-    def answer(given: Answer) -> Any:
-        with lock:
+    def answer(annotator: Annotator, given: Answer) -> Any:
+        with lock, desk.review.answers.locked():
+            session = desk.session
             try:
-                if given.spans is None:
-                    return {"version": desk.session.take_back(given.id, given.seen)}
-                version = desk.session.answer(
-                    given.id, given.spans, given.suggested, given.seen, given.chosen, given.types
-                )
-                return {"version": version}
+                sentence = session.unchanged(annotator, given.id, given.seen)
             except Conflict:
-                return {"conflict": desk.session.sentence(given.id)}
+                return {"conflict": session.sentence(annotator, given.id)}
+            if given.spans is None:
+                return {"version": session.take_back(annotator, sentence)}
+            version = session.save(
+                annotator, sentence, given.spans, given.chosen, given.types, given.suggested
+            )
+            return {"version": version}
 
     @app.post("/api/types")
     def change_types(given: TypeChange) -> Any:
@@ -106,19 +115,19 @@ def review_app(
             return desk.session.schema.names
 
     @app.post("/api/skip")
-    def skip(given: Skip) -> Any:
+    def skip(annotator: Annotator, given: Skip) -> Any:
         with lock:
-            desk.session.skip(given.id, given.skipped)
+            desk.session.skip(annotator, given.id, given.skipped)
         return {}
 
     @app.get("/api/search")
-    def search(query: str, first: int = 0) -> Any:
+    def search(annotator: Annotator, query: str, first: int = 0) -> Any:
         with lock:
-            return desk.session.search(query, first)
+            return overview.search(desk.session, annotator, query, first)
 
     @app.get("/api/quality")
-    def quality() -> Any:
+    def quality(annotator: Annotator) -> Any:
         with lock:
-            return desk.session.quality()
+            return overview.quality(desk.session, annotator)
 
     return app

@@ -33,7 +33,7 @@ def add_term_routes(
     @app.get("/api/terms")
     def waiting() -> Any:
         with lock:
-            answered = session().answered_sentences()
+            answered = [answer.sentence for answer in session().loop_for(None).answers]
             schema = session().schema
         return terms.waiting(schema, answered)  # It may take minutes, so it holds up no other request.
 

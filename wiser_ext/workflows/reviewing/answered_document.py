@@ -1,0 +1,120 @@
+"""One document with the answers on it: who has answered what, who may see that, and where they differ."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
+from wiser_ext.answers.sentences import AnsweredSentence
+from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.team import is_shared
+
+
+def is_by(claim: Claim, annotator: str | None) -> bool:
+    return claim.answer != GOLD and claim.annotator == (annotator or UNNAMED)
+
+
+def _is_named(claim: Claim) -> bool:
+    return claim.answer != GOLD and claim.annotator != UNNAMED
+
+
+class AnsweredDocument:
+    """It never changes. `answered` are its sentences with their verdicts, as a learner takes them."""
+
+    def __init__(
+        self, sentences: Sentences, row: int, claims: Sequence[Claim], answered: Sequence[AnsweredSentence]
+    ) -> None:
+        self._sentences = sentences
+        self._row = row
+        self._letters = sentences.letters[row]
+        self.claims = claims
+        # The sentences of the share that somebody with a name has answered. Only they may see how.
+        self.hidden = {
+            sentence
+            for claim in filter(_is_named, claims)
+            for sentence in sentences.within(self._around(claim.start, claim.end))
+            if is_shared(sentence.key)
+        }
+        self.taught = [sentence for sentence in answered if not self._is_hidden(sentence)]
+        by_annotator = defaultdict(list)
+        for claim in claims:
+            if claim.answer != GOLD:
+                by_annotator[claim.annotator or None].append(claim)
+        self.verdict_by = {name: in_force(own, self._letters) for name, own in by_annotator.items()}
+        self.answered_by = {name: self._covered_by(verdict) for name, verdict in self.verdict_by.items()}
+        self.history_by = {name: self._history_of(own) for name, own in by_annotator.items()}
+
+    def claims_seen_by(self, annotator: str | None) -> Sequence[Claim]:
+        if not self.hidden:
+            return self.claims
+        hidden = sorted(map(self._sentences.letter_range, self.hidden))
+        seen = []
+        for claim in self.claims:
+            is_colleagues = _is_named(claim) and not is_by(claim, annotator)
+            seen += _outside(claim, hidden) if is_colleagues else [claim]
+        return seen
+
+    @cached_property
+    def disputed(self) -> list[Sentence]:
+        """Where colleagues differ, and nobody has settled it. No passage cuts a span of anybody's."""
+        if len({claim.annotator for claim in self.claims} - {None}) < 2:
+            return []
+        checked = in_force([claim._replace(annotator=None) for claim in self.claims], self._letters)
+        open_tokens = _tokens_of(checked) - _tokens_of(in_force(self.claims, self._letters))
+        inside_marks = {
+            token
+            for claim in self.claims
+            for start, end, _ in claim.marks
+            for token in range(*self._letters.tokens_touching(start, end))[1:]
+        }
+        starts = [start for start in self._letters.sentence_starts if start not in inside_marks]
+        ends = [*starts[1:], len(self._letters.tokens)]
+        return [
+            self._sentences.part(self._row, start, end)
+            for start, end in zip(starts, ends, strict=True)
+            if not open_tokens.isdisjoint(range(start, end))
+        ]
+
+    def _around(self, start: int, end: int) -> Sentence:
+        return self._sentences.around(self._row, *self._letters.tokens_touching(start, end))
+
+    def _is_hidden(self, answered: AnsweredSentence) -> bool:
+        end = answered.start + len(answered.sentence.tokens)
+        return any(hidden.start < end and answered.start < hidden.end for hidden in self.hidden)
+
+    def _covered_by(self, verdict: Verdict) -> set[Sentence]:
+        return {
+            sentence
+            for part in verdict.ranges
+            for sentence in self._sentences.within(self._sentences.around(self._row, part.start, part.end))
+            if verdict.covers(sentence.start, sentence.end)
+        }
+
+    def _history_of(self, claims: Sequence[Claim]) -> list[tuple[int, str]]:
+        """For each passage, the number of its first answer and its id. Answers that overlap are one."""
+        passages: list[tuple[int, int, int]] = []
+        for start, end, number in sorted(
+            (claim.start, claim.end, claim.answer) for claim in claims if claim.teaches
+        ):
+            if passages and start < passages[-1][1]:
+                first, last, earliest = passages.pop()
+                passages.append((first, max(last, end), min(earliest, number)))
+            else:
+                passages.append((start, end, number))
+        return [(number, self._sentences.id_of(self._around(start, end))) for start, end, number in passages]
+
+
+def _tokens_of(verdict: Verdict) -> set[int]:
+    return {token for part in verdict.ranges for token in range(part.start, part.end)}
+
+
+def _outside(claim: Claim, ranges: Sequence[tuple[int, int]]) -> Iterator[Claim]:
+    """The pieces of a claim between these ranges of letters, which are in order."""
+    start = claim.start
+    for first, last in [*ranges, (claim.end, claim.end)]:
+        end = min(first, claim.end)
+        if start < end:
+            marks = tuple(mark for mark in claim.marks if start <= mark[0] and mark[1] <= end)
+            yield claim._replace(start=start, end=end, marks=marks)
+        start = max(start, last)

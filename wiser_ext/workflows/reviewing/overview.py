@@ -1,0 +1,85 @@
+"""What the page tells of a review as a whole: the progress, search results, and the quality of the labels."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from wiser_ext.learner.score import FEWEST_SENTENCES
+from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.notes import SKIPPED, kind_for
+from wiser_ext.workflows.reviewing.quality import contradictions, kinds_of_error, rule_rows
+from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
+from wiser_ext.workflows.reviewing.session import Session
+
+_SEARCH_RESULTS = 30
+_LONGEST_HISTORY = 1000
+
+
+def progress(session: Session, annotator: str | None) -> dict[str, Any]:
+    loop = session.loop_for(annotator)
+    standing = loop.standing
+    skipped = set(session.notes.listed(kind_for(SKIPPED, annotator)))
+    if skipped:
+        skipped -= {digest_of(sentence.key) for sentence in standing.answered if _is_done(loop, sentence)}
+    score = session.background.validation.result
+    schema = session.schema
+    return {
+        "corrected": len(standing.answered),
+        "own": len(standing.answered_by(annotator)),
+        "hasColleagues": len({annotator, *standing.annotators}) > 1,
+        "elsewhere": standing.lost_count,
+        "isWhole": session.is_whole,
+        "sentences": len(loop.askable),
+        "skipped": len(skipped),
+        "rechecks": sum(1 for _ in loop.rechecks()),
+        "history": standing.history_of(annotator)[-_LONGEST_HISTORY:],
+        "types": schema.names,
+        "schema": list(map(asdict, schema.types)),
+        "renamed": schema.renamed,
+        "f1": score and score["overall"]["f1"],
+        "problem": session.background.problem,
+    }
+
+
+def search(session: Session, annotator: str | None, query: str, first: int) -> dict[str, Any]:
+    loop = session.loop_for(annotator)
+    sentences = session.sentences
+    results = sentences.search(query)
+    shown = [
+        {
+            "id": sentences.id_of(sentence),
+            "document": sentences.letters[sentence.row].id,
+            "text": text,
+            "matches": matches,
+            "isCorrected": _is_done(loop, sentence),
+        }
+        for sentence, text, matches in results[first : first + _SEARCH_RESULTS]
+    ]
+    return {"count": len(results), "sentences": shown}
+
+
+def quality(session: Session, annotator: str | None) -> dict[str, Any]:
+    """It comes from what the learner has, and so from no answer in the share."""
+    loop = session.loop_for(annotator)
+    session.background.wake(wants_score=True)
+    errors = Counter[str]()
+    for answer in session.answers.current:
+        if answer.suggested is not None and answer.annotator == annotator:
+            errors += kinds_of_error(answer.suggested, answer.spans)
+    return {
+        "random": sum(answered.is_random for answered in loop.answers),
+        "needed": FEWEST_SENTENCES,
+        "isScoring": session.background.is_scoring,
+        "score": session.background.validation.result,
+        "rules": rule_rows(loop),
+        "contradictions": contradictions(loop),
+        "errors": errors,
+    }
+
+
+def _is_done(loop: Loop, sentence: Sentence) -> bool:
+    """Whether it needs no answer from the loop's asker."""
+    standing = loop.standing
+    return sentence in (
+        standing.answered_by(loop.asker.name) if sentence in standing.hidden else standing.answered
+    )
