@@ -1,18 +1,69 @@
-// @ts-nocheck
+// The report's tables, and its list of documents. Spans count tokens.
 import { button, byId, element, withSpans } from "./spans.js";
 
+/** @import { Span } from "./spans.js" */
+
+/** @typedef {[start: number, end: number, ...rest: string[]]} Range */
+/** @typedef {{kind: string, span: Span}} Mistake */
+/** @typedef {Record<string | number, any>} Row */
+/** @typedef {[heading: string, key: string | number, format?: (value: number) => string]} Column Text has no format. */
+
+/**
+ * @typedef {object} Doc
+ * @property {string} id
+ * @property {string} split
+ * @property {string[]} tokens Each with the space after it.
+ * @property {boolean} isCut
+ * @property {Span[] | null} gold
+ * @property {Span[]} predicted
+ * @property {Range[]} corrected
+ * @property {[start: number, end: number, type: string, reason: string][]} reasons
+ * @property {number[]} entity Each token's chance of being in an entity, in percent.
+ * @property {Record<string, Span[]>} tags Each rule's votes.
+ * @property {Record<string, [same: number[], different: number[]]>} links
+ * @property {string} text In lower case. This and `errors` are added here.
+ * @property {Mistake[]} errors
+ */
+
 const PAGE = 20;
-const data = JSON.parse(byId("data").textContent);
+
+/**
+ * @type {{
+ *   documents: Doc[], types: string[], counts: {train: number, dev: number},
+ *   rules: Row[], suggestions: Row[] | null, disputes: Row[],
+ * }}
+ */
+const data = JSON.parse(byId("data").textContent ?? "");
+
+/**
+ * A rule may have a name that every object has, such as "constructor".
+ * @template Value
+ * @param {Record<string, Value>} object
+ * @param {string} key
+ */
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
 
-// Each column is [heading, key, format]. One without a format holds text.
+/** @param {string} id */
+const filterNamed = (id) => (id === "search" ? byId(id, HTMLInputElement) : byId(id, HTMLSelectElement));
+
+/**
+ * @param {HTMLElement} table
+ * @param {Column[]} columns
+ * @param {Row[]} rows
+ * @param {(name: string) => void} onPick
+ */
 function sortableTable(table, columns, rows, onPick) {
+  /** @type {string | number | null} */
   let sorted = null;
   let direction = 1;
+  /**
+   * @param {string | number} key
+   * @param {boolean} isNumber
+   */
   function sortBy(key, isNumber) {
     direction = sorted === key ? -direction : isNumber ? -1 : 1;
     sorted = key;
-    rows.sort((a, b) => (a[key] === null) - (b[key] === null) || direction * (a[key] > b[key] ? 1 : a[key] < b[key] ? -1 : 0));
+    rows.sort((a, b) => Number(a[key] === null) - Number(b[key] === null) || direction * (a[key] > b[key] ? 1 : a[key] < b[key] ? -1 : 0));
     draw();
   }
   function draw() {
@@ -32,9 +83,12 @@ function sortableTable(table, columns, rows, onPick) {
   draw();
 }
 
+/** @type {(a: Range, b: Range) => boolean} */
 const overlaps = (a, b) => a[0] < b[1] && b[0] < a[1];
+/** @type {(a: Range, b: Range) => boolean} */
 const sameBounds = (a, b) => a[0] === b[0] && a[1] === b[1];
 
+/** @param {Doc} doc */
 function errorsOf({ gold, predicted }) {
   if (!gold) return [];
   const errors = gold.filter((span) => !predicted.some((p) => overlaps(p, span))).map((span) => ({ kind: "missed", span }));
@@ -46,11 +100,20 @@ function errorsOf({ gold, predicted }) {
   return errors;
 }
 
-// A link counts as the span of its two tokens.
+/**
+ * A link counts as the span of its two tokens.
+ * @param {Doc} doc
+ * @param {string} rule
+ * @returns {Range[]}
+ */
 function spansOf(doc, rule) {
   return own(doc.tags, rule) ?? (own(doc.links, rule) ?? []).flat().map((i) => [i - 1, i + 1]);
 }
 
+/**
+ * @param {Doc} doc
+ * @param {number} i
+ */
 function votesAt(doc, i) {
   const notes = [`P(entity) = ${doc.entity[i]}%`];
   for (const [rule, spans] of Object.entries(doc.tags))
@@ -68,16 +131,23 @@ function votesAt(doc, i) {
   return notes;
 }
 
+/**
+ * @param {Doc} doc
+ * @param {string} rule
+ * @param {string} query
+ */
 function drawDocument(doc, rule, query) {
   const details = element("p", "hint votes");
   const tokens = doc.tokens.map((text, i) => {
     const token = element("span", "token", text.trimEnd());
-    token.style.setProperty("--entity", doc.entity[i]);
+    token.style.setProperty("--entity", String(doc.entity[i]));
     token.addEventListener("mouseenter", () => (token.title = votesAt(doc, i).join("\n")));
     token.addEventListener("click", () => (details.textContent = `${text.trim()}: ${votesAt(doc, i).join(" · ")}`));
     return token;
   });
+  /** @type {HTMLElement[][]} */
   const after = doc.tokens.map(() => []);
+  /** @type {(spans: Range[], className: string) => void} */
   const mark = (spans, className) => spans.forEach(([start, end]) => tokens.slice(start, end).forEach((t) => t.classList.add(className)));
   mark(doc.gold ?? [], "gold");
   mark(doc.corrected, "corrected");
@@ -103,9 +173,10 @@ function drawDocument(doc, rule, query) {
 
 let page = 0;
 function drawList() {
-  const [split, rule, error] = ["split", "rule", "error"].map((id) => byId(id).value);
-  const query = byId("search").value.trim().toLowerCase();
+  const [split, rule, error] = ["split", "rule", "error"].map((id) => filterNamed(id).value);
+  const query = filterNamed("search").value.trim().toLowerCase();
   // With both a rule and a kind of error, the rule must have voted on the error.
+  /** @type {(doc: Doc, mistake: Mistake) => boolean} */
   const counts = (doc, { kind, span }) => ["any", kind].includes(error) && (!rule || spansOf(doc, rule).some((vote) => overlaps(vote, span)));
   const found = data.documents.filter((doc) =>
     (!split || doc.split === split) &&
@@ -118,34 +189,43 @@ function drawList() {
   byId("count").textContent =
     (found.length ? `${page * PAGE + 1}–${page * PAGE + shown.length} of ${count(found.length)}` : "No document matches") +
     (data.documents.length < total ? `, in an even sample of ${count(data.documents.length)} of the ${count(total)}` : "");
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = (page + 1) * PAGE >= found.length;
+  byId("previous", HTMLButtonElement).disabled = page === 0;
+  byId("next", HTMLButtonElement).disabled = (page + 1) * PAGE >= found.length;
 }
 
+/** @param {number} number */
 function turnTo(number) {
   page = number;
   drawList();
 }
 
+/**
+ * @param {string} id
+ * @returns {(value: string) => void}
+ */
 function filterBy(id) {
   return (value) => {
-    for (const other of ["search", "split", "rule", "error"]) byId(other).value = other === id ? value : "";
+    for (const other of ["search", "split", "rule", "error"]) filterNamed(other).value = other === id ? value : "";
     turnTo(0);
     byId("documents").scrollIntoView();
   };
 }
 
+/** @param {number} value */
 const count = (value) => value.toLocaleString("en");
+/** @param {number} value */
 const percent = (value) => (100 * value).toFixed(1);
+/** @param {number} value */
 const signed = (value) => (value > 0 ? "+" : "") + percent(value);
 
 for (const doc of data.documents) Object.assign(doc, { text: doc.tokens.join("").toLowerCase(), errors: errorsOf(doc) });
 for (const { rule } of data.rules) byId("rule").append(new Option(rule, rule));
-byId("error").disabled = !data.documents.some((doc) => doc.gold);
+filterNamed("error").disabled = !data.documents.some((doc) => doc.gold);
 byId("filters").addEventListener("input", () => turnTo(0));
 byId("previous").addEventListener("click", () => turnTo(page - 1));
 byId("next").addEventListener("click", () => turnTo(page + 1));
 
+/** @type {Column[]} */
 const ruleColumns = [
   ["Rule", "rule"], ["Kind", "kind"], ["Votes", "votes", count], ["Coverage", "coverage", percent],
   ["Overlap", "overlap", percent], ["Conflict", "conflict", percent], ["Followed", "accuracy", percent],

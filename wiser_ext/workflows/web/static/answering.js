@@ -72,7 +72,14 @@ export async function refresh() {
   if (state.progress !== before) return; // Something newer has come meanwhile.
   // A type that comes back brings the spans that it has in a saved answer.
   const isSameAnswer = sentence?.version && sentence.version === state.sentence?.version;
-  update({ progress, sentence: isSameAnswer ? sentence : state.sentence });
+  const changes = { progress, sentence: isSameAnswer ? sentence : state.sentence };
+  // A needless redraw would take the button away from under a click that has just given the window its focus.
+  if (JSON.stringify(changes) !== JSON.stringify({ progress: before, sentence: state.sentence })) update(changes);
+}
+
+/** Hides a failure, since the person has asked for nothing. They hear of a stopped server at their next step. */
+export function refreshQuietly() {
+  if (state.progress) refresh().catch(() => {});
 }
 
 /** Brings every tab up to date, after this one has changed what they all show. */
@@ -82,9 +89,8 @@ export async function announceChange() {
   await refresh();
 }
 
-// These fail quietly: the person has asked for nothing, and hears of a stopped server at their next step.
-otherTabs.addEventListener("message", () => refresh().catch(() => {}));
-addEventListener("focus", () => state.progress && refresh().catch(() => {}));
+otherTabs.addEventListener("message", refreshQuietly);
+addEventListener("focus", refreshQuietly);
 
 /**
  * Gives the marks in view as a draft, even if they are still the suggested ones.

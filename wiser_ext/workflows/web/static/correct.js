@@ -1,5 +1,5 @@
 // The view in which sentences are corrected. It draws the state, and ties keys and buttons to the steps.
-import { accept, askForAllTypes, back, edit, join, previousId, skip, undo } from "./answering.js";
+import { accept, askForAllTypes, back, edit, join, previousId, refreshQuietly, skip, undo } from "./answering.js";
 import { isSameSpan } from "./edits.js";
 import { Marker } from "./marker.js";
 import { act, afterwards, notify, onPress, redraw } from "./page.js";
@@ -113,7 +113,7 @@ function drawSentence() {
 /** Says so while letters name a type, and are no shortcuts. */
 function drawNaming() {
   const range = marker.pointedAt;
-  typeField.placeholder = range ? "Type its type's name" : "Add or find a type  A";
+  typeField.placeholder = range ? "Name its type" : "Add or find a type  A";
   byId("naming").replaceChildren();
   if (!range) return;
   const words = element("bdi", "", partOf(marker.passage.text, range));
@@ -204,6 +204,11 @@ function takeKey(event) {
   return true;
 }
 
+async function show() {
+  focusSentence();
+  refreshQuietly();
+}
+
 subscribe(draw);
 onPress("accept", () => act(accept));
 onPress("skip", () => act(skip));
@@ -218,4 +223,4 @@ byId("correct").addEventListener("click", (event) => {
 addEventListener("beforeunload", (event) => Object.keys(state.drafts).length && event.preventDefault());
 
 /** @type {View} */
-export const correctView = { id: "correct", key: "c", show: async () => focusSentence(), keys, takeKey };
+export const correctView = { id: "correct", key: "c", show, keys, takeKey };

@@ -369,6 +369,7 @@ export class Marker {
   #placeTools() {
     const span = this.selectedSpan;
     const spanBox = span && this.#nodeOf(span)?.getBoundingClientRect();
+    this.elements.card.style.minHeight = "";
     if (!spanBox || this.#tools.hidden) return;
     const cardBox = this.elements.card.getBoundingClientRect();
     const textBottom = this.wordNodes[this.wordNodes.length - 1].getBoundingClientRect().bottom;
@@ -376,6 +377,7 @@ export class Marker {
     const furthestLeft = cardBox.width - this.#tools.offsetWidth - 8;
     this.#tools.style.top = `${top - cardBox.top + 8}px`;
     this.#tools.style.left = `${Math.max(Math.min(spanBox.left - cardBox.left, furthestLeft), 4)}px`;
+    this.elements.card.style.minHeight = `${this.#tools.offsetTop + this.#tools.offsetHeight + 8}px`;
     this.#tools.scrollIntoView({ block: "nearest" });
   }
 }
