@@ -402,6 +402,9 @@ def test_a_span_has_the_type_that_was_chosen_last(tab):
     tab.shows("ZorblatY")
     tab.page.get_by_label("The span's type").select_option("X")
     tab.shows("ZorblatX")
+    tab.page.get_by_role("button", name="End later").click()
+    tab.name_type("y")
+    tab.shows("Zorblat todayY")
     tab.offers("X1", "Y2")
 
 

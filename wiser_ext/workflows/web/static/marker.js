@@ -345,13 +345,26 @@ export class Marker {
     this.#placeTools();
   }
 
+  /**
+   * @param {string} label
+   * @param {Side} side
+   * @param {number} step
+   */
+  #resizeButton(label, side, step) {
+    const resize = async () => {
+      await this.#resize(side, step);
+      this.setSelection(this.selection, this.selectedSpan); // The span is still pointed at, with its new ends.
+    };
+    return button(label, () => act(resize));
+  }
+
   /** @param {Span} span */
   #toolsFor(span) {
     const buttons = [
-      button("Start earlier", () => act(() => this.#resize(START, -1))),
-      button("Start later", () => act(() => this.#resize(START, 1))),
-      button("End earlier", () => act(() => this.#resize(END, -1))),
-      button("End later", () => act(() => this.#resize(END, 1))),
+      this.#resizeButton("Start earlier", START, -1),
+      this.#resizeButton("Start later", START, 1),
+      this.#resizeButton("End earlier", END, -1),
+      this.#resizeButton("End later", END, 1),
       button("Remove", () => act(() => this.remove(span))),
     ];
     const types = element("select", "", ...this.passage.types.map((name) => new Option(name, name)));
