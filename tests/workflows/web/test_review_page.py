@@ -85,7 +85,7 @@ class Tab:
 
     def read(self):
         """As long as a person needs to see what is there."""
-        expect(self[".word"].first).to_be_attached()
+        expect(self[".word"].first).to_be_attached(timeout=30_000)  # A new server is slow at first.
         self.page.evaluate(UNTIL_IT_TAKES_KEYS)
 
     def press(self, *keys):
