@@ -111,7 +111,7 @@ class Terms:
 
     def _best_labels(self) -> Run:
         """A review starts on the rules' labels alone. The stored ones may have learned from the answers."""
-        stored = self._review.labels
+        stored = self._review.folders.labels
         has_learned = (stored / LEARNER_FILE).exists() and (stored / METRICS).exists()
         return Run(stored) if self._review.task and has_learned else self._review.run
 
