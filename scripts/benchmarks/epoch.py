@@ -49,7 +49,7 @@ def _allennlp() -> Contender:
     from wiser_ext.sequences.tag_set import TagSet
 
     (plan, examples), tag_set = _plan(), TagSet(["Disease"], "BIO")
-    sections: Any = (plan.experiment.dataset_reader, plan.experiment.model)
+    sections: Any = (plan.archive_config["dataset_reader"], plan.archive_config["model"])
     transformer = {"transformer": {"type": "pretrained_transformer_mismatched", "model_name": _TRANSFORMER}}
     indexers = {
         key: TokenIndexer.from_params(Params(section))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import wiser_ext
-from wiser_ext.core.storage import read_json
+from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.tasks.task import Origin
 from wiser_ext.workflows.label import label_and_compare
 
@@ -49,10 +49,22 @@ def test_the_archives(stored, name, caplog):
     assert "WARNING" not in caplog.text
 
 
-def test_the_checkpoint_of_an_interrupted_run(stored):
-    wiser_ext.train("run/config.json", "run", recover=True)
-    assert "Going on after epoch 9" in Path("run/out.log").read_text()
-    assert_predicts_as_released("run", "crf", 1e-2)
+@pytest.mark.parametrize("recover", [False, True])
+def test_a_run_of_an_earlier_release_tags_and_is_trained_again_from_the_start(stored, recover):
+    shutil.copy("crf.tar.gz", "run/model.tar.gz")
+    if "files" in (meta := read_json(Path("run/meta.json"))):
+        write_json(Path("run/meta.json"), meta | {"files": [*meta["files"], "model.tar.gz"]})
+    assert_predicts_as_released("run", "crf", 1e-3)
+    shutil.copy("run/config.json", "config.json")
+
+    wiser_ext.train("run/config.json", "run", recover=recover)
+    log = Path("run/out.log").read_text()
+    assert "Training from the start, because an earlier release" in log
+    assert "Epoch 0/" in log and "Going on" not in log
+    wiser_ext.train("config.json", "fresh")
+    again, fresh = (wiser_ext.load_tagger(folder).tag(TEXT) for folder in ("run", "fresh"))
+    assert again.predicted_spans == fresh.predicted_spans != []
+    assert again.predicted_confidences == fresh.predicted_confidences
 
 
 def test_an_archive_keeps_the_tokenizer_that_it_was_trained_with(trained):

@@ -211,6 +211,12 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
     )
 
 
+def has_own_tokens(line: object) -> bool:
+    """Whether the line's answer is the same whatever the tokenizer is."""
+    tokens = line.get("tokens") if isinstance(line, dict) else None
+    return isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)
+
+
 def _with_character_spans_apart(line: object) -> object:
     """Prodigy writes a span as an object that counts characters, and its tokens as objects too."""
     if not isinstance(line, dict):

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from wiser_ext.answers.answer import TAKES_BACK, Answer, from_line, taking_back, to_line
+from wiser_ext.answers.answer import TAKES_BACK, Answer, from_line, has_own_tokens, taking_back, to_line
 from wiser_ext.answers.letters import Letters, indexed
 from wiser_ext.answers.located import Located, Search
 from wiser_ext.core.cache import content_key
@@ -31,6 +31,7 @@ class Answers:
         self._stamp: object = None
         self._parsed: dict[tuple[int, str], Answer | str] = {}
         self._current: list[Answer] = []
+        self._lines_without_tokens: set[tuple[int, str]] = set()
 
     @property
     def current(self) -> list[Answer]:
@@ -40,6 +41,13 @@ class Answers:
             self._current = self._read() if stamp else []
             self._stamp = stamp
         return self._current
+
+    def use_tokenizer(self, tokenizer: Tokenizer) -> None:
+        """Only the lines that bring no tokens of their own are parsed again. The review page writes none."""
+        self._tokenizer = tokenizer
+        for key in self._lines_without_tokens:
+            self._parsed.pop(key, None)
+            self._stamp = None
 
     def locate(self, shards: Iterable[Sequence[Letters]], new_names: NewNames) -> Located:
         """Finds where each answer stands in a text. The gold of its documents counts as answers too."""
@@ -126,6 +134,8 @@ class Answers:
             content = json.loads(line)
             if isinstance(content, dict) and isinstance(content.get(TAKES_BACK), str):
                 return str(content[TAKES_BACK])
+            if not has_own_tokens(content):
+                self._lines_without_tokens.add((number, line))
             return from_line(content, content_key(line, copy)[:16], number, self._tokenizer)
         except json.JSONDecodeError as error:
             raise file.error(number, f"not valid JSON ({error.msg}). Fix or remove the line.") from None

@@ -63,24 +63,17 @@ def write_tables(
             writer.write_table(table)
 
 
-def with_datasets_tokenizer(config: dict[str, Any]) -> dict[str, Any]:
-    """A tagger must cut new text as the posterior dataset that it trains on was cut."""
-    if not (path := expand_path(str(config.get("train_data_path")).partition("#")[0])).is_file():
-        return config
+def recorded_tokenizer(name: str) -> Settings:
+    """The reader's keys that cut the text of this posterior dataset. Any other file has none."""
+    path = expand_path(name.partition("#")[0])
+    if not path.is_file():
+        return {}
     try:
-        metadata = pq.read_schema(path).metadata
-        recorded = {
-            key: value
-            for key, value in json.loads(metadata[STAMP_KEY]).get("reader", _BEFORE_IT_WAS_RECORDED).items()
-            if key in TOKENIZER_KEYS
-        }
+        stamp = json.loads(pq.read_schema(path).metadata[STAMP_KEY])
+        recorded = stamp.get("reader", _BEFORE_IT_WAS_RECORDED)
+        return {key: value for key, value in recorded.items() if key in TOKENIZER_KEYS}
     except (pa.ArrowException, OSError, LookupError, ValueError, TypeError, AttributeError):
-        return config  # It is another kind of file, or its reader will say what is wrong.
-    for key in ("dataset_reader", "validation_dataset_reader"):
-        reader = {"type": config[key]} if isinstance(config.get(key), str) else config.get(key)
-        if recorded and isinstance(reader, dict) and "tokenizer" not in reader:
-            config = config | {key: recorded | reader}
-    return config
+        return {}  # It is another kind of file, or its reader will say what is wrong.
 
 
 def read_posterior_dataset(content: Path | bytes, name: str) -> Iterator[Document]:

@@ -36,19 +36,18 @@ class CurrentTask:
             logger.warning("The task's text is not found, so its labels are used as they were last made.")
             return None
         logger.info("The task has changed since `wiser label`, so its rules and answers are learned again.")
-        config = self._origin.load()
-        experiment = Experiment.from_config(config)
+        experiment = Experiment.of(self._origin)
         scratch = private_scratch()
         with voting(experiment, False, scratch.path / SHARDS, Workers(), recover=False) as (pool, shards):
             fit_models(experiment, shards, scratch.path, pool)
-        write_json(scratch.path / CONFIG, config)
+        write_json(scratch.path / CONFIG, experiment.settings.config)
         return scratch
 
     def answers(self) -> Located:
         """Its answers and gold, at their places in its text. No rule is run."""
         if has_current_labels(self._task, self._origin.overrides):
             return stored_answers(self._task.labels)
-        experiment = Experiment.from_config(self._origin.load())
+        experiment = Experiment.of(self._origin)
         documents = experiment.stream("train") if self._has_its_text() else []
         return experiment.locate_in(documents)
 
@@ -57,7 +56,7 @@ class CurrentTask:
         if has_current_labels(self._task, self._origin.overrides) or not self._has_its_text():
             stored = self._task.labels / LABEL_MODEL
             return LabelModel.load(stored).tag_set.entity_types if stored.exists() else []
-        experiment = Experiment.from_config(self._origin.load())
+        experiment = Experiment.of(self._origin)
         with (
             private_scratch() as scratch,
             voting(experiment, False, scratch / SHARDS, Workers(), recover=False) as (_, shards),

@@ -15,7 +15,8 @@ from wiser_ext.posteriors.fitting import Labelling, fit_and_write
 from wiser_ext.posteriors.voting import Shards, voting
 from wiser_ext.rules.base import name_of
 from wiser_ext.tasks.experiment import Experiment
-from wiser_ext.tasks.run import SHARDS, staged_labels
+from wiser_ext.tasks.run import SHARDS
+from wiser_ext.tasks.staging import staged_labels
 
 logger = logging.getLogger(__name__)
 

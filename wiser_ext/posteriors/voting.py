@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wiser_ext.core.cache import filling
 from wiser_ext.core.errors import WiserError
@@ -23,7 +23,8 @@ from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.applier import Applier, learns, warn_of_left_out
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.stored import python_rules
-from wiser_ext.tasks.experiment import CACHED_SHARDS, Experiment, data_sections
+from wiser_ext.tasks.experiment import CACHED_SHARDS, Experiment
+from wiser_ext.tasks.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class Voter:
 
     def fit(self, shards: Callable[[], Iterable[list[Draft]]], local_workers: int) -> None:
         """Rules learn in this process. Tokenising their text takes longer, so the workers do that."""
-        make_experiment = functools.partial(Experiment.from_config, data_sections(vars(self.experiment)))
+        make_experiment = functools.partial(Experiment, self.experiment.settings)
         with open_pool(Workers(local_workers), self.experiment, make_experiment) as pool:
 
             def corpus() -> Iterator[list[Document]]:
@@ -147,9 +148,7 @@ def voting(
         clear_shards(folder)
     store = ShardStore(folder, job)
     fitted = _fitted_rules(voter.applier) if workers.are_elsewhere else {}
-    make_voter = functools.partial(
-        _voter_elsewhere, data_sections(vars(experiment)), fitted, _active_rules(experiment)
-    )
+    make_voter = functools.partial(_voter_elsewhere, experiment.settings, fitted, _active_rules(experiment))
     files = supervision.files_for_voting() if workers.scheduler else []
     with open_pool(workers, voter, make_voter, files) as pool:
         for split in [split for split in paths if split not in shards]:
@@ -198,8 +197,8 @@ def _pickled(rule: Rule) -> bytes:
             ) from None
 
 
-def _voter_elsewhere(config: dict[str, Any], fitted: dict[str, bytes], expected: list[str]) -> Voter:
-    experiment = Experiment.from_config(config)
+def _voter_elsewhere(settings: Settings, fitted: dict[str, bytes], expected: list[str]) -> Voter:
+    experiment = Experiment(settings)
     if differing := sorted({*_active_rules(experiment)} ^ {*expected}):
         raise WiserError(
             f"On a worker, these rules are not as they are here: {', '.join(differing)}. "

@@ -26,9 +26,8 @@ def inputs_of(task: Task, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 def record_inputs(inputs: dict[str, Any], read_by_rules: Iterable[str], folder: Path) -> None:
     """`inputs` were taken before the run, so that an answer which comes in meanwhile is not missed."""
-    write_json(
-        folder / MADE_FROM, FORMAT.stamp() | inputs | {"read_by_rules": _stamps(map(Path, read_by_rules))}
-    )
+    stamps = _stamps(map(Path, read_by_rules))
+    write_json(folder / MADE_FROM, FORMAT.stamp() | inputs | {"read_by_rules": stamps})
 
 
 def has_current_labels(task: Task, overrides: Mapping[str, Any]) -> bool:

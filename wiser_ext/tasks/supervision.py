@@ -1,21 +1,17 @@
 """The keys of a reader's section that say where training labels come from."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.config.earlier_formats import without_contextual_hmm
 from wiser_ext.core.config.recipe import Recipe, check
 from wiser_ext.core.config.registry import Configurable, registering_modules
-from wiser_ext.core.config.sections import language_of
 from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.core.file_reads import Read, noting_reads, watch_opened_files
 from wiser_ext.core.paths import absolute
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.readers.sections import SUPERVISION_KEYS
-from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.label_models import LabelModel
 from wiser_ext.label_models.grid_search import candidates
 from wiser_ext.rules import Rule
@@ -24,6 +20,7 @@ from wiser_ext.rules.modules import load_rules
 from wiser_ext.rules.rule_files import RuleFiles
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE
 from wiser_ext.rules.stored import RuleSet, RuleSettings, python_rules, store_rules
+from wiser_ext.tasks.settings import ReaderSettings
 
 
 @dataclass
@@ -36,6 +33,8 @@ class Teacher(Configurable):
 
 @dataclass
 class Supervision(Configurable):
+    """The loaded rules, and the label models to try on their votes."""
+
     rules: list[str | Rule] = field(default_factory=list)
     exclude_rules: list[str] = field(default_factory=list)
     label_model: Recipe[LabelModel] | None = None
@@ -52,8 +51,7 @@ class Supervision(Configurable):
     def __post_init__(self) -> None:
         if self.teacher is not None and self.asks_for_labelling:
             raise ConfigError("it takes the place of rules and a label model. Remove those keys.", "teacher")
-        # A config may add a module that the one it imports has already.
-        self.rules = [r for i, r in enumerate(self.rules) if not (isinstance(r, str) and r in self.rules[:i])]
+        self.rules = _without_repeated_modules(self.rules)
         self.reads: set[Read] = set()  # The files that the rules have read so far.
         self.private_files: list[Path] = []  # The text and the corrections.
         recipe = self.label_model or check(LabelModel, {})
@@ -61,15 +59,18 @@ class Supervision(Configurable):
         for candidate in self.candidates:
             candidate.recipe.build()  # A constructor's own checks come before slow work too.
         self.loaded_rules = load_rules(self.rules)
-        counted = [r for r in self.loaded_rules if not r.helper and name_of(r) not in self.exclude_rules]
-        self.trusted_rules = [name_of(rule) for rule in counted if rule._is_trusted]
+        self.trusted_rules = [
+            name_of(rule)
+            for rule in self.loaded_rules
+            if rule._is_trusted and not rule.helper and name_of(rule) not in self.exclude_rules
+        ]
         if self.trusted_rules and "trusted_rules" in inspect.signature(recipe.cls).parameters:
-            for arguments in (candidate.recipe.arguments for candidate in self.candidates):
+            for candidate in self.candidates:
+                arguments = candidate.recipe.arguments
                 listed = arguments.get("trusted_rules") or []
                 arguments["trusted_rules"] = list(dict.fromkeys([*listed, *self.trusted_rules]))
-        if self.entity_types is not None and (
-            "O" in self.entity_types or len({*self.entity_types}) < len(self.entity_types)
-        ):
+        types = self.entity_types or []
+        if "O" in types or len(set(types)) < len(types):
             raise ConfigError("list each entity type once, and leave out 'O'.", "entity_types")
 
     @property
@@ -88,7 +89,7 @@ class Supervision(Configurable):
         return RuleSettings(self.exclude_rules, self.accepted_types, self.spacy_model, self.renamed_types)
 
     def files_for_voting(self) -> list[str]:
-        """All that the rules are known to need, in training too."""
+        """The files that the rules are known to need, those for training included."""
         return list(map(str, RuleFiles(self.loaded_rules, self.reads).files))
 
     def files_of_rules(self) -> list[str]:
@@ -96,13 +97,14 @@ class Supervision(Configurable):
         return [*self.files_for_voting(), *(str(read.path) for read in self.reads)]
 
     def project_files(self) -> set[Path]:
-        """Those that Python rules have read where they lie."""
+        """The files that Python rules have read from the user's own folders."""
         files = self._files_of_python_rules()
         return {*files.files, *files.undeclared}
 
     def try_rules(self, documents: Sequence[Document]) -> list[Document]:
         """Votes as on new text, and notes the files that this takes."""
-        voted = (rules := RuleSet(self.loaded_rules, self.settings)).apply(documents)
+        rules = RuleSet(self.loaded_rules, self.settings)
+        voted = rules.apply(documents)
         self.reads |= rules.reads
         return voted
 
@@ -110,53 +112,60 @@ class Supervision(Configurable):
         store_rules(self.loaded_rules, self.settings, self._files_of_python_rules(), folder)
 
     def _files_of_python_rules(self) -> RuleFiles:
-        coded = python_rules(self.loaded_rules)
-        as_data = [rule for rule in self.loaded_rules if rule not in coded]
+        in_python = python_rules(self.loaded_rules)
+        if not in_python:
+            return RuleFiles([], [], self.private_files)
+        as_data = [rule for rule in self.loaded_rules if rule not in in_python]
         pipeline = absolute(self.spacy_model)
         reads = [
-            r for r in self.reads if coded and r.reader not in as_data and not r.path.is_relative_to(pipeline)
+            read
+            for read in self.reads
+            if read.reader not in as_data and not read.path.is_relative_to(pipeline)
         ]
-        return RuleFiles(coded, reads, self.private_files)
+        return RuleFiles(in_python, reads, self.private_files)
 
     def without_excluded(self, documents: list[Document]) -> tuple[list[Document], list[str]]:
-        """The documents less the votes of `exclude_rules`, and those of these rules that had any."""
-        found = [
+        """Gives the documents less the votes of `exclude_rules`, and those of these rules that had any."""
+        with_votes = [
             rule
             for rule in self.exclude_rules
-            if any(rule in d.tag_votes or rule in d.link_votes for d in documents)
+            if any(rule in document.tag_votes or rule in document.link_votes for document in documents)
         ]
-        return [document.without_votes(found) for document in documents] if found else documents, found
+        if not with_votes:
+            return documents, []
+        return [document.without_votes(with_votes) for document in documents], with_votes
 
-    def check_excluded(self, found: Collection[str], others: Iterable[str]) -> None:
+    def check_excluded(self, with_votes: Collection[str], others: Iterable[str]) -> None:
+        """Refuses to exclude a rule that neither is loaded nor has votes in the data."""
         for rule in self.exclude_rules:
-            if rule not in found and rule not in map(name_of, self.loaded_rules):
+            if rule not in with_votes and rule not in map(name_of, self.loaded_rules):
                 raise ConfigError(
                     f"no rule is named '{rule}'. {suggest(rule, others)}", "dataset_reader.exclude_rules"
                 )
 
 
-def build_supervision(section: Any, place: str) -> Supervision:
-    own_keys = {
-        key: section[key] for key in SUPERVISION_KEYS if isinstance(section, Mapping) and key in section
-    }
-    own_keys = without_contextual_hmm(own_keys)
-    if isinstance(own_keys.get("rules"), str):
-        own_keys["rules"] = [own_keys["rules"]]
-    if (language := language_of({"dataset_reader": section})) != ENGLISH:
-        # So that `is_stop` and the like are the language's own.
-        own_keys.setdefault("spacy_model", f"blank:{language}")
-    if own_keys.get("use_gold") is True:
-        # The supervised benchmark must not need the rules' resources.
-        own_keys = {"use_gold": True, "corrections": own_keys.get("corrections")}
-    recipe, reads = check(Supervision, own_keys, place), set[Read]()
+def _without_repeated_modules(rules: list[str | Rule]) -> list[str | Rule]:
+    """A config may add a module that the config which it imports has already."""
+    kept: list[str | Rule] = []
+    for rule in rules:
+        if not (isinstance(rule, str) and rule in kept):
+            kept.append(rule)
+    return kept
+
+
+def build_supervision(reader: ReaderSettings) -> Supervision:
+    """Loads the rules, and notes the files that they read meanwhile."""
+    keys = reader.supervision_keys
+    recipe = check(Supervision, keys, reader.place)
     if registering_modules():
         watch_opened_files()
+    reads = set[Read]()
     with noting_reads(reads):
         supervision = recipe.build()
     supervision.reads |= reads
-    sections = (one for one in own_keys.get("rules") or [] if not isinstance(one, str))
-    for rule, rule_section in zip(
-        (r for r in supervision.rules if isinstance(r, Rule)), sections, strict=True
-    ):
-        rule._section = rule_section
+    # A rule that the config describes is stored as that description.
+    described_rules = [rule for rule in supervision.rules if isinstance(rule, Rule)]
+    descriptions = [entry for entry in keys.get("rules") or [] if not isinstance(entry, str)]
+    for rule, description in zip(described_rules, descriptions, strict=True):
+        rule._section = description
     return supervision

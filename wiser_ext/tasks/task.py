@@ -13,19 +13,25 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.tasks.completion import Completed, complete
 from wiser_ext.tasks.earlier_tasks import TASK_RECORD
-from wiser_ext.tasks.text_settings import with_settings_from_data
 
 FORMAT = Format("wiser task", 1)
-CONFIG_FILE, TERMS_FILE = "config.jsonnet", "accepted_terms.tsv"
+CONFIG_FILE = "config.jsonnet"
+TERMS_FILE = "accepted_terms.tsv"
 
 
 class Task:
+    """The paths of a task's files and runs. None of them need exist yet."""
+
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
-        self.config_file, self.rules_file = self.folder / CONFIG_FILE, self.folder / "rules.py"
-        self.terms_file, self.corrections_file = self.folder / TERMS_FILE, self.folder / DEFAULT_FILE
-        self.labels, self.tagger = self.folder / "labels", self.folder / "tagger"
+        self.config_file = self.folder / CONFIG_FILE
+        self.rules_file = self.folder / "rules.py"
+        self.terms_file = self.folder / TERMS_FILE
+        self.corrections_file = self.folder / DEFAULT_FILE
+        self.labels = self.folder / "labels"
+        self.tagger = self.folder / "tagger"
         self.student = self.folder / "student"
         self.schema_file = self.folder / SCHEMA_FILE
         self._record = self.folder / TASK_RECORD
@@ -44,13 +50,13 @@ class Task:
 
     @property
     def own_files(self) -> list[Path]:
-        """Those that a person's work is in, as far as they exist."""
+        """The files that hold a person's work, as far as they exist."""
         files = [self.config_file, self.rules_file, self.terms_file, self.corrections_file, self.schema_file]
         return [file for file in files if file.is_file()]
 
     @property
     def is_movable(self) -> bool:
-        """The config of an earlier release's task has paths from the working folder."""
+        """Whether its config's paths start from its folder. Earlier releases used the working folder."""
         return self._record.exists()
 
     def remember_place(self) -> None:
@@ -60,16 +66,17 @@ class Task:
         """A task that has moved without its text still finds that, from where the task was made."""
         if not self._record.exists():
             return config
-        FORMAT.verify(record := read_json(self._record), self._record)
+        record = read_json(self._record)
+        FORMAT.verify(record, self._record)
         outside = (self.folder / "..").as_posix() + "/"
 
-        def found(_: str, name: str) -> str:
+        def existing_path(_: str, name: str) -> str:
             if not name.startswith(outside) or Path(split_part(name)[0]).exists():
                 return name
             earlier = os.path.normpath(Path(record["made_in"], "..", name.removeprefix(outside)))
             return earlier if Path(split_part(earlier)[0]).exists() else name
 
-        return dict(map_strings(config, found))
+        return dict(map_strings(config, existing_path))
 
 
 @dataclass(frozen=True)
@@ -92,11 +99,12 @@ class Origin:
             changes["dataset_reader.corrections"] = os.fspath(corrections)
         if isinstance(config, Mapping):
             return cls(config, changes)
-        if expand_path(config).is_dir() and not (expand_path(config) / CONFIG_FILE).exists():
+        path = expand_path(config)
+        if not path.is_dir():
+            return cls(find_file(config), changes)
+        if not (path / CONFIG_FILE).exists():
             raise WiserError(f"{config} is a folder with no {CONFIG_FILE}. Name a task's folder or a config.")
-        return cls(
-            find_file(expand_path(config) / CONFIG_FILE if expand_path(config).is_dir() else config), changes
-        )
+        return cls(find_file(path / CONFIG_FILE), changes)
 
     @property
     def file(self) -> Path | None:
@@ -107,23 +115,26 @@ class Origin:
         return Task(self.file.parent) if self.file and self.file.name == CONFIG_FILE else None
 
     def as_written(self) -> Config:
+        """The config after the overrides. No text and no answers are read for it."""
         config = load_config(self.source, self.overrides)
         if self.task is None:
             return config
         reader = config.get("dataset_reader")
-        if (
-            self.task.is_movable
-            and isinstance(reader, dict)
-            and "dataset_reader.corrections" in self.overrides
-        ):
-            reader.setdefault("schema", self.task.schema_file.as_posix())  # Other answers, of the same types.
+        has_other_answers = "dataset_reader.corrections" in self.overrides
+        if has_other_answers and self.task.is_movable and isinstance(reader, dict):
+            reader.setdefault("schema", self.task.schema_file.as_posix())  # They have the task's types.
         return self.task.with_text_found(config)
 
+    def complete(self) -> Completed:
+        """The config with what its files say of tokens and types, and the answers that it names."""
+        return complete(self.as_written())
+
     def load(self) -> Config:
-        return with_settings_from_data(self.as_written())
+        """The config as a run stores it."""
+        return self.complete().config
 
     def folder_for(self, given: StrPath | None, command: str) -> Path:
-        """Where the command writes."""
+        """The folder that the command writes to."""
         if given is not None:
             return Path(given)
         if self.task is None:

@@ -1,92 +1,54 @@
-"""Writes into a config what its data says of tokens and types, so that its datasets and models keep that."""
+"""What a training text says of the way to cut it: its language, and the words that people's spans cut."""
 
 import contextlib
 import itertools
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from wiser_ext.core.config.loading import Config
-from wiser_ext.core.config.sections import has_default_tokenizer, language_of, with_tokenizer_version
+from wiser_ext.answers.answer import Answer
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
-from wiser_ext.documents.posterior_dataset import with_datasets_tokenizer
-from wiser_ext.documents.readers.sections import build_reader
+from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.source import find_source
 from wiser_ext.documents.tokens.languages import ENGLISH, detect_language
 from wiser_ext.documents.tokens.splitting import with_cuts
-from wiser_ext.documents.tokens.tokenizers import (
-    NEWEST_VERSION,
-    SpacyTokenizer,
-    Tokenizer,
-    WhitespaceTokenizer,
-)
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, Tokenizer, WhitespaceTokenizer
 from wiser_ext.sequences.spans import Span
-from wiser_ext.tasks.answer_files import answers_of, with_schema
-from wiser_ext.tasks.earlier_tasks import with_gold_as_answers
 
 logger = logging.getLogger(__name__)
 
-_DOCUMENTS_TO_DETECT_FROM, _TOKENS_OF_GOLD = 200, 500_000
+_DOCUMENTS_TO_DETECT_FROM = 200
+_TOKENS_OF_GOLD = 500_000
 
 
-def with_settings_from_data(config: Config) -> Config:
-    if not isinstance(config.get("dataset_reader"), dict):
-        return _with_text_settings(config)
-    config = _with_text_settings(with_gold_as_answers(config))
-    if not config["dataset_reader"].keys() & {"corrections", "schema"}:
-        return config
-    return with_schema(config, build_reader(config["dataset_reader"], "dataset_reader").tokenizer)
+class Words(NamedTuple):
+    """Words that the tokenizer has to treat otherwise. The fields are named as its settings are."""
+
+    split_words: set[str]
+    abbreviations: set[str]
 
 
-def _with_text_settings(config: Config) -> Config:
-    config = with_tokenizer_version(with_datasets_tokenizer(config), NEWEST_VERSION)
-    section = config.get("dataset_reader")
-    if (
-        not (isinstance(section, dict) and has_default_tokenizer(section))
-        or section["tokenizer_version"] not in range(3, NEWEST_VERSION + 1)  # Earlier ones take no settings.
-    ):
-        return config
-    given = section["tokenizer"] if isinstance(section.get("tokenizer"), dict) else {}
-    found: dict[str, Any] = {}
-    # A mistake is reported by the step that it belongs to, with its place.
-    with contextlib.suppress(WiserError, KeyError, TypeError), _quietly():
-        if "language" not in given and (language := _language(config)) != ENGLISH:
-            found["language"] = language
-        reader = section | {"tokenizer": given | found}
-        marked = list(_marked_by_people(reader, config["train_data_path"]))
-        for key, words in (
-            ("split_words", set(_split_words(marked))),
-            ("abbreviations", _abbreviations(marked)),
-        ):
-            if words:
-                found[key] = sorted({*given.get(key, []), *words})
-    if "language" in found:
+def language_of_text(reader: DatasetReader, path: str) -> str:
+    """A pipe, which can be read only once, counts as English. So does a file that cannot be read."""
+    language = ENGLISH
+    with _quietly():
+        if not find_source(path).is_fifo():
+            drafts = reader.drafts(path.partition("#")[0])
+            first_drafts = itertools.islice(drafts, _DOCUMENTS_TO_DETECT_FROM)
+            language = detect_language(draft.finish(_UNCUT).text for draft in first_drafts)
+    if language != ENGLISH:
         logger.info(
-            "The text's language is taken for '%s'. To change that, set the tokenizer's language.",
-            found["language"],
+            "The text's language is taken for '%s'. To change that, set the tokenizer's language.", language
         )
-    if settings := given | found:
-        config = config | {"dataset_reader": section | {"tokenizer": settings}}
-        other = config.get("validation_dataset_reader")
-        if isinstance(other, dict) and "tokenizer" not in other:
-            config["validation_dataset_reader"] = other | {"tokenizer": settings}
-    return config
-
-
-def _language(config: Config) -> str:
-    if find_source(config["train_data_path"]).is_fifo():
-        return language_of(config)
-    reader = build_reader(config["dataset_reader"], "dataset_reader")
-    drafts = itertools.islice(
-        reader.drafts(config["train_data_path"].partition("#")[0]), _DOCUMENTS_TO_DETECT_FROM
-    )
-    return detect_language(draft.finish(_UNCUT).text for draft in drafts)
+    return language
 
 
 class _Uncut(WhitespaceTokenizer):
+    """A quick tokenizer, for when only a document's text is wanted."""
+
     def for_records(self) -> Tokenizer:
         return SpacyTokenizer().for_records()
 
@@ -94,17 +56,21 @@ class _Uncut(WhitespaceTokenizer):
 _UNCUT = _Uncut()
 
 
-def _marked_by_people(section: dict[str, Any], train: str) -> Iterator[Document]:
-    """The gold that this run trains on, and the corrections, with our own tokens."""
-    reader, rules = build_reader(section, "dataset_reader"), section.get("rules") or []
-    has_gold_rule = any(
-        isinstance(r, dict) and r.get("type") == "partial_labels" and r.get("path") == train for r in rules
-    )
-    asks_for_labelling = rules or section.get("label_model") or section.get("teacher")
-    uses_gold = section.get("use_gold") or section.get("learn_from_gold") or has_gold_rule
-    if (uses_gold or not asks_for_labelling) and not find_source(train).is_fifo():
-        yield from next(by_tokens(reader.stream(train), _TOKENS_OF_GOLD), [])
-    for answer in answers_of(section, reader.tokenizer).current:
+def words_to_cut_otherwise(reader: DatasetReader, gold_path: str | None, answers: Sequence[Answer]) -> Words:
+    """Finds them in the answers, and in the gold that the run trains on."""
+    marked: list[Document] = []
+    with _quietly():
+        marked = list(_marked_by_people(reader, gold_path, answers))
+    return Words(set(_split_words(marked)), _abbreviations(marked))
+
+
+def _marked_by_people(
+    reader: DatasetReader, gold_path: str | None, answers: Sequence[Answer]
+) -> Iterator[Document]:
+    """The gold and the answers, as documents in our own tokens."""
+    if gold_path is not None and not find_source(gold_path).is_fifo():
+        yield from next(by_tokens(reader.stream(gold_path), _TOKENS_OF_GOLD), [])
+    for answer in answers:
         ranges = [Span(mark.start, mark.end, mark.type) for mark in answer.annotations]
         yield reader.tokenizer.tokenize("", answer.passage.text).replace(unaligned_spans=ranges)
 
@@ -112,37 +78,42 @@ def _marked_by_people(section: dict[str, Any], train: str) -> Iterator[Document]
 def _split_words(documents: Iterable[Document]) -> Iterator[str]:
     """The tokens that a span starts or ends in, with bars at those places."""
     for document in documents:
-        if document.splittable and document.unaligned_spans:
-            finer = with_cuts(document, (bound for span in document.unaligned_spans for bound in span[:2]))
-            parts = iter(finer.token_offsets)
-            for _, end in document.token_offsets:
-                own = [next(parts)]
-                while own[-1][1] < end:
-                    own.append(next(parts))
-                if len(own) > 1 and "|" not in document.text[own[0][0] : end]:
-                    yield "|".join(document.text[first:last] for first, last in own)
+        if not (document.splittable and document.unaligned_spans):
+            continue
+        cuts = (bound for span in document.unaligned_spans for bound in (span.start, span.end))
+        finer_offsets = iter(with_cuts(document, cuts).token_offsets)
+        for _, token_end in document.token_offsets:
+            parts = [next(finer_offsets)]
+            while parts[-1][1] < token_end:
+                parts.append(next(finer_offsets))
+            if len(parts) > 1 and "|" not in document.text[parts[0][0] : token_end]:
+                yield "|".join(document.text[start:end] for start, end in parts)
 
 
 def _abbreviations(documents: Iterable[Document]) -> set[str]:
     """The words with a full stop after which a span goes on, unless more often a sentence does end there."""
     balance = Counter[str]()
-    for document in (one for one in documents if one.splittable):
-        spans = [document.character_range(span) for span in document.spans or []]
-        spans += [span[:2] for span in document.unaligned_spans]
-        for i in document.sentence_starts:
-            if i > 1 and document.tokens[i - 1] in ".!?":
-                is_inside = any(start < document.token_offsets[i][0] < end for start, end in spans)
-                balance["".join(document.tokens[i - 2 : i])] += 1 if is_inside else -1
+    for document in documents:
+        if not document.splittable:
+            continue
+        ranges = [document.character_range(span) for span in document.spans or []]
+        ranges += [(span.start, span.end) for span in document.unaligned_spans]
+        for first in document.sentence_starts:
+            if first > 1 and document.tokens[first - 1] in ".!?":
+                word = "".join(document.tokens[first - 2 : first])
+                is_inside = any(start < document.token_offsets[first][0] < end for start, end in ranges)
+                balance[word] += 1 if is_inside else -1
     return {word for word, count in balance.items() if count > 0}
 
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """The files are read again later, and speak then."""
-    ours = logging.getLogger("wiser_ext")
-    level = ours.level
-    ours.setLevel(logging.ERROR)
+    """Hides warnings and errors. The files are read again later, and those are reported then."""
+    package_logger = logging.getLogger("wiser_ext")
+    level = package_logger.level
+    package_logger.setLevel(logging.ERROR)
     try:
-        yield
+        with contextlib.suppress(WiserError):
+            yield
     finally:
-        ours.setLevel(level)
+        package_logger.setLevel(level)

@@ -47,6 +47,7 @@ from wiser_ext.taggers.students.pieces import lexicon_and_vectors
 from wiser_ext.taggers.students.student import Student
 from wiser_ext.taggers.students.tokenizer import TOKEN, StudentTokenizer
 from wiser_ext.tasks.run import SHARDS, Run
+from wiser_ext.tasks.run_starts import distilling_in
 from wiser_ext.tasks.task import Task
 
 logger = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ def distil(
     check_output(run.folder, [text])
     corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
     teaching = [list(map(file_stamp, map(str, [*teacher.files, *model_files(archive)]))), without_rules]
-    with run.distilling([*teacher.files, expand_path(split_part(text)[0])], force):
+    with distilling_in(run, [*teacher.files, expand_path(split_part(text)[0])], force):
         clear_shards(run.folder / SHARDS)  # An earlier release kept the text there.
         lessons, held_out = _parted(
             lessons_from(teacher, drafts, teaching, force, "The teacher's pass"), corrected, text

@@ -16,6 +16,7 @@ from wiser_ext.posteriors.step import checked_votes
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.freshness import inputs_of, record_inputs
 from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.run_starts import labelling_in
 from wiser_ext.tasks.task import Origin
 
 
@@ -56,6 +57,8 @@ def label(
 
 
 class Outcome(NamedTuple):
+    """What `wiser label` shows when it is done."""
+
     metrics: dict[str, Any]
     rules: list[RuleRow]
     changes: list[str] | None  # None if the folder held no earlier labels.
@@ -69,19 +72,21 @@ def label_and_compare(
     recover: bool = False,
     learns: bool = True,
 ) -> Outcome:
+    """Labels the text, and says what has changed since the folder's earlier labels."""
     # Only labels that have learned from the answers can later be taken for current.
     task_inputs = inputs_of(origin.task, origin.overrides) if origin.task and learns else None
-    config = origin.load()
-    experiment = Experiment.from_config(config)
+    experiment = Experiment.of(origin)
+    config = experiment.settings.config
     inputs = experiment.data_files().values()
     experiment.check_inputs()
     check_output(folder, inputs)
-    with Run(folder).labelling(origin, config, experiment.given_paths(), inputs, force) as staging:
+    with labelling_in(Run(folder), origin, config, experiment.given_paths(), inputs, force) as staging:
         with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
             labels = fit_and_write(experiment, shards, staging, pool, learns)
             dev = (shard.documents() for shard in shards.get("dev", []))
             rows = rule_rows(labels.model, labels.layout, labels.counts, dev)
-        before, after = earlier_summary(folder), summarise(rows, labels.digests, labels.spans, labels.metrics)
+        before = earlier_summary(folder)
+        after = summarise(rows, labels.digests, labels.spans, labels.metrics)
         write_json(staging / SUMMARY, after)
         if task_inputs:
             record_inputs(task_inputs, experiment.supervision.files_of_rules(), staging)

@@ -6,8 +6,8 @@ from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.posteriors.current import CurrentTask
-from wiser_ext.tasks.answer_files import schema_file_of
 from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.settings import ReaderSettings
 from wiser_ext.tasks.task import Origin, Task
 
 
@@ -39,8 +39,9 @@ def types(
     task = Task.at(folder)
     if task is None:
         raise WiserError(f"{folder} is no task. Name a folder that `wiser init` wrote.")
-    reader = Origin(task.config_file).as_written().get("dataset_reader")
-    schema_file = schema_file_of(reader) if isinstance(reader, dict) else None
+    section = Origin(task.config_file).as_written().get("dataset_reader")
+    reader = ReaderSettings.read(section if isinstance(section, dict) else {})
+    schema_file = reader.schema_file(reader.answers())
     if schema_file is None:
         raise WiserError(
             f"{task.config_file} names no file for its types. Add schema: 'schema.json' to its reader."

@@ -7,7 +7,7 @@ import wiser_ext
 from wiser_ext.core.config.loading import load_config
 from wiser_ext.taggers.training import trainer
 from wiser_ext.taggers.training.estimate import with_estimate
-from wiser_ext.taggers.training.scaling import scaled
+from wiser_ext.taggers.training.plan import scaled
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def _evaluate(name: str, snippet: str) -> Config:
     _check_nesting(name, snippet)
     try:
         text, imported = _as_json(name, snippet, tuple(variables.items()))
-        if any(_import(*place) != found for place, found in imported.items()):
+        if any(_import(*place) != content for place, content in imported.items()):
             _as_json.cache_clear()
             text, _ = _as_json(name, snippet, tuple(variables.items()))
     except (RuntimeError, WiserError) as error:
@@ -84,14 +84,15 @@ def _evaluate(name: str, snippet: str) -> Config:
 
 @functools.lru_cache(64)
 def _as_json(name: str, snippet: str, variables: tuple[tuple[str, str], ...]) -> tuple[str, dict[Any, Any]]:
-    """With what it has imported. jsonnet takes 50 ms a file, and a command reads its config several times."""
+    """Gives the JSON, and the files that were imported. It is cached, since jsonnet takes 50 ms a file."""
     imported: dict[Any, Any] = {}
-    return _jsonnet.evaluate_snippet(
+    text = _jsonnet.evaluate_snippet(
         name,
         snippet,
         ext_vars=dict(variables),
         import_callback=lambda *place: imported.setdefault(place, _import(*place)),
-    ), imported
+    )
+    return text, imported
 
 
 def _check_nesting(name: str, snippet: str) -> None:

@@ -89,6 +89,7 @@ def check(cls: type[T], section: Any, place: str = "", shared_with: Iterable[str
 
 
 def _choose_class(kind: Any, section: dict[str, Any], place: str) -> Any:
+    """Takes `type` out of the section, and gives the class that it names."""
     if "type" not in section and Registrable not in kind.__bases__:
         return kind
     name = section.pop("type", kind.default_type)
@@ -108,7 +109,7 @@ def _replacement(name: str) -> str | None:
 
 def _read_parameters(cls: type) -> dict[str, tuple[Any, bool]]:
     """Each argument's annotation, and whether it is required. `**kwargs` adds those of the base class."""
-    found: dict[str, tuple[Any, bool]] = {}
+    arguments: dict[str, tuple[Any, bool]] = {}
     for owner in cls.__mro__:
         constructor = vars(owner).get("__init__")
         if not inspect.isfunction(constructor):
@@ -120,10 +121,10 @@ def _read_parameters(cls: type) -> dict[str, tuple[Any, bool]]:
         for parameter in parameters:
             if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
                 required = parameter.default is parameter.empty
-                found.setdefault(parameter.name, (hints.get(parameter.name, Any), required))
+                arguments.setdefault(parameter.name, (hints.get(parameter.name, Any), required))
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             break
-    return found
+    return arguments
 
 
 # Telling a file's format builds some twenty readers, for each file of a folder.
@@ -131,9 +132,11 @@ _parameters: Callable[[type], dict[str, tuple[Any, bool]]] = functools.lru_cache
 
 
 def _check_value(annotation: Any, value: Any, place: str) -> Any:
+    """Checks a value against an annotation. Each component in it becomes a `Recipe`."""
     if not _holds_component(annotation):
         return _check_plain(annotation, value, place)
-    origin, options = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    options = get_args(annotation)
     if origin is None:
         return check(annotation, value, place)
     if origin is Recipe:
@@ -156,11 +159,8 @@ def _check_value(annotation: Any, value: Any, place: str) -> Any:
 
 
 def _check_plain(annotation: Any, value: Any, place: str) -> Any:
-    if (
-        isinstance(value, str)
-        and get_origin(annotation) in (Union, types.UnionType)
-        and str in get_args(annotation)
-    ):
+    is_union = get_origin(annotation) in (Union, types.UnionType)
+    if isinstance(value, str) and is_union and str in get_args(annotation):
         return value  # Where a list is allowed too, pydantic may take a string for one of characters.
     # Not strict: an environment variable reaches the config as a string, also where a number is meant.
     adapter = pydantic.TypeAdapter(annotation, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
@@ -184,6 +184,7 @@ def _holds_component(annotation: Any) -> bool:
 
 
 def _is_deferred(annotation: Any) -> bool:
+    """Whether the constructor asks for a recipe, and builds the object itself."""
     return get_origin(annotation) is Recipe or any(map(_is_deferred, get_args(annotation)))
 
 

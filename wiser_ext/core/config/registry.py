@@ -116,5 +116,5 @@ def registering_modules() -> list[str]:
 
 
 def importable(modules: Iterable[str], folders: list[str]) -> list[str]:
-    """For another process. A class that a notebook has registered cannot be imported by name."""
+    """The modules that another process can import. A notebook, for one, is not among them."""
     return [name for name in dict.fromkeys(modules) if PathFinder.find_spec(name.partition(".")[0], folders)]

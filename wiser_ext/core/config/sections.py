@@ -1,4 +1,4 @@
-"""Looks into a config before it is checked."""
+"""Looks into a config before it is checked: one that is being read, or one that a model has stored."""
 
 import copy
 from collections.abc import Iterator
@@ -29,22 +29,25 @@ def transformer_sections(config: Config) -> Iterator[tuple[str, dict[str, Any]]]
 def learners_transformer(config: Config) -> dict[str, Any] | None:
     """The learner reads the text with the tagger's transformer, unless that comes out of an archive."""
     for _, section in transformer_sections(config | {"model": model_section(config)}):
-        if isinstance(name := section.get("model_name"), str):
+        name = section.get("model_name")
+        if isinstance(name, str):
             assets = (folder for folder in Path(name).parents if folder.name == "assets")
             return None if any(folder.with_name("vocabulary").is_dir() for folder in assets) else section
     return None
 
 
 def _part(section: Any, *keys: str) -> dict[str, Any]:
-    """Empty where the config has another shape, which is reported when it is checked."""
+    """The section under these keys. It is empty for a config of another shape, which its check reports."""
     for key in keys:
         section = section.get(key) if isinstance(section, dict) else None
     return section if isinstance(section, dict) else {}
 
 
 def reads_votes(config: Config) -> bool:
+    """Whether the tagger takes the rules' votes as an input."""
     embedders = _part(config, "model", "text_field_embedder", "token_embedders").values()
-    return any((one.get("type") if isinstance(one, dict) else one) == "rule_votes" for one in embedders)
+    names = (embedder.get("type") if isinstance(embedder, dict) else embedder for embedder in embedders)
+    return "rule_votes" in names
 
 
 def has_default_tokenizer(reader: dict[str, Any]) -> bool:
@@ -60,7 +63,7 @@ def language_of(config: Config) -> str:
 
 
 def with_tokenizer_version(config: Config, version: int) -> Config:
-    """For each reader that names none. The validation reader follows the other."""
+    """Gives the version to each reader that names none. The validation reader follows the other."""
     for key in ("dataset_reader", "validation_dataset_reader"):
         reader = {"type": config[key]} if isinstance(config.get(key), str) else config.get(key)
         if isinstance(reader, dict) and has_default_tokenizer(reader):

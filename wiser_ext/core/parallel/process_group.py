@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as distributed
@@ -77,6 +77,12 @@ class ProcessGroup:
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         return outcome[0]
+
+    def kept_on_primary(self, function: Callable[[], T]) -> T:
+        """As `on_primary`, but the others get None. So the result serves only in later `on_primary` calls."""
+        results: list[T] = []
+        self.on_primary(lambda: results.append(function()))
+        return results[0] if self.is_primary else cast(T, None)
 
     def broadcast_weights(self, model: torch.nn.Module) -> None:
         if self.size > 1:

@@ -27,8 +27,8 @@ from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.archives.packing import Packing, pack_rules
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.networks import Model
+from wiser_ext.tasks.completion import complete
 from wiser_ext.tasks.run import ARCHIVE, LABEL_MODEL, LABELS
-from wiser_ext.tasks.text_settings import with_settings_from_data
 
 
 class KeptRules:
@@ -60,7 +60,7 @@ def training_config(folder: Path) -> tuple[Config, Archive | None]:
     is_earlier = (folder / LABELS / RULES_FILE).exists() and read_json(folder / LABELS / RULES_FILE)[
         "format_version"
     ] == 1
-    config = with_stored_tokenizer(config) if is_earlier else with_settings_from_data(config)
+    config = with_stored_tokenizer(config) if is_earlier else complete(config).config
     start = Archive(name) if (name := starting_archive(config)) else None
     return with_model_of(start, config), start
 

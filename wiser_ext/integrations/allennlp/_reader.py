@@ -40,8 +40,9 @@ from wiser_ext.taggers.networks import Model
 from wiser_ext.taggers.training.corpus import Corpus
 from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
 from wiser_ext.taggers.training.trainer import Trainer
-from wiser_ext.tasks.experiment import Experiment, data_sections
+from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import LABELS, METRICS, Run
+from wiser_ext.tasks.settings import data_sections
 
 logger = logging.getLogger(__name__)
 

@@ -35,6 +35,8 @@ class History:
 
 
 class Checkpointer(Registrable):
+    """Keeps the latest epochs, and the weights of the best one."""
+
     default_type = "default"
 
     def __init__(self, keep_most_recent_by_count: Count | None = 2) -> None:
@@ -57,7 +59,8 @@ class Checkpointer(Registrable):
             if tensor is not None
         }
         tensors["random.cpu"] = torch.get_rng_state()
-        if (device := next(model.parameters()).device).type == "cuda":
+        device = next(model.parameters()).device
+        if device.type == "cuda":
             tensors["random.cuda"] = torch.cuda.get_rng_state(device)
         # Written last: an epoch counts as done only when this file is there.
         save_tensors(
@@ -69,7 +72,8 @@ class Checkpointer(Registrable):
             python_random=random.getstate(),
             numpy_random=[np.asarray(part).tolist() for part in np.random.get_state()],
         )
-        for old in range(history.epochs - self._keep if self._keep else 0):
+        first_kept = history.epochs - self._keep if self._keep else 0
+        for old in range(first_kept):
             discard(_state_path(folder, old))
             if old != history.best_epoch:
                 discard(_weights_path(folder, old))
@@ -95,7 +99,8 @@ class Checkpointer(Registrable):
         if content["scaler"]:
             scaler.load_state_dict(content["scaler"])
         torch.set_rng_state(tensors["random.cpu"])
-        if "random.cuda" in tensors and (device := next(model.parameters()).device).type == "cuda":
+        device = next(model.parameters()).device
+        if "random.cuda" in tensors and device.type == "cuda":
             torch.cuda.set_rng_state(tensors["random.cuda"], device)
         version, words, gaussian = content["python_random"]
         random.setstate((version, tuple(words), gaussian))

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.answers.sentences import AnsweredSentence, Shard, sentences_in
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
@@ -21,6 +23,7 @@ from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.base import unanswered_examples
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.run import METRICS
 
 logger = logging.getLogger(__name__)
 
@@ -44,21 +47,25 @@ class Corpus:
     @cached_property
     def labeller(self) -> Labeller | None:
         """The rules as the archive will hold them."""
-        if (
-            not self.with_votes
-            or self.labels_folder is None
-            or not (self.labels_folder / RULES_FILE).exists()
-        ):
+        if not self.with_votes or self.labels_folder is None:
+            return None
+        if not (self.labels_folder / RULES_FILE).exists():
             return None
         return Labeller(self.labels_folder, trust_rules=True, cuda_device=self.experiment.cuda_device)
 
+    def metrics_of_labels(self) -> dict[str, Any]:
+        """The scores that the generative step gave its own labels."""
+        return {} if self.labels_folder is None else dict(read_json(self.labels_folder / METRICS))
+
     def documents(self, split: str, folder: Path | None = None) -> Iterator[Document]:
-        """`folder` has other labels of the same text."""
-        if (folder := folder or self.labels_folder) is None:
+        """A split's documents. If `folder` is given, they have its labels in place of the run's."""
+        folder = folder or self.labels_folder
+        if folder is None:
             return self.experiment.stream(split)
         return _read(folder / f"{split}.parquet")
 
     def examples(self) -> dict[str, Sequence[Example]]:
+        """Each split's examples."""
         if self.labels_folder is None:
             self.experiment.check_data(self.with_test)
         return {split: self.training() if split == "train" else self._scoring(split) for split in self.splits}
@@ -86,7 +93,7 @@ class Corpus:
         ]
 
     def examples_of(self, sentences: Iterable[AnsweredSentence]) -> list[Example]:
-        """An example for each. Its loss sums over whatever the answers leave open."""
+        """Gives an example for each sentence. Its loss sums over whatever the answers leave open."""
         return [
             dataclasses.replace(example, verdict=sentence.verdict)
             for sentence in (answered.sentence for answered in sentences)
@@ -109,8 +116,9 @@ class Corpus:
         return any(document.tag_votes for document in self.documents("train"))
 
     def training(self, folder: Path | None = None) -> Sequence[Example]:
-        reader, may_use_posterior = self.experiment.reader, not self.experiment.supervision.use_gold
-        use_posterior = may_use_posterior and any(
+        """The examples of the training text, with their posteriors if it has any, and else their gold."""
+        reader = self.experiment.reader
+        use_posterior = not self.experiment.supervision.use_gold and any(
             document.posterior for document in self.documents("train", folder)
         )
         # The tagger must learn from the votes that it will get, not from other rules' or the learner's.
@@ -127,9 +135,8 @@ class Corpus:
                         continue
                     gaps = document.unlabelled_ranges() if use_posterior else []
                     gold = self._gold_in(document)
-                    for example in cut_examples(
-                        document, reader.split_sentences, use_posterior, voted if self.with_votes else None
-                    ):
+                    votes = voted if self.with_votes else None
+                    for example in cut_examples(document, reader.split_sentences, use_posterior, votes):
                         if _overlaps(example, gaps):
                             unlabelled += 1
                         elif not use_posterior or gold.covers(example.start, example.start + len(example)):
@@ -137,11 +144,12 @@ class Corpus:
                         else:
                             yield example
 
-        examples, source = reader.limited(usable()), "posteriors" if use_posterior else "gold"
+        examples = reader.limited(usable())
+        source = "posteriors" if use_posterior else "gold"
         if not examples:
             raise DataError(
-                f"{self.experiment.train_data_path} has nothing to train on: no text with gold, votes or "
-                "posteriors. Name rule modules in dataset_reader.rules."
+                f"{self.experiment.settings.paths['train']} has nothing to train on: no text with gold, "
+                "votes or posteriors. Name rule modules in dataset_reader.rules."
             )
         if without_targets:
             logger.warning("%d training documents have no %s and are left out.", without_targets, source)
@@ -157,32 +165,34 @@ class Corpus:
         return verdict_of_votes(document, self.experiment.supervision.trusted_rules)
 
     def _as_in_tagging(self, documents: list[Document]) -> list[Document]:
-        if (labeller := self.labeller) is None or not documents:
+        """Gives the documents the votes that the archive's rules would cast on them."""
+        labeller = self.labeller
+        if labeller is None or not documents:
             return documents
         hidden = {*labeller.rules.names, TAGGER_RULE}
         return labeller.label([document.without_votes(hidden) for document in documents])
 
     def _scoring(self, split: str) -> Sequence[Example]:
-        """From the documents with gold. If none has any, posteriors still give a loss, but no F1."""
+        """The examples of documents with gold. If there are none, posteriors still give a loss."""
         reader = self.experiment.validation_reader
         if any(document.spans is not None for document in self.documents(split)):
             return reader.limited(self._unseen(split))
-        examples = reader.limited(
-            dataclasses.replace(example, spans=None)
-            for group in _in_groups(
-                document for document in self.documents(split) if document.posterior is not None
-            )
-            for document, voted in zip(group, self._as_in_tagging(group), strict=True)
-            for example in cut_examples(
-                document, reader.split_sentences, True, voted if self.with_votes else None
-            )
-        )
+        examples = reader.limited(self._with_posteriors(split))
         if not examples:
             logger.warning("The %s data has neither gold nor posteriors, so it is not used.", split)
         return examples
 
+    def _with_posteriors(self, split: str) -> Iterator[Example]:
+        split_sentences = self.experiment.validation_reader.split_sentences
+        labelled = (document for document in self.documents(split) if document.posterior is not None)
+        for group in _in_groups(labelled):
+            for document, voted in zip(group, self._as_in_tagging(group), strict=True):
+                votes = voted if self.with_votes else None
+                for example in cut_examples(document, split_sentences, True, votes):
+                    yield dataclasses.replace(example, spans=None)
+
     def _unseen(self, split: str) -> Iterator[Example]:
-        """As `wiser evaluate` reads the file, less the corrected sentences, which the tagger trains on."""
+        """Reads the file as `wiser evaluate` does, and leaves out the answers that the tagger trains on."""
         with_gold = (document for document in self.experiment.stream(split) if document.spans is not None)
         for group in _in_groups(with_gold):
             yield from unanswered_examples(

@@ -17,13 +17,15 @@ from wiser_ext.taggers.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
 
-_RATE = 0.5  # Beside that of the first stage.
+_RATE = 0.5  # The learning rate, as a share of the first stage's.
 # Few sentences are gone through more often: so many in all, within these epochs.
-_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 700, 3, 6
+_SENTENCES_TO_SEE = 700
+_FEWEST_EPOCHS = 3
+_MOST_EPOCHS = 6
 
 
 def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example]) -> dict[str, Any]:
-    """No validation data chooses its epoch, since corrections may well come from there."""
+    """Trains the last stage. No validation data chooses its epoch, since answers may come from there."""
     logger.info("Training on %d corrected sentences.", len(corrected))
     settings = {field.name: getattr(trainer, field.name) for field in dataclasses.fields(Trainer)}
     settings |= {
@@ -34,14 +36,12 @@ def train_on_corrections(trainer: Trainer, job: Job, corrected: Sequence[Example
         "checkpointer": None,
         "callbacks": [],
     }
-    loader, model = DataLoader(batch_sampler=BucketSampler(gold_batch_size(len(corrected)))), job.tagger.model
-    model.start_corrections()
+    loader = DataLoader(batch_sampler=BucketSampler(gold_batch_size(len(corrected))))
+    job.tagger.model.start_corrections()
     torch.manual_seed(job.seed)  # So that it ends alike, whether or not the first stage has just run.
-    Trainer(**settings).train(
-        dataclasses.replace(
-            job, train=corrected, validation=[], loader=loader, folder=job.folder / "corrections"
-        )
-    )
+    folder = job.folder / "corrections"
+    last_job = dataclasses.replace(job, train=corrected, validation=[], loader=loader, folder=folder)
+    Trainer(**settings).train(last_job)
     scores = job.tagger.score(job.validation, job.group) if job.validation else {}
     return {"corrections": len(corrected)} | with_prefix("best_validation", scores)
 

@@ -19,8 +19,9 @@ _DECIMALS = 4  # The last bits of a posterior differ between processors.
 
 
 def digest_examples(examples: Sequence[Example]) -> tuple[str, str]:
-    """Of the text, and of its labels and votes."""
-    text, labels = hashlib.sha256(), hashlib.sha256()
+    """Gives a digest of the text, and another of its labels and votes."""
+    text = hashlib.sha256()
+    labels = hashlib.sha256()
     for example in examples:
         text.update(json.dumps([example.inputs, example.unspaced]).encode())
         labels.update(json.dumps([example.spans, len(example.unaligned_spans)]).encode())
@@ -46,7 +47,7 @@ def digest_files(paths: Iterable[Path]) -> str:
 
 
 def digest_classes(parts: Iterable[object]) -> str:
-    """Of the user's modules that define them."""
+    """Gives a digest of the user's modules that define these objects' classes."""
     classes = {cls for part in parts for cls in type(part).__mro__}
     files = {user_file_of(sys.modules.get(cls.__module__)) for cls in classes}
     return content_key(sorted(file_stamp(file) for file in files if file))

@@ -6,6 +6,7 @@ from pathlib import Path
 from wiser_ext.core.errors import RuleError
 from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.paths import relative_path
+from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.posteriors.step import write_labels
@@ -31,9 +32,8 @@ def label_for_training(
     """
     folder = run.folder / LABELS
     is_whole = (folder / METRICS).exists()
-    if is_whole and run.has_no_digests:
-        return folder  # Only --recover leaves them there.
-    if (teacher := experiment.supervision.teacher) is not None:
+    teacher = experiment.supervision.teacher
+    if teacher is not None:
         inputs = teachers_inputs(experiment, teacher, with_test)
         if not (run.is_current(_TEACHING, inputs) and is_whole):
             run.record(_TEACHING, None)
@@ -45,7 +45,8 @@ def label_for_training(
         run.discard_labels()
         return None
     metrics = write_labels(experiment, with_test, folder, workers, recover).metrics
-    if (score := metrics.get("validation_f1-measure-overall")) is not None:
+    score = metrics.get("validation_f1-measure-overall")
+    if score is not None:
         logger.info("The labels' own F1 on the validation data is %.4f.", score)
     return folder
 
@@ -53,31 +54,38 @@ def label_for_training(
 def check_rules_travel(experiment: Experiment, labels: Path) -> None:
     """Runs the stored Python rules in an empty folder, where they must vote as they do in the project."""
     supervision = experiment.supervision
-    if not (names := list(map(name_of, python_rules(supervision.loaded_rules)))):
+    names = [name_of(rule) for rule in python_rules(supervision.loaded_rules)]
+    if not names:
         return
     documents = next(by_tokens(experiment.stream("train"), _TOKENS_TO_TRY), [])
     with on_device(experiment.cuda_device):
-        expected = supervision.try_rules(documents)
+        in_project = supervision.try_rules(documents)
     try:
         labeller = Labeller(labels, trust_rules=True, cuda_device=experiment.cuda_device)
-        found = labeller.rules.apply(documents)
+        in_archive = labeller.rules.apply(documents)
     except RuleError as error:
         fix = "" if "cannot be stored" in str(error) or HOW_TO_DECLARE in str(error) else f" {HOW_TO_DECLARE}"
         raise RuleError(
             f"The tagger reads the rules' votes, and its archive could not run them. {error}{fix}"
         ) from None
-    own = {read.path for read in labeller.rules.reads if read.reader is None}
-    if outside := sorted(own & supervision.project_files()):
+    opened_directly = {read.path for read in labeller.rules.reads if read.reader is None}
+    outside = sorted(opened_directly & supervision.project_files())
+    if outside:
         raise RuleError(
             f"Python rules name {', '.join(relative_path(path, '.') for path in outside[:5])} by a path of "
             f"this machine, which an archive must not read. {HOW_TO_DECLARE}"
         )
-    for here, there in zip(expected, found, strict=True):
-        votes, others = here.tag_votes | here.link_votes, there.tag_votes | there.link_votes
-        for rule in (rule for rule in names if votes.get(rule) != others.get(rule)):
+    for document, copy in zip(in_project, in_archive, strict=True):
+        _check_same_votes(document, copy, names)
+
+
+def _check_same_votes(in_project: Document, in_archive: Document, rules: list[str]) -> None:
+    project_votes = in_project.tag_votes | in_project.link_votes
+    archive_votes = in_archive.tag_votes | in_archive.link_votes
+    for rule in rules:
+        if project_votes.get(rule) != archive_votes.get(rule):
             raise RuleError(
-                f"Away from your project, the rule '{rule}' votes differently on document '{here.id}', so an "
-                "archive would not give the spans that are scored. "
-                f"{HOW_TO_DECLARE} Keep what a rule learns in "
-                "its own attributes, and use no random numbers."
+                f"Away from your project, the rule '{rule}' votes differently on document '{in_project.id}', "
+                f"so an archive would not give the spans that are scored. {HOW_TO_DECLARE} "
+                "Keep what a rule learns in its own attributes, and use no random numbers."
             )

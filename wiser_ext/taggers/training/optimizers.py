@@ -32,7 +32,8 @@ class Optimizer(Registrable):
     def __post_init__(self) -> None:
         self._settings = {name: value for name, value in vars(self).items() if name != "parameter_groups"}
         self._patterns = [
-            [name_pattern(p, "parameter_groups") for p in group] for group, _ in self.parameter_groups
+            [name_pattern(pattern, "parameter_groups") for pattern in patterns]
+            for patterns, _ in self.parameter_groups
         ]
         known = [*self._settings, "requires_grad"]
         for index, (_, settings) in enumerate(self.parameter_groups):
@@ -44,7 +45,9 @@ class Optimizer(Registrable):
         rest = []
         for name, parameter in parameters:
             matching = [
-                i for i, patterns in enumerate(self._patterns) if any(p.search(name) for p in patterns)
+                index
+                for index, patterns in enumerate(self._patterns)
+                if any(pattern.search(name) for pattern in patterns)
             ]
             if len(matching) > 1:
                 raise ConfigError(
@@ -53,20 +56,19 @@ class Optimizer(Registrable):
             if not parameter.requires_grad:
                 continue
             if matching:
-                groups[matching[0]]["params"].append(
-                    parameter.requires_grad_(groups[matching[0]].get("requires_grad", True))
-                )
+                group = groups[matching[0]]
+                parameter.requires_grad_(group.get("requires_grad", True))
+                group["params"].append(parameter)
             else:
                 rest.append(parameter)
         for (patterns, _), group in zip(self.parameter_groups, groups, strict=True):
             if not group["params"]:
                 logger.warning("The parameter group %s matches no trainable parameter.", patterns)
-        # One pass over the weights, where a transformer's would otherwise take as long as its gradient.
-        is_large = (
-            sum(p.numel() for group in (*groups, {"params": rest}) for p in group["params"]) > _LARGE_MODEL
-        )
-        fused = {"fused": True} if is_large and isinstance(self, Adam) else {}
-        return self.torch_class([*groups, {"params": rest}], **self._settings, **fused)
+        groups.append({"params": rest})
+        size = sum(parameter.numel() for group in groups for parameter in group["params"])
+        # A fused update is one pass over the weights. A plain one takes as long as the gradient.
+        fused = {"fused": True} if size > _LARGE_MODEL and isinstance(self, Adam) else {}
+        return self.torch_class(groups, **self._settings, **fused)
 
 
 @Optimizer.register("adam")

@@ -59,7 +59,8 @@ class PseudoLabellingTrainer(RoundsTrainer):
 
     def _pool(self, job: Job) -> list[Example]:
         """The distinct sequences to tag, without their gold. Dev and gold training sequences are left out."""
-        reader, examples = job.tagger.reader, job.train
+        reader = job.tagger.reader
+        examples = job.train
         if self.unlabelled_data_path is not None:
             documents = read_documents(self.unlabelled_data_path, reader=reader)
             examples = [
@@ -79,12 +80,12 @@ class PseudoLabellingTrainer(RoundsTrainer):
         return [pool[position] for position in sorted(chosen)]
 
     def _confident(self, job: Job, pool: list[Example], folder: Path) -> list[Example]:
-        spans = {
-            position: prediction.spans
-            for position, prediction in job.tagger.predict_examples(pool)
-            if prediction.posterior.unary[np.arange(len(prediction.path)), prediction.path].min()
-            >= self.threshold
-        }
+        """Tags the pool, and keeps the sequences in which every tag is probable enough."""
+        spans = {}
+        for position, prediction in job.tagger.predict_examples(pool):
+            probabilities = prediction.posterior.unary[np.arange(len(prediction.path)), prediction.path]
+            if probabilities.min() >= self.threshold:
+                spans[position] = prediction.spans
         kept = [dataclasses.replace(pool[position], spans=spans[position]) for position in sorted(spans)]
         _write_pseudo_labels(kept, folder / "pseudo_labels.jsonl")
         return kept
@@ -93,13 +94,13 @@ class PseudoLabellingTrainer(RoundsTrainer):
 def _merged(train: Sequence[Example], pseudo_labelled: list[Example]) -> ExampleFile:
     """A pseudo-label replaces the rules' posterior for the same sequence."""
     relabelled = {example.inputs for example in pseudo_labelled}
-    return ExampleFile(
-        itertools.chain((one for one in train if one.inputs not in relabelled), pseudo_labelled)
-    )
+    others = (example for example in train if example.inputs not in relabelled)
+    return ExampleFile(itertools.chain(others, pseudo_labelled))
 
 
 def _write_pseudo_labels(examples: list[Example], path: Path) -> None:
-    numbered = enumerate(examples, start=1)
-    write_documents(
-        [Document(str(n), example.tokens, predicted_spans=example.spans) for n, example in numbered], path
-    )
+    documents = [
+        Document(str(number), example.tokens, predicted_spans=example.spans)
+        for number, example in enumerate(examples, start=1)
+    ]
+    write_documents(documents, path)

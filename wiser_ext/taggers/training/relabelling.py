@@ -15,7 +15,10 @@ from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.training.corpus import TAGGER_RULE, Corpus
-from wiser_ext.tasks.run import LABELS, staged_labels
+from wiser_ext.tasks.run import LABELS
+from wiser_ext.tasks.staging import staged_labels
+
+_F1 = "validation_f1-measure-overall"
 
 
 def relabel(
@@ -34,9 +37,7 @@ def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> di
             if split != "test"
         }
         metrics = fit_and_write(corpus.experiment, shards, staging, Pool(None)).metrics
-    return with_prefix(
-        "label_model", {name: f1 for name, f1 in metrics.items() if name == "validation_f1-measure-overall"}
-    )
+    return with_prefix("label_model", {_F1: metrics[_F1]}) if _F1 in metrics else {}
 
 
 def _shards(
@@ -45,11 +46,13 @@ def _shards(
     drafts = map(Draft.of_document, corpus.documents(split))
     for number, shard in enumerate(in_shards(drafts, tagger.reader.shard_size)):
         documents = _with_votes([draft.finish(tagger.reader.tokenizer) for draft in shard], tagger, threshold)
-        (path := scratch / f"{split}-{number}").write_bytes(VotedShard.of(documents).packed())
+        path = scratch / f"{split}-{number}"
+        path.write_bytes(VotedShard.of(documents).packed())
         yield VotedShard(path)
 
 
 def _with_votes(documents: list[Document], tagger: Tagger, threshold: float) -> list[Document]:
+    """Adds the tagger's confident spans as the votes of one more rule."""
     voted = []
     for document, tagged in zip(documents, tagger.predict(documents), strict=True):
         scored = zip(tagged.predicted_spans or [], tagged.predicted_confidences, strict=True)

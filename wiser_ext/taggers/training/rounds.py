@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 ROUND_WEIGHTS = "best.safetensors"
 
-# From a round's number and folder to its training data, and metrics of that.
+# It takes a round's number and folder, and gives the round's training data with its metrics.
 NextData = Callable[[int, Path], tuple[Sequence[Example], dict[str, Any]]]
 
 
@@ -89,7 +89,10 @@ class RelabellingTrainer(RoundsTrainer):
                 "For gold, use 'pseudo_labelling'.",
                 "trainer.type",
             )
-        return self.train_in_rounds(
-            job,
-            lambda number, folder: relabel(job.tagger, self.threshold, folder) if number else (job.train, {}),
-        )
+
+        def next_data(number: int, folder: Path) -> tuple[Sequence[Example], dict[str, Any]]:
+            if number == 0:
+                return job.train, {}
+            return relabel(job.tagger, self.threshold, folder)
+
+        return self.train_in_rounds(job, next_data)

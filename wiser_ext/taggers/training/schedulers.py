@@ -109,13 +109,20 @@ class ReduceOnPlateau(LearningRateScheduler):
     min_lr: Weight = 0.0
 
     def rate(self, base: float, progress: Progress) -> float:
-        rate, to_beat, stalled, cooling = base, -math.inf, 0, 0
+        rate = base
+        to_beat = -math.inf
+        stalled = 0  # Epochs since the last gain.
+        cooling = 0  # Epochs that are left before stalling counts again.
         for score in progress.scores:
             stalled += 1
             if score > to_beat:
-                to_beat, stalled = score + abs(score) * self.threshold, 0
+                to_beat = score + abs(score) * self.threshold
+                stalled = 0
             if cooling:
-                cooling, stalled = cooling - 1, 0
+                cooling -= 1
+                stalled = 0
             if stalled > self.patience:
-                rate, stalled, cooling = rate * self.factor, 0, self.cooldown
+                rate *= self.factor
+                stalled = 0
+                cooling = self.cooldown
         return max(rate, min(self.min_lr, base))

@@ -17,7 +17,8 @@ from wiser_ext.documents.writers import jsonl_lines
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import load_tagger, model_files
 from wiser_ext.tasks.experiment import Experiment
-from wiser_ext.tasks.run import METRICS, staged_labels
+from wiser_ext.tasks.run import METRICS
+from wiser_ext.tasks.staging import staged_labels
 from wiser_ext.tasks.supervision import Teacher
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ _DOCUMENTS_AT_ONCE = 500
 
 
 def teachers_inputs(experiment: Experiment, teacher: Teacher, with_test: bool) -> dict[str, str]:
+    """Digests of what the teacher's labels are made from."""
     texts = hashlib.sha256()
     for split in experiment.given_paths(with_test):
         for line in jsonl_lines(experiment.stream(split)):
@@ -53,9 +55,12 @@ def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: b
 
 def _labelled(tagger: BaseTagger, documents: Iterator[Document], is_training: bool) -> Iterator[Document]:
     """Other splits are scored on their gold, and need the teacher only where they have none."""
-    heartbeat, done = Heartbeat(), 0
+    heartbeat = Heartbeat()
+    done = 0
     for group in in_groups(documents, _DOCUMENTS_AT_ONCE):
         is_needed = is_training or any(document.spans is None for document in group)
-        for document in tagger.predict(group, marginals=True) if is_needed else group:
+        labelled = tagger.predict(group, marginals=True) if is_needed else group
+        for document in labelled:
             yield document.replace(tag_votes={}, link_votes={})
-        heartbeat.log("Documents labelled: %d", done := done + len(group))
+        done += len(group)
+        heartbeat.log("Documents labelled: %d", done)

@@ -48,14 +48,16 @@ class Job:
     loader: DataLoader
     folder: Path
     seed: int  # Of the order of the batches.
-    # If a label model made `train`: from a tagger, a threshold and a folder to new examples and metrics.
+    # It makes new examples and their metrics from a tagger, a threshold and a folder.
+    # It is None unless a label model made `train`.
     relabel: Callable[[Tagger, float, Path], tuple[Sequence[Example], dict[str, Any]]] | None = None
     group: ProcessGroup = SINGLE_PROCESS
 
     def precompute(self, examples: Sequence[Example]) -> None:
-        own = self.group.share(range(len(examples)))
-        for first in range(0, len(own), _EXAMPLES_AT_ONCE):
-            part = [examples[position] for position in own[first : first + _EXAMPLES_AT_ONCE]]
+        """Fills the embedders' caches for this process's share of the examples."""
+        positions = self.group.share(range(len(examples)))
+        for first in range(0, len(positions), _EXAMPLES_AT_ONCE):
+            part = [examples[position] for position in positions[first : first + _EXAMPLES_AT_ONCE]]
             for embedder in self.tagger.model.embedders:
                 embedder.precompute(part)
 
@@ -92,7 +94,7 @@ class Trainer(Registrable):
             )
 
     def input_files(self) -> list[Path]:
-        """What it reads, beside the job's data."""
+        """The files that it reads, beside the job's data."""
         return []
 
     def check_metrics(self, available: Sequence[str]) -> None:
@@ -105,9 +107,8 @@ class Trainer(Registrable):
         """The signed metrics that choose the weights. Without gold there is no F1, only a loss."""
         if not job.validation:
             return []
-        return (
-            self.signed_metrics if any(example.spans is not None for example in job.validation) else ["-loss"]
-        )
+        has_gold = any(example.spans is not None for example in job.validation)
+        return self.signed_metrics if has_gold else ["-loss"]
 
     def score(self, job: Job, metrics: dict[str, Any], prefix: str = "") -> float:
         """One number for a set of validation metrics. Higher is better."""
@@ -140,11 +141,16 @@ def _in_tags_of(tag_set: TagSet, examples: Sequence[Example]) -> Sequence[Exampl
 
 
 class _Run:
+    """One trainer's epochs on one job."""
+
     def __init__(self, trainer: Trainer, job: Job) -> None:
-        self.trainer, self.job, self.model = trainer, job, job.tagger.model
+        self.trainer = trainer
+        self.job = job
+        self.model = job.tagger.model
         self.optimizer = trainer.optimizer.create(self.model.named_parameters())
-        self.base_rates = [own["lr"] for own in self.optimizer.param_groups]
-        self.scaler = torch.amp.GradScaler(enabled=trainer.use_amp and trainer.device.type == "cuda")
+        self.base_rates = [settings["lr"] for settings in self.optimizer.param_groups]
+        self.uses_amp = trainer.use_amp and trainer.device.type == "cuda"
+        self.scaler = torch.amp.GradScaler(enabled=self.uses_amp)
         self.history = History()
         self.best_weights: Weights = {}
         self.signed_metrics = trainer.deciding_metrics(job)
@@ -154,13 +160,8 @@ class _Run:
             )
 
     def finish(self) -> dict[str, Any]:
-        trainer, folder = self.trainer, self.job.folder
-        if trainer.checkpointer and (
-            saved := trainer.checkpointer.restore(folder, self.model, self.optimizer, self.scaler)
-        ):
-            self.history, self.best_weights = saved
-            logger.info("Going on after epoch %d.", self.history.epochs - 1)
-        while self.history.epochs < trainer.num_epochs and not self._is_out_of_patience():
+        self._restore()
+        while self.history.epochs < self.trainer.num_epochs and not self._is_out_of_patience():
             self._epoch()
             self.job.group.on_primary(self._save)
         self.model.load_state_dict(self.best_weights)
@@ -171,8 +172,18 @@ class _Run:
         logger.info("The final weights are those of epoch %d: %s.", self.history.best_epoch, reason)
         return self.history.metrics
 
+    def _restore(self) -> None:
+        checkpointer = self.trainer.checkpointer
+        if checkpointer is None:
+            return
+        saved = checkpointer.restore(self.job.folder, self.model, self.optimizer, self.scaler)
+        if saved is not None:
+            self.history, self.best_weights = saved
+            logger.info("Going on after epoch %d.", self.history.epochs - 1)
+
     def _save(self) -> None:
-        trainer, folder = self.trainer, self.job.folder
+        trainer = self.trainer
+        folder = self.job.folder
         write_json(folder / f"metrics_epoch_{self.history.epochs - 1}.json", self.history.metrics)
         for callback in trainer.callbacks:
             callback.on_epoch(folder, self.history.metrics)
@@ -184,17 +195,21 @@ class _Run:
         return patience is not None and self.history.epochs - 1 - self.history.best_epoch >= patience
 
     def _epoch(self) -> None:
-        history, epoch, started = self.history, self.history.epochs, time.monotonic()
+        history = self.history
+        epoch = history.epochs
+        started = time.monotonic()
         training = self._train_epoch(epoch)
         validation = self.job.tagger.score(self.job.validation, self.job.group) if self.job.validation else {}
         score = self.trainer.score(self.job, validation)
         if not validation or score > max(history.scores, default=-math.inf) or not epoch:
-            history.best_epoch, self.best_weights = epoch, copy_weights(self.model)
+            history.best_epoch = epoch
+            self.best_weights = copy_weights(self.model)
             history.metrics |= with_prefix("best_validation", validation)
         if validation:
             history.scores.append(score)
         seconds = time.monotonic() - started
-        history.epochs, history.seconds = epoch + 1, history.seconds + seconds
+        history.epochs += 1
+        history.seconds += seconds
         history.metrics |= {
             "best_epoch": history.best_epoch,
             "epoch": epoch,
@@ -218,7 +233,8 @@ class _Run:
         batches = self.job.loader.epoch(lengths_of(self.job.train), self.job.seed, epoch)
         size = self.trainer.num_gradient_accumulation_steps * group.size
         steps = [batches[start : start + size] for start in range(0, len(batches), size)]
-        scheduler, total_loss = self.trainer.learning_rate_scheduler or Constant(), 0.0
+        scheduler = self.trainer.learning_rate_scheduler or Constant()
+        total_loss = 0.0
         for step, step_batches in enumerate(
             with_progress(steps, f"Epoch {epoch}", (self.trainer.num_epochs - 1 - epoch) * len(steps)),
             start=epoch * len(steps) + 1,
@@ -231,13 +247,14 @@ class _Run:
         return self.model.get_metrics(reset=True) | {"loss": sum(group.gather(total_loss)) / len(steps)}
 
     def _step(self, batches: list[list[int]]) -> float:
-        trainer, step_loss = self.trainer, 0.0
+        """Makes one update from these batches, and returns their mean loss."""
+        trainer = self.trainer
+        step_loss = 0.0
         self.optimizer.zero_grad()
         for positions in self.job.group.share(batches):
-            with torch.autocast(
-                trainer.device.type, enabled=trainer.use_amp and trainer.device.type == "cuda"
-            ):
-                loss = self.model(self.job.tagger.batch([self.job.train[i] for i in positions])).loss
+            with torch.autocast(trainer.device.type, enabled=self.uses_amp):
+                batch = self.job.tagger.batch([self.job.train[position] for position in positions])
+                loss = self.model(batch).loss
                 penalty = self.model.regularization_penalty()
             loss = (loss if penalty is None else loss + penalty) / len(batches)
             if not torch.isfinite(loss):

@@ -14,7 +14,6 @@ from wiser_ext.taggers.archives.archive import Archive
 
 class VocabularyBuilder(Registrable):
     default_type = "from_instances"
-    sorts_words = True  # The order of counting lists equally rare words as they stand in the text.
 
     def build(self, examples: Iterable[Example], indexers: Mapping[str, TokenIndexer]) -> Vocabulary:
         raise NotImplementedError
@@ -49,7 +48,8 @@ class FromInstances(VocabularyBuilder):
         size = self._max_size.get(namespace) if isinstance(self._max_size, dict) else self._max_size
         commonest = counts.most_common(size)
         kept = [entry for entry, count in commonest if count >= self._min_count.get(namespace, 1)]
-        return sorted(kept) if self.sorts_words and namespace != RULES else kept
+        # The order of counting would list equally rare words as they stand in the text.
+        return kept if namespace == RULES else sorted(kept)
 
 
 @VocabularyBuilder.register("from_files")

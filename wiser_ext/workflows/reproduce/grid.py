@@ -19,7 +19,8 @@ from wiser_ext.rules.base import name_of
 from wiser_ext.rules.built_in.umls import umls_files
 from wiser_ext.rules.modules import module_text
 from wiser_ext.sequences.metrics import SpanScorer
-from wiser_ext.tasks.experiment import SPLIT_NAMES, Experiment
+from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.settings import SPLIT_NAMES
 from wiser_ext.workflows.label import label
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
 from wiser_ext.workflows.reproduce.published import SRL, SUPERVISED

@@ -30,6 +30,7 @@ from wiser_ext.taggers.networks.data_loader import BucketSampler, DataLoader
 from wiser_ext.taggers.training.corpus import Corpus
 from wiser_ext.taggers.training.corrections import train_on_corrections
 from wiser_ext.taggers.training.plan import Plan, seed_everything
+from wiser_ext.taggers.training.stages import first_stage
 from wiser_ext.taggers.training.trainer import Job
 from wiser_ext.tasks.run import LABELS, METRICS, Run
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
@@ -39,7 +40,6 @@ from wiser_ext.workflows.reproduce.table import Table, missing_notes, spread
 from wiser_ext.workflows.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
 from wiser_ext.workflows.reviewing.oracle import Simulation
 from wiser_ext.workflows.reviewing.sentences import Sentences
-from wiser_ext.workflows.train import first_stage
 from wiser_ext.workflows.workbench import open_labels
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
@@ -136,7 +136,7 @@ def _start(
         write_labels(plan.experiment, True, labels / LABELS, Workers())
     corpus = Corpus(plan.experiment, True, labels / LABELS, with_votes)
     examples = corpus.examples()
-    seed = seed_everything(plan.experiment)
+    seed = seed_everything(plan.experiment.settings.seeds)
     model = plan.model.build(vocab=plan.build_vocabulary(examples))
     model.prepare_for_training()
     tagger = Tagger(model, plan.experiment.reader, plan.validation_loader)

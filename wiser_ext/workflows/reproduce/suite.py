@@ -26,8 +26,8 @@ from wiser_ext.documents.writers.lines import json_line, write_lines
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.loading import load_tagger
-from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.settings import device_in
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.init import init
 from wiser_ext.workflows.reproduce import peers
