@@ -75,7 +75,8 @@ def reproduce(
             raise WiserError(f"There is no table '{name}'. {suggest(name, TABLES)}")
     if profile not in PROFILES:
         raise WiserError(f"There is no profile '{profile}'. {suggest(profile, PROFILES)}")
-    grid, failed = Grid(folder, PROFILES[profile], overrides), []
+    grid = Grid(folder, PROFILES[profile], overrides)
+    failed = []
     _say_how_long(names or list(TABLES), profile)
     for name in names or TABLES:
         try:

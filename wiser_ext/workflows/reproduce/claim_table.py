@@ -52,6 +52,6 @@ def paired_bootstrap(first: ArrayLike, second: ArrayLike) -> tuple[float, float,
 
 
 def _f1(counts: NDArray[np.int64]) -> Any:
-    """Of (seeds, ..., 3) counts, as the mean over seeds."""
+    """The F1 of (seeds, ..., 3) counts, as the mean over seeds."""
     right, predicted, gold = np.moveaxis(counts, -1, 0)
     return (200 * right / np.maximum(predicted + gold, 1)).mean(axis=0)

@@ -33,23 +33,29 @@ _Place = tuple[str, int, int, str]  # The document, the characters and the type.
 def concept_table(grid: Grid) -> Table:
     paths = {task: [expand_path(f"$WISER_DATA/{name}") for name in names] for task, names in _FILES.items()}
     cells = {
-        task: Cell(grid.folder, f"{task}_concepts", [VERSION], partial(_scores, *own))
-        for task, own in paths.items()
-        if all(path.exists() for path in own)
+        task: Cell(grid.folder, f"{task}_concepts", [VERSION], partial(_scores, *files))
+        for task, files in paths.items()
+        if all(path.exists() for path in files)
     }
     if not cells:
         raise WiserError("Neither NCBI-Disease nor BC5CDR is under $WISER_DATA. See `wiser data fetch`.")
     records = [{"task": task} | row for task, rows in results_of(cells).items() for row in rows]
     rows = [
-        [r["task"], r["spans"], f"{r['count']:,}", f"{r['coverage']:.1%}", f"{r['accuracy']:.1%}"]
-        for r in records
+        [
+            record["task"],
+            record["spans"],
+            f"{record['count']:,}",
+            f"{record['coverage']:.1%}",
+            f"{record['accuracy']:.1%}",
+        ]
+        for record in records
     ]
     title = "Concept ids on the test split, from the names and ids of all the training gold"
     return Table(title, ["Task", "Spans", "Count", "Have an id", "Of those, right"], rows, records)
 
 
 def _mentions(path: Path) -> Iterator[tuple[_Place, str, str]]:
-    """Each with its text and its id."""
+    """Gives each gold mention's place, with its text and its id."""
     for cells in (line.split("\t") for line in read_text(path).splitlines()):
         if len(cells) > 5:
             document, start, end, text, kind, concept = (cell.strip() for cell in cells[:6])
@@ -65,7 +71,7 @@ def _scores(train: Path, test: Path, folder: Path) -> list[dict[str, object]]:
     for place, text, concept in _mentions(train):
         if concept != _NO_CONCEPT:
             ids[text, place[3]][concept] += 1
-    lines = (f"{text}\t{kind}\t{own.most_common(1)[0][0]}\n" for (text, kind), own in ids.items())
+    lines = (f"{text}\t{kind}\t{counts.most_common(1)[0][0]}\n" for (text, kind), counts in ids.items())
     with atomic_path(terms := folder / "terms.tsv") as temporary:
         temporary.write_text("".join(["term\ttype\tid\n", *lines]), encoding="utf-8")
     rules = [
@@ -73,9 +79,12 @@ def _scores(train: Path, test: Path, folder: Path) -> list[dict[str, object]]:
         {"type": "abbreviation", "name": "abbreviations", "rules": ["names"]},
     ]
     label({"dataset_reader": {"rules": rules}, "train_data_path": str(train)}, folder / "labels", force=True)
-    tagger, documents = load_tagger(folder / "labels"), read_documents(test)
+    tagger = load_tagger(folder / "labels")
+    documents = read_documents(test)
     gold = {place: concept for place, _, concept in _mentions(test)}
-    given = with_ids((one.replace(predicted_spans=one.spans) for one in documents), tagger.concepts)
+    given = with_ids(
+        (document.replace(predicted_spans=document.spans) for document in documents), tagger.concepts
+    )
     return [
         {"spans": "Gold"} | _shares(given, gold),
         {"spans": "Predicted, and right"} | _shares(tagger.predict(documents), gold),
@@ -89,7 +98,7 @@ def _shares(documents: list[Document], gold: dict[_Place, str]) -> dict[str, obj
         for span in document.predicted_spans or []
         if (place := (document.id, *document.character_range(span), span.label)) in gold
     ]
-    linked = [found == wanted for found, wanted in pairs if found]
+    linked = [predicted == wanted for predicted, wanted in pairs if predicted]
     return {
         "count": len(pairs),
         "coverage": len(linked) / max(len(pairs), 1),

@@ -17,7 +17,8 @@ from wiser_ext.workflows.reproduce.published import CHMM_ALT, NER_TASKS, TAGGERS
 from wiser_ext.workflows.reproduce.table import NO_VALUE, Table, missing_notes, spread
 from wiser_ext.workflows.reproduce.tasks import CLEAN, DATA_FOLDERS, PAPER
 
-_DEFAULT, _PROMOTING = "Adaptive HMM", "Adaptive HMM with promote_links"
+_DEFAULT = "Adaptive HMM"
+_PROMOTING = "Adaptive HMM with promote_links"
 _MODELS: dict[str, dict[str, Any]] = {
     "Majority vote": {"type": "majority_vote"},
     "Linked HMM": {"type": "linked_hmm"},
@@ -48,27 +49,30 @@ def ablation_table(grid: Grid) -> Table:
 
 
 def best_table(grid: Grid) -> Table:
-    method, rows, records = "adaptive_hmm", [], []
+    method = "adaptive_hmm"
+    rows = []
+    records = []
     panels: dict[str, dict[str, dict[str, list[float]]]] = {}
     for track in (CLEAN, PAPER):
         best = Grid(grid.folder, grid.profile.with_best_rules(track), grid.overrides, grid_search=False)
         tasks, notes = best.runnable(NER_TASKS)
-        labels, taggers = (
-            best.label_models((task, track, method) for task in tasks),
-            best.taggers(tasks, [method]),
-        )
+        labels = best.label_models((task, track, method) for task in tasks)
+        taggers = best.taggers(tasks, [method])
         for task in tasks:
-            own = 100 * labels[task, track, method]["test_f1-measure-overall"]
+            labels_f1 = 100 * labels[task, track, method]["test_f1-measure-overall"]
             scores = [100 * run["test_f1-measure-overall"] for run in taggers[task, method]]
             others = [
                 f"{f1:.2f}" if track == PAPER else NO_VALUE
                 for f1 in (TAGGERS["linked_hmm"][task][2], CHMM_ALT[task])
             ]
-            rows.append([track, task, f"{own:.2f}", spread(scores, 2), *others])
+            rows.append([track, task, f"{labels_f1:.2f}", spread(scores, 2), *others])
             records += [
-                {"track": track, "task": task, "label_model_f1": own, "tagger_f1": f1} for f1 in scores
+                {"track": track, "task": task, "label_model_f1": labels_f1, "tagger_f1": f1} for f1 in scores
             ]
-            panels.setdefault(task, {})[f"{track.title()} track"] = {"Label model": [own], "Tagger": scores}
+            panels.setdefault(task, {})[f"{track.title()} track"] = {
+                "Label model": [labels_f1],
+                "Tagger": scores,
+            }
     headings = ["Track", "Task", "Label model", "Tagger", "The paper (quoted)", "CHMM-ALT (quoted)"]
     return Table(
         "The whole pipeline with the adaptive HMM: test F1", headings, rows, records, panels, notes=notes
@@ -76,13 +80,14 @@ def best_table(grid: Grid) -> Table:
 
 
 def _stored_votes_table(folder: Path, title: str, models: dict[str, dict[str, Any]], split: str) -> Table:
-    cells, missing = {}, []
+    cells = {}
+    missing = []
     for name, (pattern, excluded) in _VOTES.items():
-        own_split = "valid" if split == "dev" and pattern.startswith("wrench") else split
+        scored_split = "valid" if split == "dev" and pattern.startswith("wrench") else split
         for task in NER_TASKS:
             paths = [
-                expand_path(f"$WISER_DATA/{pattern}".format(task=DATA_FOLDERS[task], split=s))
-                for s in ("train", own_split)
+                expand_path(f"$WISER_DATA/{pattern}".format(task=DATA_FOLDERS[task], split=part))
+                for part in ("train", scored_split)
             ]
             if all(path.exists() for path in paths):
                 settings = [VERSION, models, excluded, digest(paths)]

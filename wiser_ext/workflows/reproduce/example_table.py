@@ -56,7 +56,9 @@ def example_table(grid: Grid) -> Table:
         task: load_config(f"configs/{name}/best_clean.jsonnet") for task, name in CONFIG_FOLDERS.items()
     }
     tasks = [
-        task for task, own in configs.items() if expand_path(split_part(own["train_data_path"])[0]).exists()
+        task
+        for task, config in configs.items()
+        if expand_path(split_part(config["train_data_path"])[0]).exists()
     ]
     if not tasks:
         raise WiserError("None of the corpora is under $WISER_DATA. Run: wiser data fetch ncbi-disease")
@@ -70,8 +72,11 @@ def example_table(grid: Grid) -> Table:
     }
     results = results_of(cells)
     scores = {task: results[task, "examples"] | results[task, "voter"] for task in tasks}
-    rows = [[name, *(f"{100 * own[key]:.1f}" for own in scores.values())] for key, name in _ROWS.items()]
-    records = [{"task": task} | own for task, own in scores.items()]
+    rows = [
+        [name, *(f"{100 * f1_by_row[key]:.1f}" for f1_by_row in scores.values())]
+        for key, name in _ROWS.items()
+    ]
+    records = [{"task": task} | f1_by_row for task, f1_by_row in scores.items()]
     notes = missing_notes(DATA_FOLDERS[task] for task in configs if task not in tasks)
     return Table("Starting without rules: test F1, clean track", ["", *tasks], rows, records, notes=notes)
 
@@ -81,7 +86,8 @@ def _from_examples(
 ) -> dict[str, float]:
     from wiser_ext.workflows.train import train
 
-    examples, config = {name: terms.split(",") for name, terms in listed.items()}, folder / "config.jsonnet"
+    examples = {name: terms.split(",") for name, terms in listed.items()}
+    config = folder / "config.jsonnet"
     if not config.exists():
         # Without its gold, which `init` would use.
         text = (
@@ -106,13 +112,18 @@ def _from_examples(
 
 def _with_a_voter(task: dict[str, Any], folder: Path) -> dict[str, float]:
     rules = label(task, folder, force=True)[_F1]
-    train, test = (with_simulated_voter(read_documents(folder / f"{s}.parquet")) for s in ("train", "test"))
+    train, test = (
+        with_simulated_voter(read_documents(folder / f"{split}.parquet")) for split in ("train", "test")
+    )
 
     def f1(hidden: Sequence[str]) -> float:
-        model = AdaptiveHMM().fit([one.without_votes(hidden) for one in train])
-        return span_f1(model, Votes.from_documents([one.without_votes(hidden) for one in test]), test)
+        model = AdaptiveHMM().fit([document.without_votes(hidden) for document in train])
+        return span_f1(
+            model, Votes.from_documents([document.without_votes(hidden) for document in test]), test
+        )
 
-    others = {rule for one in train + test for rule in (*one.tag_votes, *one.link_votes)} - {"voter"}
+    others = {rule for document in train + test for rule in (*document.tag_votes, *document.link_votes)}
+    others.discard("voter")
     return {"rules": rules, "voter": f1(sorted(others)), "both": f1([])}
 
 
@@ -131,7 +142,7 @@ def with_simulated_voter(documents: Sequence[Document]) -> list[Document]:
     return [
         document.replace(
             tag_votes=document.tag_votes
-            | {"voter": without_overlaps(voted(s, document.tokens) for s in document.spans or [])}
+            | {"voter": without_overlaps(voted(span, document.tokens) for span in document.spans or [])}
         )
         for document in documents
     ]

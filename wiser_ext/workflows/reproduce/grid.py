@@ -48,7 +48,8 @@ class Grid:
 
     def runnable(self, tasks: Iterable[str]) -> tuple[list[str], list[str]]:
         """The tasks whose corpora are there, and a note for each other one and each rule that is left out."""
-        found, notes = [], []
+        available = []
+        notes = []
         for task in tasks:
             try:
                 self.experiment(task).data_files()
@@ -56,13 +57,15 @@ class Grid:
                 logger.warning("%s is not run. %s", task, error)
                 notes.append(f"{task} was not run: its corpus is missing. See `wiser data fetch`.")
                 continue
-            found.append(task)
+            available.append(task)
             if left_out := [name_of(rule) for rule in self.rules(task) if rule.left_out_because]:
                 note = f"{task} ran without {', '.join(left_out)}, for want of a licensed resource."
-                notes.append(note + "".join(f" {one.description} stood in." for one in self._stand_ins(task)))
-        if not found:
+                notes.append(
+                    note + "".join(f" {stand_in.description} stood in." for stand_in in self._stand_ins(task))
+                )
+        if not available:
             raise WiserError("No corpus of this table is under $WISER_DATA. See `wiser data fetch`.")
-        return found, notes
+        return available, notes
 
     def experiment(self, task: str, track: str | None = None) -> Experiment:
         key = (task, track or self.main_track(task))
@@ -81,7 +84,7 @@ class Grid:
         ]
 
     def label_models(self, runs: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str], Metrics]:
-        """By task, track and label model."""
+        """Each label model's metrics, by task, track and name."""
         runs = list(runs)
         results_of({run[:2]: self._votes(*run[:2]) for run in runs})
         return results_of({run: self._labels(*run) for run in runs})
@@ -105,10 +108,11 @@ class Grid:
 
     def _config(self, task: str, track: str) -> Config:
         configs = self.profile.tasks[task]
-        config, reader = load_config(configs.config), load_config(configs.tracks[track])["dataset_reader"]
+        config = load_config(configs.config)
+        reader = load_config(configs.tracks[track])["dataset_reader"]
         for key in ("rules", "exclude_rules"):
             config["dataset_reader"][key] = reader.get(key, [])
-        config["dataset_reader"]["rules"] += [one.module for one in self._stand_ins(task)]
+        config["dataset_reader"]["rules"] += [stand_in.module for stand_in in self._stand_ins(task)]
         return load_config(config, self.overrides)
 
     def _stand_ins(self, task: str) -> list[StandIns]:
@@ -123,7 +127,8 @@ class Grid:
             if key.endswith(("_reader", "_path"))
         }
         config["dataset_reader"] |= {"label_model": "majority_vote", "grid_search": False}
-        experiment, dictionaries = self.experiment(task, track), self.profile.tasks[task].dictionaries
+        experiment = self.experiment(task, track)
+        dictionaries = self.profile.tasks[task].dictionaries
         files = [
             *experiment.data_files().values(),
             *(expand_path(dictionaries).glob("*") if dictionaries else []),
@@ -137,7 +142,8 @@ class Grid:
         return Cell(self.folder, f"{task}_{track}_votes", settings, partial(label, config), keeps_files=True)
 
     def _labels(self, task: str, track: str, model: str) -> Cell:
-        votes, reader = self._votes(task, track), self._config(task, track)["dataset_reader"]
+        votes = self._votes(task, track)
+        reader = self._config(task, track)["dataset_reader"]
         section = {
             "type": "posterior",
             "entity_types": reader.get("entity_types"),
@@ -185,7 +191,7 @@ def digest(paths: Iterable[Path]) -> str:
 
 
 def _output_digest(cell: Cell) -> str:
-    """So that an edit which changes no vote does not run the later stages again."""
+    """A digest of the cell's datasets. An edit that changes no vote then runs no later stage again."""
     cell.result()
     return digest(cell.folder.glob("*.parquet"))
 
@@ -199,7 +205,8 @@ def _span_counts(run: Path, path: str) -> list[list[int]]:
     """The right, predicted and gold spans of each document."""
     from wiser_ext.taggers.inference.loading import load_tagger
 
-    documents, counts = read_documents(path), []
+    documents = read_documents(path)
+    counts = []
     for document, tagged in zip(documents, load_tagger(run).predict(documents), strict=True):
         scorer = SpanScorer()
         scorer.add(tagged.predicted_spans or [], document.spans or [], document.unaligned_spans)

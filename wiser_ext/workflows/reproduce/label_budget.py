@@ -43,11 +43,16 @@ from wiser_ext.workflows.reviewing.sentences import Sentences
 from wiser_ext.workflows.workbench import open_labels
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}
-_BUDGETS, _DRAWS = (50, 200), 3  # The runs with no rules take longer, and have one draw.
-WITH_RULES, ALONE = "Rules and corrections", "No rules"
-_DEV, _ALL = "All of dev", "All of train"
+_BUDGETS = (50, 200)
+_DRAWS = 3  # The runs with no rules take longer, and have one draw.
+WITH_RULES = "Rules and corrections"
+ALONE = "No rules"
+_DEV = "All of dev"
+_ALL = "All of train"
 # With no first stage, few sentences need more steps: so many in all, within these epochs.
-_SENTENCES_TO_SEE, _FEWEST_EPOCHS, _MOST_EPOCHS = 1200, 3, 12
+_SENTENCES_TO_SEE = 1200
+_FEWEST_EPOCHS = 3
+_MOST_EPOCHS = 12
 
 Key = tuple[str, str, int | str, int]  # The task, the method, the budget and the draw.
 
@@ -61,7 +66,9 @@ def budget_cells(grid: Grid) -> dict[Key, Cell]:
     """The most telling runs come first, in case there is no time for all."""
     configs = {task: _config(folder, grid) for task, folder in _FOLDERS.items()}
     configs = {
-        task: c for task, c in configs.items() if expand_path(split_part(c["train_data_path"])[0]).exists()
+        task: config
+        for task, config in configs.items()
+        if expand_path(split_part(config["train_data_path"])[0]).exists()
     }
     if not configs:
         raise WiserError("None of the corpora is under $WISER_DATA. Run: wiser data fetch ncbi-disease")
@@ -97,15 +104,18 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
         return [run["f1"] for key, run in results.items() if key[:3] == (task, method, budget) and run]
 
     budgets: list[int | str] = [0, *_BUDGETS, _DEV, _ALL]
-    own = {task: [results[task, WITH_RULES, 0, 0]["label_model_f1"]] for task in tasks}
-    rows = [["0", "Label model", *map(spread, own.values())]] + [
+    labels_f1 = {task: [results[task, WITH_RULES, 0, 0]["label_model_f1"]] for task in tasks}
+    rows = [["0", "Label model", *map(spread, labels_f1.values())]] + [
         [str(budget), method, *(spread(scores(task, method, budget)) for task in tasks)]
         for budget in budgets
         for method in (WITH_RULES, ALONE)
         if any(scores(task, method, budget) for task in tasks)
     ]
     panels = {
-        task: {str(b): {method: scores(task, method, b) for method in (WITH_RULES, ALONE)} for b in budgets}
+        task: {
+            str(budget): {method: scores(task, method, budget) for method in (WITH_RULES, ALONE)}
+            for budget in budgets
+        }
         for task in tasks
     }
     records = [
@@ -118,7 +128,7 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
 
 
 def _config(folder: str, grid: Grid) -> Config:
-    """With the dev split, which is labelled as a source of corrections and never scored."""
+    """The config with a dev split, which is labelled as a source of corrections and never scored."""
     config = load_config(f"configs/{folder}/fine_tuned.jsonnet", grid.overrides)
     if folder == "wiki-actors":
         return config | {"validation_data_path": config["train_data_path"].replace("train.", "dev.")}
@@ -137,14 +147,14 @@ def _start(
     corpus = Corpus(plan.experiment, True, labels / LABELS, with_votes)
     examples = corpus.examples()
     seed = seed_everything(plan.experiment.settings.seeds)
-    model = plan.model.build(vocab=plan.build_vocabulary(examples))
-    model.prepare_for_training()
+    model = plan.new_model(plan.build_vocabulary(examples))
     tagger = Tagger(model, plan.experiment.reader, plan.validation_loader)
     return plan, corpus, Job(tagger, examples["train"], [], plan.loader, folder, seed), examples["test"]
 
 
 def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
-    examples, metrics = list(test), job.tagger.model.new_metrics()
+    examples = list(test)
+    metrics = job.tagger.model.new_metrics()
     for position, prediction in job.tagger.predict_examples(examples):
         metrics.add(examples[position], prediction.path, prediction.spans)
     return {
@@ -157,8 +167,8 @@ def _without_gold(config: Config, folder: Path) -> dict[str, float]:
     plan, _, job, test = _start(config, folder, folder, with_votes=True)
     with remembering_frozen_layers(job.tagger.model):
         first_stage(plan.trainer, job, keeps=True)
-        own = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
-        return _f1(job, test) | {"label_model_f1": 100 * own, "sentences": 0}
+        labels_f1 = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
+        return _f1(job, test) | {"label_model_f1": 100 * labels_f1, "sentences": 0}
 
 
 def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
@@ -184,7 +194,8 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
 
 
 def _draw(config: Config, first: Cell, draw: int, _: Path) -> list[dict[str, object]]:
-    labels, settings = open_labels(Run(first.folder)), learners_transformer(config)
+    labels = open_labels(Run(first.folder))
+    settings = learners_transformer(config)
     gold = [document for document in labels.train if document.spans is not None] or labels.dev
     encoder = SentenceEncoder(settings) if settings else None
     simulation = Simulation(Sentences(first.folder / LABELS, ["train", "dev"]), encoder, gold, draw)
@@ -197,7 +208,11 @@ def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Pa
     del config["model"]["text_field_embedder"]["token_embedders"]["votes"]
     plan, corpus, job, test = _start(config, first.folder, folder, with_votes=False)
     train, dev = (
-        list(job.tagger.reader.examples(d for d in corpus.documents(split) if d.spans is not None))
+        list(
+            job.tagger.reader.examples(
+                document for document in corpus.documents(split) if document.spans is not None
+            )
+        )
         for split in ("train", "dev")
     )
     if budget == _ALL:

@@ -30,7 +30,9 @@ from wiser_ext.workflows.reviewing.oracle import Simulation
 from wiser_ext.workflows.reviewing.quality import kinds_of_error
 from wiser_ext.workflows.reviewing.sentences import Sentences
 
-NO_RULES, RULES, JUNK = "none", "rules", "rules and junk"
+NO_RULES = "none"
+RULES = "rules"
+JUNK = "rules and junk"
 # Their config's folder, the file that is scored on or else answers, and a type for the junk rules.
 _WITH_RULES = {
     "laptop-review": ("laptop", "$WISER_DATA/laptop-review/Laptop_Train_v2.xml#dev", "Aspect"),
@@ -40,9 +42,12 @@ _JUNK_PATTERNS = {
     "capitals": r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)*\b",
     "nouns": r"\b\w{4,}(?:tion|ment|er|ty)s?\b",
 }
-_ANSWERS, _WITH_JUNK = (0, 10, 30, 50, 100, 200), 30
+_ANSWERS = (0, 10, 30, 50, 100, 200)
+_WITH_JUNK = 30
 # Further draws end at 100 answers, and only test the interval.
-_DRAWS, _FURTHER_DRAWS, _SMALL_TASKS = 3, 1, ("politics", "science", "wiki-actors")
+_DRAWS = 3
+_FURTHER_DRAWS = 1
+_SMALL_TASKS = ("politics", "science", "wiki-actors")
 
 Key = tuple[str, str, int]  # The task, its rules and the draw.
 
@@ -63,10 +68,11 @@ def curve_cells(grid: Grid) -> dict[Key, Cell]:
         raise WiserError("None of the corpora is under $WISER_DATA. Run: wiser data fetch laptop-review")
     cells = {}
     for draw in range(_DRAWS + _FURTHER_DRAWS):
-        for task, rules in (
-            rows if draw < _DRAWS else [r for r in rows if r[0] in _SMALL_TASKS and r[1] == NO_RULES]
-        ):
-            settings, budget = [VERSION, task, rules, grid.overrides], _ANSWERS[-1 if draw < _DRAWS else -2]
+        for task, rules in rows:
+            if draw >= _DRAWS and not (task in _SMALL_TASKS and rules == NO_RULES):
+                continue
+            settings = [VERSION, task, rules, grid.overrides]
+            budget = _ANSWERS[-1 if draw < _DRAWS else -2]
             start = Cell(grid.folder, f"{task}_start", settings, partial(_start, task, rules, grid), True)
             compute = partial(_review, start, _WITH_JUNK if rules == JUNK else budget, draw)
             cells[task, rules, draw] = Cell(grid.folder, f"{task}_curve_{draw}", settings, compute)
@@ -76,7 +82,9 @@ def curve_cells(grid: Grid) -> dict[Key, Cell]:
 def table_of(results: dict[Key, dict[str, Any]]) -> Table:
     draws: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for (task, rules, draw), run in results.items():
-        draws.setdefault((task, rules), []).extend([run] if draw < _DRAWS else [])
+        runs = draws.setdefault((task, rules), [])
+        if draw < _DRAWS:
+            runs.append(run)
 
     def f1(runs: Sequence[dict[str, Any]], count: int) -> list[float]:
         return [run[f"f1_{count}"] for run in runs if f"f1_{count}" in run]
@@ -94,7 +102,7 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
     ]
     panels = {
         task: {
-            str(n): {rules: f1(runs, n) for (own, rules), runs in draws.items() if own == task}
+            str(n): {rules: f1(runs, n) for (its_task, rules), runs in draws.items() if its_task == task}
             for n in _ANSWERS
         }
         for task, _ in draws
@@ -114,7 +122,8 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
 def _start(task: str, rules: str, grid: Grid, folder: Path) -> dict[str, str]:
     """Labels the text with no answers. Gives the file that answers, and the split that is scored on."""
     if task in SUITE:
-        gold, changes = split_of(task, "pool"), {"validation_data_path": str(split_of(task, "dev"))}
+        gold = split_of(task, "pool")
+        changes = {"validation_data_path": str(split_of(task, "dev"))}
         label(new_task(task, folder, grid.overrides) | changes, folder / "start")
         return {"gold": str(gold), "scored": "dev"}
     name, dev, kind = _WITH_RULES[task]
@@ -141,7 +150,8 @@ def _start(task: str, rules: str, grid: Grid, folder: Path) -> dict[str, str]:
 
 
 def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
-    files, folder = start.result(), start.folder / "start"
+    files = start.result()
+    folder = start.folder / "start"
     config: Config = Run(folder).config
     encoder = SentenceEncoder(settings) if (settings := learners_transformer(config)) else None
     gold = read_documents(files["gold"], reader=reader_like(config))
@@ -151,7 +161,8 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     loop.learn()
     evidence = loop.fitted.evidence
     types = loop.sentences.types
-    scored = list(read_posterior_dataset(path := folder / f"{files['scored']}.parquet", str(path)))
+    path = folder / f"{files['scored']}.parquet"
+    scored = list(read_posterior_dataset(path, str(path)))
     result: dict[str, Any] = {
         "edits": sum(kinds_of_error(answer.suggested or [], answer.spans).total() for answer in given),
         "spans": sum(len(answer.spans) for answer in given),
@@ -178,6 +189,6 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
 
 def _f1(documents: Sequence[Document]) -> float:
     scorer = SpanScorer()
-    for one in documents:
-        scorer.add(one.predicted_spans or [], one.spans or [], one.unaligned_spans)
+    for document in documents:
+        scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
     return 100 * scorer.metrics()["f1-measure-overall"]

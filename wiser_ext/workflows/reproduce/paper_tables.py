@@ -58,7 +58,8 @@ def summary_table(grid: Grid) -> Table:
 
 def table_1(grid: Grid) -> Table:
     title = "Table 1. Taggers beside other systems: test scores, paper track"
-    small, full = grid.profile.on_track(PAPER), grid.profile.with_full_network()
+    small = grid.profile.on_track(PAPER)
+    full = grid.profile.with_full_network()
     runs = [(full, SUPERVISED), (small, "naive_bayes"), (full, _LINKED)]
     return _tagger_table(grid, title, NER_TASKS, runs, quotes=True)
 
@@ -126,7 +127,8 @@ def leak_table(grid: Grid) -> Table:
     tasks, _ = grid.runnable(NER_TASKS)
     records: list[dict[str, Any]] = []
     for task in tasks:
-        experiment, folder = grid.experiment(task), grid.profile.tasks[task].dictionaries
+        experiment = grid.experiment(task)
+        folder = grid.profile.tasks[task].dictionaries
         paths = {split: path.partition("#")[0] for split, path in experiment.given_paths().items()}
         others = [
             document for path in {paths["train"], paths["dev"]} for document in experiment.reader.read(path)
@@ -138,7 +140,13 @@ def leak_table(grid: Grid) -> Table:
         }
         records.append({"task": task, "mentions": len(unseen), **shares})
     rows = [
-        [r["task"], f"{r['mentions']:,}", f"{r['dict_core']:.0%}", f"{r['dict_full']:.0%}"] for r in records
+        [
+            record["task"],
+            f"{record['mentions']:,}",
+            f"{record['dict_core']:.0%}",
+            f"{record['dict_full']:.0%}",
+        ]
+        for record in records
     ]
     title = "Distinct gold mentions that only the test split has, with case and spaces ignored"
     return Table(title, ["Task", "Mentions", "In dict_core.txt", "In dict_full.txt"], rows, records)
@@ -156,10 +164,11 @@ def _tagger_table(
                 runs,
                 published.TAGGERS[method],
             )
-    rows, records = [], []
+    rows = []
+    records = []
     panels: dict[str, dict[str, dict[str, list[float]]]] = {task: {} for task in tasks}
     for task in tasks:
-        entries = [(name, *result) for (own, name), result in results.items() if own == task]
+        entries = [(name, *result) for (its_task, name), result in results.items() if its_task == task]
         entries += [(f"{name} (quoted)", [], paper) for name, paper in published.QUOTED.items() if quotes]
         for name, runs, paper in entries:
             if task not in paper:

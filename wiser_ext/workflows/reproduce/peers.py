@@ -34,31 +34,36 @@ _WARM_UP = 0.1
 def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate: float, seed: int) -> Peer:
     """All layers under a softmax, with the model's own dropout. A word counts by its first piece."""
     torch.manual_seed(seed)
-    tag_set = TagSet(sorted({span.label for one in sentences for span in one.spans or []}), "BIO")
-    words, device = Encoder(model_name, first_piece_only=True).word_encoder, torch.device(current_device())
+    tag_set = TagSet(sorted({span.label for sentence in sentences for span in sentence.spans or []}), "BIO")
+    words = Encoder(model_name, first_piece_only=True).word_encoder
+    device = torch.device(current_device())
     with quiet_transformers(model_name) as transformers:
         model = transformers.AutoModelForTokenClassification.from_pretrained(
             model_name, num_labels=len(tag_set), dtype=torch.float32
         ).to(device)
 
     def pieces_of(given: Sequence[Document]) -> list[Pieces]:
-        return words.split_running([as_written(one.tokens, unspaced_in(one.token_offsets)) for one in given])
+        return words.split_running(
+            [as_written(sentence.tokens, unspaced_in(sentence.token_offsets)) for sentence in given]
+        )
 
     def logits(pieces: list[Pieces]) -> list[torch.Tensor]:
         with torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device.type)):
-            return [one[:, 0] for one in words.encode(model, pieces)]
+            return [scores[:, 0] for scores in words.encode(model, pieces)]
 
     pieces = pieces_of(sentences)
-    targets = [torch.from_numpy(tag_set.encode(one.spans or [], len(one.tokens))) for one in sentences]
-    for target, own in zip(targets, pieces, strict=True):
-        target.numpy()[own.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
+    targets = [
+        torch.from_numpy(tag_set.encode(sentence.spans or [], len(sentence.tokens))) for sentence in sentences
+    ]
+    for target, split in zip(targets, pieces, strict=True):
+        target.numpy()[split.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
     special = words.settings()["prefix"] + words.settings()["suffix"]
-    _learn_only(model.get_input_embeddings(), {*special, *(i for one in pieces for i in one.ids)})
+    _learn_only(model.get_input_embeddings(), {*special, *(piece for split in pieces for piece in split.ids)})
     optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
     loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
     model.train()
-    for batch in with_progress(loader.epoch([len(one.ids) for one in pieces], seed, 0), "Fine-tuning"):
+    for batch in with_progress(loader.epoch([len(split.ids) for split in pieces], seed, 0), "Fine-tuning"):
         scores = pad_sequence(logits([pieces[i] for i in batch]), batch_first=True)
         wanted = pad_sequence([targets[i] for i in batch], batch_first=True, padding_value=-100)
         torch.nn.functional.cross_entropy(scores.transpose(1, 2), wanted.to(device)).backward()
@@ -70,13 +75,14 @@ def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate:
     inside = np.array([tag_set.index[tag.replace("B-", "I-", 1)] for tag in tag_set.tags])
 
     def tag(given: Sequence[Document]) -> list[list[Span]]:
-        found = []
+        spans = []
         with torch.no_grad():
-            for one, own, scores in zip(given, pieces := pieces_of(given), logits(pieces), strict=True):
+            pieces = pieces_of(given)
+            for sentence, split, scores in zip(given, pieces, logits(pieces), strict=True):
                 path = scores.argmax(dim=1).cpu().numpy()
-                path = np.where(own.shared()[:, 0] > 0, inside[path], path)
-                found.append(in_characters(one, tag_set.decode(path)))
-        return found
+                path = np.where(split.shared()[:, 0] > 0, inside[path], path)
+                spans.append(in_characters(sentence, tag_set.decode(path)))
+        return spans
 
     return tag
 
@@ -101,7 +107,8 @@ def spacy_epochs(nlp: Any, gold: Sequence[Any], rate: float, seed: int) -> Itera
     spacy.util.fix_random_seed(seed)
     if not nlp.has_pipe("ner"):
         nlp.add_pipe("ner")
-    examples, order = [Example(_doc(nlp, *_words_of(doc)), doc) for doc in gold], random.Random(seed)
+    examples = [Example(_doc(nlp, *_words_of(doc)), doc) for doc in gold]
+    order = random.Random(seed)
     optimizer = nlp.initialize(lambda: examples)
     optimizer.learn_rate = rate
     for epoch in itertools.count(1):
@@ -112,7 +119,7 @@ def spacy_epochs(nlp: Any, gold: Sequence[Any], rate: float, seed: int) -> Itera
 
 
 def spacy_ner(sentences: Sequence[Document], language: str, rate: float, seed: int) -> Iterator[Peer]:
-    """After each epoch. It gets our tokens, since its own cannot express every span in every language."""
+    """Gives spaCy's tagger after each epoch. It gets our tokens, since its own cannot express every span."""
     from spacy.tokens import Span as Entity
 
     from wiser_ext.documents.tokens.tokenizers import load_pipeline
@@ -126,8 +133,8 @@ def spacy_ner(sentences: Sequence[Document], language: str, rate: float, seed: i
 
     def tag(given: Sequence[Document]) -> list[list[Span]]:
         return [
-            in_characters(one, (Span(entity.start, entity.end, entity.label_) for entity in doc.ents))
-            for one, doc in zip(given, nlp.pipe(map(doc_of, given)), strict=True)
+            in_characters(sentence, (Span(entity.start, entity.end, entity.label_) for entity in doc.ents))
+            for sentence, doc in zip(given, nlp.pipe(map(doc_of, given)), strict=True)
         ]
 
     gold = list(map(doc_of, sentences))

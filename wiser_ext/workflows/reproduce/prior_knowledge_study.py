@@ -15,7 +15,10 @@ from wiser_ext.workflows.evaluate import evaluate
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
 from wiser_ext.workflows.train import train
 
-SOFTMAX, PKL, CONSTRAINED, CRF = "Softmax", "Softmax + PKL", "Softmax, constrained", "CRF"
+SOFTMAX = "Softmax"
+PKL = "Softmax + PKL"
+CONSTRAINED = "Softmax, constrained"
+CRF = "CRF"
 
 _F1 = "f1-measure-overall"
 _DEV_SENTENCES = 100

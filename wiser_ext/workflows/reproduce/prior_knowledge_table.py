@@ -17,10 +17,8 @@ def prior_knowledge_table(results: Sequence[Result]) -> Table:
     for task, sentences in dict.fromkeys(result[:2] for result in results):
         for method in (SOFTMAX, PKL, CONSTRAINED, CRF):
             seeds = [result for result in results if result[:3] == (task, sentences, method)]
-            alone, after = (
-                [100 * seed.f1 for seed in seeds],
-                [100 * seed.pseudo_labelled_f1 for seed in seeds],
-            )
+            alone = [100 * seed.f1 for seed in seeds]
+            after = [100 * seed.pseudo_labelled_f1 for seed in seeds]
             rows.append(
                 (
                     task,

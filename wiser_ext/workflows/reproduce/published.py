@@ -1,6 +1,9 @@
 """The figures in Safranchik, Luo and Bach (2020), by row and task. All are on the paper track."""
 
-NCBI, BC5CDR, LAPTOP, SRL = "NCBI-Disease", "BC5CDR", "LaptopReview", "SRL"
+NCBI = "NCBI-Disease"
+BC5CDR = "BC5CDR"
+LAPTOP = "LaptopReview"
+SRL = "SRL"
 NER_TASKS = (NCBI, BC5CDR, LAPTOP)
 
 SUPERVISED = "supervised"

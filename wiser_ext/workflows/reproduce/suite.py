@@ -39,12 +39,16 @@ from wiser_ext.workflows.reviewing.oracle import simulate_review
 from wiser_ext.workflows.train import train
 
 SUITE = ("politics", "cancer-genetics", "german-legal", "wnut17", "science", "meddocan", "japanese-wiki")
-OURS, FINE_TUNING, SPACY = "Our tagger", "Plain fine-tuning", "spaCy's NER"
+OURS = "Our tagger"
+FINE_TUNING = "Plain fine-tuning"
+SPACY = "spaCy's NER"
 _LABELS = "Our labels"
 _ANSWERS = 200
 _DRAWS = {("politics", OURS): 3}  # The others have one.
-_STEPS, _RATE = 400, 5e-5  # It beat 1e-4 on the dev splits of politics and wnut17.
-_SPACY_EPOCHS, _SPACY_RATES = range(10, 41, 10), (1e-3, 3e-3)
+_STEPS = 400
+_RATE = 5e-5  # It beat 1e-4 on the dev splits of politics and wnut17.
+_SPACY_EPOCHS = range(10, 41, 10)
+_SPACY_RATES = (1e-3, 3e-3)
 _TOKENS_AT_ONCE = 10_000
 
 Key = tuple[str, str, int]  # The task, the method and the draw.
@@ -84,13 +88,18 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
         for task in tasks
     }
     means = [
-        f"{statistics.fmean(statistics.fmean(own[name]) for own in values.values()):.1f}"
-        if all(own[name] for own in values.values())
+        f"{statistics.fmean(statistics.fmean(by_column[name]) for by_column in values.values()):.1f}"
+        if all(by_column[name] for by_column in values.values())
         else NO_VALUE
         for name in columns
     ]
-    rows = [[task, *map(spread, own.values())] for task, own in values.items()] + [["Mean", *means]]
-    panels = {"": {task: {name: own[name] for name in list(columns)[:-1]} for task, own in values.items()}}
+    rows = [[task, *map(spread, by_column.values())] for task, by_column in values.items()]
+    rows.append(["Mean", *means])
+    panels = {
+        "": {
+            task: {name: by_column[name] for name in list(columns)[:-1]} for task, by_column in values.items()
+        }
+    }
     notes = [
         f"Fine-tuning takes {_STEPS} steps of {peers.BATCH_SIZE} at a rate of {_RATE}. Each task's dev gold "
         f"chooses spaCy's rate of {_SPACY_RATES} and up to {_SPACY_EPOCHS[-1]} epochs. "
@@ -109,34 +118,39 @@ def split_of(task: str, split: str) -> Path:
 def new_task(task: str, folder: Path, overrides: Any = None) -> Config:
     """What `wiser init` makes of the pool's raw text."""
     if not Task(folder).config_file.exists():
-        texts = (json_line({"text": one.text}) for one in read_documents(split_of(task, "pool")))
+        texts = (json_line({"text": document.text}) for document in read_documents(split_of(task, "pool")))
         write_lines(texts, folder / "pool.jsonl")
         init(folder, folder / "pool.jsonl")
     return with_tokenizer_version(load_config(Origin.of(folder).as_written(), overrides), NEWEST_VERSION)
 
 
 def _ours(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
-    config, file = new_task(task, folder, grid.overrides), Task(folder).corrections_file
+    config = new_task(task, folder, grid.overrides)
+    file = Task(folder).corrections_file
     if left := _ANSWERS - len(Answers(file).current):
         simulate_review(folder, split_of(task, "pool"), left, seed=draw)
-    metrics, test = train(folder, overrides=grid.overrides), _read(task, "test", config)
+    metrics = train(folder, overrides=grid.overrides)
+    test = _read(task, "test", config)
     result = {name: 100 * value for name, value in metrics.items() if name.startswith("estimated")}
     if (device := device_in(config)) is None:
         device = 0 if torch.cuda.is_available() else -1
-    for name, model, own_device in (
+    for name, model, model_device in (
         ("f1", Run(Task(folder).tagger).archive, device),
         ("labels_f1", Task(folder).tagger / "labels", -1),
     ):
-        tagged = load_tagger(model, own_device, trust_rules=True).predict([one.text for one in test])
-        result[name] = _f1([in_characters(one, one.predicted_spans) for one in tagged], test)
+        tagger = load_tagger(model, model_device, trust_rules=True)
+        tagged = tagger.predict([document.text for document in test])
+        result[name] = _f1([in_characters(document, document.predicted_spans) for document in tagged], test)
     return result
 
 
 def _fine_tuned(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
     config = new_task(task, folder, grid.overrides)
-    name, sentences = (learners_transformer(config) or {})["model_name"], _drawn(task, draw, config)
+    name = (learners_transformer(config) or {})["model_name"]
+    sentences = _drawn(task, draw, config)
     with on_device(device_in(config)):
-        peer, test = peers.fine_tuned(sentences, name, _STEPS, _RATE, draw), _read(task, "test", config)
+        peer = peers.fine_tuned(sentences, name, _STEPS, _RATE, draw)
+        test = _read(task, "test", config)
         return {"f1": _f1(_tagged(peer, test), test)}
 
 
@@ -158,7 +172,9 @@ def _spacy(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
 def _best_on_dev(
     tried: Iterable[tuple[dict[str, Any], peers.Peer]], task: str, config: Config
 ) -> dict[str, Any]:
-    dev, test, best = _read(task, "dev", config), _read(task, "test", config), {"dev_f1": -1.0}
+    dev = _read(task, "dev", config)
+    test = _read(task, "test", config)
+    best = {"dev_f1": -1.0}
     for settings, peer in tried:
         if (score := _f1(_tagged(peer, dev), dev)) > best["dev_f1"]:
             best = settings | {"dev_f1": score, "f1": _f1(_tagged(peer, test), test)}
@@ -170,30 +186,30 @@ def _read(task: str, split: str, config: Config) -> list[Document]:
 
 
 def _drawn(task: str, draw: int, config: Config) -> list[Document]:
-    pool = [one.replace(predicted_spans=one.spans) for one in _read(task, "pool", config)]
+    pool = [document.replace(predicted_spans=document.spans) for document in _read(task, "pool", config)]
     places = random.Random(draw).sample(
-        [(one, *bounds) for one in pool for bounds in one.sentences()], _ANSWERS
+        [(document, *bounds) for document in pool for bounds in document.sentences()], _ANSWERS
     )
     return [part.replace(spans=part.predicted_spans) for part in itertools.starmap(part_of, places)]
 
 
 def _tagged(peer: peers.Peer, documents: Sequence[Document]) -> list[list[Span]]:
     """A peer reads sentences, as it did in training."""
-    parts = (part_of(one, *bounds) for one in documents for bounds in one.sentences())
-    found = itertools.chain.from_iterable(map(peer, by_tokens(parts, _TOKENS_AT_ONCE)))
+    parts = (part_of(document, *bounds) for document in documents for bounds in document.sentences())
+    predicted = itertools.chain.from_iterable(map(peer, by_tokens(parts, _TOKENS_AT_ONCE)))
     return [
         [
             Span(shift + start, shift + end, label)
-            for shift in (one.token_offsets[first][0] for first in one.sentence_starts)
-            for start, end, label in next(found)
+            for shift in (document.token_offsets[first][0] for first in document.sentence_starts)
+            for start, end, label in next(predicted)
         ]
-        for one in documents
+        for document in documents
     ]
 
 
-def _f1(found: Sequence[list[Span]], documents: Sequence[Document]) -> float:
-    """In characters, so that no tokenizer has a say."""
+def _f1(predicted: Sequence[list[Span]], documents: Sequence[Document]) -> float:
+    """Spans are compared in characters, so that no tokenizer has a say."""
     scorer = SpanScorer()
-    for spans, document in zip(found, documents, strict=True):
+    for spans, document in zip(predicted, documents, strict=True):
         scorer.add(spans, gold_in_characters(document))
     return 100 * scorer.f1

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -89,7 +90,7 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
 
 
 def missing_notes(names: Iterable[str]) -> list[str]:
-    """For the folders under $WISER_DATA that a table had to do without."""
+    """Gives a note for each folder under $WISER_DATA that a table had to do without."""
     return [
         f"$WISER_DATA/{name} lacks files, so figures are left out. See `wiser data fetch {name}`."
         for name in dict.fromkeys(names)
@@ -130,14 +131,19 @@ def _figure(panels: Panels, axis: str) -> Any:
 def _curves(panels: Panels, axis: str) -> Any:
     from matplotlib.figure import Figure
 
-    rows, lines = -(-len(panels) // 3), {}
+    rows = math.ceil(len(panels) / 3)
+    lines = {}
     figure = Figure(figsize=(9, 2.2 * rows + 0.4), layout="constrained")
     plots = figure.subplots(rows, 3, sharex=True, sharey=True, squeeze=False).ravel()
-    names = list(dict.fromkeys(name for panel in panels.values() for own in panel.values() for name in own))
+    names = list(
+        dict.fromkeys(name for panel in panels.values() for series in panel.values() for name in series)
+    )
     for plot, (title, positions) in zip(plots, panels.items(), strict=False):
         for number, name in enumerate(names):
             if points := [
-                (float(x), statistics.fmean(own[name])) for x, own in positions.items() if own.get(name)
+                (float(x), statistics.fmean(series[name]))
+                for x, series in positions.items()
+                if series.get(name)
             ]:
                 (lines[name],) = plot.plot(*zip(*points, strict=True), f".-C{number}")
         plot.set_title(title, fontsize=10)
@@ -148,7 +154,7 @@ def _curves(panels: Panels, axis: str) -> Any:
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet would take such a cell for a formula."""
+    """Puts a quote before a text that a spreadsheet would take for a formula."""
     return (
         f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
     )

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from wiser_ext.workflows.reproduce.published import BC5CDR, LAPTOP, NCBI, NER_TASKS, SRL
 
-PAPER, CLEAN = "paper", "clean"
+PAPER = "paper"
+CLEAN = "clean"
 DATA_FOLDERS = {NCBI: "ncbi-disease", BC5CDR: "bc5cdr", LAPTOP: "laptop-review"}
 CONFIG_FOLDERS = {NCBI: "ncbi", BC5CDR: "bc5cdr", LAPTOP: "laptop"}
 
@@ -36,10 +37,10 @@ class Profile:
     tasks: Mapping[str, Task]
     seeds: int
     linked_hmm_seeds: int
-    has_own_tagger: bool = False  # Which then takes the place of that in the best configs.
+    has_own_tagger: bool = False  # If so, it takes the place of the best configs' tagger.
 
     def on_track(self, track: str) -> "Profile":
-        """For a comparison of label models, so each has as many seeds."""
+        """The profile for comparing label models on one track, in which each has as many seeds."""
         tasks = {
             name: replace(self.tasks[name], tracks={track: self.tasks[name].tracks[track]})
             for name in NER_TASKS
@@ -58,7 +59,8 @@ class Profile:
     def with_best_rules(self, track: str) -> "Profile":
         tasks = {}
         for name, folder in CONFIG_FOLDERS.items():
-            best, task = f"configs/{folder}/best_{track}.jsonnet", self.tasks[name]
+            best = f"configs/{folder}/best_{track}.jsonnet"
+            task = self.tasks[name]
             config = task.config if self.has_own_tagger else best
             # The best rules have the open vocabularies already.
             tasks[name] = replace(task, config=config, tracks={track: best}, stand_ins=None)
