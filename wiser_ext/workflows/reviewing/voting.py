@@ -18,7 +18,7 @@ def label_for_review(origin: Origin, folder: Path, learns: bool = False, start_o
 
 def has_long_text(origin: Origin) -> bool:
     """Whether the person should begin at the text's start, while the rest is read."""
-    shards = Experiment.from_config(origin.load()).shards("train")
+    shards = Experiment.of(origin).shards("train")
     return len(list(itertools.islice(shards, 2))) > 1
 
 
