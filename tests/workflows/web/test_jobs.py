@@ -197,9 +197,11 @@ more = DictionaryMatcher("more", Path(__file__).with_name("more.txt"), i_label="
 """
     task = new_task(TEXT, ["Drug", "Condition"], rules=DRUGS + ILLS + reads_a_file)
     (task / "more.txt").write_text("insulin\n")
+    recipe = task / "recipe.libsonnet"
+    recipe.write_text(recipe.read_text().replace("num_epochs: 2", "num_epochs: 6"))
     with Person() as person:
         assert person.get("files") == []
-        person.answer(COLD)
+        person.answer(TEXT[2], {"aspirin": "Drug", "cold": "Condition"})
         run(person, "train")
         assert "words a second" in run(person, "distil")["changes"][-1]
         tagger, student = person.get("files")
