@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.sequences.chain import Ints
@@ -104,6 +103,8 @@ class TextClassifier:
 
     def probabilities(self, text: Text) -> Matrix:
         """(T, K)"""
+        from scipy.special import softmax  # It is slow to import, and a review starts without it.
+
         logits = np.zeros((len(text.word_ids), self.weights.shape[2]), np.float32)
         for (place, vectors), fold in ((part, fold) for part in text.vectors() for fold in range(FOLDS)):
             own = text.word_ids[place] % FOLDS == fold

@@ -1,62 +1,256 @@
 // Labelling, training, trying the tagger, and downloads.
-// @ts-nocheck
-import { notify, report } from "./page.js";
+import { notify, onPress, report } from "./page.js";
 import { api, call } from "./server.js";
 import { byId, element } from "./spans.js";
-import { palette, state as page } from "./state.js";
+import { palette, state, update } from "./state.js";
 import { marked } from "./text.js";
 
-const DOING = { label: "Labelling", train: "Training", distil: "Distilling", entities: "Finding the entities" };
-let jobTimer, wasRunning = false;
+/** @typedef {"label" | "train" | "distil" | "entities"} JobName */
 
-async function drawJob(request) {
-  clearTimeout(jobTimer);
-  const { name, state, log, changes, progress, hasTagger, hasStudent } = await api("job", request);
-  const isRunning = state === "running";
-  for (const id of ["relabel", "distil", "entities"]) byId(id).disabled = isRunning;
-  byId("student").disabled = !hasStudent;
-  for (const id of ["tag", "archive"]) byId(id).disabled = !hasTagger;
-  byId("train").disabled = isRunning || !page.task.command;
-  byId("working").hidden = byId("stop").hidden = !isRunning;
-  if (progress) byId("working").value = progress.done / progress.total;
-  else byId("working").removeAttribute("value");
-  byId("outcome").textContent = {
-    idle: "",
-    running: progress ? `${progress.step}: ${progress.done} of ${progress.total}, about ${progress.left} left` : `${DOING[name]}…`,
-    done: "Done.",
-    stopped: "Stopped. Start it again, and it goes on from what is finished.",
-    failed: "It failed. The last lines below say why.",
-  }[state];
-  byId("changes").replaceChildren(...changes.map((line) => element("li", "", line)));
-  Object.assign(byId("log"), { hidden: !log.length, textContent: log.slice(-14).join("\n") });
-  byId("training").textContent = page.task.command ? "Training stops if you stop wiser review. This does the same in a terminal:" : "This folder's config has no tagger. Write one with wiser init, and then run:";
-  byId("command").textContent = page.task.command ?? `wiser train CONFIG -s DIR --corrections ${JSON.stringify(page.task.corrections)}`;
-  const hasEnded = wasRunning && state === "done";
-  wasRunning = isRunning;
-  if (isRunning) jobTimer = setTimeout(() => drawJob().catch(report), 500);
-  if (hasEnded) page.task = await api("task");
-  if (hasEnded && name === "entities") await download("entities.xlsx");
+/**
+ * What `GET /api/job` gives.
+ * @typedef {object} Job
+ * @property {JobName | null} name
+ * @property {"idle" | "running" | "done" | "failed" | "stopped" | "killed" | "interrupted"} state
+ * @property {{step: string, share: number | null, left: string | null} | null} progress
+ * @property {string[]} changes
+ * @property {string | null} error
+ * @property {string[]} log
+ * @property {boolean} hasTagger
+ * @property {boolean} hasStudent
+ */
+
+/**
+ * One of what `GET /api/files` gives.
+ * @typedef {object} Download
+ * @property {"train" | "distil" | "entities"} job The job that makes it.
+ * @property {string} name
+ * @property {number} bytes
+ * @property {number} time In seconds since 1970.
+ * @property {string} source
+ * @property {string} quality
+ * @property {string[]} behind The reasons why it is.
+ */
+
+const DOING = { label: "Labelling", train: "Training", distil: "Distilling", entities: "Making the spreadsheet" };
+const TITLES = { train: "The tagger", distil: "The quick tagger", entities: "The spreadsheet" };
+const TO_CATCH_UP = { train: "Train again.", distil: "Distil again.", entities: "Ask for the spreadsheet again." };
+const GO_ON = "Start it again, and it goes on from what is finished.";
+const POLL_MILLISECONDS = 500;
+const LOG_LINES = 14;
+
+/** @type {number | undefined} */
+let pollTimer;
+/** @type {Job | null} */
+let shownJob = null;
+let awaitsSpreadsheet = false;
+let lastRequest = 0;
+
+const downloadList = element("div");
+downloadList.id = "downloads";
+byId("finish").append(downloadList);
+
+/**
+ * Shows the last job, and goes on doing so while it runs.
+ * @param {{name: JobName | null}} [request] Starts a job, or stops the one that runs.
+ */
+async function refresh(request) {
+  const number = ++lastRequest;
+  clearTimeout(pollTimer);
+  try {
+    /** @type {Job} */
+    const job = await api("job", request);
+    if (number === lastRequest) await show(job);
+  } finally {
+    if (number === lastRequest && shownJob?.state === "running") pollTimer = setTimeout(poll, POLL_MILLISECONDS);
+  }
 }
 
+async function poll() {
+  try {
+    await refresh();
+  } catch (error) {
+    if (shownJob?.state === "running") drawSilence(shownJob);
+    else report(/** @type {Error} */ (error));
+  }
+}
+
+/** @param {Job} job */
+async function show(job) {
+  const hasEnded = shownJob?.state === "running" && job.state !== "running";
+  shownJob = job;
+  drawJob(job);
+  if (!hasEnded) return;
+  const wantsSpreadsheet = awaitsSpreadsheet && job.name === "entities" && job.state === "done";
+  awaitsSpreadsheet = false;
+  update({ task: await api("task") });
+  await drawDownloads();
+  if (wantsSpreadsheet) await download("entities.xlsx");
+}
+
+/** @param {Job} job */
+function drawJob(job) {
+  const isRunning = job.state === "running";
+  const command = state.task.command;
+  for (const id of ["relabel", "distil", "entities"]) enable(id, !isRunning);
+  for (const id of ["tag", "archive"]) enable(id, job.hasTagger);
+  enable("student", job.hasStudent);
+  enable("train", !isRunning && command !== null);
+  byId("stop").hidden = !isRunning;
+
+  const bar = byId("working", HTMLProgressElement);
+  const share = job.progress?.share ?? null;
+  bar.hidden = !isRunning;
+  if (share === null) bar.removeAttribute("value");
+  else bar.value = share;
+
+  const hasBroken = ["failed", "killed", "interrupted"].includes(job.state);
+  drawOutcome(outcomeOf(job), hasBroken);
+  markLink(isRunning ? "running" : hasBroken ? "did not finish" : "");
+  byId("changes").replaceChildren(...job.changes.map((line) => element("li", "", line)));
+  const lines = [...job.log.slice(-LOG_LINES), ...(job.error ? [job.error] : [])];
+  byId("log").hidden = !lines.length;
+  byId("log").textContent = lines.join("\n");
+
+  byId("training").textContent = command
+    ? "Training stops if you stop wiser review. This does the same in a terminal:"
+    : "This folder's config has no tagger. Write one with wiser init, and then run:";
+  byId("command").textContent =
+    command ?? `wiser train CONFIG -s DIR --corrections ${JSON.stringify(state.task.corrections)}`;
+}
+
+/** @param {Job} job */
+function outcomeOf({ name, state: jobState, progress }) {
+  if (name === null) return "";
+  const doing = DOING[name];
+  const step = progress?.step ?? doing;
+  return {
+    idle: "",
+    running: progress?.left ? `${step}, ${progress.left} left` : `${step}…`,
+    done: "Done.",
+    failed: `${doing} failed. The last lines below say why.`,
+    stopped: `Stopped. ${GO_ON}`,
+    killed: `${doing} was killed, perhaps for lack of memory. ${GO_ON}`,
+    interrupted: `${doing} was interrupted, because wiser review stopped. ${GO_ON}`,
+  }[jobState];
+}
+
+/**
+ * A job ends with its server, so the page must not go on showing it as running.
+ * @param {Job} job
+ */
+function drawSilence(job) {
+  const doing = DOING[job.name ?? "train"].toLowerCase();
+  byId("working").hidden = true;
+  byId("stop").hidden = true;
+  drawOutcome(`The server does not answer. If it has stopped, so has ${doing}. Start wiser review again.`, true);
+  markLink("did not finish");
+}
+
+/**
+ * @param {string} text
+ * @param {boolean} isProblem
+ */
+function drawOutcome(text, isProblem) {
+  const outcome = byId("outcome");
+  if (outcome.textContent !== text) outcome.textContent = text; // A screen reader reads out each new one.
+  outcome.classList.toggle("problem", isProblem);
+}
+
+/**
+ * Puts a word on this view's link, so that a job is seen from the other views too.
+ * @param {string} word
+ */
+function markLink(word) {
+  document.querySelector('nav a[href="#finish"]')?.setAttribute("data-job", word);
+}
+
+/**
+ * @param {string} id A button's.
+ * @param {boolean} isEnabled
+ */
+function enable(id, isEnabled) {
+  byId(id, HTMLButtonElement).disabled = !isEnabled;
+}
+
+async function drawDownloads() {
+  /** @type {Download[]} */
+  const files = await api("files");
+  downloadList.replaceChildren(...files.map(cardOf));
+}
+
+/** @param {Download} file */
+function cardOf(file) {
+  const link = element("a", "", file.name);
+  link.href = `api/files/${file.name}`;
+  link.download = file.name;
+  link.addEventListener("click", (event) => {
+    event.preventDefault(); // The browser's own request would lack the token.
+    download(file.name).catch(report);
+  });
+  const time = new Date(1000 * file.time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  const card = element(
+    "div",
+    "card",
+    element("p", "", element("strong", "", TITLES[file.job]), ": ", link, `, ${sizeOf(file.bytes)}, ${time}`),
+    element("p", "", `${file.source} ${file.quality}`),
+  );
+  if (file.behind.length) {
+    card.append(element("p", "problem", `It is behind. ${file.behind.join(" ")} ${TO_CATCH_UP[file.job]}`));
+  }
+  return card;
+}
+
+/** @param {number} bytes */
+function sizeOf(bytes) {
+  return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+/** @param {string} name */
 async function download(name) {
-  const address = URL.createObjectURL(await (await call(`files/${name}`)).blob());
-  Object.assign(element("a"), { href: address, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(address), 60_000);
+  const reply = await call(`files/${name}`);
+  const link = element("a");
+  link.href = URL.createObjectURL(await reply.blob());
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 async function tag() {
-  const text = byId("trial").value;
+  const text = byId("trial", HTMLTextAreaElement).value;
   byId("tagging").textContent = "Tagging…";
   const ranges = await api("tag", { text }).finally(() => (byId("tagging").textContent = ""));
   byId("tagged").replaceChildren(marked(text, ranges, palette()));
   if (!ranges.length) byId("tagging").textContent = "It finds no entity.";
 }
 
-const onClick = (id, action) => byId(id).addEventListener("click", (event) => event.detail < 2 && (notify(), action().catch(report)));
-for (const [id, name] of Object.entries({ relabel: "label", train: "train", distil: "distil", entities: "entities", stop: null })) onClick(id, () => drawJob({ name }));
+function askForSpreadsheet() {
+  awaitsSpreadsheet = true;
+  return refresh({ name: "entities" });
+}
+
+/**
+ * @param {string} id A button's.
+ * @param {() => Promise<unknown>} action
+ */
+function onClick(id, action) {
+  onPress(id, () => {
+    notify();
+    action().catch(report);
+  });
+}
+
+onClick("relabel", () => refresh({ name: "label" }));
+onClick("train", () => refresh({ name: "train" }));
+onClick("distil", () => refresh({ name: "distil" }));
+onClick("stop", () => refresh({ name: null }));
+onClick("entities", askForSpreadsheet);
 onClick("tag", tag);
 onClick("archive", () => download("model.tar.gz"));
 onClick("student", () => download("student.tar.gz"));
 
+// The view that opens reports a server that cannot be reached.
+window.addEventListener("load", () => refresh().catch(() => {}));
+
 /** @type {import("./page.js").View} */
-export const finishView = { id: "finish", key: "l", show: () => drawJob() };
+export const finishView = { id: "finish", key: "l", show: () => Promise.all([refresh(), drawDownloads()]) };
