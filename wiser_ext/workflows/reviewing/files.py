@@ -20,8 +20,8 @@ from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.terms.term_lists import ACCEPTED_TERMS
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.learner.vectors import SentenceEncoder
-from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import LABEL_MODEL, Run
+from wiser_ext.tasks.settings import device_in
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.reviewing.sentences import Sentences
 from wiser_ext.workflows.reviewing.team import Screens

@@ -68,10 +68,10 @@ class _Work:
         from wiser_ext.workflows.distil import distil
 
         teacher = self._best_model()
-        config = self._origin.as_written()
-        answers = Experiment.from_config(config).answers
+        experiment = Experiment.of(self._origin)
+        answers = experiment.answers
         corrections = answers.path if answers.current else None
-        text = config["train_data_path"]
+        text = experiment.given_paths()["train"]
         metrics = distil(teacher.folder, text, self._order.student, corrections=corrections, trust_rules=True)
         self._report_metrics(metrics)
 
@@ -81,13 +81,14 @@ class _Work:
         from wiser_ext.workflows.predict import predict_file
 
         run = self._best_model()
-        experiment = Experiment.from_config(self._origin.load())
+        experiment = Experiment.of(self._origin)
         answers = experiment.locate_in(experiment.stream("train"))
         # The tagger may be older than the answers, and a run that is no task's does not know of later ones.
         model = dataclasses.replace(find_model(run.folder), answers=answers)
         if experiment.answers.current and experiment.answers.path:
             model.files.append(experiment.answers.path)  # Shards that a stopped job left are then not reused.
-        predict_file(model, experiment.train_data_path, self._order.spreadsheet, force=True, trust_rules=True)
+        text = experiment.given_paths()["train"]
+        predict_file(model, text, self._order.spreadsheet, force=True, trust_rules=True)
         self._report_metrics(read_json(run.metrics_file) if run.metrics_file.exists() else {})
 
     def _best_model(self) -> Run:
@@ -100,7 +101,7 @@ class _Work:
         return Run(self._order.labels)
 
     def _report_rule_files(self) -> None:
-        files = Experiment.from_config(self._origin.load()).supervision.files_of_rules()
+        files = Experiment.of(self._origin).supervision.files_of_rules()
         self._report({"rule_files": {str(absolute(file)): file_stamp(file) for file in files}})
 
     def _report_metrics(self, metrics: dict[str, Any]) -> None:

@@ -345,13 +345,26 @@ export class Marker {
     this.#placeTools();
   }
 
+  /**
+   * @param {string} label
+   * @param {Side} side
+   * @param {number} step
+   */
+  #resizeButton(label, side, step) {
+    const resize = async () => {
+      await this.#resize(side, step);
+      this.setSelection(this.selection, this.selectedSpan); // The span is still pointed at, with its new ends.
+    };
+    return button(label, () => act(resize));
+  }
+
   /** @param {Span} span */
   #toolsFor(span) {
     const buttons = [
-      button("Start earlier", () => act(() => this.#resize(START, -1))),
-      button("Start later", () => act(() => this.#resize(START, 1))),
-      button("End earlier", () => act(() => this.#resize(END, -1))),
-      button("End later", () => act(() => this.#resize(END, 1))),
+      this.#resizeButton("Start earlier", START, -1),
+      this.#resizeButton("Start later", START, 1),
+      this.#resizeButton("End earlier", END, -1),
+      this.#resizeButton("End later", END, 1),
       button("Remove", () => act(() => this.remove(span))),
     ];
     const types = element("select", "", ...this.passage.types.map((name) => new Option(name, name)));
@@ -369,6 +382,7 @@ export class Marker {
   #placeTools() {
     const span = this.selectedSpan;
     const spanBox = span && this.#nodeOf(span)?.getBoundingClientRect();
+    this.elements.card.style.minHeight = "";
     if (!spanBox || this.#tools.hidden) return;
     const cardBox = this.elements.card.getBoundingClientRect();
     const textBottom = this.wordNodes[this.wordNodes.length - 1].getBoundingClientRect().bottom;
@@ -376,6 +390,7 @@ export class Marker {
     const furthestLeft = cardBox.width - this.#tools.offsetWidth - 8;
     this.#tools.style.top = `${top - cardBox.top + 8}px`;
     this.#tools.style.left = `${Math.max(Math.min(spanBox.left - cardBox.left, furthestLeft), 4)}px`;
+    this.elements.card.style.minHeight = `${this.#tools.offsetTop + this.#tools.offsetHeight + 8}px`;
     this.#tools.scrollIntoView({ block: "nearest" });
   }
 }
