@@ -12,7 +12,7 @@ import pydantic
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import ANNOTATORS, Document
 from wiser_ext.documents.mentions import tokens_exactly_at
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.documents.records import Record, from_record
@@ -181,6 +181,11 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
     line = _with_character_spans_apart(line)
     passage = from_record(line, f"correction {number}", tokenizer)
     notes = passage.metadata
+    if notes.get(ANNOTATORS):
+        raise ValueError(
+            "it holds the spans of several annotators. "
+            "`wiser convert FILE corrections.jsonl` writes a line for each."
+        )
     if not isinstance(notes.get("place"), dict):  # A record of the user's may have such a key of its own.
         notes.pop("place", None)
     try:

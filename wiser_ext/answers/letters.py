@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from wiser_ext.documents.columns import values_of
-from wiser_ext.documents.document import ANNOTATORS, Document
+from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
 from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.sequences.spans import Span, as_spans
@@ -33,6 +33,7 @@ class Letters:
         self.sentence_starts = sentence_starts
         self.gold = gold
         self.gold_by_annotator: dict[str | None, list[Span]] = {}  # If several people have labelled it.
+        self.is_curated = False  # Whether `gold` settles what they differ on.
         self.text = key_of(tokens)
         self.digest = hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
         self.previous_digest = ""
@@ -45,6 +46,7 @@ class Letters:
         letters = cls(document.id, document.tokens, document.sentence_starts, gold)
         if with_gold:
             letters.gold_by_annotator = _by_annotator(document.metadata, document.token_offsets)
+            letters.is_curated = document.metadata.get(CURATED) is True
         return letters
 
     @classmethod
@@ -57,7 +59,9 @@ class Letters:
                 document.gold = None if gold is None else as_spans(gold)
                 if ANNOTATORS in metadata:
                     offsets = list(map(tuple, table["token_offsets"][row].as_py()))
-                    document.gold_by_annotator = _by_annotator(json.loads(metadata), offsets)
+                    keys = json.loads(metadata)
+                    document.gold_by_annotator = _by_annotator(keys, offsets)
+                    document.is_curated = keys.get(CURATED) is True
         return documents
 
     @cached_property

@@ -234,10 +234,14 @@ class Search:
 def _gold_claims(document: Letters) -> list[Claim]:
     """One for each of the document's annotators, or else one for its plain gold."""
     by_annotator = document.gold_by_annotator or ({} if document.gold is None else {None: document.gold})
-    return [
+    claims = [
         Claim(GOLD, 0, len(document.text), None, _marks(spans, document.bounds, {}), annotator)
         for annotator, spans in by_annotator.items()
     ]
+    if document.is_curated and document.gold_by_annotator and document.gold is not None:
+        marks = _marks(document.gold, document.bounds, {})
+        claims.append(Claim(GOLD, 0, len(document.text), None, marks, is_settled=True))
+    return claims
 
 
 def _best(answer: Answer, earlier: Sequence[Match], matches: Iterable[Match]) -> list[Match]:

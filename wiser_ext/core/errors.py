@@ -47,3 +47,8 @@ def abridge(value: object, limit: int = 80) -> str:
     """`repr(value)`, short enough for a message."""
     shown = repr(value)
     return shown if len(shown) <= limit else shown[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    """The number with its noun, as in "1 span" and "1,200 spans"."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

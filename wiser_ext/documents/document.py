@@ -21,6 +21,8 @@ UNANSWERED = "wiser_unanswered"
 FAILED, UNASKED = "failed", "unasked"
 # A key of the metadata: for each person who has labelled the text, their `[start, end, type]` in characters.
 ANNOTATORS = "wiser_annotators"
+# A key of the metadata: it is true if the plain gold settles what those people differ on.
+CURATED = "wiser_curated"
 
 
 class Links(NamedTuple):
@@ -105,7 +107,9 @@ class Document:
     def source_columns(self) -> dict[str, Any]:
         """The metadata, with a table's other columns each under its own name."""
         columns = self.metadata.get("columns")
-        own = {key: value for key, value in self.metadata.items() if key != UNANSWERED}
+        own = {
+            key: value for key, value in self.metadata.items() if key not in (UNANSWERED, ANNOTATORS, CURATED)
+        }
         return (
             {k: v for k, v in own.items() if k != "columns"} | columns if isinstance(columns, dict) else own
         )

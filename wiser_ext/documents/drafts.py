@@ -16,6 +16,19 @@ _CHARACTERS_PER_DOCUMENT = 20
 _CHECKED_KEYS = frozenset(RECORD_KEYS) - {"id", "text"}
 
 
+class Opinion(NamedTuple):
+    """What one person marked in a text that colleagues may have labelled too."""
+
+    annotator: str | None  # None is for a curated annotation that is nobody's in particular.
+    text_id: str  # Opinions with the same id and text are of one document.
+    text: str
+    mentions: list[Mention] | None  # None if the person passed over the text.
+    is_curated: bool = False
+    is_repeated: bool = False  # A review quotes opinions that the export may also hold by themselves.
+    is_named_by_file: bool = False  # The file's name is a person's only if another file has the text too.
+    document_id: str | None = None  # For the joined document, in place of an id that names one's file.
+
+
 class Draft(NamedTuple):
     finish: Callable[[Tokenizer], Document]  # It must survive pickling.
     characters: int
@@ -23,6 +36,7 @@ class Draft(NamedTuple):
     format: str = ""
     id: str = ""  # The id that the document will have.
     may_fail: bool = False  # Whether `finish` has yet to check what the file gave.
+    opinion: Opinion | None = None
 
     @classmethod
     def of_document(cls, document: Document, line: int | None = None) -> "Draft":

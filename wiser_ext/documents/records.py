@@ -10,7 +10,7 @@ import numpy as np
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.document import LARGEST_OFFSET, TYPE_SEPARATOR, Document, GoldId, Links
+from wiser_ext.documents.document import ANNOTATORS, LARGEST_OFFSET, TYPE_SEPARATOR, Document, GoldId, Links
 from wiser_ext.documents.implied_pairs import with_implied_pairs
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.posterior import Posterior
@@ -106,6 +106,8 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
             raise ValueError("'predicted_checked' needs true or false for each of 'predicted_spans'.")
     check_characters(*document.tag_votes, *document.link_votes)
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
+    if ANNOTATORS in record:
+        document.metadata[ANNOTATORS] = _annotators(given.get(ANNOTATORS, {}), len(document.text))
     if "unary_marginals" in given:
         document.posterior = _posterior(given, length)
     elif "labels" in given:
@@ -175,6 +177,17 @@ def _spans(value: object, key: str, length: int | None) -> list[Span]:
         check_characters(label)
         spans.append(Span(start, end, label.strip()))
     return spans
+
+
+def _annotators(value: object, num_characters: int) -> dict[str, list[list[Any]]]:
+    by_annotator = {}
+    for name, items in _typed(value, dict, ANNOTATORS).items():
+        key = f"{ANNOTATORS}.{name}"
+        by_annotator[name] = [list(span) for span in _spans(items, key, None)]
+        if not all(start < end <= num_characters for start, end, _ in by_annotator[name]):
+            raise ValueError(f"'{key}' has a span that is empty or outside 'text'. They count characters.")
+    check_characters(*by_annotator)
+    return by_annotator
 
 
 def _gold_id(item: object) -> GoldId:

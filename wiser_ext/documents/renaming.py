@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping
 
+from wiser_ext.documents.annotators import rename_annotators_types
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.mentions import rename_gold_ids
 from wiser_ext.sequences.posterior import Posterior
@@ -36,6 +37,7 @@ def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
         unaligned_spans=renamed_spans(document.unaligned_spans, new_names),
     )
     rename_gold_ids(renamed, new_names)
+    rename_annotators_types(renamed, new_names)
     return renamed
 
 

@@ -1,7 +1,10 @@
 """`wiser convert`: a file of any readable format in another."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from wiser_ext.answers.file import DEFAULT_FILE
+from wiser_ext.answers.from_gold import as_answers
 from wiser_ext.core.paths import StrPath, absolute
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.output_guard import check_output, replacing
@@ -39,7 +42,7 @@ def convert(
         >>> convert("data/sample/recipes_dev.jsonl", "recipes.conll")
         16
     """
-    output_format(output_file, format=to)
+    chosen_format = output_format(output_file, format=to)
     check_output(output_file, [input_file])
     count = 0
 
@@ -49,8 +52,14 @@ def convert(
             count += 1
             yield document
 
+    is_for_a_task = Path(output_file).name == DEFAULT_FILE and chosen_format == "jsonl"
     with replacing(output_file, ["convert", str(absolute(input_file))], force):
         write_documents(
-            documents(), output_file, format=to, scheme=scheme, spans=spans, pairwise_marginals=marginals
+            as_answers(documents()) if is_for_a_task else documents(),
+            output_file,
+            format=to,
+            scheme=scheme,
+            spans=spans,
+            pairwise_marginals=marginals,
         )
     return count

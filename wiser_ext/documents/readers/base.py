@@ -15,11 +15,13 @@ from wiser_ext.core.config.recipe import check
 from wiser_ext.core.config.registry import Registrable
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.documents.annotators import rename_annotators_types
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.drafts import Draft, in_shards
+from wiser_ext.documents.drafts import Draft, Opinion, in_shards
 from wiser_ext.documents.mentions import rename_gold_ids
 from wiser_ext.documents.readers.folders import folder_drafts
+from wiser_ext.documents.readers.joining import with_annotators_joined
 from wiser_ext.documents.readers.source import Source, split_part
 from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
@@ -122,7 +124,8 @@ class DatasetReader(Registrable):
         if expand_path(path).is_dir():
             yield from folder_drafts(expand_path(path), self.file_pattern, self._drafts_of_file)
         else:
-            yield from self._drafts_of_file(Source.open(path))
+            source = Source.open(path)
+            yield from with_annotators_joined(self._drafts_of_file(source), source.name)
 
     def _drafts_of_file(self, source: Source) -> Iterator[Draft]:
         reader = self.reader_for(source)
@@ -134,6 +137,8 @@ class DatasetReader(Registrable):
             if draft.may_fail and source.name_in_folder is not None:
                 # A fault must show now, while the file can still be left out of its folder.
                 draft = draft.finished(self.tokenizer)
+            if type_map and draft.opinion is not None:
+                draft = draft._replace(opinion=_renamed_opinion(type_map, draft.opinion))
             yield draft.then(partial(_rename_types, type_map))._replace(format=format)
         for note, count in source.notes.items():
             logger.warning("%s: %d %s", source.name, count, note)
@@ -229,3 +234,14 @@ def _rename_types(type_map: Mapping[str, str], document: Document) -> None:
     document.unaligned_spans = renamed(document.unaligned_spans)
     document.spans = None if document.spans is None else renamed(document.spans)
     rename_gold_ids(document, type_map)
+    rename_annotators_types(document, type_map)
+
+
+def _renamed_opinion(type_map: Mapping[str, str], opinion: Opinion) -> Opinion:
+    if opinion.mentions is None:
+        return opinion
+    renamed = (
+        mention._replace(label=type_map.get(mention.label, type_map.get("*", mention.label)))
+        for mention in opinion.mentions
+    )
+    return opinion._replace(mentions=[mention for mention in renamed if mention.label != OUTSIDE])

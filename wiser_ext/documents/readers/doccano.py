@@ -1,13 +1,15 @@
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
-from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.drafts import Draft, Opinion
 from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import records_of
 from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
+    annotator_name,
     checked_mention,
     first_item,
 )
@@ -30,13 +32,18 @@ class DoccanoReader(RecordReader):
 
     def owns(self, record: Record) -> bool:
         has_text = isinstance(record.get("text", record.get("data")), str)
-        return has_text and not record.keys() & {"tokens", "spans"} and _span_key(record) is not None
+        # A member who has marked nothing gets a file too.
+        is_blank = "Comments" in record and record.get("label", record.get("entities")) == []
+        has_spans = is_blank or _span_key(record) is not None
+        return has_text and has_spans and not record.keys() & {"tokens", "spans"}
 
     def draft(self, source: Source) -> Iterator[Draft]:
+        person = _person_of(source)
         for number, (line, record) in enumerate(records_of(source), start=1):
             with self.naming(source, line, number, record):
                 text, key = record["text" if "text" in record else "data"], _span_key(record)
                 mentions = [_mention(text, span) for span in record[key]] if key else []
+                by_user = _by_user(record[key], mentions) if key == "annotations" else {}
                 others = {
                     name: value
                     for name, value in record.items()
@@ -53,7 +60,35 @@ class DoccanoReader(RecordReader):
                     "If they have no entities, pass --format doccano:all_labelled=true."
                 ] += 1
             own = others | {"id": record.get("id", record.get("doc_id")), "text": text}
-            yield annotated_draft(source, line, number, own, mentions if is_labelled else None)
+            gold = mentions if is_labelled else None
+            draft = annotated_draft(source, line, number, own, gold)
+            if by_user:
+                for user, users_mentions in by_user.items():
+                    draft = annotated_draft(source, line, number, own, users_mentions)
+                    yield draft._replace(opinion=Opinion(user, draft.id, text, users_mentions))
+            elif person is not None:
+                opinion = Opinion(person, draft.id, text, gold, is_named_by_file=True, document_id=draft.id)
+                yield draft._replace(opinion=opinion)
+            else:
+                yield draft
+
+
+def _person_of(source: Source) -> str | None:
+    """An export's folder has a file for each member. With a project for each, the folders have the names."""
+    if source.name_in_folder is None:
+        return None
+    path = PurePosixPath(source.name_in_folder.removesuffix(".gz"))
+    return path.parent.name if path.stem in ("all", "admin") and path.parent.name else path.stem
+
+
+def _by_user(spans: list[Any], mentions: list[Mention]) -> dict[str, list[Mention]]:
+    """Early releases put everybody's spans in one record, each with its user."""
+    by_user: dict[str, list[Mention]] = {}
+    for span, mention in zip(spans, mentions, strict=True):
+        if not isinstance(span, dict) or span.get("user") is None:
+            return {}
+        by_user.setdefault(annotator_name(span["user"]), []).append(mention)
+    return by_user
 
 
 def _span_key(record: Record) -> str | None:

@@ -12,6 +12,7 @@ from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.left_out import LEFT_OUT, LeftOut, list_left_out
+from wiser_ext.documents.readers.joining import with_annotators_joined
 from wiser_ext.documents.readers.source import Source
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ _FOLDER_OF_A_PAGE = re.compile(
     re.IGNORECASE,
 )
 _NO_PART_OF_A_PAGE = (".pdf", ".docx", ".docm", ".doc", ".rtf", ".txt", ".csv", ".tsv", *WORKBOOK_SUFFIXES)
+_INCEPTIONS_OWN = re.compile(r"(annotation|curation)_ser|exportedproject.*\.json|log|event\.log|META-INF")
 _MOST_NAMED_FILES = 10
 _MOST_REMEMBERED_IDS = 1_000_000  # So that memory stays level on a corpus of any size.
 
@@ -43,31 +45,41 @@ def folder_drafts(folder: Path, pattern: str, read: Callable[[Source], Iterable[
     names = _without_companions(sorted(_names_below(folder, pattern)))
     if not names:
         raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
-    ids = _Ids()
     left_out: list[LeftOut] = []
     last_draft = None
-    for name in names:
-        source = Source(folder / name, name_in_folder=_printable(name.as_posix()))
-        count = 0
-        try:
-            _check_is_file(source)
-            for count, draft in enumerate(read(source), start=1):
-                if last_draft is None:
-                    _warn(left_out)  # It waited, since an error lists them if nothing can be read.
-                else:
-                    yield last_draft
-                document_id = ids.distinct(draft.id, source.file_name, count)
-                last_draft = draft.then(partial(_place, document_id, source.file_name))
-        except DataError as error:
-            left_out.append(_left_out(source, error, count))
-            if last_draft is not None:
-                _warn(left_out[-1:])
+    for draft in with_annotators_joined(_drafts_in(folder, names, read, left_out), str(folder)):
+        if last_draft is not None:
+            yield last_draft
+        last_draft = draft
     # An output may be passed on, and need not tell where the folder lies.
     place = re.compile(r"(?<!\S)" + re.escape(_printable(f"{folder}{os.sep}")))
     left_out = [LeftOut(file, place.sub("", reason)) for file, reason in left_out]
     if last_draft is None:
         raise _nothing_read(folder, left_out)
     yield last_draft.then(partial(list_left_out, left_out)) if left_out else last_draft
+
+
+def _drafts_in(
+    folder: Path, names: list[Path], read: Callable[[Source], Iterable[Draft]], left_out: list[LeftOut]
+) -> Iterator[Draft]:
+    """It adds the files that cannot be read to `left_out`."""
+    ids = _Ids()
+    has_read_any = False
+    for name in names:
+        source = Source(folder / name, name_in_folder=_printable(name.as_posix()))
+        count = 0
+        try:
+            _check_is_file(source)
+            for count, draft in enumerate(read(source), start=1):
+                if not has_read_any:
+                    _warn(left_out)  # It waited, since an error lists them if nothing can be read.
+                    has_read_any = True
+                document_id = ids.distinct(draft.id, source.file_name, count)
+                yield draft.then(partial(_place, document_id, source.file_name))
+        except DataError as error:
+            left_out.append(_left_out(source, error, count))
+            if has_read_any:
+                _warn(left_out[-1:])
 
 
 class _Ids:
@@ -165,13 +177,29 @@ def _is_read_by_its_own_name(target: Path, root: Path) -> bool:
 
 
 def _without_companions(names: list[Path]) -> list[Path]:
-    """Leaves out the files that belong to another: brat's texts, and CoNLL-2012's second parses."""
+    """Leaves out the files that belong to another: brat's and INCEpTION's texts, and CoNLL-2012's parses."""
     annotated = {name.with_suffix("") for name in names if name.suffix.lower() == ".ann"}
     known = set(names)
+    # An INCEpTION project has `source/DOCUMENT` beside `annotation/DOCUMENT/PERSON.tsv`.
+    sources = {
+        name.parents[2] / "source" / name.parent.name
+        for name in names
+        if name.suffix == ".tsv" and name.parent.parent.name in ("annotation", "curation")
+    }
+    projects = {source.parents[1] for source in sources}
 
     def is_companion(name: Path) -> bool:
+        if name in sources or any(_is_kept_by_inception(name, project) for project in projects):
+            return True
         if "auto_conll" in name.name:
             return name.with_name(name.name.replace("auto_conll", "gold_conll")) in known
         return name.suffix.lower() == ".txt" and name.with_suffix("") in annotated
 
     return [name for name in names if not is_companion(name)]
+
+
+def _is_kept_by_inception(name: Path, project: Path) -> bool:
+    """Whether it is one of the files that INCEpTION needs to import a project again."""
+    if not name.is_relative_to(project):
+        return False
+    return bool(_INCEPTIONS_OWN.fullmatch(name.relative_to(project).parts[0]))

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import abridge, suggest
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.drafts import Draft, Opinion
 from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, is_parquet, records_of
 from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
+    annotator_name,
     checked_mention,
     first_item,
 )
@@ -43,11 +44,15 @@ class _Task(NamedTuple):
     left_out: Counter[str]  # How many of each kind of thing are not read.
     is_blank: bool = False  # The annotation holds nothing at all, not even a choice.
     time: str = ""
+    annotator: str | None = ""  # None is for a ground truth that names nobody.
+    is_ground_truth: bool = False
 
 
 @DatasetReader.register("label_studio")
 class LabelStudioReader(RecordReader):
-    """A task's gold is its annotation that is marked as ground truth, or else its latest.
+    """A task's gold is its annotation that is marked as ground truth, or else what most people marked.
+
+    Of one person's annotations of a task, the latest counts.
 
     If the project marks several texts of a task, such as a title and a body, each is a document.
     """
@@ -72,16 +77,25 @@ class LabelStudioReader(RecordReader):
         )
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        latest: dict[tuple[str, int], tuple[bool, str, int]] = {}
+        latest: dict[tuple[object, str | None], tuple[bool, str, int]] = {}
+        annotators: set[str | None] = set()
         fits: _Fits = {}
         has_regions = False
         for number, _, _, task in self._tasks(source):
             rank = task.regions is not None, task.time, number
-            latest[_identity(task, number)] = max(rank, latest.get(_identity(task, number), rank))
+            key = _identity(task, number), task.annotator
+            latest[key] = max(rank, latest.get(key, rank))
+            if task.regions is not None:
+                annotators.add(task.annotator)
             has_regions |= bool(task.regions)
             _add_fits(task, fits)
+        # In a folder, the colleagues may be in other files.
+        may_be_shared = len(annotators) > 1 or (source.name_in_folder is not None and any(annotators))
+        annotated = {identity for (identity, _), rank in latest.items() if rank[0]}
         for number, line, record, task in self._tasks(source):
-            if latest[_identity(task, number)][2] != number:
+            identity = _identity(task, number)
+            is_outdone = task.regions is None and identity in annotated
+            if is_outdone or latest[identity, task.annotator][2] != number:
                 source.notes["annotations are left out, since their tasks have a later one."] += 1
                 continue
             source.notes.update(task.left_out)
@@ -90,8 +104,13 @@ class LabelStudioReader(RecordReader):
                 task = task._replace(regions=None)
             with self.naming(source, line, number, record):
                 parts = list(self._parts(task, record, fits, source))
-            for our_record, gold, predicted in parts:
-                yield annotated_draft(source, line, number, our_record, gold, predicted)
+            for part, (our_record, gold, predicted) in enumerate(parts):
+                draft = annotated_draft(source, line, number, our_record, gold, predicted)
+                if may_be_shared and task.regions is not None:
+                    text_id = f"{draft.id} {part}"
+                    opinion = Opinion(task.annotator, text_id, our_record["text"], gold, task.is_ground_truth)
+                    draft = draft._replace(opinion=opinion)
+                yield draft
 
     def _parts(
         self, task: _Task, record: Record, fits: _Fits, source: Source
@@ -131,8 +150,9 @@ class LabelStudioReader(RecordReader):
             _table_records(source) if is_table else records_of(source), 1
         ):
             with self.naming(source, line, number, record):
-                task = _full_task(record) if isinstance(record.get("data"), dict) else _flat_task(record)
-            yield number, line, record, task
+                tasks = _full_tasks(record) if isinstance(record.get("data"), dict) else [_flat_task(record)]
+            for task in tasks:
+                yield number, line, record, task
 
     def _marked_key(self, name: str, fit: Counter[str], task: _Task, has_regions: bool) -> str:
         """The key whose texts the regions of this name fit best, as an export does not say which it is."""
@@ -197,9 +217,26 @@ def _time(annotation: Record) -> str:
     return str(annotation.get("updated_at") or annotation.get("created_at") or "")
 
 
-def _full_task(record: Record) -> _Task:
+def _full_tasks(record: Record) -> list[_Task]:
+    """The task as each of its annotators left it."""
     listed = record.get("annotations") or record.get("completions") or []
-    done = [entry for entry in listed if not entry.get("was_cancelled") and not entry.get("skipped")]
+    by_annotator: dict[str, list[Record]] = {}
+    for entry in listed:
+        if not entry.get("was_cancelled") and not entry.get("skipped"):
+            name = annotator_name(entry.get("completed_by", entry.get("annotator")))
+            by_annotator.setdefault(name, []).append(entry)
+    if not by_annotator:
+        return [_full_task(record, [])]
+    tasks = []
+    for name, done in by_annotator.items():
+        # The predictions are counted as left out with the first annotator only.
+        task = _full_task(record | {"predictions": []} if tasks else record, done)
+        is_nobodys = task.is_ground_truth and not name and len(by_annotator) > 1
+        tasks.append(task._replace(annotator=None if is_nobodys else name))
+    return tasks
+
+
+def _full_task(record: Record, done: list[Record]) -> _Task:
     gold = max(
         reversed(done), key=lambda entry: (bool(entry.get("ground_truth")), _time(entry)), default=None
     )
@@ -219,6 +256,7 @@ def _full_task(record: Record) -> _Task:
         _regions_in(predictions[-1]["result"], left_out) if predictions and gold is None else None,
         left_out,
         is_blank=gold is not None and not gold["result"],
+        is_ground_truth=gold is not None and bool(gold.get("ground_truth")),
     )
 
 
@@ -248,6 +286,7 @@ def _flat_task(record: Record) -> _Task:
         None,
         Counter(),
         time=_time(record),
+        annotator=annotator_name(record.get("annotator")),
     )
 
 

@@ -1,13 +1,16 @@
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.drafts import Draft, Opinion
+from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import records_of
 from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
+    annotator_name,
     checked_mention,
     count_left_out,
     first_item,
@@ -19,6 +22,8 @@ from wiser_ext.documents.records import RECORD_KEYS, Record
 _PARTIAL_VIEWS = ("ner", "spans", "pos", "classification", "choice", "text", "html", "text_input")
 _TASK_KEYS = {"_input_hash", "_task_hash", "tokens", "meta"}
 _SUGGESTION_KEYS = {"score", "source", "pattern"}
+# A session that nobody has named is called by the time at which it began.
+_TIME_OF_A_SESSION = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 
 
 @DatasetReader.register("prodigy")
@@ -40,22 +45,21 @@ class ProdigyReader(RecordReader):
         )
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        has_answers = any(isinstance(task, dict) and "answer" in task for _, task in records_of(source))
-        for number, (line, task) in enumerate(_merged(source), start=1):
+        has_answers = False
+        sessions: set[str] = set()
+        uses = Counter[object]()
+        for _, task in records_of(source):
+            if isinstance(task, dict):
+                has_answers |= "answer" in task
+                uses[_merging_key(task)] += 1
+                if "answer" in task or "spans" in task:
+                    sessions.add(_session_of(task))
+        # In a folder, the colleagues may be in other files.
+        may_be_shared = len(sessions) > 1 or (source.name_in_folder is not None and any(sessions))
+        for number, (line, task) in enumerate(_merged(source, uses), start=1):
             with self.naming(source, line, number, task):
                 spans = task.get("spans") or []
-                mentions = [
-                    checked_mention(
-                        task["text"],
-                        span["start"],
-                        span["end"],
-                        span["label"],
-                        span.get("text"),
-                        concept=span.get("kb_id"),
-                    )
-                    for span in spans
-                    if span.get("answer", "accept") == "accept"
-                ]
+                mentions = _mentions(task["text"], spans)
                 if (answer := task.get("answer")) not in (None, "accept", "reject", "ignore"):
                     raise ValueError(f"its answer is {answer!r}. Make it 'accept', 'reject' or 'ignore'.")
                 is_queued = (
@@ -74,7 +78,14 @@ class ProdigyReader(RecordReader):
                     ] += 1
                 count_left_out(task, ("relations", "accept"), source)
                 record = self._record(task)
-            yield annotated_draft(
+                opinions = []
+                if is_gold and task.get("_view_id") == "review":
+                    opinions = _reviewed_opinions(task, record, mentions)
+                elif may_be_shared and answer is not None and not is_suggested:
+                    name = annotator_name(_session_of(task))
+                    gold = mentions if is_gold else None
+                    opinions = [Opinion(name, _text_id(task, record), task["text"], gold)]
+            draft = annotated_draft(
                 source,
                 line,
                 number,
@@ -82,6 +93,7 @@ class ProdigyReader(RecordReader):
                 mentions if is_gold else None,
                 mentions if is_suggested else None,
             )
+            yield from [draft._replace(opinion=opinion) for opinion in opinions] or [draft]
 
     def _record(self, task: Record) -> Record:
         record = {"id": (task.get("meta") or {}).get("id", task.get("id")), "text": task["text"]}
@@ -99,33 +111,68 @@ class ProdigyReader(RecordReader):
         return record
 
 
-def _merged(source: Source) -> Iterator[tuple[int, Any]]:
-    """Prodigy may ask about a text once for each type. The first accepted task gets all their spans."""
-
-    def key_of(task: Any) -> object:
-        is_whole = (
-            isinstance(task, dict)
-            and task.get("answer") == "accept"
-            and task.get("_view_id") not in _PARTIAL_VIEWS
+def _mentions(text: str, spans: list[Record]) -> list[Mention]:
+    return [
+        checked_mention(
+            text, span["start"], span["end"], span["label"], span.get("text"), concept=span.get("kb_id")
         )
-        return (
-            (str(task["_input_hash"]), hash(str(task.get("text"))))
-            if is_whole and "_input_hash" in task
-            else None
-        )
+        for span in spans
+        if span.get("answer", "accept") == "accept"
+    ]
 
-    uses = Counter(key_of(task) for _, task in records_of(source))
+
+def _session_of(task: Record) -> str:
+    """Who answered the task. It is "" if nobody is named."""
+    return _named(task.get("_annotator_id") or task.get("_session_id") or task.get("annotator"))
+
+
+def _named(session: object) -> str:
+    return "" if session is None or _TIME_OF_A_SESSION.search(str(session)) else str(session)
+
+
+def _text_id(task: Record, record: Record) -> str:
+    return str(task.get("_input_hash", record["id"]))
+
+
+def _reviewed_opinions(task: Record, record: Record, mentions: list[Mention]) -> list[Opinion]:
+    """The reviewer's spans, and those of each session under review."""
+    by_session = {
+        annotator_name(_named(session)): _mentions(task["text"], version.get("spans") or [])
+        for version in task.get("versions") or []
+        if version.get("answer", "accept") == "accept"
+        for session in version.get("sessions") or []
+    }
+    curated = Opinion(None, _text_id(task, record), task["text"], mentions, is_curated=True)
+    reviewed = (
+        curated._replace(annotator=name, mentions=spans, is_curated=False, is_repeated=True)
+        for name, spans in by_session.items()
+    )
+    return [curated, *reviewed]
+
+
+def _merging_key(task: Any) -> object:
+    """It is the same for one person's accepted tasks on one text."""
+    if not isinstance(task, dict) or "_input_hash" not in task:
+        return None
+    if task.get("answer") != "accept" or task.get("_view_id") in _PARTIAL_VIEWS:
+        return None
+    is_review = task.get("_view_id") == "review"
+    return str(task["_input_hash"]), hash(str(task.get("text"))), None if is_review else _session_of(task)
+
+
+def _merged(source: Source, uses: Counter[object]) -> Iterator[tuple[int, Any]]:
+    """Prodigy may ask a person about a text once for each type. The first task gets all their spans."""
     spans: dict[object, list[Any]] = {key: [] for key, count in uses.items() if key and count > 1}
     if spans:
         for _, task in records_of(source):
-            if (key := key_of(task)) in spans and isinstance(task.get("spans"), list):
+            if (key := _merging_key(task)) in spans and isinstance(task.get("spans"), list):
                 spans[key] = [
                     old for old in spans[key] if not any(_overlap(old, new) for new in task["spans"])
                 ]
                 spans[key] += task["spans"]
     repeated = set(spans)
     for line, task in records_of(source):
-        if (key := key_of(task)) not in repeated:
+        if (key := _merging_key(task)) not in repeated:
             yield line, task
         elif key in spans:
             yield line, task | {"spans": spans.pop(key)}

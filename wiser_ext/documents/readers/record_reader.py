@@ -77,6 +77,15 @@ def _as_offset(value: Any) -> Any:
     return int(value) if is_number else whole(value)
 
 
+def annotator_name(value: Any) -> str:
+    """A tool may name a person by a text, by a number, or by an object with one of those."""
+    if isinstance(value, dict):
+        value = value.get("email") or value.get("username") or value.get("id")
+    name = "" if value is None else str(whole(value)).strip()
+    check_characters(name)
+    return name
+
+
 def count_left_out(record: Record, keys: Iterable[str], source: Source) -> None:
     """Notes the entries under those keys of a record that are not read."""
     for key in keys:

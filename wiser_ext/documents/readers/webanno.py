@@ -4,9 +4,12 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from wiser_ext.documents.document import Document, GoldId
+from wiser_ext.documents.drafts import Draft, Opinion
+from wiser_ext.documents.mentions import linked_mentions
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.readers.webanno_layers import (
@@ -68,6 +71,10 @@ class WebAnnoReader(DatasetReader):
     def recognises(self, source: Source) -> bool:
         return any(line.lower().startswith("#format=webanno tsv 3") for line in source.head[:3])
 
+    def _drafts_of(self, source: Source) -> Iterator[Draft]:
+        for document in self.parse(source):
+            yield Draft.of_document(document)._replace(opinion=_opinion(document, source))
+
     def parse(self, source: Source) -> Iterator[Document]:
         layers = declared_layers(source)
         chosen = entity_layers(layers, self.layer, source)
@@ -108,6 +115,26 @@ class WebAnnoReader(DatasetReader):
         for row, column in itertools.product(rows, layer.slots):
             if re.search(r"\d-\d", row.cells[column]):
                 source.notes["tokens have links to other spans, which are left out."] += 1
+
+
+def _opinion(document: Document, source: Source) -> Opinion | None:
+    """A project's folder has `annotation/DOCUMENT/PERSON.tsv`, and `curation/DOCUMENT/CURATION_USER.tsv`."""
+    path = source.path.absolute()
+    if source.name_in_folder is None or path.parent.parent.name not in ("annotation", "curation"):
+        return None
+    person = PurePosixPath(source.name_in_folder).stem
+    is_curated = path.parent.parent.name == "curation" or person == "CURATION_USER"
+    # INITIAL_CAS holds the spans that the document was imported with, which are no person's work.
+    is_labelled = document.spans is not None and person != "INITIAL_CAS"
+    return Opinion(
+        annotator=None if is_curated else person,
+        text_id=str(path.parents[2] / path.parent.name),
+        text=document.text,
+        mentions=linked_mentions(document) if is_labelled else None,
+        is_curated=is_curated,
+        is_named_by_file=person == "INITIAL_CAS",
+        document_id=PurePosixPath(source.name_in_folder).parent.name or None,
+    )
 
 
 def _rows(source: Source, layers: list[Layer]) -> Iterator[_Row]:

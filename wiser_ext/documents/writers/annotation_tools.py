@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.core.storage import atomic_path, new_folder
+from wiser_ext.documents.annotators import as_labelled_by_each, is_curated
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import PREDICTED, Mention, concepts_of, in_characters, linked_mentions
 from wiser_ext.documents.readers.brat_lines import references_to
@@ -113,33 +114,45 @@ def _ann_lines(document: Document, mentions: list[Mention]) -> Iterator[str]:
 
 
 def prodigy_lines(documents: Iterable[Document]) -> Iterator[str]:
+    """A task for each annotator. Curated gold is a review of their versions."""
     for document in documents:
-        tokens = [
-            {
-                "text": document.text[start:end],
-                "start": start,
-                "end": end,
-                "id": i,
-                "ws": document.text[end : end + 1].isspace(),
-            }
-            for i, (start, end) in enumerate(document.token_offsets)
-        ]
-        task = {
-            "text": document.text,
-            "meta": document.source_columns | {"id": document.id},
-            "tokens": tokens,
+        tasks = {name: _prodigy_task(copy) for name, copy in as_labelled_by_each(document).items()}
+        if not tasks:
+            yield json_line(_prodigy_task(document))
+        elif is_curated(document):
+            versions = [task | {"sessions": [name]} for name, task in tasks.items()]
+            yield json_line(_prodigy_task(document) | {"_view_id": "review", "versions": versions})
+        else:
+            yield from (json_line(task | {"_annotator_id": name}) for name, task in tasks.items())
+
+
+def _prodigy_task(document: Document) -> dict[str, Any]:
+    tokens = [
+        {
+            "text": document.text[start:end],
+            "start": start,
+            "end": end,
+            "id": i,
+            "ws": document.text[end : end + 1].isspace(),
         }
-        if document.shown_spans is not None:
-            concepts = concepts_of(document, in_characters(document, document.shown_spans))
-            task["spans"] = [
-                dict(zip(("start", "end"), document.character_range(span), strict=True))
-                | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
-                | ({"kb_id": concept} if concept else {})
-                for span, concept in zip(document.shown_spans, concepts, strict=True)
-            ]
-            if document.predicted_spans is None:
-                task["answer"] = "accept"
-        yield json_line(task)
+        for i, (start, end) in enumerate(document.token_offsets)
+    ]
+    task: dict[str, Any] = {
+        "text": document.text,
+        "meta": document.source_columns | {"id": document.id},
+        "tokens": tokens,
+    }
+    if document.shown_spans is not None:
+        concepts = concepts_of(document, in_characters(document, document.shown_spans))
+        task["spans"] = [
+            dict(zip(("start", "end"), document.character_range(span), strict=True))
+            | {"token_start": span.start, "token_end": span.end - 1, "label": span.label}
+            | ({"kb_id": concept} if concept else {})
+            for span, concept in zip(document.shown_spans, concepts, strict=True)
+        ]
+        if document.predicted_spans is None:
+            task["answer"] = "accept"
+    return task
 
 
 def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
@@ -149,8 +162,20 @@ def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
         if document.predicted_spans is not None:
             task["predictions"] = [{"model_version": "wiser", "result": _regions(document)}]
         if document.spans is not None:
-            task["annotations"] = [{"result": _regions(document.replace(predicted_spans=None))}]
+            task["annotations"] = _annotations(document.replace(predicted_spans=None))
         yield json_line(task)
+
+
+def _annotations(document: Document) -> list[dict[str, Any]]:
+    # Label Studio refuses a `completed_by` who is no member of the project, so the name has another key.
+    annotations = [
+        {"annotator": name, "result": _regions(copy)} for name, copy in as_labelled_by_each(document).items()
+    ]
+    if not annotations:
+        return [{"result": _regions(document)}]
+    if is_curated(document):
+        return [*annotations, {"ground_truth": True, "result": _regions(document)}]
+    return annotations
 
 
 def _regions(document: Document) -> list[dict[str, Any]]:

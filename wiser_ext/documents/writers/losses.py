@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from wiser_ext.documents.annotators import marks_by_annotator
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import linked_mentions
 from wiser_ext.documents.readers.brat_lines import references_to
@@ -17,6 +18,7 @@ _HOLD_EVERYTHING = ("jsonl", "json", "parquet")
 _WITHOUT_CONCEPTS = ("conll", "label_studio")
 _WITHOUT_OVERLAPS = ("conll", "spacy")
 _WITHOUT_PARTS_OF_TOKENS = ("conll", "spacy", "prodigy")
+_WITH_ANNOTATORS = ("spacy", "prodigy", "label_studio")
 _WITHOUT_METADATA = ("conll", "pubtator", "brat")
 
 
@@ -80,6 +82,8 @@ class Losses:
     def _count_in_document(self, document: Document) -> None:
         self._counts["documents' marginals"] += document.posterior is not None
         self._counts["predicates"] += document.predicate is not None
+        if self._format not in _WITH_ANNOTATORS:
+            self._counts["documents' annotators"] += bool(marks_by_annotator(document))
         if self._format in _WITHOUT_METADATA:
             # `source` is the name of the file in a folder, which the reader has added.
             self._counts["documents' metadata"] += bool(document.source_columns.keys() - {"source"})

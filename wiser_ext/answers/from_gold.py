@@ -1,0 +1,47 @@
+"""Labelled documents as the lines of `corrections.jsonl`, in which each line is one person's."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from wiser_ext.answers.answer import SETTLED
+from wiser_ext.documents.annotators import as_labelled_by_each, is_curated
+from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
+from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.sequences.spans import without_overlaps
+
+logger = logging.getLogger(__name__)
+
+
+def as_answers(documents: Iterable[Document]) -> Iterator[Document]:
+    """A document for each annotator, and a settled one for curated gold. Unlabelled text is no answer."""
+    unlabelled = 0
+    overlapping = 0
+    for document in documents:
+        if document.spans is None:
+            unlabelled += 1
+            continue
+        for answer in _answers_in(document):
+            cut = with_cuts(answer, (bound for span in answer.unaligned_spans for bound in span[:2]))
+            spans = without_overlaps(cut.spans or [])
+            overlapping += len(set(cut.spans or [])) - len(spans)
+            yield cut.replace(spans=spans)
+    if unlabelled:
+        logger.warning("%d unlabelled documents are no answers, and are left out.", unlabelled)
+    if overlapping:
+        logger.warning("%d spans overlap another of the same answer, and are left out.", overlapping)
+
+
+def _answers_in(document: Document) -> Iterator[Document]:
+    copies = as_labelled_by_each(document)
+    for name, copy in copies.items():
+        yield _with_keys(copy, annotator=name)
+    if not copies:
+        yield document
+    elif is_curated(document):
+        yield _with_keys(document, chosen=SETTLED)
+
+
+def _with_keys(document: Document, **keys: Any) -> Document:
+    metadata = {key: value for key, value in document.metadata.items() if key not in (ANNOTATORS, CURATED)}
+    return document.replace(metadata=metadata | keys)

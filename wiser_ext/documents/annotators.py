@@ -1,0 +1,44 @@
+"""What each of several people marked in one document, as its metadata holds it."""
+
+from collections.abc import Mapping
+
+from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
+from wiser_ext.documents.mentions import Mention, set_gold
+from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans
+
+
+def marks_by_annotator(document: Document) -> dict[str, list[Span]]:
+    """The spans count characters. It is empty unless the document's gold names its annotators."""
+    if document.spans is None:
+        return {}
+    return {name: as_spans(marks) for name, marks in document.metadata.get(ANNOTATORS, {}).items()}
+
+
+def is_curated(document: Document) -> bool:
+    """Whether someone has gone over the annotators' spans, and the plain gold is the result."""
+    return document.spans is not None and document.metadata.get(CURATED) is True
+
+
+def as_labelled_by_each(document: Document) -> dict[str, Document]:
+    """A copy of the document for each annotator, whose gold is that person's."""
+    copies = {}
+    for name, marks in marks_by_annotator(document).items():
+        concepts = {gold_id[:3]: gold_id.concept for gold_id in document.gold_ids}
+        copy = document.replace(unaligned_spans=[], gold_ids=[], predicted_spans=None)
+        set_gold(
+            copy,
+            (Mention(*mark, document.text[mark.start : mark.end], concepts.get(mark, "")) for mark in marks),
+        )
+        copies[name] = copy
+    return copies
+
+
+def rename_annotators_types(document: Document, type_map: Mapping[str, str]) -> None:
+    """In `type_map`, "*" stands for all other types, and "O" drops a type."""
+    if not type_map or ANNOTATORS not in document.metadata:
+        return
+    renamed = {}
+    for name, marks in document.metadata[ANNOTATORS].items():
+        new_marks = ([start, end, type_map.get(old, type_map.get("*", old))] for start, end, old in marks)
+        renamed[name] = [mark for mark in new_marks if mark[2] != OUTSIDE]
+    document.metadata = document.metadata | {ANNOTATORS: renamed}
