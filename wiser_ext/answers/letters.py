@@ -144,6 +144,30 @@ class TextIndex:
         return sentences
 
 
+def characters_of(document: Document, letters: Letters, start: int, end: int) -> tuple[int, int]:
+    """Where a range of its letters lies in a document's text."""
+    first, after = letters.tokens_touching(start, end)
+    starts = _cuts_in_token(document, first, start - letters.bounds[first])
+    ends = _cuts_in_token(document, after - 1, end - letters.bounds[after - 1])
+    return max(starts, default=document.token_offsets[first][0]), min(
+        ends, default=document.token_offsets[after - 1][1]
+    )
+
+
+def _cuts_in_token(document: Document, token: int, count: int) -> list[int]:
+    """The characters at which a token can be cut after so many letters. It may not be spelt as it is read."""
+    start, end = document.token_offsets[token]
+    letters = key_of([document.tokens[token]])
+    if count in (0, len(letters)):
+        return [end if count else start]
+    return [
+        cut
+        for cut in range(start + 1, end)
+        if key_of([document.text[start:cut]]) == letters[:count]
+        and key_of([document.text[cut:end]]) == letters[count:]
+    ]
+
+
 def _by_annotator(
     metadata: Mapping[str, Any], offsets: Sequence[tuple[int, int]]
 ) -> dict[str | None, list[Span]]:

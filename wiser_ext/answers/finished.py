@@ -1,0 +1,86 @@
+"""Whether a document is finished, and its gold once it is."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from wiser_ext.answers.differences import UNCHECKED, Pieces, unsettled_differences
+from wiser_ext.answers.in_force import GOLD, Claim
+from wiser_ext.answers.letters import Letters, characters_of
+from wiser_ext.documents.document import ANNOTATORS, CURATED, UNANSWERED, Document
+from wiser_ext.documents.left_out import LEFT_OUT
+from wiser_ext.documents.mentions import tokens_touching
+from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.sequences.spans import Span, as_spans, without_overlaps
+from wiser_ext.sequences.verdict import includes
+
+
+class Progress(NamedTuple):
+    """What keeps a document from being finished."""
+
+    is_begun: bool
+    has_unanswered_words: bool
+    unchecked_types: frozenset[str]  # Those that some of its answered words were not checked for.
+    unsettled: int  # The places where colleagues differ.
+
+    @property
+    def is_finished(self) -> bool:
+        return self.is_begun and not (self.has_unanswered_words or self.unchecked_types or self.unsettled)
+
+
+def progress_of(claims: Sequence[Claim], document: Letters, types: Collection[str]) -> Progress:
+    """A document is finished when all its words are answered for all `types`, and no difference is open.
+
+    One answer on the whole document does that, and so does an answer on each sentence that has words.
+    """
+    pieces = Pieces(document, claims)
+    checked_in_words = {
+        checked
+        for (start, end), checked in zip(pieces.ranges, pieces.checked_types(claims), strict=True)
+        if any(map(str.isalnum, document.text[start:end]))
+    }
+    answered = checked_in_words - {UNCHECKED}
+    return Progress(
+        is_begun=bool(claims),
+        has_unanswered_words=UNCHECKED in checked_in_words,
+        unchecked_types=frozenset(
+            name for name in types for checked in answered if not includes(checked, name)
+        ),
+        unsettled=len(unsettled_differences(claims, document)),
+    )
+
+
+def as_gold(document: Document, letters: Letters, claims: Sequence[Claim]) -> Document:
+    """The document with what is in force as its gold. Its tokens are cut where a mark needs that."""
+    marks = {*Pieces(letters, claims).marks_in_force(claims), *_nested_gold(claims)}
+    mentions = {Span(*characters_of(document, letters, start, end), label) for start, end, label in marks}
+    dropped_keys = (ANNOTATORS, CURATED, UNANSWERED, LEFT_OUT)
+    bare = Document(
+        document.id,
+        document.tokens,
+        document.text,
+        document.token_offsets,
+        document.sentence_starts,
+        metadata={key: value for key, value in document.metadata.items() if key not in dropped_keys},
+        predicate=document.predicate,
+        gold_ids=[gold_id for gold_id in document.gold_ids if gold_id[:3] in mentions],
+    )
+    cut = with_cuts(bare, (bound for mention in mentions for bound in mention[:2]))
+    spans = sorted(
+        Span(*tokens_touching(cut.token_offsets, start, end), name) for start, end, name in mentions
+    )
+    return cut.replace(spans=spans).without_breaks_in(spans)
+
+
+def _nested_gold(claims: Sequence[Claim]) -> list[Span]:
+    """What is in force has no overlaps, but gold keeps its own wherever no later claim has touched them."""
+    decisive = [claim for claim in claims if claim.answer == GOLD and claim.annotator is None]
+    if not decisive:
+        return []
+    marks = as_spans(decisive[0].marks)
+    return [
+        mark
+        for mark in set(marks) - set(without_overlaps(marks))
+        if not any(
+            claim.answer != GOLD and claim.start < mark.end and mark.start < claim.end for claim in claims
+        )
+    ]
