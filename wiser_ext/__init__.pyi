@@ -57,6 +57,7 @@ from .taggers.networks import (
     Seq2VecEncoder as Seq2VecEncoder,
     TokenEmbedder as TokenEmbedder,
 )
+from .workflows.agreement import agreement as agreement
 from .workflows.convert import convert as convert
 from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate

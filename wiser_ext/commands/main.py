@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from wiser_ext.commands import display, options, workbench
+from wiser_ext.commands import display, options, teams, workbench
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.memory import collect_seldom
 from wiser_ext.core.progress import hide_progress
@@ -39,6 +39,7 @@ app = typer.Typer(
 
 
 app.add_typer(workbench.app)
+app.add_typer(teams.app)
 setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
 data = typer.Typer(no_args_is_help=True, help="Get corpora.")
@@ -339,7 +340,13 @@ def serve(
 
 @app.command()
 def convert(
-    input_file: options.InputFile,
+    input_file: Annotated[
+        str,
+        Argument(
+            metavar="FILE",
+            help="A file or folder in any readable format, - for standard input, or a task's folder.",
+        ),
+    ],
     output_file: Annotated[
         Path, Argument(metavar="OUT", help="Its ending names the format, unless --to does.")
     ],
@@ -366,7 +373,7 @@ def convert(
     force: options.Replace = False,
     include_package: options.Packages = None,
 ) -> None:
-    """Write a file of any readable format in another."""
+    """Write a file of any readable format in another, or a task's finished documents as gold."""
     from wiser_ext.workflows import convert as conversion
 
     options.include(include_package)

@@ -1,9 +1,11 @@
 """What each of several people marked in one document, as its metadata holds it."""
 
+import itertools
 from collections.abc import Mapping
 
 from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
 from wiser_ext.documents.mentions import Mention, set_gold
+from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans
 
 
@@ -42,3 +44,12 @@ def rename_annotators_types(document: Document, type_map: Mapping[str, str]) -> 
         new_marks = ([start, end, type_map.get(old, type_map.get("*", old))] for start, end, old in marks)
         renamed[name] = [mark for mark in new_marks if mark[2] != OUTSIDE]
     document.metadata = document.metadata | {ANNOTATORS: renamed}
+
+
+def cut_for_all_marks(document: Document) -> Document:
+    """The document without its votes, in tokens that can express its gold and each annotator's marks."""
+    marks = list(itertools.chain(document.unaligned_spans, *marks_by_annotator(document).values()))
+    if not marks:
+        return document
+    without_votes = document.replace(tag_votes={}, link_votes={})
+    return with_cuts(without_votes, (bound for mark in marks for bound in mark[:2]))

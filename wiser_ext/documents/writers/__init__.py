@@ -1,5 +1,6 @@
 """Writes documents in the formats that `wiser convert` offers."""
 
+import logging
 import mimetypes
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
@@ -26,6 +27,8 @@ from wiser_ext.documents.writers.lines import (
 from wiser_ext.documents.writers.losses import Losses
 from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_span_table
 from wiser_ext.sequences.tag_set import Scheme
+
+logger = logging.getLogger(__name__)
 
 Spans = Literal["gold", "predicted"]
 
@@ -113,6 +116,8 @@ def write_documents(
     losses = Losses(chosen, pairwise_marginals)
     if spans is None:
         documents = losses.before_choosing_spans(documents)
+    elif spans == "gold":
+        documents = _expecting_gold(documents, path)
     if chosen not in ("jsonl", "json", "parquet", "label_studio"):
         documents = _with_one_set(documents, spans, may_mix=chosen in ("spacy", "prodigy"))
     _write(losses.in_writing(documents), path, chosen, scheme, pairwise_marginals)
@@ -140,6 +145,22 @@ def _write(documents: Iterable[Document], path: Path, chosen: str, scheme: Schem
     if is_list or (chosen == "prodigy" and ending_of(path) == "json"):
         lines = as_json_list(lines)
     write_lines(lines, path)
+
+
+def _expecting_gold(documents: Iterable[Document], path: Path) -> Iterator[Document]:
+    total = 0
+    unlabelled = 0
+    for document in documents:
+        total += 1
+        unlabelled += document.spans is None
+        yield document
+    if total and unlabelled == total:
+        raise DataError(
+            f"No document has gold, so {path} is not written. For a model's spans, pass --spans predicted. "
+            "For the documents that people have answered, convert the task's folder."
+        )
+    if unlabelled:
+        logger.warning("%s: %d of %d documents have no gold, and stay unlabelled.", path, unlabelled, total)
 
 
 def _with_one_set(documents: Iterable[Document], spans: Spans | None, may_mix: bool) -> Iterator[Document]:

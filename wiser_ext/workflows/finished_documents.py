@@ -1,0 +1,53 @@
+"""A task's finished documents, as gold."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+from wiser_ext.answers.finished import Progress, as_gold, progress_of
+from wiser_ext.core.errors import DataError, counted
+from wiser_ext.documents.document import Document
+from wiser_ext.tasks.task import Task
+from wiser_ext.workflows.answered_text import AnsweredText
+from wiser_ext.workflows.types import types
+
+logger = logging.getLogger(__name__)
+
+
+def finished_documents(task: Task, text: AnsweredText) -> Iterator[Document]:
+    """At the end it says how many were left out and why. It is an error if none is finished."""
+    present_types = list(types(task.folder))
+    reasons = Counter[str]()
+    finished = 0
+    misplaced = 0
+    for document, letters, claims in text:
+        progress = progress_of(claims, letters, present_types)
+        if progress.is_finished:
+            finished += 1
+            misplaced += len(document.unaligned_spans)
+            yield as_gold(document, letters, claims)
+        else:
+            reasons[_reason(progress)] += 1
+    why = "; ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    if text.located.lost:
+        logger.warning("Not found in the task's text, and left out: %s.", counted(len(text.located.lost), "answer"))
+    if misplaced:
+        logger.warning("Not at their words, and left out: %s of the gold.", counted(misplaced, "mention"))
+    if not finished:
+        raise DataError(
+            f"No document of {task.folder} is finished, so nothing is written: {why or 'it has no text'}. "
+            f"Finish some in `wiser review {task.folder}`."
+        )
+    if reasons:
+        total = counted(finished + reasons.total(), "document")
+        logger.warning("Not finished, and left out: %s of %s (%s).", f"{reasons.total():,}", total, why)
+
+
+def _reason(progress: Progress) -> str:
+    if not progress.is_begun:
+        return "without any answer"
+    if progress.has_unanswered_words:
+        return "with a sentence that nobody has answered"
+    if progress.unchecked_types:
+        return f"not checked for {', '.join(sorted(progress.unchecked_types))}"
+    return "with a disagreement that is not settled"
