@@ -78,7 +78,9 @@ def _print_annotators(annotators: Mapping[str, Any], show_all: bool) -> None:
     if not show_all and len(names) > _MOST_ANNOTATORS:
         print(f"The {_MOST_ANNOTATORS} annotators who most clearly differ from their colleagues (see --all):")
         names = names[:_MOST_ANNOTATORS]
-    rows = ([_name(name), f"{annotators[name]['documents']:,}", *_score_cells(annotators[name])] for name in names)
+    rows = (
+        [_name(name), f"{annotators[name]['documents']:,}", *_score_cells(annotators[name])] for name in names
+    )
     display.print_table(["Annotator, with all others", "Documents", *_SCORE_HEADINGS], rows, text_columns=1)
 
 

@@ -1,6 +1,7 @@
 """`wiser agreement`: how well the annotators of a task or of a file agree."""
 
 import dataclasses
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,7 @@ from wiser_ext.answers.file import DEFAULT_FILE, Answers
 from wiser_ext.answers.in_force import GOLD, Claim
 from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.answers.located import Located, Search
-from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.errors import DataError, WiserError, counted
 from wiser_ext.core.json_stream import whole
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
@@ -25,6 +26,8 @@ from wiser_ext.documents.readers.source import find_source
 from wiser_ext.documents.writers import check_ending
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.answered_text import AnsweredText
+
+logger = logging.getLogger(__name__)
 
 _CONTEXT_CHARACTERS = 40
 
@@ -110,6 +113,7 @@ def _in_characters(place: dict[str, Any], passage: _Passage) -> dict[str, Any]:
 
 def _in_task(task: Task) -> Iterator[_Passage]:
     text = AnsweredText(task)
+    _warn_of_seen_answers(text.located.answers)
     yield from map(_Passage._make, text)
     yield from _without_their_text(text.located)
 
@@ -140,13 +144,29 @@ def _answers_at(path: Path, documents: Sequence[Document]) -> list[Answer]:
     by_id: dict[str, Answer] = {}
     for file in dict.fromkeys(document.metadata["source"] for document in documents):
         for answer in Answers(path / file).current:
-            by_id.setdefault(answer.id, dataclasses.replace(answer, annotator=answer.annotator or _owner_of(file)))
+            by_id.setdefault(
+                answer.id, dataclasses.replace(answer, annotator=answer.annotator or _owner_of(file))
+            )
     return list(by_id.values())
 
 
 def _in_answers(answers: Sequence[Answer]) -> Iterator[_Passage]:
-    search = Search(answers)
-    return _without_their_text(search.result({}))
+    _warn_of_seen_answers(answers)
+    return _without_their_text(Search(answers).result({}))
+
+
+def _warn_of_seen_answers(answers: Sequence[Answer]) -> None:
+    authors = {answer.id: answer.annotator for answer in answers}
+    count = sum(
+        any(authors.get(seen, answer.annotator) != answer.annotator for seen in answer.replaces)
+        for answer in answers
+        if not answer.is_settled
+    )
+    if count:
+        logger.warning(
+            "People saw a colleague's marks as they gave %s, which may make them agree more.",
+            counted(count, "answer"),
+        )
 
 
 def _without_their_text(located: Located) -> Iterator[_Passage]:
@@ -170,7 +190,9 @@ def _in_copies(documents: Sequence[Document], is_folder: bool) -> Iterator[_Pass
         key = (letters.digest, copies_by[name][letters.digest])
         bounds = letters.bounds
         marks = [(bounds[start], bounds[end], label) for start, end, label in document.spans or []]
-        claim = Claim(GOLD, 0, len(letters.text), None, tuple(mark for mark in marks if mark[0] < mark[1]), name)
+        claim = Claim(
+            GOLD, 0, len(letters.text), None, tuple(mark for mark in marks if mark[0] < mark[1]), name
+        )
         passages.setdefault(key, _Passage(document, letters, [])).claims.append(claim)
     return iter(passages.values())
 

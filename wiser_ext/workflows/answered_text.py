@@ -1,7 +1,6 @@
 """A task's text with the answers and the gold on it. No model is fitted."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters
@@ -26,7 +25,7 @@ class AnsweredText:
         self.located = self._experiment.answers.locate(shards, self._experiment.renamed_types)
 
     @property
-    def data_paths(self) -> list[str | Path]:
+    def data_paths(self) -> list[str]:
         return list(self._experiment.given_paths().values())
 
     def __iter__(self) -> Iterator[tuple[Document, Letters, list[Claim]]]:

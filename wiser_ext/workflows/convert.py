@@ -13,8 +13,6 @@ from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.writers import Spans, output_format, write_documents
 from wiser_ext.sequences.tag_set import Scheme
 from wiser_ext.tasks.task import Task
-from wiser_ext.workflows.answered_text import AnsweredText
-from wiser_ext.workflows.finished_documents import finished_documents
 
 
 def convert(
@@ -58,11 +56,11 @@ def convert(
                 "A task is written as its finished documents' gold, so leave out --format and --spans. "
                 f"For a model's spans, convert {task.labels / 'train.parquet'}."
             )
-        text = AnsweredText(task)
-        check_output(output_file, [*task.own_files, *text.data_paths])
-        if Path(output_file).resolve() == task.corrections_file.resolve():
-            raise WiserError(f"{output_file} is for the task's own answers. Name another output.")
-        documents = finished_documents(task, text)
+        # Importing a task's machinery takes longer than converting a small file does.
+        from wiser_ext.workflows.finished_documents import finished_documents
+
+        documents = finished_documents(task, Path(output_file))
+    is_for_a_task = Path(output_file).name == DEFAULT_FILE and chosen_format == "jsonl"
     count = 0
 
     def counted_documents() -> Iterator[Document]:
@@ -71,10 +69,11 @@ def convert(
             count += document.spans is not None or not is_for_a_task
             yield document
 
-    is_for_a_task = Path(output_file).name == DEFAULT_FILE and chosen_format == "jsonl"
     output = as_answers(counted_documents()) if is_for_a_task else counted_documents()
     with replacing(output_file, ["convert", str(absolute(input_file))], force):
-        write_documents(output, output_file, format=to, scheme=scheme, spans=spans, pairwise_marginals=marginals)
+        write_documents(
+            output, output_file, format=to, scheme=scheme, spans=spans, pairwise_marginals=marginals
+        )
     return count
 
 
