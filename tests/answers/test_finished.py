@@ -107,8 +107,8 @@ def test_a_new_type_has_to_be_checked():
 
 
 def test_the_texts_own_gold_is_kept_whole_where_no_answer_overrules_it():
-    text = "Bergen Bank is antiOslo. Odo left."
-    spans = [[0, 6, "LOC", "Q1"], [0, 11, "PER", None], [19, 23, "LOC", None], [25, 28, "LOC", "Q2"]]
+    text = "Bergen Bank is antiOslo now. Odo left."
+    spans = [[0, 6, "LOC", "Q1"], [0, 11, "PER", None], [19, 23, "LOC", None], [29, 32, "LOC", "Q2"]]
     entities = [dict(zip(("start", "end", "label", "kb_id"), span, strict=True)) for span in spans]
     Path("old.jsonl").write_text(json.dumps({"text": text, "entities": entities, "ward": 7}))
     wiser_ext.init("task", "old.jsonl", language="en")

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from wiser_ext.answers.answer import SETTLED
-from wiser_ext.documents.annotators import as_labelled_by_each, is_curated
+from wiser_ext.documents.annotators import as_labelled_by_each, cut_for_all_marks, is_curated
 from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
-from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.spans import without_overlaps
 
 logger = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ def as_answers(documents: Iterable[Document]) -> Iterator[Document]:
             unlabelled += 1
             continue
         for answer in _answers_in(document):
-            cut = with_cuts(answer, (bound for span in answer.unaligned_spans for bound in span[:2]))
+            cut = cut_for_all_marks(answer)
             spans = without_overlaps(cut.spans or [])
             overlapping += len(set(cut.spans or [])) - len(spans)
             yield cut.replace(spans=spans)
