@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from wiser_ext.answers.differences import Difference, has_colleagues, unsettled_differences
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
 from wiser_ext.answers.sentences import AnsweredSentence
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.team import is_shared
@@ -29,6 +31,7 @@ class AnsweredDocument:
         self._row = row
         self._letters = sentences.letters[row]
         self.claims = claims
+        self.has_colleagues = has_colleagues(claims)
         # The sentences of the share that somebody with a name has answered. Only they may see how.
         self.hidden = {
             sentence
@@ -56,25 +59,22 @@ class AnsweredDocument:
         return seen
 
     @cached_property
-    def disputed(self) -> list[Sentence]:
-        """Where colleagues differ, and nobody has settled it. No passage cuts a span of anybody's."""
-        if len({claim.annotator for claim in self.claims} - {None}) < 2:
-            return []
-        checked = in_force([claim._replace(annotator=None) for claim in self.claims], self._letters)
-        open_tokens = _tokens_of(checked) - _tokens_of(in_force(self.claims, self._letters))
-        inside_marks = {
-            token
+    def disputed(self) -> dict[Sentence, list[Difference]]:
+        """The passages with differences that nobody has settled. None cuts a span of anybody's."""
+        differences = unsettled_differences(self.claims, self._letters)
+        if not differences:
+            return {}
+        marks = [
+            Span(*self._letters.tokens_touching(start, end), label)
             for claim in self.claims
-            for start, end, _ in claim.marks
-            for token in range(*self._letters.tokens_touching(start, end))[1:]
-        }
-        starts = [start for start in self._letters.sentence_starts if start not in inside_marks]
-        ends = [*starts[1:], len(self._letters.tokens)]
-        return [
-            self._sentences.part(self._row, start, end)
-            for start, end in zip(starts, ends, strict=True)
-            if not open_tokens.isdisjoint(range(start, end))
+            for start, end, label in claim.marks
         ]
+        bounds = self._letters.bounds
+        return {
+            self._sentences.part(self._row, start, end): inside
+            for start, end in self._letters.sentences_around(marks)
+            if (inside := [place for place in differences if bounds[start] <= place.start < bounds[end]])
+        }
 
     def _around(self, start: int, end: int) -> Sentence:
         return self._sentences.around(self._row, *self._letters.tokens_touching(start, end))
@@ -103,10 +103,6 @@ class AnsweredDocument:
             else:
                 passages.append((start, end, number))
         return [(number, self._sentences.id_of(self._around(start, end))) for start, end, number in passages]
-
-
-def _tokens_of(verdict: Verdict) -> set[int]:
-    return {token for part in verdict.ranges for token in range(part.start, part.end)}
 
 
 def _outside(claim: Claim, ranges: Sequence[tuple[int, int]]) -> Iterator[Claim]:

@@ -8,6 +8,7 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.workflows.reviewing.sentences import digest_of
 
 SKIPPED = "skipped"
+REVEALED = "revealed"  # Shared sentences on which the person has asked to see colleagues' answers.
 
 
 class LeftOut:
@@ -34,8 +35,9 @@ class Notes:
         self._answers = answers
         self._path = answers.path
 
-    def listed(self, kind: str) -> list[str]:
-        return list(read_state(self._path).get(kind, []))
+    def listed(self, *kinds: str) -> list[str]:
+        state = read_state(self._path)
+        return [item for kind in kinds for item in state.get(kind, [])]
 
     def note(self, kind: str, items: Sequence[str], are_present: bool = True) -> None:
         with self._answers.locked():

@@ -26,7 +26,7 @@ def progress(session: Session, annotator: str | None) -> dict[str, Any]:
     return {
         "corrected": len(standing.answered),
         "own": len(standing.answered_by(annotator)),
-        "hasColleagues": len({annotator, *standing.annotators}) > 1,
+        "hasColleagues": standing.has_colleagues_of(annotator),
         "elsewhere": standing.lost_count,
         "isWhole": session.is_whole,
         "sentences": len(loop.askable),

@@ -13,7 +13,7 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
-from wiser_ext.workflows.reviewing.notes import SKIPPED, LeftOut, Notes, kind_for
+from wiser_ext.workflows.reviewing.notes import REVEALED, SKIPPED, LeftOut, Notes, kind_for
 from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 from wiser_ext.workflows.reviewing.showing import shown, version_of
 
@@ -55,8 +55,8 @@ class Session:
             self.background.stop()
             self._start_loop()
         self._loop.tell(self.answers.current, schema.names)
-        skipped = self.notes.listed(kind_for(SKIPPED, annotator))
-        self._loop.asker = Asker(annotator, LeftOut(skipped, self.screens.of_colleagues(annotator)))
+        digests = self.notes.listed(kind_for(SKIPPED, annotator), kind_for(REVEALED, annotator))
+        self._loop.asker = Asker(annotator, LeftOut(digests, self.screens.of_colleagues(annotator)))
         self.background.wake()
         return self._loop
 
@@ -109,7 +109,9 @@ class Session:
         checked, if not all. The answer goes over the person's own earlier ones, and over no colleague's.
         """
         with self.answers.locked():
-            earlier = self.loop_for(annotator).standing.answers_on(passage, annotator)
+            standing = self.loop_for(annotator).standing
+            earlier = standing.answers_on(passage, annotator)
+            seen = earlier or standing.answers_shown_on(passage, annotator, types)
             schema = self.schema
             marks = _annotations(spans, schema)
             checked = [
@@ -126,7 +128,7 @@ class Session:
                     {*checked, *(mark.type for mark in marks)} & set(schema.names),
                     self.sentences.place_of(passage),
                     None if suggested is None else _annotations(suggested, schema),
-                    [answer.id for answer in earlier],
+                    [answer.id for answer in seen],
                     annotator,
                     chosen=SETTLED if is_settled else chosen,
                 )

@@ -14,7 +14,7 @@ from wiser_ext.learner.reasons import MARKED, Reasons, Sources
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.workflows.reviewing.answered_document import is_by
 from wiser_ext.workflows.reviewing.loop import Loop, Question
-from wiser_ext.workflows.reviewing.sentences import Sentence
+from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 
 _CONTEXT_TOKENS = 60
 
@@ -28,7 +28,6 @@ def version_of(loop: Loop, sentence: Sentence) -> str | None:
 def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str, Any]:
     """For the loop's asker."""
     sentence = question.sentence
-    document = loop.sentences.stored_document(sentence.row)
     alone = loop.sentences.alone(sentence)
     annotator = loop.asker.name
     marks = loop.standing.marks_by(loop.standing.claims_on(sentence, annotator), sentence, alone)
@@ -39,11 +38,8 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
     suggested = triples([*marks, *annotations_of(alone, guesses)])
     reasons = _reasons(loop, sentence, learner, evidence)
     version = version_of(loop, sentence)
-    before = loop.sentences.neighbour(sentence, -1)
-    after = loop.sentences.neighbour(sentence, 1)
-    return {
+    return context_of(loop.sentences, sentence) | {
         "id": loop.sentences.id_of(sentence),
-        "document": document.metadata.get("source", document.id),
         "chosen": question.chosen,
         "types": question.types,
         "text": alone.text,
@@ -59,6 +55,16 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
         "version": version,
         "colleagues": _colleagues_on(loop, sentence),
         "votes": _votes_in(alone),
+    }
+
+
+def context_of(sentences: Sentences, sentence: Sentence) -> dict[str, Any]:
+    """Its document's name, and the text next to it."""
+    document = sentences.stored_document(sentence.row)
+    before = sentences.neighbour(sentence, -1)
+    after = sentences.neighbour(sentence, 1)
+    return {
+        "document": document.metadata.get("source", document.id),
         "before": before and _text_of(document, max(before.start, before.end - _CONTEXT_TOKENS), before.end),
         "after": after and _text_of(document, after.start, min(after.end, after.start + _CONTEXT_TOKENS)),
     }

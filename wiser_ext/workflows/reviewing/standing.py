@@ -1,12 +1,12 @@
 """The answers as they stand on a review's sentences. A new answer changes only its document."""
 
-import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from wiser_ext.answers.answer import Annotation, Answer
-from wiser_ext.answers.in_force import Claim, in_force
-from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.differences import Difference
+from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.answers.located import Located, Search
 from wiser_ext.answers.sentences import (
     AnsweredSentence,
@@ -16,7 +16,7 @@ from wiser_ext.answers.sentences import (
     sentences_alone,
 )
 from wiser_ext.documents.document import Document
-from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.sequences.verdict import Verdict, includes
 from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.team import is_shared
@@ -57,10 +57,10 @@ class Standing:
             self.sentences = current
         self._told = answers
 
-    @property
-    def annotators(self) -> list[str | None]:
-        """Those who have answered anything in the text."""
-        return list(self._answered_by)
+    def has_colleagues_of(self, annotator: str | None) -> bool:
+        """Whether anybody else has answered, or the gold has several annotators."""
+        in_gold = (document.has_colleagues for document in self._by_row.values())
+        return bool(self._answered_by.keys() - {annotator}) or any(in_gold)
 
     @property
     def lost_count(self) -> int:
@@ -76,10 +76,10 @@ class Standing:
         ]
         return [sentence_id for _, sentence_id in sorted(numbered)]
 
-    def disputed(self) -> Iterator[Sentence]:
+    def disputed(self) -> dict[Sentence, list[Difference]]:
         """In the order of the text."""
-        for _, document in sorted(self._by_row.items()):
-            yield from document.disputed
+        documents = (self._by_row[row] for row in sorted(self._by_row))
+        return {passage: places for document in documents for passage, places in document.disputed.items()}
 
     def sentence_of(self, answered: AnsweredSentence) -> Sentence | None:
         """None for an answer that has lost its place."""
@@ -96,6 +96,18 @@ class Standing:
         claims = self.all_claims_on(sentence)
         numbers = dict.fromkeys(claim.answer for claim in claims if is_by(claim, annotator))
         return [self.located.answers[number] for number in numbers]
+
+    def answers_shown_on(
+        self, sentence: Sentence, annotator: str | None, types: Sequence[str] | None
+    ) -> list[Answer]:
+        """Those on just this passage whose marks of these types the person is shown."""
+        numbers = dict.fromkeys(
+            claim.answer
+            for claim in self.claims_on(sentence, annotator)
+            if claim.answer != GOLD and (types is None or any(includes(claim.types, name) for name in types))
+        )
+        answers = (self.located.answers[number] for number in numbers)
+        return [answer for answer in answers if answer.letters == sentence.key]
 
     def types_unchecked_by(
         self, annotator: str | None, sentence: Sentence, types: Sequence[str]
@@ -134,9 +146,9 @@ class Standing:
         start, end = self._sentences.letter_range(sentence)
         claims = [_within(claim, start, end) for claim in claims]
         letter_by_letter = Letters("", self._sentences.letters[sentence.row].text[start:end], [0])
-        bounds = Letters.of(alone).bounds
+        letters = Letters.of(alone)
         return [
-            Annotation(_character(alone, bounds, first, 0), _character(alone, bounds, last - 1, 1), label)
+            Annotation(*characters_of(alone, letters, first, last), label)
             for first, last, label in in_force(claims, letter_by_letter).spans
         ]
 
@@ -234,12 +246,3 @@ def _within(claim: Claim, start: int, end: int) -> Claim:
         if first < end and start < last
     )
     return claim._replace(start=max(claim.start, start) - start, end=min(claim.end, end) - start, marks=marks)
-
-
-def _character(document: Document, bounds: Sequence[int], letter: int, side: int) -> int:
-    """Where a letter starts in the text, for side 0, or ends, for side 1."""
-    token = bisect.bisect_right(bounds, letter) - 1
-    start, end = document.token_offsets[token]
-    if end - start != bounds[token + 1] - bounds[token]:  # It is not spelt as it is read.
-        return end if side else start
-    return start + letter - bounds[token] + side

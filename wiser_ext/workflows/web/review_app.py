@@ -1,4 +1,4 @@
-"""The routes behind the review page. Those for jobs and for terms have files of their own."""
+"""The routes behind the review page. Those for jobs, teams and terms have files of their own."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ from wiser_ext.workflows.reviewing.team import checked_name
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.job_routes import add_job_routes
+from wiser_ext.workflows.web.team_routes import add_team_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
 
 _LARGEST_BODY = 2**20
@@ -64,6 +65,7 @@ def review_app(
     app.state.annotator = desk.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
+    add_team_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 
     @app.exception_handler(OSError)
@@ -73,10 +75,10 @@ def review_app(
         )
 
     @app.get("/api/task")
-    def task(annotator: Annotator) -> Any:
+    def task() -> Any:
         answers = desk.review.answers.current
         return {
-            "annotator": annotator,
+            "annotator": desk.annotator,
             "annotators": sorted({answer.annotator for answer in answers if answer.annotator}),
             "isShared": token is not None,
             "name": str(folder),

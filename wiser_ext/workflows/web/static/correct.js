@@ -1,4 +1,5 @@
 // The view in which sentences are corrected. It draws the state, and ties keys and buttons to the steps.
+import { namesOf } from "./annotator.js";
 import { accept, askForAllTypes, back, edit, join, previousId, refreshQuietly, skip, undo } from "./answering.js";
 import { isSameSpan } from "./edits.js";
 import { Marker } from "./marker.js";
@@ -22,6 +23,7 @@ export { openSentence } from "./search.js";
 const ORIGINS = {
   random: "Drawn at random, to measure quality",
   disputed: "Chosen, since there is much to learn from it",
+  shared: "Everyone gets this one, to measure agreement",
   searched: "Found by you",
   rechecked: "Answered before a type was added",
 };
@@ -82,6 +84,9 @@ function drawQuestion() {
   const notes = [];
   if (question && sentence) notes.push(ORIGINS[question.chosen], `document ${sentence.document}`);
   if (sentence?.answer && !isRecheck()) notes.push("corrected before");
+  const { answered = [], settled = [] } = sentence?.colleagues ?? {};
+  if (answered.length) notes.push(`answered by ${namesOf(answered)}, whose answer stays beside yours`);
+  if (settled.length) notes.push(`settled by ${namesOf(settled)}, which outranks other answers`);
   if (draftInView()) notes.push("edited, and not yet saved");
   byId("origin").textContent = notes.join(" · ");
   byId("recheck").hidden = !isRecheck();
@@ -93,7 +98,8 @@ function drawSentence() {
   const { sentence } = state;
   if (!sentence) {
     marker.show();
-    byId("sentence").textContent = `Every sentence is corrected${state.progress?.skipped ? " or skipped" : ""}. Press L to train.`;
+    const ways = ["corrected", state.progress?.skipped && "skipped", state.progress?.hasColleagues && "with a colleague"];
+    byId("sentence").textContent = `Every sentence is ${ways.filter(Boolean).join(" or ")}. Press L to train.`;
     byId("inspector").replaceChildren();
     return;
   }

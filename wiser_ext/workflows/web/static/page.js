@@ -11,6 +11,7 @@ import { state, update } from "./state.js";
  * @typedef {object} View
  * @property {string} id
  * @property {string} key The key that opens it.
+ * @property {() => boolean} [isOffered] Whether the task has any use for it now.
  * @property {() => Promise<unknown>} show Is called each time that it is opened.
  * @property {(shift: boolean) => Keys} [keys]
  * @property {(event: KeyboardEvent) => boolean} [takeKey] It sees each key first, and says if that is no shortcut.

@@ -31,10 +31,10 @@ function showText(id, isShown, text) {
 
 export function drawProgress() {
   if (!state.progress) return;
-  const { corrected, sentences, elsewhere, isWhole, skipped, rechecks, f1, problem } = state.progress;
+  const { corrected, own, hasColleagues, sentences, elsewhere, isWhole, skipped, rechecks, f1, problem } = state.progress;
   byId("progress", HTMLProgressElement).value = corrected + elsewhere;
   byId("count").textContent = isWhole
-    ? `${counted(corrected)} of ${counted(sentences)} sentences corrected`
+    ? `${counted(corrected)} of ${counted(sentences)} sentences corrected${hasColleagues ? `, ${counted(own)} by you` : ""}`
     : `${counted(corrected + elsewhere)} corrected. The rest of the text is being read.`;
   byId("estimate").textContent = f1 ? `F1 ${percent(f1[0])} (${percent(f1[1])}–${percent(f1[2])})` : "";
   showText("skipped", skipped, `Bring back ${counted(skipped)} skipped`);

@@ -1,5 +1,7 @@
 // Starts the review page, switches between its views, and hands each key to the view that is open.
 // To add a view, write a module that exports a `View`, give it a section and a link in review.html, and list it here.
+import { agreementView } from "./agreement.js";
+import { identify, isAskingForName } from "./annotator.js";
 import { resume } from "./answering.js";
 import { correctView } from "./correct.js";
 import { finishView } from "./finish.js";
@@ -11,7 +13,7 @@ import { state, update } from "./state.js";
 import { termsView } from "./terms.js";
 import { typesView } from "./types.js";
 
-const VIEWS = [correctView, typesView, qualityView, termsView, finishView];
+const VIEWS = [correctView, typesView, qualityView, agreementView, termsView, finishView];
 
 /** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
 const PATIENT_KEYS = ["u", "b"];
@@ -44,7 +46,7 @@ function nameOf({ key, code }) {
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
   const { target } = event;
-  if (!state.task.name || event.altKey || event.isComposing || !(target instanceof Element)) return;
+  if (!state.task.name || isAskingForName() || event.altKey || event.isComposing || !(target instanceof Element)) return;
   const view = openView();
   const isInField = target.matches("input, textarea, select");
   let name = nameOf(event);
@@ -55,7 +57,7 @@ function handleKey(event) {
   const pressesControl = target.matches("button, a") && ["enter", " "].includes(name);
   if (isInField || pressesControl) return;
 
-  const wantedView = VIEWS.find((other) => other.key === name);
+  const wantedView = VIEWS.find((other) => other.key === name && (other.isOffered?.() ?? true));
   if (wantedView) {
     location.hash = wantedView.id;
     return;
@@ -72,11 +74,13 @@ async function start() {
   update({ task: await api("task") });
   document.title = `${state.task.name}: wiser review`;
   byId("name").textContent = state.task.name;
+  await identify();
   await resume();
   route();
 }
 
 keepToken();
 document.addEventListener("keydown", handleKey);
-addEventListener("hashchange", route);
+// A server that was started again has a new token, and its address may be opened in the same tab.
+addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? location.reload() : route()));
 act(start);

@@ -11,19 +11,32 @@ export function keepToken() {
   history.replaceState(null, "", "#correct");
 }
 
+/** @type {string | null} */
+let annotator = null;
+
+/** @param {string | null} name It goes with every later request. */
+export function speakAs(name) {
+  annotator = name;
+}
+
 /**
  * Gets `path`, or posts `body` to it. A failure is thrown as an error whose message is for the person.
  * @param {string} path
  * @param {object} [body]
  */
 export async function call(path, body) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.getItem("token")}` };
+  const headers = {
+    "Content-Type": "application/json",
+    Authorization: `Bearer ${sessionStorage.getItem("token")}`,
+    ...(annotator && { "Wiser-Annotator": encodeURIComponent(annotator) }),
+  };
   const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
   const reply = await fetch(`api/${path}`, options).catch(() => {
     const start = body ? "Not saved: the" : "The";
     throw new Error(`${start} server does not answer. Start wiser review again, and then try once more.`);
   });
   if (reply.ok) return reply;
+  if (reply.status === 401) throw new Error("This server needs its token. Open the whole address that wiser review printed.");
   const refusal = await reply.json().catch(() => ({}));
   const message = refusal.error ?? `The server failed with status ${reply.status}.`;
   throw reply.status === 422 ? new Refusal(message) : new Error(message);

@@ -5,7 +5,15 @@ import { withNewNames } from "./edits.js";
 
 /**
  * What `GET /api/task` gives.
- * @typedef {{name: string, corrections: string, terms: string, readsTerms: boolean, command: string | null}} Task
+ * @typedef {object} Task
+ * @property {string} name
+ * @property {string} corrections
+ * @property {string} terms
+ * @property {boolean} readsTerms
+ * @property {string | null} command
+ * @property {string | null} annotator The name that the server was started with.
+ * @property {string[]} annotators Those who have answered.
+ * @property {boolean} isShared Whether others can reach the server.
  */
 
 /** @typedef {{name: string, description: string, colour: number, key: string | null, is_removed: boolean}} EntityType */
@@ -14,6 +22,8 @@ import { withNewNames } from "./edits.js";
  * What the server tells with every sentence.
  * @typedef {object} Progress
  * @property {number} corrected
+ * @property {number} own How many of those this person has answered.
+ * @property {boolean} hasColleagues
  * @property {number} sentences
  * @property {number} elsewhere How many answers have no place in the text.
  * @property {boolean} isWhole Whether all of the text has been read.
@@ -47,6 +57,7 @@ import { withNewNames } from "./edits.js";
  * @property {Span[]} suggested They include the spans in force.
  * @property {Span[] | null} answer
  * @property {Reason[]} [reasons]
+ * @property {{answered: string[], settled: string[]}} colleagues
  */
 
 /** @typedef {Question & Content} Sentence */
@@ -78,7 +89,9 @@ const LASTING = {
 };
 
 const FRESH = {
-  task: /** @type {Task} */ ({ name: "", corrections: "", terms: "", readsTerms: false, command: null }),
+  task: /** @type {Task} */ ({
+    name: "", corrections: "", terms: "", readsTerms: false, command: null, annotator: null, annotators: [], isShared: false,
+  }),
   progress: /** @type {Progress | null} */ (null),
   sentence: /** @type {Sentence | null} */ (null),
   /** When the sentence came into view, unless the person has worked on it since. */
@@ -111,6 +124,9 @@ export function update(changes) {
   const lasting = Object.entries(state).filter(([name]) => name in LASTING);
   sessionStorage.setItem(STORAGE_KEY, JSON.stringify(Object.fromEntries(lasting)));
 }
+
+/** Drops what this tab has done so far, which another person must neither save nor undo. */
+export const forgetSteps = () => update({ question: null, pending: null, drafts: {}, steps: [], rechecksOnly: false });
 
 /** Gives the types that are in use, in the order of their keys. */
 export function activeTypes() {
