@@ -76,7 +76,15 @@ def test_queues_meet_only_in_the_share(server, servers):
     ana, ben = (texts_by_annotator()[name] for name in ("Ana", "李 Bén"))
     assert len(set(ana)) == len(set(ben)) == 10
     assert {*ana} & {*ben} == {*ana} & {*SHARED} == {ana[0], ana[5]} == {ben[0], ben[5]}
-    assert not list(Path("task").glob(".*.screens")) or servers == 1
+
+
+def test_a_server_that_stops_gives_its_sentences_back(server):
+    with Person() as other_server:
+        ana = Colleague(other_server, "Ana")
+        ana.answer(ana.next())
+        on_screen = ana.next()["id"]
+        assert server.get("sentence")["sentence"]["id"] != on_screen
+    assert not list(Path("task").glob(".*.screens"))
 
 
 def test_files_that_were_made_apart_merge_and_repeated_lines_count_once(task):
@@ -262,7 +270,7 @@ def test_eight_servers_that_are_killed_lose_no_answer_and_give_none_to_another(t
                 pass
         return saved
 
-    everyone_is_there = threading.Barrier(8, timeout=300)
+    everyone_is_there = threading.Barrier(8, timeout=120)
     with ExitStack() as stack:
         processes = []
         for number in range(8):

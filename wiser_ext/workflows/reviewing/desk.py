@@ -16,12 +16,11 @@ class Desk:
     def __init__(
         self, folder: StrPath, corrections: StrPath | None, seed: int, annotator: str | None = None
     ) -> None:
-        self.annotator = annotator  # For the browsers that give no name.
         self._seed = seed
         self._is_closed = False
         self.lock = threading.Lock()  # A request holds it while it uses the session.
-        self.review = Review(folder, corrections, starts_early=True)
-        self.session = Session(self.review, seed, annotator)
+        self.review = Review(folder, corrections, starts_early=True, annotator=annotator)
+        self.session = Session(self.review, seed)
         self.trial = Trial(self.review)
         self.downloads = Downloads(self.review)
         self.jobs = Jobs(self.review, self.downloads, lambda: self._show(Run(self.review.folders.labels)))
@@ -48,5 +47,5 @@ class Desk:
             return
         self.review.show(run)
         self.session.background.stop()
-        self.session = Session(self.review, self._seed, self.annotator)
+        self.session = Session(self.review, self._seed)
         self.trial.forget_text()

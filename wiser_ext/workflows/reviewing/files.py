@@ -24,7 +24,7 @@ from wiser_ext.tasks.run import LABEL_MODEL, Run
 from wiser_ext.tasks.settings import device_in
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.reviewing.sentences import Sentences
-from wiser_ext.workflows.reviewing.team import Screens
+from wiser_ext.workflows.reviewing.team import Screens, checked_name
 from wiser_ext.workflows.reviewing.voting import has_long_text, label_for_review
 from wiser_ext.workflows.workbench import labels_in
 
@@ -64,7 +64,14 @@ class Review:
     false, and the caller is to label all of it into `votes_folder`, and to `show` that.
     """
 
-    def __init__(self, folder: StrPath, corrections: StrPath | None, starts_early: bool = False) -> None:
+    def __init__(
+        self,
+        folder: StrPath,
+        corrections: StrPath | None,
+        starts_early: bool = False,
+        annotator: str | None = None,
+    ) -> None:
+        self.annotator = checked_name(annotator)  # For whoever gives no name of their own.
         given_task = Task.at(folder)
         self.run = Run(given_task.labels if given_task else folder)  # The one whose labels are shown.
         self.origin = Origin(given_task.config_file) if given_task else self.run.origin
@@ -102,6 +109,8 @@ class Review:
     @cached_property
     def votes_folder(self) -> Path:
         """Where labels go that have not learned from the answers. They replace none that may have."""
+        if self.annotator is not None:  # Colleagues' servers may be starting on the same folder.
+            return self._scratch.path / "labels"
         labels = self.folders.labels
         named = self.named_corrections
         has_answers = named is not None and named.exists() and named.stat().st_size > 0

@@ -20,7 +20,6 @@ from wiser_ext.workflows.reviewing.files import Review, reader_like
 from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
 from wiser_ext.workflows.reviewing.queue import ONE_RANDOM_IN
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
-from wiser_ext.workflows.reviewing.team import checked_name
 
 _SHORTEST_PART = (
     30  # A shorter text has gold only as a whole sentence, since it may be part of quite another.
@@ -89,15 +88,14 @@ def simulate_review(
         >>> len(read_documents(simulate_review("runs/demo", "data/sample/dev.jsonl", 10, "simulated.jsonl")))
         10
     """
-    annotator = checked_name(annotator)
-    review = Review(serialization_dir, corrections)
+    review = Review(serialization_dir, corrections, annotator=annotator)
     check_output(review.corrections, [oracle])
     sentences = review.sentences(["train", "dev"])
     gold = read_documents(oracle, reader=reader_like(review.config))
     gold = [with_renamed_gold(document, sentences.new_names) for document in gold]
     types = review.schema_file.read([*sentences.types, *types_in(gold)]).names
     earlier = review.answers.current
-    simulation = Simulation(sentences, review.encoder, gold, seed, earlier, types, annotator)
+    simulation = Simulation(sentences, review.encoder, gold, seed, earlier, types, review.annotator)
     try:
         with on_device(review.device):
             for answer in simulation.answers(budget, colleagues=review if annotator else None):

@@ -25,9 +25,9 @@ class Conflict(Exception):
 
 
 class Session:
-    """It serves one request at a time. With `annotator`, it takes the text in that person's order."""
+    """It serves one request at a time."""
 
-    def __init__(self, review: Review, seed: int, annotator: str | None = None) -> None:
+    def __init__(self, review: Review, seed: int) -> None:
         self.answers = review.answers
         self.notes = Notes(review.answers)
         self.screens = review.screens
@@ -35,7 +35,6 @@ class Session:
         self.is_whole = review.is_whole
         self._review = review
         self._seed = seed
-        self._first_annotator = annotator
         self._start_loop()
         self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
 
@@ -165,7 +164,7 @@ class Session:
     def _start_loop(self) -> None:
         schema = self.schema
         self.sentences.new_names = schema.new_names
-        self._loop = Loop(self.sentences, self._review.encoder, self._seed, annotator=self._first_annotator)
+        self._loop = Loop(self.sentences, self._review.encoder, self._seed, annotator=self._review.annotator)
         self._loop.tell(self.answers.current, schema.names)
         self.background = Background(self._loop, self._review.device)
 

@@ -14,7 +14,6 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing import overview
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.session import Conflict
-from wiser_ext.workflows.reviewing.team import checked_name
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.job_routes import add_job_routes
@@ -58,11 +57,11 @@ def review_app(
     allowed_hosts: Sequence[str] = (),
     annotator: str | None = None,
 ) -> FastAPI:
-    desk = Desk(folder, corrections, seed, checked_name(annotator))
+    desk = Desk(folder, corrections, seed, annotator)
     lock = desk.lock
     app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
     app.state.corrections = desk.review.corrections
-    app.state.annotator = desk.annotator
+    app.state.annotator = desk.review.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
     add_team_routes(app, desk)
@@ -78,7 +77,7 @@ def review_app(
     def task() -> Any:
         answers = desk.review.answers.current
         return {
-            "annotator": desk.annotator,
+            "annotator": desk.review.annotator,
             "annotators": sorted({answer.annotator for answer in answers if answer.annotator}),
             "isShared": token is not None,
             "name": str(folder),
