@@ -9,8 +9,8 @@ from wiser_ext import (
     WiserError,
     apply_rules,
 )
+from wiser_ext.documents.abbreviations import definitions_in_tokens
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
-from wiser_ext.rules.built_in.abbreviations import find_definitions
 
 TOKENIZER = SpacyTokenizer()
 
@@ -27,7 +27,7 @@ def definitions(text):
     document = TOKENIZER.tokenize("1", text)
     return {
         short: " ".join(document.tokens[start:end])
-        for short, start, end in find_definitions(document.text, document.token_offsets)
+        for short, start, end in definitions_in_tokens(document.text, document.token_offsets)
     }
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from wiser_ext.documents.columns import values_of
 from wiser_ext.documents.document import ANNOTATORS, Document
-from wiser_ext.documents.mentions import tokens_touching
+from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.sequences.spans import Span, as_spans
 
@@ -145,7 +145,7 @@ def _by_annotator(
 ) -> dict[str | None, list[Span]]:
     """Each annotator's spans, on the tokens that they touch."""
     return {
-        annotator: [Span(*tokens_touching(offsets, start, end), label) for start, end, label in mentions]
+        annotator: in_tokens(as_spans(mentions), offsets)
         for annotator, mentions in metadata.get(ANNOTATORS, {}).items()
     }
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span
@@ -73,7 +74,7 @@ def outside_answers(document: Document) -> Document:
         return [span for span in spans if not verdict.ranges_touching(span.start, span.start + 1)]
 
     def is_answered(character: int) -> bool:
-        token = max(bisect.bisect_right(document.token_offsets, (character, len(document.text))) - 1, 0)
+        token, _ = tokens_touching(document.token_offsets, character, character + 1)
         return bool(verdict.ranges_touching(token, token + 1))
 
     return document.replace(

@@ -37,21 +37,27 @@ def tokens_exactly_at(offsets: Sequence[tuple[int, int]], start: int, end: int) 
     return (first, after) if is_exact else None
 
 
+def in_tokens(ranges: Iterable[Span], offsets: Sequence[tuple[int, int]]) -> list[Span]:
+    """For ranges of characters, the tokens that each touches. One that touches none is left out."""
+    spans = (Span(*tokens_touching(offsets, start, end), label) for start, end, label in ranges)
+    return [span for span in spans if span.start < span.end]
+
+
 def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
     """A mention that cuts a token, or whose offsets miss its text, is kept as unaligned."""
-    token_starting_at = {start: index for index, (start, _) in enumerate(document.token_offsets)}
-    token_ending_at = {end: index for index, (_, end) in enumerate(document.token_offsets)}
     document.spans = []
     document.gold_ids = list(document.gold_ids)  # A copy of the document may share the list.
     for mention in _placed(document.text, sorted(mentions)):
         covered = document.text[mention.start : mention.end]
-        first = token_starting_at.get(mention.start + len(covered) - len(covered.lstrip()))
-        last = token_ending_at.get(mention.start + len(covered.rstrip()))
-        if first is None or last is None or first > last or _letters(covered) != _letters(mention.text):
+        first_letter = mention.start + len(covered) - len(covered.lstrip())
+        tokens = tokens_exactly_at(
+            document.token_offsets, first_letter, mention.start + len(covered.rstrip())
+        )
+        if tokens is None or _letters(covered) != _letters(mention.text):
             start, end = (min(max(bound, 0), LARGEST_OFFSET) for bound in (mention.start, mention.end))
             document.unaligned_spans.append(Span(start, end, mention.label))
         else:
-            document.spans.append(Span(first, last + 1, mention.label))
+            document.spans.append(Span(*tokens, mention.label))
             start, end = document.character_range(document.spans[-1])
         if mention.concept:
             document.gold_ids.append(GoldId(start, end, mention.label, mention.concept))

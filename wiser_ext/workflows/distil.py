@@ -19,11 +19,11 @@ from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import read_json, write_json
-from wiser_ext.core.user_files import file_stamp, package_stamp
+from wiser_ext.core.user_files import package_stamp
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.encoders.devices import Device
-from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.mentions import in_characters, in_tokens
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.readers import any_format
@@ -38,14 +38,15 @@ from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.archives.readable import announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger, model_files
-from wiser_ext.taggers.inference.student_tagger import StudentTagger, spans_touching
+from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger
+from wiser_ext.taggers.inference.student_tagger import StudentTagger
 from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
 from wiser_ext.taggers.students.lessons import Lesson, lessons_from, spelled_terms, terms_of, with_other_terms
 from wiser_ext.taggers.students.network import Target, trained_weights
 from wiser_ext.taggers.students.pieces import lexicon_and_vectors
 from wiser_ext.taggers.students.student import Student
 from wiser_ext.taggers.students.tokenizer import TOKEN, StudentTokenizer
+from wiser_ext.taggers.teacher import teachers_digest
 from wiser_ext.tasks.run import SHARDS, Run
 from wiser_ext.tasks.run_starts import distilling_in
 from wiser_ext.tasks.task import Task
@@ -99,7 +100,7 @@ def distil(
     teacher = load_tagger(archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
     check_output(run.folder, [text])
     corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
-    teaching = [list(map(file_stamp, map(str, [*teacher.files, *model_files(archive)]))), without_rules]
+    teaching = [teachers_digest(archive, teacher), without_rules]
     with distilling_in(run, [*teacher.files, expand_path(split_part(text)[0])], force):
         clear_shards(run.folder / SHARDS)  # An earlier release kept the text there.
         lessons, held_out = _parted(
@@ -227,9 +228,9 @@ def _reader_section(teacher: BaseTagger) -> dict[str, Any]:
 
 
 def _target(sentence: Document, lesson: Lesson, tag_set: TagSet) -> Target:
-    spans = (spans_touching(ranges, sentence.token_offsets) for ranges in lesson.draws or [lesson.spans])
     paths = [
-        tag_set.encode([one for one in own if one.start < one.end], len(sentence.tokens)) for own in spans
+        tag_set.encode(in_tokens(ranges, sentence.token_offsets), len(sentence.tokens))
+        for ranges in lesson.draws or [lesson.spans]
     ]
     return Target(sentence.replace(sentence_starts=[0]), np.array(paths, np.int16))
 

@@ -1,7 +1,5 @@
 """Rules made from a list of terms or from a regular expression."""
 
-import bisect
-import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +7,7 @@ from typing import Any
 
 from wiser_ext.core.errors import ConfigError
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.terms.prefixes import after_prefixes
 from wiser_ext.documents.terms.term_index import Atoms, TermIndex, without_marks
@@ -201,8 +200,7 @@ class RegexRule(TaggingRule):
     def _spans(self, document: Document) -> Iterator[Span]:
         text, offsets = document.text, document.token_offsets
         for start, end in self._matches(text):
-            first = bisect.bisect_right(offsets, start, key=operator.itemgetter(1))
-            after = bisect.bisect_left(offsets, end, key=operator.itemgetter(0))
+            first, after = tokens_touching(offsets, start, end)
             if first < after:
                 left, right = offsets[first], offsets[after - 1]
                 starts_well = left[0] <= start <= without_marks(text, *left)[0]

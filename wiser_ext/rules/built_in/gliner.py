@@ -10,8 +10,8 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.documents.encoders.devices import current_device
 from wiser_ext.documents.encoders.pieces import windows
+from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.rules.base import Rule, TaggingRule
-from wiser_ext.rules.built_in.voters import covering
 from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import Span
 
@@ -54,7 +54,7 @@ class GlinerVoter(TaggingRule):
         )
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
-        return covering(self._mentions(instance.text), list(instance.offsets))
+        yield from in_tokens(self._mentions(instance.text), list(instance.offsets))
 
     def _mentions(self, text: str) -> Iterator[Span]:
         """GLiNER cuts off a long text, by its own count of words, so it gets overlapping windows."""

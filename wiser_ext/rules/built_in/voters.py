@@ -1,6 +1,5 @@
 """Rules that pass on the spans of another tagger, or of people."""
 
-import bisect
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +9,7 @@ from wiser_ext.core.config.bounds import Probability
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import UNASKED
 from wiser_ext.documents.encoders.service import Encoder, Vectors
+from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.tokens.tokenizers import load_pipeline
@@ -56,7 +56,7 @@ class SpacyVoter(_Voter):
 
     def apply_instance(self, instance: Instance) -> Iterator[Span]:
         entities = (Span(e.start_char, e.end_char, e.label_) for e in self._nlp(instance.text).ents)
-        return self._votes(covering(entities, list(instance.offsets)))
+        return self._votes(in_tokens(entities, list(instance.offsets)))
 
 
 @Rule.register("huggingface_tagger")
@@ -153,17 +153,8 @@ class PartialLabels(_Voter):
                 instance._leave_unanswered(0, len(instance), UNASKED)
             return
         offsets = list(itertools.pairwise(bounds_without_spaces(instance.words)))
-        spans = without_overlaps(self._votes(covering(self._spans[text], offsets)))
+        spans = without_overlaps(self._votes(in_tokens(self._spans[text], offsets)))
         yield from spans
         if self._completely:
             gaps = zip([0, *(s.end for s in spans)], [*(s.start for s in spans), len(instance)], strict=True)
             yield from (Span(start, end, OUTSIDE) for start, end in gaps if start < end)
-
-
-def covering(spans: Iterable[Span], offsets: list[tuple[int, int]]) -> Iterator[Span]:
-    """The tokens that each range of characters touches."""
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    for start, end, label in spans:
-        first, after = bisect.bisect_right(ends, start), bisect.bisect_left(starts, end)
-        if first < after:
-            yield Span(first, after, label)

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Iterable
 
+from wiser_ext.documents.abbreviations import definitions_in_tokens
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.terms.concepts import Concepts
-from wiser_ext.rules.built_in.abbreviations import find_definitions
 from wiser_ext.sequences.spans import Span
 
 
@@ -19,7 +19,7 @@ def _with_ids(document: Document, id_of: Callable[[str, str], str | None]) -> Do
     spans = document.predicted_spans or []
     ending_at, texts = {span.end: span for span in spans}, list(map(document.text_of, spans))
     long_forms: dict[str, list[str]] = {}
-    for short_form, start, end in find_definitions(document.text, document.token_offsets, among=texts):
+    for short_form, start, end in definitions_in_tokens(document.text, document.token_offsets, among=texts):
         found = [Span(start, end, "") if start < end else None, ending_at.get(end)]
         long_forms.setdefault(short_form, [document.text_of(span) for span in found if span])
     ids = [

@@ -1,8 +1,6 @@
 """Tags with a student, or with its ONNX export. Neither needs torch, transformers or spaCy."""
 
-import bisect
 import itertools
-import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.mentions import in_characters, in_tokens, tokens_touching
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.terms.concepts import Concepts
@@ -41,7 +39,9 @@ class StudentTagger(BaseTagger):
         section = settings["reader"] if "reader" in settings else {"type_map": settings["type_map"]}
         reader = build_reader(section, "dataset_reader")
         teachers = reader.tokenizer if "tokenizer" in section else None
-        reader.tokenizer = StudentTokenizer(settings["language"], settings["stop_words"], teachers)
+        reader.tokenizer = StudentTokenizer(
+            settings["language"], settings["stop_words"], teachers, reads_one_case="reader" in settings
+        )
         super().__init__(reader)
         self.tag_set, self.concepts, self.files = (
             student.tag_set,
@@ -118,18 +118,6 @@ class OnnxStudentTagger(StudentTagger):
         return scores
 
 
-def spans_touching(ranges: Sequence[Span], offsets: Sequence[tuple[int, int]]) -> list[Span]:
-    """For ranges of characters, the tokens that each touches. They may be none, or overlap."""
-    return [
-        Span(
-            bisect.bisect_right(offsets, start, key=operator.itemgetter(1)),
-            bisect.bisect_left(offsets, end, key=operator.itemgetter(0)),
-            label,
-        )
-        for start, end, label in ranges
-    ]
-
-
 def _with_abbreviations(
     document: Document, spans: list[Span], shares: list[float]
 ) -> tuple[list[Span], list[float]]:
@@ -139,10 +127,12 @@ def _with_abbreviations(
 
 def _on_tokens(ranges: Mapping[Span, float], document: Document) -> tuple[list[Span], list[float]]:
     """The spans and their confidences."""
-    confidences = dict(
-        zip(spans_touching(list(ranges), document.token_offsets), ranges.values(), strict=True)
-    )
-    spans = without_overlaps(span for span in confidences if span.start < span.end)
+    confidences = {
+        span: confidence
+        for characters, confidence in ranges.items()
+        for span in in_tokens([characters], document.token_offsets)
+    }
+    spans = without_overlaps(confidences)
     return spans, [confidences[span] for span in spans]
 
 
@@ -152,8 +142,10 @@ def _on_tokens_of(document: Document, tagged: Document) -> Document:
     spans, confidences = _on_tokens(dict(zip(ranges, tagged.predicted_confidences, strict=True)), document)
     posterior = tagged.posterior
     if posterior is not None and tagged.tokens:
-        own = spans_touching([Span(*bounds, "") for bounds in document.token_offsets], tagged.token_offsets)
-        firsts = [min(span.start, len(tagged.tokens) - 1) for span in own]
+        last = len(tagged.tokens) - 1
+        firsts = [
+            min(tokens_touching(tagged.token_offsets, *bounds)[0], last) for bounds in document.token_offsets
+        ]
         posterior = Posterior.independent(posterior.labels, posterior.unary[firsts])
     return document.replace(
         predicted_spans=spans,

@@ -14,7 +14,7 @@ from wiser_ext.core.user_files import package_stamp
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, in_shards
 from wiser_ext.documents.mentions import in_characters
-from wiser_ext.documents.parts import part_of
+from wiser_ext.documents.parts import parts_of
 from wiser_ext.documents.shard_store import digest_of
 from wiser_ext.documents.terms.term_index import HashedTerms
 from wiser_ext.documents.terms.term_tags import TermTags
@@ -23,6 +23,7 @@ from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.students.tokenizer import TOKEN
+from wiser_ext.taggers.teacher import taught
 
 _SHARD_CHARACTERS, _DRAWS = 25_000, 4
 # Made-up sentences: for each term, and at most, beside those of the text.
@@ -61,23 +62,22 @@ def lessons_from(
 
 
 def _taught(teacher: BaseTagger, drafts: list[Draft]) -> bytes:
-    documents = [draft.finish(teacher.reader.tokenizer) for draft in drafts]
-    tagged = teacher.predict(documents, marginals=teacher.is_calibrated)
+    tagged = taught(teacher, [draft.finish(teacher.reader.tokenizer) for draft in drafts])
     generator = np.random.default_rng(0)
     lessons = [lesson for document in tagged for lesson in _lessons_in(document, generator)]
     return json.dumps(lessons).encode()
 
 
 def _lessons_in(document: Document, generator: np.random.Generator) -> Iterator[Lesson]:
-    for bounds in document.without_breaks_in(document.predicted_spans or []).sentences():
-        sentence = part_of(document, *bounds)
-        spans, draws = in_characters(sentence, sentence.predicted_spans), []
-        if (posterior := sentence.posterior) is not None:
-            tag_set = TagSet.of_tags(posterior.labels)
-            draws = [
-                in_characters(sentence, tag_set.decode(path)) for path in posterior.draw(_DRAWS, generator)
-            ]
-        yield Lesson(sentence.text, spans, draws)
+    for sentence in parts_of(
+        document, document.without_breaks_in(document.predicted_spans or []).sentences()
+    ):
+        draws = []
+        if sentence.posterior is not None:
+            tag_set = TagSet.of_tags(sentence.posterior.labels)
+            paths = sentence.posterior.draw(_DRAWS, generator)
+            draws = [in_characters(sentence, tag_set.decode(path)) for path in paths]
+        yield Lesson(sentence.text, in_characters(sentence, sentence.predicted_spans), draws)
 
 
 def terms_of(teacher: BaseTagger) -> TermTags:

@@ -23,7 +23,14 @@ class StudentTokenizer(Tokenizer):
     Records that count tokens and list none are read with the `teachers` tokenizer.
     """
 
-    def __init__(self, language: str, stop_words: Collection[str], teachers: Tokenizer | None = None) -> None:
+    def __init__(
+        self,
+        language: str,
+        stop_words: Collection[str],
+        teachers: Tokenizer | None = None,
+        reads_one_case: bool = True,
+    ) -> None:
+        self._reads_one_case = reads_one_case  # Students of the first version ended no sentence in such text.
         self.language, self._stop_words = language, frozenset(stop_words)
         self._for_records = (teachers or SpacyTokenizer(language)).for_records()
 
@@ -32,7 +39,7 @@ class StudentTokenizer(Tokenizer):
         tokens, offsets = list(map(re.Match.group, matches)), list(map(re.Match.span, matches))
         if len(joined := joined_over_hyphens(text, offsets)) < len(offsets):
             tokens, offsets = [as_read(text[start:end]) for start, end in joined], joined
-        starts = sentence_starts(text, tokens, offsets, self._stop_words)
+        starts = sentence_starts(text, tokens, offsets, self._stop_words, self._reads_one_case)
         return Document(document_id, tokens, text, offsets, starts)
 
     def for_records(self) -> Tokenizer:

@@ -13,7 +13,8 @@ from wiser_ext.posteriors.step import write_labels
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.stored import HOW_TO_DECLARE, python_rules
 from wiser_ext.taggers.inference.labeller import Labeller
-from wiser_ext.taggers.training.teacher import teachers_inputs, write_teachers_labels
+from wiser_ext.taggers.inference.loading import load_tagger
+from wiser_ext.taggers.training.teachers_labels import teachers_inputs, write_teachers_labels
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import LABELS, METRICS, Run
 
@@ -34,10 +35,11 @@ def label_for_training(
     is_whole = (folder / METRICS).exists()
     teacher = experiment.supervision.teacher
     if teacher is not None:
-        inputs = teachers_inputs(experiment, teacher, with_test)
+        tagger = load_tagger(teacher.archive, trust_rules=teacher.trust_rules)
+        inputs = teachers_inputs(experiment, teacher, tagger, with_test)
         if not (run.is_current(_TEACHING, inputs) and is_whole):
             run.record(_TEACHING, None)
-            write_teachers_labels(experiment, teacher, with_test, folder)
+            write_teachers_labels(experiment, teacher, tagger, with_test, folder)
             run.record(_TEACHING, inputs)
         return folder
     run.record(_TEACHING, None)

@@ -5,17 +5,15 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from wiser_ext.core.cache import content_key
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.storage import write_json
-from wiser_ext.core.user_files import file_stamp
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import write_posterior_dataset
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.writers import jsonl_lines
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import load_tagger, model_files
+from wiser_ext.taggers.teacher import taught, teachers_digest
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import METRICS
 from wiser_ext.tasks.staging import staged_labels
@@ -26,20 +24,23 @@ logger = logging.getLogger(__name__)
 _DOCUMENTS_AT_ONCE = 500
 
 
-def teachers_inputs(experiment: Experiment, teacher: Teacher, with_test: bool) -> dict[str, str]:
+def teachers_inputs(
+    experiment: Experiment, teacher: Teacher, tagger: BaseTagger, with_test: bool
+) -> dict[str, str]:
     """Digests of what the teacher's labels are made from."""
     texts = hashlib.sha256()
     for split in experiment.given_paths(with_test):
         for line in jsonl_lines(experiment.stream(split)):
             texts.update(f"{split} {line}".encode())
     return {
-        "the teacher": content_key([file_stamp(str(file)) for file in model_files(teacher.archive)]),
+        "the teacher": teachers_digest(teacher.archive, tagger),
         "the text": texts.hexdigest(),
     }
 
 
-def write_teachers_labels(experiment: Experiment, teacher: Teacher, with_test: bool, folder: Path) -> None:
-    tagger = load_tagger(teacher.archive, trust_rules=teacher.trust_rules)
+def write_teachers_labels(
+    experiment: Experiment, teacher: Teacher, tagger: BaseTagger, with_test: bool, folder: Path
+) -> None:
     logger.info("The teacher %s labels the training text.", teacher.archive)
     with staged_labels(folder) as staging:
         for split in experiment.given_paths(with_test):
@@ -59,8 +60,9 @@ def _labelled(tagger: BaseTagger, documents: Iterator[Document], is_training: bo
     done = 0
     for group in in_groups(documents, _DOCUMENTS_AT_ONCE):
         is_needed = is_training or any(document.spans is None for document in group)
-        labelled = tagger.predict(group, marginals=True) if is_needed else group
-        for document in labelled:
-            yield document.replace(tag_votes={}, link_votes={})
+        if is_needed:
+            yield from taught(tagger, group)
+        else:
+            yield from (document.replace(tag_votes={}, link_votes={}) for document in group)
         done += len(group)
         heartbeat.log("Documents labelled: %d", done)
