@@ -126,7 +126,7 @@ class _Comparison:
                 self._kinds.add(row, document, Difference(group[0].start, max(m.end for m in group), marks))
 
     def result(self) -> dict[str, Any]:
-        rows_of = defaultdict(set)
+        rows_of: dict[str, set[int]] = defaultdict(set)
         for pair, rows in self._rows.items():
             for name in pair:
                 rows_of[name] |= rows

@@ -183,8 +183,9 @@ def _annotators(value: object, num_characters: int) -> dict[str, list[list[Any]]
     by_annotator = {}
     for name, items in _typed(value, dict, ANNOTATORS).items():
         key = f"{ANNOTATORS}.{name}"
-        by_annotator[name] = [list(span) for span in _spans(items, key, None)]
-        if not all(start < end <= num_characters for start, end, _ in by_annotator[name]):
+        spans = _spans(items, key, None)
+        by_annotator[name] = [list(span) for span in spans]
+        if not all(span.start < span.end <= num_characters for span in spans):
             raise ValueError(f"'{key}' has a span that is empty or outside 'text'. They count characters.")
     check_characters(*by_annotator)
     return by_annotator

@@ -17,7 +17,7 @@ class AnsweredText:
     """It reads the text once to find the answers, and again whenever it is gone through."""
 
     def __init__(self, task: Task) -> None:
-        self._experiment = Experiment.from_config(Origin(task.config_file).load())
+        self._experiment = Experiment.of(Origin(task.config_file))
         shards = (
             [Letters.of(document, with_gold=True) for document in group]
             for group in by_tokens(self._documents(), _TOKENS_AT_ONCE)

@@ -227,7 +227,7 @@ def _full_tasks(record: Record) -> list[_Task]:
             by_annotator.setdefault(name, []).append(entry)
     if not by_annotator:
         return [_full_task(record, [])]
-    tasks = []
+    tasks: list[_Task] = []
     for name, done in by_annotator.items():
         # The predictions are counted as left out with the first annotator only.
         task = _full_task(record | {"predictions": []} if tasks else record, done)
