@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from wiser_ext.documents.columns import values_of
-from wiser_ext.documents.document import ANNOTATORS, Document
+from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
 from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.sequences.spans import Span, as_spans
@@ -33,6 +33,7 @@ class Letters:
         self.sentence_starts = sentence_starts
         self.gold = gold
         self.gold_by_annotator: dict[str | None, list[Span]] = {}  # If several people have labelled it.
+        self.is_curated = False  # Whether `gold` settles what they differ on.
         self.text = key_of(tokens)
         self.digest = hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
         self.previous_digest = ""
@@ -45,6 +46,7 @@ class Letters:
         letters = cls(document.id, document.tokens, document.sentence_starts, gold)
         if with_gold:
             letters.gold_by_annotator = _by_annotator(document.metadata, document.token_offsets)
+            letters.is_curated = document.metadata.get(CURATED) is True
         return letters
 
     @classmethod
@@ -57,7 +59,9 @@ class Letters:
                 document.gold = None if gold is None else as_spans(gold)
                 if ANNOTATORS in metadata:
                     offsets = list(map(tuple, table["token_offsets"][row].as_py()))
-                    document.gold_by_annotator = _by_annotator(json.loads(metadata), offsets)
+                    keys = json.loads(metadata)
+                    document.gold_by_annotator = _by_annotator(keys, offsets)
+                    document.is_curated = keys.get(CURATED) is True
         return documents
 
     @cached_property
@@ -138,6 +142,30 @@ class TextIndex:
             for start, end in itertools.pairwise(sorted(document.sentence_bounds)):
                 sentences[document.text[start : min(start + _OPENING, end)]].append((document, start))
         return sentences
+
+
+def characters_of(document: Document, letters: Letters, start: int, end: int) -> tuple[int, int]:
+    """Where a range of its letters lies in a document's text."""
+    first, after = letters.tokens_touching(start, end)
+    starts = _cuts_in_token(document, first, start - letters.bounds[first])
+    ends = _cuts_in_token(document, after - 1, end - letters.bounds[after - 1])
+    return max(starts, default=document.token_offsets[first][0]), min(
+        ends, default=document.token_offsets[after - 1][1]
+    )
+
+
+def _cuts_in_token(document: Document, token: int, count: int) -> list[int]:
+    """The characters at which a token can be cut after so many letters. It may not be spelt as it is read."""
+    start, end = document.token_offsets[token]
+    letters = key_of([document.tokens[token]])
+    if count in (0, len(letters)):
+        return [end if count else start]
+    return [
+        cut
+        for cut in range(start + 1, end)
+        if key_of([document.text[start:cut]]) == letters[:count]
+        and key_of([document.text[cut:end]]) == letters[count:]
+    ]
 
 
 def _by_annotator(
