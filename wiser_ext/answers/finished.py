@@ -8,7 +8,7 @@ from wiser_ext.answers.in_force import GOLD, Claim
 from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.documents.document import ANNOTATORS, CURATED, UNANSWERED, Document
 from wiser_ext.documents.left_out import LEFT_OUT
-from wiser_ext.documents.mentions import tokens_touching
+from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.spans import Span, as_spans, without_overlaps
 from wiser_ext.sequences.verdict import includes
@@ -65,9 +65,7 @@ def as_gold(document: Document, letters: Letters, claims: Sequence[Claim]) -> Do
         gold_ids=[gold_id for gold_id in document.gold_ids if gold_id[:3] in mentions],
     )
     cut = with_cuts(bare, (bound for mention in mentions for bound in mention[:2]))
-    spans = sorted(
-        Span(*tokens_touching(cut.token_offsets, start, end), name) for start, end, name in mentions
-    )
+    spans = sorted(in_tokens(mentions, cut.token_offsets))
     return cut.replace(spans=spans).without_breaks_in(spans)
 
 
