@@ -59,10 +59,14 @@ class Browser:
             self.page.evaluate(UNTIL_IT_TAKES_KEYS)
             self.page.keyboard.press(key)
 
-    def mark(self, word, key, longer=0):
-        self["#sentence .word"].get_by_text(word, exact=True).click()
-        for name in (key, *["Shift+ArrowRight"] * longer, "Escape"):
-            self.page.keyboard.press(name)
+    def mark(self, text, key):
+        words = [self["#sentence .word"].get_by_text(word, exact=True) for word in text.split()]
+        self.page.keyboard.press(key)
+        words[0].hover()
+        self.page.mouse.down()
+        words[-1].hover()
+        self.page.mouse.up()
+        self.page.keyboard.press("Escape")
 
     def accept(self):
         self.press("Enter")
@@ -84,7 +88,7 @@ def test_two_browsers_disagree_settle_it_and_export_gold(chromium, address):
     ana, ben = Browser(chromium, address), Browser(chromium, address)
     ana.give_name("Ana")
     expect(ana["#to-agreement"]).to_be_hidden()
-    ana.mark("Ilse", "1", longer=1)
+    ana.mark("Ilse Brandt", "1")
     ana.mark("Odo", "1")
     ana.mark("Oslo", "1")
     ana.accept()

@@ -106,8 +106,10 @@ class Loop:
 
     def tell(self, answers: Sequence[Answer], types: Sequence[str]) -> None:
         """Takes all the answers so far, in order, and the task's types."""
+        earlier = self.standing.located
         self.standing.tell(answers)
-        self._answered_keys = {sentence.key for sentence in self.standing.answered}
+        if self.standing.located is not earlier:
+            self._answered_keys = {sentence.key for sentence in self.standing.answered}
         if types != self.types:
             self.types = types
 

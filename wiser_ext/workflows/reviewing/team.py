@@ -62,7 +62,7 @@ class Screens:
         if annotator is not None:
             others = [row for row in self._read() if row[:2] != [annotator, way]]
             keys = [sentence.key for sentence in sentences if not is_shared(sentence.key)]
-            self._path.write_text(json.dumps([*others, [annotator, way, time.time(), keys]]))
+            self._write([*others, [annotator, way, time.time(), keys]])
             self._own_people.add(annotator)
 
     def release(self) -> None:
@@ -71,9 +71,16 @@ class Screens:
             return
         with self._answers.locked():
             if staying := [row for row in self._read() if row[0] not in self._own_people]:
-                self._path.write_text(json.dumps(staying))
+                self._write(staying)
             else:
                 self._path.unlink(missing_ok=True)
+
+    def _write(self, rows: list[list[Any]]) -> None:
+        """It writes over the old content. Emptying or replacing a file would wait for the disk."""
+        self._path.touch()
+        with self._path.open("r+b") as file:
+            file.write(json.dumps(rows).encode())
+            file.truncate()
 
     def _read(self) -> list[list[Any]]:
         try:
