@@ -5,7 +5,7 @@ import { api } from "./server.js";
 import { settlingKeys, showDifferences } from "./settling.js";
 import { byId, element } from "./spans.js";
 import { palette, state, subscribe } from "./state.js";
-import { lengthOf, marked, partOf } from "./text.js";
+import { marked, partOf } from "./text.js";
 
 /** @import { View } from "./page.js" */
 /** @import { Child, Span } from "./spans.js" */
@@ -80,12 +80,17 @@ function cardOf({ kind, types, count, examples }) {
 
 /** @param {Example} example */
 function exampleOf({ text, words, marks }) {
-  const start = Math.max(words[0] - CHARACTERS_AROUND, 0);
-  const end = Math.min(words[1] + CHARACTERS_AROUND, lengthOf(text));
+  const characters = [...text];
+  // The excerpt cuts no word, if the text has spaces.
+  const first = Math.max(words[0] - CHARACTERS_AROUND, 0);
+  const last = Math.min(words[1] + CHARACTERS_AROUND, characters.length);
+  const start = first && first + characters.slice(first, words[0]).indexOf(" ") + 1;
+  const space = characters.slice(words[1], last).lastIndexOf(" ");
+  const end = last < characters.length && space >= 0 ? words[1] + space : last;
   const lines = marks.flatMap(([name, spans]) => {
-    const shifted = spans.map(([first, last, type]) => /** @type {Span} */ ([first - start, last - start, type]));
+    const shifted = spans.map(([from, to, type]) => /** @type {Span} */ ([from - start, to - start, type]));
     const excerpt = marked(partOf(text, [start, end]), shifted, palette());
-    return [element("bdi", "hint", namesOf([name])), element("span", "", start ? "…" : "", excerpt, end < lengthOf(text) ? "…" : "")];
+    return [element("bdi", "hint", namesOf([name])), element("span", "", start ? "…" : "", excerpt, end < characters.length ? "…" : "")];
   });
   return element("div", "example", ...lines);
 }
