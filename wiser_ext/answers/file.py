@@ -183,7 +183,7 @@ class Answers:
             )
         else:
             lines.append((count, last_line))
-        parsed = {}
+        parsed: dict[tuple[int, str], Answer | _TakenBack] = {}
         for position, line in lines:
             number = self._line_count + position
             if line := line.strip():
