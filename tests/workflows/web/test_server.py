@@ -17,7 +17,7 @@ import wiser_ext
 from wiser_ext import load_tagger, read_documents
 from wiser_ext.core.cache import filling
 from wiser_ext.documents.records import to_record
-from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
+from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, _blank_pipeline
 from wiser_ext.workflows.web import batching
 from wiser_ext.workflows.web.hosting import Access
 from wiser_ext.workflows.web.server import tagging_app
@@ -177,6 +177,15 @@ def test_sigterm_lets_a_request_finish_and_no_text_is_logged(trained):
     assert "confidential" not in "".join(server.communicate(timeout=60)) and server.returncode == 0
 
 
+def test_tokenizers_share_a_blank_pipeline_until_it_has_seen_too_many_words(monkeypatch):
+    first, second = SpacyTokenizer(), SpacyTokenizer(split_at="/")
+    overgrown = first._nlp
+    assert second._nlp is overgrown
+    monkeypatch.setattr("wiser_ext.documents.tokens.tokenizers._MOST_WORDS", 0)
+    assert second.tokenize("", "a/b isn't").tokens == ["a", "/", "b", "is", "n't"]
+    assert overgrown not in (second._nlp, SpacyTokenizer()._nlp)
+
+
 def test_in_tagging_new_words_are_not_kept_and_get_the_same_tokens():
     texts = [" ".join(f"w{i}-{j}x (isn't) e.g." for j in range(50)) + f" w{i}." for i in range(40)]
     tokenizer = SpacyTokenizer()
@@ -185,7 +194,9 @@ def test_in_tagging_new_words_are_not_kept_and_get_the_same_tokens():
         kept = len(tokenizer._nlp.vocab.strings)
         found = [tokenizer.tokenize("", text).tokens for text in texts]
     assert len(tokenizer._nlp.vocab.strings) == kept
+    _blank_pipeline.cache_clear()
     other = SpacyTokenizer()
+    assert other._nlp is not tokenizer._nlp
     assert found == [other.tokenize("", text).tokens for text in texts]
 
 

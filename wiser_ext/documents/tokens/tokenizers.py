@@ -189,6 +189,7 @@ class SpacyTokenizer(Tokenizer):
         with _one_at_a_time:
             if is_overgrown(self._nlp.vocab):
                 del self._nlp
+                _blank_pipeline.cache_clear()
             # In tagging, words past the common ones are forgotten, so that a server's memory stays level.
             forgets = not is_filling() and self.pipeline.startswith("blank:")
             with (
@@ -223,6 +224,8 @@ class SpacyTokenizer(Tokenizer):
 
     @cached_property
     def _nlp(self) -> "Language":
+        if self.pipeline.startswith("blank:"):
+            return _blank_pipeline(self.pipeline)
         nlp = load_pipeline(self.pipeline)
         if not any("token.is_sent_start" in nlp.get_pipe_meta(name).assigns for name in nlp.pipe_names):
             nlp.add_pipe("sentencizer")
@@ -287,6 +290,14 @@ def _version(package: str) -> str | None:
         return importlib.metadata.version(package)
     except (importlib.metadata.PackageNotFoundError, ValueError):
         return None
+
+
+@functools.cache
+def _blank_pipeline(name: str) -> "Language":
+    """Tokenizers share it, since it takes a fifth of a second to make and a command has several of them."""
+    nlp = load_pipeline(name)
+    nlp.add_pipe("sentencizer")
+    return nlp
 
 
 def load_pipeline(name: str) -> "Language":
