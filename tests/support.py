@@ -60,10 +60,10 @@ def run(program, *arguments, succeeds=True, **options):
     return result
 
 
-def run_quickly(program, *arguments, **options):
-    """For commands that train or tag, where no test looks at how the process starts."""
+def run_quickly(program, *arguments, succeeds=True, **options):
+    """As `run`, for every test that does not look at how the process starts or ends."""
     result = run_forked(command(program, *arguments), **options)
-    assert result.returncode == 0, result.stderr[-3000:]
+    assert (result.returncode == 0) == succeeds, result.stderr[-3000:]
     return result
 
 

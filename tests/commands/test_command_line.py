@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import SAMPLE, command, read_jsonl, run
+from support import SAMPLE, command, read_jsonl, run, run_quickly
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
 
 
 def test_the_demo_runs_from_any_folder(tmp_path):
-    result = run("wiser", "demo", cwd=tmp_path)
+    result = run_quickly("wiser", "demo", cwd=tmp_path)
     assert "Epoch 0" in result.stderr
     assert "model-labelled" in result.stdout and "[hypertension](Condition" in result.stdout
     assert (
@@ -22,8 +22,8 @@ def test_the_demo_runs_from_any_folder(tmp_path):
 
 def test_label_then_convert(tmp_path):
     files = ["--train", SAMPLE / "train.txt", "--test", SAMPLE / "test.jsonl"]
-    run("wiser", "label", *files, "--rules", "rules.sample", "--label-model", "hmm", "-s", tmp_path)
-    run("wiser", "convert", tmp_path / "test.parquet", tmp_path / "test.jsonl")
+    run_quickly("wiser", "label", *files, "--rules", "rules.sample", "--label-model", "hmm", "-s", tmp_path)
+    run_quickly("wiser", "convert", tmp_path / "test.parquet", tmp_path / "test.jsonl", "--marginals")
     records = read_jsonl(tmp_path / "test.jsonl")
     assert records[0]["labels"] == ["O", "I-Condition", "I-Drug"]
     assert (
@@ -55,7 +55,7 @@ def test_labelling_stored_votes_imports_no_torch(tmp_path, write):
 
 
 def test_evaluate_and_predict(trained, tmp_path):
-    run(
+    run_quickly(
         "wiser",
         "evaluate",
         trained / "model.tar.gz",
@@ -68,7 +68,8 @@ def test_evaluate_and_predict(trained, tmp_path):
 
     lines = '{"sentence": "She takes  metformin."}\n{"sentence": ""}'
     first, empty = map(
-        json.loads, run("wiser", "predict", trained, "-", "--marginals", input=lines).stdout.splitlines()
+        json.loads,
+        run_quickly("wiser", "predict", trained, "-", "--marginals", input=lines).stdout.splitlines(),
     )
     assert (first["predicted_spans"], first["predicted_offsets"]) == ([[2, 3, "Drug"]], [[11, 20]])
     assert [sum(row) for row in first["unary_marginals"]] == pytest.approx([1] * 4)
@@ -92,7 +93,7 @@ def test_evaluate_and_predict(trained, tmp_path):
     ],
 )
 def test_a_mistake_is_one_message_and_leaves_nothing(tmp_path, arguments, message):
-    result = run("wiser", *arguments, succeeds=False, cwd=tmp_path)
+    result = run_quickly("wiser", *arguments, succeeds=False, cwd=tmp_path)
     assert message in result.stderr and "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
 
@@ -114,6 +115,6 @@ def test_a_second_run_compiles_no_kernel(tmp_path):
 
 
 def test_a_sentence_on_standard_input_is_text(trained):
-    result = run("wiser", "predict", trained, "-", input="Today I took warfarin.\n")
+    result = run_quickly("wiser", "predict", trained, "-", input="Today I took warfarin.\n")
     assert json.loads(result.stdout)["predicted_texts"] == ["warfarin"]
     assert "Read standard input as text: 1 document" in result.stderr

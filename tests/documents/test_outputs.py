@@ -67,9 +67,9 @@ def test_a_table_has_a_row_for_each_span_and_no_formula(tmp_path, ending):
         )
     context = f"{mark}=SUM(A1) für gout"
     assert rows == [
-        "document text type confidence start end context concept ward source_type id".split(),
-        ["7", f"{mark}=SUM(A1)", "Drug", "0.5", "0", "8", context, "", f"{mark}@B", "3", str(10**16 + 1)],
-        ["7", "gout", "Condition", "0.25", "13", "17", context, "", f"{mark}@B", "3", str(10**16 + 1)],
+        "document text type confidence start end context concept checked ward source_type id".split(),
+        ["7", f"{mark}=SUM(A1)", "Drug", "0.5", "0", "8", context, "", "", f"{mark}@B", "3", str(10**16 + 1)],
+        ["7", "gout", "Condition", "0.25", "13", "17", context, "", "", f"{mark}@B", "3", str(10**16 + 1)],
     ]
 
 

@@ -31,7 +31,7 @@ def allennlp_train(config, folder, *flags, **options):
 def demo_run(tmp_path_factory):
     """The shipped config, unchanged, with the plugin found through `.allennlp_plugins`."""
     folder = tmp_path_factory.mktemp("allennlp") / "run"
-    run("allennlp", "train", "configs/sample/bilstm_crf.jsonnet", "-s", folder, cwd=ROOT)
+    run_quickly("allennlp", "train", "configs/sample/bilstm_crf.jsonnet", "-s", folder, cwd=ROOT)
     return folder
 
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from support import SAMPLE, command, run, small_config
+from support import SAMPLE, command, run, run_quickly, small_config
 
 import wiser_ext
 from wiser_ext import WiserError
@@ -40,7 +40,7 @@ def test_an_output_is_kept_off_the_inputs(trained, tmp_path, write, function, ou
 def test_every_command_has_the_guard(tmp_path, write, arguments):
     write("texts/a.jsonl", '{"text": "She takes warfarin."}')
     before = contents(tmp_path)
-    assert "input" in run("wiser", *arguments.split(), cwd=tmp_path, succeeds=False).stderr
+    assert "input" in run_quickly("wiser", *arguments.split(), cwd=tmp_path, succeeds=False).stderr
     assert contents(tmp_path) == before
 
 

@@ -3,11 +3,11 @@
 import contextlib
 import json
 import os
-import subprocess
 import time
 
 import pytest
-from support import SAMPLE, assert_same_labels, command, run, small_config
+from forked import start_forked
+from support import SAMPLE, assert_same_labels, command, run_quickly, small_config
 
 import wiser_ext
 from wiser_ext.tasks.experiment import Experiment
@@ -72,10 +72,10 @@ def cluster(tmp_path):
     with contextlib.ExitStack() as stack:
         processes = []
         for arguments in (["scheduler", *common, "--port", 0], worker, worker):
-            processes.append(
-                stack.enter_context(subprocess.Popen(command("dask", *arguments), cwd=home, env=environment))
-            )
-            stack.callback(processes[-1].kill)
+            process = start_forked(command("dask", *arguments), cwd=home, env=environment)
+            stack.callback(process.join)
+            stack.callback(process.kill)
+            processes.append(process)
         with distributed.Client(scheduler_file=str(file), set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
             address = client.scheduler.address
@@ -92,8 +92,10 @@ def project(tmp_path, write):
 
     def wiser(*arguments):
         calls, cache = write("calls", ""), {"WISER_CACHE": str(tmp_path / f"cache {time.time()}")}
-        log = run("wiser", *arguments, cwd=tmp_path / "project", env=os.environ | cache, timeout=300).stderr
-        return log, [line.split(" ", 1) for line in calls.read_text().splitlines()]
+        result = run_quickly(
+            "wiser", *arguments, cwd=tmp_path / "project", env=os.environ | cache, timeout=300
+        )
+        return result.stderr, [line.split(" ", 1) for line in calls.read_text().splitlines()]
 
     return wiser
 
@@ -108,7 +110,7 @@ def test_labelling_survives_a_killed_worker_and_a_rerun_skips_finished_shards(
 
     write("die", "")
     _, calls = project(*label, tmp_path / "shared", "--scheduler", address)
-    assert sorted(worker.poll() is None for worker in workers) == [False, True]
+    assert sorted(worker.is_alive() for worker in workers) == [False, True]
     assert_same_labels(tmp_path / "alone", tmp_path / "shared")
     pids = {str(worker.pid) for worker in workers}
     assert pids <= {pid for pid, _ in calls}
@@ -140,7 +142,7 @@ def test_prediction_survives_a_killed_worker(cluster, project, trained, tmp_path
     project(*predict, "--output-file", tmp_path / "alone.jsonl")
     write("die", "")
     project(*predict, "--output-file", tmp_path / "shared.jsonl", "--scheduler", address)
-    assert sorted(worker.poll() is None for worker in workers) == [False, True]
+    assert sorted(worker.is_alive() for worker in workers) == [False, True]
     assert (tmp_path / "shared.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
 
 

@@ -3,15 +3,18 @@
 import json
 
 import pytest
-from support import assert_same_weights, run, small_config
+from support import assert_same_weights, command, run_quickly, small_config
 
 import wiser_ext
 from wiser_ext.core.storage import read_json
 
+# The two processes are forks of the launcher, which has made the slow imports.
+FORKED = ("--start-method", "fork", "--run-path", *command("wiser", "train"))
+
 
 def torchrun(*arguments, program=("-m", "wiser_ext", "train")):
     launcher = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    return run("torchrun", *launcher, "--nproc-per-node", 2, *program, *arguments, timeout=300)
+    return run_quickly("torchrun", *launcher, "--nproc-per-node", 2, *program, *arguments, timeout=300)
 
 
 def test_two_processes_learn_what_one_learns_from_both_batches(tmp_path, write):
@@ -31,11 +34,13 @@ def test_rounds_with_dropout_recover_as_an_unbroken_run(tmp_path, write):
     config = small_config(dataset_reader__max_instances=48, validation_data_path=None)
     config["trainer"] |= {"type": "pseudo_labelling", "rounds": 1, "threshold": 0.3}
     file = write("config.json", json.dumps(config))
-    torchrun(file, "-s", tmp_path / "run")
+    torchrun(file, "-s", tmp_path / "run", program=FORKED)
     (tmp_path / "run/model.tar.gz").rename(tmp_path / "unbroken.tar.gz")
     for name in ("metrics.json", "round_1/metrics.json", "round_1/training_state_epoch_1.safetensors"):
         (tmp_path / "run" / name).unlink()
-    assert "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover").stderr
+    assert (
+        "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover", program=FORKED).stderr
+    )
     assert_same_weights(tmp_path / "unbroken.tar.gz", tmp_path / "run")
 
 
