@@ -1,5 +1,6 @@
 """Helpers that several test modules share."""
 
+import functools
 import importlib.util
 import itertools
 import json
@@ -35,6 +36,11 @@ def corpus(name):
     return path
 
 
+@functools.cache
+def _demo_config():
+    return load_config(ROOT / "configs/sample/bilstm_crf.jsonnet")
+
+
 def small_config(**overrides):
     """The demo's experiment, made quick. In `overrides`, a double underscore stands for a dot."""
     quick = {
@@ -44,7 +50,7 @@ def small_config(**overrides):
         "trainer.optimizer.lr": 0.02,
         "data_loader.batch_sampler.batch_size": 16,
     }
-    config = load_config(ROOT / "configs/sample/bilstm_crf.jsonnet", quick)
+    config = load_config(_demo_config(), quick)
     return load_config(config, {key.replace("__", "."): value for key, value in overrides.items()})
 
 

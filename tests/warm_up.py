@@ -15,7 +15,7 @@ for name in LIBRARIES:
     with contextlib.suppress(ImportError):  # Some are extras.
         importlib.import_module(name)
 
-# numba loads its tables of types for the first kernel, and spaCy compiles its patterns for the first pipeline.
+# numba loads its tables at the first kernel, and spaCy compiles its patterns at the first pipeline.
 importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
 importlib.import_module("spacy").blank("en")
 gc.freeze()

@@ -115,6 +115,6 @@ def test_a_second_run_compiles_no_kernel(tmp_path):
 
 
 def test_a_sentence_on_standard_input_is_text(trained):
-    result = run_quickly("wiser", "predict", trained, "-", input="Today I took warfarin.\n")
+    result = run_quickly("wiser", "predict", trained, "-", input="Then I took warfarin.\n")
     assert json.loads(result.stdout)["predicted_texts"] == ["warfarin"]
     assert "Read standard input as text: 1 document" in result.stderr

@@ -155,7 +155,9 @@ def test_a_task_without_rules_trains_on_its_corrections_alone(tmp_path):
         wiser_ext.train(task := made_small(tmp_path / "task"))
     wiser_ext.convert(SAMPLE / "dev.jsonl", task / "corrections.jsonl")
     assert wiser_ext.train(task)["corrections"] == len(read_documents(SAMPLE / "dev.jsonl"))
-    assert wiser_ext.evaluate(task, SAMPLE / "dev.jsonl")["f1-measure-overall"] > 0.3
+    assert wiser_ext.evaluate(task, SAMPLE / "test.jsonl")["f1-measure-overall"] > 0.3
+    with pytest.raises(WiserError, match="no gold but that which the task has learned from"):
+        wiser_ext.evaluate(task, SAMPLE / "dev.jsonl")
 
 
 def test_corrected_sentences_are_left_out_of_every_score(tmp_path):

@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 from support import SAMPLE, small_config
 
+from wiser_ext.core.storage import read_json
 from wiser_ext.workflows.reproduce import prior_knowledge_study
 from wiser_ext.workflows.reproduce.prior_knowledge_table import prior_knowledge_table
 
@@ -23,7 +24,13 @@ def test_the_study_fills_its_table_and_skips_finished_cells(tmp_path, monkeypatc
     )
     results = study.run()
     assert len({(result.method, result.seed) for result in results}) == len(results) == 8
-    assert {result.weight for result in results if result.method == "Softmax + PKL"} == {0.1}
+    dev_scores = {
+        weight: read_json(next(tmp_path.glob(f"cells/*_pkl{weight}_search_*.json")))
+        for weight in study.weights
+    }
+    worse, better = sorted(dev_scores, key=dev_scores.get)
+    assert dev_scores[worse] < dev_scores[better]
+    assert {result.weight for result in results if result.method == "Softmax + PKL"} == {better}
     assert all(
         result.illegal_transition_rate == 0
         for result in results
