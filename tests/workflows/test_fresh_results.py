@@ -10,7 +10,7 @@ from clinic import LINES, correct, made_small, new_clinic, tagged
 from support import SAMPLE, assert_same_labels, run_quickly
 
 import wiser_ext
-from wiser_ext import WiserError, read_documents, write_documents
+from wiser_ext import Span, WiserError, read_documents, write_documents
 from wiser_ext.core import storage
 from wiser_ext.taggers.training import checkpoints
 
@@ -144,8 +144,13 @@ def test_init_uses_gold_and_no_placeholder_votes(tmp_path):
     wiser_ext.init(tmp_path / "task", tmp_path / "text.jsonl")
     wiser_ext.train(task := made_small(tmp_path / "task"))
     labels = read_documents(task / "tagger/labels/train.parquet")
-    assert [one.predicted_spans for one in labels] == [one.spans or [] for one in gold + unlabelled]
-    assert "9 sequences that no model or person has labelled" in (task / "tagger/out.log").read_text()
+    assert [one.predicted_spans for one in labels[: len(gold)]] == [one.spans for one in gold]
+    first_unlabelled = labels[len(gold)]
+    assert not any(first_unlabelled.tag_votes.values())
+    assert Span(5, 6, "Drug") in first_unlabelled.predicted_spans  # The learner has found "metformin".
+    log = (task / "tagger/out.log").read_text()
+    assert "Learning from 30 sentences of the training text's gold" in log
+    assert "Training on the posteriors of 39 sequences" in log
     assert wiser_ext.load_tagger(task).tag_set.entity_types == ["Condition", "Drug"]
 
 
