@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from forked import run_forked
 
-from wiser_ext import load_tagger, read_documents
+import wiser_ext
+from wiser_ext import read_documents
 from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.storage import read_json
@@ -125,8 +125,10 @@ def assert_same_labels(first, second, tolerance=0):
 
 
 def weights(folder):
-    return load_tagger(folder).model.state_dict()
+    return wiser_ext.load_tagger(folder).model.state_dict()
 
 
 def assert_same_weights(first, second, tolerance=0):
+    import torch  # Workers import each test module that registers a class, and with it this one.
+
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=tolerance)

@@ -35,9 +35,10 @@ def test_a_few_examples_give_a_dictionary_and_rules_that_find_far_more(folder):
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert [row["term"] for row in rows if row["source"] == "example"] == examples
     rule = {"type": "dictionary", "name": "examples", "terms": examples, "i_label": "X"}
+    rules_alone = {"dataset_reader.learn_from_gold": False}  # Gold that teaches is not scored.
     scores = [
-        wiser_ext.label("task/config.jsonnet", name, overrides)["training_f1-measure-overall"]
-        for name, overrides in (("grown", None), ("matched", {"dataset_reader.rules": [rule]}))
+        wiser_ext.label("task/config.jsonnet", name, rules_alone | overrides)["training_f1-measure-overall"]
+        for name, overrides in (("grown", {}), ("matched", {"dataset_reader.rules": [rule]}))
     ]
     assert scores[0] > scores[1] + 0.15
 
