@@ -45,6 +45,7 @@ def run_forked(command, cwd=None, input="", env=None, timeout=None):
 
 
 def _main(command, cwd, environment, streams):
+    assert "warm_up" in sys.modules, "The server has not warmed up."  # It keeps quiet about an ImportError.
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)

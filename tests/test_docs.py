@@ -26,12 +26,12 @@ UPGRADES = {
 PRINTED = {"README.md": '"warfarin"', "tutorial.md": "('butter', 'Ingredient'), ('pan', 'Tool')"}
 
 
-def _run_commands(code):
+def _run_commands(code, monkeypatch):
     for line in code.replace("\\\n", "").splitlines():
         piped, command = re.fullmatch(r"(?:echo (.*) \| )?(.*)", line).groups()
         words = shlex.split(os.path.expandvars(command))
         while words and re.match(r"\w+=", words[0]):
-            os.environ.update([words.pop(0).split("=", 1)])
+            monkeypatch.setenv(*words.pop(0).split("=", 1))
         if words:
             yield run_quickly(*words, input=shlex.split(piped)[0] if piped else "").stdout
 
@@ -42,7 +42,6 @@ def test_the_examples_run(tmp_path, write, stand_ins, monkeypatch, page):
     if "allennlp" in page:
         pytest.importorskip("allennlp")
     monkeypatch.chdir(stand_ins(tmp_path))
-    monkeypatch.setattr(os, "environ", os.environ.copy())
     for folder in ("configs/parts", "configs/sample", "rules", "data/sample"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("__pycache__"))
     if not page.endswith("README.md"):
@@ -60,7 +59,7 @@ def test_the_examples_run(tmp_path, write, stand_ins, monkeypatch, page):
         elif language == "python":
             output += run_quickly(write("example.py", code)).stdout
         else:
-            output += "".join(_run_commands(code))
+            output += "".join(_run_commands(code, monkeypatch))
     assert PRINTED.get(page.split()[-1], "") in output
 
 

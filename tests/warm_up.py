@@ -8,7 +8,9 @@ import gc
 import importlib
 
 LIBRARIES = """cached_path distributed fairscale fastapi matplotlib.figure nltk numba pandas pyarrow.parquet
-    pytest sklearn.metrics spacy tensorboardX torch._dynamo transformers.models.bert.modeling_bert""".split()
+    pytest sklearn.linear_model sklearn.metrics spacy tensorboardX torch._dynamo
+    transformers.models.auto.modeling_auto transformers.models.auto.tokenization_auto
+    transformers.models.bert.modeling_bert typer""".split()
 
 gc.disable()
 for name in LIBRARIES:
