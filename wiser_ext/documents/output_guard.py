@@ -1,9 +1,10 @@
 """Keeps a command's output off its inputs, and off files that a person may have edited."""
 
 import contextlib
+import functools
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from wiser_ext.core.cache import Cache, content_key
@@ -34,10 +35,11 @@ def check_output(output: StrPath | None, inputs: Iterable[StrPath | None]) -> No
 
 
 @contextlib.contextmanager
-def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[None]:
+def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[Callable[[], None]]:
     """Lets the block write `output` if that is new, or is just as `command` once left it.
 
     With a `command` of None, the file is meant to be worked on, and is never replaced without `force`.
+    A block that goes on after writing calls the function that it is given, in case it is killed later.
     """
     written = Cache("outputs")
 
@@ -51,9 +53,14 @@ def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[
             f"{output} exists and may hold your own work, so it is left as it is. "
             "Name another file, or pass --force to replace it."
         )
-    yield
-    if command is not None and path.is_file():
-        written.put(key(path), b"")
+
+    @functools.cache
+    def note_written() -> None:
+        if command is not None and path.is_file():
+            written.put(key(path), b"")
+
+    yield note_written
+    note_written()
 
 
 def _is_standard_output(path: Path) -> bool:

@@ -111,7 +111,10 @@ def predict_file(
     stream = reader.shards(input_file)
     start = list(itertools.islice(stream, 2))
     is_small, shards = len(start) == 1 and not processes.are_elsewhere, itertools.chain(start, stream)
-    with replacing(output_file, "predict", force), open_pool(processes, tagger, load, files) as pool:
+    with (
+        replacing(output_file, "predict", force) as note_written,
+        open_pool(processes, tagger, load, files) as pool,
+    ):
         tagged = partial(_tagged, pool, shards, marginals, input_file)
         if output_file is None:
             sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(tagged()))
@@ -124,6 +127,7 @@ def predict_file(
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)
                 _write(tagged(store), output_file)
+                note_written()
                 clear_shards(folder)
 
 
