@@ -1,5 +1,6 @@
 """Helpers that several test modules share."""
 
+import functools
 import importlib.util
 import itertools
 import json
@@ -9,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from forked import run_forked
 
-from wiser_ext import load_tagger, read_documents
+import wiser_ext
+from wiser_ext import read_documents
 from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.storage import read_json
@@ -35,6 +36,11 @@ def corpus(name):
     return path
 
 
+@functools.cache
+def _demo_config():
+    return load_config(ROOT / "configs/sample/bilstm_crf.jsonnet")
+
+
 def small_config(**overrides):
     """The demo's experiment, made quick. In `overrides`, a double underscore stands for a dot."""
     quick = {
@@ -44,7 +50,7 @@ def small_config(**overrides):
         "trainer.optimizer.lr": 0.02,
         "data_loader.batch_sampler.batch_size": 16,
     }
-    config = load_config(ROOT / "configs/sample/bilstm_crf.jsonnet", quick)
+    config = load_config(_demo_config(), quick)
     return load_config(config, {key.replace("__", "."): value for key, value in overrides.items()})
 
 
@@ -60,10 +66,10 @@ def run(program, *arguments, succeeds=True, **options):
     return result
 
 
-def run_quickly(program, *arguments, **options):
-    """For commands that train or tag, where no test looks at how the process starts."""
+def run_quickly(program, *arguments, succeeds=True, **options):
+    """As `run`, for every test that does not look at how the process starts or ends."""
     result = run_forked(command(program, *arguments), **options)
-    assert result.returncode == 0, result.stderr[-3000:]
+    assert (result.returncode == 0) == succeeds, result.stderr[-3000:]
     return result
 
 
@@ -119,8 +125,10 @@ def assert_same_labels(first, second, tolerance=0):
 
 
 def weights(folder):
-    return load_tagger(folder).model.state_dict()
+    return wiser_ext.load_tagger(folder).model.state_dict()
 
 
 def assert_same_weights(first, second, tolerance=0):
+    import torch  # Workers import each test module that registers a class, and with it this one.
+
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=tolerance)
