@@ -531,7 +531,7 @@ def test_a_suggested_span_shows_its_reason_until_it_is_changed(tab):
     tab.open("Ask Zorblat")
     expect(tab["#inspector"]).to_have_text("ZorblatX It is <b>like</b> Oslo.")
     tab.press("n")
-    expect(tab[".span-tools"]).to_contain_text("It is <b>like</b> Oslo.")
+    expect(tab["#card .span-tools"]).to_contain_text("It is <b>like</b> Oslo.")
     tab.press("2")
     expect(tab["#inspector"]).to_be_empty()
 
