@@ -58,6 +58,8 @@ from .taggers.networks import (
     TokenEmbedder as TokenEmbedder,
 )
 from .workflows.agreement import agreement as agreement
+from .workflows.audit import audit as audit
+from .workflows.compare import compare as compare
 from .workflows.convert import convert as convert
 from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate

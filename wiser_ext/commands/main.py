@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from wiser_ext.commands import display, options, teams, workbench
+from wiser_ext.commands import checking, display, options, teams, workbench
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.memory import collect_seldom
 from wiser_ext.core.progress import hide_progress
@@ -40,6 +40,7 @@ app = typer.Typer(
 
 app.add_typer(workbench.app)
 app.add_typer(teams.app)
+app.add_typer(checking.app)
 setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
 data = typer.Typer(no_args_is_help=True, help="Get corpora.")
@@ -430,7 +431,7 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples, learner, suite or "
+            help="1 to 5, leak, votes, ablation, concepts, audit, best, budget, examples, learner, suite or "
             "prior-knowledge. The default is all.",
         ),
     ] = None,

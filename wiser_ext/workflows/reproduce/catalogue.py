@@ -8,6 +8,7 @@ from wiser_ext.core.config.loading import Overrides
 from wiser_ext.core.errors import WiserError, suggest
 from wiser_ext.core.progress import Duration
 from wiser_ext.workflows.reproduce import default_model_tables, paper_tables
+from wiser_ext.workflows.reproduce.audit_table import audit_table
 from wiser_ext.workflows.reproduce.claim_table import claim_table
 from wiser_ext.workflows.reproduce.concept_table import concept_table
 from wiser_ext.workflows.reproduce.example_table import example_table
@@ -50,6 +51,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "votes": (default_model_tables.votes_table, 1),
     "ablation": (default_model_tables.ablation_table, 1),
     "concepts": (concept_table, 1),
+    "audit": (audit_table, 5),
     "table4": (paper_tables.table_4, 10),
     "table5": (paper_tables.table_5, 15),
     "best": (default_model_tables.best_table, 30),
