@@ -1,6 +1,6 @@
 """The likeliest errors among a task's answers and gold. The command and the page share this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from functools import partial
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ def suspects_in(
     located: Located,
     encoder: SentenceEncoder | None,
     pause: Callable[[], None] = lambda: None,
+    left_out: Set[Sentence] = frozenset(),
 ) -> list[TaskSuspect]:
     """An answer that has lost its place helps to judge the others, and is not listed itself."""
     places: list[Sentence] = []
@@ -37,8 +38,10 @@ def suspects_in(
         pause()
         claims = located.own_claims(letters)
         for answered in answered_sentences(located, letters, claims, partial(sentences.document, row), 1.0):
-            places.append(sentences.part(row, answered.start, answered.start + len(answered.sentence.tokens)))
-            labelled.append(answered.sentence)
+            place = sentences.part(row, answered.start, answered.start + len(answered.sentence.tokens))
+            if left_out.isdisjoint(sentences.within(place)):
+                places.append(place)
+                labelled.append(answered.sentence)
     labelled += [answered.sentence for answered in sentences_alone(located, located.lost)]
     suspects = [
         TaskSuspect(places[number], change, score)
@@ -70,6 +73,6 @@ def was_judged(suspect: TaskSuspect, sentences: Sentences, located: Located) -> 
 
 
 def _refused_letters(answer: Answer) -> Iterator[tuple[int, int]]:
-    if answer.notes.get("chosen") == AUDITED:
-        for start, end, _ in set(answer.spans).symmetric_difference(answer.suggested or []):
+    if answer.suggested is not None and (answer.is_settled or answer.notes.get("chosen") == AUDITED):
+        for start, end, _ in set(answer.spans).symmetric_difference(answer.suggested):
             yield answer.letter_bounds[start], answer.letter_bounds[end]
