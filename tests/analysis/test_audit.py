@@ -17,6 +17,7 @@ from wiser_ext.analysis.audit import (
     ranked_suspects,
 )
 from wiser_ext.analysis.audit_folds import Folds
+from wiser_ext.analysis.audit_strings import with_other_uses
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
@@ -115,3 +116,18 @@ def test_no_judge_has_seen_the_labels_of_a_sentence_or_of_its_copies():
     for number in (0, 30):
         assert np.array_equal(before[number].emissions, after[number].emissions)
     assert any(not np.array_equal(before[number].emissions, after[number].emissions) for number in before)
+
+
+def test_a_string_counts_by_its_uses_in_other_sentences_alone():
+    marked = Span(0, 1, "A")
+
+    def odds_of_marking(*labels_elsewhere, copies=0):
+        sentences = [Document("", ["word", "here"], spans=[])]
+        sentences += [Document("", ["word", "here"], spans=[marked])] * copies
+        sentences += [Document("", ["word", "there"], spans=spans) for spans in labels_elsewhere]
+        originals = [copies] * (1 + copies) + list(range(1 + copies, len(sentences)))
+        changes = [[[Weighed(Change((), (marked,)), 0.0)]]] + [[]] * (len(sentences) - 1)
+        return next(with_other_uses(changes, sentences, originals))[0][0].log_odds
+
+    assert odds_of_marking() == odds_of_marking(copies=3) == 0
+    assert odds_of_marking([marked]) > 0 > odds_of_marking([]) > odds_of_marking([Span(0, 1, "B")])

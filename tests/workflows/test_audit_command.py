@@ -34,7 +34,7 @@ def first_three(suspects, notes):
 
 
 def likely(suspects):
-    return {(suspect["document"], suspect["text"]) for suspect in suspects if suspect["score"] > 0.2}
+    return {(suspect["document"], suspect["text"]) for suspect in suspects if suspect["score"] > 0.5}
 
 
 def test_the_command_lists_a_files_errors_first():
@@ -98,6 +98,11 @@ def test_a_tasks_gold_is_audited_as_its_answers_have_left_it():
     mended = [span(sentence, "warfarin", "Drug"), span(sentence, "migraine", "Condition")]
     write_records("task/corrections.jsonl", [{"text": sentence, "spans": mended}])
     assert likely(wiser_ext.audit("task")) == {("note-2", "aspirin"), ("note-42", "folic acid")}
+
+    with pytest.raises(wiser_ext.WiserError, match="is an input"):
+        wiser_ext.audit("task", "gold.jsonl", force=True)
+    with pytest.raises(wiser_ext.WiserError, match="folder of a run"):
+        wiser_ext.audit("task/labels")
 
 
 @pytest.mark.parametrize("source", ["task", "task/corrections.jsonl"])

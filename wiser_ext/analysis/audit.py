@@ -179,12 +179,14 @@ def ranked_suspects(sentences: Sequence[Sequence[Rivals]], type_count: int) -> l
     given_count = np.count_nonzero(kinds == KINDS.index(SPURIOUS))
     odds *= slip_rates(odds, kinds, place_of, given_count)[kinds]
     totals = np.bincount(place_of, odds)
+    # The models are too sure of themselves. The root of their odds is nearer to the share of errors.
+    scores = np.sqrt(totals) / (1 + np.sqrt(totals))
     by_place = np.split(odds, np.cumsum(sizes)[:-1])
     suspects = []
     for place in np.argsort(-totals, kind="stable").tolist():
         number, rivals = places[place]
         best = rivals[int(by_place[place].argmax())]
-        suspects.append(Suspect(number, best.change, float(totals[place] / (1 + totals[place]))))
+        suspects.append(Suspect(number, best.change, float(scores[place])))
     return suspects
 
 

@@ -6,12 +6,13 @@ that a first model doubts. That first model has seen neither the label nor the f
 
 import itertools
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wiser_ext.analysis.audit import Judged, Suspect, ranked_suspects, rival_changes
+from wiser_ext.analysis.audit_strings import with_other_uses
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.progress import with_progress
@@ -25,7 +26,7 @@ from wiser_ext.learner.vectors import SentenceEncoder
 
 FOLDS = 5
 FEWEST_SENTENCES = 2 * FOLDS
-LEAST_SCORE = 0.001  # A place with a lower score is not worth a person's look.
+LEAST_SCORE = 0.03  # A place with a lower score is not worth a person's look.
 
 _FIRST_EPOCHS, _EPOCHS = 2, 4  # The learner's own 12 would learn the errors by heart.
 _FEWEST_STEPS = 150
@@ -81,6 +82,7 @@ class Folds:
             )
         fold_of_key = dict(zip(shuffled, itertools.cycle(range(FOLDS)), strict=False))
         self.fold_of = [fold_of_key[key] for key in keys]
+        self._originals = [teaching[key] for key in keys]
         self._distinct = [teaching[key] for key in shuffled]
         sizes = itertools.accumulate(len(sentences[number].tokens) for number in self._distinct)
         count = max(sum(size <= _MOST_TOKENS_TO_LEARN for size in sizes), FEWEST_SENTENCES)
@@ -98,6 +100,13 @@ class Folds:
         ):
             self._pause()
             yield number, judges[self.fold_of[number]].judged(evidence)
+
+    def ranked(self, judged: Iterable[tuple[int, Judged]]) -> list[Suspect]:
+        """Every place where a change can be imagined, with the likeliest error first."""
+        by_number = {number: rival_changes(sentence, self.tag_set) for number, sentence in judged}
+        changes = [by_number[number] for number in range(len(self._sentences))]
+        weighed = list(with_other_uses(changes, self._sentences, self._originals))
+        return ranked_suspects(weighed, len(self.tag_set.entity_types))
 
     def _judges(self) -> list[Judge]:
         as_given = {
@@ -146,11 +155,7 @@ def suspects_among(
 ) -> list[Suspect]:
     """The likeliest errors first. A sentence's labels are its verdict, or else its gold."""
     folds = Folds(sentences, encoder, pause)
-    changes = {number: rival_changes(judged, folds.tag_set) for number, judged in folds.judged()}
-    suspects = ranked_suspects(
-        [changes[number] for number in sorted(changes)], len(folds.tag_set.entity_types)
-    )
-    return [suspect for suspect in suspects if suspect.score >= LEAST_SCORE]
+    return [suspect for suspect in folds.ranked(folds.judged()) if suspect.score >= LEAST_SCORE]
 
 
 def _loosened(allowed: Allowed, judged: Judged) -> Allowed:

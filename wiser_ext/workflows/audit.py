@@ -21,7 +21,8 @@ from wiser_ext.documents.writers.tables import TABLE_FORMATS
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.spans import without_overlaps
 from wiser_ext.sequences.verdict import Verdict
-from wiser_ext.tasks.task import Task
+from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.first_reading import encoder_for, read_in_its_language
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.sentences import Sentences
@@ -72,7 +73,9 @@ def audit(
     task = Task.at(source)
     if task and (format or language):
         raise WiserError("A task's config names its format and language. Leave out --format and --language.")
-    check_output(output_file, task.own_files if task else [source])
+    if task is None and expand_path(source).is_dir() and Run(source).command:
+        raise WiserError(f"{source} is the folder of a run. Name a task's folder, or a labelled file.")
+    check_output(output_file, _files_of(task) if task else [source])
     check_findings_file(output_file)
     with replacing(output_file, "audit", force):
         if task:
@@ -155,6 +158,11 @@ def _audit_task(task: Task, encoder: str | None, device: Device | None) -> list[
         _record(documents[sentence.row], change.shifted(sentence.start), score)
         for sentence, change, score in suspects
     ]
+
+
+def _files_of(task: Task) -> list[StrPath]:
+    text = Origin(task.config_file).as_written().get("train_data_path")
+    return [*task.own_files, *([text] if isinstance(text, str) else [])]
 
 
 def _named(encoder: str) -> SentenceEncoder | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wiser_ext.analysis.audit import Judged, Suspect, ranked_suspects, rival_changes
+from wiser_ext.analysis.audit import Judged, Suspect
 from wiser_ext.analysis.audit_folds import LEAST_SCORE, Folds
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import data_root
@@ -76,7 +76,7 @@ def audit_table(grid: Grid) -> Table:
         "cleanlab's AP",
     ]
     notes = [
-        "AP is average precision. cleanlab ranks the same places by the same probabilities, in the best of "
+        "AP is average precision. cleanlab ranks the same places by the same judges' probabilities, in the best of "
         "its ways for each row, which results.csv names."
         + ("" if has_peer else " Run: pip install cleanlab"),
         *(f"{file} does not exist, so its row is left out." for file in files.values() if not file.exists()),
@@ -132,8 +132,7 @@ def _scores(task: str, file: Path, has_peer: bool, _: Path) -> dict[str, Any]:
     folds = Folds(sentences, SentenceEncoder({"model_name": encoder_for(ENGLISH)}))
     by_number = dict(folds.judged())
     judged = [by_number[number] for number in range(len(sentences))]
-    changes = [rival_changes(sentence, folds.tag_set) for sentence in judged]
-    places = ranked_suspects(changes, len(folds.tag_set.entity_types))
+    places = folds.ranked(enumerate(judged))
     hits = hits_of([suspect for suspect in places if suspect.score >= LEAST_SCORE], errors)
     count = sum(map(len, errors))
     scores: dict[str, Any] = {
