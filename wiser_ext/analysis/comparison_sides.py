@@ -138,4 +138,7 @@ def _places_of_letters(text: str) -> Ints:
 
 
 def _in_letters(spans: Iterable[Span], places: Ints) -> list[Span]:
-    return [Span(*places.searchsorted((start, end)).tolist(), label) for start, end, label in spans]
+    return [
+        Span(int(places.searchsorted(start)), int(places.searchsorted(end)), label)
+        for start, end, label in spans
+    ]

@@ -76,8 +76,8 @@ def audit_table(grid: Grid) -> Table:
         "cleanlab's AP",
     ]
     notes = [
-        "AP is average precision. cleanlab ranks the same places by the same judges' probabilities, in the best of "
-        "its ways for each row, which results.csv names."
+        "AP is average precision. cleanlab ranks the same places by the same judges' probabilities, "
+        "in the best of its ways for each row, which results.csv names."
         + ("" if has_peer else " Run: pip install cleanlab"),
         *(f"{file} does not exist, so its row is left out." for file in files.values() if not file.exists()),
     ]
