@@ -131,3 +131,16 @@ def test_a_string_counts_by_its_uses_in_other_sentences_alone():
 
     assert odds_of_marking() == odds_of_marking(copies=3) == 0
     assert odds_of_marking([marked]) > 0 > odds_of_marking([]) > odds_of_marking([Span(0, 1, "B")])
+
+
+def test_a_long_mention_is_not_suspected_for_its_length():
+    def odds_of_removing(length):
+        emissions = np.tile([3.0, 0, 0, 0, 0], (length, 1))
+        emissions[0, ~TAGS.allowed_starts] = -np.inf
+        verdict = Verdict.complete([Span(0, length, "A")], length)
+        places = audit.rival_changes(
+            Judged(verdict, emissions, np.log(TAGS.allowed_transitions + 1e-99)), TAGS
+        )
+        return next(option.log_odds for rivals in places for option in rivals if not option.change.suggested)
+
+    assert odds_of_removing(8) == odds_of_removing(1) == 3

@@ -123,7 +123,7 @@ def rival_changes(judged: Judged, tag_set: TagSet) -> list[Rivals]:
     for span in likely_spans(judged.chain(), tag_set):
         if span not in verdict.spans and verdict.covers(span.start, span.end, [span.label]):
             changes.append(Change(tuple(verdict.spans_touching(span.start, span.end)), (span,)))
-    return _by_place(list(map(Weighed, changes, log_odds_of(changes, judged, tag_set))))
+    return _by_place(list(map(_weighed, changes, log_odds_of(changes, judged, tag_set))))
 
 
 def log_odds_of(changes: Sequence[Change], judged: Judged, tag_set: TagSet) -> list[float]:
@@ -221,6 +221,16 @@ def _ways_to_slip(type_count: int) -> Floats:
         WRONG_SPAN: 4 * other_types,
     }
     return np.array([ways[kind] for kind in KINDS], float)
+
+
+def _weighed(change: Change, log_odds: float) -> Weighed:
+    """A model's doubt of a long mention adds up word by word, but a person has marked it in one act.
+
+    So a change that unmarks several words counts by their mean. Else every rare, long mention would lead.
+    """
+    marked = {token for start, end, _ in change.given for token in range(start, end)}
+    unmarked = marked.difference(*(range(start, end) for start, end, _ in change.suggested))
+    return Weighed(change, min(log_odds, log_odds / max(len(unmarked), 1)))
 
 
 def _by_place(weighed: Sequence[Weighed]) -> list[Rivals]:
