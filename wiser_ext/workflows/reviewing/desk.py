@@ -5,6 +5,7 @@ import threading
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
 from wiser_ext.tasks.run import Run
+from wiser_ext.workflows.reviewing.auditor import Audit
 from wiser_ext.workflows.reviewing.downloads import Downloads
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.jobs import Jobs
@@ -21,6 +22,7 @@ class Desk:
         self.lock = threading.Lock()  # A request holds it while it uses the session.
         self.review = Review(folder, corrections, starts_early=True, annotator=annotator)
         self.session = Session(self.review, seed)
+        self.audit: Audit | None = None  # The last that somebody has asked for.
         self.trial = Trial(self.review)
         self.downloads = Downloads(self.review)
         self.jobs = Jobs(self.review, self.downloads, lambda: self._show(Run(self.review.folders.labels)))
@@ -30,6 +32,8 @@ class Desk:
     def close(self) -> None:
         self._is_closed = True
         self.jobs.close()
+        if self.audit is not None:
+            self.audit.stop(wait=True)
         self.session.background.stop(wait=True)
         self.review.screens.release()
 

@@ -16,6 +16,7 @@ from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
+from wiser_ext.workflows.web.audit_routes import add_audit_routes
 from wiser_ext.workflows.web.job_routes import add_job_routes
 from wiser_ext.workflows.web.team_routes import add_team_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
@@ -64,6 +65,7 @@ def review_app(
     app.state.annotator = desk.review.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
+    add_audit_routes(app, desk)
     add_team_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 

@@ -3,6 +3,7 @@
 import { agreementView } from "./agreement.js";
 import { identify, isAskingForName } from "./annotator.js";
 import { resume } from "./answering.js";
+import { auditView } from "./audit.js";
 import { correctView } from "./correct.js";
 import { finishView } from "./finish.js";
 import { act, afterwards, report } from "./page.js";
@@ -13,7 +14,7 @@ import { state, update } from "./state.js";
 import { termsView } from "./terms.js";
 import { typesView } from "./types.js";
 
-const VIEWS = [correctView, typesView, qualityView, agreementView, termsView, finishView];
+const VIEWS = [correctView, typesView, qualityView, agreementView, auditView, termsView, finishView];
 
 /** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
 const PATIENT_KEYS = ["u", "b"];
