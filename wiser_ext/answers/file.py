@@ -78,11 +78,14 @@ class Answers:
             self._content = b""
 
     def locate(self, shards: Iterable[Sequence[Letters]], new_names: NewNames) -> Located:
-        """Finds where each answer stands in a text. The gold of its documents counts as answers too."""
+        """Finds where each answer stands in a text. The gold of its documents counts as answers too.
+
+        Where colleagues differ, the label model weighs them.
+        """
         search = Search(self.current)
         for index in indexed(shards):
             search.look_in(index)
-        return search.result(new_names)
+        return search.weighed_result(new_names)
 
     def declared_types(self) -> list[str]:
         """Those that lines name as checked, and that therefore are no typing errors."""

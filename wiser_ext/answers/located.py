@@ -1,16 +1,18 @@
 """Answers at the places where they stand in a text."""
 
+import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.answers.answer import Answer, from_line, to_line
-from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
+from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, WeighedMark, in_force
 from wiser_ext.answers.letters import Letters, TextIndex
 from wiser_ext.answers.places import Match, Piece, edited_match, matches_of
+from wiser_ext.answers.weighing import key_of_claims, weigh_differences
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
@@ -35,6 +37,8 @@ class Located:
     # It also lists the text's documents that have an answer's words, and are not where that stands.
     claims: Claims = field(default_factory=dict)
     lost: Sequence[int] = ()  # The numbers of the answers that stand nowhere.
+    # What the label model chose where colleagues differ, by `key_of_claims`.
+    weighed: Mapping[str, Sequence[WeighedMark]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.answers or self.claims)
@@ -48,9 +52,14 @@ class Located:
     def verdicts_on(self, documents: Sequence[Letters]) -> list[Verdict | None]:
         """What is in force on each document."""
         return [
-            in_force(claims, document) if claims else None
+            self.verdict_of(claims, document) if claims else None
             for document, claims in zip(documents, self.claims_on(documents), strict=True)
         ]
+
+    def verdict_of(self, claims: Sequence[Claim], document: Letters) -> Verdict:
+        """What is in force by these claims, with the label model's choice where colleagues differ."""
+        weighed = self.weighed.get(key_of_claims(claims, document)) if self.weighed else None
+        return in_force(claims, document, weighed)
 
     def settled(self, documents: Sequence[Document]) -> list[Document]:
         """The documents, each with what is in force on it as its `verdict`."""
@@ -136,6 +145,8 @@ class Located:
             ],
             "lost": self.lost,
         }
+        if self.weighed:
+            content["weighed"] = self.weighed
         write_json(path, FORMAT.stamp() | content, indent=None)
 
     @classmethod
@@ -148,7 +159,11 @@ class Located:
                 claims.setdefault(digest, {})[document_id] = list(map(_stored_claim, rows))
             answers = [from_line(line, "", 0, WhitespaceTokenizer()) for line in content["answers"]]
             types = list(map(_as_set, content["types"]))
-            return cls(answers, types, content["new_names"], claims, content["lost"])
+            weighed = {
+                key: [WeighedMark(*mark) for mark in marks]
+                for key, marks in content.get("weighed", {}).items()
+            }
+            return cls(answers, types, content["new_names"], claims, content["lost"], weighed)
         except (LookupError, TypeError, ValueError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
 
@@ -178,11 +193,14 @@ class Search:
         self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
         self._gold: dict[tuple[str, str], list[Claim]] = {}
         self._seen_in_result = 0
+        self._with_annotators: list[Letters] = []  # The documents whose gold names who gave it.
 
     def look_in(self, index: TextIndex) -> None:
         for document in index.documents:
             if document.text and (claims := _gold_claims(document)):
                 self._gold[document.digest, document.id] = claims
+                if document.gold_by_annotator:
+                    self._with_annotators.append(document)
         self.look_for(self.answers, index)
 
     def look_for(self, answers: Iterable[Answer], index: TextIndex) -> None:
@@ -249,6 +267,17 @@ class Search:
             claims[document.digest] = copies | {document.id: [*copies.get(document.id, []), *added]}
             changed.append(document)
         return located, changed
+
+    def weighed_result(self, new_names: NewNames) -> Located:
+        """As `result`, with the differences between colleagues weighed. That takes too long for each answer."""
+        located = self.result(new_names)
+        if not self._with_annotators and len({answer.annotator for answer in self.answers}) < 2:
+            return located
+        answered = (match.document for matches in self._best.values() for match in matches)
+        documents = dict.fromkeys([*self._with_annotators, *answered])
+        claimed = [(document, located.own_claims(document)) for document in documents]
+        claimed += [(Letters.of(passage), claims) for passage, claims in located.alone(located.lost)]
+        return dataclasses.replace(located, weighed=weigh_differences(claimed))
 
     def _final_matches(self) -> dict[Answer, list[Match]]:
         """An answer that was gone over again stands where the later one does, whose place is fresher."""

@@ -20,7 +20,12 @@ def spans_in_force(
     scored = zip(spans, confidences, strict=True)
     kept = {span: confidence for span, confidence in scored if not verdict.overrules(span)}
     ordered = sorted([*kept, *verdict.spans])
-    return ordered, [kept.get(span, 1.0) for span in ordered], [span not in kept for span in ordered]
+    unchecked = kept | {Span(start, end, label): chance for start, end, label, chance in verdict.weighed}
+    return (
+        ordered,
+        [unchecked.get(span, 1.0) for span in ordered],
+        [span not in unchecked for span in ordered],
+    )
 
 
 def with_verdict_laid_over(document: Document) -> Document:

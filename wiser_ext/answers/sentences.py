@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.in_force import GOLD, Claim
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
@@ -53,7 +53,7 @@ def answered_sentences(
     teaching = [claim for claim in claims if claim.teaches and (claim.answer != GOLD or gold_share)]
     if not teaching:
         return []
-    verdict = in_force(claims, letters)
+    verdict = located.verdict_of(claims, letters)
     bounds = letters.sentences_around(verdict.spans)
     chosen = {}
     for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
@@ -83,7 +83,7 @@ def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSe
     """These answers on their own passages, which no rule has seen."""
     sentences = []
     for passage, claims in located.alone(numbers):
-        verdict = in_force(claims, Letters.of(passage))
+        verdict = located.verdict_of(claims, Letters.of(passage))
         sentence = passage.replace(spans=list(verdict.spans), verdict=verdict, sentence_starts=[0])
         sentences.append(AnsweredSentence(sentence, claims[0].answer))
     return sentences

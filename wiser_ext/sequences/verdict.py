@@ -32,15 +32,25 @@ class CheckedRange(NamedTuple):
     types: CheckedTypes
 
 
+class WeighedSpan(NamedTuple):
+    """A span that people differ on, and that the label model chose by how each of them errs."""
+
+    start: int
+    end: int
+    label: str
+    probability: float
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The spans that people marked, and where they looked. It says nothing of other tokens and types.
 
-    Both tuples are in order, and neither has items that overlap. Every span lies within the ranges.
+    The tuples are in order, and none has items that overlap. Every span lies within the ranges.
     """
 
     spans: tuple[Span, ...] = ()
     ranges: tuple[CheckedRange, ...] = ()
+    weighed: tuple[WeighedSpan, ...] = ()  # Those of `spans` that only the label model has decided.
 
     @classmethod
     def complete(cls, spans: Iterable[Span], length: int) -> "Verdict":
@@ -60,7 +70,12 @@ class Verdict:
             CheckedRange(max(part.start, start) - start, min(part.end, end) - start, part.types)
             for part in self.ranges_touching(start, end)
         )
-        return Verdict(tuple(spans), tuple(ranges))
+        first = bisect.bisect_right(self.weighed, start, key=_end)
+        weighed = (
+            span._replace(start=max(span.start, start) - start, end=min(span.end, end) - start)
+            for span in self.weighed[first : bisect.bisect_left(self.weighed, end, key=_start)]
+        )
+        return Verdict(tuple(spans), tuple(ranges), tuple(weighed))
 
     def spans_touching(self, start: int, end: int) -> Sequence[Span]:
         first = bisect.bisect_right(self.spans, start, key=_end)
