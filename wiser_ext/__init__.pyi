@@ -27,6 +27,7 @@ from .rules import (
     HuggingFaceVoter as HuggingFaceVoter,
     Instance as Instance,
     LabelingFunction as LabelingFunction,
+    LabelledFile as LabelledFile,
     LinkingFunction as LinkingFunction,
     LinkingRule as LinkingRule,
     LLMVoter as LLMVoter,

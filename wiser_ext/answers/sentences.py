@@ -13,7 +13,7 @@ from wiser_ext.documents.parts import parts_of
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import CheckedTypes, includes
 
-_MOST_GOLD_LETTERS = 250_000
+MOST_GOLD_LETTERS = 250_000
 
 # Some documents, each with a function that builds it. Few of them are ever built.
 Shard = Sequence[tuple[Letters, Callable[[], Document]]]
@@ -58,7 +58,7 @@ def answered_sentences(
     chosen = {}
     for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
         by_people = [claim for claim in touching if claim.answer != GOLD]
-        if by_people or _chance_of(letters.tokens[start:end]) < gold_share:
+        if by_people or chance_of(letters.tokens[start:end]) < gold_share:
             chosen[start, end] = min(by_people or touching)
     if not chosen:
         return []
@@ -76,7 +76,7 @@ def answered_sentences(
 def gold_share_of(located: Located) -> float:
     """How much of the gold the learner takes. A linear model gains little from more, and a person waits."""
     letters = sum(claim.end for claim in located.gold_claims())
-    return min(_MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
+    return min(MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
 
 
 def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSentence]:
@@ -131,6 +131,6 @@ def _claims_by_sentence(
             yield (start, end), touching
 
 
-def _chance_of(tokens: Sequence[str]) -> float:
+def chance_of(tokens: Sequence[str]) -> float:
     """A number from 0 to 1 that looks random, and is the same in every run."""
     return zlib.crc32(" ".join(tokens).encode(errors="replace")) / 2**32

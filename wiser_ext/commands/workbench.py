@@ -42,6 +42,10 @@ def init(
     llm: Annotated[str | None, Option(metavar="MODEL", help="A language model that is to vote.")] = None,
     base_url: Annotated[str | None, Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
     gliner: Annotated[str | None, Option(metavar="MODEL", help="A GLiNER model that is to vote.")] = None,
+    votes: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Labels or predictions that may be wrong, as one more voter."),
+    ] = None,
     dev: Annotated[str | None, Option(metavar="FILE", help="Documents with gold, if you have any.")] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="Of a CSV or TSV file.")] = None,
     format: options.Format = None,
@@ -61,6 +65,7 @@ def init(
         llm=llm,
         base_url=base_url,
         gliner=gliner,
+        votes=votes or [],
         dev=dev,
         language=language,
         format=f"table:text_column={text_column}" if text_column else format,
@@ -69,6 +74,8 @@ def init(
     if grown or llm or gliner:
         task = f"Delete the wrong lines of {grown[0]}" if grown else f"Read {rules}"
         print(f"{task}, and then run:\n  wiser label {name}")
+    elif votes:
+        print(f"To learn how far to trust those labels, answer some sentences:\n  wiser review {name}")
     else:
         print(
             f"Terms that you know can go into {rules}, now or later. To mark entities, "

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,13 +19,14 @@ from wiser_ext.core.paths import StrPath, find_file
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.tokens.splitting import cut_at_lines
+from wiser_ext.label_models.file_votes import FileTypes, after_vote_of_files
 from wiser_ext.label_models.inference import Inference, Keep, Labelled, best_path, labelled
 from wiser_ext.label_models.votes.dense import Votes
 from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.tag_set import Scheme, TagSet
 
-FORMAT = Format("wiser label model", 2)
+FORMAT = Format("wiser label model", 3)
 
 
 class LabelModel(Registrable):
@@ -49,6 +51,7 @@ class LabelModel(Registrable):
     search_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     entity_types: list[str] | None = None
     muted_rules: Sequence[str] = ()  # Those that an earlier release switched off in a stored model.
+    files: FileTypes = MappingProxyType({})  # Set it before fitting. These rules first vote on whole spans.
 
     def learn(self, votes: Votes) -> None:
         """Estimates the parameters from all training votes at once."""
@@ -82,6 +85,9 @@ class LabelModel(Registrable):
         return labelled(self.infer, infer_spans, self.tag_set, self.counted(votes), keep)
 
     def counted(self, votes: Votes) -> Votes:
+        """The votes as `infer` should get them."""
+        if self.files:
+            votes = after_vote_of_files(self.files, votes)
         return self.hide(votes, self.muted_rules) if self.muted_rules else votes
 
     def hide(self, votes: Votes, rules: Collection[str]) -> Votes:
@@ -118,6 +124,8 @@ class LabelModel(Registrable):
         if is_raw:
             shards.warn_of_silent_rules()
         self.entity_types = shards.layout.entity_types
+        if self.files:
+            shards = shards.changed(partial(after_vote_of_files, self.files))
         if type(self).learn is LabelModel.learn:
             self.learn_from_shards(shards)
         else:
@@ -164,6 +172,7 @@ class LabelModel(Registrable):
             "entity_types": self.tag_set.entity_types,
             "labels": self.tag_set.tags,
             "muted_rules": list(self.muted_rules),
+            "files": {name: sorted(types) for name, types in self.files.items()},
             "state": self.state(),
         }
         write_json(Path(path), FORMAT.stamp() | content, indent=None)
@@ -177,6 +186,7 @@ class LabelModel(Registrable):
             model = LabelModel.by_name(content["type"])(**content["settings"])
             model.entity_types = TypeAdapter(list[str]).validate_python(content["entity_types"])
             model.muted_rules = TypeAdapter(list[str]).validate_python(content.get("muted_rules", []))
+            model.files = TypeAdapter(dict[str, list[str]]).validate_python(content.get("files", {}))
             model.set_state(content["state"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error!r}). Run `wiser label` again.") from None

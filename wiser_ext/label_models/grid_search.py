@@ -10,6 +10,7 @@ from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.scores import add_scores, with_gold
 from wiser_ext.label_models.votes.shards import VoteShards
 from wiser_ext.sequences.metrics import SpanScorer
@@ -49,11 +50,20 @@ def candidates(base: Recipe[LabelModel], grid: Grid | bool) -> list[Candidate]:
 
 
 def search(
-    options: Sequence[Candidate], train: VoteShards, dev: Iterable[Sequence[Document]]
+    options: Sequence[Candidate],
+    train: VoteShards,
+    dev: Iterable[Sequence[Document]],
+    files: FileTypes | None = None,
 ) -> tuple[LabelModel, dict[str, Any]]:
     """The best model, fitted on `train`, and metrics of the search. Of equal models, the first wins."""
+
+    def fitted(option: Candidate) -> LabelModel:
+        model = option.recipe.build()
+        model.files = files or {}
+        return model.fit(train)
+
     if not options[0].settings:
-        return options[0].recipe.build().fit(train), {}
+        return fitted(options[0]), {}
     shards = with_gold(dev)
     if (first := next(shards, None)) is None:
         raise ConfigError(
@@ -61,7 +71,7 @@ def search(
             "validation_data_path, or remove this key.",
             "dataset_reader.grid_search",
         )
-    models = [option.recipe.build().fit(train) for option in with_progress(options, "Grid search")]
+    models = [fitted(option) for option in with_progress(options, "Grid search")]
     scorers = [SpanScorer() for _ in models]
     for documents in itertools.chain([first], shards):
         votes = Votes.from_documents(documents, train.layout.entity_types)

@@ -114,6 +114,16 @@ class Crf:
             transitions=self.transitions.copy(),
         )
 
+    def towards(self, other: "Crf", share: float) -> "Crf":
+        """With weights that lie this share of the way to those of a CRF with the same features."""
+        return dataclasses.replace(
+            self,
+            dense=self.dense + share * (other.dense - self.dense),
+            sparse=self.sparse + share * (other.sparse - self.sparse),
+            trust=self.trust + share * (other.trust - self.trust),
+            transitions=self.transitions + share * (other.transitions - self.transitions),
+        )
+
     def inputs(self, evidence: Evidence, votes: Iterable[Vote]) -> Inputs:
         dense = np.zeros((len(evidence), len(self.centre)), np.float32)
         if evidence.vectors is not None and len(self.centre):

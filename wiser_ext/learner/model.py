@@ -18,10 +18,12 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.parts import by_tokens, parts_of
+from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
+from wiser_ext.learner.labelled_files import verdict_of_files
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
@@ -35,6 +37,9 @@ LEARNER_FILE = "learner.safetensors"
 _MOST_EPOCHS, _FEWEST_EPOCHS = 12, 3
 _FEWEST_STEPS, _ENOUGH_STEPS = 400, 6000
 _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
+# So many sentences of labelled files weigh as much as one answer, and all of them as at most so many answers.
+_LESSONS_WORTH_AN_ANSWER = 20
+_MOST_WORTH_OF_FILES = 50
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
 _TOKENS_AT_ONCE = 4000
@@ -50,6 +55,7 @@ class Learner:
     encoder: SentenceEncoder | None = None
     # For each type, how many of the label model's spans were judged. With few, its spans stand.
     tested: Mapping[str, int] = field(default_factory=dict)
+    files: FileTypes = field(default_factory=dict)  # The labelled files that it has started from.
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -61,11 +67,35 @@ class Learner:
         start = cls(Crf.untrained(types, answers), Memory({}))
         if not answers:
             return start
-        epochs = min(max(_ENOUGH_STEPS // len(answers), _FEWEST_EPOCHS), _MOST_EPOCHS)
-        epochs = max(epochs, _FEWEST_STEPS // len(answers))
-        random = np.random.default_rng(0)
-        order = np.concatenate([random.permutation(len(answers)) for _ in range(epochs)])
-        return start._trained(answers, order)
+        return start._trained(answers, _order(len(answers), _ENOUGH_STEPS))
+
+    @classmethod
+    def of_files(
+        cls, lessons: Sequence[Evidence], answers: Sequence[Evidence], types: Sequence[str], files: FileTypes
+    ) -> "Learner":
+        """It learns from what labelled files say. They are no answers, so it remembers and refutes nothing.
+
+        Of the `answers`, only the vectors count, to standardise all others by.
+        """
+        start = cls(Crf.untrained(types, [*lessons, *answers]), Memory({}), files=files)
+        return start._stepped(lessons, _order(len(lessons), _ENOUGH_STEPS)) if lessons else start
+
+    def corrected(
+        self, answers: Sequence[Evidence], as_new_text: Sequence[Evidence], lesson_count: int
+    ) -> "Learner":
+        """Goes on from `of_files`, with each answer once with the files' votes and once without.
+
+        A few answers would undo much that the files have taught, so the weights move only part of the way.
+        """
+        if not answers:
+            return self
+        examples = [*answers, *as_new_text]
+        start = self.remembering([answer.sentence for answer in answers])
+        start = dataclasses.replace(start, crf=start.crf.widened(examples))
+        end = start._stepped(examples, _order(len(examples), _FEWEST_STEPS))
+        worth_of_files = min(lesson_count / _LESSONS_WORTH_AN_ANSWER, _MOST_WORTH_OF_FILES)
+        share = len(answers) / (len(answers) + worth_of_files)
+        return dataclasses.replace(end, crf=start.crf.towards(end.crf, share))
 
     def updated(self, answers: Sequence[Evidence], new: int) -> "Learner":
         """Far quicker than `fit`, if only the last `new` answers are new."""
@@ -112,6 +142,12 @@ class Learner:
         lengths = [end - start for _, bounds in places for start, end in bounds]
         sentences = (sentence for document, bounds in places for sentence in parts_of(document, bounds))
 
+        if self.files and sum(self.tested.values()) < SPANS_OF_A_TEST:
+            # Until answers have tested them, the files' labels stand where they cover the text.
+            sentences = (
+                part.replace(verdict=part.verdict or verdict_of_files(part, self.files)) for part in sentences
+            )
+
         def scores_by_group() -> Iterator[Floats]:
             for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
                 yield np.concatenate(list(self._scores_of_text(group)))
@@ -145,6 +181,7 @@ class Learner:
             "beliefs": self.beliefs,
             "encoder": self.encoder and self.encoder.settings(),
             "tested": self.tested,
+            "files": {name: sorted(types) for name, types in self.files.items()},
         }
         with atomic_path(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(arrays, {"wiser": json.dumps(content)}))
@@ -162,29 +199,33 @@ class Learner:
                 content["beliefs"],
                 content["encoder"] and SentenceEncoder(content["encoder"]),
                 content["tested"] if content["format_version"] > 1 else _tested_in_first_version(content),
+                content.get("files", {}),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
 
     def _trained(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
-        start = self.remembering([one.sentence for one in answers])
-        crf = start.crf.widened([answers[number] for number in np.unique(order)])
+        return self.remembering([answer.sentence for answer in answers])._stepped(answers, order)
+
+    def _stepped(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
+        crf = self.crf.widened([answers[number] for number in np.unique(order)])
         examples = {}
         for number in set(order.tolist()):
             answer = answers[number]
-            recalled = (one.span for one in start.memory.recall(answer.sentence, is_counted=True))
-            inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(start.beliefs)])
+            recalled = (one.span for one in self.memory.recall(answer.sentence, is_counted=True))
+            inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
             allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
-            examples[number] = inputs, allowed & ~start._unknown_tags(answer.sentence)
+            examples[number] = inputs, allowed & ~self._unknown_tags(answer.sentence)
         crf.train([examples[number] for number in order.tolist()])
-        return dataclasses.replace(start, crf=crf)
+        return dataclasses.replace(self, crf=crf)
 
     def _unknown_tags(self, sentence: Document) -> NDArray[np.bool_]:
         """(T, K) the tags of types that nobody has marked yet, outside the label model's spans of them.
 
         If they were left open in training, such a type would take in whatever is hard to learn.
         """
-        is_unknown = np.array([split_tag(tag)[1] not in self.memory.types for tag in self.tag_set.tags])
+        known = self.memory.types.union(*self.files.values())
+        is_unknown = np.array([split_tag(tag)[1] not in known for tag in self.tag_set.tags])
         is_unknown[0] = False
         unknown = np.tile(is_unknown, (len(sentence.tokens), 1))
         for span in sentence.predicted_spans or []:
@@ -226,6 +267,14 @@ class Learner:
 
     def _settled_scores(self, sentence: Document) -> Floats:
         return np.where(verdict_on(sentence).allowed_tags(self.tag_set, len(sentence.tokens)), 0.0, -np.inf)
+
+
+def _order(count: int, steps: int) -> Ints:
+    """Whole epochs over so many examples, of about so many steps in all. It is the same in every run."""
+    epochs = min(max(steps // count, _FEWEST_EPOCHS), _MOST_EPOCHS)
+    epochs = max(epochs, _FEWEST_STEPS // count)
+    random = np.random.default_rng(0)
+    return np.concatenate([random.permutation(count) for _ in range(epochs)])
 
 
 def _sentences_around_spans(document: Document) -> list[tuple[int, int]]:

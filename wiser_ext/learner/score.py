@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,14 @@ _ENOUGH_GOLD = 600  # Sentences to judge on. With much gold, not every fold is n
 _WIDENING = 2**0.5
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
+Fit = Callable[[Sequence[Evidence]], Learner]
+
 
 class CrossValidation:
     """A fold is a fifth of the answers that can be judged on, and its learner is fitted on all others."""
 
-    def __init__(self, types: Sequence[str]) -> None:
-        self._types = types
+    def __init__(self, types: Sequence[str], fit: Fit | None = None) -> None:
+        self._fit = fit or partial(Learner.fit, types=types)
         self._learners: dict[tuple[Evidence, ...], Learner] = {}
         self.result: dict[str, Any] | None = None
 
@@ -52,7 +55,7 @@ class CrossValidation:
                 others = tuple(evidence[i] for i in range(gold_count + count) if i not in held_out)
                 learner = self._learners.get(others) or earlier_learners.get(others)
                 if learner is None:
-                    learner = Learner.fit(others, self._types)
+                    learner = self._fit(others)
                     yield
                 self._learners[others] = learner
                 predictions = learner.spans([evidence[i] for i in fold])
@@ -66,10 +69,13 @@ class CrossValidation:
 
 
 def estimate(
-    answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence], types: Sequence[str]
+    answers: Sequence[AnsweredSentence],
+    evidence: Sequence[Evidence],
+    types: Sequence[str],
+    fit: Fit | None = None,
 ) -> dict[str, float]:
     """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
-    validation = CrossValidation(types)
+    validation = CrossValidation(types, fit)
     list(validation.steps(answers, evidence, curve=False))
     interval = validation.result and validation.result["overall"]["f1"]
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}

@@ -13,24 +13,56 @@ from wiser_ext.answers.sentences import AnsweredSentence, Shard, gold_share_of, 
 from wiser_ext.documents.columns import to_documents
 from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel
-from wiser_ext.learner.evidence import evidence_of
+from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.score import estimate
+from wiser_ext.learner.score import Fit, estimate
 from wiser_ext.learner.vectors import SentenceEncoder
+from wiser_ext.sequences.spans import Span
 
 
-def fit_learner(
-    answers: Sequence[AnsweredSentence], types: Sequence[str], transformer: Mapping[str, Any] | None
-) -> Learner:
-    encoder = SentenceEncoder(transformer) if transformer else None
-    learner = Learner.fit(evidence_of([answer.sentence for answer in answers], encoder), types)
-    return dataclasses.replace(learner, encoder=encoder)
+class Teaching:
+    """The answers as evidence, with the way to fit a learner on them or on a part of them.
+
+    If labelled files vote, the learner starts from their `lessons`.
+    """
+
+    def __init__(
+        self,
+        answers: Sequence[AnsweredSentence],
+        lessons: Sequence[Document],
+        model: LabelModel,
+        transformer: Mapping[str, Any] | None,
+    ) -> None:
+        self._answers = answers
+        self._types = model.tag_set.entity_types
+        self._encoder = SentenceEncoder(transformer) if transformer else None
+        sentences = [answer.sentence for answer in answers]
+        self._evidence = evidence_of(sentences, self._encoder)
+        self._fit: Fit = partial(Learner.fit, types=self._types)
+        if model.files:
+            voted = self._evidence
+            self._evidence = list(
+                map(Evidence, as_new_text(sentences, model), (known.vectors for known in voted))
+            )
+            with_votes = dict(zip(self._evidence, voted, strict=True))
+            start = Learner.of_files(evidence_of(lessons, self._encoder), voted, self._types, model.files)
+            self._fit = lambda part: start.corrected(
+                [with_votes[known] for known in part], part, len(lessons)
+            )
+
+    def learner(self) -> Learner:
+        return dataclasses.replace(self._fit(self._evidence), encoder=self._encoder)
+
+    def estimated_scores(self) -> dict[str, float]:
+        """They are for new text, on which no labelled file votes."""
+        return estimate(self._answers, self._evidence, self._types, self._fit)
 
 
-def estimated_scores(
-    answers: Sequence[AnsweredSentence], types: Sequence[str], encoder: SentenceEncoder | None
-) -> dict[str, float]:
-    return estimate(answers, evidence_of([answer.sentence for answer in answers], encoder), types)
+def as_new_text(sentences: Sequence[Document], model: LabelModel) -> list[Document]:
+    """With the labelled files abstaining, and the spans that the label model gives then."""
+    abstentions: dict[str, list[Span]] = {name: [] for name in model.files}
+    unvoted = [sentence.replace(tag_votes=sentence.tag_votes | abstentions) for sentence in sentences]
+    return model.label(unvoted, "spans") if unvoted else []
 
 
 def voted_sentences(

@@ -26,26 +26,32 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels
 from wiser_ext.documents.encoders.devices import Device, on_device
 from wiser_ext.documents.posterior_dataset import write_tables
+from wiser_ext.documents.renaming import renamed_types
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.tokens.splitting import cut_at_lines
 from wiser_ext.label_models import LabelModel, Votes
+from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.grid_search import search
 from wiser_ext.label_models.inference import Keep, Labelled
 from wiser_ext.label_models.votes.packed import PackedVotes
 from wiser_ext.label_models.votes.shards import VoteShards, added
 from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
 from wiser_ext.label_models.voting import MajorityVote
+from wiser_ext.learner.labelled_files import scores_of_files
 from wiser_ext.learner.model import LEARNER_FILE, Learner
-from wiser_ext.learner.teaching import estimated_scores, fit_learner, voted_sentences
+from wiser_ext.learner.teaching import Teaching, voted_sentences
+from wiser_ext.posteriors.file_lessons import lessons_of_files
+from wiser_ext.posteriors.stored_file_votes import store_file_votes
 from wiser_ext.posteriors.trusted_votes import verdicts_of_votes
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
 from wiser_ext.rules.built_in.dictionaries import concepts_of
+from wiser_ext.rules.built_in.labelled_files import LabelledFile
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.tasks.experiment import SPLIT_NAMES, Experiment
-from wiser_ext.tasks.run import LABEL_MODEL, METRICS
+from wiser_ext.tasks.run import FILE_VOTES, LABEL_MODEL, METRICS
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +91,7 @@ class Models(NamedTuple):
 
 class Fitted(NamedTuple):
     models: Models
-    answered: list[AnsweredSentence]
+    teaching: Teaching | None
     layout: Votes
     metrics: dict[str, Any]
 
@@ -98,12 +104,9 @@ def fit_and_write(
     learns: bool = True,
 ) -> Labelling:
     """Fits the label model on the training votes and the learner on the answers, and labels every split."""
-    models, answered, layout, metrics = fit_models(experiment, shards, folder, pool, learns)
-    if models.learner is not None:
-        with on_device(models.device):
-            metrics |= estimated_scores(
-                answered, models.label_model.tag_set.entity_types, models.learner.encoder
-            )
+    models, teaching, layout, metrics = fit_models(experiment, shards, folder, pool, learns)
+    if teaching is not None:
+        metrics |= teaching.estimated_scores()
     labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout))
     for split, split_shards in shards.items():
         scorer = SpanScorer()
@@ -130,12 +133,13 @@ def fit_models(
     supervision = experiment.supervision
     answers = locate_answers(experiment, shards)
     started = time.perf_counter()
-    types = supervision.entity_types or sorted(types_in(shards, answers))
+    files = _types_of_files(experiment)
+    types = supervision.entity_types or sorted(types_in(shards, answers).union(*files.values()))
     votes = _vote_shards(shards["train"], types, _schema_of(shards["train"]), pool)
-    votes.warn_of_silent_rules()
+    votes.warn_of_silent_rules(excused=files)
     dev = (shard.documents() for shard in shards.get("dev", []))
     model, search_metrics = (
-        search(supervision.candidates, votes, dev) if types else _no_types(experiment, votes)
+        search(supervision.candidates, votes, dev, files) if types else _no_types(experiment, votes)
     )
     seconds = time.perf_counter() - started
     logger.info(
@@ -145,14 +149,30 @@ def fit_models(
     metrics = {"label_model": model.registered_name(), "fit_seconds": seconds} | search_metrics
 
     learner = None
-    sentences: list[AnsweredSentence] = []
-    if learns and answers:
+    teaching = None
+    if learns and (answers or model.files):
         splits = [map(VotedShard.table, shards.get(split, [])) for split in ("train", "dev")]
         sentences = voted_sentences(answers, splits, model, supervision.trusted_rules)
         _log_lessons(sentences, answers)
+        lessons = []
+        if model.files:
+            lessons = lessons_of_files(
+                _labelled_files(experiment),
+                shards,
+                model,
+                sentences,
+                supervision.trusted_rules,
+                experiment.renamed_types,
+            )
+            logger.info("Learning from %d sentences of labelled files.", len(lessons))
+            metrics |= _judged_files(sentences, model.files)
         with on_device(experiment.cuda_device):
-            learner = fit_learner(sentences, types, experiment.transformer)
+            teaching = Teaching(sentences, lessons, model, experiment.transformer)
+        learner = teaching.learner()
         learner.save(folder / LEARNER_FILE)
+    if model.files:
+        documents = itertools.chain.from_iterable(map(VotedShard.documents, shards["train"]))
+        store_file_votes(documents, model.files, folder / FILE_VOTES)
     in_force = answers if learns else Located()
     models = Models(model, learner, in_force, supervision.trusted_rules, experiment.cuda_device)
     if learns and answers.answers:
@@ -163,7 +183,7 @@ def fit_models(
     supervision.store_rules(folder)
     counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
     concepts_of(counted).save(folder / CONCEPTS_FILE)
-    return Fitted(models, sentences, votes.layout, metrics)
+    return Fitted(models, teaching, votes.layout, metrics)
 
 
 def locate_answers(experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]]) -> Located:
@@ -174,6 +194,42 @@ def locate_answers(experiment: Experiment, shards: Mapping[str, Sequence[VotedSh
 def types_in(shards: Mapping[str, Sequence[VotedShard]], answers: Located) -> set[str]:
     """Those that are voted for or marked. One that first gets a vote outside `train` still needs a tag."""
     return {*VoteSchema.joined(map(_schema_of, shards.values())).types(), *answers.marked_types()}
+
+
+def _labelled_files(experiment: Experiment) -> list[LabelledFile]:
+    """The rules that pass on a labelled file, and whose votes count."""
+    excluded = experiment.supervision.exclude_rules
+    files = [rule for rule in experiment.supervision.loaded_rules if isinstance(rule, LabelledFile)]
+    return [rule for rule in files if not rule.helper and rule.name not in excluded]
+
+
+def _types_of_files(experiment: Experiment) -> FileTypes:
+    """By their present names. A type that the task does not have is left out."""
+    known = experiment.supervision.entity_types
+    return {
+        rule.name: [
+            name for name in renamed_types(rule.types, experiment.renamed_types) if not known or name in known
+        ]
+        for rule in _labelled_files(experiment)
+    }
+
+
+def _judged_files(sentences: Sequence[AnsweredSentence], files: FileTypes) -> dict[str, float]:
+    """Says how far the answers let each labelled file be trusted, and gives the same as metrics."""
+    metrics = {}
+    for name, scorer in scores_of_files([answered.sentence for answered in sentences], files):
+        scores = scorer.metrics(per_type=False)
+        metrics[f"votes_precision-{name}"] = scores["precision-overall"]
+        metrics[f"votes_recall-{name}"] = scores["recall-overall"]
+        logger.info(
+            "On %d answered sentences, %d of the %d spans of '%s' are right, and it misses %d.",
+            scorer.sequences,
+            scorer.right.total(),
+            scorer.predicted.total(),
+            name,
+            scorer.gold.total() - scorer.right.total(),
+        )
+    return metrics
 
 
 def _schema_of(shards: Sequence[VotedShard]) -> VoteSchema:

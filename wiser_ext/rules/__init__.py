@@ -7,6 +7,7 @@ from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, linking_rule, t
 from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher, PhraseLinker, RegexRule
 from wiser_ext.rules.built_in.gliner import GlinerVoter
+from wiser_ext.rules.built_in.labelled_files import LabelledFile
 from wiser_ext.rules.built_in.llm import LLMVoter
 from wiser_ext.rules.built_in.repetition import ConsistencyRule, MinedPhraseLinker, NgramLinker
 from wiser_ext.rules.built_in.similarity import SimilarityLinker

@@ -25,6 +25,7 @@ FORMAT = Format("wiser run", 2)
 
 ARCHIVE = "model.tar.gz"
 CONFIG = "config.json"
+FILE_VOTES = "file_votes.json"
 LABEL_MODEL = "label_model.json"
 LABELS = "labels"
 LOG = "out.log"
@@ -33,7 +34,7 @@ META = "meta.json"
 METRICS = "metrics.json"
 SHARDS = ".wiser.shards"
 
-RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, MADE_FROM)
+RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, FILE_VOTES, MADE_FROM)
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *RULE_OUTPUTS)
 # Files are deleted in this order of their names' starts. One that marks others as whole goes before them.
 _ORDER_OF_DELETION = ("first_stage", "training_state", METRICS, "weights_", "best")

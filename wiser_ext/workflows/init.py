@@ -1,8 +1,10 @@
 """`wiser init`: a config and a rule module for the user's own text."""
 
 import csv
+import itertools
 import json
 import logging
+import os
 import re
 import shutil
 from collections import Counter
@@ -25,6 +27,7 @@ from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.terms.term_lists import FOUND, SOURCE
 from wiser_ext.documents.tokens.languages import ENGLISH, checked_language, detect_language, stop_words
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
+from wiser_ext.rules import Instance, LabelledFile
 from wiser_ext.sequences.spans import OUTSIDE
 from wiser_ext.tasks.task import Task
 
@@ -32,6 +35,9 @@ logger = logging.getLogger(__name__)
 
 _ENGLISH_ENCODER, _MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 _GROWN_FILE, _RECIPE_FILE = "terms.tsv", "recipe.libsonnet"
+# The names of the templates' rules, beside those that end in "_terms".
+_RULES_OF_A_TASK = ("terms", "llm", "gliner", "abbreviations", "consistency", "phrases")
+_FILE_ENDINGS = re.compile(r"(\.[A-Za-z]\w{1,6})?(\.(gz|bz2|xz|zst))?$")
 _FREQUENT_WORDS = 60
 _BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
 
@@ -46,6 +52,7 @@ def init(
     llm: str | None = None,
     base_url: str | None = None,
     gliner: str | None = None,
+    votes: StrPath | Sequence[StrPath] = (),
     dev: StrPath | None = None,
     format: str | None = None,
     language: str | None = None,
@@ -62,6 +69,8 @@ def init(
         llm: The name of a language model that is to vote.
         base_url: Its OpenAI-compatible endpoint.
         gliner: A GLiNER model that is to vote.
+        votes: Labelled files that may be wrong, such as an old corpus or a model's predictions. Each votes
+            where it covers your text, and adds its types.
         dev: Documents with gold, if you have any.
         format: The reader of `train`, if it is not detected.
         language: The text's language, such as "de". The default is to detect it.
@@ -76,8 +85,9 @@ def init(
     """
     examples, descriptions, task = dict(examples or {}), dict(descriptions or {}), Task(folder)
     files = [task.config_file, task.rules_file, *([task.folder / _GROWN_FILE] if examples else [])]
+    vote_files = [votes] if isinstance(votes, str | os.PathLike) else list(dict.fromkeys(votes))
     for path in (*files, task.terms_file, task.schema_file, task.folder / _RECIPE_FILE):
-        check_output(path, [train, dev])
+        check_output(path, [train, dev, *vote_files])
         if path.exists():
             raise WiserError(f"{path} exists, and is left as it is. Name another folder.")
     names = _type_names([*([types] if isinstance(types, str) else types), *examples, *descriptions])
@@ -94,9 +104,11 @@ def init(
             for span in (*(document.spans or []), *document.unaligned_spans)
         }
     )
-    _check_types(names := list(dict.fromkeys([*names, *in_gold])))
+    voters = _voters_of(vote_files, documents)
+    in_files = [*in_gold, *(name for voter in voters for name in voter.types)]
+    _check_types(names := list(dict.fromkeys([*names, *in_files])))
     _check_sources(
-        [name for name in names if llm or name not in in_gold], examples, descriptions, llm, base_url, gliner
+        [name for name in names if llm or name not in in_files], examples, descriptions, llm, base_url, gliner
     )
     if not any(document.tokens for document in documents):
         raise WiserError(f"{train} holds too little text. Give a file or folder of your documents.")
@@ -108,6 +120,9 @@ def init(
         "transformer": _ENGLISH_ENCODER if language == ENGLISH else _MULTILINGUAL_ENCODER,
         "train": _in_jsonnet(train, task),
         "has_gold": bool(in_gold),
+        "votes": {
+            voter.name: _in_jsonnet(file, task) for voter, file in zip(voters, vote_files, strict=True)
+        },
         "format": format,
         "dev": dev and _in_jsonnet(dev, task),
         "has_dev_gold": dev is not None
@@ -139,6 +154,35 @@ def init(
     shutil.copyfile(shipped_root() / "configs/parts/fine_tuned.libsonnet", task.folder / _RECIPE_FILE)
     task.remember_place()
     return files
+
+
+def _voters_of(files: Sequence[StrPath], documents: Sequence[Document]) -> list[LabelledFile]:
+    """Each is named after its file. It says how much of the text each covers."""
+    names = set(_RULES_OF_A_TASK)
+    voters = []
+    for file in files:
+        stem = _FILE_ENDINGS.sub("", Path(split_part(file)[0]).name) or "votes"
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        name = next(
+            name
+            for name in itertools.chain([stem], numbered)
+            if name not in names and not name.endswith("_terms")
+        )
+        names.add(name)
+        voter = LabelledFile(name, str(file))
+        instances = (Instance(document, is_training=True) for document in documents)
+        covered = sum(
+            vote.end - vote.start for instance in instances for vote in voter.apply_instance(instance)
+        )
+        total = sum(len(document.tokens) for document in documents)
+        if covered:
+            logger.info("%s votes on %s of the text's %s tokens.", file, f"{covered:,}", f"{total:,}")
+        else:
+            logger.warning(
+                "%s has no sentence of your text. It casts no vote, and only teaches the learner.", file
+            )
+        voters.append(voter)
+    return voters
 
 
 def _in_jsonnet(name: StrPath, task: Task) -> str:

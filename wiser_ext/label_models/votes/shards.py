@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -74,11 +74,13 @@ class VoteShards:
         lengths = np.concatenate([np.diff(part.offsets) for part in parts])
         return dataclasses.replace(self.layout, offsets=offsets_of(lengths), **arrays)
 
-    def warn_of_silent_rules(self) -> None:
+    def warn_of_silent_rules(self, excused: Collection[str] = ()) -> None:
         rules = self.layout.tagging_rules + self.layout.linking_rules
         cast = [*self.vote_counts.tag_votes, *self.vote_counts.link_votes]
         if silent := [
-            rule for rule, count in zip(rules, cast, strict=True) if not count and rule != ACCEPTED_TERMS
+            rule
+            for rule, count in zip(rules, cast, strict=True)
+            if not count and rule not in (ACCEPTED_TERMS, *excused)
         ]:
             logger.warning("These rules never vote on the training documents: %s.", ", ".join(silent))
 

@@ -18,11 +18,11 @@ from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.student_tagger import STUDENT_GRAPH, OnnxStudentTagger, StudentTagger
 from wiser_ext.taggers.students.student import is_student
-from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, Run
+from wiser_ext.tasks.run import ARCHIVE, CONFIG, FILE_VOTES, LABEL_MODEL, Run
 from wiser_ext.tasks.task import Task
 
 ONNX_SETTINGS = "wiser_onnx.json"
-_LABELS = (LABEL_MODEL, RULES_FILE, CONFIG, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE)
+_LABELS = (LABEL_MODEL, RULES_FILE, CONFIG, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, FILE_VOTES)
 _HUGGING_FACE = "model.safetensors"
 
 Kind = Literal["archive", "student", "onnx student", "labels", "onnx", "transformers"]

@@ -19,13 +19,14 @@ from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.label_models.inference import Keep
 from wiser_ext.learner.model import LEARNER_FILE, Learner
+from wiser_ext.posteriors.stored_file_votes import StoredFileVotes
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.archives.layout import with_paths_in
 from wiser_ext.taggers.inference.base import BaseTagger, Tagged, tagged_by
 from wiser_ext.taggers.inference.labeller import Labeller
-from wiser_ext.tasks.run import Run
+from wiser_ext.tasks.run import FILE_VOTES, Run
 
 READER_FILE = "wiser_reader.json"
 _SCORES_AT_ONCE = 4_000_000
@@ -42,6 +43,7 @@ class RuleTagger(BaseTagger):
         self._labeller, self._name = Labeller(folder, trust_rules), folder
         self.labeller = self._labeller
         self._learner = Learner.load(folder / LEARNER_FILE) if (folder / LEARNER_FILE).exists() else None
+        self._file_votes = StoredFileVotes(self._labeller.model.files, folder / FILE_VOTES)
         self.tag_set = (self._learner or self._labeller.model).tag_set
         self.is_calibrated = self._learner is not None
 
@@ -51,14 +53,17 @@ class RuleTagger(BaseTagger):
 
     def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
+        voted = given
+        if self._labeller.model.files:
+            voted = self._file_votes.added_to(self._labeller.rules.split(given))
         for rule in self._labeller.rules.model_voters:
-            if not all(rule in document.tag_votes for document in given):
+            if not all(rule in document.tag_votes for document in voted):
                 raise WiserError(
                     f"The labels in {self._name} come from the model '{rule}' too, which votes only in "
                     "training. To tag new text, train a tagger."
                 )
         keep: Keep = "pairs" if marginals else "spans"
-        labelled = self._labeller.label(given, keep if self._learner is None else "spans")
+        labelled = self._labeller.label(voted, keep if self._learner is None else "spans")
         if any(one.tokens and one.predicted_spans is None for one in labelled):
             raise WiserError(
                 f"{self._name} was labelled from stored votes, so it can tag only records that have votes."

@@ -35,10 +35,11 @@ def rule_rows(loop: Loop) -> list[dict[str, Any]]:
         as_stored = [
             part_of(loop.sentences.stored_document(row), start, end) for _, row, start, end in places
         ]
-    votes = model.counted(Votes.from_documents(as_stored, model.tag_set.entity_types))
+    votes = Votes.from_documents(as_stored, model.tag_set.entity_types)
 
     def errors(*hidden: str) -> int:
-        predicted = Decoded(model.tag_set, model.best_path(model.hide(votes, hidden)), votes.offsets).spans()
+        path = model.best_path(model.counted(model.hide(votes, hidden)))
+        predicted = Decoded(model.tag_set, path, votes.offsets).spans()
         return sum(
             len(
                 {*sentence.spans}
