@@ -269,7 +269,7 @@ class Search:
         return located, changed
 
     def weighed_result(self, new_names: NewNames) -> Located:
-        """As `result`, with the differences between colleagues weighed. That takes too long for each answer."""
+        """As `result`, with the differences between colleagues weighed. It is too slow for the page."""
         located = self.result(new_names)
         if not self._with_annotators and len({answer.annotator for answer in self.answers}) < 2:
             return located

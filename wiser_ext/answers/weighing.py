@@ -49,7 +49,7 @@ def key_of_claims(claims: Iterable[Claim], document: Letters) -> str:
 
 
 def weigh_differences(claimed: Iterable[tuple[Letters, Sequence[Claim]]]) -> dict[str, list[WeighedMark]]:
-    """For each document with an open difference, by `key_of_claims`, the spans that the model chooses there."""
+    """For each document with an open difference, by `key_of_claims`, the spans that are chosen there."""
     # Copies of a document share their answers, which must count once.
     distinct = {key_of_claims(claims, document): (document, claims) for document, claims in claimed}
     passages = [passage for key in sorted(distinct) for passage in _shared_passages(key, *distinct[key])]

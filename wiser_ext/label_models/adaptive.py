@@ -96,7 +96,8 @@ class AdaptiveHMM(LabelModel):
                 raise ConfigError(problem, "label_model.trusted_rules")
         tally = shards.sum(Tally.of)
         initial = InitialVote.of(layout, tally, self.promote_links)
-        counts = self._free_fit(shards, initial.weights_of(layout), tally)
+        # Of labelled files only the spans are left that won their vote, which would pass for independence.
+        counts = None if self.files else self._free_fit(shards, initial.weights_of(layout), tally)
         is_anchored = counts is None
         if counts is None:
             counts = shards.sum(partial(_counts_by_initial_vote, initial, self.trusted_rules))

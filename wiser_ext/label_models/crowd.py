@@ -71,7 +71,8 @@ def likely_spans(
     They are chosen one by one. Where the edges are in doubt, the best path would keep a span that is
     probably wrong, and so lower the F1. Only a start and end that somebody has `marked` can be chosen.
     """
-    _, unary, pairwise = chain.marginals()
+    unary, continuing = chain.picked_marginals(tag_set.continuing_pairs)
+    pair_of = {earlier: pair for pair, earlier in enumerate(tag_set.continuing_pairs[0].tolist())}
     type_count = len(tag_set.entity_types)
     candidates = []
     for start, column in np.argwhere(unary[:, 1 : type_count + 1] > _LIKELY).tolist():
@@ -80,7 +81,7 @@ def likely_spans(
         end = start + 1
         so_far = unary[start, tag]  # That a span starts here, and reaches at least to `end`.
         while so_far > _LIKELY:
-            goes_on = pairwise[end, tag, inner_tag] / unary[end - 1, tag] if end < len(unary) else 0.0
+            goes_on = continuing[end, pair_of[tag]] / unary[end - 1, tag] if end < len(unary) else 0.0
             chance = so_far * (1 - goes_on)
             if chance > _LIKELY and (start, end) in marked:
                 candidates.append((Span(start, end, tag_set.entity_types[column]), min(float(chance), 1.0)))

@@ -36,6 +36,12 @@ def _suite(grid: Grid) -> Table:
     return suite_table(grid)
 
 
+def _old_labels(grid: Grid) -> Table:
+    from wiser_ext.workflows.reproduce.old_labels_table import old_labels_table
+
+    return old_labels_table(grid)
+
+
 def _prior_knowledge(grid: Grid) -> Table:
     from wiser_ext.workflows.reproduce.prior_knowledge_study import Study
     from wiser_ext.workflows.reproduce.prior_knowledge_table import prior_knowledge_table
@@ -50,6 +56,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "votes": (default_model_tables.votes_table, 1),
     "ablation": (default_model_tables.ablation_table, 1),
     "concepts": (concept_table, 1),
+    "old-labels": (_old_labels, 6),
     "table4": (paper_tables.table_4, 10),
     "table5": (paper_tables.table_5, 15),
     "best": (default_model_tables.best_table, 30),
