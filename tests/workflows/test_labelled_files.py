@@ -1,4 +1,6 @@
 import json
+import random
+import string
 import tarfile
 from pathlib import Path
 
@@ -147,13 +149,11 @@ def test_answers_refute_a_bad_file():
 
 def test_neither_the_estimate_nor_the_dev_score_sees_the_votes():
     """The file is the gold, and nothing in the text tells which word it marks."""
+    chance = random.Random(0)
     marks = {}
-    for number in range(60):
-        words = [f"w{number:02}{letter}{number * 7 % 10}" for letter in "qrstuv"]
-        words = [
-            word.replace(word[3], "x") + str(hash((number, place)) % 997) for place, word in enumerate(words)
-        ]
-        marks[" ".join(words)] = {words[hash((number, 9)) % 6]: "Code"}
+    for _ in range(60):
+        words = ["".join(chance.choices(string.ascii_lowercase, k=7)) for _ in range(6)]
+        marks[" ".join(words)] = {chance.choice(words): "Code"}
     texts = list(marks)
     dev = write_labels("dev.jsonl", {text: marks[text] for text in texts[40:]})
     task = task_with(write_labels("old.jsonl", marks), text=texts[:40], dev=dev)
