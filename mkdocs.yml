@@ -23,6 +23,7 @@ nav:
   - tutorial.md
   - Start a task: [tasks.md, data.md, documents.md, pdf.md, languages.md]
   - corrections.md
+  - old-labels.md
   - answers.md
   - teams.md
   - Write rules: [rules.md, built-in-rules.md, label-models.md]

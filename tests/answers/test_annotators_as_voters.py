@@ -105,6 +105,13 @@ def test_training_sees_the_weighed_spans_also_of_answers_outside_the_text():
     assert all(part.verdict.covers(0, len(part.tokens), ["Drug", "Condition"]) for part in sentences)
 
 
+def test_another_tools_spans_may_take_spaces_along_and_overlap(caplog):
+    new_task(TEXTS, ["Drug"])
+    append(TEXTS["aspirin"], {" aspirin daily ": "Drug", "daily": "Drug"}, _annotator_id="ann")
+    assert found(checked=True)["aspirin"] == [("aspirin daily", "Drug")]
+    assert "On line 1 of the corrections, spans overlap" in caplog.text
+
+
 def test_one_person_is_not_weighed():
     new_task(TEXTS, ["Drug"])
     append(TEXTS["aspirin"], {"aspirin": "Drug"})

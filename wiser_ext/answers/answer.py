@@ -1,6 +1,7 @@
 """An answer, and the line of `corrections.jsonl` that holds it."""
 
 import dataclasses
+import logging
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from wiser_ext.documents.records import Record, from_record
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+
+logger = logging.getLogger(__name__)
 
 RANDOM, DISPUTED, SEARCHED, RECHECKED = "random", "disputed", "searched", "rechecked"
 SHARED = "shared"  # Every annotator is asked about the sentence.
@@ -101,6 +104,7 @@ class Answer:
 
 
 _SPANS = pydantic.TypeAdapter(list[Span])
+_PRODIGYS_ANNOTATOR = "_annotator_id"
 _OWN_KEYS = ("answer_id", "types", "document", "place", "annotator", "time", "replaces", "annotations")
 
 
@@ -200,6 +204,9 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
     annotations = keys.annotations
     if annotations is None:
         annotations = annotations_of(passage, sorted(set(passage.spans or [])))
+    annotations = [_without_spaces(annotation, passage.text) for annotation in annotations]
+    if _PRODIGYS_ANNOTATOR in notes:
+        annotations = _longest_of_overlapping(annotations, number)
     passage = _cut_for(passage, annotations)
     _check(passage, annotations)
     return Answer(
@@ -209,7 +216,7 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
         types=None if keys.types is None else frozenset(keys.types),
         document=_text_or_none(notes.get("document")),
         place=keys.place,
-        annotator=_text_or_none(notes.get("annotator", notes.get("_annotator_id"))),
+        annotator=_text_or_none(notes.get("annotator", notes.get(_PRODIGYS_ANNOTATOR))),
         time=_text_or_none(notes.get("time")),
         replaces=tuple(keys.replaces),
         notes={key: value for key, value in notes.items() if key not in _OWN_KEYS},
@@ -234,6 +241,26 @@ def _with_character_spans_apart(line: object) -> object:
         return line
     annotations = [span | {"type": span.get("label", span.get("type"))} for span in spans]
     return line | {"spans": None, "annotations": annotations}
+
+
+def _without_spaces(annotation: Annotation, text: str) -> Annotation:
+    """A drag with the mouse often takes a space along. Offsets that fit no words are left to be refused."""
+    covered = text[annotation.start : annotation.end]
+    if not (covered.strip() and 0 <= annotation.start < annotation.end <= len(text)):
+        return annotation
+    start = annotation.end - len(covered.lstrip())
+    return dataclasses.replace(annotation, start=start, end=start + len(covered.strip()))
+
+
+def _longest_of_overlapping(annotations: Sequence[Annotation], line: int) -> list[Annotation]:
+    """Another tool may have let a person mark the same words twice. That must not stop a whole crowd."""
+    by_span = {
+        Span(annotation.start, annotation.end, annotation.type): annotation for annotation in annotations
+    }
+    kept = without_overlaps(by_span)
+    if len(kept) < len(by_span):
+        logger.warning("On line %d of the corrections, spans overlap. The longest is kept.", line)
+    return [by_span[span] for span in kept]
 
 
 def _text_or_none(value: object) -> str | None:
