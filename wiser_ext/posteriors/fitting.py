@@ -216,8 +216,10 @@ def _types_of_files(experiment: Experiment) -> FileTypes:
 
 def _judged_files(sentences: Sequence[AnsweredSentence], files: FileTypes) -> dict[str, float]:
     """Says how far the answers let each labelled file be trusted, and gives the same as metrics."""
+    # The other sentences came up because a file was in doubt there, and would make it look worse.
+    judged = [answered for answered in sentences if answered.is_random or answered.is_gold] or sentences
     metrics = {}
-    for name, scorer in scores_of_files([answered.sentence for answered in sentences], files):
+    for name, scorer in scores_of_files([answered.sentence for answered in judged], files):
         scores = scorer.metrics(per_type=False)
         metrics[f"votes_precision-{name}"] = scores["precision-overall"]
         metrics[f"votes_recall-{name}"] = scores["recall-overall"]

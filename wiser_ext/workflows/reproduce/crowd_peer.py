@@ -13,10 +13,9 @@ from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 
+# Wawa and ZeroBasedSkill need an older scikit-learn, with which they lose to DawidSkene too.
 _METHODS: dict[str, list[dict[str, Any]]] = {
     "MajorityVote": [{}],
-    "Wawa": [{}],
-    "ZeroBasedSkill": [{"n_iter": 10}],
     "OneCoinDawidSkene": [{"n_iter": 10}],
     "DawidSkene": [{"n_iter": 1}, {"n_iter": 3}, {"n_iter": 10}, {"n_iter": 100}],
     "MACE": [{"n_restarts": 1, "n_iter": 10}],
