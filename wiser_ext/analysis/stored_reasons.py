@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial
 
-from wiser_ext.answers.in_force import in_force
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.answers.sentences import gold_share_of, sentences_in
@@ -47,7 +46,7 @@ class StoredReasons:
                 all_bounds.append([])
                 continue
             (voted,) = self.model.label([document])
-            verdict = in_force(claims, letters) if claims else None
+            verdict = self.located.verdict_of(claims, letters) if claims else None
             voted = voted.replace(posterior=None, verdict=verdict)
             bounds = self._sentences_with(voted, [*wanted, *(document.predicted_spans or [])], wanted)
             all_bounds.append(bounds)

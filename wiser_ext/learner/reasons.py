@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wiser_ext.answers.in_force import GOLD, Claim
+from wiser_ext.answers.in_force import GOLD, Claim, claims_by_colleague
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, Links
 from wiser_ext.documents.renaming import NewNames, renamed_spans
 from wiser_ext.label_models import LabelModel, Votes
@@ -28,6 +28,7 @@ _REFUTED = 0.5  # A rule that is believed less than this.
 _NAMED_ANSWERS = 3
 
 MARKED = "A person marked it."
+_WEIGHED = "Annotators differ here, and it wins when each is weighed by how they err."
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,10 @@ class Reasons:
 
     def why(self, span: Span) -> str:
         """The reason for a span that the labels have."""
-        if self._sentence.verdict and span in self._sentence.verdict.spans:
+        verdict = self._sentence.verdict
+        if verdict and verdict.is_weighed(span):
+            return _WEIGHED
+        if verdict and span in verdict.spans:
             return MARKED if self._is_answered(span) else "The text's gold has it."
         if trusted := [rule for rule in self._voters_for(span) if rule in self._sources.trusted_rules]:
             return f"It is one of the labels that people gave, by way of {_rules_named(trusted)}."
@@ -95,6 +99,10 @@ class Reasons:
         instead = rival and f"{_quoted(self._sentence.text_of(rival))} as {rival.label}"
         verdict = self._sentence.verdict
         if verdict and verdict.overrules(span):
+            if rival and verdict.is_weighed(rival):
+                return f"The labels have {instead} instead. {_WEIGHED}"
+            if not rival and self._is_outvoted(span):
+                return "Annotators differ here, and it loses when each is weighed by how they err."
             is_answered = self._is_answered(span)
             if rival in verdict.spans:
                 subject = "A person marked" if is_answered else "The text's gold has"
@@ -144,6 +152,15 @@ class Reasons:
             for claim in self._claims
             if claim.answer != GOLD and claim.start < end and start < claim.end
         )
+
+    def _is_outvoted(self, span: Span) -> bool:
+        """Whether one of several colleagues marked some of it, and nobody has settled that."""
+        start = self._letter_bounds[span.start]
+        end = self._letter_bounds[span.end]
+        claims = [claim for claim in self._claims if claim.start < end and start < claim.end]
+        marks = (mark for said in claims_by_colleague(claims).values() for mark in said[-1].marks)
+        is_marked = any(first < end and start < last for first, last, _ in marks)
+        return is_marked and not any(claim.is_settled for claim in claims)
 
     def _uses_of(self, span: Span) -> dict[str, int]:
         """How often the answers gave its words each type, with O for none."""
@@ -215,6 +232,8 @@ class Reasons:
             return f"The learner found it. Of what was marked as {span.label}, it is most like {named}."
         if span in (self._sentence.predicted_spans or []):
             return "The label model infers it from the votes around it."
+        if learner and any(span.label in types for types in learner.files.values()):
+            return "The learner found it, after learning from the labelled files."
         return f"The learner guessed it, though nothing that it has learned from is marked as {span.label}."
 
 

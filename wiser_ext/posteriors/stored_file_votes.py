@@ -11,7 +11,7 @@ from wiser_ext.answers.letters import Letters
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
-from wiser_ext.rules.built_in.voters import covering
+from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.sequences.spans import Span, as_spans, without_overlaps
 
 FORMAT = Format("wiser votes of files", 1)
@@ -57,5 +57,5 @@ class StoredFileVotes:
         stored = copies.get(document.id) or next(iter(copies.values()), {})
         offsets = list(itertools.pairwise(letters.bounds))
         return {
-            rule: without_overlaps(covering(as_spans(stored.get(rule, [])), offsets)) for rule in self._rules
+            rule: without_overlaps(in_tokens(as_spans(stored.get(rule, [])), offsets)) for rule in self._rules
         }

@@ -94,6 +94,9 @@ class Verdict:
         )
         return checked_tokens == end - start
 
+    def is_weighed(self, span: Span) -> bool:
+        return any(span == weighed[:3] for weighed in self.weighed)
+
     def overrules(self, span: Span) -> bool:
         """Whether a model's span has to give way: it touches a marked span, or was looked for there."""
         if self.spans_touching(span.start, span.end):

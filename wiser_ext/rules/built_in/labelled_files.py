@@ -12,11 +12,10 @@ import numpy as np
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import gold_in_characters
+from wiser_ext.documents.mentions import gold_in_characters, in_tokens
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.rules.base import Rule, TaggingRule
-from wiser_ext.rules.built_in.voters import covering
 from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
@@ -87,7 +86,7 @@ class LabelledFile(TaggingRule):
         for start, end, shift in self._index.shared_with(text, instance.id):
             marks += self._index.marks_within(start + shift, end + shift, shift)
             is_covered[text.token_at(start) : bisect.bisect_left(text.token_bounds, end)] = True
-        spans = without_overlaps(covering(marks, offsets)) if marks else []
+        spans = without_overlaps(in_tokens(marks, offsets))
         for start, end, _ in spans:
             is_covered[start:end] = False
         edges = np.flatnonzero(np.diff(is_covered, prepend=False, append=False))
@@ -103,7 +102,7 @@ def _gold_on_tokens(document: Document) -> list[Span] | None:
     """A mention that cuts a token takes all of it, or else it would count as unmarked."""
     if not document.unaligned_spans:
         return document.spans
-    return list(covering(gold_in_characters(document), document.token_offsets))
+    return in_tokens(gold_in_characters(document), document.token_offsets)
 
 
 class _Text(NamedTuple):

@@ -16,12 +16,11 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import gold_in_characters, in_characters
+from wiser_ext.documents.mentions import gold_in_characters, in_characters, in_tokens
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.writers.lines import json_line, write_lines
 from wiser_ext.label_models import AdaptiveHMM, MajorityVote, Votes
 from wiser_ext.label_models.scores import span_f1
-from wiser_ext.rules.built_in.voters import covering
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.taggers.inference.base import BaseTagger
@@ -130,7 +129,7 @@ def _spans_by_annotator(records: Iterable[dict[str, Any]], document: Document) -
         if record["id"] == document.id:
             mentions = (Span(span["start"], span["end"], span["label"]) for span in record["spans"])
             by_annotator[record["_annotator_id"]] = without_overlaps(
-                covering(mentions, document.token_offsets)
+                in_tokens(mentions, document.token_offsets)
             )
     return by_annotator
 
