@@ -112,6 +112,15 @@ def test_another_tools_spans_may_take_spaces_along_and_overlap(caplog):
     assert "On line 1 of the corrections, spans overlap" in caplog.text
 
 
+def test_explain_says_that_annotators_differ():
+    crowded_task()
+    wiser_ext.label("task")
+    assert "Annotators differ here, and it wins" in repr(wiser_ext.explain("task/labels", "aspirin"))
+    assert "Annotators differ here, and it loses" in repr(
+        wiser_ext.explain("task/labels", "ward", "warfarin")
+    )
+
+
 def test_one_person_is_not_weighed():
     new_task(TEXTS, ["Drug"])
     append(TEXTS["aspirin"], {"aspirin": "Drug"})

@@ -75,7 +75,11 @@ def answered_sentences(
 
 def gold_share_of(located: Located) -> float:
     """How much of the gold the learner takes. A linear model gains little from more, and a person waits."""
-    letters = sum(claim.end for claim in located.gold_claims())
+    by_document = (claims for copies in located.claims.values() for claims in copies.values())
+    # A document counts once, however many people have labelled it.
+    letters = sum(
+        max((claim.end for claim in claims if claim.answer == GOLD), default=0) for claims in by_document
+    )
     return min(MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
 
 

@@ -1,12 +1,13 @@
 """Fits the learner on a text's answers, with the votes that their sentences would get as new text."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from wiser_ext.answers.in_force import GOLD
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.answers.sentences import AnsweredSentence, Shard, gold_share_of, sentences_in
@@ -73,22 +74,45 @@ def voted_sentences(
 ) -> list[AnsweredSentence]:
     """The answered sentences, each with its votes and the label model's spans. The first split is `train`."""
 
-    def shards_of(tables: Iterable[pa.Table]) -> Iterator[Shard]:
-        for table in tables:
-            yield [
-                (letters, partial(labelled_row, table, row, model, labels_by_people))
-                for row, letters in enumerate(Letters.of_table(table))
-            ]
+    def shard_of(table: pa.Table) -> Shard:
+        all_letters = Letters.of_table(table)
+        # A crowd may have answered thousands of documents, which are far quicker to label together.
+        answered_rows = [
+            row
+            for row, letters in enumerate(all_letters)
+            if any(claim.teaches and claim.answer != GOLD for claim in located.own_claims(letters))
+        ]
+        answered = dict(
+            zip(answered_rows, labelled_rows(table, answered_rows, model, labels_by_people), strict=True)
+        )
 
-    return sentences_in(located, map(shards_of, splits), gold_share_of(located))
+        def document(row: int) -> Document:
+            return answered.get(row) or labelled_row(table, row, model, labels_by_people)
+
+        return [(letters, partial(document, row)) for row, letters in enumerate(all_letters)]
+
+    return sentences_in(located, (map(shard_of, tables) for tables in splits), gold_share_of(located))
 
 
 def labelled_row(table: pa.Table, row: int, model: LabelModel, labels_by_people: Collection[str]) -> Document:
-    """A document with the label model's spans.
+    return labelled_rows(table, [row], model, labels_by_people)[0]
+
+
+def labelled_rows(
+    table: pa.Table, rows: Sequence[int], model: LabelModel, labels_by_people: Collection[str]
+) -> list[Document]:
+    """These documents, with the label model's spans.
 
     Rules that only repeat people's labels abstain. They will on new text, so they teach nothing.
     """
-    (document,) = to_documents(table.slice(row, 1))
-    votes = {rule: [] if rule in labels_by_people else spans for rule, spans in document.tag_votes.items()}
-    (labelled,) = model.label([document.replace(tag_votes=votes)], "spans")
-    return labelled
+    if not rows:
+        return []
+    # Taking rows out of a table in many pieces would first join those, which is slow for a single one.
+    chosen = table.slice(rows[0], 1) if len(rows) == 1 else table.take(rows)
+    documents = []
+    for document in to_documents(chosen):
+        votes = {
+            rule: [] if rule in labels_by_people else spans for rule, spans in document.tag_votes.items()
+        }
+        documents.append(document.replace(tag_votes=votes))
+    return model.label(documents, "spans")

@@ -11,7 +11,7 @@ from wiser_ext.documents.renaming import NewNames, renamed_spans
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.belief import beliefs_from, believed
 from wiser_ext.learner.labelled_files import verdict_of_files
-from wiser_ext.learner.teaching import as_new_text, labelled_row
+from wiser_ext.learner.teaching import as_new_text, labelled_rows
 from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.built_in.labelled_files import LabelledFile
 from wiser_ext.sequences.verdict import CheckedRange, Verdict
@@ -39,12 +39,8 @@ def lessons_of_files(
     beliefs = beliefs_from([answer.sentence for answer in answered])
     answered_letters = "\n".join(key_of(answer.sentence.tokens) for answer in answered)
 
-    in_the_text = [
-        sentence
-        for sentence in _covered_sentences(shards["train"], model, labels_by_people, share)
-        for spans in [sentence.spans or []]
-        if all(min(believed(sentence, span, beliefs)) >= _BELIEVED for span in spans)
-    ]
+    covered = _covered_sentences(shards["train"], model, labels_by_people, share)
+    in_the_text = [sentence for sentence in covered if _is_believed(sentence, beliefs)]
     of_the_files = [
         sentence
         for rule in rules
@@ -60,16 +56,23 @@ def lessons_of_files(
     return lessons[: sum(size <= MOST_GOLD_LETTERS for size in sizes)]
 
 
+def _is_believed(sentence: Document, beliefs: Mapping[str, float]) -> bool:
+    return all(min(believed(sentence, span, beliefs)) >= _BELIEVED for span in sentence.spans or [])
+
+
 def _covered_sentences(
     shards: Iterable[VotedShard], model: LabelModel, labels_by_people: Collection[str], share: float
 ) -> Iterator[Document]:
     """A random share of the sentences that files cover, with the label model's spans as gold."""
     for table in map(VotedShard.table, shards):
-        for row, letters in enumerate(Letters.of_table(table)):
-            sentences = letters.sentences_around([])
-            if not any(chance_of(letters.tokens[start:end]) < share for start, end in sentences):
-                continue
-            document = labelled_row(table, row, model, labels_by_people)
+        rows = [
+            row
+            for row, letters in enumerate(Letters.of_table(table))
+            if any(
+                chance_of(letters.tokens[start:end]) < share for start, end in letters.sentences_around([])
+            )
+        ]
+        for document in labelled_rows(table, rows, model, labels_by_people):
             for sentence in parts_of(document, document.sentences()):
                 verdict = verdict_of_files(sentence, model.files)
                 if verdict and chance_of(sentence.tokens) < share:
