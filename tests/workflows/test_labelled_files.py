@@ -147,6 +147,16 @@ def test_answers_refute_a_bad_file():
     assert found()["20"] == [(DRUGS[20], "Drug")]
 
 
+def test_answers_mend_a_file_that_has_the_wrong_type_on_its_text_and_on_new_text():
+    marks = {text: {text.split()[3]: "Condition"} for text in SENTENCES}
+    task = task_with(write_labels("old.jsonl", marks), types=["Drug"])
+    write_labels("task/corrections.jsonl", drugs_in(SENTENCES[:10]))
+    wiser_ext.label(task)
+    tagger = wiser_ext.load_tagger("task/labels")
+    for text in (SENTENCES[20], "The patient takes zumycin daily for gout."):
+        assert tagger.tag(text).predicted_spans == [Span(3, 4, "Drug")]
+
+
 def test_neither_the_estimate_nor_the_dev_score_sees_the_votes():
     """The file is the gold, and nothing in the text tells which word it marks."""
     chance = random.Random(0)

@@ -18,6 +18,12 @@ def files_covering(sentence: Document, files: FileTypes) -> list[str]:
     ]
 
 
+def is_wholly_covered(sentence: Document, files: FileTypes) -> bool:
+    """Whether the files that cover it have all the types that any file has."""
+    types = {name for file in files_covering(sentence, files) for name in files[file]}
+    return bool(types) and all(map(types.issuperset, files.values()))
+
+
 def verdict_of_files(sentence: Document, files: FileTypes) -> Verdict:
     """The label model's spans, as all that there is of the covering files' types. It is empty without any."""
     types = frozenset(name for file in files_covering(sentence, files) for name in files[file])

@@ -23,7 +23,7 @@ from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
-from wiser_ext.learner.labelled_files import verdict_of_files
+from wiser_ext.learner.labelled_files import is_wholly_covered, verdict_of_files
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
@@ -37,12 +37,10 @@ LEARNER_FILE = "learner.safetensors"
 _MOST_EPOCHS, _FEWEST_EPOCHS = 12, 3
 _FEWEST_STEPS, _ENOUGH_STEPS = 400, 6000
 _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
-# So many sentences of labelled files weigh as much as one answer, and all of them as at most so many answers.
-_LESSONS_WORTH_AN_ANSWER = 20
-_MOST_WORTH_OF_FILES = 50
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
 _TOKENS_AT_ONCE = 4000
+_FOR_FILES = "for_files."  # In a stored learner, the names of the second CRF's parts start with it.
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,8 @@ class Learner:
     encoder: SentenceEncoder | None = None
     # For each type, how many of the label model's spans were judged. With few, its spans stand.
     tested: Mapping[str, int] = field(default_factory=dict)
-    files: FileTypes = field(default_factory=dict)  # The labelled files that it has started from.
+    files: FileTypes = field(default_factory=dict)  # The labelled files that vote.
+    crf_for_files: Crf | None = None  # It takes the place of `crf` on the sentences that they cover.
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -81,20 +80,17 @@ class Learner:
         return start._stepped(lessons, _order(len(lessons), _ENOUGH_STEPS)) if lessons else start
 
     def corrected(
-        self, answers: Sequence[Evidence], as_new_text: Sequence[Evidence], lesson_count: int
+        self, answers: Sequence[Evidence], as_new_text: Sequence[Evidence], share: float
     ) -> "Learner":
         """Goes on from `of_files`, with each answer once with the files' votes and once without.
 
-        A few answers would undo much that the files have taught, so the weights move only part of the way.
+        A few answers would undo much that the files have taught, so the weights move only this share of the
+        way to where those lead.
         """
-        if not answers:
-            return self
         examples = [*answers, *as_new_text]
         start = self.remembering([answer.sentence for answer in answers])
         start = dataclasses.replace(start, crf=start.crf.widened(examples))
         end = start._stepped(examples, _order(len(examples), _FEWEST_STEPS))
-        worth_of_files = min(lesson_count / _LESSONS_WORTH_AN_ANSWER, _MOST_WORTH_OF_FILES)
-        share = len(answers) / (len(answers) + worth_of_files)
         return dataclasses.replace(end, crf=start.crf.towards(end.crf, share))
 
     def updated(self, answers: Sequence[Evidence], new: int) -> "Learner":
@@ -107,10 +103,8 @@ class Learner:
 
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
-        crf = self.crf.with_types(sorted({span.label for one in answers for span in one.spans or []}))
         return dataclasses.replace(
-            self,
-            crf=crf,
+            self.with_types(sorted({span.label for one in answers for span in one.spans or []})),
             memory=Memory.of(answers),
             beliefs=beliefs_from(answers),
             tested=spans_tested(answers),
@@ -121,16 +115,16 @@ class Learner:
         return self.crf.tag_set
 
     def with_types(self, types: Iterable[str]) -> "Learner":
-        return dataclasses.replace(self, crf=self.crf.with_types(types))
+        names = list(types)
+        crf_for_files = self.crf_for_files and self.crf_for_files.with_types(names)
+        return dataclasses.replace(self, crf=self.crf.with_types(names), crf_for_files=crf_for_files)
 
     def chain(self, sentences: Sequence[Evidence], obeys_answers: bool = False) -> Chain:
         """With `obeys_answers`, no path goes against a sentence's verdict."""
         scoring = self._obedient_scores if obeys_answers else self._scores
         scores = np.concatenate([np.zeros((0, len(self.tag_set))), *map(scoring, sentences)])
-        transitions = self.crf.allowed_transitions[None] / _TEMPERATURE
-        return Chain(
-            scores, transitions, np.zeros(len(scores), np.int64), offsets_of(list(map(len, sentences)))
-        )
+        transitions, transition_ids = self._transitions([evidence.sentence for evidence in sentences])
+        return Chain(scores, transitions, transition_ids, offsets_of(list(map(len, sentences))))
 
     def spans(self, sentences: Sequence[Evidence]) -> list[list[Span]]:
         chain = self.chain(sentences)
@@ -138,15 +132,16 @@ class Learner:
 
     def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
-        places = [(document, _sentences_around_spans(document)) for document in documents]
-        lengths = [end - start for _, bounds in places for start, end in bounds]
-        sentences = (sentence for document, bounds in places for sentence in parts_of(document, bounds))
-
+        sentences = [
+            sentence
+            for document in documents
+            for sentence in parts_of(document, _sentences_around_spans(document))
+        ]
         if self.files and sum(self.tested.values()) < SPANS_OF_A_TEST:
             # Until answers have tested them, the files' labels stand where they cover the text.
-            sentences = (
+            sentences = [
                 part.replace(verdict=part.verdict or verdict_of_files(part, self.files)) for part in sentences
-            )
+            ]
 
         def scores_by_group() -> Iterator[Floats]:
             for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
@@ -155,12 +150,9 @@ class Learner:
         def infer_spans(chain: Chain) -> Inference:
             return Inference(*chain.picked_marginals(self.tag_set.continuing_pairs), chain.viterbi())
 
-        is_start = np.zeros(sum(lengths), np.int64)
-        is_start[offsets_of(lengths)[:-1]] = 1
-        # Into a sentence's first token, no transition has a score.
-        transitions = np.stack([self.crf.allowed_transitions / _TEMPERATURE, 0 * self.crf.transitions])
+        transitions, transition_ids = self._transitions(sentences)
         offsets = offsets_of([len(document.tokens) for document in documents])
-        chain = StreamedChain(scores_by_group(), transitions, is_start, offsets)
+        chain = StreamedChain(scores_by_group(), transitions, transition_ids, offsets)
         return labelled(_infer, infer_spans, self.tag_set, chain, keep)
 
     def label(self, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
@@ -171,9 +163,7 @@ class Learner:
         ]
 
     def save(self, path: Path) -> None:
-        arrays = {
-            name: value for name, value in dataclasses.asdict(self.crf).items() if type(value) is not list
-        }
+        arrays = _arrays_of(self.crf)
         content = FORMAT.stamp() | {
             "types": self.crf.types,
             "voters": self.crf.voters,
@@ -183,6 +173,9 @@ class Learner:
             "tested": self.tested,
             "files": {name: sorted(types) for name, types in self.files.items()},
         }
+        if self.crf_for_files is not None:
+            arrays |= {_FOR_FILES + name: array for name, array in _arrays_of(self.crf_for_files).items()}
+            content[f"{_FOR_FILES}voters"] = self.crf_for_files.voters
         with atomic_path(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(arrays, {"wiser": json.dumps(content)}))
 
@@ -193,6 +186,10 @@ class Learner:
                 content: Any = json.loads((file.metadata() or {}).get("wiser", "null"))
                 FORMAT.verify(content, path)
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            crf_for_files = None
+            if names := [name for name in arrays if name.startswith(_FOR_FILES)]:
+                for_files = {name.removeprefix(_FOR_FILES): arrays.pop(name) for name in names}
+                crf_for_files = Crf(content["types"], content[f"{_FOR_FILES}voters"], **for_files)
             return cls(
                 Crf(content["types"], content["voters"], **arrays),
                 Memory({tuple(words): counts for words, counts in content["memory"]}),
@@ -200,6 +197,7 @@ class Learner:
                 content["encoder"] and SentenceEncoder(content["encoder"]),
                 content["tested"] if content["format_version"] > 1 else _tested_in_first_version(content),
                 content.get("files", {}),
+                crf_for_files,
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
@@ -232,10 +230,27 @@ class Learner:
             unknown[np.arange(span.start, span.end), self.tag_set.path_of(span)] = False
         return unknown
 
+    def _crf_for(self, sentence: Document) -> Crf:
+        if self.crf_for_files is not None and is_wholly_covered(sentence, self.files):
+            return self.crf_for_files
+        return self.crf
+
+    def _transitions(self, sentences: Sequence[Document]) -> tuple[Floats, Ints]:
+        """The matrices, and which leads into each token. That into a sentence's first has no scores."""
+        crfs = [self.crf] if self.crf_for_files is None else [self.crf, self.crf_for_files]
+        matrices = [*(crf.allowed_transitions / _TEMPERATURE for crf in crfs), 0 * self.crf.transitions]
+        lengths = [len(sentence.tokens) for sentence in sentences]
+        ids = np.array([self._crf_for(sentence) is not self.crf for sentence in sentences], np.int64).repeat(
+            lengths
+        )
+        ids[offsets_of(lengths)[:-1]] = len(crfs)
+        return np.stack(matrices), ids
+
     def _scores(self, evidence: Evidence) -> Floats:
         recalled = self.memory.recall(evidence.sentence)
         votes = [*votes_for(MEMORY, (one.span for one in recalled)), *evidence.votes(self.beliefs)]
-        scores = self.crf.scores(self.crf.inputs(evidence, votes))
+        crf = self._crf_for(evidence.sentence)
+        scores = crf.scores(crf.inputs(evidence, votes))
         for (start, end, _), is_undisputed in recalled:
             scores[start:end, 0] -= _UNDISPUTED * is_undisputed
         for span in evidence.sentence.predicted_spans or []:
@@ -267,6 +282,10 @@ class Learner:
 
     def _settled_scores(self, sentence: Document) -> Floats:
         return np.where(verdict_on(sentence).allowed_tags(self.tag_set, len(sentence.tokens)), 0.0, -np.inf)
+
+
+def _arrays_of(crf: Crf) -> dict[str, Any]:
+    return {name: value for name, value in dataclasses.asdict(crf).items() if type(value) is not list}
 
 
 def _order(count: int, steps: int) -> Ints:

@@ -16,8 +16,9 @@ from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.score import Fit, estimate
+from wiser_ext.learner.score import estimate
 from wiser_ext.learner.vectors import SentenceEncoder
+from wiser_ext.learner.with_files import FitWithFiles
 from wiser_ext.sequences.spans import Span
 
 
@@ -39,24 +40,24 @@ class Teaching:
         self._encoder = SentenceEncoder(transformer) if transformer else None
         sentences = [answer.sentence for answer in answers]
         self._evidence = evidence_of(sentences, self._encoder)
-        self._fit: Fit = partial(Learner.fit, types=self._types)
+        self._with_files = None
         if model.files:
             voted = self._evidence
-            self._evidence = list(
-                map(Evidence, as_new_text(sentences, model), (known.vectors for known in voted))
-            )
-            with_votes = dict(zip(self._evidence, voted, strict=True))
-            start = Learner.of_files(evidence_of(lessons, self._encoder), voted, self._types, model.files)
-            self._fit = lambda part: start.corrected(
-                [with_votes[known] for known in part], part, len(lessons)
-            )
+            vectors = (evidence.vectors for evidence in voted)
+            self._evidence = list(map(Evidence, as_new_text(sentences, model), vectors))
+            taught = evidence_of(lessons, self._encoder)
+            self._with_files = FitWithFiles(taught, voted, self._evidence, self._types, model.files)
 
     def learner(self) -> Learner:
-        return dataclasses.replace(self._fit(self._evidence), encoder=self._encoder)
+        learner = (
+            self._with_files.for_all_text() if self._with_files else Learner.fit(self._evidence, self._types)
+        )
+        return dataclasses.replace(learner, encoder=self._encoder)
 
     def estimated_scores(self) -> dict[str, float]:
         """They are for new text, on which no labelled file votes."""
-        return estimate(self._answers, self._evidence, self._types, self._fit)
+        fit = self._with_files.for_new_text if self._with_files else None
+        return estimate(self._answers, self._evidence, self._types, fit)
 
 
 def as_new_text(sentences: Sequence[Document], model: LabelModel) -> list[Document]:
