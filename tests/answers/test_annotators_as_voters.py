@@ -86,9 +86,10 @@ def test_the_annotators_of_the_gold_are_weighed():
                 json.dumps({"id": drug, "text": text, "spans": [[9, 10, "Condition"]], ANNOTATORS: people}),
                 file=file,
             )
-    wiser_ext.init("task", "text.jsonl", ["Drug"], language="en")
+    wiser_ext.init("task", "text.jsonl", language="en")
     wiser_ext.label(made_small("task"))
     assert_weighed(wiser_ext.read_documents("task/labels/train.parquet"))
+    assert_weighed(wiser_ext.predict("task/labels", "text.jsonl"))
 
 
 def test_training_sees_the_weighed_spans_also_of_answers_outside_the_text():

@@ -44,7 +44,9 @@ class _Passage(NamedTuple):
 
 def key_of_claims(claims: Iterable[Claim], document: Letters) -> str:
     """It is the same wherever the same people have said the same of the same letters."""
-    said = sorted((claim.annotator or "", claim.start, claim.end, claim.marks) for claim in claims)
+    said = sorted(
+        (claim.annotator or "", claim.start, claim.end, list(map(tuple, claim.marks))) for claim in claims
+    )
     return hashlib.blake2b(ascii((document.digest, said)).encode(), digest_size=12).hexdigest()
 
 

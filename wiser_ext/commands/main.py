@@ -430,8 +430,8 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[TABLE]...",
-            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples, learner, suite or "
-            "prior-knowledge. The default is all.",
+            help="1 to 5, leak, votes, ablation, concepts, best, budget, examples, learner, old-labels, "
+            "suite or prior-knowledge. The default is all.",
         ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),

@@ -18,7 +18,7 @@ from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
 from wiser_ext.core.storage import atomic_path
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import ANNOTATORS, Document
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.readers.auto import AutoReader
@@ -97,13 +97,7 @@ def init(
         logger.info("The text's language is taken for '%s'. To change that, pass --language.", language)
     if (language := checked_language(language)) != ENGLISH:
         documents = read_documents(train, format, AutoReader(SpacyTokenizer(language)))
-    in_gold = sorted(
-        {
-            span.label
-            for document in documents
-            for span in (*(document.spans or []), *document.unaligned_spans)
-        }
-    )
+    in_gold = sorted({name for document in documents for name in _types_in_gold(document)})
     voters = _voters_of(vote_files, documents)
     in_files = [*in_gold, *(name for voter in voters for name in voter.types)]
     _check_types(names := list(dict.fromkeys([*names, *in_files])))
@@ -154,6 +148,12 @@ def init(
     shutil.copyfile(shipped_root() / "configs/parts/fine_tuned.libsonnet", task.folder / _RECIPE_FILE)
     task.remember_place()
     return files
+
+
+def _types_in_gold(document: Document) -> set[str]:
+    """With those that only some of its annotators have marked."""
+    by_annotators = itertools.chain(*document.metadata.get(ANNOTATORS, {}).values())
+    return {label for _, _, label in (*(document.spans or []), *document.unaligned_spans, *by_annotators)}
 
 
 def _voters_of(files: Sequence[StrPath], documents: Sequence[Document]) -> list[LabelledFile]:
