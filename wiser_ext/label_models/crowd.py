@@ -55,7 +55,7 @@ def weigh(crowd: Crowd) -> Chain:
     """The distribution over the true tags, after a few steps that start from a vote."""
     votes = _Votes(crowd)
     unary = _normalised((votes.shares() + 1e-9) * crowd.allowed)
-    pairs = (unary[:-1].T @ unary[1:]) * crowd.tag_set.allowed_transitions
+    pairs = unary[:-1].T @ unary[1:]
     for _ in range(_STEPS):
         scores = votes.log_likelihoods(unary) + _word_evidence(crowd.words, unary)
         chain = _chain(crowd, scores, pairs)

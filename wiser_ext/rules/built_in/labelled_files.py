@@ -81,7 +81,7 @@ class LabelledFile(TaggingRule):
             return
         text = _Text.of(instance.words, instance.sentences)
         offsets = list(itertools.pairwise(text.token_bounds))
-        marks = []
+        marks: list[Span] = []
         is_covered = np.zeros(len(instance), bool)
         for start, end, shift in self._index.shared_with(text, instance.id):
             marks += self._index.marks_within(start + shift, end + shift, shift)
