@@ -77,15 +77,17 @@ class Answers:
             self._stamp = None
             self._content = b""
 
-    def locate(self, shards: Iterable[Sequence[Letters]], new_names: NewNames) -> Located:
+    def locate(
+        self, shards: Iterable[Sequence[Letters]], new_names: NewNames, weighs: bool = True
+    ) -> Located:
         """Finds where each answer stands in a text. The gold of its documents counts as answers too.
 
-        Where colleagues differ, the label model weighs them.
+        With `weighs`, the label model decides where colleagues differ.
         """
         search = Search(self.current)
         for index in indexed(shards):
             search.look_in(index)
-        return search.weighed_result(new_names)
+        return search.weighed_result(new_names) if weighs else search.result(new_names)
 
     def declared_types(self) -> list[str]:
         """Those that lines name as checked, and that therefore are no typing errors."""

@@ -132,7 +132,7 @@ def _in_file(path: StrPath, format: str | None) -> Iterator[_Passage]:
 def _in_export(documents: Sequence[Document]) -> Iterator[_Passage]:
     for document in map(cut_for_all_marks, documents):
         letters = Letters.of(document, with_gold=True)
-        claims = Answers(None).locate([[letters]], {}).own_claims(letters)
+        claims = Answers(None).locate([[letters]], {}, weighs=False).own_claims(letters)
         # The annotators looked for every type, and not just for those that this document has.
         yield _Passage(document, letters, [claim._replace(types=None) for claim in claims])
 

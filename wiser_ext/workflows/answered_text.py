@@ -22,7 +22,7 @@ class AnsweredText:
             [Letters.of(document, with_gold=True) for document in group]
             for group in by_tokens(self._documents(), _TOKENS_AT_ONCE)
         )
-        self.located = self._experiment.answers.locate(shards, self._experiment.renamed_types)
+        self.located = self._experiment.answers.locate(shards, self._experiment.renamed_types, weighs=False)
 
     @property
     def data_paths(self) -> list[str]:
