@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wiser_ext.answers.in_force import GOLD, Claim, in_force
+from wiser_ext.answers.in_force import GOLD, Claim
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
@@ -13,7 +13,7 @@ from wiser_ext.documents.parts import parts_of
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import CheckedTypes, includes
 
-_MOST_GOLD_LETTERS = 250_000
+MOST_GOLD_LETTERS = 250_000
 
 # Some documents, each with a function that builds it. Few of them are ever built.
 Shard = Sequence[tuple[Letters, Callable[[], Document]]]
@@ -53,12 +53,12 @@ def answered_sentences(
     teaching = [claim for claim in claims if claim.teaches and (claim.answer != GOLD or gold_share)]
     if not teaching:
         return []
-    verdict = in_force(claims, letters)
+    verdict = located.verdict_of(claims, letters)
     bounds = letters.sentences_around(verdict.spans)
     chosen = {}
     for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
         by_people = [claim for claim in touching if claim.answer != GOLD]
-        if by_people or _chance_of(letters.tokens[start:end]) < gold_share:
+        if by_people or chance_of(letters.tokens[start:end]) < gold_share:
             chosen[start, end] = min(by_people or touching)
     if not chosen:
         return []
@@ -75,15 +75,19 @@ def answered_sentences(
 
 def gold_share_of(located: Located) -> float:
     """How much of the gold the learner takes. A linear model gains little from more, and a person waits."""
-    letters = sum(claim.end for claim in located.gold_claims())
-    return min(_MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
+    by_document = (claims for copies in located.claims.values() for claims in copies.values())
+    # A document counts once, however many people have labelled it.
+    letters = sum(
+        max((claim.end for claim in claims if claim.answer == GOLD), default=0) for claims in by_document
+    )
+    return min(MOST_GOLD_LETTERS / letters, 1.0) if letters else 0.0
 
 
 def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSentence]:
     """These answers on their own passages, which no rule has seen."""
     sentences = []
     for passage, claims in located.alone(numbers):
-        verdict = in_force(claims, Letters.of(passage))
+        verdict = located.verdict_of(claims, Letters.of(passage))
         sentence = passage.replace(spans=list(verdict.spans), verdict=verdict, sentence_starts=[0])
         sentences.append(AnsweredSentence(sentence, claims[0].answer))
     return sentences
@@ -131,6 +135,6 @@ def _claims_by_sentence(
             yield (start, end), touching
 
 
-def _chance_of(tokens: Sequence[str]) -> float:
+def chance_of(tokens: Sequence[str]) -> float:
     """A number from 0 to 1 that looks random, and is the same in every run."""
     return zlib.crc32(" ".join(tokens).encode(errors="replace")) / 2**32

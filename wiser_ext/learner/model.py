@@ -18,10 +18,12 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.parts import by_tokens, parts_of
+from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
+from wiser_ext.learner.labelled_files import is_wholly_covered, verdict_of_files
 from wiser_ext.learner.memory import Memory
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
@@ -38,6 +40,7 @@ _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
 _TOKENS_AT_ONCE = 4000
+_FOR_FILES = "for_files."  # In a stored learner, the names of the second CRF's parts start with it.
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Learner:
     encoder: SentenceEncoder | None = None
     # For each type, how many of the label model's spans were judged. With few, its spans stand.
     tested: Mapping[str, int] = field(default_factory=dict)
+    files: FileTypes = field(default_factory=dict)  # The labelled files that vote.
+    crf_for_files: Crf | None = None  # It takes the place of `crf` on the sentences that they cover.
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -61,11 +66,32 @@ class Learner:
         start = cls(Crf.untrained(types, answers), Memory({}))
         if not answers:
             return start
-        epochs = min(max(_ENOUGH_STEPS // len(answers), _FEWEST_EPOCHS), _MOST_EPOCHS)
-        epochs = max(epochs, _FEWEST_STEPS // len(answers))
-        random = np.random.default_rng(0)
-        order = np.concatenate([random.permutation(len(answers)) for _ in range(epochs)])
-        return start._trained(answers, order)
+        return start._trained(answers, _order(len(answers), _ENOUGH_STEPS))
+
+    @classmethod
+    def of_files(
+        cls, lessons: Sequence[Evidence], answers: Sequence[Evidence], types: Sequence[str], files: FileTypes
+    ) -> "Learner":
+        """It learns from what labelled files say. They are no answers, so it remembers and refutes nothing.
+
+        Of the `answers`, only the vectors count, to standardise all others by.
+        """
+        start = cls(Crf.untrained(types, [*lessons, *answers]), Memory({}), files=files)
+        return start._stepped(lessons, _order(len(lessons), _ENOUGH_STEPS)) if lessons else start
+
+    def corrected(
+        self, answers: Sequence[Evidence], as_new_text: Sequence[Evidence], share: float
+    ) -> "Learner":
+        """Goes on from `of_files`, with each answer once with the files' votes and once without.
+
+        A few answers would undo much that the files have taught, so the weights move only this share of the
+        way to where those lead.
+        """
+        examples = [*answers, *as_new_text]
+        start = self.remembering([answer.sentence for answer in answers])
+        start = dataclasses.replace(start, crf=start.crf.widened(examples))
+        end = start._stepped(examples, _order(len(examples), _FEWEST_STEPS))
+        return dataclasses.replace(end, crf=start.crf.towards(end.crf, share))
 
     def updated(self, answers: Sequence[Evidence], new: int) -> "Learner":
         """Far quicker than `fit`, if only the last `new` answers are new."""
@@ -77,10 +103,8 @@ class Learner:
 
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
-        crf = self.crf.with_types(sorted({span.label for one in answers for span in one.spans or []}))
         return dataclasses.replace(
-            self,
-            crf=crf,
+            self.with_types(sorted({span.label for one in answers for span in one.spans or []})),
             memory=Memory.of(answers),
             beliefs=beliefs_from(answers),
             tested=spans_tested(answers),
@@ -91,16 +115,16 @@ class Learner:
         return self.crf.tag_set
 
     def with_types(self, types: Iterable[str]) -> "Learner":
-        return dataclasses.replace(self, crf=self.crf.with_types(types))
+        names = list(types)
+        crf_for_files = self.crf_for_files and self.crf_for_files.with_types(names)
+        return dataclasses.replace(self, crf=self.crf.with_types(names), crf_for_files=crf_for_files)
 
     def chain(self, sentences: Sequence[Evidence], obeys_answers: bool = False) -> Chain:
         """With `obeys_answers`, no path goes against a sentence's verdict."""
         scoring = self._obedient_scores if obeys_answers else self._scores
         scores = np.concatenate([np.zeros((0, len(self.tag_set))), *map(scoring, sentences)])
-        transitions = self.crf.allowed_transitions[None] / _TEMPERATURE
-        return Chain(
-            scores, transitions, np.zeros(len(scores), np.int64), offsets_of(list(map(len, sentences)))
-        )
+        transitions, transition_ids = self._transitions([evidence.sentence for evidence in sentences])
+        return Chain(scores, transitions, transition_ids, offsets_of(list(map(len, sentences))))
 
     def spans(self, sentences: Sequence[Evidence]) -> list[list[Span]]:
         chain = self.chain(sentences)
@@ -108,9 +132,16 @@ class Learner:
 
     def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
-        places = [(document, _sentences_around_spans(document)) for document in documents]
-        lengths = [end - start for _, bounds in places for start, end in bounds]
-        sentences = (sentence for document, bounds in places for sentence in parts_of(document, bounds))
+        sentences = [
+            sentence
+            for document in documents
+            for sentence in parts_of(document, _sentences_around_spans(document))
+        ]
+        if self.files and sum(self.tested.values()) < SPANS_OF_A_TEST:
+            # Until answers have tested them, the files' labels stand where they cover the text.
+            sentences = [
+                part.replace(verdict=part.verdict or verdict_of_files(part, self.files)) for part in sentences
+            ]
 
         def scores_by_group() -> Iterator[Floats]:
             for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
@@ -119,12 +150,9 @@ class Learner:
         def infer_spans(chain: Chain) -> Inference:
             return Inference(*chain.picked_marginals(self.tag_set.continuing_pairs), chain.viterbi())
 
-        is_start = np.zeros(sum(lengths), np.int64)
-        is_start[offsets_of(lengths)[:-1]] = 1
-        # Into a sentence's first token, no transition has a score.
-        transitions = np.stack([self.crf.allowed_transitions / _TEMPERATURE, 0 * self.crf.transitions])
+        transitions, transition_ids = self._transitions(sentences)
         offsets = offsets_of([len(document.tokens) for document in documents])
-        chain = StreamedChain(scores_by_group(), transitions, is_start, offsets)
+        chain = StreamedChain(scores_by_group(), transitions, transition_ids, offsets)
         return labelled(_infer, infer_spans, self.tag_set, chain, keep)
 
     def label(self, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
@@ -135,9 +163,7 @@ class Learner:
         ]
 
     def save(self, path: Path) -> None:
-        arrays = {
-            name: value for name, value in dataclasses.asdict(self.crf).items() if type(value) is not list
-        }
+        arrays = _arrays_of(self.crf)
         content = FORMAT.stamp() | {
             "types": self.crf.types,
             "voters": self.crf.voters,
@@ -145,7 +171,11 @@ class Learner:
             "beliefs": self.beliefs,
             "encoder": self.encoder and self.encoder.settings(),
             "tested": self.tested,
+            "files": {name: sorted(types) for name, types in self.files.items()},
         }
+        if self.crf_for_files is not None:
+            arrays |= {_FOR_FILES + name: array for name, array in _arrays_of(self.crf_for_files).items()}
+            content[f"{_FOR_FILES}voters"] = self.crf_for_files.voters
         with atomic_path(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(arrays, {"wiser": json.dumps(content)}))
 
@@ -156,45 +186,71 @@ class Learner:
                 content: Any = json.loads((file.metadata() or {}).get("wiser", "null"))
                 FORMAT.verify(content, path)
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            crf_for_files = None
+            if names := [name for name in arrays if name.startswith(_FOR_FILES)]:
+                for_files = {name.removeprefix(_FOR_FILES): arrays.pop(name) for name in names}
+                crf_for_files = Crf(content["types"], content[f"{_FOR_FILES}voters"], **for_files)
             return cls(
                 Crf(content["types"], content["voters"], **arrays),
                 Memory({tuple(words): counts for words, counts in content["memory"]}),
                 content["beliefs"],
                 content["encoder"] and SentenceEncoder(content["encoder"]),
                 content["tested"] if content["format_version"] > 1 else _tested_in_first_version(content),
+                content.get("files", {}),
+                crf_for_files,
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
 
     def _trained(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
-        start = self.remembering([one.sentence for one in answers])
-        crf = start.crf.widened([answers[number] for number in np.unique(order)])
+        return self.remembering([answer.sentence for answer in answers])._stepped(answers, order)
+
+    def _stepped(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
+        crf = self.crf.widened([answers[number] for number in np.unique(order)])
         examples = {}
         for number in set(order.tolist()):
             answer = answers[number]
-            recalled = (one.span for one in start.memory.recall(answer.sentence, is_counted=True))
-            inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(start.beliefs)])
+            recalled = (one.span for one in self.memory.recall(answer.sentence, is_counted=True))
+            inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
             allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
-            examples[number] = inputs, allowed & ~start._unknown_tags(answer.sentence)
+            examples[number] = inputs, allowed & ~self._unknown_tags(answer.sentence)
         crf.train([examples[number] for number in order.tolist()])
-        return dataclasses.replace(start, crf=crf)
+        return dataclasses.replace(self, crf=crf)
 
     def _unknown_tags(self, sentence: Document) -> NDArray[np.bool_]:
         """(T, K) the tags of types that nobody has marked yet, outside the label model's spans of them.
 
         If they were left open in training, such a type would take in whatever is hard to learn.
         """
-        is_unknown = np.array([split_tag(tag)[1] not in self.memory.types for tag in self.tag_set.tags])
+        known = self.memory.types.union(*self.files.values())
+        is_unknown = np.array([split_tag(tag)[1] not in known for tag in self.tag_set.tags])
         is_unknown[0] = False
         unknown = np.tile(is_unknown, (len(sentence.tokens), 1))
         for span in sentence.predicted_spans or []:
             unknown[np.arange(span.start, span.end), self.tag_set.path_of(span)] = False
         return unknown
 
+    def _crf_for(self, sentence: Document) -> Crf:
+        if self.crf_for_files is not None and is_wholly_covered(sentence, self.files):
+            return self.crf_for_files
+        return self.crf
+
+    def _transitions(self, sentences: Sequence[Document]) -> tuple[Floats, Ints]:
+        """The matrices, and which leads into each token. That into a sentence's first has no scores."""
+        crfs = [self.crf] if self.crf_for_files is None else [self.crf, self.crf_for_files]
+        matrices = [*(crf.allowed_transitions / _TEMPERATURE for crf in crfs), 0 * self.crf.transitions]
+        lengths = [len(sentence.tokens) for sentence in sentences]
+        ids = np.array([self._crf_for(sentence) is not self.crf for sentence in sentences], np.int64).repeat(
+            lengths
+        )
+        ids[offsets_of(lengths)[:-1]] = len(crfs)
+        return np.stack(matrices), ids
+
     def _scores(self, evidence: Evidence) -> Floats:
         recalled = self.memory.recall(evidence.sentence)
         votes = [*votes_for(MEMORY, (one.span for one in recalled)), *evidence.votes(self.beliefs)]
-        scores = self.crf.scores(self.crf.inputs(evidence, votes))
+        crf = self._crf_for(evidence.sentence)
+        scores = crf.scores(crf.inputs(evidence, votes))
         for (start, end, _), is_undisputed in recalled:
             scores[start:end, 0] -= _UNDISPUTED * is_undisputed
         for span in evidence.sentence.predicted_spans or []:
@@ -226,6 +282,18 @@ class Learner:
 
     def _settled_scores(self, sentence: Document) -> Floats:
         return np.where(verdict_on(sentence).allowed_tags(self.tag_set, len(sentence.tokens)), 0.0, -np.inf)
+
+
+def _arrays_of(crf: Crf) -> dict[str, Any]:
+    return {name: value for name, value in dataclasses.asdict(crf).items() if type(value) is not list}
+
+
+def _order(count: int, steps: int) -> Ints:
+    """Whole epochs over so many examples, of about so many steps in all. It is the same in every run."""
+    epochs = min(max(steps // count, _FEWEST_EPOCHS), _MOST_EPOCHS)
+    epochs = max(epochs, _FEWEST_STEPS // count)
+    random = np.random.default_rng(0)
+    return np.concatenate([random.permutation(count) for _ in range(epochs)])
 
 
 def _sentences_around_spans(document: Document) -> list[tuple[int, int]]:

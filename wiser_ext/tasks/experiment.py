@@ -24,11 +24,9 @@ from wiser_ext.documents.renaming import with_renamed_gold
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.remembered_tokens import with_remembered_tokens
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
-from wiser_ext.tasks.settings import SPLIT_NAMES, Settings, device_in
+from wiser_ext.tasks.settings import SPLIT_NAMES, Settings
 from wiser_ext.tasks.supervision import Supervision, build_supervision
 from wiser_ext.tasks.task import Origin
-
-__all__ = ["CACHED_SHARDS", "SPLIT_NAMES", "Experiment", "device_in"]
 
 logger = logging.getLogger(__name__)
 

@@ -28,8 +28,8 @@ from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.posteriors.current import stored_answers
 from wiser_ext.rules.stored import labels_by_people
-from wiser_ext.tasks.experiment import device_in
 from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
+from wiser_ext.tasks.settings import device_in
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.label import label
 

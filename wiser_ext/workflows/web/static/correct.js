@@ -113,6 +113,11 @@ function drawSentence() {
     const words = element("bdi", "", partOf(sentence.text, [start, end]));
     return element("p", "hint", entity(type, palette(), words), " ", reason);
   });
+  for (const [start, end, type, reason] of presentSpans(sentence.absent ?? [])) {
+    if (spans.some((span) => span[0] < end && start < span[1])) continue;
+    const words = element("bdi", "", partOf(sentence.text, [start, end]));
+    lines.push(element("p", "hint", words, ` is not marked as ${type}. ${reason}`));
+  }
   byId("inspector").replaceChildren(...lines);
 }
 

@@ -57,6 +57,7 @@ import { withNewNames } from "./edits.js";
  * @property {Span[]} suggested They include the spans in force.
  * @property {Span[] | null} answer
  * @property {Reason[]} [reasons]
+ * @property {Reason[]} [absent] Why spans that rules voted for are not suggested.
  * @property {{answered: string[], settled: string[]}} colleagues
  */
 
