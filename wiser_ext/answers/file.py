@@ -106,14 +106,16 @@ class Answers:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path.with_name(f".{self.path.name}.lock"), is_singleton=True)
 
-    def add(self, answer: Answer) -> None:
-        """It is on disk when this returns. If this fails, the file is as it was."""
-        self._append(to_line(answer))
+    def add(self, *answers: Answer) -> None:
+        """They are on disk when this returns. If this fails, the file is as it was."""
+        self._append(map(to_line, answers))
 
-    def take_back(self, answer: Answer) -> None:
-        """What the answer had overruled is in force again."""
-        named = {} if answer.annotator is None else {"annotator": answer.annotator}
-        self._append(taking_back(answer) | named)
+    def take_back(self, *answers: Answer) -> None:
+        """What they had overruled is in force again."""
+        self._append(
+            taking_back(answer) | ({} if answer.annotator is None else {"annotator": answer.annotator})
+            for answer in answers
+        )
 
     def _declared_and_marked_types(self) -> tuple[set[str], set[str]]:
         """A review asks at every request, so only the new answers are gone through."""
@@ -131,9 +133,9 @@ class Answers:
         self._types = answers, declared, marked
         return declared, marked
 
-    def _append(self, line: dict[str, Any]) -> None:
+    def _append(self, lines: Iterable[dict[str, Any]]) -> None:
         assert self.path is not None
-        content = (json.dumps(line, ensure_ascii=False) + "\n").encode()
+        content = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()
         with self.locked(), self.path.open("a+b", buffering=0) as file:
             file.seek(0)
             earlier = file.read()

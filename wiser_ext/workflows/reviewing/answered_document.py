@@ -15,6 +15,15 @@ def is_by(claim: Claim, annotator: str | None) -> bool:
     return claim.answer != GOLD and claim.annotator == (annotator or UNNAMED)
 
 
+def with_own_on_top(claims: Sequence[Claim], annotator: str | None) -> list[Claim]:
+    """The claims on one passage, so that the person's own have the last word."""
+    own = [claim for claim in claims if is_by(claim, annotator)]
+    if not own:
+        return list(claims)
+    others = [claim._replace(is_settled=False) for claim in claims if not is_by(claim, annotator)]
+    return [claim._replace(annotator=None) for claim in (*others, *own)]
+
+
 def _is_named(claim: Claim) -> bool:
     return claim.answer != GOLD and claim.annotator != UNNAMED
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from functools import cached_property
 from typing import NamedTuple
 
-from wiser_ext.answers.answer import DISPUTED, RANDOM, RECHECKED, SETTLED, SHARED, Answer
+from wiser_ext.answers.answer import DISPUTED, EVERY_USE, FINISHED, RANDOM, RECHECKED, SETTLED, SHARED, Answer
 from wiser_ext.answers.overlay import spans_in_force
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
@@ -354,7 +354,9 @@ class Loop:
         }
 
     def _wants_more(self) -> bool:
-        due_tokens = _FIRST_TOKENS + _TOKENS_PER_ANSWER * len(self._given())
+        # Answers that were given by the hundred have used up none of the sentences to choose from.
+        asked = sum(answer.notes.get("chosen") not in (FINISHED, EVERY_USE) for answer in self._given())
+        due_tokens = _FIRST_TOKENS + _TOKENS_PER_ANSWER * asked
         is_due = self._tokens_read < min(due_tokens, self._most_tokens_ahead)
         return is_due or all(candidate.sentence.key in self for candidate in self._ranked)
 

@@ -31,7 +31,7 @@ from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.teaching import labelled_row
 from wiser_ext.rules.stored import labels_by_people
-from wiser_ext.sequences.chain import offsets_of
+from wiser_ext.sequences.chain import Ints, offsets_of
 from wiser_ext.tasks.run import LABEL_MODEL
 
 logger = logging.getLogger(__name__)
@@ -165,15 +165,21 @@ class Sentences:
                 (with_words if is_whole else with_parts).append(SearchResult(sentence, text, matches))
         return with_words + with_parts
 
+    def text_of(self, sentence: Sentence) -> str:
+        """It builds no document."""
+        texts, firsts, offsets = self._text_columns
+        _, row, start, end = sentence
+        return texts[row][offsets[firsts[row] + start, 0] : offsets[firsts[row] + end - 1, 1]]
+
     @cached_property
     def _texts(self) -> list[str]:
-        texts = values_of(self._table["text"])
-        firsts = offsets_of(lengths_in(self._table["tokens"]))
+        return list(map(self.text_of, self.all))
+
+    @cached_property
+    def _text_columns(self) -> tuple[list[str], Ints, Ints]:
+        """Each document's text, the number of its first token, and where all tokens start and end."""
         offsets = flattened(flattened(self._table["token_offsets"])[1])[1].to_numpy().reshape(-1, 2)
-        return [
-            texts[row][offsets[firsts[row] + start, 0] : offsets[firsts[row] + end - 1, 1]]
-            for _, row, start, end in self.all
-        ]
+        return values_of(self._table["text"]), offsets_of(lengths_in(self._table["tokens"])), offsets
 
     @cached_property
     def _row_by_name(self) -> dict[str, int]:

@@ -4,11 +4,12 @@ An `annotator` is the name of the person who does it, or None for one who has gi
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from wiser_ext.answers.answer import DISPUTED, SEARCHED, SETTLED, Annotation, new_answer
+from wiser_ext.answers.answer import DISPUTED, SEARCHED, SETTLED, Annotation, Answer, new_answer
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
+from wiser_ext.documents.document import Document
 from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
@@ -22,6 +23,16 @@ _SECONDS_TO_LEARN_EARLIER_ANSWERS = 4
 
 class Conflict(Exception):
     """The sentence has been answered elsewhere since the page showed it."""
+
+
+class Given(NamedTuple):
+    """What a person has given for a passage. Spans count the characters of `alone`."""
+
+    passage: Sentence
+    alone: Document
+    earlier: Sequence[Answer]  # Their own that it goes over.
+    spans: Sequence[Span]
+    suggested: Sequence[Span] | None = None
 
 
 class Session:
@@ -110,18 +121,26 @@ class Session:
         """
         with self.answers.locked():
             earlier = self.loop_for(annotator).standing.answers_on(passage, annotator)
-            schema = self.schema
+            given = Given(passage, self.sentences.alone(passage), earlier, spans, suggested)
+            self.save_all(annotator, [given], chosen, types)
+        return version_of(self.loop_for(annotator), passage)
+
+    def save_all(
+        self, annotator: str | None, passages: Sequence[Given], chosen: str, types: Sequence[str] | None
+    ) -> list[Answer]:
+        """Saves an answer on each passage in one write, or none if one of them is refused."""
+        schema = self.schema
+        checked = [schema.new_names.get(name, name) for name in (schema.names if types is None else types)]
+        answers = []
+        for passage, alone, earlier, spans, suggested in passages:
             marks = _annotations(spans, schema)
-            checked = [
-                schema.new_names.get(name, name) for name in (schema.names if types is None else types)
-            ]
             if not {mark.type for mark in marks} <= set(schema.names):
                 raise WiserError("A span has a type that the task lacks. Add the type first.")
             # Only another settled answer can change what the person has settled.
             is_settled = bool(earlier) and earlier[-1].is_settled and earlier[-1].letters == passage.key
             try:
                 answer = new_answer(
-                    self.sentences.alone(passage),
+                    alone,
                     marks,
                     {*checked, *(mark.type for mark in marks)} & set(schema.names),
                     self.sentences.place_of(passage),
@@ -134,8 +153,9 @@ class Session:
                 raise WiserError(
                     "Spans must lie apart, and start and end at a letter of the sentence."
                 ) from None
-            self.answers.add(answer)
-        return version_of(self.loop_for(annotator), passage)
+            answers.append(answer)
+        self.answers.add(*answers)
+        return answers
 
     def unchanged(self, annotator: str | None, sentence_id: str, seen: str | None) -> Sentence:
         """The sentence, if it still has the version that the page showed. Lock the answers to keep it so."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wiser_ext.answers.answer import Annotation, annotations_of
+from wiser_ext.answers.answer import Annotation, Answer, annotations_of
 from wiser_ext.answers.in_force import GOLD
 from wiser_ext.core.cache import content_key
 from wiser_ext.documents.document import Document
@@ -21,7 +21,10 @@ _CONTEXT_TOKENS = 60
 
 def version_of(loop: Loop, sentence: Sentence) -> str | None:
     """It stands for the asker's own answers on the sentence. No colleague can change it."""
-    answers = loop.standing.answers_on(sentence, loop.asker.name)
+    return version_by(loop.standing.answers_on(sentence, loop.asker.name))
+
+
+def version_by(answers: Sequence[Answer]) -> str | None:
     return content_key([answer.id for answer in answers])[:16] if answers else None
 
 
@@ -39,6 +42,8 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
     suggested = triples([*marks, *annotations_of(alone, guesses)])
     reasons = _reasons(loop, sentence, learner, evidence)
     version = version_of(loop, sentence)
+    # An answer on a string alone leaves its sentence in the queue.
+    is_answered = not loop.standing.answered_by(annotator).isdisjoint(loop.sentences.within(sentence))
     before = loop.sentences.neighbour(sentence, -1)
     after = loop.sentences.neighbour(sentence, 1)
     return {
@@ -55,7 +60,7 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
             for span in alone.predicted_spans or []
             if span not in spans
         ],
-        "answer": triples(marks) if version else None,
+        "answer": triples(marks) if is_answered else None,
         "version": version,
         "colleagues": _colleagues_on(loop, sentence),
         "votes": _votes_in(alone),

@@ -17,7 +17,7 @@ from wiser_ext.answers.sentences import (
 )
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.verdict import Verdict
-from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by
+from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by, with_own_on_top
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.team import is_shared
 
@@ -113,15 +113,12 @@ class Standing:
 
     def claims_on(self, sentence: Sentence, annotator: str | None) -> list[Claim]:
         """Where the person has answered, they see their own answer in place of a colleague's."""
-        document = self._by_row.get(sentence.row)
-        if document is None:
-            return []
-        claims = self._touching(sentence, document.claims_seen_by(annotator))
-        own = [claim for claim in claims if is_by(claim, annotator)]
-        if not own:
-            return claims
-        others = [claim._replace(is_settled=False) for claim in claims if not is_by(claim, annotator)]
-        return [claim._replace(annotator=None) for claim in (*others, *own)]
+        claims = self._touching(sentence, self.claims_in_document(sentence.row, annotator))
+        return with_own_on_top(claims, annotator)
+
+    def claims_in_document(self, row: int, annotator: str | None) -> Sequence[Claim]:
+        document = self._by_row.get(row)
+        return document.claims_seen_by(annotator) if document else []
 
     def verdict_on(self, sentence: Sentence, annotator: str | None) -> Verdict:
         claims = self.claims_on(sentence, annotator)

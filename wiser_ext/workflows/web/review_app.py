@@ -17,6 +17,7 @@ from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.reviewing.team import checked_name
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
+from wiser_ext.workflows.web.document_routes import LARGEST_BODIES, add_document_routes
 from wiser_ext.workflows.web.job_routes import add_job_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
 
@@ -59,11 +60,12 @@ def review_app(
 ) -> FastAPI:
     desk = Desk(folder, corrections, seed, checked_name(annotator))
     lock = desk.lock
-    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
+    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY} | LARGEST_BODIES)
     app.state.corrections = desk.review.corrections
     app.state.annotator = desk.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
+    add_document_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 
     @app.exception_handler(OSError)

@@ -1,0 +1,155 @@
+"""A document cut into passages, each with the spans that one person may see on it.
+
+A passage is a sentence, or several that a marked span runs through. All of a document's passages are made
+in one pass over its answers, since asking about them one by one would take seconds in a long document.
+"""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from wiser_ext.answers.answer import Annotation, Answer, annotations_of
+from wiser_ext.answers.in_force import Claim, in_force
+from wiser_ext.documents.document import Document
+from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.model import Learner
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.workflows.reviewing.answered_document import is_by, with_own_on_top
+from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.sentences import Sentence
+
+
+class Passage:
+    """It is for the loop's asker. `claims` are those that they may see, cut to the passage."""
+
+    def __init__(self, loop: Loop, sentence: Sentence, alone: Document, claims: Sequence[Claim]) -> None:
+        self.sentence = sentence
+        self.alone = alone
+        self._loop = loop
+        self._letters = loop.sentences.letters[sentence.row]
+        annotator = loop.asker.name
+        self._claims = with_own_on_top(claims, annotator)
+        numbers = dict.fromkeys(claim.answer for claim in claims if is_by(claim, annotator))
+        self.own_answers: list[Answer] = [loop.standing.located.answers[number] for number in numbers]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if not self._claims:
+            return Verdict()
+        return in_force(self._claims, self._letters).cut(self.sentence.start, self.sentence.end)
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether all its words are checked for all of the task's types."""
+        return self.verdict.covers(0, len(self.alone.tokens), self._loop.types)
+
+    @property
+    def is_inside_a_mark(self) -> bool:
+        """Whether a span in force reaches out of it. Only a part of a passage can be."""
+        spans = in_force(self._claims, self._letters).spans
+        return any(span.start < self.sentence.start or self.sentence.end < span.end for span in spans)
+
+    @property
+    def marks(self) -> list[Annotation]:
+        """The spans in force, in characters."""
+        edges = (edge for claim in self._claims for mark in claim.marks for edge in mark[:2])
+        if all(map(self._letters.is_token_bound, edges)):
+            return annotations_of(self.alone, self.verdict.spans)
+        return self._loop.standing.marks_by(self._claims, self.sentence, self.alone)
+
+    def quick_guesses(self) -> list[Annotation]:
+        """The strings that were marked elsewhere, and the rules' spans. They need no encoder."""
+        if self.is_answered:
+            return []
+        recalled = [known.span for known in self._loop.learner().memory.recall(self.alone)]
+        by_rules = [
+            span
+            for span in self.alone.predicted_spans or []
+            if not any(known.start < span.end and span.start < known.end for known in recalled)
+        ]
+        return self._still_open([*recalled, *by_rules])
+
+    def guesses(self, learner: Learner, encoded: Evidence) -> list[Annotation]:
+        """What the queue would suggest."""
+        evidence = Evidence(self.alone.replace(verdict=self.verdict), encoded.vectors)
+        return self._still_open(Loop.suggested_by(learner, evidence))
+
+    def _still_open(self, spans: Iterable[Span]) -> list[Annotation]:
+        types = self._loop.types
+        return annotations_of(
+            self.alone, [span for span in spans if span.label in types and not self.verdict.overrules(span)]
+        )
+
+
+class Passages:
+    """Those of one document, as the loop's asker may see them."""
+
+    def __init__(self, loop: Loop, row: int) -> None:
+        self._loop = loop
+        self._row = row
+        self._letters = loop.sentences.letters[row]
+        self._claims = loop.standing.claims_in_document(row, loop.asker.name)
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        marked = (
+            Span(*self._letters.tokens_touching(start, end), label)
+            for claim in self._claims
+            for start, end, label in claim.marks
+        )
+        parts = (
+            self._loop.sentences.part(self._row, start, end)
+            for start, end in self._letters.sentences_around(marked)
+        )
+        return [sentence for sentence in parts if sentence.key]
+
+    def number_at(self, token: int) -> int:
+        """The number of the passage that has this token."""
+        return max(bisect.bisect_right(self.sentences, token, key=lambda sentence: sentence.start) - 1, 0)
+
+    def at(self, sentences: Sequence[Sentence]) -> list[Passage]:
+        """For ranges of the document that are in order and apart."""
+        ranges = list(map(self._loop.sentences.letter_range, sentences))
+        parts = zip(sentences, self._loop.sentences.all_alone(sentences), self._claims_in(ranges), strict=True)
+        return [Passage(self._loop, sentence, alone, claims) for sentence, alone, claims in parts]
+
+    def _claims_in(self, ranges: Sequence[tuple[int, int]]) -> list[list[Claim]]:
+        starts = [start for start, _ in ranges]
+        ends = [end for _, end in ranges]
+
+        def numbers_under(start: int, end: int) -> range:
+            return range(bisect.bisect_right(ends, start), bisect.bisect_left(starts, end))
+
+        claims: list[list[Claim]] = [[] for _ in ranges]
+        for claim in self._claims:
+            marks: dict[int, list[tuple[int, int, str]]] = {
+                number: [] for number in numbers_under(claim.start, claim.end)
+            }
+            if not marks:
+                continue
+            for mark in claim.marks:
+                for number in numbers_under(*mark[:2]):
+                    marks[number].append(mark)
+            for number, inside in marks.items():
+                start = max(claim.start, starts[number])
+                end = min(claim.end, ends[number])
+                claims[number].append(claim._replace(start=start, end=end, marks=tuple(inside)))
+        return claims
+
+
+def are_in_order_and_apart(sentences: Sequence[Sentence]) -> bool:
+    return all(
+        (first.row, first.end) <= (second.row, second.start)
+        for first, second in itertools.pairwise(sentences)
+    )
+
+
+def passages_at(loop: Loop, sentences: Sequence[Sentence]) -> list[Passage]:
+    """For ranges of any documents, which are in order and apart."""
+    return [
+        passage
+        for row, group in itertools.groupby(sentences, lambda sentence: sentence.row)
+        for passage in Passages(loop, row).at(list(group))
+    ]

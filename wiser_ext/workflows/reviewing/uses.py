@@ -1,0 +1,126 @@
+"""Every use of a string, and one answer for many of them.
+
+Such an answer is on the string alone, and says nothing of the rest of its sentence.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wiser_ext.answers.answer import EVERY_USE, Answer
+from wiser_ext.answers.letters import Letters
+from wiser_ext.core.errors import WiserError
+from wiser_ext.documents.parts import key_of
+from wiser_ext.sequences.spans import Span
+from wiser_ext.workflows.reviewing.documents import passages_with_ids
+from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.passages import Passage, Passages
+from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.session import Given, Session
+from wiser_ext.workflows.reviewing.showing import triples
+
+_USES_AT_ONCE = 200
+_CONTEXT_CHARACTERS = 70
+
+
+def uses(session: Session, annotator: str | None, text: str, any_case: bool, first: int) -> dict[str, Any]:
+    """The uses of a string as whole words, in the text's order and from number `first` on."""
+    loop = session.loop_for(annotator)
+    every_use = list(_uses_of(loop.sentences, text, any_case))
+    shown = []
+    for row, group in itertools.groupby(every_use[first : first + _USES_AT_ONCE], lambda use: use.row):
+        shown += _shown_in_document(loop, row, list(group))
+    return {"count": len(every_use), "uses": shown, "isWhole": session.is_whole}
+
+
+def answer_uses(
+    session: Session, annotator: str | None, ids: Sequence[str], label: str | None, types: Sequence[str]
+) -> list[Answer]:
+    """Marks these uses as `label`. With None, it says that they are none of the `types` that the page had."""
+    with session.answers.locked():
+        given = []
+        for use in passages_with_ids(session, annotator, ids):
+            if use.is_inside_a_mark:
+                raise WiserError("Not saved: a use is part of a longer span by now. Find the uses again.")
+            # An answer on the whole sentence still holds for its other words, and so is not replaced.
+            earlier = [answer for answer in use.own_answers if answer.letters == use.sentence.key]
+            spans = [] if label is None else [Span(0, len(use.alone.text), label)]
+            given.append(Given(use.sentence, use.alone, earlier, spans))
+        return session.save_all(annotator, given, EVERY_USE, types)
+
+
+def _uses_of(sentences: Sentences, text: str, any_case: bool) -> Iterator[Sentence]:
+    """Uses are found by their letters, so a line break within one makes no difference."""
+    wanted = key_of([text])
+    if not wanted:
+        return
+    words = _lower(text, any_case).split()
+    wanted = _lower(wanted, any_case)
+    for row, letters in enumerate(sentences.letters):
+        for start, end in _whole_token_matches(letters, _lower(letters.text, any_case), wanted):
+            use = sentences.part(row, start, end)
+            # Letters alone would take "a spirin" for "aspirin".
+            if len(sentences.text_of(use).split()) == len(words):
+                yield use
+
+
+def _lower(text: str, any_case: bool) -> str:
+    """It keeps the length, which lowering the Turkish dotted I would change."""
+    return text.replace("İ", "i").lower().replace("ς", "σ") if any_case else text
+
+
+def _whole_token_matches(letters: Letters, text: str, wanted: str) -> Iterator[tuple[int, int]]:
+    """The tokens of each match. No two overlap."""
+    start = text.find(wanted)
+    while start >= 0:
+        end = start + len(wanted)
+        is_whole = letters.is_token_bound(start) and letters.is_token_bound(end)
+        if is_whole:
+            yield letters.tokens_touching(start, end)
+        start = text.find(wanted, end if is_whole else start + 1)
+
+
+def _shown_in_document(loop: Loop, row: int, in_document: Sequence[Sentence]) -> Iterator[dict[str, Any]]:
+    passages = Passages(loop, row)
+    surrounding: list[Sentence] = []
+    numbers = []
+    for use in in_document:
+        start = passages.sentences[passages.number_at(use.start)].start
+        end = passages.sentences[passages.number_at(use.end - 1)].end
+        if surrounding and start < surrounding[-1].end:
+            start = surrounding.pop().start
+        surrounding.append(loop.sentences.part(row, start, end))
+        numbers.append(len(surrounding) - 1)
+    around = passages.at(surrounding)
+    for use, number in zip(in_document, numbers, strict=True):
+        yield _shown(loop, use, around[number])
+
+
+def _shown(loop: Loop, use: Sentence, passage: Passage) -> dict[str, Any]:
+    """`marks` and `guesses` are those that touch the use, and count characters from its start."""
+    first_token = passage.sentence.start
+    start, end = passage.alone.character_range(Span(use.start - first_token, use.end - first_token, ""))
+    text = passage.alone.text
+
+    def touching(spans: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, str, str]]:
+        return [
+            (first - start, last - start, label, text[first:last])
+            for first, last, label in spans
+            if first < end and start < last
+        ]
+
+    return {
+        "id": loop.sentences.id_of(use),
+        "document": passage.alone.id,
+        "before": _shortened(text[:start][::-1])[::-1],
+        "text": text[start:end],
+        "after": _shortened(text[end:]),
+        "marks": touching(triples(passage.marks)),
+        "guesses": touching(triples(passage.quick_guesses())),
+    }
+
+
+def _shortened(context: str) -> str:
+    if len(context) <= _CONTEXT_CHARACTERS:
+        return context
+    return context[:_CONTEXT_CHARACTERS].rsplit(" ", 1)[0] + "…"
