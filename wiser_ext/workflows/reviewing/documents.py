@@ -81,6 +81,17 @@ def surroundings(session: Session, annotator: str | None, sentence_id: str) -> d
     }
 
 
+def joined(session: Session, annotator: str | None, first_id: str, last_id: str) -> dict[str, Any]:
+    """One passage from the start of the first to the end of the last."""
+    first = session.find(first_id)
+    last = session.find(last_id)
+    if first.row != last.row or last.end <= first.start:
+        raise WiserError("Only a passage and a later one of the same document can be joined.")
+    loop = session.loop_for(annotator)
+    (passage,) = passages_at(loop, [loop.sentences.part(first.row, first.start, last.end)])
+    return _shown(loop, passage, passage.quick_guesses())
+
+
 def passages_with_ids(session: Session, annotator: str | None, ids: Sequence[str]) -> list[Passage]:
     sentences = list(map(session.find, ids))
     if not are_in_order_and_apart(sentences):
@@ -89,9 +100,13 @@ def passages_with_ids(session: Session, annotator: str | None, ids: Sequence[str
 
 
 def with_suggestions(
-    session: Session, annotator: str | None, ids: Sequence[str], encoded: Sequence[Evidence] | None
+    session: Session,
+    annotator: str | None,
+    sentence_id: str,
+    ids: Sequence[str],
+    encoded: Sequence[Evidence] | None,
 ) -> dict[str, Any]:
-    """These passages as the queue would show them, and their document's status.
+    """These passages as the queue would show them, and the status of the document that has the sentence.
 
     `encoded` has each one's vectors. It is None while the encoder is still being loaded.
     """
@@ -106,7 +121,7 @@ def with_suggestions(
         ]
     return {
         "passages": [_shown(loop, *pair) for pair in zip(passages, guesses, strict=True)],
-        "status": _status_of(loop, passages[0].sentence.row),
+        "status": _status_of(loop, session.find(sentence_id).row),
         "areQuick": encoded is None,
     }
 

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Query
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from wiser_ext.learner.evidence import evidence_of
+from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.workflows.reviewing import documents, uses
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.web.annotators import Annotator
@@ -18,7 +18,8 @@ Position = Annotated[int, Query(ge=0)]
 
 
 class Wanted(BaseModel):
-    ids: list[str] = Field(min_length=1, max_length=100)
+    document: str  # The id of any of its sentences.
+    ids: list[str] = Field(max_length=100)
 
 
 class MarkedPassages(BaseModel):
@@ -48,6 +49,11 @@ def add_document_routes(app: FastAPI, desk: Desk) -> None:
         with desk.lock:
             return JSONResponse(documents.document(desk.session, annotator, id))
 
+    @app.get("/api/document/joined")
+    def joined(annotator: Annotator, first: str, last: str) -> Any:
+        with desk.lock:
+            return documents.joined(desk.session, annotator, first, last)
+
     @app.get("/api/surroundings")
     def surroundings(annotator: Annotator, id: str) -> Any:
         with desk.lock:
@@ -58,12 +64,15 @@ def add_document_routes(app: FastAPI, desk: Desk) -> None:
         encoder = desk.review.encoder
         with desk.lock:
             passages = documents.passages_with_ids(desk.session, annotator, wanted.ids)
-        encoded = None
-        if encoder is None or encoder.is_loaded:
+        encoded: list[Evidence] | None = None
+        if not passages:
+            encoded = []
+        elif encoder is None or encoder.is_loaded:
             # Encoding takes a while, and must hold up no edit.
             encoded = evidence_of([passage.alone for passage in passages], encoder)
         with desk.lock:
-            return JSONResponse(documents.with_suggestions(desk.session, annotator, wanted.ids, encoded))
+            reply = documents.with_suggestions(desk.session, annotator, wanted.document, wanted.ids, encoded)
+        return JSONResponse(reply)
 
     @app.post("/api/document/answers")
     def save(annotator: Annotator, given: MarkedPassages) -> Any:

@@ -1,5 +1,6 @@
 // The view in which sentences are corrected. It draws the state, and ties keys and buttons to the steps.
 import { accept, askForAllTypes, back, edit, join, previousId, refreshQuietly, skip, undo } from "./answering.js";
+import { openDocument } from "./document.js";
 import { isSameSpan } from "./edits.js";
 import { Marker } from "./marker.js";
 import { act, afterwards, notify, onPress, redraw } from "./page.js";
@@ -10,8 +11,10 @@ import {
   activeTypes, draftInView, isRecheck, offeredTypes, palette, presentSpans, spansInView, state, subscribe, typeAfter,
   typeForNewSpans, update,
 } from "./state.js";
+import { toggleSurroundings } from "./surroundings.js";
 import { partOf } from "./text.js";
 import { ensureType, tidyName } from "./type_changes.js";
+import { openUses, selectedText } from "./uses.js";
 
 /** @import { Keys, View } from "./page.js" */
 /** @import { EntityType } from "./state.js" */
@@ -36,6 +39,7 @@ const marker = new Marker(
     onSelect: drawNaming,
     onMissingType: () => typeField.focus(),
     onFixed: (span) => notify(`The span of ${span[2]} stays as you answered it. Press “Edit all types” to change it.`),
+    onEveryUse: showUses,
     join,
   },
 );
@@ -156,6 +160,12 @@ function leaveTypeField() {
   focusSentence();
 }
 
+function showUses() {
+  openUses(selectedText(marker));
+}
+
+const showDocument = () => state.sentence && openDocument(state.sentence.id);
+
 // Keys
 
 /**
@@ -169,7 +179,8 @@ function keys(shift) {
   for (const { name, key } of offered()) {
     if (key) actions[key] = () => chooseType(name);
   }
-  return { ...actions, ...marker.keys(shift), enter: accept, s: skip, t: chooseNextType };
+  const around = { v: toggleSurroundings, w: showDocument, m: showUses };
+  return { ...actions, ...marker.keys(shift), ...around, enter: accept, s: skip, t: chooseNextType };
 }
 
 /**
@@ -214,6 +225,8 @@ onPress("accept", () => act(accept));
 onPress("skip", () => act(skip));
 onPress("undo", () => afterwards(undo));
 onPress("back", () => afterwards(back));
+onPress("open-document", () => act(showDocument));
+onPress("open-uses", () => act(showUses));
 onPress("all-types", () => act(askForAllTypes));
 // After a click, Enter should accept the sentence and not press that button again.
 byId("correct").addEventListener("click", (event) => {

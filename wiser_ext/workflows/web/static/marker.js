@@ -20,6 +20,7 @@ import { wordsOf } from "./words.js";
  * @property {string | null} before Context, which is shown and cannot be marked.
  * @property {string | null} after
  * @property {Span[]} spans
+ * @property {Span[]} [guesses] Those of the spans that are drawn as only suggested.
  * @property {Reason[]} reasons
  * @property {string[]} types Those that can be marked. A span of any other is fixed.
  * @property {string | undefined} newType That of a new span.
@@ -32,6 +33,7 @@ import { wordsOf } from "./words.js";
  * @property {() => void} [onSelect]
  * @property {() => void} [onMissingType] Words were marked while there is no type.
  * @property {(span: Span) => void} [onFixed] An edit was refused, since it touched this fixed span.
+ * @property {() => void} [onEveryUse] The person wants to see all uses of the selected span's words.
  * @property {(step: number) => Promise<number | null>} [join] It shows the passage with the context before (-1) or
  *     after (1) taken in, and gives by how many characters the text has moved. Null is a refusal.
  */
@@ -325,6 +327,7 @@ export class Marker {
     this.elements.text.replaceChildren(...withSpans(pieces, gaps, spansInWords, palette));
     this.elements.text.dir = directionOf(text);
     for (const span of spans) this.#nodeOf(span)?.classList.toggle("fixed", this.#isFixed(span));
+    for (const span of this.passage.guesses ?? []) this.#nodeOf(span)?.classList.add("guess");
     drawContext(this.elements.before, this.passage.before ?? "");
     drawContext(this.elements.after, this.passage.after ?? "");
     this.#drawSelection();
@@ -367,6 +370,8 @@ export class Marker {
       this.#resizeButton("End later", END, 1),
       button("Remove", () => act(() => this.remove(span))),
     ];
+    const { onEveryUse } = this.owner;
+    if (onEveryUse) buttons.push(button("Every use", () => act(onEveryUse)));
     const types = element("select", "", ...this.passage.types.map((name) => new Option(name, name)));
     types.value = span[2];
     types.ariaLabel = "The span's type";

@@ -2,6 +2,8 @@
 // To add a view, write a module that exports a `View`, give it a section and a link in review.html, and list it here.
 import { resume } from "./answering.js";
 import { correctView } from "./correct.js";
+import { documentView } from "./document.js";
+import { documentsView } from "./documents.js";
 import { finishView } from "./finish.js";
 import { act, afterwards, report } from "./page.js";
 import { qualityView } from "./quality.js";
@@ -10,8 +12,9 @@ import { byId } from "./spans.js";
 import { state, update } from "./state.js";
 import { termsView } from "./terms.js";
 import { typesView } from "./types.js";
+import { usesView } from "./uses.js";
 
-const VIEWS = [correctView, typesView, qualityView, termsView, finishView];
+const VIEWS = [correctView, documentsView, documentView, usesView, typesView, qualityView, termsView, finishView];
 
 /** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
 const PATIENT_KEYS = ["u", "b"];
@@ -46,7 +49,7 @@ function handleKey(event) {
   const { target } = event;
   if (!state.task.name || event.altKey || event.isComposing || !(target instanceof Element)) return;
   const view = openView();
-  const isInField = target.matches("input, textarea, select");
+  const isInField = target.matches("input:not([type=checkbox]), textarea, select");
   let name = nameOf(event);
   if (event.ctrlKey || event.metaKey) {
     if (name !== "z" || event.shiftKey) return;

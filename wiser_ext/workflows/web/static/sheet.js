@@ -25,7 +25,7 @@ export class Sheet {
   /** When a passage on the screen last changed without the person's doing. */
   changedAt = 0;
   #list = element("div");
-  #text = element("div", "marked-text");
+  #text = element("div");
 
   /**
    * @param {HTMLElement} card
@@ -37,6 +37,7 @@ export class Sheet {
     this.bar = bar;
     this.owner = owner;
     card.append(this.#list);
+    this.#text.tabIndex = -1;
     // The neighbours are on the page already, so the marker's own context is left off it.
     this.marker = new Marker({ card, before: element("p"), text: this.#text, after: element("p") }, owner);
     // This comes before the marker's listener, which then finds its own words under the pointer.

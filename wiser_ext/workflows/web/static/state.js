@@ -59,7 +59,7 @@ import { withNewNames } from "./edits.js";
 /**
  * Something that the person did, with all that it takes to undo it.
  * @typedef {object} Step
- * @property {"edit" | "join" | "answer" | "skip" | "return" | "types"} kind
+ * @property {"edit" | "join" | "answer" | "answers" | "skip" | "return" | "types"} kind
  * @property {string} name It completes "Taken back: ".
  * @property {[path: string, body: object][]} [requests] They take it back on the server.
  * @property {Question} [question] The one to show again.
