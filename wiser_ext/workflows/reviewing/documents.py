@@ -136,9 +136,9 @@ def save(
         for passage, entry in zip(passages, marked, strict=True):
             if version_by(passage.own_answers) != entry.seen:
                 raise WiserError("Not saved: a sentence was changed in another tab. It is now shown as it is.")
-            given.append(
-                Given(passage.sentence, passage.alone, passage.own_answers, entry.spans, entry.suggested)
-            )
+            own = passage.own_answers
+            seen = own or passage.answers_on_just_it
+            given.append(Given(passage.sentence, passage.alone, own, seen, entry.spans, entry.suggested))
         answers = session.save_all(annotator, given, chosen, types)
     return {
         "answers": [answer.id for answer in answers],

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from wiser_ext.answers.answer import Annotation, Answer, annotations_of
-from wiser_ext.answers.in_force import Claim, in_force
+from wiser_ext.answers.in_force import GOLD, Claim, in_force
 from wiser_ext.documents.document import Document
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
@@ -31,8 +31,13 @@ class Passage:
         self._letters = loop.sentences.letters[sentence.row]
         annotator = loop.asker.name
         self._claims = with_own_on_top(claims, annotator)
-        numbers = dict.fromkeys(claim.answer for claim in claims if is_by(claim, annotator))
-        self.own_answers: list[Answer] = [loop.standing.located.answers[number] for number in numbers]
+        self.own_answers = self._answers_of(claim for claim in claims if is_by(claim, annotator))
+
+    @property
+    def answers_on_just_it(self) -> list[Answer]:
+        """Those of anybody's that are shown, and that have the passage's own range."""
+        answers = self._answers_of(claim for claim in self._claims if claim.answer != GOLD)
+        return [answer for answer in answers if answer.letters == self.sentence.key]
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -75,6 +80,10 @@ class Passage:
         """What the queue would suggest."""
         evidence = Evidence(self.alone.replace(verdict=self.verdict), encoded.vectors)
         return self._still_open(Loop.suggested_by(learner, evidence))
+
+    def _answers_of(self, claims: Iterable[Claim]) -> list[Answer]:
+        numbers = dict.fromkeys(claim.answer for claim in claims)
+        return [self._loop.standing.located.answers[number] for number in numbers]
 
     def _still_open(self, spans: Iterable[Span]) -> list[Annotation]:
         types = self._loop.types

@@ -14,7 +14,7 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
-from wiser_ext.workflows.reviewing.notes import SKIPPED, LeftOut, Notes, kind_for
+from wiser_ext.workflows.reviewing.notes import REVEALED, SKIPPED, LeftOut, Notes, kind_for
 from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 from wiser_ext.workflows.reviewing.showing import shown, version_of
 
@@ -31,14 +31,15 @@ class Given(NamedTuple):
     passage: Sentence
     alone: Document
     earlier: Sequence[Answer]  # Their own that it goes over.
+    seen: Sequence[Answer]  # Those, or else the colleagues' that they were shown there.
     spans: Sequence[Span]
     suggested: Sequence[Span] | None = None
 
 
 class Session:
-    """It serves one request at a time. With `annotator`, it takes the text in that person's order."""
+    """It serves one request at a time."""
 
-    def __init__(self, review: Review, seed: int, annotator: str | None = None) -> None:
+    def __init__(self, review: Review, seed: int) -> None:
         self.answers = review.answers
         self.notes = Notes(review.answers)
         self.screens = review.screens
@@ -46,7 +47,6 @@ class Session:
         self.is_whole = review.is_whole
         self._review = review
         self._seed = seed
-        self._first_annotator = annotator
         self._start_loop()
         self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
 
@@ -66,8 +66,8 @@ class Session:
             self.background.stop()
             self._start_loop()
         self._loop.tell(self.answers.current, schema.names)
-        skipped = self.notes.listed(kind_for(SKIPPED, annotator))
-        self._loop.asker = Asker(annotator, LeftOut(skipped, self.screens.of_colleagues(annotator)))
+        digests = self.notes.listed(kind_for(SKIPPED, annotator), kind_for(REVEALED, annotator))
+        self._loop.asker = Asker(annotator, LeftOut(digests, self.screens.of_colleagues(annotator)))
         self.background.wake()
         return self._loop
 
@@ -120,8 +120,10 @@ class Session:
         checked, if not all. The answer goes over the person's own earlier ones, and over no colleague's.
         """
         with self.answers.locked():
-            earlier = self.loop_for(annotator).standing.answers_on(passage, annotator)
-            given = Given(passage, self.sentences.alone(passage), earlier, spans, suggested)
+            standing = self.loop_for(annotator).standing
+            earlier = standing.answers_on(passage, annotator)
+            seen = earlier or standing.answers_shown_on(passage, annotator, types)
+            given = Given(passage, self.sentences.alone(passage), earlier, seen, spans, suggested)
             self.save_all(annotator, [given], chosen, types)
         return version_of(self.loop_for(annotator), passage)
 
@@ -132,7 +134,7 @@ class Session:
         schema = self.schema
         checked = [schema.new_names.get(name, name) for name in (schema.names if types is None else types)]
         answers = []
-        for passage, alone, earlier, spans, suggested in passages:
+        for passage, alone, earlier, seen, spans, suggested in passages:
             marks = _annotations(spans, schema)
             if not {mark.type for mark in marks} <= set(schema.names):
                 raise WiserError("A span has a type that the task lacks. Add the type first.")
@@ -145,7 +147,7 @@ class Session:
                     {*checked, *(mark.type for mark in marks)} & set(schema.names),
                     self.sentences.place_of(passage),
                     None if suggested is None else _annotations(suggested, schema),
-                    [answer.id for answer in earlier],
+                    [answer.id for answer in seen],
                     annotator,
                     chosen=SETTLED if is_settled else chosen,
                 )
@@ -183,7 +185,7 @@ class Session:
     def _start_loop(self) -> None:
         schema = self.schema
         self.sentences.new_names = schema.new_names
-        self._loop = Loop(self.sentences, self._review.encoder, self._seed, annotator=self._first_annotator)
+        self._loop = Loop(self.sentences, self._review.encoder, self._seed, annotator=self._review.annotator)
         self._loop.tell(self.answers.current, schema.names)
         self.background = Background(self._loop, self._review.device)
 

@@ -45,7 +45,7 @@ def answer_uses(
             # An answer on the whole sentence still holds for its other words, and so is not replaced.
             earlier = [answer for answer in use.own_answers if answer.letters == use.sentence.key]
             spans = [] if label is None else [Span(0, len(use.alone.text), label)]
-            given.append(Given(use.sentence, use.alone, earlier, spans))
+            given.append(Given(use.sentence, use.alone, earlier, earlier or use.answers_on_just_it, spans))
         return session.save_all(annotator, given, EVERY_USE, types)
 
 

@@ -1,4 +1,4 @@
-"""The routes behind the review page. Those for jobs and for terms have files of their own."""
+"""The routes behind the review page. Those for jobs, teams and terms have files of their own."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +14,11 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing import overview
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.session import Conflict
-from wiser_ext.workflows.reviewing.team import checked_name
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.document_routes import LARGEST_BODIES, add_document_routes
 from wiser_ext.workflows.web.job_routes import add_job_routes
+from wiser_ext.workflows.web.team_routes import add_team_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
 
 _LARGEST_BODY = 2**20
@@ -58,14 +58,15 @@ def review_app(
     allowed_hosts: Sequence[str] = (),
     annotator: str | None = None,
 ) -> FastAPI:
-    desk = Desk(folder, corrections, seed, checked_name(annotator))
+    desk = Desk(folder, corrections, seed, annotator)
     lock = desk.lock
     app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY} | LARGEST_BODIES)
     app.state.corrections = desk.review.corrections
-    app.state.annotator = desk.annotator
+    app.state.annotator = desk.review.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
     add_document_routes(app, desk)
+    add_team_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 
     @app.exception_handler(OSError)
@@ -75,10 +76,10 @@ def review_app(
         )
 
     @app.get("/api/task")
-    def task(annotator: Annotator) -> Any:
+    def task() -> Any:
         answers = desk.review.answers.current
         return {
-            "annotator": annotator,
+            "annotator": desk.review.annotator,
             "annotators": sorted({answer.annotator for answer in answers if answer.annotator}),
             "isShared": token is not None,
             "name": str(folder),
