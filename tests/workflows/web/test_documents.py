@@ -234,3 +234,13 @@ def test_a_use_inside_a_longer_span_is_told_and_never_breaks_it(person):
     assert use["marks"] == [[0, 9, "Ill", "gout pain"]]
     reply = person.client.post("/api/uses", json={"ids": [use["id"]], "type": "Drug", "types": TYPES})
     assert reply.status_code == 422 and len(read_jsonl(CORRECTIONS)) == 1
+
+
+def test_a_marked_string_neither_begins_a_document_nor_cuts_a_longer_suggestion(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    new_task(TEXT, TYPES, 'ills = DictionaryMatcher("ills", ["gout pain"], i_label="Ill")')
+    with Person() as person:
+        person.post("uses", ids=[person.get("uses", text="gout")["uses"][0]["id"]], type="Ill", types=TYPES)
+        guesses = [strings(passage, "guesses") for passage in opened(person, "ann")["passages"]]
+        assert guesses == [{}, {"gout": "Ill"}, {"gout pain": "Ill"}]
+        assert statuses(person)["ann"] == "new"

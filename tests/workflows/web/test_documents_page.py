@@ -141,3 +141,29 @@ def test_a_sentence_shows_its_surroundings_and_all_uses_are_marked_at_once(page)
     assert saved() == [("aspirin", [])]
     press(page, "Escape")
     expect(page.locator(".passage[aria-current]")).to_contain_text("Bo has")
+
+
+def test_edits_that_were_not_saved_are_taken_off_the_page(page):
+    press(page, "o")
+    page.locator("#document-list button").last.click()
+    passage = page.locator(".passage").first
+    expect(passage).to_contain_text("Bo has")
+    held = []
+    page.route("**/api/document/answers", lambda route: held.append(route))
+    press(page, "ArrowRight", "1", "ArrowRight", "2")
+    expect(passage.locator(".entity")).to_have_count(2)
+    held[0].abort()
+    expect(page.locator("#notice")).to_contain_text("Not saved")
+    expect(passage.locator(".entity")).to_have_count(0)
+    expect(page.locator(".passage.answered")).to_have_count(0)
+    assert saved() == []
+
+
+def test_a_span_is_stretched_into_the_next_sentence(page):
+    press(page, "o")
+    page.locator("#document-list button").last.click()
+    expect(page.locator(".passage")).to_have_count(3)
+    press(page, "ArrowLeft", "2", "Shift+ArrowRight")
+    expect(page.locator(".passage")).to_have_count(2)
+    expect(page.locator("#document-saved")).to_have_text("Saved")
+    assert saved()[-1] == ("Bo has gout. He took aspirin gum.", [(". He", "Ill"), ("aspirin gum", "Drug")])

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from wiser_ext.answers.answer import FINISHED, Annotation
+from wiser_ext.answers.answer import EVERY_USE, FINISHED, Annotation
 from wiser_ext.answers.finished import progress_of
+from wiser_ext.answers.in_force import GOLD
 from wiser_ext.core.errors import WiserError
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.sequences.spans import Span
@@ -135,7 +136,9 @@ def save(
         given = []
         for passage, entry in zip(passages, marked, strict=True):
             if version_by(passage.own_answers) != entry.seen:
-                raise WiserError("Not saved: a sentence was changed in another tab. It is now shown as it is.")
+                raise WiserError(
+                    "Not saved: a sentence was changed in another tab. It is now shown as it is."
+                )
             own = passage.own_answers
             seen = own or passage.answers_on_just_it
             given.append(Given(passage.sentence, passage.alone, own, seen, entry.spans, entry.suggested))
@@ -172,7 +175,12 @@ def _status_of(loop: Loop, row: int) -> str:
     if progress.is_finished:
         return "finished"
     if progress.has_unanswered_words:
-        return "begun"
+        answers = loop.standing.located.answers
+        has_only_strings = all(
+            claim.answer != GOLD and answers[claim.answer].notes.get("chosen") == EVERY_USE
+            for claim in claims
+        )
+        return "new" if has_only_strings else "begun"
     return "unchecked" if progress.unchecked_types else "unsettled"
 
 

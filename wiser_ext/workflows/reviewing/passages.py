@@ -69,12 +69,14 @@ class Passage:
         if self.is_answered:
             return []
         recalled = [known.span for known in self._loop.learner().memory.recall(self.alone)]
-        by_rules = [
-            span
-            for span in self.alone.predicted_spans or []
-            if not any(known.start < span.end and span.start < known.end for known in recalled)
-        ]
-        return self._still_open([*recalled, *by_rules])
+        guesses: list[Span] = []
+        # The longer of two stands, and a remembered one comes before a rule's that is as long.
+        for span in sorted(
+            [*recalled, *(self.alone.predicted_spans or [])], key=lambda span: span.start - span.end
+        ):
+            if not any(other.start < span.end and span.start < other.end for other in guesses):
+                guesses.append(span)
+        return self._still_open(guesses)
 
     def guesses(self, learner: Learner, encoded: Evidence) -> list[Annotation]:
         """What the queue would suggest."""
@@ -108,11 +110,13 @@ class Passages:
             for claim in self._claims
             for start, end, label in claim.marks
         )
-        parts = (
-            self._loop.sentences.part(self._row, start, end)
+        bounds = self._letters.bounds
+        # As its id does, a passage leaves out the tokens without letters at its ends.
+        return [
+            self._loop.sentences.part(self._row, *self._letters.tokens_touching(bounds[start], bounds[end]))
             for start, end in self._letters.sentences_around(marked)
-        )
-        return [sentence for sentence in parts if sentence.key]
+            if bounds[start] < bounds[end]
+        ]
 
     def number_at(self, token: int) -> int:
         """The number of the passage that has this token."""
@@ -121,7 +125,9 @@ class Passages:
     def at(self, sentences: Sequence[Sentence]) -> list[Passage]:
         """For ranges of the document that are in order and apart."""
         ranges = list(map(self._loop.sentences.letter_range, sentences))
-        parts = zip(sentences, self._loop.sentences.all_alone(sentences), self._claims_in(ranges), strict=True)
+        parts = zip(
+            sentences, self._loop.sentences.all_alone(sentences), self._claims_in(ranges), strict=True
+        )
         return [Passage(self._loop, sentence, alone, claims) for sentence, alone, claims in parts]
 
     def _claims_in(self, ranges: Sequence[tuple[int, int]]) -> list[list[Claim]]:

@@ -50,7 +50,9 @@ class StretchedDocument(AnsweredDocument):
             self.taught += stretch.taught
             for name, verdict in stretch.verdict_by.items():
                 earlier = self.verdict_by.get(name, Verdict())
-                self.verdict_by[name] = Verdict(earlier.spans + verdict.spans, earlier.ranges + verdict.ranges)
+                self.verdict_by[name] = Verdict(
+                    earlier.spans + verdict.spans, earlier.ranges + verdict.ranges
+                )
                 self.answered_by.setdefault(name, set()).update(stretch.answered_by[name])
                 self.history_by.setdefault(name, []).extend(stretch.history_by[name])
 

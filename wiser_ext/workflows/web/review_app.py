@@ -60,7 +60,9 @@ def review_app(
 ) -> FastAPI:
     desk = Desk(folder, corrections, seed, annotator)
     lock = desk.lock
-    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY} | LARGEST_BODIES)
+    app = hosting.new_app(
+        "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY} | LARGEST_BODIES
+    )
     app.state.corrections = desk.review.corrections
     app.state.annotator = desk.review.annotator
     app.state.close = desk.close

@@ -35,7 +35,12 @@ const NOTHING = { name: "", status: "new", types: /** @type {string[]} */ ([]), 
 let opened = NOTHING;
 /** Saves go to the server one after another, while the person goes on. */
 let saving = Promise.resolve();
-let saveCount = 0;
+/** The changes that are shown and not yet saved, with the latest last. */
+let unsaved = /** @type {{row: Row, spans: Span[], before: Passage}[][]} */ ([]);
+/** It rises whenever what is shown changes, so that an earlier request's reply is known to be out of date. */
+let changeCount = 0;
+/** The `changeCount` at which the status was last fetched. */
+let statusAt = -1;
 let suggestionTimer = 0;
 let isSuggesting = false;
 
@@ -70,7 +75,7 @@ function keepPlace() {
 async function load(id) {
   const types = typeNames();
   const { name, status, finishing, passages, place } = await api(`document?${new URLSearchParams({ id })}`);
-  saveCount += 1; // Suggestions that are under way are out of date.
+  changeCount += 1;
   if (String(types) !== String(opened.types)) sheet.show([]); // It was not read with these types in mind.
   opened = { name, status, finishing, types };
   sheet.show(passages);
@@ -93,6 +98,7 @@ async function show() {
   content.hidden = true; // Until it has come, an earlier document must be neither seen nor edited.
   await saving;
   await load(id);
+  notify();
   content.hidden = false;
   sheet.goTo(sheet.active, "center");
   sheet.card.focus({ preventScroll: true });
@@ -109,10 +115,12 @@ async function show() {
 function save(spansByRow, chosen, name) {
   const { types } = opened;
   const changes = [...spansByRow].map(([row, spans]) => ({ row, spans, before: row.passage }));
-  saveCount += 1;
+  changeCount += 1;
   for (const { row, spans } of changes) sheet.replace(row, { ...row.passage, marks: spans, guesses: [], isAnswered: true });
   update({ status: "Saving…" });
+  unsaved.push(changes);
   saving = saving.then(async () => {
+    if (!unsaved.includes(changes)) return;
     const passages = changes.map(({ row, spans, before }) => ({
       id: before.id, spans, suggested: spansOf(before), seen: row.passage.version,
     }));
@@ -120,14 +128,17 @@ function save(spansByRow, chosen, name) {
       const { answers, versions } = await api("document/answers", { passages, chosen, types });
       changes.forEach(({ row }, i) => (row.passage.version = versions[i]));
       if (chosen === "finished") opened.finishing.push(...answers);
-      noteSaved(name, answers, "Saved");
+      unsaved.shift();
+      noteSaved(name, answers, unsaved.length ? "Saving…" : "Saved");
     } catch (error) {
-      for (const { row, before } of changes) sheet.replace(row, { ...before, version: row.passage.version });
+      // Later edits may rest on this one, so the page goes back to what is on disk.
+      for (const { row, before } of unsaved.flat().reverse()) sheet.replace(row, { ...before, version: row.passage.version });
+      unsaved = [];
       report(/** @type {Error} */ (error));
-      if (error instanceof Refusal) await reload().catch(report);
+      if (error instanceof Refusal) afterwards(reload);
       draw();
     }
-    saveCount += 1;
+    changeCount += 1;
     suggestSoon();
   });
 }
@@ -198,7 +209,7 @@ async function join(step) {
   /** @param {"marks" | "guesses"} kind */
   const ofBoth = (kind) => withInnerSpans(first[kind], [shift, Infinity], last[kind]);
   const isSameAnswer = areSameSpans(joined.marks, ofBoth("marks"));
-  saveCount += 1;
+  changeCount += 1;
   sheet.join(neighbour, isSameAnswer ? { ...joined, guesses: ofBoth("guesses") } : joined);
   return step > 0 ? 0 : shift;
 }
@@ -210,7 +221,7 @@ function rowsDueForSuggestions() {
   const isAtWork = sheet.marker.selection !== null || sheet.card.matches(":active");
   const passed = new Set(sheet.rows.slice(0, sheet.activeNumber));
   return sheet.rowsInView(1).filter((row) => {
-    if (row.passage.isAnswered || row.suggestedAt === saveCount) return false;
+    if (row.passage.isAnswered || row.suggestedAt === changeCount) return false;
     return row === sheet.active ? !isAtWork && row.suggestedAt < 0 : row.suggestedAt < 0 || !passed.has(row);
   });
 }
@@ -222,19 +233,17 @@ function suggestSoon(milliseconds = MILLISECONDS_OF_A_PAUSE) {
   suggestionTimer = setTimeout(() => fetchSuggestions().catch(() => {}), milliseconds);
 }
 
-let statusAt = -1;
-
 async function fetchSuggestions() {
   await saving;
   if (!isOpen("document") || !sheet.active) return;
   if (isSuggesting) return suggestSoon();
-  const askedAt = saveCount;
+  const askedAt = changeCount;
   const rows = rowsDueForSuggestions().slice(0, PASSAGES_AT_ONCE);
   if (!rows.length && statusAt === askedAt) return;
   const request = { document: sheet.active.passage.id, ids: rows.map((row) => row.passage.id) };
   isSuggesting = true;
   const { passages, status, areQuick } = await api("document/suggestions", request).finally(() => (isSuggesting = false));
-  if (askedAt !== saveCount) return suggestSoon();
+  if (askedAt !== changeCount) return suggestSoon();
   const stillDue = rowsDueForSuggestions();
   const inView = sheet.rowsInView();
   rows.forEach((row, i) => {
@@ -365,7 +374,7 @@ addEventListener("scroll", () => {
   keepPlace();
   suggestSoon();
 });
-addEventListener("beforeunload", (event) => isOpen("document") && state.status === "Saving…" && event.preventDefault());
+addEventListener("beforeunload", (event) => unsaved.length && event.preventDefault());
 
 /** @type {View} */
 export const documentView = { id: "document", key: "", show, keys };

@@ -14,7 +14,7 @@ import { directionOf } from "./text.js";
  * @property {Passage} passage
  * @property {HTMLElement} node
  * @property {boolean} wasSeen Whether it has been on the screen with the spans that it has now.
- * @property {number} suggestedAt After how many saves its suggestions were fetched, or -1 if they never were.
+ * @property {number} suggestedAt After how many changes its suggestions were fetched, or -1 if they never were.
  */
 
 export class Sheet {
