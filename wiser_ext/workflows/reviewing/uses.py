@@ -27,7 +27,7 @@ def uses(session: Session, annotator: str | None, text: str, any_case: bool, fir
     """The uses of a string as whole words, in the text's order and from number `first` on."""
     loop = session.loop_for(annotator)
     every_use = list(_uses_of(loop.sentences, text, any_case))
-    shown = []
+    shown: list[dict[str, Any]] = []
     for row, group in itertools.groupby(every_use[first : first + _USES_AT_ONCE], lambda use: use.row):
         shown += _shown_in_document(loop, row, list(group))
     return {"count": len(every_use), "uses": shown, "isWhole": session.is_whole}
