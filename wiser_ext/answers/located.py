@@ -243,12 +243,12 @@ class Search:
     def result_after(self, earlier: Located) -> tuple[Located, list[Letters]] | None:
         """Goes on from an earlier result, and also gives the documents that have changed.
 
-        It is None unless the only news are first answers from the page, which move no other.
+        It is None unless the only news are answers from the page that move no other.
         """
         count = len(earlier.answers)
         new = self.answers[count:]
         is_plain = all(
-            answer.place and answer.types is not None and not answer.replaces and self._best[answer]
+            answer.place and answer.types is not None and self._best[answer] and self._moves_none(answer)
             for answer in new
         )
         if not is_plain or self.answers[:count] != earlier.answers:
@@ -278,6 +278,14 @@ class Search:
         claimed = [(document, located.own_claims(document)) for document in documents]
         claimed += [(Letters.of(passage), claims) for passage, claims in located.alone(located.lost)]
         return dataclasses.replace(located, weighed=weigh_differences(claimed))
+
+    def _moves_none(self, answer: Answer) -> bool:
+        """Whether the answers that it goes over stand just where it does, by themselves."""
+        if not answer.replaces:
+            return True
+        places = [match[:2] for match in self._best[answer]]
+        replaced = (other for other in self.answers if other.id in answer.replaces)
+        return all([match[:2] for match in self._best[other]] == places for other in replaced)
 
     def _final_matches(self) -> dict[Answer, list[Match]]:
         """An answer that was gone over again stands where the later one does, whose place is fresher."""

@@ -17,8 +17,9 @@ from wiser_ext.answers.sentences import (
 )
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.verdict import Verdict, includes
-from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by
+from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by, with_own_on_top
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.stretches import StretchedDocument, in_stretches
 from wiser_ext.workflows.reviewing.team import is_shared
 
 
@@ -125,15 +126,12 @@ class Standing:
 
     def claims_on(self, sentence: Sentence, annotator: str | None) -> list[Claim]:
         """Where the person has answered, they see their own answer in place of a colleague's."""
-        document = self._by_row.get(sentence.row)
-        if document is None:
-            return []
-        claims = self._touching(sentence, document.claims_seen_by(annotator))
-        own = [claim for claim in claims if is_by(claim, annotator)]
-        if not own:
-            return claims
-        others = [claim._replace(is_settled=False) for claim in claims if not is_by(claim, annotator)]
-        return [claim._replace(annotator=None) for claim in (*others, *own)]
+        claims = self._touching(sentence, self.claims_in_document(sentence.row, annotator))
+        return with_own_on_top(claims, annotator)
+
+    def claims_in_document(self, row: int, annotator: str | None) -> Sequence[Claim]:
+        document = self._by_row.get(row)
+        return document.claims_seen_by(annotator) if document else []
 
     def verdict_on(self, sentence: Sentence, annotator: str | None) -> Verdict:
         claims = self.claims_on(sentence, annotator)
@@ -197,7 +195,7 @@ class Standing:
         self._count(list(by_row.values()))
 
     def _extend(self, located: Located, changed: Sequence[Letters]) -> None:
-        rows = [self._rows[letters.digest, letters.id] for letters in changed]
+        rows = dict.fromkeys(self._rows[letters.digest, letters.id] for letters in changed)
         documents = {
             row: self._document(located, row, located.own_claims(self._sentences.letters[row]))
             for row in rows
@@ -217,11 +215,23 @@ class Standing:
         known = self._by_row.get(row)
         if known and known.claims == claims:
             return known
+        groups = in_stretches(claims, self._sentences.letters[row])
+        if len(groups) == 1:
+            return self._worked_out(located, row, claims)
+        unchanged = known.stretches if isinstance(known, StretchedDocument) else []
+        by_claims = {tuple(stretch.claims): stretch for stretch in unchanged}
+        stretches = [by_claims.get(group) or self._worked_out(located, row, group) for group in groups]
+        return StretchedDocument(self._sentences, row, claims, stretches)
+
+    def _worked_out(self, located: Located, row: int, claims: Sequence[Claim]) -> AnsweredDocument:
+        known = self._by_row.get(row)
         document = partial(self._sentences.document, row)
         answered = answered_sentences(
             located, self._sentences.letters[row], claims, document, self._gold_share
         )
-        answered = _with_earlier_objects(answered, known.taught if known else [])
+        starts = {sentence.start for sentence in answered}
+        earlier = [sentence for sentence in known.taught if sentence.start in starts] if known else []
+        answered = _with_earlier_objects(answered, earlier)
         return AnsweredDocument(self._sentences, row, claims, answered)
 
 

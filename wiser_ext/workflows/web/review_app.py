@@ -17,6 +17,7 @@ from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.audit_routes import add_audit_routes
+from wiser_ext.workflows.web.document_routes import LARGEST_BODIES, add_document_routes
 from wiser_ext.workflows.web.job_routes import add_job_routes
 from wiser_ext.workflows.web.team_routes import add_team_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
@@ -60,12 +61,15 @@ def review_app(
 ) -> FastAPI:
     desk = Desk(folder, corrections, seed, annotator)
     lock = desk.lock
-    app = hosting.new_app("review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY})
+    app = hosting.new_app(
+        "review", hosting.Access(host, token, allowed_hosts), {"/": _LARGEST_BODY} | LARGEST_BODIES
+    )
     app.state.corrections = desk.review.corrections
     app.state.annotator = desk.review.annotator
     app.state.close = desk.close
     add_job_routes(app, desk)
     add_audit_routes(app, desk)
+    add_document_routes(app, desk)
     add_team_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 

@@ -5,6 +5,8 @@ import { identify, isAskingForName } from "./annotator.js";
 import { resume } from "./answering.js";
 import { auditView } from "./audit.js";
 import { correctView } from "./correct.js";
+import { documentView } from "./document.js";
+import { documentsView } from "./documents.js";
 import { finishView } from "./finish.js";
 import { act, afterwards, report } from "./page.js";
 import { qualityView } from "./quality.js";
@@ -13,8 +15,20 @@ import { byId } from "./spans.js";
 import { state, update } from "./state.js";
 import { termsView } from "./terms.js";
 import { typesView } from "./types.js";
+import { usesView } from "./uses.js";
 
-const VIEWS = [correctView, typesView, qualityView, agreementView, auditView, termsView, finishView];
+const VIEWS = [
+  correctView,
+  documentsView,
+  documentView,
+  usesView,
+  typesView,
+  qualityView,
+  agreementView,
+  auditView,
+  termsView,
+  finishView,
+];
 
 /** Undo and Back wait for their turn, where other keys are dropped while the page is busy. */
 const PATIENT_KEYS = ["u", "b"];
@@ -49,7 +63,7 @@ function handleKey(event) {
   const { target } = event;
   if (!state.task.name || isAskingForName() || event.altKey || event.isComposing || !(target instanceof Element)) return;
   const view = openView();
-  const isInField = target.matches("input, textarea, select");
+  const isInField = target.matches("input:not([type=checkbox]), textarea, select");
   let name = nameOf(event);
   if (event.ctrlKey || event.metaKey) {
     if (name !== "z" || event.shiftKey) return;
