@@ -10,7 +10,12 @@ from clinic import correct
 from support import read_jsonl
 
 import wiser_ext
-from wiser_ext import WiserError, read_documents
+from wiser_ext import Document, WiserError, read_documents
+from wiser_ext.answers.answer import Annotation, new_answer
+from wiser_ext.answers.letters import Letters, TextIndex
+from wiser_ext.answers.located import Search
+from wiser_ext.answers.places import place_of
+from wiser_ext.answers.sentences import sentences_in
 from wiser_ext.documents.encoders.service import Encoder
 
 LONG = "George Washington was the place of the first meeting."
@@ -287,3 +292,17 @@ def test_where_colleagues_differ_neither_overrules_the_other():
         "\n".join(json.dumps({"text": "Ann flew to Jordan."} | line) for line in lines)
     )
     assert found(checked=True)["1"] == [("Ann", "Person")]
+
+
+def test_a_random_sentence_counts_in_the_score_though_some_of_its_words_were_answered_before():
+    document = Document("1", ["Ann", "left"])
+    letters = Letters.of(document)
+    index = TextIndex([letters])
+    answers = [
+        new_answer(Document("1", ["Ann"]), [Annotation(0, 3, "X")], ["X"], place_of(index, letters, 0, 3)),
+        new_answer(document, [Annotation(0, 3, "X")], ["X"], place_of(index, letters, 0, 7), chosen="random"),
+    ]
+    search = Search(answers)
+    search.look_in(index)
+    (answered,) = sentences_in(search.result({}), [[[(letters, lambda: document)]]])
+    assert answered.is_random

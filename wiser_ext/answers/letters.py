@@ -91,6 +91,7 @@ class TextIndex:
 
     def __init__(self, documents: Sequence[Letters]) -> None:
         self.documents = documents
+        self._uses: dict[str, dict[Letters, list[int]]] = {}
 
     @classmethod
     def of_strangers(cls, documents: Sequence[Letters]) -> "TextIndex":
@@ -112,6 +113,17 @@ class TextIndex:
                 position = text.find(letters, position + 1)
             yield self.documents[number], starts
 
+    def uses_as_tokens(self, letters: str) -> dict[Letters, list[int]]:
+        """The uses that start and end with a token. They are kept, as many answers may share a string."""
+        if letters not in self._uses:
+            uses = {}
+            for document, starts in self.uses_of(letters):
+                is_bound = document.is_token_bound
+                if whole := [start for start in starts if is_bound(start) and is_bound(start + len(letters))]:
+                    uses[document] = whole
+            self._uses[letters] = uses
+        return self._uses[letters]
+
     def sentences_that_are(self, letters: str) -> Iterator[tuple[Letters, int]]:
         """Where these letters are a whole sentence, or several. Its time does not grow with the text."""
         openings = {letters[:length] for length in range(1, _OPENING + 1)}
@@ -124,6 +136,13 @@ class TextIndex:
     @cached_property
     def by_id(self) -> dict[str, Letters]:
         return {document.id: document for document in self.documents}
+
+    @cached_property
+    def by_digest(self) -> dict[str, list[Letters]]:
+        copies = defaultdict(list)
+        for document in self.documents:
+            copies[document.digest].append(document)
+        return dict(copies)
 
     @cached_property
     def by_neighbours(self) -> dict[tuple[str, str], Letters]:

@@ -11,7 +11,7 @@ from typing import Any
 from wiser_ext.answers.answer import Answer, from_line, to_line
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, WeighedMark, in_force
 from wiser_ext.answers.letters import Letters, TextIndex
-from wiser_ext.answers.places import Match, Piece, edited_match, matches_of
+from wiser_ext.answers.places import Match, Piece, edited_match, matches_of, unchanged_matches
 from wiser_ext.answers.weighing import key_of_claims, weigh_differences
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json, write_json
@@ -204,9 +204,15 @@ class Search:
         self.look_for(self.answers, index)
 
     def look_for(self, answers: Iterable[Answer], index: TextIndex) -> None:
+        strings = set()
         for answer in answers:
-            matches = list(matches_of(answer, index))
-            self._seen.update(dict.fromkeys((match.document.digest, match.document.id) for match in matches))
+            matches = [match for match in unchanged_matches(answer, index) if match.rank]
+            matches = matches or list(matches_of(answer, index))
+            with_its_words = [match.document for match in matches]
+            if answer.place and answer.letters not in strings:
+                strings.add(answer.letters)
+                with_its_words += index.uses_as_tokens(answer.letters)
+            self._seen.update(dict.fromkeys((document.digest, document.id) for document in with_its_words))
             best = _best(answer, self._best.get(answer, []), matches)
             if not best and (edited := edited_match(answer, index)):
                 best = [edited]

@@ -43,7 +43,7 @@ class Match(NamedTuple):
 def place_of(index: TextIndex, document: Letters, start: int, end: int) -> Place:
     """The place of these letters, with all that will tell it from other uses of them."""
     letters = document.text[start:end]
-    uses = dict(_whole_token_uses(index, letters))
+    uses = index.uses_as_tokens(letters)
     place = Place(
         digest=document.digest,
         start=start,
@@ -66,14 +66,34 @@ def matches_of(answer: Answer, index: TextIndex) -> Iterator[Match]:
     if answer.place is None:
         yield from _matches_without_a_place(answer, index)
         return
-    length = len(answer.letters)
-    for document, starts in _whole_token_uses(index, answer.letters, answer.place.digest):
+    yield from unchanged_matches(answer, index)
+    for document, starts in index.uses_as_tokens(answer.letters).items():
         for number, start in enumerate(starts):
-            likeness = _likeness(answer.place, answer.document, document, starts, number, length)
-            is_sentence = {start, start + length} <= document.sentence_bounds
-            is_plausible = _has_support(likeness) or (is_sentence and length >= _DISTINCTIVE)
-            is_accepted = is_plausible and _differs_from_all(likeness, answer.place.rivals)
-            yield Match(document, (Piece(0, start, length),), (1, *likeness) if is_accepted else ())
+            if (document.digest, start) != (answer.place.digest, answer.place.start):
+                yield _match(answer, answer.place, document, starts, number)
+
+
+def unchanged_matches(answer: Answer, index: TextIndex) -> list[Match]:
+    """Those in a document that is as it was, whatever its tokens are now. No other match is as good."""
+    place = answer.place
+    if place is None:
+        return []
+    matches = []
+    for document in index.by_digest.get(place.digest, []):
+        if document.text.startswith(answer.letters, place.start):
+            starts = sorted({place.start, *index.uses_as_tokens(answer.letters).get(document, [])})
+            matches.append(_match(answer, place, document, starts, starts.index(place.start)))
+    return matches
+
+
+def _match(answer: Answer, place: Place, document: Letters, starts: list[int], number: int) -> Match:
+    start = starts[number]
+    length = len(answer.letters)
+    likeness = _likeness(place, answer.document, document, starts, number, length)
+    is_sentence = {start, start + length} <= document.sentence_bounds
+    is_plausible = _has_support(likeness) or (is_sentence and length >= _DISTINCTIVE)
+    is_accepted = is_plausible and _differs_from_all(likeness, place.rivals)
+    return Match(document, (Piece(0, start, length),), (1, *likeness) if is_accepted else ())
 
 
 def edited_match(answer: Answer, index: TextIndex) -> Match | None:
@@ -131,23 +151,9 @@ def _matches_without_a_place(answer: Answer, index: TextIndex) -> Iterator[Match
         rank = (1, int(is_in_its_document)) if is_in_its_document or is_from_the_page else ()
         yield Match(document, (Piece(0, start, length),), rank)
     if is_from_the_page and not sentences and length >= _LONG_PART:
-        for document, starts in _whole_token_uses(index, answer.letters):
+        for document, starts in index.uses_as_tokens(answer.letters).items():
             for start in starts:
                 yield Match(document, (Piece(0, start, length),), (0, int(answer.document == document.id)))
-
-
-def _whole_token_uses(
-    index: TextIndex, letters: str, own_digest: str | None = None
-) -> Iterator[tuple[Letters, list[int]]]:
-    """In an unchanged document any use will do, since another tokenizer may have read it."""
-    for document, starts in index.uses_of(letters):
-        whole = [
-            start
-            for start in starts
-            if document.is_token_bound(start) and document.is_token_bound(start + len(letters))
-        ]
-        if whole or document.digest == own_digest:
-            yield document, whole or starts
 
 
 def _likeness(

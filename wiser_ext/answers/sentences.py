@@ -59,14 +59,16 @@ def answered_sentences(
     for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
         by_people = [claim for claim in touching if claim.answer != GOLD]
         if by_people or chance_of(letters.tokens[start:end]) < gold_share:
-            chosen[start, end] = min(by_people or touching)
+            # An answer on a few of its words does not say how the sentence came up.
+            on_all_of_it = [claim for claim in by_people if _spans_tokens(claim, letters, start, end)]
+            chosen[start, end] = min(on_all_of_it or by_people or touching, key=lambda claim: claim.answer)
     if not chosen:
         return []
     parts = parts_of(document().replace(verdict=verdict), list(chosen))
     sentences = []
     for part, ((start, end), claim) in zip(parts, chosen.items(), strict=True):
         if part.verdict:
-            is_whole = claim.start <= letters.bounds[start] and letters.bounds[end] <= claim.end
+            is_whole = _spans_tokens(claim, letters, start, end)
             is_random = claim.answer != GOLD and located.answers[claim.answer].is_random and is_whole
             sentence = part.replace(spans=list(part.verdict.spans))
             sentences.append(AnsweredSentence(sentence, claim.answer, letters, start, is_random, claim.types))
@@ -120,6 +122,10 @@ def sentences_in(
 def in_order(sentences: Iterable[AnsweredSentence]) -> list[AnsweredSentence]:
     """Gold first, and then in the order in which they were answered."""
     return sorted(sentences, key=lambda answered: answered.answer)
+
+
+def _spans_tokens(claim: Claim, letters: Letters, start: int, end: int) -> bool:
+    return claim.start <= letters.bounds[start] and letters.bounds[end] <= claim.end
 
 
 def _claims_by_sentence(
