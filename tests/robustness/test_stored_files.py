@@ -157,6 +157,9 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(kind):
         else:
             if kind == "run":
                 edit_json("run/meta.json", format_version=99)
+            else:  # Only a run that has recorded its inputs goes on from its checkpoints.
+                wiser_ext.train("run/config.json", "run")
+                Path("run/model.tar.gz").unlink()
             for path in Path("run").glob(f"{kind.replace(' ', '_')}_epoch_*"):
                 raise_tensor_version(path)
             wiser_ext.train("run/config.json", "run", recover=True)

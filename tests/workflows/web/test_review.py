@@ -54,10 +54,10 @@ def quality_of(client):
 
 
 def test_quality_is_not_flattered_by_labelling_again_and_names_the_worst_rules(folder):
-    client = client_of(folder)
-    for _ in range(50):
-        answer(client).raise_for_status()
-    before = quality_of(client)
+    # In the page, which sentences come up depends on how far the learner has got.
+    write_documents(documents(120), "gold.jsonl")
+    wiser_ext.simulate_review(folder, "gold.jsonl", 50)
+    before = quality_of(client_of(folder))
     wiser_ext.label(folder / "config.json", folder)
     assert quality_of(client_of(folder)) == before
     drawn = [record for record in read_jsonl(CORRECTIONS) if record["chosen"] == "random"]

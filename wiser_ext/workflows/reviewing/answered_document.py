@@ -61,7 +61,7 @@ class AnsweredDocument:
         if not self.hidden:
             return self.claims
         hidden = sorted(map(self._sentences.letter_range, self.hidden))
-        seen = []
+        seen: list[Claim] = []
         for claim in self.claims:
             is_colleagues = _is_named(claim) and not is_by(claim, annotator)
             seen += _outside(claim, hidden) if is_colleagues else [claim]

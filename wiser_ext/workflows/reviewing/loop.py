@@ -21,7 +21,7 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.base import tagged_by
 from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
-from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks
+from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks, unchecked_types
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.standing import Standing
 from wiser_ext.workflows.reviewing.team import QUESTIONS_PER_SHARED, is_shared, lot_of
@@ -59,6 +59,12 @@ class _Fitted(NamedTuple):
     evidence: Sequence[Evidence]  # Of each.
 
 
+class _Rechecks(NamedTuple):
+    types: Sequence[str]  # The task's types and answers, as they were when it was ranked.
+    answers: Sequence[AnsweredSentence]
+    ranked: list[Recheck]
+
+
 class Loop:
     def __init__(
         self,
@@ -87,7 +93,7 @@ class Loop:
         self._turn = 0
         self._has_just_learned = False
         self._ranked: list[Candidate] = []
-        self._rechecks: tuple[Sequence[str], list[Recheck]] = ([], [])  # With the types that they are for.
+        self._rechecks = _Rechecks([], self.fitted.answers, [])
         self._encoded: dict[Sentence, Evidence] = {}
         self._current: tuple[_Fitted, Sequence[AnsweredSentence], Learner] = (
             self.fitted,
@@ -147,10 +153,10 @@ class Loop:
 
     def rechecks(self) -> Iterator[Recheck]:
         """The earlier sentences that lack a check for some type, the likeliest to have one first."""
-        ranked_for, ranked = self._rechecks
-        if ranked_for is not self.types:  # A type was added just now, and the person is waiting.
-            ranked = self._rank_rechecks()
-        for due in ranked:
+        if self._rechecks.types is not self.types:  # A type was added just now, and the person is waiting.
+            self._rank_rechecks()
+        known = self._rechecks
+        for due in itertools.chain(known.ranked, self._unranked_rechecks(known)):
             verdict = self.standing.verdict_on(due.sentence, self.asker.name)
             length = _length(due.sentence)
             is_due = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
@@ -325,7 +331,19 @@ class Loop:
     def _are_encoded(self, sentences: Iterable[Sentence]) -> bool:
         return all(sentence in self._encoded for sentence in sentences)
 
-    def _rank_rechecks(self) -> list[Recheck]:
+    def _unranked_rechecks(self, known: _Rechecks) -> Iterator[Recheck]:
+        """Those among the answers that the learner has yet to learn."""
+        if known.answers is self.answers:
+            return
+        learned = set(known.answers)
+        listed = {due.sentence for due in known.ranked}
+        for answered in self.answers:
+            if answered not in learned and (types := unchecked_types(answered.sentence, self.types)):
+                sentence = self.standing.sentence_of(answered)
+                if sentence is not None and sentence not in listed:
+                    yield Recheck(sentence, types, 0.0)
+
+    def _rank_rechecks(self) -> None:
         fitted = self.fitted
         types = self.types
         places = map(self.standing.sentence_of, fitted.answers)
@@ -335,8 +353,7 @@ class Loop:
             if sentence is not None
         ]
         ranked = ranked_rechecks(answered, fitted.learner, types)
-        self._rechecks = types, ranked
-        return ranked
+        self._rechecks = _Rechecks(types, fitted.answers, ranked)
 
     def _learned_evidence(self, sentence: Sentence) -> Evidence | None:
         _, answers, evidence = self.fitted

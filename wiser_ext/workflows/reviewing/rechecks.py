@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.documents.document import verdict_on
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
 from wiser_ext.workflows.reviewing.sentences import Sentence
@@ -18,11 +18,13 @@ class Recheck(NamedTuple):
     chance: float  # That it has a mention of one of them.
 
 
-def unchecked_types(evidence: Evidence, types: Sequence[str]) -> list[str]:
-    verdict = verdict_on(evidence.sentence)
-    if not verdict.covers(0, len(evidence)) or verdict.covers(0, len(evidence), types):
+def unchecked_types(answered: Document, types: Sequence[str]) -> list[str]:
+    """Those that nobody has looked for, in a sentence that is answered from end to end."""
+    verdict = verdict_on(answered)
+    length = len(answered.tokens)
+    if not verdict.covers(0, length) or verdict.covers(0, length, types):
         return []
-    return [name for name in types if not verdict.covers(0, len(evidence), [name])]
+    return [name for name in types if not verdict.covers(0, length, [name])]
 
 
 def ranked_rechecks(
@@ -32,7 +34,7 @@ def ranked_rechecks(
     due = [
         (sentence, evidence, names)
         for sentence, evidence in answered
-        if (names := unchecked_types(evidence, types))
+        if (names := unchecked_types(evidence.sentence, types))
     ]
     if not due:
         return []
