@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 
 from wiser_ext.commands import checking, display, options, teams, workbench
 from wiser_ext.core.errors import WiserError
-from wiser_ext.core.memory import collect_seldom
+from wiser_ext.core.memory import collect_seldom, keep_few_kernels
 from wiser_ext.core.progress import hide_progress
 from wiser_ext.core.version import VERSION
 
@@ -256,6 +256,7 @@ def predict(
     """Tag a file. Without --output-file, the JSONL records are printed."""
     from wiser_ext.workflows.predict import predict_file
 
+    keep_few_kernels()
     options.include(include_package)
     predict_file(
         archive,

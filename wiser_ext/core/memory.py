@@ -1,7 +1,8 @@
-"""Keeps Python's garbage collector from walking the same millions of objects again and again."""
+"""Keeps the garbage collector from needless walks, and torch from hoarding memory."""
 
 import atexit
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,3 +23,12 @@ def collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def keep_few_kernels() -> None:
+    """On a CPU, torch keeps a kernel for each shape of batch. In tagging, a shape seldom comes again.
+
+    It must run before torch first computes. Worker processes inherit it.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
