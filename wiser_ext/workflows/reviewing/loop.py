@@ -14,6 +14,7 @@ from wiser_ext.answers.answer import DISPUTED, EVERY_USE, FINISHED, RANDOM, RECH
 from wiser_ext.answers.overlay import spans_in_force
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
+from wiser_ext.documents.document import Document
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.vectors import SentenceEncoder
@@ -179,6 +180,11 @@ class Loop:
     def suggested(self, sentence: Sentence, may_encode: bool = False) -> list[Span]:
         """By all that has been learned."""
         return self.suggested_by(*self.learner_and_evidence(sentence, may_encode))
+
+    def alone(self, sentence: Sentence) -> Document:
+        """One that was encoded ahead has its labels already, so the label model need not run."""
+        evidence = self._encoded.get(sentence)
+        return self.sentences.alone(sentence) if evidence is None else evidence.sentence
 
     def learner_and_evidence(self, sentence: Sentence, may_encode: bool = False) -> tuple[Learner, Evidence]:
         """A sentence that is not encoded yet gets only the rules and the memory."""

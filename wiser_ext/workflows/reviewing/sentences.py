@@ -17,7 +17,7 @@ import pyarrow as pa
 from wiser_ext.answers.answer import Place
 from wiser_ext.answers.letters import Letters, TextIndex, indexed
 from wiser_ext.answers.places import place_of
-from wiser_ext.documents.columns import flattened, lengths_in, values_of
+from wiser_ext.documents.columns import flattened, lengths_in, to_documents, values_of
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import key_of, part_of, parts_of
 from wiser_ext.documents.posterior_dataset import read_votes
@@ -81,6 +81,7 @@ class Sentences:
         ]
         self.new_names: NewNames = {}
         self.stored_document = functools.lru_cache(64)(self._stored_document)
+        self.unlabelled_document = functools.lru_cache(64)(self._unlabelled_document)
 
     @property
     def types(self) -> list[str]:
@@ -188,6 +189,10 @@ class Sentences:
     def _stored_document(self, row: int) -> Document:
         """The dataset's own spans may be the learner's, so the label model runs again."""
         return labelled_row(self._table, row, self.model, self._labels_by_people)
+
+    def _unlabelled_document(self, row: int) -> Document:
+        (document,) = to_documents(self._table.slice(row, 1))
+        return document
 
     def _renamed(self, document: Document) -> Document:
         return with_renamed_predictions(with_renamed_votes(document, self.new_names), self.new_names)

@@ -31,7 +31,7 @@ def version_by(answers: Sequence[Answer]) -> str | None:
 def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str, Any]:
     """For the loop's asker."""
     sentence = question.sentence
-    alone = loop.sentences.alone(sentence)
+    alone = loop.alone(sentence)
     annotator = loop.asker.name
     marks = loop.standing.marks_by(loop.standing.claims_on(sentence, annotator), sentence, alone)
     marked = loop.standing.verdict_on(sentence, annotator).spans
@@ -65,7 +65,7 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
 
 def context_of(sentences: Sentences, sentence: Sentence) -> dict[str, Any]:
     """Its document's name, and the text next to it."""
-    document = sentences.stored_document(sentence.row)
+    document = sentences.unlabelled_document(sentence.row)
     before = sentences.neighbour(sentence, -1)
     after = sentences.neighbour(sentence, 1)
     return {
