@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ PARTIAL_SUFFIX = ".partial"
 LOCK = ".wiser.lock"
 DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LEFTOVER = re.compile(r"\.(wiser\.\w+|.+\.[0-9a-f]{8})\.partial")
+_BEFORE_REPLACING: dict[Path, Callable[[Path], None]] = {}
 
 
 @contextmanager
@@ -48,9 +49,22 @@ def atomic_path(path: Path, durable: bool = True, recorded: bool = True) -> Iter
             _copy_permissions(path, temporary)
         if durable:
             flush(temporary)
+        if note := _BEFORE_REPLACING.get(path):
+            note(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def before_replacing(path: Path, note: Callable[[Path], None]) -> Iterator[None]:
+    """Within the block, `atomic_path` gives `note` the finished file just before that becomes `path`."""
+    path = path.resolve()
+    _BEFORE_REPLACING[path] = note
+    try:
+        yield
+    finally:
+        _BEFORE_REPLACING.pop(path, None)
 
 
 def _copy_permissions(source: Path, target: Path) -> None:

@@ -1,15 +1,15 @@
 """Keeps a command's output off its inputs, and off files that a person may have edited."""
 
 import contextlib
-import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, expand_path
+from wiser_ext.core.storage import before_replacing
 from wiser_ext.core.user_files import file_stamp
 from wiser_ext.documents.readers.source import split_part
 
@@ -35,18 +35,19 @@ def check_output(output: StrPath | None, inputs: Iterable[StrPath | None]) -> No
 
 
 @contextlib.contextmanager
-def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[Callable[[], None]]:
+def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[None]:
     """Lets the block write `output` if that is new, or is just as `command` once left it.
 
     With a `command` of None, the file is meant to be worked on, and is never replaced without `force`.
-    A block that goes on after writing calls the function that it is given, in case it is killed later.
+    The content is noted before it takes its place, so that a kill at any moment leaves a known file.
     """
     written = Cache("outputs")
 
-    def key(path: Path) -> str:
-        return content_key(command, str(path.resolve()), file_stamp(str(path)))
-
     path = Path(output or "")
+
+    def key(content: Path) -> str:
+        return content_key(command, str(path.resolve()), file_stamp(str(content)))
+
     has_content = path.is_file() and path.stat().st_size and not _is_standard_output(path)
     if has_content and not force and (command is None or key(path) not in written):
         raise WiserError(
@@ -54,13 +55,12 @@ def replacing(output: StrPath | None, command: object, force: bool) -> Iterator[
             "Name another file, or pass --force to replace it."
         )
 
-    @functools.cache
-    def note_written() -> None:
-        if command is not None and path.is_file():
-            written.put(key(path), b"")
+    def note_written(content: Path) -> None:
+        if command is not None and content.is_file():
+            written.put(key(content), b"")
 
-    yield note_written
-    note_written()
+    with before_replacing(path, note_written):
+        yield
 
 
 def _is_standard_output(path: Path) -> bool:

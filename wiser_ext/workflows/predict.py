@@ -112,7 +112,7 @@ def predict_file(
     start = list(itertools.islice(stream, 2))
     is_small, shards = len(start) == 1 and not processes.are_elsewhere, itertools.chain(start, stream)
     with (
-        replacing(output_file, "predict", force) as note_written,
+        replacing(output_file, "predict", force),
         open_pool(processes, tagger, load, files) as pool,
     ):
         tagged = partial(_tagged, pool, shards, marginals, input_file)
@@ -127,7 +127,6 @@ def predict_file(
             with locked(folder, output_file):
                 remove_leftovers(folder.parent, Path(output_file).name)
                 _write(tagged(store), output_file)
-                note_written()
                 clear_shards(folder)
 
 
