@@ -127,7 +127,9 @@ class Answers:
         answers = self.current
         earlier, declared, marked = self._types
         if answers[: len(earlier)] != earlier:
-            earlier, declared, marked = [], set(), set()
+            earlier = []
+            declared = set()
+            marked = set()
         declared = set(declared)
         marked = set(marked)
         for answer in answers[len(earlier) :]:

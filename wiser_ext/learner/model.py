@@ -104,7 +104,7 @@ class Learner:
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
         return dataclasses.replace(
-            self.with_types(sorted({span.label for one in answers for span in one.spans or []})),
+            self.with_types(sorted({span.label for answer in answers for span in answer.spans or []})),
             memory=Memory.of(answers),
             beliefs=beliefs_from(answers),
             tested=spans_tested(answers),
@@ -210,7 +210,7 @@ class Learner:
         examples = {}
         for number in set(order.tolist()):
             answer = answers[number]
-            recalled = (one.span for one in self.memory.recall(answer.sentence, is_counted=True))
+            recalled = (known.span for known in self.memory.recall(answer.sentence, is_counted=True))
             inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
             allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
             examples[number] = inputs, allowed & ~self._unknown_tags(answer.sentence)

@@ -127,7 +127,8 @@ def spelled_terms(terms: TermTags, lessons: Sequence[Lesson]) -> list[tuple[str,
 def with_other_terms(lessons: Sequence[Lesson], terms: Sequence[tuple[str, str]]) -> list[Draft]:
     """Sentences with a term in a mention's place. The teacher shows on them how far it trusts its lists."""
     places = [(lesson.text, span) for lesson in lessons for span in lesson.spans]
-    by_type = {name: [one for one in places if one[1].label == name] for name in {name for _, name in terms}}
+    types = {name for _, name in terms}
+    by_type = {name: [(text, span) for text, span in places if span.label == name] for name in types}
     most, choice = max(int(_MADE_UP_SHARE * len(lessons)), _FEWEST_MADE_UP), random.Random(0)
     drafts = []
     for term, name in choice.sample(
