@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pydantic
 
@@ -31,7 +30,19 @@ class EntityType:
     colour: int = 0  # A place in the page's palette.
     key: str | None = None  # The key that chooses it in the page.
     is_removed: bool = False
-    attributes: dict[str, list[str]] = field(default_factory=dict)  # The choices for each attribute.
+    # The choices for each attribute. The first is the usual one, such as "no" for `negated`.
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    value: str | None = None  # What its spans are read as: "date", "money", "number" or "quantity".
+
+
+@dataclass(frozen=True)
+class RelationType:
+    name: str
+    description: str = ""
+    heads: tuple[str, ...] = ()  # The types that it may start from. With none, any type may.
+    tails: tuple[str, ...] = ()
+    window: int = 1  # In how many sentences in a row its two spans lie, at most.
+    is_removed: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,7 @@ class Schema:
     renamed: dict[str, str] = field(default_factory=dict)  # The new name may have been renamed in turn.
     is_closed: bool = False  # Whether any other type in a vote or an answer is taken for a typing error.
     default_type: str | None = None  # Of votes that name none: the only type that the task began with.
-    relations: tuple[dict[str, Any], ...] = ()
+    relations: tuple[RelationType, ...] = ()
 
     @classmethod
     def load(cls, path: Path) -> "Schema":

@@ -10,6 +10,7 @@ import numpy as np
 
 from wiser_ext.documents.display import document_html
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.relations import Attributes, PredictedRelation
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.verdict import Verdict
 
@@ -41,6 +42,22 @@ class GoldId(NamedTuple):
     concept: str
 
 
+class Extent(NamedTuple):
+    """A typed range of characters. Unlike a span, it still holds when tokens are cut further."""
+
+    start: int
+    end: int
+    label: str
+
+
+class GoldRelation(NamedTuple):
+    """A typed link from one gold mention to another."""
+
+    head: Extent
+    tail: Extent
+    label: str
+
+
 @dataclass
 class Document:
     """One text, with its gold, votes and predictions. Spans count tokens, with the end excluded.
@@ -65,6 +82,12 @@ class Document:
         predicted_checked: Whether a person marked each predicted span. Empty if the model knows no answers.
         verdict: What people have settled about its tokens. It is not stored.
         gold_ids: The concepts of the gold mentions that have one, as (start, end, type, id) in characters.
+        gold_attributes: The attributes of the gold mentions that have any, by (start, end, type) in characters.
+        gold_relations: Each (head, tail, type) between gold mentions. None is unlabelled, and `[]` is none.
+        predicted_attributes: Each predicted span's attributes. Empty if the model knows none.
+        predicted_relations: Each (head, tail, type, confidence), with places in `predicted_spans`. None if
+            the model knows no relations.
+        predicted_values: Each predicted span's date, sum, number or quantity, or None. Empty if no type has one.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -91,6 +114,11 @@ class Document:
     predicted_checked: list[bool] = field(default_factory=list)
     verdict: Verdict | None = field(default=None, compare=False, repr=False)
     gold_ids: list[GoldId] = field(default_factory=list)
+    gold_attributes: dict[Extent, Attributes] = field(default_factory=dict)
+    gold_relations: list[GoldRelation] | None = None
+    predicted_attributes: list[Attributes] = field(default_factory=list)
+    predicted_relations: list[PredictedRelation] | None = None
+    predicted_values: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -126,8 +154,13 @@ class Document:
         if "predicted_spans" in changes:
             changes.setdefault("predicted_ids", [])
             changes.setdefault("predicted_checked", [])
+            changes.setdefault("predicted_attributes", [])
+            changes.setdefault("predicted_relations", None)
+            changes.setdefault("predicted_values", [])
         if "spans" in changes and changes["spans"] is None:
             changes.setdefault("gold_ids", [])
+            changes.setdefault("gold_attributes", {})
+            changes.setdefault("gold_relations", None)
         if unknown := changes.keys() - self.__dataclass_fields__.keys():
             raise TypeError(f"A document has no field {min(unknown)!r}.")
         # `dataclasses.replace` would take as long as a student's network does for a sentence.
@@ -170,6 +203,9 @@ class Document:
 
     def character_range(self, span: Span) -> tuple[int, int]:
         return self.token_offsets[span.start][0], self.token_offsets[span.end - 1][1]
+
+    def extent_of(self, span: Span) -> Extent:
+        return Extent(*self.character_range(span), span.label)
 
     def text_of(self, span: Span) -> str:
         start, end = self.character_range(span)

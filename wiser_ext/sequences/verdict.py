@@ -2,14 +2,15 @@
 
 import bisect
 import operator
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.relations import Attributes, Relation
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -45,12 +46,19 @@ class WeighedSpan(NamedTuple):
 class Verdict:
     """The spans that people marked, and where they looked. It says nothing of other tokens and types.
 
-    The tuples are in order, and none has items that overlap. Every span lies within the ranges.
+    The tuples are in order. `spans` are the outermost, which a chain of tags can hold, so they never overlap
+    each other. Neither do the ranges, within which every span lies.
     """
 
     spans: tuple[Span, ...] = ()
     ranges: tuple[CheckedRange, ...] = ()
     weighed: tuple[WeighedSpan, ...] = ()  # Those of `spans` that only the label model has decided.
+    inner: tuple[Span, ...] = ()  # The other marked spans. Each overlaps one of `spans`.
+    # For marked spans, the attributes that were answered. Any other attribute is open.
+    attributes: Mapping[Span, Attributes] = field(default_factory=dict)
+    relations: tuple[Relation, ...] = ()
+    # Between two spans within one of these ranges, every relation of its types is marked. They may overlap.
+    relation_ranges: tuple[CheckedRange, ...] = ()
 
     @classmethod
     def complete(cls, spans: Iterable[Span], length: int) -> "Verdict":
@@ -59,6 +67,10 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return bool(self.ranges)
+
+    @property
+    def all_spans(self) -> list[Span]:
+        return sorted([*self.spans, *self.inner])
 
     def cut(self, start: int, end: int) -> "Verdict":
         """The verdict on tokens `start` to `end`, counted from `start`."""
