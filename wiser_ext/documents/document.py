@@ -82,12 +82,12 @@ class Document:
         predicted_checked: Whether a person marked each predicted span. Empty if the model knows no answers.
         verdict: What people have settled about its tokens. It is not stored.
         gold_ids: The concepts of the gold mentions that have one, as (start, end, type, id) in characters.
-        gold_attributes: The attributes of the gold mentions that have any, by (start, end, type) in characters.
+        gold_attributes: Those of the gold mentions that have any, by (start, end, type) in characters.
         gold_relations: Each (head, tail, type) between gold mentions. None is unlabelled, and `[]` is none.
         predicted_attributes: Each predicted span's attributes. Empty if the model knows none.
         predicted_relations: Each (head, tail, type, confidence), with places in `predicted_spans`. None if
             the model knows no relations.
-        predicted_values: Each predicted span's date, sum, number or quantity, or None. Empty if no type has one.
+        predicted_values: Each predicted span's date, sum, number or quantity, or None. It may be empty.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
