@@ -55,7 +55,7 @@ class Verdict:
     weighed: tuple[WeighedSpan, ...] = ()  # Those of `spans` that only the label model has decided.
     inner: tuple[Span, ...] = ()  # The other marked spans. Each overlaps one of `spans`.
     # For marked spans, the attributes that were answered. Any other attribute is open.
-    attributes: Mapping[Span, Attributes] = field(default_factory=dict)
+    attributes: Mapping[Span, Attributes] = field(default_factory=dict, hash=False)
     relations: tuple[Relation, ...] = ()
     # Between two spans within one of these ranges, every relation of its types is marked. They may overlap.
     relation_ranges: tuple[CheckedRange, ...] = ()
