@@ -92,7 +92,7 @@ def test_a_writer_counts_what_its_format_cannot_hold(write, tmp_path, caplog):
     ("record", "note"),
     [
         ({"tokenized_text": ["a"], "ner": [], "relations": [[0, 0, "r"]]}, "1 entries under 'relations'"),
-        ({"text": "a", "spans": [], "answer": "accept", "relations": [{}]}, "1 entries under 'relations'"),
+        ({"text": "a", "spans": [], "answer": "accept", "accept": ["x"]}, "1 entries under 'accept'"),
         (["a", {"entities": [], "cats": {"X": 1, "Y": 0}}], "2 entries under 'cats'"),
         ({"data": {"text": "a"}, "annotations": [{"result": [{"type": "relation"}]}]}, "type 'relation'"),
         ({"text": "gout", "meta": {}, "spans": [{"start": 1, "end": 3, "label": "X"}]}, "1 predicted spans"),

@@ -54,7 +54,7 @@ def test_gold_that_misses_the_tokens_is_kept_and_counted_in_one_warning(write, c
     (document,) = read_documents(write("f", "\n".join(lines)))
     assert (len(document.spans), len(document.unaligned_spans)) == (2, 2)
     assert len(caplog.records) == 1
-    assert "2 gold mentions cut a token or miss their text, and 1 overlap" in caplog.text
+    assert "2 gold mentions cut a token or miss their text (first" in caplog.text
 
 
 def test_semeval(write):

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 
 from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
-from wiser_ext.documents.mentions import Mention, set_gold
+from wiser_ext.documents.mentions import Mention, set_gold, with_structure
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans
 
@@ -27,10 +27,10 @@ def as_labelled_by_each(document: Document) -> dict[str, Document]:
     for name, marks in marks_by_annotator(document).items():
         concepts = {gold_id[:3]: gold_id.concept for gold_id in document.gold_ids}
         copy = document.replace(unaligned_spans=[], gold_ids=[], predicted_spans=None)
-        set_gold(
-            copy,
-            (Mention(*mark, document.text[mark.start : mark.end], concepts.get(mark, "")) for mark in marks),
-        )
+        mentions = [
+            Mention(*mark, document.text[mark.start : mark.end], concepts.get(mark, "")) for mark in marks
+        ]
+        set_gold(copy, with_structure(mentions, document.gold_attributes, document.gold_relations or []))
         copies[name] = copy
     return copies
 

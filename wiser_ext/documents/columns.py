@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from wiser_ext.core.errors import DataError
-from wiser_ext.documents.document import Document, GoldId, Links
+from wiser_ext.documents.document import Document, Extent, GoldId, GoldRelation, Links
 from wiser_ext.sequences.chain import Ints, offsets_of
 from wiser_ext.sequences.posterior import Posterior, SpanPosterior, SparsePosterior
+from wiser_ext.sequences.relations import PredictedRelation
 from wiser_ext.sequences.spans import Span, as_spans
 
 _POSITIONS = pa.list_(pa.int32())
@@ -41,6 +43,30 @@ _PLAIN_COLUMNS = pa.schema(
     }
 )
 
+_ATTRIBUTES = pa.list_(pa.struct([("name", pa.string()), ("choice", pa.string())]))
+# A table has one of these only if one of its documents has a value for it. The others then have null.
+_STRUCTURE_COLUMNS = pa.schema(
+    {
+        "gold_attributes": pa.list_(pa.struct([*_SPANS.value_type, ("attributes", _ATTRIBUTES)])),
+        "gold_relations": pa.list_(
+            pa.struct([("head", _SPANS.value_type), ("tail", _SPANS.value_type), ("label", pa.string())])
+        ),
+        "predicted_attributes": pa.list_(_ATTRIBUTES),
+        "predicted_relations": pa.list_(
+            pa.struct(
+                [
+                    ("head", pa.int32()),
+                    ("tail", pa.int32()),
+                    ("label", pa.string()),
+                    ("confidence", pa.float64()),
+                ]
+            )
+        ),
+        "predicted_values": pa.list_(pa.string()),  # Each is JSON.
+    }
+)
+_PREDICTED_STRUCTURE = [name for name in _STRUCTURE_COLUMNS.names if name.startswith("predicted_")]
+
 # Earlier datasets lack these.
 _LATER_COLUMNS = ("predicate", "predicted_ids", "predicted_checked", "gold_ids")
 
@@ -48,24 +74,34 @@ _VALUES: dict[str, Callable[[Document], Any]] = {
     "tag_votes": lambda document: list(document.tag_votes.items()),
     "link_votes": lambda document: [(rule, *links) for rule, links in document.link_votes.items()],
     "metadata": lambda document: json.dumps(document.metadata),
+    "gold_attributes": lambda document: (
+        [(*extent, list(chosen.items())) for extent, chosen in document.gold_attributes.items()] or None
+    ),
+    "predicted_attributes": lambda document: (
+        [list(chosen.items()) for chosen in document.predicted_attributes] or None
+    ),
+    "predicted_values": lambda document: list(map(json.dumps, document.predicted_values)) or None,
 }
 
 
 def to_table(documents: Sequence[Document], names: Sequence[str] | None = None) -> pa.Table:
     """With `names`, only those columns."""
-    columns = {
-        name: _column(
-            name,
-            [
-                _VALUES[name](document) if name in _VALUES else getattr(document, name)
-                for document in documents
-            ],
-        )
-        for name in names or _PLAIN_COLUMNS.names
-    }
-    return pa.table(
-        columns if names else columns | _posterior_columns([document.posterior for document in documents])
-    )
+    if names:
+        return pa.table(_columns_of(documents, names))
+    posteriors = _posterior_columns([document.posterior for document in documents])
+    structure = _columns_of(documents, _STRUCTURE_COLUMNS.names)
+    return pa.table(_columns_of(documents, _PLAIN_COLUMNS.names) | posteriors | structure)
+
+
+def _columns_of(documents: Sequence[Document], names: Sequence[str]) -> dict[str, pa.Array]:
+    columns = {}
+    for name in names:
+        values = list(map(_VALUES.get(name, operator.attrgetter(name)), documents))
+        if name in _PLAIN_COLUMNS.names:
+            columns[name] = _column(name, values)
+        elif any(value is not None for value in values):
+            columns[name] = pa.array(values, _STRUCTURE_COLUMNS.field(name).type)
+    return columns
 
 
 def with_labels(
@@ -84,13 +120,26 @@ def with_labels(
     plain["predicted_ids"] = [[]] * len(spans)
     plain["predicted_checked"] = checked
     columns = {name: _column(name, values) for name, values in plain.items()} | _posterior_columns(posteriors)
-    return pa.table({name: table[name] for name in table.column_names} | columns)
+    return _replaced(table, columns)
+
+
+def with_predictions(table: pa.Table, documents: Sequence[Document]) -> pa.Table:
+    """The table with the predictions of these documents, one for each row. Its posteriors stay."""
+    names = [name for name in _PLAIN_COLUMNS.names if name.startswith("predicted_")]
+    return _replaced(table, _columns_of(documents, [*names, *_PREDICTED_STRUCTURE]))
+
+
+def _replaced(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    """What was predicted of the old spans does not hold of the new."""
+    kept = {name: table[name] for name in table.column_names if name not in _PREDICTED_STRUCTURE}
+    return pa.table(kept | columns)
 
 
 def to_documents(table: pa.Table) -> Iterator[Document]:
     names = [
         name for name in _PLAIN_COLUMNS.names if name not in _LATER_COLUMNS or name in table.column_names
     ]
+    names += [name for name in _STRUCTURE_COLUMNS.names if name in table.column_names]
     rows = zip(*(values_of(table[name]) for name in names), strict=True)
     for index, (row, labels) in enumerate(zip(rows, values_of(table["labels"]), strict=True)):
         yield _document(
@@ -195,11 +244,28 @@ def _document(row: dict[str, Any], posterior: Posterior | None) -> Document:
     for key in ("spans", "unaligned_spans", "predicted_spans"):
         row[key] = None if row[key] is None else as_spans(row[key])
     row["gold_ids"] = [GoldId(*gold_id) for gold_id in row.get("gold_ids", [])]
+    if row.keys() & _STRUCTURE_COLUMNS.names:
+        row |= _structure_in(row)
     row["token_offsets"] = [(start, end) for start, end in row["token_offsets"]]
     row["tag_votes"] = {rule: as_spans(spans) for rule, spans in row["tag_votes"]}
     row["link_votes"] = {rule: Links(same, diff) for rule, same, diff in row["link_votes"]}
     row["metadata"] = dict(json.loads(row["metadata"]))
     return _checked(Document(**row, posterior=posterior))
+
+
+def _structure_in(row: dict[str, Any]) -> dict[str, Any]:
+    structure: dict[str, Any] = {
+        "gold_attributes": {Extent(*item[:3]): dict(item[3]) for item in row.get("gold_attributes") or []},
+        "predicted_attributes": list(map(dict, row.get("predicted_attributes") or [])),
+        "predicted_values": list(map(json.loads, row.get("predicted_values") or [])),
+    }
+    if (relations := row.get("gold_relations")) is not None:
+        structure["gold_relations"] = [
+            GoldRelation(Extent(*head), Extent(*tail), label) for head, tail, label in relations
+        ]
+    if (relations := row.get("predicted_relations")) is not None:
+        structure["predicted_relations"] = list(itertools.starmap(PredictedRelation, relations))
+    return structure
 
 
 def _checked(document: Document) -> Document:
@@ -213,4 +279,9 @@ def _checked(document: Document) -> Document:
         or (posterior and not posterior.has_length(length))
     ):
         raise ValueError(f"the columns of document '{document.id}' do not fit its {length} tokens")
+    count = len(document.predicted_spans or [])
+    places = [place for relation in document.predicted_relations or [] for place in relation[:2]]
+    sizes = {len(document.predicted_attributes), len(document.predicted_values)}
+    if not sizes <= {0, count} or not all(0 <= place < count for place in places):
+        raise ValueError(f"the columns of document '{document.id}' do not fit its {count} predicted spans")
     return document

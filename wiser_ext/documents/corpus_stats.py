@@ -28,14 +28,14 @@ class CorpusStats:
         self.formats = list(dict.fromkeys([*self.formats, *formats]))
         for document in documents:
             spans, unaligned = document.spans or [], document.unaligned_spans
-            overlapping = len(spans) - len(without_overlaps(spans)) if len(spans) > 1 else 0
+            overlapping = len(set(spans)) - len(without_overlaps(spans)) if len(spans) > 1 else 0
             self.documents += 1
             self.labelled += document.spans is not None
             self.unaligned += len(unaligned)
             self.overlapping += overlapping
             for _, _, label in (*spans, *unaligned):
                 self.mentions[label] = self.mentions.get(label, 0) + 1
-            if self.first_id is None and (unaligned or overlapping):
+            if self.first_id is None and unaligned:
                 self.first_id = document.id
         return self
 
@@ -58,7 +58,7 @@ class CorpusStats:
         types = sorted(self.mentions)
         named = ", ".join(types[:_MOST_NAMED_TYPES] + ["..."] * (len(types) > _MOST_NAMED_TYPES))
         logger.info(
-            "Read %s as %s: %s (%s labelled), %s of %s%s.",
+            "Read %s as %s: %s (%s labelled), %s of %s%s%s.",
             name,
             " and ".join(self.formats),
             _counted(self.documents, "document"),
@@ -66,14 +66,14 @@ class CorpusStats:
             _counted(sum(self.mentions.values()), "mention"),
             _counted(len(types), "type"),
             f" ({named})" if types else "",
+            f", of which {self.overlapping:,} overlap a longer one" if self.overlapping else "",
         )
         if self.first_id is not None:
             logger.warning(
-                "%s: %d gold mentions cut a token or miss their text, and %d overlap another (first in "
-                "document '%s'). They stay in the gold, so scores count them as missed.",
+                "%s: %d gold mentions cut a token or miss their text (first in document '%s'). "
+                "They stay in the gold, so scores count them as missed.",
                 name,
                 self.unaligned,
-                self.overlapping,
                 self.first_id,
             )
 

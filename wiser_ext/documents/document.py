@@ -11,7 +11,7 @@ import numpy as np
 from wiser_ext.documents.display import document_html
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.relations import Attributes, PredictedRelation
-from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.sequences.verdict import Verdict
 
 # Joins the types of a vote for several, as in "PER|ORG".
@@ -24,6 +24,9 @@ FAILED, UNASKED = "failed", "unasked"
 ANNOTATORS = "wiser_annotators"
 # A key of the metadata: it is true if the plain gold settles what those people differ on.
 CURATED = "wiser_curated"
+# A key of the metadata: the gold's `[head, tail, type]` between concepts, which hold for the whole text.
+CONCEPT_RELATIONS = "wiser_concept_relations"
+_OUR_KEYS = (UNANSWERED, ANNOTATORS, CURATED, CONCEPT_RELATIONS)
 
 
 class Links(NamedTuple):
@@ -68,12 +71,12 @@ class Document:
         text: What the tokens were cut from. Without it, they are joined by spaces.
         token_offsets: Each token's range of characters. Without them, the tokens are looked for in `text`.
         sentence_starts: The first token of each sentence.
-        spans: Gold. None is unlabelled, and `[]` is no entities.
+        spans: Gold, which may overlap. None is unlabelled, and `[]` is no entities.
         unaligned_spans: Gold that the tokens cannot express, in characters.
         tag_votes: Each tagging rule's spans.
         link_votes: Each linking rule's SAME and DIFF positions.
         posterior: Marginals over tags, with `labels`, `unary` and `pairwise`.
-        predicted_spans: The most probable spans.
+        predicted_spans: The most probable spans, which may overlap.
         predicted_confidences: The probability of each.
         metadata: The record's other keys, which are written back as given.
         predicate: The token whose semantic roles the spans are.
@@ -135,12 +138,10 @@ class Document:
     def source_columns(self) -> dict[str, Any]:
         """The metadata, with a table's other columns each under its own name."""
         columns = self.metadata.get("columns")
-        own = {
-            key: value for key, value in self.metadata.items() if key not in (UNANSWERED, ANNOTATORS, CURATED)
-        }
-        return (
-            {k: v for k, v in own.items() if k != "columns"} | columns if isinstance(columns, dict) else own
-        )
+        given = {key: value for key, value in self.metadata.items() if key not in _OUR_KEYS}
+        if not isinstance(columns, dict):
+            return given
+        return {key: value for key, value in given.items() if key != "columns"} | columns
 
     @property
     def ids_by_span(self) -> dict[Span, str]:
@@ -213,8 +214,8 @@ class Document:
 
 
 def verdict_on(document: Document) -> Verdict:
-    """What is settled about a labelled document. Plain gold settles all of it."""
-    return document.verdict or Verdict.complete(document.spans or [], len(document.tokens))
+    """What is settled about a labelled document. Plain gold settles the chain of its outermost spans."""
+    return document.verdict or Verdict.complete(without_overlaps(document.spans or []), len(document.tokens))
 
 
 def _joined(tokens: list[str]) -> list[tuple[int, int]]:

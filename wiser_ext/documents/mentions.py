@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from wiser_ext.documents.document import LARGEST_OFFSET, Document, GoldId
-from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.documents.document import LARGEST_OFFSET, Document, Extent, GoldId, GoldRelation
+from wiser_ext.sequences.relations import Attributes, PredictedRelation
+from wiser_ext.sequences.spans import OUTSIDE, Span
 
 logger = logging.getLogger(__name__)
 
@@ -16,12 +17,28 @@ logger = logging.getLogger(__name__)
 PREDICTED = "wiser_predicted"
 
 
+class Arc(NamedTuple):
+    """A relation as its head holds it. It names its tail, so it still holds when offsets are put right."""
+
+    tail: str
+    label: str
+
+
 class Mention(NamedTuple):
+    """A span as other tools' files have it, in characters."""
+
     start: int
     end: int
     label: str
     text: str
     concept: str = ""  # Its id in an ontology.
+    attributes: tuple[tuple[str, str], ...] = ()  # The name and the choice of each.
+    name: str = ""  # What the arcs of the document's other mentions call it.
+    arcs: tuple[Arc, ...] = ()
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.start, self.end, self.label)
 
 
 def tokens_touching(offsets: Sequence[tuple[int, int]], start: int, end: int) -> tuple[int, int]:
@@ -47,6 +64,8 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
     """A mention that cuts a token, or whose offsets miss its text, is kept as unaligned."""
     document.spans = []
     document.gold_ids = list(document.gold_ids)  # A copy of the document may share the list.
+    document.gold_attributes = {}
+    named = []
     for mention in _placed(document.text, sorted(mentions)):
         covered = document.text[mention.start : mention.end]
         first_letter = mention.start + len(covered) - len(covered.lstrip())
@@ -61,33 +80,139 @@ def set_gold(document: Document, mentions: Iterable[Mention]) -> None:
             start, end = document.character_range(document.spans[-1])
         if mention.concept:
             document.gold_ids.append(GoldId(start, end, mention.label, mention.concept))
+        if mention.attributes:
+            extent = Extent(start, end, mention.label)
+            document.gold_attributes.setdefault(extent, {}).update(mention.attributes)
+        if mention.name:
+            named.append(mention._replace(start=start, end=end))
+    document.spans.sort()
+    if (relations := relations_between(named)) or document.gold_relations is not None:
+        document.gold_relations = relations
+
+
+def expect_relations(document: Document) -> None:
+    """For a file that has relations: a labelled document without one says that there is none."""
+    if document.spans is not None and document.gold_relations is None:
+        document.gold_relations = []
+    if document.predicted_spans is not None and document.predicted_relations is None:
+        document.predicted_relations = []
 
 
 def set_predictions(document: Document, mentions: Iterable[Mention]) -> None:
-    """For spans that nobody has reviewed. Those that miss the tokens or overlap are counted and dropped."""
-    set_gold(aligned := document.replace(unaligned_spans=[], gold_ids=[], predicted_spans=None), mentions)
-    document.predicted_spans = without_overlaps(aligned.spans or [])
-    if dropped := len(gold_in_characters(aligned)) - len(document.predicted_spans):
+    """For spans that nobody has reviewed. Those that miss the tokens are counted and dropped."""
+    aligned = document.replace(spans=None, unaligned_spans=[], predicted_spans=None)
+    set_gold(aligned, mentions)
+    if aligned.unaligned_spans:
         logger.warning(
-            "Document '%s': %d predicted spans cut a token or overlap another, and are left out.",
+            "Document '%s': %d predicted spans cut a token, and are left out.",
             document.id,
-            dropped,
+            len(aligned.unaligned_spans),
         )
-    if aligned.gold_ids:
-        concepts = concepts_of(aligned, in_characters(aligned, document.predicted_spans))
-        document.predicted_ids = [concept or None for concept in concepts]
+    predicted = with_gold_as_predicted(aligned)
+    document.predicted_spans = predicted.predicted_spans
+    document.predicted_ids = predicted.predicted_ids
+    document.predicted_attributes = predicted.predicted_attributes
+    document.predicted_relations = predicted.predicted_relations
+
+
+def with_gold_as_predicted(document: Document) -> Document:
+    """A copy that predicts its own gold spans, with their concepts, attributes and relations."""
+    spans = sorted(set(document.spans or []))
+    extents = [document.extent_of(span) for span in spans]
+    copy = document.replace(predicted_spans=spans, predicted_confidences=[])
+    if document.gold_ids:
+        concepts = {gold_id[:3]: gold_id.concept for gold_id in reversed(document.gold_ids)}
+        copy.predicted_ids = [concepts.get(extent) for extent in extents]
+    if document.gold_attributes:
+        copy.predicted_attributes = [dict(document.gold_attributes.get(extent, {})) for extent in extents]
+    if document.gold_relations is not None:
+        places = {extent: place for place, extent in enumerate(extents)}
+        copy.predicted_relations = [
+            PredictedRelation(places[head], places[tail], label, 1.0)
+            for head, tail, label in document.gold_relations
+            if head in places and tail in places
+        ]
+    return copy
 
 
 def linked_mentions(document: Document) -> list[Mention]:
-    """`shown_spans` in characters, with their concepts. Gold includes what the tokens cannot express."""
-    if document.predicted_spans is None:
-        ranges = sorted(gold_in_characters(document))
-    else:
-        ranges = sorted(in_characters(document, document.predicted_spans))
+    """`shown_spans` in characters, with their concepts, attributes and relations."""
+    return gold_mentions(document) if document.predicted_spans is None else predicted_mentions(document)
+
+
+def gold_mentions(document: Document) -> list[Mention]:
+    """The gold in order, with the mentions that the tokens cannot express."""
+    if document.predicted_spans is not None:
+        document = document.replace(predicted_spans=None)
+    mentions = _mentions_at(document, gold_in_characters(document))
+    return with_structure(mentions, document.gold_attributes, document.gold_relations or [])
+
+
+def predicted_mentions(document: Document) -> list[Mention]:
+    """The predicted spans in order."""
+    ranges = in_characters(document, document.predicted_spans)
+    extents = [Extent(*span) for span in ranges]
+    attributes = dict(zip(extents, document.predicted_attributes, strict=False))
+    relations = [
+        GoldRelation(extents[head], extents[tail], label)
+        for head, tail, label, _ in document.predicted_relations or []
+    ]
+    return with_structure(_mentions_at(document, ranges), attributes, relations)
+
+
+def _mentions_at(document: Document, ranges: Iterable[Span]) -> list[Mention]:
+    ranges = sorted(ranges)
     return [
         Mention(start, end, label, document.text[start:end], concept)
         for (start, end, label), concept in zip(ranges, concepts_of(document, ranges), strict=True)
     ]
+
+
+def with_structure(
+    mentions: list[Mention], attributes: Mapping[Extent, Attributes], relations: Sequence[GoldRelation]
+) -> list[Mention]:
+    """The mentions with these attributes and relations, and with the names T1, T2 and so on if there are any.
+
+    What belongs to none of the mentions is left out.
+    """
+    if not attributes and not relations:
+        return mentions
+    names: dict[Extent, str] = {}
+    for number, mention in enumerate(mentions, start=1):
+        names.setdefault(mention.extent, f"T{number}")
+    arcs: dict[Extent, list[Arc]] = {}
+    for head, tail, label in relations:
+        if tail in names:
+            arcs.setdefault(head, []).append(Arc(names[tail], label))
+    return [
+        mention._replace(
+            attributes=tuple(attributes.get(mention.extent, {}).items()),
+            name=f"T{number}",
+            arcs=tuple(arcs.pop(mention.extent, ())),
+        )
+        for number, mention in enumerate(mentions, start=1)
+    ]
+
+
+def related_mentions(mentions: Iterable[Mention]) -> list[tuple[Mention, Mention, str]]:
+    """The head, the tail and the type of each arc. A region of several types is a mention for each."""
+    by_name: dict[str, list[Mention]] = {}
+    for mention in mentions:
+        if mention.name:
+            by_name.setdefault(mention.name, []).append(mention)
+    return [
+        (head, tail, arc.label)
+        for heads in by_name.values()
+        for head in heads
+        for arc in head.arcs
+        for tail in by_name.get(arc.tail, [])
+    ]
+
+
+def relations_between(mentions: Iterable[Mention]) -> list[GoldRelation]:
+    """The relations that these mentions hold, each once and in order."""
+    related = related_mentions(mentions)
+    return sorted({GoldRelation(head.extent, tail.extent, label) for head, tail, label in related})
 
 
 def concepts_of(document: Document, ranges: Iterable[Span]) -> list[str]:
@@ -104,12 +229,28 @@ def concepts_of(document: Document, ranges: Iterable[Span]) -> list[str]:
 
 
 def rename_gold_ids(document: Document, type_map: Mapping[str, str]) -> None:
-    """Keeps each concept with its mention when `type_map` renames or drops the gold's types."""
-    renamed = (
-        gold_id._replace(label=type_map.get(gold_id.label, type_map.get("*", gold_id.label)))
-        for gold_id in document.gold_ids
-    )
-    document.gold_ids = [gold_id for gold_id in renamed if gold_id.label != OUTSIDE]
+    """Keeps concepts, attributes and relations with their mentions when `type_map` renames or drops types."""
+    if not type_map:
+        return
+
+    def renamed(start: int, end: int, label: str) -> Extent:
+        return Extent(start, end, type_map.get(label, type_map.get("*", label)))
+
+    gold_ids = (GoldId(*renamed(*gold_id[:3]), gold_id.concept) for gold_id in document.gold_ids)
+    document.gold_ids = [gold_id for gold_id in gold_ids if gold_id.label != OUTSIDE]
+    attributes: dict[Extent, Attributes] = {}
+    for extent, chosen in document.gold_attributes.items():
+        if (new_extent := renamed(*extent)).label != OUTSIDE:
+            attributes.setdefault(new_extent, {}).update(chosen)
+    document.gold_attributes = attributes
+    if document.gold_relations:
+        relations = {
+            GoldRelation(renamed(*head), renamed(*tail), label)
+            for head, tail, label in document.gold_relations
+        }
+        document.gold_relations = sorted(
+            relation for relation in relations if OUTSIDE not in (relation.head.label, relation.tail.label)
+        )
 
 
 def _placed(text: str, mentions: list[Mention]) -> list[Mention]:
@@ -134,7 +275,7 @@ def _placed(text: str, mentions: list[Mention]) -> list[Mention]:
     ]
 
     def matches(reading: list[Mention]) -> int:
-        return sum(_composed(text[start:end]) == _composed(quoted) for start, end, _, quoted, _ in reading)
+        return sum(_composed(text[start:end]) == _composed(quoted) for start, end, _, quoted, *_ in reading)
 
     return max(mentions, moved, key=matches)
 

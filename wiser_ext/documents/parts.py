@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, Links
+from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.documents.tokens.finer_tokens import as_read
+from wiser_ext.sequences.relations import PredictedRelation
 from wiser_ext.sequences.spans import Span
 
 
@@ -62,7 +64,43 @@ def parts_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Docu
             verdict=document.verdict.cut(start, end) if document.verdict else None,
         )
         parts.append(part)
+    if document.predicted_attributes or document.predicted_values or document.predicted_relations is not None:
+        _share_out_structure(document, bounds, parts)
+    elif predicted is not None:
+        for part, spans in zip(parts, predicted, strict=True):
+            part.predicted_spans = sorted(set(spans))  # Spans that overlap may be cut to the same tokens.
     return parts
+
+
+def _share_out_structure(
+    document: Document, bounds: Sequence[tuple[int, int]], parts: list[Document]
+) -> None:
+    """Gives each part its spans' attributes and values, and the relations that lie within it."""
+    starts = [start for start, _ in bounds]
+    ends = [end for _, end in bounds]
+    # For each part, the place in it of each of its spans, by the span's place in the document.
+    places: list[dict[int, int]] = [{} for _ in bounds]
+    numbers_of_span = [
+        range(bisect.bisect_right(ends, span.start), bisect.bisect_left(starts, span.end))
+        for span in document.predicted_spans or []
+    ]
+    for place, numbers in enumerate(numbers_of_span):
+        for number in numbers:
+            places[number][place] = len(places[number])
+    relations: list[list[PredictedRelation]] = [[] for _ in bounds]
+    for head, tail, label, confidence in document.predicted_relations or []:
+        for number in numbers_of_span[head]:
+            if tail in places[number]:
+                moved = PredictedRelation(places[number][head], places[number][tail], label, confidence)
+                relations[number].append(moved)
+    for number, part in enumerate(parts):
+        if document.predicted_attributes:
+            part.predicted_attributes = [document.predicted_attributes[place] for place in places[number]]
+        if document.predicted_values:
+            part.predicted_values = [document.predicted_values[place] for place in places[number]]
+        if document.predicted_relations is not None:
+            part.predicted_relations = relations[number]
+        parts[number] = with_spans_replaced(part, part.predicted_spans or [])
 
 
 def key_of(words: Sequence[str]) -> str:

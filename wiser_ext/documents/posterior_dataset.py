@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,11 @@ def write_tables(
     schema = first.schema.with_metadata(
         {STAMP_KEY: json.dumps(FORMAT.stamp() | {"labels": labels, "reader": tokenizer})}
     )
+    _write_in_schema(itertools.chain([first], tables), target, schema)
+
+
+def _write_in_schema(tables: Iterator[pa.Table], target: Path | io.BytesIO, schema: pa.Schema) -> None:
+    """A later table may be the first with attributes or relations. The file then starts anew, with those."""
     with pq.ParquetWriter(
         target,
         schema,
@@ -59,8 +65,37 @@ def write_tables(
         write_statistics=False,
         use_dictionary=False,
     ) as writer:
-        for table in itertools.chain([first], tables):
-            writer.write_table(table)
+        for table in tables:
+            if new_fields := [field for field in table.schema if field.name not in schema.names]:
+                break
+            writer.write_table(_in_schema(table, schema))
+        else:
+            return
+    with _moved_aside(target) as earlier, pq.ParquetFile(earlier) as file:
+        written = map(file.read_row_group, range(file.num_row_groups))
+        wider = pa.schema([*schema, *new_fields], schema.metadata)
+        _write_in_schema(itertools.chain(written, [table], tables), target, wider)
+
+
+def _in_schema(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    columns = [
+        table[field.name] if field.name in table.column_names else pa.nulls(len(table), field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+@contextmanager
+def _moved_aside(target: Path | io.BytesIO) -> Iterator[Path | io.BytesIO]:
+    """What the target held, while it is empty again."""
+    if isinstance(target, io.BytesIO):
+        content = io.BytesIO(target.getvalue())
+        target.seek(0)
+        target.truncate()
+        yield content
+        return
+    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+        yield target.rename(Path(folder) / target.name)
 
 
 def recorded_tokenizer(name: str) -> Settings:

@@ -3,17 +3,29 @@
 import itertools
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.document import ANNOTATORS, LARGEST_OFFSET, TYPE_SEPARATOR, Document, GoldId, Links
+from wiser_ext.documents.document import (
+    ANNOTATORS,
+    CONCEPT_RELATIONS,
+    LARGEST_OFFSET,
+    TYPE_SEPARATOR,
+    Document,
+    Extent,
+    GoldId,
+    GoldRelation,
+    Links,
+)
 from wiser_ext.documents.implied_pairs import with_implied_pairs
+from wiser_ext.documents.mentions import gold_in_characters
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.relations import Attributes, PredictedRelation
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, without_overlaps
 
 Record = dict[str, Any]
@@ -22,7 +34,8 @@ RECORD_KEYS = (
     *("id", "text", "sentence", "tokens", "token_offsets", "sentence_starts", "spans", "unaligned_spans"),
     *("gold_ids", "predicate", "tag_votes", "link_votes", "labels", "unary_marginals", "pairwise_marginals"),
     *("predicted_spans", "predicted_confidences", "predicted_offsets", "predicted_texts", "predicted_ids"),
-    "predicted_checked",
+    *("predicted_checked", "predicted_attributes", "predicted_relations", "predicted_values"),
+    *("gold_attributes", "gold_relations"),
 )
 _KEYS_THAT_COUNT_TOKENS = (
     "spans",
@@ -51,6 +64,10 @@ def to_record(document: Document, pairwise: bool = True) -> Record:
         record["unaligned_spans"] = document.unaligned_spans
     if document.gold_ids:
         record["gold_ids"] = document.gold_ids
+    if document.gold_attributes:
+        record["gold_attributes"] = [[*extent, chosen] for extent, chosen in document.gold_attributes.items()]
+    if document.gold_relations is not None:
+        record["gold_relations"] = document.gold_relations
     if document.tag_votes:
         record["tag_votes"] = document.tag_votes
     if document.link_votes:
@@ -64,6 +81,12 @@ def to_record(document: Document, pairwise: bool = True) -> Record:
         record["predicted_ids"] = document.predicted_ids
     if document.predicted_checked:
         record["predicted_checked"] = document.predicted_checked
+    if document.predicted_attributes:
+        record["predicted_attributes"] = document.predicted_attributes
+    if document.predicted_values:
+        record["predicted_values"] = document.predicted_values
+    if document.predicted_relations is not None:
+        record["predicted_relations"] = document.predicted_relations
     if document.posterior is not None:
         record["labels"] = document.posterior.labels
         record["unary_marginals"] = document.posterior.unary.tolist()
@@ -82,10 +105,13 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     if "predicate" in given:
         (document.predicate,) = _positions([given["predicate"]], "predicate", 0, length)
     if "spans" in given:
-        document.spans = _spans(given["spans"], "spans", length)
+        document.spans = sorted(_spans(given["spans"], "spans", length))
     document.unaligned_spans = _spans(given.get("unaligned_spans", []), "unaligned_spans", None)
     if "gold_ids" in given:
         document.gold_ids = [_gold_id(item) for item in _typed(given["gold_ids"], list, "gold_ids")]
+    if "gold_attributes" in given or "gold_relations" in given:
+        structure = gold_structure(given, gold_in_characters(document))
+        document.gold_attributes, document.gold_relations = structure
     for rule, spans in _typed(given.get("tag_votes", {}), dict, "tag_votes").items():
         document.tag_votes[rule] = _tag_votes(spans, f"tag_votes.{rule}", length)
     for rule, links in _typed(given.get("link_votes", {}), dict, "link_votes").items():
@@ -104,10 +130,13 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
         document.predicted_checked = _list_of(given.get("predicted_checked", []), bool, "predicted_checked")
         if len(document.predicted_checked) not in (0, len(document.predicted_spans)):
             raise ValueError("'predicted_checked' needs true or false for each of 'predicted_spans'.")
+    _read_predicted_structure(given, document)
     check_characters(*document.tag_votes, *document.link_votes)
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
     if ANNOTATORS in record:
         document.metadata[ANNOTATORS] = _annotators(given.get(ANNOTATORS, {}), len(document.text))
+    if CONCEPT_RELATIONS in record:
+        document.metadata[CONCEPT_RELATIONS] = _concept_relations(given.get(CONCEPT_RELATIONS, []))
     if "unary_marginals" in given:
         document.posterior = _posterior(given, length)
     elif "labels" in given:
@@ -122,6 +151,104 @@ def check_characters(*texts: str) -> None:
         raise ValueError(
             "it holds half of a \\uD800-\\uDFFF pair, which is no character. Remove it."
         ) from None
+
+
+def checked_attributes(value: object, key: str = "attributes") -> Attributes:
+    """A span's attributes as text. True and false are "yes" and "no", and null or "" leaves one open."""
+    attributes = {}
+    for name, choice in _typed(value, dict, key).items():
+        if isinstance(choice, list) and len(choice) < 2:
+            choice = choice[0] if choice else None
+        if isinstance(choice, list | dict) or not isinstance(name, str) or not name.strip():
+            raise ValueError(
+                f"'{key}' holds {abridge({name: choice})}. "
+                'Give each attribute a name and one choice, as in {"negated": "yes"}.'
+            )
+        if isinstance(choice, bool):
+            choice = "yes" if choice else "no"
+        if choice is not None and (text := str(whole(choice)).strip()):
+            check_characters(name, text)
+            attributes[name.strip()] = text
+    return attributes
+
+
+def checked_relation_type(label: object) -> str:
+    if not isinstance(label, str) or not label.strip():
+        raise ValueError(f"a relation has the label {abridge(label)}. Give its type's name.")
+    check_characters(label)
+    return label.strip()
+
+
+def gold_structure(
+    record: Record, mentions: Iterable[tuple[int, int, str]]
+) -> tuple[dict[Extent, Attributes], list[GoldRelation] | None]:
+    """The record's gold attributes and relations, which must be of these mentions."""
+    known = set(mentions)
+
+    def extent_at(item: object, key: str) -> Extent:
+        (span,) = _spans([item], key, None)
+        if span not in known:
+            raise ValueError(
+                f"'{key}' names {abridge(item)}, which is no gold mention. "
+                "Give the start and end of one of 'spans' in characters, and its type."
+            )
+        return Extent(*span)
+
+    attributes: dict[Extent, Attributes] = {}
+    for item in _items(record, "gold_attributes", 4, "[start, end, type, {name: choice}]"):
+        if chosen := checked_attributes(item[3], "gold_attributes"):
+            attributes.setdefault(extent_at(item[:3], "gold_attributes"), {}).update(chosen)
+    if record.get("gold_relations") is None:
+        return attributes, None
+    form = "[[start, end, type], [start, end, type], type]"
+    relations = (
+        GoldRelation(
+            extent_at(head, "gold_relations"), extent_at(tail, "gold_relations"), checked_relation_type(label)
+        )
+        for head, tail, label in _items(record, "gold_relations", 3, form)
+    )
+    return attributes, list(dict.fromkeys(relations))
+
+
+def _read_predicted_structure(record: Record, document: Document) -> None:
+    count = len(document.predicted_spans or [])
+    for key, what in (("predicted_attributes", "an object"), ("predicted_values", "a value or null")):
+        if key in record and len(_typed(record[key], list, key)) not in (0, count):
+            raise ValueError(f"'{key}' needs {what} for each of 'predicted_spans'.")
+    document.predicted_values = record.get("predicted_values", [])
+    document.predicted_attributes = [
+        checked_attributes(chosen or {}, "predicted_attributes")
+        for chosen in record.get("predicted_attributes", [])
+    ]
+    if "predicted_relations" not in record:
+        return
+    document.predicted_relations = []
+    for item in _items(record, "predicted_relations", 4, "[head, tail, type, confidence]"):
+        head, tail = _list_of(item[:2], int, "predicted_relations")
+        (confidence,) = _list_of(item[3:], (int, float), "predicted_relations")
+        if not (0 <= head < count and 0 <= tail < count and 0 <= confidence <= 1.001):
+            raise ValueError(
+                f"'predicted_relations' holds {abridge(item)}. Its head and tail are places among the "
+                f"{count} 'predicted_spans', counted from 0, and its confidence is a probability."
+            )
+        relation = PredictedRelation(head, tail, checked_relation_type(item[2]), confidence)
+        document.predicted_relations.append(relation)
+
+
+def _concept_relations(value: object) -> list[list[str]]:
+    items = _items({CONCEPT_RELATIONS: value}, CONCEPT_RELATIONS, 3, "[head's id, tail's id, type]")
+    relations = [_list_of(item, str, CONCEPT_RELATIONS) for item in items]
+    check_characters(*itertools.chain(*relations))
+    return relations
+
+
+def _items(record: Record, key: str, size: int, form: str) -> list[Any]:
+    """The list under this key, whose items are lists of this size."""
+    items = _typed([] if record.get(key) is None else record[key], list, key)
+    for item in items:
+        if not isinstance(item, list | tuple) or len(item) != size:
+            raise ValueError(f"'{key}' holds {abridge(item)}. Write each as {form}.")
+    return items
 
 
 def _text_and_tokens(record: Record, document_id: str, tokenizer: Tokenizer) -> Document:

@@ -3,14 +3,21 @@
 import itertools
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from wiser_ext.core.errors import counted
 from wiser_ext.core.spool import Spool
-from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
+from wiser_ext.documents.document import ANNOTATORS, CURATED, Document, Extent, GoldRelation
 from wiser_ext.documents.drafts import Draft, Opinion
-from wiser_ext.documents.mentions import Mention, gold_in_characters, set_gold
+from wiser_ext.documents.mentions import (
+    Mention,
+    gold_in_characters,
+    relations_between,
+    set_gold,
+    with_structure,
+)
+from wiser_ext.sequences.relations import Attributes
 from wiser_ext.sequences.spans import Span
 
 logger = logging.getLogger(__name__)
@@ -83,6 +90,7 @@ class _Tally:
         self.curated_texts = 0
         self.differing_texts = 0
         self.differing_spans = 0
+        self.differing_details = 0  # Choices of attributes, and relations.
 
     def add(self, by_annotator: dict[str, list[Mention]], is_curated: bool) -> None:
         self.annotators.update(by_annotator)
@@ -92,6 +100,9 @@ class _Tally:
             differing = sum(count < len(by_annotator) for count in _votes(by_annotator.values()).values())
             self.differing_spans += differing
             self.differing_texts += differing > 0
+            choices, relations = _structure_votes(by_annotator.values())
+            counts = [*choices.values(), *relations.values()]
+            self.differing_details += sum(count < len(by_annotator) for count in counts)
 
     def log(self, name: str) -> None:
         if not self.annotators:
@@ -102,6 +113,12 @@ class _Tally:
         )
         if self.curated_texts:
             message += f" A curated annotation is the gold of {counted(self.curated_texts, 'text')}."
+        if self.differing_details:
+            logger.warning(
+                "%s: not all annotators gave %d of its attributes and relations. A majority's are kept.",
+                name,
+                self.differing_details,
+            )
         if not self.differing_spans:
             logger.info("%s", message)
             return
@@ -165,7 +182,39 @@ def _majority(by_annotator: dict[str, list[Mention]]) -> list[Mention]:
         span = Span(*mention[:3])
         if 2 * votes[span] > len(by_annotator) and not (span in chosen and chosen[span].concept):
             chosen[span] = mention
-    return list(chosen.values())
+    mentions = [Mention(*mention[:5]) for mention in chosen.values()]
+    return with_structure(mentions, *_agreed_structure(by_annotator.values()))
+
+
+def _agreed_structure(
+    mentions_of_each: Collection[list[Mention]],
+) -> tuple[dict[Extent, Attributes], list[GoldRelation]]:
+    """The choices and relations that more than half gave, of those who marked the spans concerned."""
+    marked = [{mention.extent for mention in mentions} for mentions in mentions_of_each]
+    choices, relations = _structure_votes(mentions_of_each)
+    answered = Counter((extent, name) for extent, name, _ in choices.elements())
+    attributes: dict[Extent, Attributes] = {}
+    for (extent, name, choice), count in choices.items():
+        if 2 * count > answered[extent, name]:
+            attributes.setdefault(extent, {})[name] = choice
+    return attributes, [
+        relation
+        for relation, count in relations.items()
+        if 2 * count > sum(relation.head in extents and relation.tail in extents for extents in marked)
+    ]
+
+
+def _structure_votes(
+    mentions_of_each: Iterable[list[Mention]],
+) -> tuple[Counter[tuple[Extent, str, str]], Counter[GoldRelation]]:
+    """How many people gave each choice of an attribute, and each relation."""
+    choices = Counter[tuple[Extent, str, str]]()
+    relations = Counter[GoldRelation]()
+    for mentions in mentions_of_each:
+        given = ((mention.extent, *choice) for mention in mentions for choice in mention.attributes)
+        choices.update(dict.fromkeys(given, 1))
+        relations.update(relations_between(mentions))
+    return choices, relations
 
 
 def _set_id(document_id: str, document: Document) -> None:

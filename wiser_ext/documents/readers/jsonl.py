@@ -9,6 +9,7 @@ from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.json_stream import is_too_deep, whole
 from wiser_ext.documents.drafts import Draft
+from wiser_ext.documents.mentions import with_structure
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, records_of
 from wiser_ext.documents.readers.record_reader import (
@@ -18,7 +19,7 @@ from wiser_ext.documents.readers.record_reader import (
     first_item,
 )
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import RECORD_KEYS, Record
+from wiser_ext.documents.records import RECORD_KEYS, Record, gold_structure
 from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 
 logger = logging.getLogger(__name__)
@@ -61,7 +62,12 @@ class JsonlReader(RecordReader):
             if counts_characters and isinstance(record, dict) and record.get("spans"):
                 with self.naming(source, line, number, record):
                     mentions = [checked_mention(record["text"], *span) for span in record["spans"]]
-                draft = annotated_draft(source, line, number, record | {"spans": None}, mentions)
+                    attributes, relations = gold_structure(record, (mention.extent for mention in mentions))
+                # The relations come with the mentions. An empty list still says that they were looked for.
+                no_relations = None if relations is None else list[Any]()
+                bare = record | {"spans": None, "gold_attributes": None, "gold_relations": no_relations}
+                mentions = with_structure(mentions, attributes, relations or [])
+                draft = annotated_draft(source, line, number, bare, mentions)
             if isinstance(record, dict):
                 for key in (
                     record.keys()

@@ -3,8 +3,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from wiser_ext.documents.document import Extent, GoldRelation
 from wiser_ext.documents.drafts import Draft, Opinion
-from wiser_ext.documents.mentions import Mention
+from wiser_ext.documents.mentions import Mention, with_structure
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import records_of
 from wiser_ext.documents.readers.record_reader import (
@@ -16,7 +17,8 @@ from wiser_ext.documents.readers.record_reader import (
     first_item,
 )
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import RECORD_KEYS, Record
+from wiser_ext.documents.records import RECORD_KEYS, Record, checked_relation_type
+from wiser_ext.sequences.spans import OUTSIDE
 
 # In these interfaces a person judges one suggestion or the whole text, and does not mark every entity.
 _PARTIAL_VIEWS = ("ner", "spans", "pos", "classification", "choice", "text", "html", "text_input")
@@ -59,7 +61,7 @@ class ProdigyReader(RecordReader):
         for number, (line, task) in enumerate(_merged(source, uses), start=1):
             with self.naming(source, line, number, task):
                 spans = task.get("spans") or []
-                mentions = _mentions(task["text"], spans)
+                mentions = _mentions(task["text"], task, source)
                 if (answer := task.get("answer")) not in (None, "accept", "reject", "ignore"):
                     raise ValueError(f"its answer is {answer!r}. Make it 'accept', 'reject' or 'ignore'.")
                 is_queued = (
@@ -76,11 +78,11 @@ class ProdigyReader(RecordReader):
                         "tasks have no answer, or one on a single suggestion, so their spans are "
                         "predictions. If they are complete gold, pass --format prodigy:all_labelled=true."
                     ] += 1
-                count_left_out(task, ("relations", "accept"), source)
+                count_left_out(task, ("accept",), source)
                 record = self._record(task)
                 opinions = []
                 if is_gold and task.get("_view_id") == "review":
-                    opinions = _reviewed_opinions(task, record, mentions)
+                    opinions = _reviewed_opinions(task, record, mentions, source)
                 elif may_be_shared and answer is not None and not is_suggested:
                     name = annotator_name(_session_of(task))
                     gold = mentions if is_gold else None
@@ -92,6 +94,7 @@ class ProdigyReader(RecordReader):
                 record,
                 mentions if is_gold else None,
                 mentions if is_suggested else None,
+                has_relations=task.get("relations") is not None,
             )
             yield from [draft._replace(opinion=opinion) for opinion in opinions] or [draft]
 
@@ -111,14 +114,46 @@ class ProdigyReader(RecordReader):
         return record
 
 
-def _mentions(text: str, spans: list[Record]) -> list[Mention]:
-    return [
-        checked_mention(
-            text, span["start"], span["end"], span["label"], span.get("text"), concept=span.get("kb_id")
-        )
-        for span in spans
-        if span.get("answer", "accept") == "accept"
-    ]
+def _mentions(text: str, task: Record, source: Source) -> list[Mention]:
+    """The task's spans, with their attributes and relations."""
+    mentions = [_mention(text, span) for span in task.get("spans") or [] if _is_accepted(span)]
+    extents_at: dict[tuple[int, int], list[Extent]] = {}
+    for mention in mentions:
+        extents_at.setdefault((mention.start, mention.end), []).append(mention.extent)
+
+    def end_of(link: Record, side: str) -> Extent | None:
+        span = link.get(f"{side}_span") or task["tokens"][link[side]]
+        end = checked_mention(text, span["start"], span["end"], span.get("label") or OUTSIDE)
+        candidates = extents_at.get((end.start, end.end), [])
+        # The span may have been given another type since it was linked.
+        return end.extent if end.extent in candidates else next(iter(candidates), None)
+
+    relations = []
+    for link in filter(_is_accepted, task.get("relations") or []):
+        head = end_of(link, "head")
+        tail = end_of(link, "child")
+        if head is None or tail is None:
+            source.notes["relations begin or end at words that are no span, and are left out."] += 1
+        else:
+            relations.append(GoldRelation(head, tail, checked_relation_type(link.get("label"))))
+    attributes = {mention.extent: dict(mention.attributes) for mention in mentions if mention.attributes}
+    return with_structure(mentions, attributes, relations)
+
+
+def _mention(text: str, span: Record) -> Mention:
+    return checked_mention(
+        text,
+        span["start"],
+        span["end"],
+        span["label"],
+        span.get("text"),
+        concept=span.get("kb_id"),
+        attributes=span.get("attributes"),
+    )
+
+
+def _is_accepted(item: Record) -> bool:
+    return item.get("answer", "accept") == "accept"
 
 
 def _session_of(task: Record) -> str:
@@ -134,10 +169,12 @@ def _text_id(task: Record, record: Record) -> str:
     return str(task.get("_input_hash", record["id"]))
 
 
-def _reviewed_opinions(task: Record, record: Record, mentions: list[Mention]) -> list[Opinion]:
+def _reviewed_opinions(
+    task: Record, record: Record, mentions: list[Mention], source: Source
+) -> list[Opinion]:
     """The reviewer's spans, and those of each session under review."""
     by_session = {
-        annotator_name(_named(session)): _mentions(task["text"], version.get("spans") or [])
+        annotator_name(_named(session)): _mentions(task["text"], version, source)
         for version in task.get("versions") or []
         if version.get("answer", "accept") == "accept"
         for session in version.get("sessions") or []
@@ -162,25 +199,35 @@ def _merging_key(task: Any) -> object:
 
 def _merged(source: Source, uses: Counter[object]) -> Iterator[tuple[int, Any]]:
     """Prodigy may ask a person about a text once for each type. The first task gets all their spans."""
-    spans: dict[object, list[Any]] = {key: [] for key, count in uses.items() if key and count > 1}
-    if spans:
+    marks: dict[object, Record] = {key: {"spans": []} for key, count in uses.items() if key and count > 1}
+    if marks:
         for _, task in records_of(source):
-            if (key := _merging_key(task)) in spans and isinstance(task.get("spans"), list):
-                spans[key] = [
-                    old for old in spans[key] if not any(_overlap(old, new) for new in task["spans"])
-                ]
-                spans[key] += task["spans"]
-    repeated = set(spans)
+            if (key := _merging_key(task)) in marks and isinstance(task.get("spans"), list):
+                marks[key] = _merged_marks(marks[key], task)
+    repeated = set(marks)
     for line, task in records_of(source):
         if (key := _merging_key(task)) not in repeated:
             yield line, task
-        elif key in spans:
-            yield line, task | {"spans": spans.pop(key)}
+        elif key in marks:
+            yield line, task | marks.pop(key)
 
 
-def _overlap(old: Any, new: Any) -> bool:
-    """The later answer then counts."""
+def _merged_marks(earlier: Record, task: Record) -> Record:
+    may_nest = task.get("_view_id") == "spans_manual"
+    kept = [
+        old for old in earlier["spans"] if not any(_replaces(new, old, may_nest) for new in task["spans"])
+    ]
+    marks = earlier | {"spans": kept + task["spans"]}
+    if isinstance(task.get("relations"), list):
+        marks["relations"] = earlier.get("relations", []) + task["relations"]
+    return marks
+
+
+def _replaces(new: Any, old: Any, may_nest: bool) -> bool:
+    """Of two answers that overlap, the later counts. Where spans may nest, another type may lie around it."""
     try:
+        if may_nest and new["label"] != old["label"]:
+            return bool((old["start"], old["end"]) == (new["start"], new["end"]))
         return bool(old["start"] < new["end"] and new["start"] < old["end"])
     except (KeyError, TypeError):  # The reader reports it.
         return False

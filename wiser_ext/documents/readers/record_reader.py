@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.mentions import Mention, set_gold, set_predictions
+from wiser_ext.documents.mentions import Mention, expect_relations, set_gold, set_predictions
 from wiser_ext.documents.readers.base import DraftReader
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import Record, check_characters
+from wiser_ext.documents.records import Record, check_characters, checked_attributes
 
 
 class RecordReader(DraftReader):
@@ -44,17 +44,25 @@ def annotated_draft(
     record: Record,
     gold: Iterable[Mention] | None = None,
     predicted: Iterable[Mention] | None = None,
+    has_relations: bool = False,
 ) -> Draft:
-    """`record` has our own keys."""
+    """`record` has our own keys. With `has_relations`, mentions without any are known to be unrelated."""
     draft = Draft.of_record(record, str(number), f"{source.name}, line {line}: record {number}", line)
     for setter, mentions in ((set_gold, gold), (set_predictions, predicted)):
         if mentions is not None:
             draft = draft.then(partial(setter, mentions=list(mentions)))
-    return draft
+    return draft.then(expect_relations) if has_relations else draft
 
 
 def checked_mention(
-    text: str, start: Any, end: Any, label: Any, quoted: Any = None, *, concept: Any = None
+    text: str,
+    start: Any,
+    end: Any,
+    label: Any,
+    quoted: Any = None,
+    *,
+    concept: Any = None,
+    attributes: Any = None,
 ) -> Mention:
     start = _as_offset(start)
     end = _as_offset(end)
@@ -68,7 +76,9 @@ def checked_mention(
         )
     concept = "" if concept is None else str(whole(concept)).strip()
     check_characters(label, concept)
-    return Mention(start, end, label.strip(), text[start:end] if quoted is None else str(quoted), concept)
+    quoted = text[start:end] if quoted is None else str(quoted)
+    choices = () if attributes is None else tuple(checked_attributes(attributes).items())
+    return Mention(start, end, label.strip(), quoted, concept, choices)
 
 
 def _as_offset(value: Any) -> Any:

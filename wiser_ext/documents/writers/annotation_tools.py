@@ -101,7 +101,7 @@ def write_brat(documents: Iterable[Document], path: Path) -> None:
 
 def _ann_lines(document: Document, mentions: list[Mention]) -> Iterator[str]:
     references = 0
-    for index, (start, end, label, _, concept) in enumerate(mentions, start=1):
+    for index, (start, end, label, _, concept, *_) in enumerate(mentions, start=1):
         require_one_word(label, document, "brat")
         # brat takes a mention over a line end only as a fragment on each line.
         parts = list(_FRAGMENT.finditer(document.text, start, end))
@@ -180,7 +180,7 @@ def _annotations(document: Document) -> list[dict[str, Any]]:
 
 def _regions(document: Document) -> list[dict[str, Any]]:
     labels_at: dict[tuple[int, int, str], list[str]] = {}
-    for start, end, label, text, _ in linked_mentions(document):
+    for start, end, label, text, *_ in linked_mentions(document):
         labels_at.setdefault((start, end, text), []).append(label)
     return [
         {

@@ -87,7 +87,7 @@ def pubtator_lines(documents: Iterable[Document]) -> Iterator[str]:
         starts = (document.token_offsets[token][0] for token in document.sentence_starts[1:])
         cut = next((start - 1 for start in starts if text[start - 1] == " "), len(text))
         yield f"{name}|t|{text[:cut]}\n{name}|a|{text[cut + 1 :]}\n"
-        for start, end, label, _, concept in linked_mentions(document):
+        for start, end, label, _, concept, *_ in linked_mentions(document):
             cells = [name, str(start), str(end), text[start:end], one_line(label), one_line(concept) or "-"]
             yield "\t".join(cells) + "\n"
         yield "\n"

@@ -66,7 +66,7 @@ def _span_cells(document: Document) -> Iterator[dict[str, Any]]:
     ranges = [document.character_range(span) for span in spans]
     confidences = dict(zip(ranges, document.predicted_confidences, strict=False))
     checked = dict(zip(ranges, document.predicted_checked, strict=False))
-    for start, end, label, text, concept in linked_mentions(document):
+    for start, end, label, text, concept, *_ in linked_mentions(document):
         context = document.text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
         confidence = round(confidences[start, end], 4) if (start, end) in confidences else None
         yield {

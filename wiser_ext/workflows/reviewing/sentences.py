@@ -67,7 +67,7 @@ class Sentences:
         self._labels_by_people = labels_by_people(folder)
         files = [file for split in splits if (file := folder / f"{split}.parquet").exists()]
         tables = [pa.concat_tables(_start_of(file)) for file in files]
-        self._table = pa.concat_tables(tables)
+        self._table = pa.concat_tables(tables, promote_options="default")
         by_split = [Letters.of_table(table, with_gold and table is tables[0]) for table in tables]
         self._indexes = [index for letters in by_split for index in indexed([letters])]
         self.letters = list(itertools.chain(*by_split))
