@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import uvicorn
 from answering import Person, new_task
+from browsing import until_it_takes_keys
 from clinic import made_small
 from mislabelled import records, write_records
 from support import read_jsonl
@@ -17,7 +18,6 @@ from wiser_ext.workflows.reviewing.team import is_shared
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-BOUNCE_MILLISECONDS = 350
 PATIENCE = 60_000
 
 
@@ -163,7 +163,7 @@ def go_through_the_audit(page):
 
     def press(key):
         before = card.text_content()
-        page.wait_for_timeout(BOUNCE_MILLISECONDS)
+        until_it_takes_keys(page)
         page.keyboard.press(key)
         expect(card).not_to_have_text(before, timeout=PATIENCE)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from answering import new_task
+from browsing import until_it_takes_keys
 from playwright.sync_api import expect
 from support import command
 
@@ -17,12 +18,6 @@ OPENING = ["Ann 😀 takes aspirin for gout.", f"She wrote {MARKUP} there.", "He
 VISITS = [f"Patient {number} came back today." for number in range(40)]
 TEXT = {"<b>ann</b>": " ".join([*OPENING, *VISITS]), "bo": "Bo has gout. He took aspirin gum. It was Gout."}
 RULES = 'drugs = DictionaryMatcher("drugs", ["aspirin", "aspirin gum"], i_label="Drug")'
-
-UNTIL_IT_TAKES_KEYS = """async () => {
-    const { isBusy } = await import("./static/page.js");
-    while (isBusy()) await new Promise((resolve) => setTimeout(resolve, 10));
-    await new Promise((resolve) => setTimeout(resolve, 310));
-}"""
 
 
 @pytest.fixture
@@ -47,7 +42,7 @@ def page(tmp_path, monkeypatch, chromium):
 
 def press(page, *keys):
     for key in keys:
-        page.evaluate(UNTIL_IT_TAKES_KEYS)
+        until_it_takes_keys(page)
         page.keyboard.press(key)
 
 
@@ -88,7 +83,7 @@ def test_a_document_is_corrected_finished_and_written_as_gold(page):
     press(page, "u")
     expect(passages.nth(2).locator(".entity")).to_have_count(0)
     assert saved() == []
-    page.evaluate(UNTIL_IT_TAKES_KEYS)
+    until_it_takes_keys(page)
     click_word(page, passages.nth(0), "gout")
     expect(passages.nth(2).locator(".entity.guess")).to_have_text("goutIll")
     first = (OPENING[0], [("aspirin", "Drug"), ("gout", "Ill")])
@@ -99,7 +94,7 @@ def test_a_document_is_corrected_finished_and_written_as_gold(page):
     assert saved() == [first]
     for number in range(0, 43, 6):
         passages.nth(number).scroll_into_view_if_needed()
-        page.evaluate(UNTIL_IT_TAKES_KEYS)
+        until_it_takes_keys(page)
     shown = page.locator("#sheet .entity").evaluate_all("(nodes) => nodes.map((node) => node.textContent)")
     page.locator("#finish-document").click()
     expect(page.locator("#document-status")).to_have_text("Finished")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import uvicorn
 from answering import Person, new_task
+from browsing import until_it_takes_keys
 from playwright.sync_api import expect
 
 import wiser_ext
@@ -28,7 +29,6 @@ RULES = f"""
 drugs_from_the_formulary = DictionaryMatcher("drugs_from_the_formulary", ["aspirin"], i_label="Drug")
 ills = DictionaryMatcher("ills", ["gout"], i_label="{LONG_TYPE}")
 """
-BOUNCE_MILLISECONDS = 350
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def open_view(person, chromium):
 
 def press(page, key):
     """A key that comes right after the cards have moved is taken for a bounce."""
-    page.wait_for_timeout(BOUNCE_MILLISECONDS)
+    until_it_takes_keys(page)
     page.keyboard.press(key)
 
 
@@ -111,7 +111,7 @@ def test_a_double_click_judges_one_term_and_undoes_one(open_view):
     page = open_view("terms")
     press(page, "x")
     expect(page.locator("#term-undo")).to_be_visible()
-    page.wait_for_timeout(BOUNCE_MILLISECONDS)
+    until_it_takes_keys(page)
     page.locator(".term button").first.dblclick(delay=60)
     expect(page.locator(".term")).to_have_count(len(UNLISTED) - 2)
     assert files() == ([(UNLISTED[1], "Drug")], [UNLISTED[0]])

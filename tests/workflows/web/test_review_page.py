@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browsing import until_it_takes_keys
 from clinic import LINES, correct, made_small
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
@@ -28,12 +29,6 @@ OTHERS = [
     *["A twin line."] * 2,
 ]
 TEXT = [*LINES[:60], ODD, HEBREW, TWO, LONG, *SEARCHED, *OTHERS]
-
-UNTIL_IT_TAKES_KEYS = """async () => {
-    const { isBusy, isTooSoon } = await import("./static/page.js");
-    const { state } = await import("./static/state.js");
-    while (isBusy() || isTooSoon(state.shownAt)) await new Promise((resolve) => setTimeout(resolve, 10));
-}"""
 
 
 @contextlib.contextmanager
@@ -86,7 +81,7 @@ class Tab:
     def read(self):
         """As long as a person needs to see what is there."""
         expect(self[".word"].first).to_be_attached(timeout=30_000)  # A new server is slow at first.
-        self.page.evaluate(UNTIL_IT_TAKES_KEYS)
+        until_it_takes_keys(self.page)
 
     def press(self, *keys):
         for key in keys:
@@ -596,11 +591,13 @@ def test_a_recheck_asks_for_the_new_type_alone(tab):
     tab["#only-rechecks"].click()
     expect(tab["#recheck"]).to_contain_text("Mark only Day")
     tab.page.reload()
+    tab.read()
     tab.offers("Day3")
     expect(tab[".entity.fixed"]).to_have_text(["ZorblatX"])
     tab.word("Zorblat").click(button="right")
     expect(tab["#notice"]).to_contain_text("stays as you answered it")
     tab.word("today").click()
+    tab.shows("ZorblatX", "todayDay")
     with tab.page.expect_request("**/api/answer") as posted:
         tab["#accept"].click()
     assert posted.value.post_data_json["spans"] == [[12, 17, "Day"]]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from answering import new_task
+from browsing import until_it_takes_keys
 from playwright.sync_api import expect
 from support import command
 
@@ -20,12 +21,6 @@ SHARED = next(
 )
 OWN = ["Mira left early.", "Tomas stayed late."]
 BEN = "Bén <b>李</b>"
-
-UNTIL_IT_TAKES_KEYS = """async () => {
-    const { isBusy } = await import("./static/page.js");
-    while (isBusy()) await new Promise((resolve) => setTimeout(resolve, 10));
-    await new Promise((resolve) => setTimeout(resolve, 310));
-}"""
 
 
 @pytest.fixture
@@ -56,7 +51,7 @@ class Browser:
 
     def press(self, *keys):
         for key in keys:
-            self.page.evaluate(UNTIL_IT_TAKES_KEYS)
+            until_it_takes_keys(self.page)
             self.page.keyboard.press(key)
 
     def mark(self, text, key):
@@ -70,7 +65,7 @@ class Browser:
 
     def accept(self):
         self.press("Enter")
-        self.page.evaluate(UNTIL_IT_TAKES_KEYS)
+        until_it_takes_keys(self.page)
         expect(self["#saved"]).to_contain_text("Saved")
 
 

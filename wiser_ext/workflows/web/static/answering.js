@@ -1,7 +1,7 @@
 // The steps that a person takes from sentence to sentence. Only what they could see is answered, no edit is lost,
 // and each step records how it is undone.
 import { withDrafts, withInnerSpans, withStep } from "./edits.js";
-import { isTooSoon, notify } from "./page.js";
+import { isTooSoon, noteShown, notify } from "./page.js";
 import { Refusal, api } from "./server.js";
 import { draftInView, isRecheck, offeredTypes, palette, presentSpans, spansInView, state, update } from "./state.js";
 import { lengthOf, marked } from "./text.js";
@@ -33,7 +33,7 @@ function display({ sentence, ...progress }, earlier, changes = {}) {
   if (earlier && earlier.id === sentence?.id && earlier.version === sentence.version) question = earlier;
   // A draft replaces only the answer that it was begun from, so it keeps that version.
   const draft = sentence && (changes.drafts ?? state.drafts)[sentence.id];
-  update({ progress, sentence, question: draft?.question ?? question, shownAt: performance.now(), ...changes });
+  update({ progress, sentence, question: draft?.question ?? question, shownAt: noteShown(), ...changes });
 }
 
 /**
@@ -195,7 +195,7 @@ export async function accept() {
 function showConflict(draft, sentence) {
   const question = { ...draft.question, version: sentence.version };
   const drafts = withDrafts(state.drafts, { [question.id]: { ...draft, question } });
-  update({ sentence, question, drafts, shownAt: performance.now() });
+  update({ sentence, question, drafts, shownAt: noteShown() });
   notify(
     "Not saved: this sentence was changed in another tab. Accept again to replace that with yours, or skip to keep it. ",
     sentence.answer ? marked(sentence.text, sentence.answer, palette()) : "",

@@ -1,5 +1,5 @@
 // Going through the likeliest errors in the labels, one at a time.
-import { act, afterwards, counted, isOpen, isTooSoon, notify, percent, report } from "./page.js";
+import { act, afterwards, counted, isOpen, isTooSoon, noteShown, notify, percent, report } from "./page.js";
 import { api } from "./server.js";
 import { button, byId, element } from "./spans.js";
 import { palette } from "./state.js";
@@ -80,7 +80,7 @@ async function look(again = false) {
   const earlierNumber = audit === view.position.audit ? view.position.number : 0;
   view.position = { audit: problem ? null : audit, number: suspect?.number ?? earlierNumber };
   view.suspect = suspect;
-  view.shownAt = performance.now();
+  view.shownAt = noteShown();
 
   if (suspect) card.replaceChildren(...contentOf(suspect, count ?? 0));
   else card.replaceChildren(element("p", "", problem ?? whyEmpty(count)));

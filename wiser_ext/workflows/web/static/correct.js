@@ -4,7 +4,7 @@ import { accept, askForAllTypes, back, edit, join, previousId, refreshQuietly, s
 import { openDocument } from "./document.js";
 import { isSameSpan } from "./edits.js";
 import { Marker } from "./marker.js";
-import { act, afterwards, notify, onPress, redraw } from "./page.js";
+import { act, afterwards, noteShown, notify, onPress, redraw } from "./page.js";
 import { drawProgress } from "./progress.js";
 import { takeSearchKey } from "./search.js";
 import { button, byId, coloured, element, entity } from "./spans.js";
@@ -163,7 +163,7 @@ async function chooseTypedName() {
     else marker.markSelection(name);
   }
   leaveTypeField();
-  update({ shownAt: performance.now() }); // Enter has just been pressed, and for something else.
+  update({ shownAt: noteShown() }); // Enter has just been pressed, and for something else.
 }
 
 function leaveTypeField() {

@@ -1,7 +1,7 @@
 // The view of one whole document. Each edit is saved at once, as an answer on its sentence as it is shown.
 import { undo } from "./answering.js";
 import { withInnerSpans } from "./edits.js";
-import { act, afterwards, counted, isOpen, isTooSoon, notify, onPress, redraw, report } from "./page.js";
+import { act, afterwards, counted, isOpen, isTooSoon, noteShown, notify, onPress, redraw, report } from "./page.js";
 import { areSameSpans, spansOf } from "./passages.js";
 import { canUndoSave, noteChange, noteSaved } from "./saving.js";
 import { Refusal, api } from "./server.js";
@@ -248,7 +248,7 @@ async function fetchSuggestions() {
   const inView = sheet.rowsInView();
   rows.forEach((row, i) => {
     if (!stillDue.includes(row)) return;
-    if (inView.includes(row) && !areSameSpans(spansOf(row.passage), spansOf(passages[i]))) sheet.changedAt = performance.now();
+    if (inView.includes(row) && !areSameSpans(spansOf(row.passage), spansOf(passages[i]))) sheet.changedAt = noteShown();
     sheet.replace(row, passages[i]);
     if (!areQuick) row.suggestedAt = askedAt;
   });

@@ -21,6 +21,7 @@ const BOUNCE_MILLISECONDS = 300;
 
 /** @type {Promise<unknown> | null} */
 let runningAction = null;
+let lastShownAt = 0;
 
 /**
  * Shows a problem at the top of the page. With no content, it hides the last one.
@@ -59,11 +60,17 @@ export async function afterwards(action) {
   act(action);
 }
 
+/** Notes that something new comes into view, and gives the time. */
+export function noteShown() {
+  lastShownAt = performance.now();
+  return lastShownAt;
+}
+
 /**
  * Says whether a press comes so soon after `since` that it is half of a double click, or a key that bounces.
- * @param {number} since A time from `performance.now()`.
+ * @param {number} since A time from `noteShown()`. The default is the last one, of any view.
  */
-export const isTooSoon = (since) => performance.now() - since < BOUNCE_MILLISECONDS;
+export const isTooSoon = (since = lastShownAt) => performance.now() - since < BOUNCE_MILLISECONDS;
 
 /**
  * Makes a button do something once, even if it is double-clicked.

@@ -1,6 +1,6 @@
 // Finding sentences. While the results are open, the sentence behind them is hidden and cannot be answered.
 import { open } from "./answering.js";
-import { act, counted, redraw, report } from "./page.js";
+import { act, counted, noteShown, redraw, report } from "./page.js";
 import { api } from "./server.js";
 import { button, byId, element } from "./spans.js";
 import { update } from "./state.js";
@@ -39,7 +39,7 @@ function itemOf(result) {
 function closeResults() {
   byId("results").replaceChildren();
   byId("desk").hidden = false;
-  update({ shownAt: performance.now() });
+  update({ shownAt: noteShown() });
 }
 
 function endSearch() {

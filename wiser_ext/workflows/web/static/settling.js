@@ -3,7 +3,7 @@ import { namesOf } from "./annotator.js";
 import { announceChange } from "./answering.js";
 import { isSameSpan, spansOn, withoutSpansOn } from "./edits.js";
 import { Marker } from "./marker.js";
-import { act, afterwards, counted, isTooSoon, notify, onPress, redraw } from "./page.js";
+import { act, afterwards, counted, isTooSoon, noteShown, notify, onPress, redraw } from "./page.js";
 import { api } from "./server.js";
 import { button, byId, element } from "./spans.js";
 import { palette, typeAfter } from "./state.js";
@@ -68,7 +68,7 @@ async function load(id, step = 0) {
   const { passage } = waiting;
   if (passage && JSON.stringify(passage) !== JSON.stringify(earlier)) {
     marks = { spans: passage.agreed, undecided: passage.differences };
-    shownAt = performance.now();
+    shownAt = noteShown();
   }
   draw();
 }

@@ -1,5 +1,5 @@
 // Accepting and rejecting suggested terms.
-import { act, afterwards, isOpen, isTooSoon, notify, redraw } from "./page.js";
+import { act, afterwards, isOpen, isTooSoon, noteShown, notify, redraw } from "./page.js";
 import { api } from "./server.js";
 import { button, byId, element, entity } from "./spans.js";
 import { palette, state } from "./state.js";
@@ -101,7 +101,7 @@ function draw() {
   if (terms.length) redraw(byId("term-list"), ...terms.map(cardOf));
   else say("There are no terms to suggest. They are found beside the labels' spans, so label again after more answers.");
   makeCurrent(list.current);
-  list.movedAt = performance.now();
+  list.movedAt = noteShown();
 
   const judged = lastJudged();
   undoBar.hidden = !judged;

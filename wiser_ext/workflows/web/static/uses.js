@@ -1,6 +1,6 @@
 // The view of every use of a string. One action marks, retypes or removes those that are shown and ticked.
 import { undo } from "./answering.js";
-import { act, afterwards, counted, isOpen, isTooSoon, onPress, redraw, report } from "./page.js";
+import { act, afterwards, counted, isOpen, isTooSoon, noteShown, onPress, redraw, report } from "./page.js";
 import { markedWithGuesses } from "./passages.js";
 import { canUndoSave, noteSaved } from "./saving.js";
 import { api } from "./server.js";
@@ -76,7 +76,7 @@ async function find(wanted = 1) {
   for (const use of uses) {
     if (!ticks.has(use.id)) ticks.set(use.id, !longerSpan(use, use.guesses));
   }
-  shown = { query, uses, count: reply.count, isWhole: reply.isWhole, at: performance.now() };
+  shown = { query, uses, count: reply.count, isWhole: reply.isWhole, at: noteShown() };
   drawList();
 }
 
