@@ -3,7 +3,8 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from wiser_ext.analysis.comparison import Paired
 from wiser_ext.core.errors import DataError, abridge
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import gold_in_characters, in_characters
+from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.scoring import gold_marks
 from wiser_ext.sequences.chain import Ints
+from wiser_ext.sequences.marks import Marks
+from wiser_ext.sequences.relations import Attributes, Relation
 from wiser_ext.sequences.spans import Span
 
 
@@ -21,15 +25,16 @@ class Found(NamedTuple):
 
     id: str
     letters: str
-    spans: list[Span]
+    marks: Marks
     answered: list[Span]  # The ranges that a person has labelled for this side. Their types mean nothing.
 
     @classmethod
-    def of(cls, document: Document, spans: Iterable[Span]) -> "Found":
-        """The spans count characters."""
+    def of(cls, document: Document, marks: Marks) -> "Found":
+        """The marks count characters."""
         places = _places_of_letters(document.text)
         answered = in_characters(document, _answered_tokens(document))
-        return cls(document.id, _letters(document), _in_letters(spans, places), _in_letters(answered, places))
+        in_letters = partial(_in_letters, places)
+        return cls(document.id, _letters(document), marks.moved(in_letters), list(map(in_letters, answered)))
 
 
 def matched(gold: Sequence[Document], found: Sequence[Found], name: object) -> list[Found]:
@@ -70,15 +75,14 @@ def paired(document: Document, a: Found, b: Found) -> Paired | None:
     starts = [*places.tolist(), len(document.text)]
     ends = [0, *(places + 1).tolist()]
 
-    def unanswered(spans: Iterable[Span]) -> list[Span]:
-        return [
-            Span(starts[start], max(starts[start], ends[min(end, len(places))]), label)
-            for start, end, label in spans
-            if not is_answered[start]
-        ]
+    def unanswered(span: Span) -> Span | None:
+        start, end, label = span
+        if is_answered[start]:
+            return None
+        return Span(starts[start], max(starts[start], ends[min(end, len(places))]), label)
 
-    gold = _in_letters(gold_in_characters(document), places)
-    return Paired(document, unanswered(gold), set(unanswered(a.spans)), set(unanswered(b.spans)))
+    gold = gold_marks(document).moved(partial(_in_letters, places))
+    return Paired(document, gold.moved(unanswered), a.marks.moved(unanswered), b.marks.moved(unanswered))
 
 
 def _answered_tokens(document: Document) -> list[Span]:
@@ -98,35 +102,46 @@ def _answered_tokens(document: Document) -> list[Span]:
 def _take_copy(copies: list[Found], document: Document) -> Found:
     """Of a text's copies, the one with the same id, or else the next. The last serves for all that follow."""
     if not copies:
-        return Found(document.id, "", [], [])
+        return Found(document.id, "", Marks([], {}, None), [])
     number = next((number for number, copy in enumerate(copies) if copy.id == document.id), 0)
     return copies.pop(number) if len(copies) > 1 else copies[0]
 
 
 def _cut_anew(found: Sequence[Found], texts: Sequence[str]) -> Iterator[Found]:
     """For the same running text in other documents, as when a file has one for each sentence."""
-    spans: list[Span] = []
-    answered: list[Span] = []
+    starts = list(itertools.accumulate(map(len, texts), initial=0))
+    spans: list[list[Span]] = [[] for _ in starts]
+    answered: list[list[Span]] = [[] for _ in starts]
+    attributes: list[dict[Span, Attributes]] = [{} for _ in starts]
+    relations: list[list[Relation]] = [[] for _ in starts]
+
+    def placed(span: Span, position: int) -> tuple[int, Span]:
+        """The number of the text in which a span starts, and the span as that text counts."""
+        number = bisect.bisect_right(starts, position + span.start) - 1
+        return number, _shifted(span, position - starts[number])
+
     position = 0
     for side in found:
-        spans += _shifted(sorted(side.spans), position)
-        answered += _shifted(sorted(side.answered), position)
+        for span in side.answered:
+            number, moved = placed(span, position)
+            answered[number].append(moved)
+        for span in side.marks.spans:
+            number, moved = placed(span, position)
+            spans[number].append(moved)
+            if span in side.marks.attributes:
+                attributes[number][moved] = side.marks.attributes[span]
+        for head, tail, label in side.marks.relations or []:
+            number, moved = placed(head, position)
+            relations[number].append(Relation(moved, _shifted(tail, position - starts[number]), label))
         position += len(side.letters)
-
-    def starting_in(ranges: list[Span], start: int, end: int) -> list[Span]:
-        return _shifted(
-            ranges[bisect.bisect_left(ranges, (start,)) : bisect.bisect_left(ranges, (end,))], -start
-        )
-
-    position = 0
-    for text in texts:
-        end = position + len(text)
-        yield Found("", text, starting_in(spans, position, end), starting_in(answered, position, end))
-        position = end
+    has_relations = any(side.marks.relations is not None for side in found)
+    for number, text in enumerate(texts):
+        marks = Marks(spans[number], attributes[number], relations[number] if has_relations else None)
+        yield Found("", text, marks, answered[number])
 
 
-def _shifted(spans: Iterable[Span], shift: int) -> list[Span]:
-    return [Span(start + shift, end + shift, label) for start, end, label in spans]
+def _shifted(span: Span, shift: int) -> Span:
+    return Span(span.start + shift, span.end + shift, span.label)
 
 
 def _letters(document: Document) -> str:
@@ -137,8 +152,5 @@ def _places_of_letters(text: str) -> Ints:
     return np.flatnonzero(~np.fromiter(map(str.isspace, text), bool, len(text)))
 
 
-def _in_letters(spans: Iterable[Span], places: Ints) -> list[Span]:
-    return [
-        Span(int(places.searchsorted(start)), int(places.searchsorted(end)), label)
-        for start, end, label in spans
-    ]
+def _in_letters(places: Ints, span: Span) -> Span:
+    return Span(int(places.searchsorted(span.start)), int(places.searchsorted(span.end)), span.label)

@@ -7,6 +7,8 @@ from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import tokens_touching
+from wiser_ext.documents.scoring import add_document
+from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span
@@ -73,25 +75,25 @@ def outside_answers(document: Document) -> Document:
     if not verdict:
         return document
 
-    def unanswered(spans: list[Span] | None) -> list[Span] | None:
-        if spans is None:
-            return None
-        return [span for span in spans if not verdict.ranges_touching(span.start, span.start + 1)]
+    def unanswered(span: Span) -> Span | None:
+        return None if verdict.ranges_touching(span.start, span.start + 1) else span
 
     def is_answered(character: int) -> bool:
         token, _ = tokens_touching(document.token_offsets, character, character + 1)
         return bool(verdict.ranges_touching(token, token + 1))
 
-    return document.replace(
-        spans=unanswered(document.spans),
+    rest = document.replace(
+        spans=None if document.spans is None else list(filter(unanswered, document.spans)),
         unaligned_spans=[span for span in document.unaligned_spans if not is_answered(span.start)],
-        predicted_spans=unanswered(document.predicted_spans),
         predicted_confidences=[],
     )
+    if rest.predicted_spans is None:
+        return rest
+    return with_spans_replaced(rest, list(map(unanswered, rest.predicted_spans)))
 
 
 def add_unanswered(scorer: SpanScorer, document: Document) -> None:
     """Scores a document's predictions, but for what a person has answered."""
     if not (document.verdict and document.verdict.covers(0, len(document.tokens))):
         document = outside_answers(document)
-        scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
+        add_document(scorer, document)

@@ -80,6 +80,10 @@ def compare(
     _print_changes(result["changes"])
     rows = [_score_row(*pair) for pair in [*result["types"].items(), ("overall", result["overall"])]]
     display.print_table(["Type", "Gold", "F1 of A", "F1 of B", "B - A", "95% interval"], rows, text_columns=1)
+    if "structure" in result:
+        rows = [_score_row(*pair) for pair in result["structure"].items()]
+        headings = ["Structure", "Gold", "A", "B", "B - A", "95% interval"]
+        display.print_table(headings, rows, text_columns=1)
     if result["answered"]:
         print(f"Gold mentions that are left out, since A or B had them as answers: {result['answered']:,}.")
     if result["unit"] == "sentences":

@@ -110,6 +110,8 @@ def print_estimate(metrics: Mapping[str, Any]) -> None:
 
 def print_types(metrics: Mapping[str, float]) -> None:
     """On standard error, since the output is JSON."""
+    from wiser_ext.sequences.metrics import structure_rows
+
     names = [key.removeprefix("f1-measure-") for key in metrics if key.startswith("f1-measure-")]
     rows = (
         [
@@ -120,6 +122,12 @@ def print_types(metrics: Mapping[str, float]) -> None:
     )
     with contextlib.redirect_stdout(sys.stderr):
         print_table(["Type", "Precision", "Recall", "F1"], rows, text_columns=1)
+        if structure := structure_rows(metrics):
+            rows = (
+                [name, *("" if score is None else f"{100 * score:.1f}" for score in scores)]
+                for name, *scores in structure
+            )
+            print_table(["Structure", "Precision", "Recall", "F1", "F1 on right spans"], rows, text_columns=1)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:

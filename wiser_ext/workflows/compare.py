@@ -12,13 +12,14 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import StrPath, expand_path
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import gold_in_characters, in_characters
+from wiser_ext.documents.mentions import gold_in_characters
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.renaming import NewNames, renamed_spans, with_renamed_gold
+from wiser_ext.documents.scoring import gold_marks, predicted_marks
 from wiser_ext.documents.writers import ending_of
 from wiser_ext.documents.writers.lines import json_line, write_lines
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
 from wiser_ext.taggers.inference.loading import find_model, load_tagger, model_files
 from wiser_ext.tasks.task import Task
@@ -50,6 +51,7 @@ def compare(
     Returns:
         `summary` is a plain sentence, and `better` is "A", "B" or None. `overall` and each of `types` have
         `f1_a`, `f1_b`, their `difference` and its 95% `interval`, as fractions. `changes` lists the spans.
+        If there are inner spans, attributes or relations, `structure` has such scores for them.
 
     Examples:
         >>> compare("runs/demo", "data/sample/dev.jsonl", "data/sample/dev.jsonl")["overall"]["f1_b"]
@@ -122,7 +124,7 @@ def _found_by(side: Side, input_file: StrPath, format: str | None, new_names: Ne
     documents = read_documents(input_file, format, side.reader)
     labelled = (document for document in documents if document.spans is not None)
     return [
-        Found.of(tagged, renamed_spans(in_characters(tagged, tagged.predicted_spans), others_names))
+        Found.of(tagged, _renamed(predicted_marks(tagged), others_names))
         for group in in_groups(labelled, DOCUMENTS_AT_ONCE)
         for tagged in side.predict(group)
     ]
@@ -135,11 +137,15 @@ def _found_in_file(path: StrPath, new_names: NewNames) -> list[Found]:
     if not has_predictions and all(document.spans is None for document in documents):
         raise DataError(f"{path} is no model, and has no spans. Give the JSONL that `wiser predict` writes.")
 
-    def spans_in(document: Document) -> list[Span]:
+    def marks_in(document: Document) -> Marks:
         if not has_predictions:
-            return gold_in_characters(document)
+            return gold_marks(document)
         if document.predicted_spans is None and document.spans is not None:
             raise DataError(f"{path} has predictions, but none for document '{document.id}'. Tag that too.")
-        return in_characters(document, document.predicted_spans)
+        return predicted_marks(document)
 
-    return [Found.of(document, renamed_spans(spans_in(document), new_names)) for document in documents]
+    return [Found.of(document, _renamed(marks_in(document), new_names)) for document in documents]
+
+
+def _renamed(marks: Marks, new_names: NewNames) -> Marks:
+    return marks.moved(lambda span: next(iter(renamed_spans([span], new_names)), None))

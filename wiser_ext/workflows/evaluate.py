@@ -12,10 +12,10 @@ from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.mentions import gold_in_characters, in_characters
 from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.renaming import with_renamed_gold
+from wiser_ext.documents.scoring import add_document
 from wiser_ext.documents.writers import check_ending
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
@@ -48,7 +48,9 @@ def evaluate(
         **options: Those of `load_tagger`, such as `trust_rules` and `cuda_device`.
 
     Returns:
-        Precision, recall and F1, overall and for each type, as fractions.
+        Precision, recall and F1, overall and for each type, as fractions. Where there are any, inner spans,
+        attributes and relations have keys that begin with `inner-`, `attribute-` and `relation-`. Those
+        that begin with `matched-` count only where the spans are right.
 
     Examples:
         >>> evaluate("runs/demo", "data/sample/dev.jsonl")["f1-measure-overall"] > 0.5
@@ -93,6 +95,6 @@ def _with_errors(tagger: BaseTagger, documents: Iterable[Document]) -> tuple[dic
     scorer, rows = SpanScorer(), list[Row]()
     for group in in_groups(documents, DOCUMENTS_AT_ONCE):
         for document in map(outside_answers, tagger.predict(group)):
-            scorer.add(in_characters(document, document.predicted_spans), gold_in_characters(document))
+            add_document(scorer, document)
             rows += error_rows(document)
     return scorer.metrics(), rows
