@@ -106,11 +106,10 @@ def test_training_sees_the_weighed_spans_also_of_answers_outside_the_text():
     assert all(part.verdict.covers(0, len(part.tokens), ["Drug", "Condition"]) for part in sentences)
 
 
-def test_another_tools_spans_may_take_spaces_along_and_overlap(caplog):
+def test_another_tools_spans_may_take_spaces_along_and_overlap():
     new_task(TEXTS, ["Drug"])
     append(TEXTS["aspirin"], {" aspirin daily ": "Drug", "daily": "Drug"}, _annotator_id="ann")
-    assert found(checked=True)["aspirin"] == [("aspirin daily", "Drug")]
-    assert "On line 1 of the corrections, spans overlap" in caplog.text
+    assert found(checked=True)["aspirin"] == [("aspirin daily", "Drug"), ("daily", "Drug")]
 
 
 def test_explain_says_that_annotators_differ():

@@ -13,13 +13,16 @@ import pydantic
 
 from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
-from wiser_ext.documents.document import ANNOTATORS, Document
+from wiser_ext.documents.document import ANNOTATORS, Document, Extent, GoldRelation
 from wiser_ext.documents.mentions import tokens_exactly_at
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
-from wiser_ext.documents.records import Record, from_record
+from wiser_ext.documents.records import Record, checked_attributes, checked_relation_type, from_record
+from wiser_ext.documents.structure import gold_attributes_by_span
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.documents.tokens.tokenizers import Tokenizer
-from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.sequences.relations import Attributes
+from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.verdict import has_overlaps
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +42,14 @@ class Annotation:
     start: int
     end: int
     type: str
-    id: str | None = None  # Within its answer, for relations to name it.
+    id: str | None = None  # Within its answer.
     confidence: float = 1.0
     concept: str | None = None
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)  # Those that were answered. Any other is open.
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.start, self.end, self.type)
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ class Answer:
     replaces: tuple[str, ...] = ()  # The answers that the person saw there, and went over again.
     notes: Mapping[str, Any] = field(default_factory=dict)  # The line's other keys.
     line: int = 0
+    relations: tuple[GoldRelation, ...] | None = None  # Between annotations. None if it says nothing of any.
+    relation_types: frozenset[str] | None = None  # Those that were checked. None if the line does not say.
 
     @cached_property
     def letters(self) -> str:
@@ -86,6 +95,24 @@ class Answer:
     @cached_property
     def spans(self) -> list[Span]:
         return spans_of(self.passage, self.annotations)
+
+    @cached_property
+    def labelled(self) -> Document:
+        """The passage, with what the person said as its gold."""
+        return self.passage.replace(
+            spans=self.spans,
+            gold_attributes={mark.extent: mark.attributes for mark in self.annotations if mark.attributes},
+            gold_relations=None if self.relations is None else list(self.relations),
+        )
+
+    @cached_property
+    def is_nested(self) -> bool:
+        return has_overlaps(self.spans)
+
+    @cached_property
+    def has_structure(self) -> bool:
+        """Whether it says anything of attributes or relations."""
+        return self.relations is not None or any(mark.attributes for mark in self.annotations)
 
     @property
     def is_random(self) -> bool:
@@ -108,7 +135,10 @@ class Answer:
 
 _SPANS = pydantic.TypeAdapter(list[Span])
 _PRODIGYS_ANNOTATOR = "_annotator_id"
-_OWN_KEYS = ("answer_id", "types", "document", "place", "annotator", "time", "replaces", "annotations")
+_OWN_KEYS = (
+    *("answer_id", "types", "document", "place", "annotator", "time", "replaces", "annotations"),
+    "relation_types",
+)
 
 
 class _Line(pydantic.BaseModel):
@@ -119,6 +149,7 @@ class _Line(pydantic.BaseModel):
     place: Place | None = None
     replaces: list[str] = []
     annotations: list[Annotation] | None = None
+    relation_types: list[str] | None = None
 
 
 def new_answer(
@@ -129,11 +160,19 @@ def new_answer(
     suggested: Sequence[Annotation] | None = None,
     replaces: Iterable[str] = (),
     annotator: str | None = None,
+    relations: Iterable[GoldRelation] = (),
+    relation_types: Iterable[str] = (),
     **notes: Any,
 ) -> Answer:
-    """An answer that is given now. A ValueError says that its annotations do not fit the passage."""
+    """An answer that is given now. A ValueError says that its annotations do not fit the passage.
+
+    `relation_types` are those that the person has looked for, between any two of the annotations.
+    """
     passage = _cut_for(passage, [*annotations, *(suggested or [])])
-    _check(passage, annotations)
+    annotations = _each_once(annotations)
+    relations = tuple(sorted(set(relations)))
+    _check(passage, annotations, relations)
+    checked_relations = frozenset(relation_types).union(relation.label for relation in relations)
     if suggested is not None:
         notes["suggested"] = spans_of(passage, suggested)
     now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -148,11 +187,16 @@ def new_answer(
         time=now,
         replaces=tuple(replaces),
         notes=notes,
+        relations=relations if checked_relations else None,
+        relation_types=checked_relations or None,
     )
 
 
-def annotations_of(passage: Document, spans: Iterable[Span]) -> list[Annotation]:
-    return [Annotation(*passage.character_range(span), span.label) for span in spans]
+def annotations_of(
+    passage: Document, spans: Iterable[Span], attributes: Mapping[Span, Attributes] | None = None
+) -> list[Annotation]:
+    attributes = attributes or {}
+    return [Annotation(*passage.extent_of(span), attributes=dict(attributes.get(span, {}))) for span in spans]
 
 
 def spans_of(passage: Document, annotations: Iterable[Annotation]) -> list[Span]:
@@ -167,9 +211,14 @@ def spans_of(passage: Document, annotations: Iterable[Annotation]) -> list[Span]
 def to_line(answer: Answer) -> Record:
     """It is a JSONL record too, so that every reader of those takes the file."""
     line = _passage_record(answer) | {"spans": answer.spans, "answer_id": answer.id}
-    if list(answer.annotations) != annotations_of(answer.passage, answer.spans):
+    attributes = gold_attributes_by_span(answer.labelled) if answer.has_structure else {}
+    if list(answer.annotations) != annotations_of(answer.passage, answer.spans, attributes):
         line["annotations"] = [dataclasses.asdict(annotation) for annotation in answer.annotations]
     optional = {
+        "gold_attributes": [[*mark.extent, mark.attributes] for mark in answer.annotations if mark.attributes]
+        or None,
+        "gold_relations": answer.relations,
+        "relation_types": None if answer.relation_types is None else sorted(answer.relation_types),
         "types": None if answer.types is None else sorted(answer.types),
         "document": answer.document,
         "annotator": answer.annotator,
@@ -186,6 +235,7 @@ def taking_back(answer: Answer) -> Record:
 
 def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) -> Answer:
     """A ValueError names the key that is wrong."""
+    prodigys_tokens = line.get("tokens") if isinstance(line, dict) else None
     line = _with_character_spans_apart(line)
     passage = from_record(line, f"correction {number}", tokenizer)
     notes = passage.metadata
@@ -207,11 +257,17 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
     annotations = keys.annotations
     if annotations is None:
         annotations = annotations_of(passage, sorted(set(passage.spans or [])))
-    annotations = [_without_spaces(annotation, passage.text) for annotation in annotations]
-    if _PRODIGYS_ANNOTATOR in notes:
-        annotations = _longest_of_overlapping(annotations, number)
+    annotations = _each_once(_completed(annotation, passage) for annotation in annotations)
+    relations = passage.gold_relations
+    if isinstance(notes.get("relations"), list):
+        linked = _prodigys_relations(
+            notes.pop("relations"), prodigys_tokens, annotations, passage.text, number
+        )
+        relations = [*(relations or []), *linked]
+    elif relations is None and keys.relation_types:
+        relations = []
     passage = _cut_for(passage, annotations)
-    _check(passage, annotations)
+    _check(passage, annotations, relations or [])
     return Answer(
         id=keys.answer_id or default_id,
         passage=passage,
@@ -224,6 +280,8 @@ def from_line(line: object, default_id: str, number: int, tokenizer: Tokenizer) 
         replaces=tuple(keys.replaces),
         notes={key: value for key, value in notes.items() if key not in _OWN_KEYS},
         line=number,
+        relations=None if relations is None else tuple(sorted(set(relations))),
+        relation_types=None if keys.relation_types is None else frozenset(keys.relation_types),
     )
 
 
@@ -242,7 +300,14 @@ def _with_character_spans_apart(line: object) -> object:
     spans = line.get("spans")
     if not (isinstance(spans, list) and spans and all(isinstance(span, dict) for span in spans)):
         return line
-    annotations = [span | {"type": span.get("label", span.get("type"))} for span in spans]
+    annotations = [
+        span
+        | {
+            "type": span.get("label", span.get("type")),
+            "attributes": checked_attributes(span.get("attributes") or {}),
+        }
+        for span in spans
+    ]
     return line | {"spans": None, "annotations": annotations}
 
 
@@ -255,15 +320,55 @@ def _without_spaces(annotation: Annotation, text: str) -> Annotation:
     return dataclasses.replace(annotation, start=start, end=start + len(covered.strip()))
 
 
-def _longest_of_overlapping(annotations: Sequence[Annotation], line: int) -> list[Annotation]:
-    """Another tool may have let a person mark the same words twice. That must not stop a whole crowd."""
-    by_span = {
-        Span(annotation.start, annotation.end, annotation.type): annotation for annotation in annotations
-    }
-    kept = without_overlaps(by_span)
-    if len(kept) < len(by_span):
-        logger.warning("On line %d of the corrections, spans overlap. The longest is kept.", line)
-    return [by_span[span] for span in kept]
+def _completed(annotation: Annotation, passage: Document) -> Annotation:
+    """The annotation without spaces at its ends, and with the attributes that its line gives apart."""
+    annotation = _without_spaces(annotation, passage.text)
+    attributes = passage.gold_attributes.get(annotation.extent)
+    if not attributes:
+        return annotation
+    return dataclasses.replace(annotation, attributes=annotation.attributes | attributes)
+
+
+def _each_once(annotations: Iterable[Annotation]) -> list[Annotation]:
+    """Another tool may have let a person mark the same words twice with one type."""
+    by_extent: dict[Extent, Annotation] = {}
+    for annotation in annotations:
+        if earlier := by_extent.get(annotation.extent):
+            annotation = dataclasses.replace(earlier, attributes=earlier.attributes | annotation.attributes)
+        by_extent[annotation.extent] = annotation
+    return list(by_extent.values())
+
+
+def _prodigys_relations(
+    links: list[Any], tokens: Any, annotations: Sequence[Annotation], text: str, number: int
+) -> list[GoldRelation]:
+    """Each names its ends as spans of characters, or by the numbers of their tokens."""
+    by_characters = {annotation.extent[:2]: annotation.extent for annotation in reversed(annotations)}
+    extents = {annotation.extent for annotation in annotations}
+
+    def end_of(link: Any, side: str) -> Extent | None:
+        span = link.get(f"{side}_span") or tokens[link[side]]
+        extent = _without_spaces(Annotation(span["start"], span["end"], span.get("label")), text).extent
+        # The span may have been given another type since it was linked.
+        return extent if extent in extents else by_characters.get(extent[:2])
+
+    relations = []
+    for link in links:
+        try:
+            head = end_of(link, "head")
+            tail = end_of(link, "child")
+        except (AttributeError, LookupError, TypeError):
+            raise ValueError(
+                f"'relations' holds {abridge(link)}. Give each a 'label', and a 'head_span' and a "
+                "'child_span' with 'start' and 'end' in characters."
+            ) from None
+        if head is None or tail is None or head == tail:
+            logger.warning(
+                "On line %d of the corrections, a relation joins no two spans. It is left out.", number
+            )
+        elif link.get("answer", "accept") == "accept":
+            relations.append(GoldRelation(head, tail, checked_relation_type(link.get("label"))))
+    return relations
 
 
 def _text_or_none(value: object) -> str | None:
@@ -281,7 +386,7 @@ def _cut_for(passage: Document, annotations: Sequence[Annotation]) -> Document:
     return with_cuts(bare, (bound for mark in annotations for bound in (mark.start, mark.end)))
 
 
-def _check(passage: Document, annotations: Sequence[Annotation]) -> None:
+def _check(passage: Document, annotations: Sequence[Annotation], relations: Iterable[GoldRelation]) -> None:
     if not key_of(passage.tokens):
         raise ValueError("it has no text. Remove the line.")
     if any(annotation.type == OUTSIDE for annotation in annotations):
@@ -289,5 +394,6 @@ def _check(passage: Document, annotations: Sequence[Annotation]) -> None:
     spans = spans_of(passage, annotations)
     if len(spans) < len(annotations):
         raise ValueError("a span does not start and end at a letter of the text. Check its offsets.")
-    if len(without_overlaps(spans)) < len(spans):
-        raise ValueError("two of its spans overlap. Keep one.")
+    extents = {annotation.extent for annotation in annotations}
+    if any(head == tail or not {head, tail} <= extents for head, tail, _ in relations):
+        raise ValueError("a relation does not join two of its spans. Mark both ends, or remove the relation.")

@@ -2,13 +2,14 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wiser_ext.answers.in_force import Claim, in_force
 from wiser_ext.answers.letters import Letters
+from wiser_ext.sequences.relations import Attributes, Relation
 from wiser_ext.sequences.spans import OUTSIDE, Span
-from wiser_ext.sequences.verdict import CheckedTypes, includes
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict, by_head, includes
 
 UNCHECKED: CheckedTypes = frozenset()
 
@@ -19,6 +20,9 @@ class Difference(NamedTuple):
     start: int
     end: int
     marks: dict[str, list[Span]]  # Of each person who has looked there.
+    # For each of them, what they say of those marks. These are empty in a task that has none.
+    attributes: Mapping[str, Mapping[Span, Attributes]] = {}
+    relations: Mapping[str, Sequence[Relation]] = {}  # Those that start at one of the marks.
 
 
 class Pieces:
@@ -40,10 +44,13 @@ class Pieces:
 
     def marks_in_force(self, claims: Sequence[Claim]) -> list[Span]:
         """They count letters, and so are exact where the document's tokens are too coarse."""
-        if len(claims) == 1:  # Gold keeps the spans that overlap.
+        if len(claims) == 1:
             return sorted(set(map(Span._make, claims[0].marks)))
-        spans = in_force(claims, self._as_tokens).spans
-        return [Span(self.bounds[start], self.bounds[end], label) for start, end, label in spans]
+        return self.in_force(claims).all_spans
+
+    def in_force(self, claims: Sequence[Claim]) -> Verdict:
+        """A verdict that counts letters."""
+        return in_force(claims, self._as_tokens).recounted(self.bounds)
 
     def checked_types(self, claims: Iterable[Claim]) -> list[CheckedTypes]:
         """For each piece, the types that any of these claims has looked for."""
@@ -61,6 +68,9 @@ class View:
     def __init__(self, pieces: Pieces, claims: Sequence[Claim]) -> None:
         self._pieces = pieces
         self.marks = frozenset(pieces.marks_in_force(claims))
+        self.is_nested = any(claim.is_nested for claim in claims)
+        has_structure = any(claim.structure for claim in claims)
+        self.structure = pieces.in_force(claims) if has_structure else Verdict()
         self.checked = pieces.checked_types(claims)
         self.labels = [OUTSIDE] * len(pieces.ranges)  # Of each piece. The innermost mark gives it.
         for mark in sorted(self.marks, key=lambda mark: (mark.start - mark.end, mark)):
@@ -79,9 +89,11 @@ class View:
             for number in self._pieces.numbers_in(mark.start, mark.end)
         )
 
-    def denies(self, mark: Span) -> bool:
+    def denies(self, mark: Span, may_overlap: bool = False) -> bool:
         if mark in self.marks:
             return False
+        if may_overlap:
+            return self.has_checked(mark)
         numbers = self._pieces.numbers_in(mark.start, mark.end)
         return self.has_checked(mark) or any(self.labels[number] != OUTSIDE for number in numbers)
 
@@ -107,17 +119,64 @@ def unsettled_differences(claims: Sequence[Claim], document: Letters) -> list[Di
     views = views_by_annotator(pieces, claims)
     settled = View(pieces, [claim for claim in claims if claim.is_settled])
     all_marks = {mark for view in views.values() for mark in view.marks}
+    may_overlap = any(view.is_nested for view in views.values())
+    with_other_structure = _marks_with_other_structure([view.structure for view in views.values()], settled)
+    relations_by_head = {name: by_head(view.structure.relations) for name, view in views.items()}
     differences = []
     for group in overlapping_groups(all_marks):
-        disputed = [mark for mark in group if any(view.denies(mark) for view in views.values())]
-        if not all(map(settled.has_checked, disputed)):
+        disputed = [mark for mark in group if any(view.denies(mark, may_overlap) for view in views.values())]
+        if not all(map(settled.has_checked, disputed)) or not with_other_structure.isdisjoint(group):
             marks = {
                 name: [mark for mark in group if mark in view.marks]
                 for name, view in views.items()
                 if any(map(view.has_looked_at, group))
             }
-            differences.append(Difference(group[0].start, max(mark.end for mark in group), marks))
+            attributes = {
+                name: answered
+                for name in marks
+                if (answered := _attributes_among(group, views[name].structure))
+            }
+            relations = {
+                name: [relation for mark in group for relation in relations_by_head[name].get(mark, ())]
+                for name in marks
+                if views[name].structure.relation_ranges
+            }
+            end = max(mark.end for mark in group)
+            differences.append(Difference(group[0].start, end, marks, attributes, relations))
     return differences
+
+
+def _attributes_among(marks: Iterable[Span], verdict: Verdict) -> dict[Span, Attributes]:
+    return {mark: verdict.attributes[mark] for mark in marks if mark in verdict.attributes}
+
+
+def _marks_with_other_structure(verdicts: Sequence[Verdict], settled: View) -> set[Span]:
+    """The marks whose attributes colleagues differ on, and the heads of the relations that they differ on.
+
+    What is settled is left out, and so is what belongs to a mark that the settling answer has removed.
+    """
+    choices = defaultdict(set)
+    for verdict in verdicts:
+        for mark, attributes in verdict.attributes.items():
+            for name, choice in attributes.items():
+                choices[mark, name].add(choice)
+    marks = {
+        mark
+        for (mark, name), chosen in choices.items()
+        if len(chosen) > 1
+        and name not in settled.structure.attributes.get(mark, {})
+        and not settled.denies(mark, may_overlap=True)
+    }
+    marked = [set(verdict.relations) for verdict in verdicts]
+    for relation in set().union(*marked):
+        is_denied = any(
+            relation not in relations and verdict.has_checked_relation(relation)
+            for verdict, relations in zip(verdicts, marked, strict=True)
+        )
+        is_gone = any(settled.denies(end, may_overlap=True) for end in (relation.head, relation.tail))
+        if is_denied and not is_gone and not settled.structure.has_checked_relation(relation):
+            marks.add(relation.head)
+    return marks
 
 
 def overlapping_groups(marks: Iterable[Span]) -> Iterator[list[Span]]:

@@ -14,6 +14,8 @@ from filelock import FileLock
 from wiser_ext.answers.answer import TAKES_BACK, Answer, from_line, has_own_tokens, taking_back, to_line
 from wiser_ext.answers.letters import Letters, indexed
 from wiser_ext.answers.located import Located, Search
+from wiser_ext.answers.schema import Schema
+from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.answers.torn_lines import is_torn, whole_records, without_cut_characters
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, suggest
@@ -58,6 +60,7 @@ class Answers:
         self._current: list[Answer] = []
         self._lines_without_tokens: set[tuple[int, str]] = set()
         self._types: tuple[list[Answer], set[str], set[str]] = ([], set(), set())
+        self._structure: tuple[list[Answer], StructureInUse] = ([], StructureInUse())
 
     @property
     def current(self) -> list[Answer]:
@@ -95,6 +98,20 @@ class Answers:
 
     def marked_types(self) -> list[str]:
         return sorted(self._declared_and_marked_types()[1])
+
+    def with_their_structure(self, schema: Schema) -> Schema:
+        """The schema with the attributes, relation types and overlaps that the answers have."""
+        answers = self.current
+        with self._reading:
+            earlier, in_use = self._structure
+            if answers[: len(earlier)] != earlier:
+                earlier = []
+                in_use = StructureInUse()
+            for answer in answers[len(earlier) :]:
+                if answer.has_structure or answer.is_nested:
+                    in_use.add(answer.labelled)
+            self._structure = answers, in_use
+            return in_use.added_to(schema)
 
     def check_types(self, types: Sequence[str], new_names: NewNames, problem: str) -> None:
         """Refuses the first line that marks another type. `problem` has a {} for that."""

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from wiser_ext.answers.differences import UNCHECKED, Pieces, unsettled_differences
-from wiser_ext.answers.in_force import GOLD, Claim
+from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters, characters_of
-from wiser_ext.documents.document import ANNOTATORS, CURATED, UNANSWERED, Document
+from wiser_ext.documents.document import ANNOTATORS, CURATED, UNANSWERED, Document, Extent, GoldRelation
 from wiser_ext.documents.left_out import LEFT_OUT
 from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.tokens.splitting import with_cuts
-from wiser_ext.sequences.spans import Span, as_spans, without_overlaps
+from wiser_ext.sequences.spans import as_spans
 from wiser_ext.sequences.verdict import includes
 
 
@@ -51,8 +51,13 @@ def progress_of(claims: Sequence[Claim], document: Letters, types: Collection[st
 
 def as_gold(document: Document, letters: Letters, claims: Sequence[Claim]) -> Document:
     """The document with what is in force as its gold. Its tokens are cut where a mark needs that."""
-    marks = {*Pieces(letters, claims).marks_in_force(claims), *_nested_gold(claims)}
-    mentions = {Span(*characters_of(document, letters, start, end), label) for start, end, label in marks}
+    verdict = Pieces(letters, claims).in_force(claims)
+    extents = {
+        mark: Extent(*characters_of(document, letters, mark.start, mark.end), mark.label)
+        for mark in verdict.all_spans
+    }
+    mentions = set(as_spans(extents.values()))
+    relations = [GoldRelation(extents[head], extents[tail], label) for head, tail, label in verdict.relations]
     dropped_keys = (ANNOTATORS, CURATED, UNANSWERED, LEFT_OUT)
     bare = Document(
         document.id,
@@ -63,22 +68,9 @@ def as_gold(document: Document, letters: Letters, claims: Sequence[Claim]) -> Do
         metadata={key: value for key, value in document.metadata.items() if key not in dropped_keys},
         predicate=document.predicate,
         gold_ids=[gold_id for gold_id in document.gold_ids if gold_id[:3] in mentions],
+        gold_attributes={extents[mark]: attributes for mark, attributes in verdict.attributes.items()},
+        gold_relations=relations if verdict.relation_ranges else None,
     )
     cut = with_cuts(bare, (bound for mention in mentions for bound in mention[:2]))
     spans = sorted(in_tokens(mentions, cut.token_offsets))
     return cut.replace(spans=spans).without_breaks_in(spans)
-
-
-def _nested_gold(claims: Sequence[Claim]) -> list[Span]:
-    """What is in force has no overlaps, but gold keeps its own wherever no later claim has touched them."""
-    decisive = [claim for claim in claims if claim.answer == GOLD and claim.annotator is None]
-    if not decisive:
-        return []
-    marks = as_spans(decisive[0].marks)
-    return [
-        mark
-        for mark in set(marks) - set(without_overlaps(marks))
-        if not any(
-            claim.answer != GOLD and claim.start < mark.end and mark.start < claim.end for claim in claims
-        )
-    ]

@@ -7,7 +7,6 @@ from typing import Any
 from wiser_ext.answers.answer import SETTLED
 from wiser_ext.documents.annotators import as_labelled_by_each, cut_for_all_marks, is_curated
 from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
-from wiser_ext.sequences.spans import without_overlaps
 
 logger = logging.getLogger(__name__)
 
@@ -15,20 +14,15 @@ logger = logging.getLogger(__name__)
 def as_answers(documents: Iterable[Document]) -> Iterator[Document]:
     """A document for each annotator, and a settled one for curated gold. Unlabelled text is no answer."""
     unlabelled = 0
-    overlapping = 0
     for document in documents:
         if document.spans is None:
             unlabelled += 1
             continue
         for answer in _answers_in(document):
             cut = cut_for_all_marks(answer)
-            spans = without_overlaps(cut.spans or [])
-            overlapping += len(set(cut.spans or [])) - len(spans)
-            yield cut.replace(spans=spans)
+            yield cut.replace(spans=sorted(set(cut.spans or [])))
     if unlabelled:
         logger.warning("%d unlabelled documents are no answers, and are left out.", unlabelled)
-    if overlapping:
-        logger.warning("%d spans overlap another of the same answer, and are left out.", overlapping)
 
 
 def _answers_in(document: Document) -> Iterator[Document]:

@@ -12,13 +12,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from wiser_ext.documents.columns import values_of
+from wiser_ext.documents.columns import to_documents, values_of
 from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
 from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
+from wiser_ext.documents.structure import gold_attributes_by_span, gold_relations_of_spans
+from wiser_ext.sequences.relations import Attributes, Relation
 from wiser_ext.sequences.spans import Span, as_spans
 
 _NUMBERED_ID = re.compile(r"(.*[:#])?([0-9]{1,18})")
+_GOLD_STRUCTURE = {"gold_attributes", "gold_relations"}  # The columns of a table that has any.
 _OPENING = 12  # So many letters at its start file a sentence in the index.
 
 
@@ -32,6 +35,8 @@ class Letters:
         self.tokens = tokens
         self.sentence_starts = sentence_starts
         self.gold = gold
+        self.gold_attributes: Mapping[Span, Attributes] = {}
+        self.gold_relations: Sequence[Relation] | None = None  # None if the gold says nothing of any.
         self.gold_by_annotator: dict[str | None, list[Span]] = {}  # If several people have labelled it.
         self.is_curated = False  # Whether `gold` settles what they differ on.
         self.text = key_of(tokens)
@@ -47,6 +52,7 @@ class Letters:
         if with_gold:
             letters.gold_by_annotator = _by_annotator(document.metadata, document.token_offsets)
             letters.is_curated = document.metadata.get(CURATED) is True
+            letters._take_structure(document)
         return letters
 
     @classmethod
@@ -62,7 +68,15 @@ class Letters:
                     keys = json.loads(metadata)
                     document.gold_by_annotator = _by_annotator(keys, offsets)
                     document.is_curated = keys.get(CURATED) is True
+            if _GOLD_STRUCTURE.intersection(table.column_names):
+                for letters, labelled in zip(documents, to_documents(table), strict=True):
+                    letters._take_structure(labelled)
         return documents
+
+    def _take_structure(self, document: Document) -> None:
+        self.gold_attributes = gold_attributes_by_span(document)
+        if document.gold_relations is not None:
+            self.gold_relations = gold_relations_of_spans(document)
 
     @cached_property
     def bounds(self) -> list[int]:

@@ -5,10 +5,20 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wiser_ext.answers.answer import Answer, from_line, to_line
+from wiser_ext.answers.claimed_structure import (
+    moved_structure,
+    relation_types_in,
+    renamed_structure,
+    stored_structure,
+    structure_in_letters,
+    structure_row,
+)
+from wiser_ext.answers.differences import overlapping_groups
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, WeighedMark, in_force
 from wiser_ext.answers.letters import Letters, TextIndex
 from wiser_ext.answers.places import Match, Piece, edited_match, matches_of, unchanged_matches
@@ -17,9 +27,10 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.renaming import NewNames, renamed_spans, renamed_types
+from wiser_ext.documents.structure import gold_attributes_by_span, gold_relations_of_spans
 from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
 from wiser_ext.sequences.spans import Span, as_spans
-from wiser_ext.sequences.verdict import CheckedTypes, Verdict
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict, has_overlaps
 
 FORMAT = Format("wiser located answers", 1)
 LOCATED_FILE = "answers.json"
@@ -39,9 +50,17 @@ class Located:
     lost: Sequence[int] = ()  # The numbers of the answers that stand nowhere.
     # What the label model chose where colleagues differ, by `key_of_claims`.
     weighed: Mapping[str, Sequence[WeighedMark]] = field(default_factory=dict)
+    # The number of the first answer whose spans overlap, or GOLD. Earlier answers keep their flat meaning.
+    nested_from: int | None = None
 
     def __bool__(self) -> bool:
         return bool(self.answers or self.claims)
+
+    @cached_property
+    def implied_relation_types(self) -> frozenset[str]:
+        """The lines with relations that name no relation types have checked those that any of them marks."""
+        unnamed = (answer for answer in self.answers if answer.relation_types is None)
+        return frozenset(relation.label for answer in unnamed for relation in answer.relations or ())
 
     def claims_on(self, documents: Sequence[Letters]) -> list[list[Claim]]:
         """For documents of any text. Those that the located text lacks are searched, each by itself."""
@@ -59,7 +78,8 @@ class Located:
     def verdict_of(self, claims: Sequence[Claim], document: Letters) -> Verdict:
         """What is in force by these claims, with the label model's choice where colleagues differ."""
         weighed = self.weighed.get(key_of_claims(claims, document)) if self.weighed else None
-        return in_force(claims, document, weighed)
+        verdict = in_force(claims, document, weighed)
+        return verdict if self.nested_from is None else dataclasses.replace(verdict, is_nested=True)
 
     def settled(self, documents: Sequence[Document]) -> list[Document]:
         """The documents, each with what is in force on it as its `verdict`."""
@@ -109,29 +129,40 @@ class Located:
     def claims_at(self, number: int, pieces: Sequence[Piece], teaches: bool) -> list[Claim]:
         """What an answer says of the letters that it shares with a document."""
         answer = self.answers[number]
-        marks = _marks(answer.spans, answer.letter_bounds, self.new_names)
+        bounds = answer.letter_bounds
+        marks = _marks(answer.spans, bounds, self.new_names)
         claims = []
+        shifts = {}  # How far each mark that is left has moved.
         for piece in pieces:
-            start = piece.in_answer
-            end = start + piece.length
-            for first, last, _ in marks:  # A span that an edit has cut into is left open.
-                start = last if first < start < last else start
-                end = first if first < end < last else end
-            if start < end:
-                shift = piece.in_document - piece.in_answer
-                inside = [(a + shift, b + shift, name) for a, b, name in marks if start <= a and b <= end]
+            shift = piece.in_document - piece.in_answer
+            for start, end in _unedited_ranges(marks, piece.in_answer, piece.in_answer + piece.length):
+                inside = [mark for mark in marks if start <= mark.start and mark.end <= end]
+                shifts |= dict.fromkeys(inside, shift)
                 claim = Claim(
                     answer=number,
                     start=start + shift,
                     end=end + shift,
                     types=self.types[number],
-                    marks=tuple(inside),
+                    marks=tuple((first + shift, last + shift, name) for first, last, name in inside),
                     annotator=answer.annotator or UNNAMED,
                     teaches=teaches,
                     is_settled=answer.is_settled,
+                    is_nested=self.nested_from is not None and number >= self.nested_from,
                 )
                 claims.append(claim)
-        return claims
+        if not (claims and answer.has_structure):
+            return claims
+        said = structure_in_letters(
+            bounds,
+            answer.spans,
+            gold_attributes_by_span(answer.labelled),
+            None if answer.relations is None else gold_relations_of_spans(answer.labelled),
+        )
+        checked = self.implied_relation_types if answer.relation_types is None else answer.relation_types
+        structure = moved_structure(
+            renamed_structure(said, checked, self.new_names), shifts, claims[0].start, claims[-1].end
+        )
+        return [claim._replace(structure=structure) for claim in claims]
 
     def save(self, path: Path) -> None:
         content = {
@@ -139,7 +170,7 @@ class Located:
             "types": list(map(_listed, self.types)),
             "new_names": self.new_names,
             "claims": [
-                [digest, document_id, [claim._replace(types=_listed(claim.types)) for claim in claims]]
+                [digest, document_id, list(map(_claim_row, claims))]
                 for digest, copies in self.claims.items()
                 for document_id, claims in copies.items()
             ],
@@ -147,6 +178,8 @@ class Located:
         }
         if self.weighed:
             content["weighed"] = self.weighed
+        if self.nested_from is not None:
+            content["nested_from"] = self.nested_from
         write_json(path, FORMAT.stamp() | content, indent=None)
 
     @classmethod
@@ -163,7 +196,8 @@ class Located:
                 key: [WeighedMark(*mark) for mark in marks]
                 for key, marks in content.get("weighed", {}).items()
             }
-            return cls(answers, types, content["new_names"], claims, content["lost"], weighed)
+            nested_from = content.get("nested_from")
+            return cls(answers, types, content["new_names"], claims, content["lost"], weighed, nested_from)
         except (LookupError, TypeError, ValueError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
 
@@ -192,6 +226,7 @@ class Search:
         self._best: dict[Answer, list[Match]] = {}
         self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
         self._gold: dict[tuple[str, str], list[Claim]] = {}
+        self._is_gold_nested = False
         self._seen_in_result = 0
         self._with_annotators: list[Letters] = []  # The documents whose gold names who gave it.
 
@@ -199,6 +234,7 @@ class Search:
         for document in index.documents:
             if document.text and (claims := _gold_claims(document)):
                 self._gold[document.digest, document.id] = claims
+                self._is_gold_nested |= any(has_overlaps(claim.marks) for claim in claims)
                 if document.gold_by_annotator:
                     self._with_annotators.append(document)
         self.look_for(self.answers, index)
@@ -230,13 +266,22 @@ class Search:
             claims[digest][document_id] = []
         in_gold = {mark[2] for claim in itertools.chain(*self._gold.values()) for mark in claim.marks}
         gold_types = _checked(in_gold, new_names)
+        related_in_gold = relation_types_in(itertools.chain(*self._gold.values()))
+        nested_from = GOLD if self._is_gold_nested else _first_nested(self.answers)
         for (digest, document_id), gold in self._gold.items():
             claims[digest][document_id] = [
-                claim._replace(types=gold_types, marks=tuple(renamed_spans(as_spans(claim.marks), new_names)))
+                claim._replace(
+                    types=gold_types,
+                    marks=tuple(renamed_spans(as_spans(claim.marks), new_names)),
+                    is_nested=self._is_gold_nested,
+                    structure=claim.structure
+                    and renamed_structure(claim.structure, related_in_gold, new_names),
+                )
                 for claim in gold
             ]
         lost: list[int] = []
-        located = Located(self.answers, _checked_types(self.answers, new_names), new_names, claims, lost)
+        types = _checked_types(self.answers, new_names)
+        located = Located(self.answers, types, new_names, claims, lost, nested_from=nested_from)
         matches = self._final_matches()
         # A line without a place gives way to a sentence's own answer.
         for number, answer in sorted(enumerate(self.answers), key=lambda pair: pair[1].place is not None):
@@ -244,7 +289,7 @@ class Search:
                 on_document = claims[match.document.digest].setdefault(match.document.id, [])
                 on_document += located.claims_at(number, match.pieces, teaches=rank == 0)
         lost += [number for number, answer in enumerate(self.answers) if not matches[answer]]
-        return Located(self.answers, located.types, new_names, dict(claims), lost)
+        return dataclasses.replace(located, claims=dict(claims))
 
     def result_after(self, earlier: Located) -> tuple[Located, list[Letters]] | None:
         """Goes on from an earlier result, and also gives the documents that have changed.
@@ -254,7 +299,10 @@ class Search:
         count = len(earlier.answers)
         new = self.answers[count:]
         is_plain = all(
-            answer.place and answer.types is not None and self._best[answer] and self._moves_none(answer)
+            answer.place
+            and _names_what_it_checked(answer)
+            and self._best[answer]
+            and self._moves_none(answer)
             for answer in new
         )
         if not is_plain or self.answers[:count] != earlier.answers:
@@ -264,7 +312,10 @@ class Search:
             claims[digest] = {document_id: []} | claims.get(digest, {})
         self._seen_in_result = len(self._seen)
         types = [*earlier.types, *_checked_types(new, earlier.new_names)]
-        located = Located(self.answers, types, earlier.new_names, claims, earlier.lost)
+        nested_from = _first_nested(new, count) if earlier.nested_from is None else earlier.nested_from
+        located = Located(
+            self.answers, types, earlier.new_names, claims, earlier.lost, nested_from=nested_from
+        )
         changed = []
         for number, answer in enumerate(new, count):
             document, pieces, _ = self._best[answer][0]
@@ -314,7 +365,42 @@ def _gold_claims(document: Letters) -> list[Claim]:
     if document.is_curated and document.gold_by_annotator and document.gold is not None:
         marks = _marks(document.gold, document.bounds, {})
         claims.append(Claim(GOLD, 0, len(document.text), None, marks, is_settled=True))
+    if document.gold_attributes or document.gold_relations is not None:
+        said = structure_in_letters(
+            document.bounds, document.gold or [], document.gold_attributes, document.gold_relations
+        )
+        # A document has attributes and relations for its plain gold alone, and none for each annotator.
+        claims = [claim._replace(structure=said) if claim.annotator is None else claim for claim in claims]
     return claims
+
+
+def _first_nested(answers: Sequence[Answer], first_number: int = 0) -> int | None:
+    return next((number for number, answer in enumerate(answers, first_number) if answer.is_nested), None)
+
+
+def _names_what_it_checked(answer: Answer) -> bool:
+    return answer.types is not None and (answer.relations is None or answer.relation_types is not None)
+
+
+def _unedited_ranges(marks: Sequence[Span], start: int, end: int) -> list[tuple[int, int]]:
+    """The parts of a range of letters on which an answer still stands, in order.
+
+    A span that an edit has cut into is left open, but the whole spans inside it stand.
+    """
+    whole = []
+    first = start
+    last = end
+    for group in overlapping_groups(marks):
+        group_start = group[0].start
+        group_end = max(mark.end for mark in group)
+        if group_start < start < group_end:
+            first = group_end
+        if group_start < end < group_end:
+            last = group_start
+        if group_start < start < group_end or group_start < end < group_end:
+            whole += [mark for mark in group if start <= mark.start and mark.end <= end]
+    ranges = [(group[0].start, max(mark.end for mark in group)) for group in overlapping_groups(whole)]
+    return sorted([*ranges, (first, last)] if first < last else ranges)
 
 
 def _best(answer: Answer, earlier: Sequence[Match], matches: Iterable[Match]) -> list[Match]:
@@ -354,18 +440,16 @@ def _checked(marked: set[str], new_names: NewNames) -> CheckedTypes:
     return frozenset(renamed_types(marked, new_names)) if marked else None
 
 
-def _marks(
-    spans: Iterable[Span], bounds: Sequence[int], new_names: NewNames
-) -> tuple[tuple[int, int, str], ...]:
+def _marks(spans: Iterable[Span], bounds: Sequence[int], new_names: NewNames) -> tuple[Span, ...]:
     return tuple(
-        (bounds[start], bounds[end], label)
+        Span(bounds[start], bounds[end], label)
         for start, end, label in renamed_spans(spans, new_names)
         if bounds[start] < bounds[end]
     )
 
 
 def _said(claims: Sequence[Claim]) -> list[object]:
-    return [(claim.start, claim.end, claim.types, claim.marks) for claim in claims]
+    return [(claim.start, claim.end, claim.types, claim.marks, claim.structure) for claim in claims]
 
 
 def _document_of(match: Match) -> Letters:
@@ -384,7 +468,14 @@ def _as_set(types: list[str] | None) -> CheckedTypes:
     return None if types is None else frozenset(types)
 
 
+def _claim_row(claim: Claim) -> list[Any]:
+    """A flat task's rows leave out the last two fields."""
+    *row, is_nested, structure = claim._replace(types=_listed(claim.types))
+    return [*row, is_nested, structure and structure_row(structure)] if is_nested or structure else row
+
+
 def _stored_claim(row: list[Any]) -> Claim:
     claim = Claim(*row)
     marks = tuple((start, end, label) for start, end, label in claim.marks)
-    return claim._replace(types=_as_set(row[3]), marks=marks)
+    structure = claim.structure and stored_structure(claim.structure)
+    return claim._replace(types=_as_set(row[3]), marks=marks, structure=structure)

@@ -8,9 +8,14 @@ from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.scoring import add_document
-from wiser_ext.documents.structure import with_spans_replaced
+from wiser_ext.documents.structure import (
+    predicted_attributes_by_span,
+    predicted_relations_of_spans,
+    with_spans_replaced,
+)
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.relations import Attributes, PredictedRelation
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 
@@ -21,7 +26,7 @@ def spans_in_force(
     """The marked spans among those of a model's that may stay, with confidences and who gave each."""
     scored = zip(spans, confidences, strict=True)
     kept = {span: confidence for span, confidence in scored if not verdict.overrules(span)}
-    ordered = sorted([*kept, *verdict.spans])
+    ordered = sorted([*kept, *verdict.spans, *verdict.inner])
     unchecked = kept | {Span(start, end, label): chance for start, end, label, chance in verdict.weighed}
     return (
         ordered,
@@ -41,7 +46,38 @@ def with_verdict_laid_over(document: Document) -> Document:
         predicted_spans=spans,
         predicted_confidences=confidences,
         predicted_checked=checked,
+        predicted_attributes=_attributes_in_force(verdict, document, spans),
+        predicted_relations=_relations_in_force(verdict, document, spans),
         posterior=document.posterior and verdict.laid_over(document.posterior),
+    )
+
+
+def _attributes_in_force(verdict: Verdict, document: Document, spans: Sequence[Span]) -> list[Attributes]:
+    """For each of the spans, the answered attributes and the model's for those that are open."""
+    if not (document.predicted_attributes or verdict.attributes):
+        return []
+    predicted = predicted_attributes_by_span(document)
+    return [predicted.get(span, {}) | verdict.attributes.get(span, {}) for span in spans]
+
+
+def _relations_in_force(
+    verdict: Verdict, document: Document, spans: Sequence[Span]
+) -> list[PredictedRelation] | None:
+    """The marked relations and those of the model's that may stay, by their places among these spans."""
+    if document.predicted_relations is None and not verdict.relation_ranges:
+        return None
+    predicted = zip(predicted_relations_of_spans(document), document.predicted_relations or [], strict=True)
+    confidences = {
+        relation: stored.confidence
+        for relation, stored in predicted
+        if not verdict.has_checked_relation(relation)
+    }
+    confidences |= dict.fromkeys(verdict.relations, 1.0)
+    places = {span: place for place, span in enumerate(spans)}
+    return sorted(
+        PredictedRelation(places[head], places[tail], label, confidence)
+        for (head, tail, label), confidence in confidences.items()
+        if head in places and tail in places
     )
 
 

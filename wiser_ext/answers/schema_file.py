@@ -31,7 +31,8 @@ class SchemaFile:
         if not schema.is_closed:
             schema = schema.knowing(self.answers.marked_types())
         schema = schema.knowing(used)
-        return schema.with_earlier_names(self._renames_in_config(schema))
+        schema = schema.with_earlier_names(self._renames_in_config(schema))
+        return self.answers.with_their_structure(schema)
 
     def change(self, change: Callable[[Schema], Schema], used: Iterable[str] = ()) -> Schema:
         with self.answers.locked():

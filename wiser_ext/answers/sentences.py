@@ -1,5 +1,6 @@
 """The sentences that answers stand on, which are what a model learns from."""
 
+import bisect
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,10 +11,12 @@ from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import parts_of
+from wiser_ext.documents.structure import with_verdict_as_gold
 from wiser_ext.sequences.spans import Span
-from wiser_ext.sequences.verdict import CheckedTypes, includes
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict, includes
 
 MOST_GOLD_LETTERS = 250_000
+_LONGEST_PASSAGE = 400  # Tokens. A longer answer teaches sentence by sentence, as gold does.
 
 # Some documents, each with a function that builds it. Few of them are ever built.
 Shard = Sequence[tuple[Letters, Callable[[], Document]]]
@@ -54,7 +57,7 @@ def answered_sentences(
     if not teaching:
         return []
     verdict = located.verdict_of(claims, letters)
-    bounds = letters.sentences_around(verdict.spans)
+    bounds = letters.sentences_around(_kept_together(verdict, letters, teaching))
     chosen = {}
     for (start, end), touching in _claims_by_sentence(bounds, letters, teaching):
         by_people = [claim for claim in touching if claim.answer != GOLD]
@@ -70,7 +73,9 @@ def answered_sentences(
         if part.verdict:
             is_whole = _spans_tokens(claim, letters, start, end)
             is_random = claim.answer != GOLD and located.answers[claim.answer].is_random and is_whole
-            sentence = part.replace(spans=list(part.verdict.spans))
+            sentence = with_verdict_as_gold(part)
+            if verdict.relation_ranges:  # A relation's window counts sentences.
+                sentence.sentence_starts = _sentence_starts_in(letters, start, end, part.verdict)
             sentences.append(AnsweredSentence(sentence, claim.answer, letters, start, is_random, claim.types))
     return sentences
 
@@ -90,7 +95,7 @@ def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSe
     sentences = []
     for passage, claims in located.alone(numbers):
         verdict = located.verdict_of(claims, Letters.of(passage))
-        sentence = passage.replace(spans=list(verdict.spans), verdict=verdict, sentence_starts=[0])
+        sentence = with_verdict_as_gold(passage.replace(verdict=verdict, sentence_starts=[0]))
         sentences.append(AnsweredSentence(sentence, claims[0].answer))
     return sentences
 
@@ -122,6 +127,32 @@ def sentences_in(
 def in_order(sentences: Iterable[AnsweredSentence]) -> list[AnsweredSentence]:
     """Gold first, and then in the order in which they were answered."""
     return sorted(sentences, key=lambda answered: answered.answer)
+
+
+def _kept_together(verdict: Verdict, letters: Letters, claims: Sequence[Claim]) -> list[Span]:
+    """The runs of tokens that a lesson must hold whole.
+
+    They are the spans, the relations, and the passages in which a person has looked for relations. Gold has
+    looked for them in a whole document, which is too long for a lesson.
+    """
+    runs = verdict.all_spans
+    for head, tail, label in verdict.relations:
+        runs.append(Span(min(head.start, tail.start), max(head.end, tail.end), label))
+    for claim in claims:
+        said = claim.structure
+        if said and said.relation_types and claim.answer != GOLD:
+            start, end = letters.tokens_touching(said.start, said.end)
+            if end - start <= _LONGEST_PASSAGE:
+                runs.append(Span(start, end, ""))
+    return runs
+
+
+def _sentence_starts_in(letters: Letters, start: int, end: int, verdict: Verdict) -> list[int]:
+    """Where the sentences of these tokens start, counted from the first. None starts inside a span."""
+    starts = letters.sentence_starts
+    later = starts[bisect.bisect_right(starts, start) : bisect.bisect_left(starts, end)]
+    inside = {token for span in verdict.all_spans for token in range(span.start + 1, span.end)}
+    return [0, *(token - start for token in later if token - start not in inside)]
 
 
 def _spans_tokens(claim: Claim, letters: Letters, start: int, end: int) -> bool:

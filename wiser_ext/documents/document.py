@@ -10,8 +10,8 @@ import numpy as np
 
 from wiser_ext.documents.display import document_html
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.relations import Attributes, PredictedRelation
-from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
+from wiser_ext.sequences.relations import Attributes, PredictedRelation, Relation
+from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.sequences.verdict import Verdict
 
 # Joins the types of a vote for several, as in "PER|ORG".
@@ -214,8 +214,27 @@ class Document:
 
 
 def verdict_on(document: Document) -> Verdict:
-    """What is settled about a labelled document. Plain gold settles the chain of its outermost spans."""
-    return document.verdict or Verdict.complete(without_overlaps(document.spans or []), len(document.tokens))
+    """What is settled about a labelled document. Plain gold settles all of it."""
+    return document.verdict or verdict_of_gold(document)
+
+
+def verdict_of_gold(document: Document) -> Verdict:
+    """What the gold says of the tokens. That leaves out unaligned mentions, and their relations."""
+    gold = document.spans or []
+    if not document.gold_attributes and document.gold_relations is None:
+        return Verdict.complete(gold, len(document.tokens))
+    spans = {document.extent_of(span): span for span in gold}
+    attributes = {
+        spans[extent]: chosen for extent, chosen in document.gold_attributes.items() if extent in spans
+    }
+    relations = [
+        Relation(spans[head], spans[tail], label)
+        for head, tail, label in document.gold_relations or []
+        if head in spans and tail in spans
+    ]
+    return Verdict.complete(
+        gold, len(document.tokens), attributes, None if document.gold_relations is None else relations
+    )
 
 
 def _joined(tokens: list[str]) -> list[tuple[int, int]]:

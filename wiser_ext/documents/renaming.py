@@ -1,15 +1,62 @@
-"""Gives the types in a document their new names. A type whose new name is O is dropped."""
+"""Gives the types in a document their new names. A type whose new name is O is dropped.
 
-import itertools
+The same mapping holds the new names of attributes, choices and relation types. Their keys have a bar, which
+no type's name has, and the empty name stands for one that is removed.
+"""
+
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from wiser_ext.documents.annotators import rename_annotators_types
-from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document, GoldRelation
 from wiser_ext.documents.mentions import rename_gold_ids
+from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.relations import Attributes, PredictedRelation, Relation
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 
 NewNames = Mapping[str, str]
+
+_AnyRelation = TypeVar("_AnyRelation", Relation, GoldRelation, PredictedRelation)
+
+REMOVED = ""
+
+
+def attribute_key(name: str, entity_type: str | None = None) -> str:
+    """An attribute is renamed in all types at once, and removed from one type at a time."""
+    return TYPE_SEPARATOR.join(
+        ["attribute", name] if entity_type is None else ["attribute", name, entity_type]
+    )
+
+
+def choice_key(attribute: str, choice: str) -> str:
+    return TYPE_SEPARATOR.join(["choice", attribute, choice])
+
+
+def relation_key(name: str) -> str:
+    return TYPE_SEPARATOR.join(["relation", name])
+
+
+def of_types(new_names: NewNames) -> dict[str, str]:
+    """The new names of entity types alone."""
+    return {old: new for old, new in new_names.items() if TYPE_SEPARATOR not in old}
+
+
+def renamed_attributes(entity_type: str, attributes: Attributes, new_names: NewNames) -> Attributes:
+    """A span's attributes by their present names. One whose choice is removed is open again."""
+    entity_type = new_names.get(entity_type, entity_type)
+    renamed = {}
+    for name, choice in attributes.items():
+        name = new_names.get(attribute_key(name), name)
+        choice = new_names.get(choice_key(name, choice), choice)
+        if choice != REMOVED and attribute_key(name, entity_type) not in new_names:
+            renamed[name] = choice
+    return renamed
+
+
+def renamed_relation_type(name: str, new_names: NewNames) -> str | None:
+    """It is None if the type is removed."""
+    return new_names.get(relation_key(name), name) or None
 
 
 def renamed_types(names: Iterable[str], new_names: NewNames) -> list[str]:
@@ -29,6 +76,15 @@ def renamed_spans(spans: Iterable[Span], new_names: NewNames) -> list[Span]:
     return renamed
 
 
+def renamed_relations(relations: Iterable[_AnyRelation], new_names: NewNames) -> list[_AnyRelation]:
+    """The relations whose types are left, with those types' present names. Their ends stay as they are."""
+    return [
+        relation._replace(label=label)
+        for relation in relations
+        if (label := renamed_relation_type(relation.label, new_names))
+    ]
+
+
 def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
     if not new_names or document.spans is None:
         return document
@@ -38,6 +94,14 @@ def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
     )
     rename_gold_ids(renamed, new_names)
     rename_annotators_types(renamed, new_names)
+    renamed.gold_attributes = {
+        extent: present
+        for extent, attributes in renamed.gold_attributes.items()
+        if (present := renamed_attributes(extent.label, attributes, new_names))
+    }
+    if renamed.gold_relations:
+        relations = renamed_relations(renamed.gold_relations, new_names)
+        renamed.gold_relations = sorted({link for link in relations if link.head != link.tail})
     return renamed
 
 
@@ -52,11 +116,18 @@ def with_renamed_predictions(document: Document, new_names: NewNames) -> Documen
     """For a model that was made before the types changed."""
     if not new_names or document.predicted_spans is None:
         return document
-    is_kept = [new_names.get(span.label) != OUTSIDE for span in document.predicted_spans]
-    return document.replace(
-        predicted_spans=renamed_spans(document.predicted_spans, new_names),
-        predicted_confidences=list(itertools.compress(document.predicted_confidences, is_kept)),
+    spans = document.predicted_spans
+    renamed = document.replace(
+        predicted_attributes=[
+            renamed_attributes(span.label, attributes, new_names)
+            for span, attributes in zip(spans, document.predicted_attributes, strict=False)
+        ],
+        predicted_relations=document.predicted_relations
+        and renamed_relations(document.predicted_relations, new_names),
         posterior=document.posterior and _renamed_posterior(document.posterior, new_names),
+    )
+    return with_spans_replaced(
+        renamed, [next(iter(renamed_spans([span], new_names)), None) for span in spans]
     )
 
 

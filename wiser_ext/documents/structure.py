@@ -1,11 +1,11 @@
 """A document's attributes and relations by their spans of tokens, and how they follow spans that change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from wiser_ext.documents.document import Document, Extent
+from wiser_ext.documents.document import Document, GoldRelation, verdict_of_gold
 from wiser_ext.sequences.relations import Attributes, Relation
-from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 
 # The fields of a document that have an item for each predicted span, unless they are empty.
@@ -58,39 +58,26 @@ def predicted_relations_of_spans(document: Document) -> list[Relation]:
 
 def gold_attributes_by_span(document: Document) -> dict[Span, Attributes]:
     """The attributes of the gold spans that have any."""
-    if not document.gold_attributes:
-        return {}
-    spans = _gold_spans_by_extent(document)
-    return {spans[extent]: chosen for extent, chosen in document.gold_attributes.items() if extent in spans}
+    return dict(verdict_of_gold(document).attributes) if document.gold_attributes else {}
 
 
 def gold_relations_of_spans(document: Document) -> list[Relation]:
     """The gold relations between spans of tokens. That leaves out those of unaligned mentions."""
-    if not document.gold_relations:
-        return []
-    spans = _gold_spans_by_extent(document)
-    return [
-        Relation(spans[head], spans[tail], label)
-        for head, tail, label in document.gold_relations
-        if head in spans and tail in spans
-    ]
+    return list(verdict_of_gold(document).relations) if document.gold_relations else []
 
 
-def verdict_with_structure(document: Document) -> Verdict:
-    """Like `verdict_on`, but plain gold also settles its attributes, and its relations if it has a list."""
-    if document.verdict:
-        return document.verdict
-    outermost = without_overlaps(document.spans or [])
-    chain = Verdict.complete(outermost, len(document.tokens))
-    return Verdict(
-        chain.spans,
-        chain.ranges,
-        inner=tuple(sorted(set(document.spans or []).difference(outermost))),
-        attributes=gold_attributes_by_span(document),
-        relations=tuple(sorted(gold_relations_of_spans(document))),
-        relation_ranges=() if document.gold_relations is None else chain.ranges,
+def with_verdict_as_gold(document: Document) -> Document:
+    """A copy whose gold is what its verdict marks: all spans, their attributes and their relations."""
+    verdict = document.verdict or Verdict()
+    relations = relations_of(document, verdict.relations)
+    return document.replace(
+        spans=verdict.all_spans,
+        gold_attributes={document.extent_of(span): chosen for span, chosen in verdict.attributes.items()},
+        gold_relations=relations if verdict.relation_ranges else None,
     )
 
 
-def _gold_spans_by_extent(document: Document) -> dict[Extent, Span]:
-    return {document.extent_of(span): span for span in document.spans or []}
+def relations_of(document: Document, relations: Iterable[Relation]) -> list[GoldRelation]:
+    """Relations between spans of the document, counted in characters as gold and answers hold them."""
+    extent_of = document.extent_of
+    return [GoldRelation(extent_of(head), extent_of(tail), label) for head, tail, label in relations]

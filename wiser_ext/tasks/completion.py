@@ -13,6 +13,7 @@ from wiser_ext.core.config.loading import Config
 from wiser_ext.core.config.sections import has_default_tokenizer, with_tokenizer_version
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.posterior_dataset import recorded_tokenizer
+from wiser_ext.documents.renaming import of_types
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION
@@ -128,7 +129,7 @@ def _with_types(section: dict[str, Any], schema: Schema) -> dict[str, Any]:
     new_names = dict(schema.new_names)
     if schema.is_closed:
         section["entity_types"] = schema.names
-        has_several_names = len(schema.types) + len(new_names) > 1
+        has_several_names = len(schema.types) + len(of_types(new_names)) > 1
         if schema.default_type is not None and has_several_names:
             new_names.setdefault(UNTYPED, new_names.get(schema.default_type, schema.default_type))
     if new_names:

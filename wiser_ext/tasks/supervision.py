@@ -12,6 +12,7 @@ from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.core.file_reads import Read, noting_reads, watch_opened_files
 from wiser_ext.core.paths import absolute
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.renaming import of_types
 from wiser_ext.label_models import LabelModel
 from wiser_ext.label_models.grid_search import candidates
 from wiser_ext.rules import Rule
@@ -82,7 +83,7 @@ class Supervision(Configurable):
     @property
     def accepted_types(self) -> list[str] | None:
         """The names that a rule may vote for, which are the types' present and earlier ones."""
-        return None if self.entity_types is None else [*self.entity_types, *self.renamed_types]
+        return None if self.entity_types is None else [*self.entity_types, *of_types(self.renamed_types)]
 
     @property
     def settings(self) -> RuleSettings:
