@@ -63,8 +63,9 @@ class TaggerComponent:
         return self._to_disk
 
     def _to_disk(self, path: str | Path, exclude: Any = ()) -> None:
+        from wiser_ext.documents.values.declared import VALUES_FILE
         from wiser_ext.taggers.archives.labels import is_labels, pack_labels
-        from wiser_ext.taggers.inference.loading import find_model
+        from wiser_ext.taggers.inference.loading import find_model, value_types_of_run
 
         source = self._path()
         if is_labels(source):
@@ -76,6 +77,8 @@ class TaggerComponent:
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.resolve() != file.resolve():
                 shutil.copyfile(file, target)
+        if value_types := value_types_of_run(source):
+            value_types.save(Path(path, VALUES_FILE))
 
     def from_disk(self, path: str | Path, exclude: Any = ()) -> "TaggerComponent":
         self._archive, self._tagger = str(path), None

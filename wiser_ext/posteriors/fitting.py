@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wiser_ext.analysis.rule_table import RuleCounts, vote_digests
+from wiser_ext.answers.declared_values import declared_values
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.answers.overlay import add_unanswered, spans_in_force
@@ -30,6 +31,7 @@ from wiser_ext.documents.renaming import renamed_types
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.tokens.splitting import cut_at_lines
+from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.grid_search import search
@@ -184,6 +186,8 @@ def fit_models(
     supervision.store_rules(folder)
     counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
     concepts_of(counted).save(folder / CONCEPTS_FILE)
+    if schema_file := experiment.settings.reader.schema_file(experiment.answers):
+        declared_values(schema_file.path).save(folder / VALUES_FILE)
     return Fitted(models, teaching, votes.layout, metrics)
 
 

@@ -15,6 +15,7 @@ from wiser_ext.core.manifest import Manifest, discard
 from wiser_ext.core.paths import StrPath, absolute, expand_path, relative_path
 from wiser_ext.core.storage import Format, atomic_path, read_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.tasks.task import Origin, Task
@@ -34,7 +35,16 @@ META = "meta.json"
 METRICS = "metrics.json"
 SHARDS = ".wiser.shards"
 
-RULE_OUTPUTS = ("rules.json", RULES_FILE, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, FILE_VOTES, MADE_FROM)
+RULE_OUTPUTS = (
+    "rules.json",
+    RULES_FILE,
+    CONCEPTS_FILE,
+    VALUES_FILE,
+    LEARNER_FILE,
+    LOCATED_FILE,
+    FILE_VOTES,
+    MADE_FROM,
+)
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *RULE_OUTPUTS)
 # Files are deleted in this order of their names' starts. One that marks others as whole goes before them.
 _ORDER_OF_DELETION = ("first_stage", "training_state", METRICS, "weights_", "best")

@@ -209,6 +209,8 @@ def _trained(
         "abbreviations": teacher_follows_definitions(lesson[:2] for lesson in lessons),
         "concepts": teacher.concepts.ids,
     }
+    if teacher.value_types:
+        settings["values"] = teacher.value_types.as_json()
     return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
 
 

@@ -14,11 +14,13 @@ from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers.sections import tagging_section
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.taggers.archives.archive import find_archive
 from wiser_ext.taggers.archives.packing import reader_section, with_copies
 from wiser_ext.taggers.archives.readable import announce_readable
 from wiser_ext.taggers.exports.onnx_export import export_onnx, require_onnx
 from wiser_ext.taggers.exports.student_graph import export_student
+from wiser_ext.taggers.inference.loading import model_path, value_types_of_run
 from wiser_ext.taggers.inference.network_tagger import Tagger, load_archive
 from wiser_ext.taggers.inference.other_taggers import READER_FILE
 from wiser_ext.taggers.inference.student_tagger import StudentTagger
@@ -63,6 +65,9 @@ def export(
     if to == "onnx":
         require_onnx()
     with new_folder(Path(folder)) as target:
+        todays_values = value_types_of_run(model_path(archive))
+        if todays_values:
+            todays_values.save(target / VALUES_FILE)
         if is_student(find_archive(archive)):
             if to != "onnx" or int8:
                 raise WiserError(
@@ -73,6 +78,8 @@ def export(
         tagger = load_archive(archive, trust_rules=trust_rules, without_rules=without_rules)
         section = _reader_section(tagger, target)
         tagger.concepts.save(target / CONCEPTS_FILE)
+        if todays_values is None:
+            tagger.value_types.save(target / VALUES_FILE)
         if to == "onnx":
             export_onnx(
                 tagger, section, target, [text] if text else _texts_of_run(archive, tagger.config), int8

@@ -19,6 +19,7 @@ from wiser_ext.documents.output_guard import check_output, replacing
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset, to_parquet
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.shard_store import ShardStore, clear_shards, pack, unpack
+from wiser_ext.documents.values.unread import counting_unread
 from wiser_ext.documents.writers import jsonl_lines, output_format, write_documents
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import StoredModel, as_tagger, current_model, load_model, model_files
@@ -61,7 +62,7 @@ def predict(
     _check_output(output_file, [input_file, *model_inputs])
     with replacing(output_file, "predict", force):
         shards = any_format(format, tagger.reader).shards(input_file)
-        documents = list(_tagged(Pool(tagger), shards, marginals, input_file))
+        documents = list(_tagged(Pool(tagger), tagger, shards, marginals, input_file))
         if output_file is not None:
             _write(documents, output_file)
     return documents
@@ -115,7 +116,7 @@ def predict_file(
         replacing(output_file, "predict", force),
         open_pool(processes, tagger, load, files) as pool,
     ):
-        tagged = partial(_tagged, pool, shards, marginals, input_file)
+        tagged = partial(_tagged, pool, tagger, shards, marginals, input_file)
         if output_file is None:
             sys.stdout.buffer.writelines(line.encode() for line in jsonl_lines(tagged()))
         elif is_small or tagger.is_quick or (Path(output_file).exists() and not Path(output_file).is_file()):
@@ -142,6 +143,7 @@ def _write(documents: Iterable[Document], output_file: StrPath) -> None:
 
 def _tagged(
     pool: Pool[BaseTagger],
+    tagger: BaseTagger,
     shards: Iterable[list[Draft]],
     marginals: bool,
     name: StrPath,
@@ -162,7 +164,7 @@ def _tagged(
         tasks = ((drafts, list[object](), drafts) for drafts in counted())
         stored = store.fill(pool, partial(_tag_and_pack, marginals), tasks, "Shards tagged")
         results = (read_posterior_dataset(unpack(path, _DOCUMENTS), "A shard") for path, _ in stored)
-    for document in itertools.chain.from_iterable(results):
+    for document in counting_unread(itertools.chain.from_iterable(results), tagger.value_types):
         stats.add([document])
         yield document
     stats.log(name)

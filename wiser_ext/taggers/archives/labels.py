@@ -7,6 +7,7 @@ from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
+from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.rules.sharing import check_rule_files
 from wiser_ext.taggers.archives.packing import pack_rules, reader_section
@@ -40,6 +41,7 @@ def pack_labels(labels: Path, folder: Path) -> None:
         shutil.copytree(labels / "models", folder / "models", dirs_exist_ok=True)
     pack_rules(labels, folder)
     Concepts.load(labels / CONCEPTS_FILE).save(folder / CONCEPTS_FILE)
+    ValueTypes.load(labels / VALUES_FILE).save(folder / VALUES_FILE)
     config = Run(labels).config or Run(labels.parent).config
     write_json(folder / CONFIG, {"dataset_reader": reader_section(config.get("dataset_reader", {}))})
     announce_rules(folder)

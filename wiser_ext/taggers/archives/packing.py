@@ -18,6 +18,7 @@ from wiser_ext.documents.readers.sections import shared_section
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.tokens.tokenizers import NEWEST_VERSION
+from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
 from wiser_ext.rules.sharing import copy_for_sharing
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.taggers.archives.archive import FORMAT, WEIGHTS
@@ -59,6 +60,7 @@ class Packing:
         vocabulary_in_use(model).save(self.folder / "vocabulary")
         if labels is not None:
             Concepts.load(labels / CONCEPTS_FILE).save(self.folder / CONCEPTS_FILE)
+            ValueTypes.load(labels / VALUES_FILE).save(self.folder / VALUES_FILE)
         if labels is not None and model.reads_votes and (labels / RULES_FILE).exists():
             pack_rules(labels, self.folder / RULES_FOLDER)
 

@@ -16,7 +16,9 @@ from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.renaming import with_renamed_predictions
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
 from wiser_ext.documents.terms.concepts import Concepts
+from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.sequences.chain import Chain
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.metrics import SpanScorer
@@ -48,6 +50,7 @@ class BaseTagger:
         self.reader = reader
         self.files: list[Path] = []  # That it was loaded from.
         self.concepts = Concepts()
+        self.value_types = ValueTypes()
         self.labeller: Labeller | None = None  # If the model reads votes.
         self.answers = Located()  # Those of its task. They stand in whatever it gives.
         self.scratch: Scratch | None = None  # Its folder, if it was fitted just now.
@@ -64,7 +67,8 @@ class BaseTagger:
         tagged = [with_renamed_predictions(document, self.answers.new_names) for document in tagged]
         if self.answers:
             tagged = list(map(with_verdict_laid_over, self.answers.settled(tagged)))
-        return with_ids(tagged, self.concepts)
+        language = getattr(self.reader.tokenizer, "language", ENGLISH)
+        return self.value_types.with_values(with_ids(tagged, self.concepts), language)
 
     def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         """What the model itself makes of the documents."""

@@ -2,9 +2,11 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from wiser_ext.answers.declared_values import declared_values
 from wiser_ext.answers.located import LOCATED_FILE, Located
 from wiser_ext.core.config.loading import Overrides
 from wiser_ext.core.errors import WiserError
@@ -12,6 +14,7 @@ from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
+from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.posteriors.current import CurrentTask, stored_answers
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
@@ -22,7 +25,16 @@ from wiser_ext.tasks.run import ARCHIVE, CONFIG, FILE_VOTES, LABEL_MODEL, Run
 from wiser_ext.tasks.task import Task
 
 ONNX_SETTINGS = "wiser_onnx.json"
-_LABELS = (LABEL_MODEL, RULES_FILE, CONFIG, CONCEPTS_FILE, LEARNER_FILE, LOCATED_FILE, FILE_VOTES)
+_LABELS = (
+    LABEL_MODEL,
+    RULES_FILE,
+    CONFIG,
+    CONCEPTS_FILE,
+    VALUES_FILE,
+    LEARNER_FILE,
+    LOCATED_FILE,
+    FILE_VOTES,
+)
 _HUGGING_FACE = "model.safetensors"
 
 Kind = Literal["archive", "student", "onnx student", "labels", "onnx", "transformers"]
@@ -37,6 +49,7 @@ class StoredModel:
     files: list[Path]
     answers: Located = field(default_factory=Located)
     is_tasks_own: bool = False  # Whether its Python rules are those of a task, which run with no flag.
+    value_types: ValueTypes | None = None  # Those that stand in for the ones that it was packed with.
 
 
 def load_tagger(
@@ -90,11 +103,12 @@ def current_model(name: StrPath | StoredModel) -> tuple[StoredModel, Scratch | N
         return name, None
     folder = model_path(name).absolute()
     task = Task.that_made(folder)
+    current = partial(dataclasses.replace, value_types=value_types_of_run(folder))
     if task is None or folder.resolve() != task.labels:
-        return dataclasses.replace(find_model(name), answers=answers_of_run(folder)), None
+        return current(find_model(name), answers=answers_of_run(folder)), None
     scratch = CurrentTask(task, Run(folder)).labels()
     labels = scratch.path if scratch else folder
-    return dataclasses.replace(find_model(labels), answers=stored_answers(labels), is_tasks_own=True), scratch
+    return current(find_model(labels), answers=stored_answers(labels), is_tasks_own=True), scratch
 
 
 def answers_of_run(folder: Path) -> Located:
@@ -103,6 +117,14 @@ def answers_of_run(folder: Path) -> Located:
         return CurrentTask(task, Run(folder)).answers()
     labels = Run(folder).labels
     return stored_answers(labels) if labels else Located()
+
+
+def value_types_of_run(folder: Path) -> ValueTypes | None:
+    """Returns those of its task's schema as it is now, or else those in the folder. A file has none."""
+    task = Task.that_made(folder)
+    if task is not None and task.schema_file.exists():
+        return declared_values(task.schema_file)
+    return ValueTypes.load(folder / VALUES_FILE) if (folder / VALUES_FILE).exists() else None
 
 
 def find_model(name: StrPath) -> StoredModel:
@@ -160,6 +182,8 @@ def load_model(
         tagger.files = model.files
         tagger.concepts = Concepts.load(path / CONCEPTS_FILE)
     tagger.answers = model.answers
+    if model.value_types is not None:
+        tagger.value_types = model.value_types
     return tagger
 
 

@@ -14,6 +14,7 @@ from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.tokens.tokenizers import as_documents
+from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
@@ -43,6 +44,7 @@ class StudentTagger(BaseTagger):
             settings["language"], settings["stop_words"], teachers, reads_one_case="reader" in settings
         )
         super().__init__(reader)
+        self.value_types = ValueTypes.from_json(settings.get("values", {}))
         self.tag_set, self.concepts, self.files = (
             student.tag_set,
             Concepts(student.settings["concepts"]),

@@ -11,6 +11,7 @@ from wiser_ext.core.cache import content_key
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.archives.packing import Packing, vocabulary_in_use
 from wiser_ext.taggers.training.digests import digest_classes, digest_examples, digest_files, digest_weights
@@ -93,9 +94,10 @@ def _inputs_of_first_stage(plan: Plan, stages: Stages, job: Job, packing: Packin
 
 def _inputs_of_last_stage(plan: Plan, stages: Stages, first_inputs: Inputs, packing: Packing) -> Inputs:
     test = digest_examples(stages.splits.get("test", []))
+    values = packing.folder.glob(VALUES_FILE)
     return {
         "the first stage": content_key(first_inputs),
         "the corrections": content_key(digest_examples(stages.last)),
-        "the rules": digest_files([packing.folder / RULES_FOLDER, packing.folder / CONCEPTS_FILE]),
+        "the rules": digest_files([packing.folder / RULES_FOLDER, packing.folder / CONCEPTS_FILE, *values]),
         "the test data": content_key(plan.experiment.settings.evaluate_on_test, test),
     }

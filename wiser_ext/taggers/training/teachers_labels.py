@@ -11,6 +11,7 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import write_posterior_dataset
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
+from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.documents.writers import jsonl_lines
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.teacher import taught, teachers_digest
@@ -51,6 +52,7 @@ def write_teachers_labels(
                 experiment.tokenizer_settings,
             )
         tagger.concepts.save(staging / CONCEPTS_FILE)
+        tagger.value_types.save(staging / VALUES_FILE)
         write_json(staging / METRICS, {"teacher": teacher.archive})
 
 
