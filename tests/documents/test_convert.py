@@ -19,12 +19,13 @@ PUBTATOR = (
 IDS = [(0, 7, "Chemical", "MESH:D001241"), (12, 16, "Disease", "D006073|D1")]
 
 
-def test_pubtator_to_pubtator_keeps_ids_and_counts_relations(write, tmp_path, caplog):
+def test_pubtator_to_pubtator_keeps_ids_and_relations(write, tmp_path, caplog):
     # One mention cuts a token, and one is listed twice.
     mentions = PUBTATOR + "7\t27\t31\tpain\tSign\tS1\n7\t27\t31\tpain\tSign\tS2\n7\t28\t31\tain\tPart\tP1\n"
     convert(write("in.txt", mentions + "7\tCID\tD001241\tD006073\n"), tmp_path / "out.pubtator")
-    assert (tmp_path / "out.pubtator").read_text() == mentions + "\n"
-    assert "1 relations are left out" in caplog.text
+    assert (tmp_path / "out.pubtator").read_text() == mentions + "7\tCID\tD001241\tD006073\n\n"
+    convert(tmp_path / "in.txt", tmp_path / "out", to="brat")
+    assert "1 relations between concepts" in caplog.text
 
 
 @pytest.mark.parametrize("format", ["pubtator", "brat", "jsonl", "json", "parquet", "spacy", "prodigy"])
@@ -63,7 +64,13 @@ def test_brat_to_brat_keeps_ids_and_counts_the_rest(write, tmp_path, caplog):
     write("in/a.ann", kept + "\n".join(others))
     convert(tmp_path / "in", tmp_path / "out", to="brat")
     assert (tmp_path / "out/a.ann").read_text().startswith(kept)
-    for count in ("2 attributes", "1 relations", "1 events", "1 notes", "1 mentions are in several parts"):
+    assert (tmp_path / "out/a.ann").read_text().splitlines()[4:] == [
+        "A1\tNegated T2 yes",
+        "A2\tCertainty T2 Low",
+        "R1\tTreats Arg1:T1 Arg2:T2",
+        "R2\tAgent Arg1:T2 Arg2:T1",
+    ]
+    for count in ("1 notes", "1 mentions are in several parts"):
         assert count in caplog.text
 
 
@@ -75,7 +82,7 @@ def test_biocs_ids_are_read(write, caplog):
         '<location offset="0" length="4"/></annotation></passage><relation id="R0"/></document></collection>',
     )
     assert read_documents(path)[0].gold_ids == [(0, 4, "Disease", "D006073")]
-    assert "1 relations are left out" in caplog.text
+    assert "1 relations name neither" in caplog.text
     assert "1 mentions have infons" in caplog.text
 
 

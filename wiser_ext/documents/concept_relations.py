@@ -32,6 +32,12 @@ def predicted_concept_relations(document: Document) -> list[ConceptRelation]:
     return _between(predicted_mentions(document)) if document.predicted_relations else []
 
 
+def shown_concept_relations(document: Document) -> list[ConceptRelation]:
+    """Those of `shown_spans`."""
+    is_gold = document.predicted_spans is None
+    return gold_concept_relations(document) if is_gold else predicted_concept_relations(document)
+
+
 def concepts_in(concept: str) -> list[str]:
     """The ids that a mention's concept stands for."""
     return [part for part in concept.split(_BETWEEN_CONCEPTS) if part not in _NO_CONCEPT]

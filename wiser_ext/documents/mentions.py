@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 # In a spaCy document's user data: its entities are a model's.
 PREDICTED = "wiser_predicted"
+# The type of a relation that a tool let people draw without choosing one.
+UNTYPED = "related"
 
 
 class Arc(NamedTuple):

@@ -1,6 +1,7 @@
 """BioC, in XML or JSON. XML is first given the shape that JSON has."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -8,18 +9,24 @@ from xml.etree.ElementTree import Element
 from wiser_ext.core import limits
 from wiser_ext.core.json_stream import json_values, whole
 from wiser_ext.core.xml_stream import xml_elements
+from wiser_ext.documents.document import CONCEPT_RELATIONS, Extent, GoldRelation
 from wiser_ext.documents.drafts import Draft
-from wiser_ext.documents.mentions import Mention
+from wiser_ext.documents.mentions import UNTYPED, Mention, expect_relations, with_structure
 from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.readers.features import as_choice
 from wiser_ext.documents.readers.pubtator import PubTatorReader, count_merged_classes
 from wiser_ext.documents.readers.record_reader import RecordReader, first_item
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import Record, check_characters
+from wiser_ext.documents.records import Record, check_characters, checked_attributes, checked_relation_type
+from wiser_ext.sequences.relations import Attributes
 
 # Passages keep their offsets, unless more characters than this are missing between two.
 _LONGEST_GAP = 100_000
 # BioC leaves the key of a concept's id open. These are the corpora's, in lower case and the likeliest first.
 _CONCEPT_KEYS = ("identifier", "concept_id", "conceptid", "concept", "mesh", "omim", "ncbi gene", "cui")
+_RELATION_TYPE_KEYS = ("type", "relation", "relation type")
+# The infons with the head and the tail of a relation between concepts: BC5CDR's, BioRED's and PubTator's.
+_RELATED_CONCEPT_KEYS = (("Chemical", "Disease"), ("entity1", "entity2"), ("role1", "role2"))
 _COLLECTION_KEYS = ("documents", "PubTator3")
 # A passage's offset in the file, its start in the document's text, and its own text.
 _Passage = tuple[int, int, str]
@@ -42,24 +49,35 @@ class BioCReader(RecordReader):
 
     def draft(self, source: Source) -> Iterator[Draft]:
         is_labelled = False
+        has_relations = False
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
                 annotations = _listed(document, "annotations")
-                if is_labelled := any(annotation.get("locations") for annotation in annotations):
-                    break
+                is_labelled = is_labelled or any(annotation.get("locations") for annotation in annotations)
+                has_relations = any(map(_is_between_mentions, _listed(document, "relations")))
+            if has_relations:
+                break
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
                 document_id = str(document.get("id") or "").strip() or str(number)
                 text, passages = _joined_passages(document, f"in document '{document_id}',")
-                mentions = [
-                    _mention(annotation, passages, f"in document '{document_id}',")
+                # By the identity of their annotations, whose ids may come again in each passage.
+                by_annotation = {
+                    id(annotation): _mention(annotation, passages, f"in document '{document_id}',")
                     for annotation in _kept_annotations(document, source)
-                ]
+                }
+                relations, between_concepts = _relations(document, by_annotation, source)
+                mentions = list(by_annotation.values())
+                attributes = {m.extent: dict(m.attributes) for m in mentions if m.attributes}
+                mentions = with_structure(mentions, attributes, relations)
                 check_characters(document_id, text, *(m.label + m.concept for m in mentions))
             if self.type_map is None:
                 count_merged_classes(mentions, source)
             starts = [start for _, start, _ in passages]
-            yield Draft.of_text(document_id, text, line, mentions if is_labelled else None, starts)
+            metadata = {CONCEPT_RELATIONS: between_concepts} if between_concepts else {}
+            gold = mentions if is_labelled else None
+            draft = Draft.of_text(document_id, text, line, gold, starts, metadata=metadata)
+            yield draft.then(expect_relations) if has_relations else draft
 
 
 def _documents(source: Source) -> Iterator[tuple[int, Any]]:
@@ -85,17 +103,71 @@ def _as_json(element: Element) -> Record:
     return record
 
 
+def _parts_in(part: Record) -> Iterator[Record]:
+    """A document, and its passages and sentences."""
+    yield part
+    for inner in part.get("passages") or part.get("sentences") or []:
+        yield from _parts_in(inner)
+
+
 def _listed(part: Record, key: str) -> Iterator[Record]:
     """The annotations or relations of a document, with those of its passages and sentences."""
-    yield from part.get(key) or []
-    for inner in part.get("passages") or part.get("sentences") or []:
-        yield from _listed(inner, key)
+    return (item for inner in _parts_in(part) for item in inner.get(key) or [])
+
+
+def _relations(
+    document: Record, by_annotation: dict[int, Mention], source: Source
+) -> tuple[list[GoldRelation], list[list[str]]]:
+    """Those between mentions, which lead from the first node to each other, and those between concepts."""
+
+    def extents_in(part: Record) -> dict[str, Extent]:
+        kept = (annotation for annotation in _listed(part, "annotations") if id(annotation) in by_annotation)
+        return {str(annotation.get("id")): by_annotation[id(annotation)].extent for annotation in kept}
+
+    relations = []
+    between_concepts = []
+    in_document = extents_in(document)
+    for part in filter(lambda part: part.get("relations"), _parts_in(document)):
+        extents = ChainMap(extents_in(part), in_document)
+        for relation in part["relations"]:
+            label = next(filter(None, (_infon(relation, key) for key in _RELATION_TYPE_KEYS)), UNTYPED)
+            nodes = relation.get("nodes") or []
+            if concepts := _related_concepts(relation):
+                check_characters(label, *concepts)
+                between_concepts.append([*concepts, label])
+            elif len(nodes) > 1 and all(str(node.get("refid")) in extents for node in nodes):
+                for node in nodes[1:]:
+                    name = checked_relation_type(label if len(nodes) == 2 else node.get("role") or label)
+                    relations.append(
+                        GoldRelation(extents[str(nodes[0]["refid"])], extents[str(node["refid"])], name)
+                    )
+            else:
+                source.notes["relations name neither two mentions nor two concepts, and are left out."] += 1
+    return relations, between_concepts
+
+
+def _related_concepts(relation: Record) -> list[str]:
+    infons = relation.get("infons") or {}
+    for keys in _RELATED_CONCEPT_KEYS:
+        ends = [infons.get(key) for key in keys]
+        concepts = [end.get("identifier") if isinstance(end, dict) else end for end in ends]
+        if all(concepts):
+            return [str(concept).strip() for concept in concepts]
+    return []
+
+
+def _is_between_mentions(relation: Record) -> bool:
+    return len(relation.get("nodes") or []) > 1 and not _related_concepts(relation)
+
+
+def _choices(annotation: Record) -> Attributes:
+    infons = annotation.get("infons") or {}
+    names = [name for name in infons if name and name.lower() not in ("type", *_CONCEPT_KEYS)]
+    return checked_attributes({name: as_choice(name, infons[name]) for name in names})
 
 
 def _kept_annotations(document: Record, source: Source) -> Iterator[Record]:
     """The annotations that are mentions. The source's notes count what is left out."""
-    for _ in _listed(document, "relations"):
-        source.notes["relations are left out."] += 1
     for annotation in _listed(document, "annotations"):
         if not annotation.get("locations"):
             source.notes["annotations have no location, and are skipped."] += 1
@@ -105,8 +177,12 @@ def _kept_annotations(document: Record, source: Source) -> Iterator[Record]:
             continue
         if len(annotation["locations"]) > 1:
             source.notes["mentions are in several parts, and are kept as one range from first to last."] += 1
-        if (annotation.get("infons") or {}).keys() - {"type", _concept_key(annotation)}:
-            source.notes["mentions have infons beside their type and concept id, which are left out."] += 1
+        if (annotation.get("infons") or {}).keys() - {
+            "type",
+            _concept_key(annotation),
+            *_choices(annotation),
+        }:
+            source.notes["mentions have infons that are no type, concept or choice, which are left out."] += 1
         yield annotation
 
 
@@ -150,8 +226,9 @@ def _mention(annotation: Record, passages: list[_Passage], place: str) -> Mentio
     if text[first:last] != quoted and text.encode()[first:last] == (quoted or "").encode():
         first, last = (len(text.encode()[:bound].decode(errors="ignore")) for bound in (first, last))
     concept = _infon(annotation, _concept_key(annotation))
+    choices = tuple(_choices(annotation).items())
     quoted = text[first:last] if quoted is None else quoted
-    return Mention(start + first, start + last, label, quoted, "" if concept == "-" else concept)
+    return Mention(start + first, start + last, label, quoted, "" if concept == "-" else concept, choices)
 
 
 def _number(value: object, problem: str) -> int:

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from wiser_ext.documents.document import GoldRelation
 from wiser_ext.documents.drafts import Draft, Opinion
-from wiser_ext.documents.mentions import Mention
+from wiser_ext.documents.mentions import UNTYPED, Mention, with_structure
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import records_of
 from wiser_ext.documents.readers.record_reader import (
@@ -14,7 +15,7 @@ from wiser_ext.documents.readers.record_reader import (
     first_item,
 )
 from wiser_ext.documents.readers.source import Source
-from wiser_ext.documents.records import RECORD_KEYS, Record
+from wiser_ext.documents.records import RECORD_KEYS, Record, checked_relation_type
 
 # doccano has used each of these in some release or kind of project.
 _SPAN_KEYS = ("entities", "label", "labels", "annotations")
@@ -43,6 +44,12 @@ class DoccanoReader(RecordReader):
             with self.naming(source, line, number, record):
                 text, key = record["text" if "text" in record else "data"], _span_key(record)
                 mentions = [_mention(text, span) for span in record[key]] if key else []
+                has_relations = isinstance(record.get("relations"), list) and (
+                    key == "entities" or record.get("entities") == []
+                )
+                if has_relations:
+                    mentions = _with_relations(mentions, record, source)
+                    record = {name: value for name, value in record.items() if name != "relations"}
                 by_user = _by_user(record[key], mentions) if key == "annotations" else {}
                 others = {
                     name: value
@@ -50,9 +57,7 @@ class DoccanoReader(RecordReader):
                     if name not in (*RECORD_KEYS, "data", key) and (value != [] or name not in _SPAN_KEYS)
                 }
             if isinstance(relations := record.get("relations"), list) and relations:
-                source.notes["relations are kept only as metadata, without their spans' ids."] += len(
-                    relations
-                )
+                source.notes["relations name no entities, and are kept only as metadata."] += len(relations)
             is_labelled = bool(mentions) or self.all_labelled
             if not is_labelled:
                 source.notes[
@@ -61,7 +66,7 @@ class DoccanoReader(RecordReader):
                 ] += 1
             own = others | {"id": record.get("id", record.get("doc_id")), "text": text}
             gold = mentions if is_labelled else None
-            draft = annotated_draft(source, line, number, own, gold)
+            draft = annotated_draft(source, line, number, own, gold, has_relations=has_relations)
             if by_user:
                 for user, users_mentions in by_user.items():
                     draft = annotated_draft(source, line, number, own, users_mentions)
@@ -71,6 +76,22 @@ class DoccanoReader(RecordReader):
                 yield draft._replace(opinion=opinion)
             else:
                 yield draft
+
+
+def _with_relations(mentions: list[Mention], record: Record, source: Source) -> list[Mention]:
+    extents = {
+        span["id"]: mention.extent
+        for span, mention in zip(record["entities"], mentions, strict=True)
+        if isinstance(span, dict) and "id" in span
+    }
+    relations = []
+    for link in record["relations"]:
+        if isinstance(link, dict) and link.get("from_id") in extents and link.get("to_id") in extents:
+            label = checked_relation_type(link.get("type") or UNTYPED)
+            relations.append(GoldRelation(extents[link["from_id"]], extents[link["to_id"]], label))
+        else:
+            source.notes["relations lack one of their two entities, and are left out."] += 1
+    return with_structure(mentions, {}, relations)
 
 
 def _person_of(source: Source) -> str | None:

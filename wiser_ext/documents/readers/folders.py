@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
@@ -65,8 +66,10 @@ def _drafts_in(
     """It adds the files that cannot be read to `left_out`."""
     ids = _Ids()
     has_read_any = False
+    of_folder: dict[str, Any] = {}
     for name in names:
         source = Source(folder / name, name_in_folder=_printable(name.as_posix()))
+        source.of_folder = of_folder
         count = 0
         try:
             _check_is_file(source)

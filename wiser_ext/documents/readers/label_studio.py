@@ -14,6 +14,14 @@ from wiser_ext.documents.drafts import Draft, Opinion
 from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import holds_json, is_parquet, records_of
+from wiser_ext.documents.readers.label_studio_results import (
+    ARCS,
+    NAME,
+    Checkboxes,
+    Regions,
+    is_region,
+    regions_in,
+)
 from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
@@ -30,17 +38,15 @@ _BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", 
 
 _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 
-# Regions by the name of what they mark: a <Text> tag, or in the flat formats a <Labels> tag.
-_Regions = dict[str, list[Record]]
-# For each such name, how well its regions fit the text under each key of the data.
+# For each name of regions, how well its regions fit the text under each key of the data.
 _Fits = dict[str, Counter[str]]
 
 
 class _Task(NamedTuple):
     id: Any
     texts: dict[str, str]
-    regions: _Regions | None  # None if nobody has annotated it.
-    predicted: _Regions | None
+    regions: Regions | None  # None if nobody has annotated it.
+    predicted: Regions | None
     left_out: Counter[str]  # How many of each kind of thing are not read.
     is_blank: bool = False  # The annotation holds nothing at all, not even a choice.
     time: str = ""
@@ -67,7 +73,7 @@ class LabelStudioReader(RecordReader):
         if "tokens" in record:
             return False
         is_task = isinstance(record.get("data"), dict) and not record.keys() & {"text", "sentence"}
-        has_regions = any(_is_region(first_item(value)) for key, value in record.items() if key != "spans")
+        has_regions = any(is_region(first_item(value)) for key, value in record.items() if key != "spans")
         return is_task or "annotation_id" in record or has_regions
 
     def recognises(self, source: Source) -> bool:
@@ -81,6 +87,8 @@ class LabelStudioReader(RecordReader):
         annotators: set[str | None] = set()
         fits: _Fits = {}
         has_regions = False
+        has_relations = False
+        checkboxes = Checkboxes()
         for number, _, _, task in self._tasks(source):
             rank = task.regions is not None, task.time, number
             key = _identity(task, number), task.annotator
@@ -88,7 +96,9 @@ class LabelStudioReader(RecordReader):
             if task.regions is not None:
                 annotators.add(task.annotator)
             has_regions |= bool(task.regions)
+            has_relations |= any(region.get(ARCS) for region in _all_regions(task))
             _add_fits(task, fits)
+            checkboxes.add(_all_regions(task))
         # In a folder, the colleagues may be in other files.
         may_be_shared = len(annotators) > 1 or (source.name_in_folder is not None and any(annotators))
         annotated = {identity for (identity, _), rank in latest.items() if rank[0]}
@@ -103,9 +113,9 @@ class LabelStudioReader(RecordReader):
             if not has_regions and not task.is_blank:
                 task = task._replace(regions=None)
             with self.naming(source, line, number, record):
-                parts = list(self._parts(task, record, fits, source))
+                parts = list(self._parts(task, record, fits, checkboxes, source))
             for part, (our_record, gold, predicted) in enumerate(parts):
-                draft = annotated_draft(source, line, number, our_record, gold, predicted)
+                draft = annotated_draft(source, line, number, our_record, gold, predicted, has_relations)
                 if may_be_shared and task.regions is not None:
                     text_id = f"{draft.id} {part}"
                     opinion = Opinion(task.annotator, text_id, our_record["text"], gold, task.is_ground_truth)
@@ -113,7 +123,7 @@ class LabelStudioReader(RecordReader):
                 yield draft
 
     def _parts(
-        self, task: _Task, record: Record, fits: _Fits, source: Source
+        self, task: _Task, record: Record, fits: _Fits, checkboxes: Checkboxes, source: Source
     ) -> Iterator[tuple[Record, list[Mention] | None, list[Mention] | None]]:
         """A record for each of the task's texts that are read, with its gold and its predictions."""
         shown = task.predicted if task.regions is None else task.regions
@@ -136,7 +146,7 @@ class LabelStudioReader(RecordReader):
                 our_record["id"] = f"{whole(task.id)}:{key}"
             if columns:
                 our_record["columns"] = columns
-            mentions = _mentions(task.texts[key], regions[key], source)
+            mentions = _mentions(task.texts[key], regions[key], checkboxes, source)
             if shown is None or (key_of and key not in key_of.values()):
                 yield our_record, None, None
             elif task.regions is None:
@@ -201,14 +211,6 @@ def _identity(task: _Task, number: int) -> tuple[str, int]:
     return ("", number) if task.id is None else (str(task.id), hash(tuple(task.texts.values())))
 
 
-def _is_region(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and "start" in value
-        and any(key.endswith(("labels", "taxonomy")) for key in value)
-    )
-
-
 def _texts(data: Record) -> dict[str, str]:
     return {key: value for key, value in data.items() if isinstance(value, str) and key not in _BOOKKEEPING}
 
@@ -252,31 +254,23 @@ def _full_task(record: Record, done: list[Record]) -> _Task:
     return _Task(
         record["data"].get("id", record.get("id")),
         _texts(record["data"]),
-        None if gold is None else _regions_in(gold["result"], left_out),
-        _regions_in(predictions[-1]["result"], left_out) if predictions and gold is None else None,
+        None if gold is None else regions_in(gold["result"], left_out),
+        regions_in(predictions[-1]["result"], left_out) if predictions and gold is None else None,
         left_out,
         is_blank=gold is not None and not gold["result"],
         is_ground_truth=gold is not None and bool(gold.get("ground_truth")),
     )
 
 
-def _regions_in(result: list[Record], left_out: Counter[str]) -> _Regions:
-    regions: _Regions = {}
-    for entry in result:
-        if _is_region(entry.get("value")):
-            regions.setdefault(str(entry.get("to_name", "")), []).append(entry["value"])
-            if entry.get("meta"):
-                left_out["notes on regions are left out."] += 1
-        else:
-            left_out[f"results of the type '{entry.get('type')}' are left out."] += 1
-    return regions
+def _all_regions(task: _Task) -> Iterator[Record]:
+    return itertools.chain(*(task.regions or task.predicted or {}).values())
 
 
 def _flat_task(record: Record) -> _Task:
     regions = {
-        name: list(filter(_is_region, value))
+        name: list(filter(is_region, value))
         for name, value in record.items()
-        if isinstance(value, list) and any(map(_is_region, value))
+        if isinstance(value, list) and any(map(is_region, value))
     }
     is_annotated = bool(regions) or record.get("annotation_id") not in (None, "")
     return _Task(
@@ -320,7 +314,7 @@ def _regions_or_text(cell: str, source: Source, line: int) -> Any:
         ) from None
 
 
-def _mentions(text: str, regions: list[Record], source: Source) -> list[Mention]:
+def _mentions(text: str, regions: list[Record], checkboxes: Checkboxes, source: Source) -> list[Mention]:
     mentions = []
     for region in regions:
         if "startOffset" in region or str(region["start"]).startswith("/"):
@@ -329,7 +323,11 @@ def _mentions(text: str, regions: list[Record], source: Source) -> list[Mention]
         if not labels:
             source.notes["regions have no label, and are skipped."] += 1
         for label in [labels] if isinstance(labels, str) else labels:
-            mention = checked_mention(text, region["start"], region["end"], label, region.get("text", ""))
+            attributes = checkboxes.attributes_of(region, label)
+            mention = checked_mention(
+                text, region["start"], region["end"], label, region.get("text", ""), attributes=attributes
+            )
+            mention = mention._replace(name=region.get(NAME, ""), arcs=tuple(region.get(ARCS, ())))
             # It writes a line end in a quotation as a backslash and an n.
             mentions.append(
                 mention if mention.text in text else mention._replace(text=mention.text.replace("\\n", "\n"))

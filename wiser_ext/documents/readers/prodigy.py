@@ -3,9 +3,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.document import Extent, GoldRelation
 from wiser_ext.documents.drafts import Draft, Opinion
-from wiser_ext.documents.mentions import Mention, with_structure
+from wiser_ext.documents.mentions import UNTYPED, Mention, with_structure
 from wiser_ext.documents.readers.base import DatasetReader
 from wiser_ext.documents.readers.containers import records_of
 from wiser_ext.documents.readers.record_reader import (
@@ -122,11 +123,17 @@ def _mentions(text: str, task: Record, source: Source) -> list[Mention]:
         extents_at.setdefault((mention.start, mention.end), []).append(mention.extent)
 
     def end_of(link: Record, side: str) -> Extent | None:
-        span = link.get(f"{side}_span") or task["tokens"][link[side]]
-        end = checked_mention(text, span["start"], span["end"], span.get("label") or OUTSIDE)
-        candidates = extents_at.get((end.start, end.end), [])
-        # The span may have been given another type since it was linked.
-        return end.extent if end.extent in candidates else next(iter(candidates), None)
+        if span := link.get(f"{side}_span"):
+            end = checked_mention(text, span["start"], span["end"], span.get("label") or OUTSIDE)
+            candidates = extents_at.get((end.start, end.end), [])
+            # The span may have been given another type since it was linked.
+            return end.extent if end.extent in candidates else next(iter(candidates), None)
+        tokens = task.get("tokens") or []
+        if whole(link.get(side)) not in range(len(tokens)):
+            return None
+        start = tokens[whole(link[side])]["start"]
+        around = (mention.extent for mention in mentions if mention.start <= start < mention.end)
+        return min(around, key=lambda extent: extent.end - extent.start, default=None)
 
     relations = []
     for link in filter(_is_accepted, task.get("relations") or []):
@@ -135,7 +142,7 @@ def _mentions(text: str, task: Record, source: Source) -> list[Mention]:
         if head is None or tail is None:
             source.notes["relations begin or end at words that are no span, and are left out."] += 1
         else:
-            relations.append(GoldRelation(head, tail, checked_relation_type(link.get("label"))))
+            relations.append(GoldRelation(head, tail, checked_relation_type(link.get("label") or UNTYPED)))
     attributes = {mention.extent: dict(mention.attributes) for mention in mentions if mention.attributes}
     return with_structure(mentions, attributes, relations)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from wiser_ext.core.errors import abridge
+from wiser_ext.documents.document import CONCEPT_RELATIONS
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.mentions import Mention
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
@@ -21,12 +22,16 @@ class _Article:
     title: str
     abstract: str | None = None
     mentions: list[Mention] = field(default_factory=list)
+    relations: list[list[str]] = field(default_factory=list)  # The ids of two concepts, and a type.
     notes: Counter[str] = field(default_factory=Counter)  # What is left out of it.
 
 
 @DatasetReader.register("pubtator")
 class PubTatorReader(DraftReader):
-    """`ID|t|title`, `ID|a|abstract`, then a line per mention. A file with no mention at all is unlabelled."""
+    """`ID|t|title`, `ID|a|abstract`, then a line for each mention and each relation between concepts.
+
+    A file with no mention at all is unlabelled.
+    """
 
     default_type_map = dict.fromkeys(_NCBI_CLASSES, "Disease")
 
@@ -41,7 +46,9 @@ class PubTatorReader(DraftReader):
                 count_merged_classes(article.mentions, source)
             text = article.title if article.abstract is None else f"{article.title} {article.abstract}"
             mentions = _realigned(article, text) if is_labelled else None
-            yield Draft.of_text(article.id, text.rstrip(), article.line, mentions, [len(article.title)])
+            metadata = {CONCEPT_RELATIONS: article.relations} if article.relations else {}
+            breaks = [len(article.title)]
+            yield Draft.of_text(article.id, text.rstrip(), article.line, mentions, breaks, metadata=metadata)
 
 
 def count_merged_classes(mentions: list[Mention], source: Source) -> None:
@@ -91,8 +98,10 @@ def _articles(source: Source) -> Iterator[_Article]:
             if article.abstract is not None:
                 raise source.error(number, f"'{article_id}' has a second abstract. Join the two.")
             article.abstract = passage[3]
-        elif cells[1][:1].isalpha():
-            article.notes["relations are left out."] += 1
+        elif cells[1][:1].isalpha() or (len(cells) == 4 and any(map(str.isalpha, cells[1]))):
+            article.relations.append([cells[2], cells[3], cells[1]])
+            if any(cells[4:]):
+                article.notes["relations have cells after their two concepts, which are left out."] += 1
         elif len(cells) >= 5 and all(map(_OFFSET.fullmatch, cells[1:3])) and cells[4]:
             concept = cells[5] if len(cells) > 5 and cells[5] != "-" else ""
             article.mentions.append(Mention(int(cells[1]), int(cells[2]), cells[4], cells[3], concept))

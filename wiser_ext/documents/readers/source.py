@@ -8,7 +8,7 @@ import weakref
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from wiser_ext.core.paths import StrPath, expand_path, find_file, private_scratch
 from wiser_ext.core.text_files import TextFile
@@ -41,6 +41,8 @@ class Source(TextFile):
         self.name_in_folder = name_in_folder  # If it was found by reading a folder.
         self.is_detected = False  # Whether its format was told from its content, and not named.
         self.notes: Counter[str] = Counter()  # What a reader skipped or left unlabelled, for one warning.
+        # What a reader has found out about the whole folder. All its files share this, for one reading.
+        self.of_folder: dict[str, Any] = {}
 
     @classmethod
     def open(cls, path: StrPath) -> "Source":
@@ -64,6 +66,11 @@ class Source(TextFile):
     @property
     def file_name(self) -> str:
         return self.name_in_folder or Path(self.name).name
+
+    @property
+    def folder(self) -> Path:
+        """The folder that is being read, or else the one that the file lies in."""
+        return self.path.absolute().parents[(self.name_in_folder or "").count("/")]
 
     @property
     def suffix(self) -> str:

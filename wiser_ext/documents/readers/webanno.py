@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from wiser_ext.documents.document import Document, GoldId
+from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, Opinion
-from wiser_ext.documents.mentions import linked_mentions
+from wiser_ext.documents.mentions import UNTYPED, Arc, Mention, expect_relations, linked_mentions, set_gold
 from wiser_ext.documents.readers.base import DatasetReader
+from wiser_ext.documents.readers.features import as_choice
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.readers.webanno_layers import (
     NO_VALUE,
@@ -18,6 +19,8 @@ from wiser_ext.documents.readers.webanno_layers import (
     concept_feature,
     declared_layers,
     entity_layers,
+    has_relations_between,
+    relation_feature,
     type_feature,
 )
 from wiser_ext.sequences.spans import Span
@@ -26,6 +29,8 @@ _ADDRESS = re.compile(r"\d+-(\d+)(\.\d+)?")
 _OFFSETS = re.compile(r"(\d{1,9})-(\d{1,9})")
 # One of a cell's stacked values, and the number that ties it to the same annotation on other rows.
 _VALUE = re.compile(r"((?:\\.?|[^|\\])+?)(?:\[(\d+)\])?(?:\||$)")
+# A row's address, and the numbers that tell apart the annotations at a relation's two ends, or a slot's one.
+_TARGET = re.compile(r"(\d+-[\d.]+)(?:\[(\d+)(?:_(\d+))?\])?")
 _NO_ANNOTATION = "_"
 _FIRST_LAYER_CELL = 3  # After the address, the offsets and the text.
 
@@ -37,19 +42,22 @@ class _Row(NamedTuple):
     cells: list[str]
     starts_sentence: bool
     is_part_of_token: bool
+    address: str
 
 
 class _Annotation(NamedTuple):
     start: int
     end: int
     values: dict[str, str]  # Of the features that are set.
+    name: str
 
 
-class _Entity(NamedTuple):
-    start: int
-    end: int
+class _Link(NamedTuple):
+    """A relation or a filled slot, between the names of two annotations."""
+
+    head: str
+    tail: str
     label: str
-    concept: str
 
 
 @DatasetReader.register("webanno")
@@ -81,12 +89,17 @@ class WebAnnoReader(DatasetReader):
         rows = list(_rows(source, layers))
         if not rows:
             return
-        entities: list[_Entity] = []
+        entities: list[Mention] = []  # Their offsets count as the file does.
+        links: list[_Link] = []
         for layer in layers:
             if layer in chosen:
                 entities += self._entities(layer, rows, source)
+                links += _slot_links(layer, rows)
+            elif layer.base in {entity_layer.full_name for entity_layer in chosen}:
+                links += _relation_links(layer, rows, source)
             elif left_out := len(_annotations(layer, rows)):
                 source.notes[f"annotations of the layer {layer.name} are left out."] += left_out
+        entities = _with_arcs(entities, links, source)
         document = _document([row for row in rows if not row.is_part_of_token], entities, source)
         if not chosen and not self.all_labelled:
             source.notes[
@@ -94,9 +107,11 @@ class WebAnnoReader(DatasetReader):
                 "If they have no entities, pass --format webanno:all_labelled=true."
             ] += 1
             document.spans = None
+        if has_relations_between(chosen, layers, source):
+            expect_relations(document)
         yield document
 
-    def _entities(self, layer: Layer, rows: list[_Row], source: Source) -> Iterator[_Entity]:
+    def _entities(self, layer: Layer, rows: list[_Row], source: Source) -> Iterator[Mention]:
         annotations = _annotations(layer, rows)
         values = {name: {a.values[name] for a in annotations if name in a.values} for name in layer.features}
         type_name = type_feature(layer, values, self.feature, source)
@@ -106,15 +121,70 @@ class WebAnnoReader(DatasetReader):
             if not label:
                 source.notes["spans have no type, and are skipped."] += 1
                 continue
-            for name in annotation.values:
-                if name not in (type_name, concept_name):
+            attributes = []
+            for name, value in annotation.values.items():
+                if name in (type_name, concept_name):
+                    continue
+                if choice := as_choice(name, value):
+                    attributes.append((name, choice))
+                else:
                     source.notes[f"values of the feature '{name}' are left out."] += 1
-            yield _Entity(
-                annotation.start, annotation.end, label, annotation.values.get(concept_name or "", "")
+            concept = annotation.values.get(concept_name or "", "")
+            yield Mention(
+                annotation.start, annotation.end, label, "", concept, tuple(attributes), annotation.name
             )
-        for row, column in itertools.product(rows, layer.slots):
-            if re.search(r"\d-\d", row.cells[column]):
-                source.notes["tokens have links to other spans, which are left out."] += 1
+
+
+def _name(layer: str, address: str, number: str | None) -> str:
+    """An annotation has a number if it shares a token or has several. Otherwise its row names it."""
+    return f"{layer} {address if number in (None, '', '0') else number}"
+
+
+def _stacked(row: _Row, column: int) -> list[tuple[str, str]]:
+    """The value and the number of each annotation in a cell."""
+    return [] if row.cells[column] == _NO_ANNOTATION else _VALUE.findall(row.cells[column])
+
+
+def _relation_links(layer: Layer, rows: list[_Row], source: Source) -> Iterator[_Link]:
+    """A relation stands on the first row of its tail. Its last column has the address of its head."""
+    values = {
+        name: {value for row in rows for value, _ in _stacked(row, column)} - {NO_VALUE}
+        for name, column in layer.features.items()
+    }
+    type_name = relation_feature(layer, values)
+    for name in values:
+        if values[name] and name != type_name and not name.startswith("BT_"):
+            source.notes[f"documents have relations with the feature '{name}', which is left out."] += 1
+    for row in rows:
+        heads = _TARGET.findall(row.cells[layer.first_column + layer.width - 1])
+        labels = [] if type_name is None else [value for value, _ in _stacked(row, layer.features[type_name])]
+        for (address, head, tail), label in zip(heads, [*labels, *[NO_VALUE] * len(heads)], strict=False):
+            label = layer.name if label == NO_VALUE else _unescaped(label)
+            yield _Link(_name(layer.base, address, head), _name(layer.base, row.address, tail), label)
+
+
+def _slot_links(layer: Layer, rows: list[_Row]) -> Iterator[_Link]:
+    """A bar parts the annotations of a row, and a semicolon the slots of one annotation."""
+    for row, (column, target_layer) in itertools.product(rows, layer.slots.items()):
+        owners = _stacked(row, next(iter(layer.features.values()), layer.first_column))
+        stacked = zip(owners, _stacked(row, column - 1), row.cells[column].split("|"), strict=False)
+        for (_, number), (roles, _), targets in stacked:
+            for role, (address, target, _) in zip(roles.split(";"), _TARGET.findall(targets), strict=False):
+                label = _unescaped(re.sub(r"\[\d+\]$", "", role))
+                head = _name(layer.full_name, row.address, number)
+                yield _Link(
+                    head, _name(target_layer, address, target), UNTYPED if label == NO_VALUE else label
+                )
+
+
+def _with_arcs(entities: list[Mention], links: list[_Link], source: Source) -> list[Mention]:
+    arcs: dict[str, list[Arc]] = {entity.name: [] for entity in entities}
+    for head, tail, label in dict.fromkeys(links):  # A slot comes again on each row of its span.
+        if head in arcs and tail in arcs:
+            arcs[head].append(Arc(tail, label))
+        else:
+            source.notes["links join spans that are not read, and are left out."] += 1
+    return [entity._replace(arcs=tuple(arcs[entity.name])) for entity in entities]
 
 
 def _opinion(document: Document, source: Source) -> Opinion | None:
@@ -150,7 +220,15 @@ def _rows(source: Source, layers: list[Layer]) -> Iterator[_Row]:
             start, end = map(int, offsets.groups())
             # INCEpTION writes a token as it is. Earlier releases escaped it, which makes it too long.
             text = cells[2] if len(_units(cells[2])) <= 2 * (end - start) else _unescaped(cells[2])
-            yield _Row(start, end, text, cells[_FIRST_LAYER_CELL:], address[1] == "1", address[2] is not None)
+            yield _Row(
+                start,
+                end,
+                text,
+                cells[_FIRST_LAYER_CELL:],
+                address[1] == "1",
+                address[2] is not None,
+                cells[0],
+            )
         elif line.strip() and not line.lstrip().startswith("#"):
             raise source.error(number, "it is neither a token nor a comment. Export the file again.")
 
@@ -164,14 +242,15 @@ def _annotations(layer: Layer, rows: list[_Row]) -> list[_Annotation]:
                 continue
             for position, (value, group) in enumerate(_VALUE.findall(row.cells[column])):
                 key = group or (number, position)
-                start, end, values = annotations.get(key, (row.start, row.end, {}))
+                first = _Annotation(row.start, row.end, {}, _name(layer.full_name, row.address, group))
+                start, end, values, its_name = annotations.get(key, first)
                 if name and value not in (NO_VALUE, _NO_ANNOTATION):
                     values[name] = _unescaped(value)
-                annotations[key] = _Annotation(min(start, row.start), max(end, row.end), values)
+                annotations[key] = _Annotation(min(start, row.start), max(end, row.end), values, its_name)
     return list(annotations.values())
 
 
-def _document(tokens: list[_Row], entities: list[_Entity], source: Source) -> Document:
+def _document(tokens: list[_Row], entities: list[Mention], source: Source) -> Document:
     """An entity on part of a token cuts that token."""
     cuts = {bound for start, end, *_ in entities if start < end for bound in (start, end)}
     text = ""
@@ -193,16 +272,18 @@ def _document(tokens: list[_Row], entities: list[_Entity], source: Source) -> Do
             starts.append(start)
             ends.append(end)
     document = Document("1", words, text, sentence_starts=sentence_starts)
-    document.spans = []
-    for start, end, label, concept in sorted(entities):
+    mentions = []
+    for entity in entities:
         # An entity may start or end in the space between two tokens.
-        span = Span(bisect.bisect_left(starts, start), bisect.bisect_right(ends, end), label)
-        if start == end or span.start >= span.end:
+        span = Span(
+            bisect.bisect_left(starts, entity.start), bisect.bisect_right(ends, entity.end), entity.label
+        )
+        if entity.start == entity.end or span.start >= span.end:
             source.notes["spans are empty, and are skipped."] += 1
             continue
-        document.spans.append(span)
-        if concept:
-            document.gold_ids.append(GoldId(*document.character_range(span), label, concept))
+        start, end = document.character_range(span)
+        mentions.append(entity._replace(start=start, end=end, text=document.text_of(span)))
+    set_gold(document, mentions)
     return document
 
 

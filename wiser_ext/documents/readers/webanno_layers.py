@@ -1,6 +1,5 @@
 """The layers that a WebAnno TSV file declares, and which of their columns hold types and concepts."""
 
-import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,7 +28,8 @@ class Layer(NamedTuple):
     first_column: int  # Among the cells after a token's text.
     width: int
     features: dict[str, int]  # The column of each, without those of slots.
-    slots: list[int]  # The columns with the tokens that each slot points at.
+    slots: dict[int, str]  # The columns with the tokens that each slot points at, and those spans' layer.
+    base: str  # Of a layer of relations, the layer of the spans that they join.
 
     @property
     def name(self) -> str:
@@ -49,8 +49,9 @@ def declared_layers(source: Source) -> list[Layer]:
             for position, name in enumerate(names)
             if name and position not in roles and position - 1 not in roles
         }
-        slots = [column + position + 1 for position in roles]
-        layers.append(Layer(full_name, match[1] == "SP", column, len(names), features, slots))
+        slots = {column + position + 1: [*names, ""][position + 1] for position in roles}
+        base = names[-1].removeprefix("BT_") if match[1] == "RL" else ""
+        layers.append(Layer(full_name, match[1] == "SP", column, len(names), features, slots, base))
         column += len(names)
     return layers
 
@@ -117,23 +118,41 @@ def _all_match(pattern: re.Pattern[str], values: Iterable[str]) -> bool:
     return bool(matches) and all(matches)
 
 
+def relation_feature(layer: Layer, values: dict[str, set[str]]) -> str | None:
+    """The feature that holds the types of a layer of relations, given each one's values."""
+    names = [name for name in layer.features if not _all_match(_FLAG_OR_NUMBER, values[name])]
+    names = [name for name in names if not name.startswith("BT_")]
+    return min(
+        names, key=lambda name: (not values[name], not name.lower().endswith(_TYPE_WORDS)), default=None
+    )
+
+
+def has_relations_between(chosen: list[Layer], layers: list[Layer], source: Source) -> bool:
+    """Whether the export relates spans of the chosen layers. A document without any lacks their layer."""
+    targets = {target for layer in chosen for target in layer.slots.values()} | {
+        layer.base for layer in layers
+    }
+    targets |= _in_headers(source, rb"#T_RL=.*\|BT_([\w.]+)")
+    return any(layer.full_name in targets for layer in chosen)
+
+
 def _layers_in_folder(source: Source) -> frozenset[str]:
     """The span layers of the whole export, so that all its files are read by the same one."""
+    return _in_headers(source, rb"#T_SP=[\w.]*\.(\w+)")
+
+
+def _in_headers(source: Source, pattern: bytes) -> frozenset[str]:
+    """What the pattern's group matches at the start of any file of the folder that is being read."""
     if source.name_in_folder is None:
         return frozenset()
-    folder = source.path.absolute().parents[source.name_in_folder.count("/")]
-    return _span_layers_below(folder, folder.stat().st_mtime_ns)
-
-
-@functools.lru_cache(maxsize=1)
-def _span_layers_below(folder: Path, changed_at: int) -> frozenset[str]:
-    """`changed_at` only tells a changed folder from the one in the cache."""
-    names: set[str] = set()
-    for path in filter(Path.is_file, folder.rglob("*.tsv")):
-        try:
-            with path.open("rb") as file:
-                header = file.read(_HEADER_BYTES)
-        except OSError:  # It is reported when its turn comes.
-            continue
-        names.update(name.decode() for name in re.findall(rb"#T_SP=[\w.]*\.(\w+)", header))
-    return frozenset(names)
+    if (key := f"webanno {pattern!r}") not in source.of_folder:
+        names: set[str] = set()
+        for path in filter(Path.is_file, source.folder.rglob("*.tsv")):
+            try:
+                with path.open("rb") as file:
+                    header = file.read(_HEADER_BYTES)
+            except OSError:  # It is reported when its turn comes.
+                continue
+            names.update(name.decode() for name in re.findall(pattern, header))
+        source.of_folder[key] = frozenset(names)
+    return source.of_folder[key]

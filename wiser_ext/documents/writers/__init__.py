@@ -14,9 +14,9 @@ from wiser_ext.documents.posterior_dataset import write_posterior_dataset
 from wiser_ext.documents.writers.annotation_tools import (
     label_studio_lines,
     prodigy_lines,
-    write_brat,
     write_docbin,
 )
+from wiser_ext.documents.writers.brat import write_brat
 from wiser_ext.documents.writers.lines import (
     as_json_list,
     conll_lines,

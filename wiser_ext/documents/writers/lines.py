@@ -9,10 +9,11 @@ from typing import Any, get_args
 
 from wiser_ext.core.errors import DataError, suggest
 from wiser_ext.core.storage import atomic_path
+from wiser_ext.documents.concept_relations import shown_concept_relations
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import linked_mentions
 from wiser_ext.documents.records import to_record
-from wiser_ext.sequences.spans import OUTSIDE, split_tag
+from wiser_ext.sequences.spans import OUTSIDE, split_tag, without_overlaps
 from wiser_ext.sequences.tag_set import Scheme, TagSet
 
 # Many programs split lines at the first three, and UTF-8 cannot hold the others.
@@ -56,7 +57,7 @@ def conll_lines(documents: Iterable[Document], scheme: Scheme) -> Iterator[str]:
     if scheme not in get_args(Scheme):
         raise DataError(f"There is no scheme '{scheme}'. {suggest(scheme, get_args(Scheme))}")
     for document in documents:
-        spans = document.shown_spans
+        spans = None if document.shown_spans is None else without_overlaps(document.shown_spans)
         for cell in [*document.tokens, *(span.label for span in spans or [])]:
             require_one_word(cell, document, "CoNLL")
         tag_set = TagSet({span.label for span in spans or []}, scheme)
@@ -90,4 +91,6 @@ def pubtator_lines(documents: Iterable[Document]) -> Iterator[str]:
         for start, end, label, _, concept, *_ in linked_mentions(document):
             cells = [name, str(start), str(end), text[start:end], one_line(label), one_line(concept) or "-"]
             yield "\t".join(cells) + "\n"
+        for head, tail, label in shown_concept_relations(document):
+            yield "\t".join(map(one_line, [name, label, head, tail])) + "\n"
         yield "\n"
