@@ -63,6 +63,7 @@ _STRUCTURE_COLUMNS = pa.schema(
             )
         ),
         "predicted_values": pa.list_(pa.string()),  # Each is JSON.
+        "covered_votes": _PLAIN_COLUMNS.field("tag_votes").type,
     }
 )
 _PREDICTED_STRUCTURE = [name for name in _STRUCTURE_COLUMNS.names if name.startswith("predicted_")]
@@ -72,6 +73,7 @@ _LATER_COLUMNS = ("predicate", "predicted_ids", "predicted_checked", "gold_ids")
 
 _VALUES: dict[str, Callable[[Document], Any]] = {
     "tag_votes": lambda document: list(document.tag_votes.items()),
+    "covered_votes": lambda document: list(document.covered_votes.items()) or None,
     "link_votes": lambda document: [(rule, *links) for rule, links in document.link_votes.items()],
     "metadata": lambda document: json.dumps(document.metadata),
     "gold_attributes": lambda document: (
@@ -258,6 +260,7 @@ def _structure_in(row: dict[str, Any]) -> dict[str, Any]:
         "gold_attributes": {Extent(*item[:3]): dict(item[3]) for item in row.get("gold_attributes") or []},
         "predicted_attributes": list(map(dict, row.get("predicted_attributes") or [])),
         "predicted_values": list(map(json.loads, row.get("predicted_values") or [])),
+        "covered_votes": {rule: as_spans(spans) for rule, spans in row.get("covered_votes") or []},
     }
     if (relations := row.get("gold_relations")) is not None:
         structure["gold_relations"] = [

@@ -91,6 +91,7 @@ class Document:
         predicted_relations: Each (head, tail, type, confidence), with places in `predicted_spans`. None if
             the model knows no relations.
         predicted_values: Each predicted span's date, sum, number or quantity, or None. It may be empty.
+        covered_votes: For a rule whose spans overlap, those that gave way to a longer one in `tag_votes`.
 
     Examples:
         >>> document = Document("1", ["She", "takes", "aspirin"], spans=[Span(2, 3, "Drug")])
@@ -122,6 +123,7 @@ class Document:
     predicted_attributes: list[Attributes] = field(default_factory=list)
     predicted_relations: list[PredictedRelation] | None = None
     predicted_values: list[Any] = field(default_factory=list)
+    covered_votes: dict[str, list[Span]] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.tokens and not self.token_offsets:
@@ -158,6 +160,11 @@ class Document:
             changes.setdefault("predicted_attributes", [])
             changes.setdefault("predicted_relations", None)
             changes.setdefault("predicted_values", [])
+        if self.covered_votes and "tag_votes" in changes:
+            covered = {
+                rule: spans for rule, spans in self.covered_votes.items() if changes["tag_votes"].get(rule)
+            }
+            changes.setdefault("covered_votes", covered)
         if "spans" in changes and changes["spans"] is None:
             changes.setdefault("gold_ids", [])
             changes.setdefault("gold_attributes", {})

@@ -43,6 +43,7 @@ def parts_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Docu
     if not bounds:
         return []
     tag_votes = {rule: spans_by_part(spans) for rule, spans in document.tag_votes.items()}
+    covered_votes = {rule: spans_by_part(spans) for rule, spans in document.covered_votes.items()}
     link_votes = {
         rule: list(map(Links, links_by_part(links.same), links_by_part(links.diff)))
         for rule, links in document.link_votes.items()
@@ -57,6 +58,7 @@ def parts_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Docu
             document.text[first:last],
             [(left - first, right - first) for left, right in document.token_offsets[start:end]],
             tag_votes={rule: votes[number] for rule, votes in tag_votes.items()},
+            covered_votes={rule: votes[number] for rule, votes in covered_votes.items()},
             link_votes={rule: votes[number] for rule, votes in link_votes.items()},
             posterior=document.posterior and document.posterior.cut(start, end),
             predicted_spans=None if predicted is None else predicted[number],

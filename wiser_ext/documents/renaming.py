@@ -109,7 +109,8 @@ def with_renamed_votes(document: Document, new_names: NewNames) -> Document:
     if not new_names:
         return document
     votes = {rule: renamed_spans(spans, new_names) for rule, spans in document.tag_votes.items()}
-    return document.replace(tag_votes=votes)
+    covered = {rule: renamed_spans(spans, new_names) for rule, spans in document.covered_votes.items()}
+    return document.replace(tag_votes=votes, covered_votes=covered)
 
 
 def with_renamed_predictions(document: Document, new_names: NewNames) -> Document:

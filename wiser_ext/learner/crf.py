@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote
+from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote, standardisation
 from wiser_ext.sequences.chain import Chain, Floats, Ints
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
 from wiser_ext.sequences.tag_set import TagSet
@@ -26,7 +26,6 @@ _MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE = 8.0, 2.4
 _FIRST_WEIGHTS = {LABEL_MODEL: 6.0, NO_SPAN: 6.0, MEMORY: 2.0}
 _VOTER_RATE, _TRANSITION_RATE, _LARGEST_STEP = 0.05, 0.04, 20.0
 _NEGLIGIBLE_LOSS = 0.01
-_TOKENS_OF_PRIOR = 20  # That a dimension's variance is shrunk by, towards that of the median one.
 _AVERAGED_WEIGHTS = 12
 # What is learned for one tag also holds for those that share its type, its position, or being an entity.
 _SHARED_BY_TYPE, _SHARED_BY_POSITION, _SHARED_BY_ENTITIES = 1.0, 0.7, 0.5
@@ -60,17 +59,15 @@ class Crf:
     @classmethod
     def untrained(cls, types: Sequence[str], answers: Sequence[Evidence]) -> "Crf":
         """It gives the label model's spans."""
-        size, known = 2 * len(types) + 1, [one.vectors for one in answers if one.vectors is not None]
-        vectors = np.concatenate(known).astype(np.float32) if known else np.zeros((1, 0), np.float32)
-        variance = vectors.var(axis=0)
-        variance += (np.median(variance) if known else 0) * _TOKENS_OF_PRIOR / len(vectors) + 1e-6
+        size = 2 * len(types) + 1
+        centre, scale = standardisation(answers)
         return cls(
             types=list(types),
             voters=list(_FIRST_WEIGHTS),
-            centre=vectors.mean(axis=0),
-            scale=variance**-0.5,
+            centre=centre,
+            scale=scale,
             hashes=np.zeros(0, np.int64),
-            dense=np.zeros((vectors.shape[1], size), np.float32),
+            dense=np.zeros((len(centre), size), np.float32),
             sparse=np.zeros((0, size), np.float32),
             trust=np.array(list(_FIRST_WEIGHTS.values())),
             transitions=np.zeros((size, size)),

@@ -23,6 +23,7 @@ Vote = tuple[str, int, str, float]  # The voter, a token, a tag and how strongly
 LABEL_MODEL, NO_SPAN, MEMORY = "label model", "label model O", "memory"
 # Beside a vector of length 1. The larger a feature, the sooner it is learned.
 _BIAS, _WORD, _NEIGHBOUR, _SHAPE, _VOTE, _SHARED_PIECE = 0.3, 0.2, 0.12, 0.2, 0.2, 0.6
+_TOKENS_OF_PRIOR = 20  # That a dimension's variance is shrunk by, towards that of the median one.
 
 
 class Features(NamedTuple):
@@ -43,10 +44,10 @@ class Evidence:
 
     @cached_property
     def features(self) -> Features:
-        table = np.array(list(map(_word_hashes, ["", *self.sentence.tokens, ""])), np.int64)
+        table = np.array(list(map(word_hashes, ["", *self.sentence.tokens, ""])), np.int64)
         hashes = np.hstack([table[1:-1, :5], table[:-2, 5:7], table[2:, 7:]]).ravel()
         values = np.tile([_BIAS, _WORD, _WORD, _WORD, _SHAPE, *[_NEIGHBOUR] * 4], len(self))
-        cells = [(token, _hash(name), value) for token, name, value in self._other_features()]
+        cells = [(token, hash_of(name), value) for token, name, value in self._other_features()]
         tokens, others, sizes = np.array(cells, float).reshape(-1, 3).T
         tokens = np.concatenate([np.arange(len(self)).repeat(9), tokens.astype(np.int64)])
         order = np.argsort(tokens, kind="stable")
@@ -93,15 +94,24 @@ def evidence_of(sentences: Sequence[Document], encoder: SentenceEncoder | None) 
     return list(map(Evidence, sentences, encoder.vectors(sentences) if encoder else [None] * len(sentences)))
 
 
+def standardisation(answers: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
+    """(D,) the mean of their vectors, and what gives each dimension a variance of about 1."""
+    known = [answer.vectors for answer in answers if answer.vectors is not None]
+    vectors = np.concatenate(known).astype(np.float32) if known else np.zeros((1, 0), np.float32)
+    variance = vectors.var(axis=0)
+    variance += (np.median(variance) if known else 0) * _TOKENS_OF_PRIOR / len(vectors) + 1e-6
+    return vectors.mean(axis=0), variance**-0.5
+
+
 @functools.lru_cache(2**16)
-def _word_hashes(word: str) -> tuple[int, ...]:
+def word_hashes(word: str) -> tuple[int, ...]:
     """Five features of the word itself, two for the word after it, and two for the one before."""
     kinds = ("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word[:32])
     lower, shape = word.lower(), re.sub(r"(.)\1+", r"\1", "".join(kinds))
     names = ["bias", f"word {lower}", f"start {word[:3]}", f"end {lower[-3:]}", f"shape {shape}"]
     names += [f"{side} {value}" for side in ("after", "before") for value in (lower, f"shape {shape}")]
-    return tuple(map(_hash, names))
+    return tuple(map(hash_of, names))
 
 
-def _hash(name: str) -> int:
+def hash_of(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))

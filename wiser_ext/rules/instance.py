@@ -10,7 +10,7 @@ from wiser_ext.documents.document import UNANSWERED, Document, Links
 from wiser_ext.documents.terms.term_index import Atoms
 from wiser_ext.documents.tokens.splitting import as_running_text
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
-from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -132,6 +132,7 @@ class Instance:
         self._is_training = is_training
         self._analyser = analyser or Analyser()
         self._tag_votes: dict[str, list[Span]] = dict(document.tag_votes)
+        self._covered_votes: dict[str, list[Span]] = dict(document.covered_votes)
         self._link_votes: dict[str, Links] = dict(document.link_votes)
         self._views: dict[str, Any] = {}
         self._annotations_found: set[str] = set()
@@ -206,10 +207,13 @@ class Instance:
         return links
 
     def _add_votes(self, rule: str, votes: list[Span] | Links) -> None:
+        """Of a rule's spans that overlap, the longest is its vote. A nested task reads the others too."""
         if isinstance(votes, Links):
             self._link_votes[rule] = votes
         else:
-            self._tag_votes[rule] = votes
+            self._tag_votes[rule] = longest = without_overlaps(votes)
+            if len(longest) < len(votes) and (covered := set(votes) - set(longest)):
+                self._covered_votes[rule] = sorted(covered)
         self._views.clear()
 
     def _run_deferred(self, rules: Iterable[str]) -> None:
@@ -228,7 +232,12 @@ class Instance:
         metadata = (
             document.metadata | {UNANSWERED: self._unanswered} if self._unanswered else document.metadata
         )
-        return document.replace(tag_votes=self._tag_votes, link_votes=self._link_votes, metadata=metadata)
+        return document.replace(
+            tag_votes=self._tag_votes,
+            covered_votes=self._covered_votes,
+            link_votes=self._link_votes,
+            metadata=metadata,
+        )
 
     @cached_property
     def _atoms(self) -> Atoms:

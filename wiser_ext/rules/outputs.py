@@ -9,7 +9,7 @@ from wiser_ext.core.errors import abridge, suggest
 from wiser_ext.documents.document import TYPE_SEPARATOR, Links
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.rules.instance import ABS, ABSTAIN, DIFF, SAME
-from wiser_ext.sequences.spans import OUTSIDE, Span, continues, has_prefix, split_tag, without_overlaps
+from wiser_ext.sequences.spans import OUTSIDE, Span, continues, has_prefix, split_tag
 
 logger = logging.getLogger(__name__)
 
@@ -29,15 +29,16 @@ class OrderedSpans(list[Span]):
 
 
 def to_tag_votes(output: list[Any], length: int, types: "TypeNames") -> list[Span]:
-    """Of one rule's overlapping spans, the longest stays."""
+    """The spans in the rule's own order. They may overlap."""
     is_tagged = False
     if isinstance(output, OrderedSpans):
         spans = list(output)
     elif _is_per_token(output):
         _check_length(output, length)
-        spans, is_tagged = _spans_from_votes(output, types.declared), True
+        spans = _spans_from_votes(output, types.declared)
+        is_tagged = True
     else:
-        spans = without_overlaps(_labelled_span(item, length) for item in output)
+        spans = [_labelled_span(item, length) for item in output]
     labels = {label: types.checked(label, is_tagged) for label in {span.label for span in spans}}
     if all(label == checked for label, checked in labels.items()):
         return spans

@@ -59,9 +59,12 @@ class VoteCache:
 
 
 def _serialised(name: str, instances: Sequence[Instance]) -> bytes:
-    return json.dumps(
-        [instance._tag_votes.get(name, instance._link_votes.get(name)) for instance in instances]
-    ).encode()
+    def votes_of(instance: Instance) -> object:
+        if name in instance._tag_votes:
+            return instance._tag_votes[name] + instance._covered_votes.get(name, [])
+        return instance._link_votes.get(name)
+
+    return json.dumps(list(map(votes_of, instances))).encode()
 
 
 def _header_and_body(entry: bytes) -> tuple[Any, bytes]:

@@ -1,6 +1,7 @@
 """Spans, and how they are read from tags in any scheme."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -76,3 +77,29 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
             taken.update(range(span.start, span.end))
             kept.append(span)
     return sorted(kept)
+
+
+def holds(outer: Span, inner: Span) -> bool:
+    """Whether `inner` lies within `outer`, and is shorter."""
+    return outer.start <= inner.start and inner.end <= outer.end and outer[:2] != inner[:2]
+
+
+def clash(span: Span, other: Span) -> bool:
+    """Whether two spans that overlap have the same tokens or cross, so that neither holds the other."""
+    return not (holds(span, other) or holds(other, span))
+
+
+class SpansByToken:
+    """Spans that may overlap. The time to look some up does not grow with the length of the text."""
+
+    def __init__(self, spans: Iterable[Span] = ()) -> None:
+        self._spans: dict[int, list[Span]] = defaultdict(list)
+        for span in spans:
+            self.add(span)
+
+    def add(self, span: Span) -> None:
+        for token in range(span.start, span.end):
+            self._spans[token].append(span)
+
+    def overlapping(self, span: Span) -> set[Span]:
+        return {other for token in range(span.start, span.end) for other in self._spans.get(token, ())}

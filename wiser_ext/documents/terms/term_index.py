@@ -141,11 +141,15 @@ class TermIndex:
     def terms(self) -> Iterator[str]:
         return itertools.chain.from_iterable(self._terms.values())
 
-    def find(self, atoms: Atoms) -> list[Span]:
-        """The longest match from the left, then the next after it. A term with several types has them all."""
+    def find(self, atoms: Atoms, overlapping: bool = False) -> list[Span]:
+        """The longest match from the left, then the next after it. A term with several types has them all.
+
+        With `overlapping` it gives every match.
+        """
         keys, votes, labels = self._table
         most_atoms = self._hashed["most_atoms"] if self._hashed else 0
-        matches = _match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges, self._salt, most_atoms)
+        match = _match_all if overlapping else _match
+        matches = match(keys, votes, atoms.keys[int(self._uncased)], atoms.edges, self._salt, most_atoms)
         starts, ends, found = matches.T.tolist()
         return as_spans(zip(starts, ends, map(labels.__getitem__, found), strict=True))
 
@@ -305,3 +309,21 @@ def _match(
                 found[count, 0], found[count, 1], found[count, 2] = token, done, votes[slot]
         count += done > token
     return found[:count]
+
+
+@kernel
+def _match_all(
+    table: Keys, votes: NDArray[np.int32], atoms: Keys, edges: Ints, salt: np.uint64, most_atoms: int
+) -> Ints:
+    """Like `_match`, but no match hides another."""
+    matches = []
+    for first in np.flatnonzero(edges[0] >= 0):
+        key = np.uint64(0)
+        for atom in range(first, len(atoms)):
+            key = _extended(key, atoms[atom])
+            slot = _slot(table, _salted(key, salt))
+            if table[slot] == 0 and atom - first + 1 >= most_atoms:
+                break
+            if votes[slot] and edges[1, atom] >= 0:
+                matches.extend([edges[0, first], edges[1, atom] + 1, np.int64(votes[slot])])
+    return np.array(matches, np.int64).reshape(-1, 3)

@@ -108,6 +108,12 @@ class DictionaryMatcher(_TermRule, TaggingRule):
             spans = sorted([*spans, *(Span(start, end, OUTSIDE) for start, end in gaps if start < end)])
         return OrderedSpans(spans)
 
+    def all_matches(self, document: Document) -> set[Span]:
+        """Every term in the text, also within a longer one or across it. A nested task weighs these too."""
+        instance = Instance(document)
+        readings = filter(None, (instance._atoms, instance._running_atoms))
+        return {span for atoms in readings for span in self._terms.find(atoms, overlapping=True)}
+
     def _settings(self) -> list[object]:
         return [self._terms.digest(), self._match_lemmas, self._votes_outside]
 

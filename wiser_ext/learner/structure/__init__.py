@@ -1,0 +1,1 @@
+"""What is learned beyond the chain of tags: inner spans, attributes and relations."""

@@ -1,0 +1,188 @@
+"""All spans of a nested task. The chain, the model of heads and the rules' votes each have a say."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wiser_ext.core.groups import in_groups
+from wiser_ext.documents.document import Document
+from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.structure.nesting_heads import REACH, HeadModel, Kind, Layout
+from wiser_ext.learner.structure.nesting_inputs import TokenReader
+from wiser_ext.learner.structure.nesting_votes import Case, VoteBeliefs, with_all_votes
+from wiser_ext.rules.base import Rule
+from wiser_ext.sequences.spans import Span, SpansByToken, clash, holds
+from wiser_ext.sequences.verdict import Verdict
+
+# Below about half of the F1, a span lowers the F1.
+_LEAST_CHANCE = 0.3
+# The say that the heads have against the chain. It grows with the marked spans of a type, and is half as
+# large after so many. A span that the chain is sure of always stays.
+_SHARE_OF_HEADS, _SPANS_FOR_HALF_THE_SHARE = 0.68, 5
+# Few lessons make the heads too sure that an unseen word is none. Its odds are raised, by so much at most,
+# and by half as much after so many marked spans.
+_MOST_BOLDNESS, _SPANS_FOR_HALF_THE_BOLDNESS = 8.0, 20
+_MORE_LIKELY_THAN_NOT = 0.5
+_MOST_TOKENS, _MOST_NUMBERS = 200_000, 2**26  # Of the lessons' vectors, which are all in memory.
+_TOKENS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """No method changes it, so one thread may annotate with it while another learns."""
+
+    heads: HeadModel | None  # None until a span is marked.
+    marked_counts: Mapping[str, int]  # Of the lessons' spans, by type.
+    beliefs: VoteBeliefs
+    rules: Sequence[Rule] = ()  # The term lists among them are asked for their shorter matches.
+
+    @classmethod
+    def fit(
+        cls, lessons: Sequence[Evidence], weights: Sequence[float] | None = None, rules: Sequence[Rule] = ()
+    ) -> "Nesting":
+        """Each lesson is a sentence or a longer passage with its verdict. There need be none."""
+        taught = _affordable(lessons, [1.0] * len(lessons) if weights is None else weights)
+        prepared = [_with_whole_spans(_with_all_votes(lesson, rules)) for lesson in taught]
+        marked = [span for lesson in prepared for span in (lesson.sentence.verdict or Verdict()).all_spans]
+        counts = Counter(span.label for span in marked if _is_within_reach(span))
+        heads = HeadModel.fit(prepared, list(taught.values())) if counts else None
+        return cls(heads, counts, VoteBeliefs.fit([lesson.sentence for lesson in prepared]), rules)
+
+    @property
+    def width(self) -> int:
+        """That of the vectors which it reads. It is 0 if it reads none."""
+        return len(self.heads.reader.centre) if self.heads else 0
+
+    @property
+    def _boldness(self) -> float:
+        return 1 + _MOST_BOLDNESS / (1 + sum(self.marked_counts.values()) / _SPANS_FOR_HALF_THE_BOLDNESS)
+
+    def annotate(self, evidence: Sequence[Evidence]) -> list[Document]:
+        """Copies of documents that have the chain's spans, with all spans in their place."""
+        documents = []
+        for group in in_groups(evidence, _TOKENS_AT_ONCE, lambda item: len(item) + 1):
+            voted = [_with_all_votes(item, self.rules) for item in group]
+            by_heads = self.heads.chances(voted, self._boldness) if self.heads else [{} for _ in group]
+            for item, with_votes, of_heads in zip(group, voted, by_heads, strict=True):
+                chances = self._chances(with_votes.sentence, of_heads)
+                spans = _chosen(chances)
+                confidences = [chances[span] for span in spans]
+                documents.append(
+                    item.sentence.replace(predicted_spans=spans, predicted_confidences=confidences)
+                )
+        return documents
+
+    def _chances(self, document: Document, of_heads: Mapping[Span, float]) -> dict[Span, float]:
+        """The probability of each span that anyone proposes."""
+        chain = document.predicted_spans or []
+        of_chain = dict(zip(chain, document.predicted_confidences or [1.0] * len(chain), strict=True))
+        of_rules = self.beliefs.chances(document)
+        for fragment in _fragments(document, of_rules):
+            del of_chain[fragment]
+        chain_by_token = SpansByToken(of_chain)
+        chances = {}
+        for span, chance in of_heads.items():
+            if chance > _LEAST_CHANCE and span not in of_chain:
+                # The chain says nothing against a span that it had no room for.
+                has_no_room = any(
+                    holds(other, span) or of_heads.get(other, 0) > _MORE_LIKELY_THAN_NOT
+                    for other in chain_by_token.overlapping(span)
+                )
+                chances[span] = chance if has_no_room else self._joined(span, chance, 0)
+        for span, confidence in of_chain.items():
+            chances[span] = self._joined(span, of_heads.get(span, 0), confidence)
+        for span, belief in of_rules.items():
+            if belief < _MORE_LIKELY_THAN_NOT:
+                belief = self._joined(span, of_heads.get(span, 0), belief)
+            chances[span] = max(belief, chances.get(span, 0))
+        return chances
+
+    def _joined(self, span: Span, of_heads: float, of_others: float) -> float:
+        count = self.marked_counts.get(span.label, 0) * _is_within_reach(span)
+        share = _SHARE_OF_HEADS * count / (count + _SPANS_FOR_HALF_THE_SHARE)
+        return share * of_heads + (1 - share) * of_others
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON values and arrays. They name types and rules, and hold words only as hashes."""
+        content = {
+            "kinds": self.heads and self.heads.kinds,
+            "marked_counts": self.marked_counts,
+            "beliefs": list(self.beliefs.counts.items()),
+        }
+        return content, {"weights": self.heads.weights, **vars(self.heads.reader)} if self.heads else {}
+
+    @classmethod
+    def restored(
+        cls, content: Mapping[str, Any], arrays: Mapping[str, np.ndarray], rules: Sequence[Rule] = ()
+    ) -> "Nesting":
+        """Takes back what `stored` gave. Raises ValueError, LookupError or TypeError if that is damaged."""
+        heads = None
+        if content["kinds"]:
+            kinds = [Kind(int(layer), str(label)) for layer, label in content["kinds"]]
+            reader = TokenReader(*(arrays[field.name] for field in dataclasses.fields(TokenReader)))
+            if arrays["weights"].shape != (Layout(kinds).size(reader),):
+                raise ValueError("its weights for nested spans do not fit together")
+            heads = HeadModel(kinds, reader, arrays["weights"])
+        beliefs = VoteBeliefs({Case(*case): (right, judged) for case, (right, judged) in content["beliefs"]})
+        return cls(heads, dict(content["marked_counts"]), beliefs, rules)
+
+
+def _affordable(lessons: Sequence[Evidence], weights: Sequence[float]) -> dict[Evidence, float]:
+    """The lessons that teach anything, with their weights. Of too many, the weightiest and a sample stay."""
+    width = max((lesson.vectors.shape[1] for lesson in lessons if lesson.vectors is not None), default=1)
+    room = min(_MOST_TOKENS, _MOST_NUMBERS // max(width, 1))
+    shuffled = np.random.default_rng(0).permutation(len(lessons)).tolist()
+    kept = []
+    for number in sorted(shuffled, key=weights.__getitem__, reverse=True):
+        if room > 0 and lessons[number].sentence.verdict and weights[number] > 0:
+            kept.append(number)
+            room -= len(lessons[number])
+    return {lessons[number]: weights[number] for number in sorted(kept)}
+
+
+def _with_all_votes(evidence: Evidence, rules: Sequence[Rule]) -> Evidence:
+    return Evidence(with_all_votes(evidence.sentence, rules), evidence.vectors)
+
+
+def _with_whole_spans(lesson: Evidence) -> Evidence:
+    """No sentence starts inside a marked span."""
+    marked = (lesson.sentence.verdict or Verdict()).all_spans
+    return Evidence(lesson.sentence.without_breaks_in(marked), lesson.vectors)
+
+
+def _is_within_reach(span: Span) -> bool:
+    return span.end - span.start < 2 * REACH
+
+
+def _fragments(document: Document, of_rules: Mapping[Span, float]) -> list[Span]:
+    """The chain's spans that no rule votes for, and that are a part of a trusted vote for their type.
+
+    Where one rule votes for "University of Oslo" and two for "Oslo", the chain gives "University of" too.
+    """
+    trusted = SpansByToken(span for span, belief in of_rules.items() if belief >= _MORE_LIKELY_THAN_NOT)
+    voted = {span for votes in document.tag_votes.values() for span in votes} if of_rules else ()
+    return [
+        span
+        for span in (document.predicted_spans or [] if of_rules else [])
+        if span not in voted
+        and any(vote.label == span.label and holds(vote, span) for vote in trusted.overlapping(span))
+    ]
+
+
+def _chosen(chances: Mapping[Span, float]) -> list[Span]:
+    """The likely spans, in order. Two that clash are mostly rivals, and both stay only if probable."""
+    likely = sorted(
+        (span for span, chance in chances.items() if chance >= _LEAST_CHANCE), key=chances.__getitem__
+    )
+    chosen = []
+    by_token = SpansByToken()
+    for span in reversed(likely):
+        is_probable = chances[span] > _MORE_LIKELY_THAN_NOT
+        if is_probable or not any(clash(span, other) for other in by_token.overlapping(span)):
+            chosen.append(span)
+            by_token.add(span)
+    return sorted(chosen)

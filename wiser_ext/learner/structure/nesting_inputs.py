@@ -1,0 +1,139 @@
+"""The numbers that stand for each token when heads are looked for. Many sentences are read in one go.
+
+T is the number of tokens, D the width of a vector, F the number of sparse features and C that of the scores.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiser_ext.documents.document import Document
+from wiser_ext.learner.evidence import Evidence, hash_of, standardisation, word_hashes
+from wiser_ext.sequences.chain import Ints, offsets_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Singles = NDArray[np.float32]
+
+# The sizes of the features that `word_hashes` gives, beside a vector of length 1.
+_BIAS, _WORD, _NEIGHBOUR, _VOTE, _SHARED_PIECE = 0.3, 0.12, 0.06, 0.3, 0.3
+_WORD_VALUES = np.array([_BIAS, *[_WORD] * 4, *[_NEIGHBOUR] * 4], np.float32)
+_OWN, _FOR_THE_NEXT, _FOR_THE_PREVIOUS = slice(0, 5), slice(5, 7), slice(7, 9)
+
+
+@dataclass(frozen=True)
+class TokenInputs:
+    dense: Singles  # (T, D)
+    sparse: "csr_array"  # (T, F)
+    room: Ints  # (2, T) how many tokens of its sentence lie before each, and how many after it.
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def times(self, weights: Singles) -> Singles:
+        """(T, C) for (D + F, C) weights."""
+        width = self.dense.shape[1]
+        return self.dense @ weights[:width] + self.sparse @ weights[width:]
+
+    def transposed_times(self, scores: Singles) -> Singles:
+        """(D + F, C) for (T, C) scores."""
+        return np.vstack([(scores.T @ self.dense).T, self.sparse.T @ scores])
+
+
+@dataclass(frozen=True)
+class TokenReader:
+    centre: Singles  # (D,) and the next standardise a vector.
+    scale: Singles
+    hashes: Ints  # (F,) of the features that the lessons had, in order.
+
+    @classmethod
+    def fit(cls, lessons: Sequence[Evidence]) -> "TokenReader":
+        words = dict.fromkeys(itertools.chain([""], *(lesson.sentence.tokens for lesson in lessons)))
+        others = {name for lesson in lessons for _, name in _vote_features(lesson.sentence)}
+        hashes = [*itertools.chain(*map(word_hashes, words)), *map(hash_of, [*others, "piece"])]
+        return cls(*standardisation(lessons), np.unique(hashes))
+
+    @property
+    def size(self) -> int:
+        return len(self.centre) + len(self.hashes)
+
+    def inputs(self, evidence: Sequence[Evidence]) -> TokenInputs:
+        offsets = offsets_of(list(map(len, evidence))).tolist()
+        starts = [
+            offset + start
+            for item, offset in zip(evidence, offsets, strict=False)
+            for start in item.sentence.sentence_starts
+        ]
+        bounds = np.array([*starts, offsets[-1]])
+        lengths = np.diff(bounds)
+        before = np.arange(offsets[-1]) - bounds[:-1].repeat(lengths)
+        room = np.stack([before, lengths.repeat(lengths) - 1 - before])
+        dense = self._dense(evidence, offsets)
+        return TokenInputs(dense, self._sparse(evidence, offsets, room, dense), room)
+
+    def _dense(self, evidence: Sequence[Evidence], offsets: Sequence[int]) -> Singles:
+        dense = np.empty((offsets[-1], len(self.centre)), np.float32)
+        for item, (start, end) in zip(evidence, itertools.pairwise(offsets), strict=True):
+            has_vectors = item.vectors is not None and len(self.centre) and start < end
+            dense[start:end] = item.vectors if has_vectors else self.centre
+        dense -= self.centre
+        dense *= self.scale
+        dense /= np.sqrt(np.einsum("td,td->t", dense, dense))[:, None] + 1e-6
+        return dense
+
+    def _sparse(
+        self, evidence: Sequence[Evidence], offsets: Sequence[int], room: Ints, dense: Singles
+    ) -> "csr_array":
+        from scipy.sparse import csr_array  # It is slow to import, and most commands never get here.
+
+        tokens = list(itertools.chain.from_iterable(item.sentence.tokens for item in evidence))
+        numbers = {word: number for number, word in enumerate(dict.fromkeys(["", *tokens]))}
+        words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
+        of_words = self._columns(np.array(list(map(word_hashes, numbers)), np.int64))
+        previous_words = np.roll(words, 1) * (room[0] > 0)
+        next_words = np.roll(words, -1) * (room[1] > 0)
+        columns = np.hstack(
+            [
+                of_words[words, _OWN],
+                of_words[previous_words, _FOR_THE_NEXT],
+                of_words[next_words, _FOR_THE_PREVIOUS],
+            ]
+        )
+        shape = (len(tokens), len(self.hashes))
+        rows = np.arange(len(tokens) + 1) * columns.shape[1]
+        values = _WORD_VALUES * (columns >= 0)
+        sparse = csr_array((values.ravel(), columns.clip(min=0).ravel(), rows), shape=shape)
+
+        cells = [
+            (offset + token, hash_of(name), _VOTE)
+            for item, offset in zip(evidence, offsets, strict=False)
+            if item.sentence.tag_votes
+            for token, name in _vote_features(item.sentence)
+        ]
+        # Tokens that share one of the encoder's pieces, as in Japanese, differ in nothing else.
+        shares_piece = (dense[1:, :8] == dense[:-1, :8]).all(axis=1) & dense[1:, :8].any(axis=1)
+        cells += [(token + 1, hash_of("piece"), _SHARED_PIECE) for token in np.flatnonzero(shares_piece)]
+        if not cells:
+            return sparse
+        places, hashes, sizes = map(np.array, zip(*cells, strict=True))
+        others = self._columns(hashes)
+        sizes = (sizes * (others >= 0)).astype(np.float32)
+        return sparse + csr_array((sizes, (places, others.clip(min=0))), shape=shape)
+
+    def _columns(self, hashes: Ints) -> Ints:
+        """The place of each among the known features, or -1."""
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, places, -1)
+
+
+def _vote_features(document: Document) -> Iterator[tuple[int, str]]:
+    for rule, votes in document.tag_votes.items():
+        for start, end, label in votes:
+            yield start, f"rule {rule} starts {label}"
+            yield end - 1, f"rule {rule} ends {label}"
+            yield from ((token, f"rule {rule} covers {label}") for token in range(start, end))
