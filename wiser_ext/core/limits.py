@@ -7,3 +7,4 @@ OFFICE_FILE_BYTES = 2**28  # Unpacked, of a Word or Excel file.
 NESTING = 100
 ARCHIVE_BYTES = 64 * 2**30  # Unpacked.
 ARCHIVE_MEMBERS = 10_000
+SPANS_IN_A_WINDOW = 500  # Among which relations are looked for. The pairs grow with their square.

@@ -20,6 +20,7 @@ from wiser_ext.rules.modules import describe, load_rules
 from wiser_ext.rules.outputs import TypeNames, to_link_votes, to_tag_votes
 from wiser_ext.rules.purity import rule_key
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, Analyser
+from wiser_ext.rules.structure import StructureRule
 from wiser_ext.rules.vote_cache import VoteCache
 from wiser_ext.sequences.spans import OUTSIDE
 
@@ -73,12 +74,12 @@ class Applier:
         cache: bool,
         excluded: Collection[str] = (),
     ) -> None:
-        self.rules, self._entity_types, self._caches, self._excluded = (
-            list(rules),
-            entity_types,
-            cache,
-            excluded,
-        )
+        # Attribute and relation rules need the spans, and run once those are known.
+        rules = [rule for rule in rules if not isinstance(rule, StructureRule)]
+        self.rules = rules
+        self._entity_types = entity_types
+        self._caches = cache
+        self._excluded = excluded
         self._analyser = Analyser(spacy_model)
         # Taken before running changes any rule's state.
         self.keys = {name_of(rule): rule_key(rule) if cache else None for rule in rules}
@@ -146,11 +147,11 @@ class Applier:
 
     def _fit(self, rule: Rule, corpus: Sequence[Instance]) -> None:
         before = None if is_built_in(rule) else _fingerprints(rule)
-        with _in_project(rule):
+        with in_project(rule):
             try:
                 rule.fit(corpus)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
-                _fail(rule, "the training text", error)
+                fail(rule, "the training text", error)
         if before is not None:
             rule._learned = [name for name, mark in _fingerprints(rule).items() if mark != before.get(name)]
         self.unfitted.remove(name_of(rule))
@@ -215,7 +216,7 @@ class Applier:
         key = None if learns(rule) else self.keys[name]
         if not (cache and key and cache.restore(rule, key, instances)):
             with (
-                _in_project(rule),
+                in_project(rule),
                 noting_reads(self.reads),
                 reading_for(rule if is_built_in(rule) else None),
             ):
@@ -246,7 +247,7 @@ def _hiding(rules: list[str], instances: list[Instance]) -> Iterator[None]:
         instance._rules_read = names
 
 
-def _in_project(rule: Rule) -> contextlib.AbstractContextManager[None]:
+def in_project(rule: Rule) -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext() if is_built_in(rule) or rule._project is None else rule._project.entered()
 
 
@@ -288,7 +289,7 @@ def _check_name_is_free(name: str, documents: Sequence[Document]) -> None:
             )
 
 
-def _fail(rule: Rule, place: str, error: BaseException) -> NoReturn:
+def fail(rule: Rule, place: str, error: BaseException) -> NoReturn:
     if isinstance(error, KeyboardInterrupt):
         logger.warning("Interrupted while the rule '%s' was working on %s.", name_of(rule), place)
         raise error
@@ -299,14 +300,14 @@ def _prepare(rule: Rule, instances: list[Instance]) -> None:
     try:
         rule._prepare([] if rule.left_out_because else list(filter(len, instances)))
     except (Exception, KeyboardInterrupt) as error:
-        _fail(rule, "the text", error)
+        fail(rule, "the text", error)
 
 
 def _vote(rule: Rule, instance: Instance, types: TypeNames) -> None:
     try:
         output = _run(rule, instance)
     except (Exception, SystemExit, KeyboardInterrupt) as error:
-        _fail(rule, f"document '{instance.id}'", error)
+        fail(rule, f"document '{instance.id}'", error)
     try:
         if isinstance(rule, LinkingRule):
             instance._add_votes(name_of(rule), to_link_votes(output, len(instance)))

@@ -16,6 +16,7 @@ from wiser_ext.rules.projects import Project
 
 RuleFunction = Callable[[Instance], Iterable[Any]]
 Inputs = Sequence[StrPath] | None
+_STORED_APART = ("terms", "pairs")  # Arguments that may name a file. `_data` stands for them.
 
 
 # While a stored module runs again: the built-in rules that it makes, which are stored with their data.
@@ -45,7 +46,9 @@ def _remembering(constructor: Callable[..., None]) -> Callable[..., None]:
         with reading_for(rule):
             constructor(rule, *arguments, **named)
         given = inspect.signature(constructor).bind(rule, *arguments, **named).arguments
-        rule._arguments = {key: [] if key == "terms" else value for key, value in list(given.items())[1:]}
+        rule._arguments = {
+            key: [] if key in _STORED_APART else value for key, value in list(given.items())[1:]
+        }
 
     return construct
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.errors import ConfigError, RuleError, suggest
 from wiser_ext.documents.document import UNANSWERED, Document, Links
-from wiser_ext.documents.terms.term_index import Atoms
+from wiser_ext.documents.terms.term_index import Atoms, TermIndex
 from wiser_ext.documents.tokens.splitting import as_running_text
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, WORD_ATTRIBUTES, Analyser, document_key
 from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
@@ -238,6 +238,16 @@ class Instance:
             link_votes=self._link_votes,
             metadata=metadata,
         )
+
+    def _matches(self, terms: TermIndex) -> list[Span]:
+        """They are looked for once, though a rule asks for each span or pair."""
+        if terms not in self._found_terms:
+            self._found_terms[terms] = terms.find(self._atoms)
+        return self._found_terms[terms]
+
+    @cached_property
+    def _found_terms(self) -> dict[TermIndex, list[Span]]:
+        return {}
 
     @cached_property
     def _atoms(self) -> Atoms:

@@ -17,6 +17,7 @@ from wiser_ext.core.file_reads import watch_opened_files
 from wiser_ext.core.paths import absolute, expand_path
 from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, name_of
 from wiser_ext.rules.projects import ModuleSource, Project
+from wiser_ext.rules.structure import AttributeRule, RelationRule, StructureRule
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +35,16 @@ def load_rules(sources: Iterable[str | ModuleSource | Rule]) -> list[Rule]:
             )
     seen = set()
     for rule in rules:
-        if not isinstance(rule, TaggingRule | LinkingRule):
-            raise RuleError(f"{abridge(rule)} is not a rule. List instances of TaggingRule or LinkingRule.")
+        if not isinstance(rule, TaggingRule | LinkingRule | AttributeRule | RelationRule):
+            raise RuleError(
+                f"{abridge(rule)} is not a rule. List instances of TaggingRule, LinkingRule, AttributeRule "
+                "or RelationRule."
+            )
+        if isinstance(rule, StructureRule) and type(rule).fit is not Rule.fit:
+            raise RuleError(
+                f"The rule '{name_of(rule)}' has a fit method, which attribute and relation rules cannot "
+                "have. Do that work in its constructor."
+            )
         if name_of(rule) in seen:
             raise RuleError(
                 f"Two rules are named '{name_of(rule)}'. Give one another name, as in name='...'."
@@ -147,9 +156,8 @@ def _is_rule_class(value: object) -> bool:
 
 def _is_finished_in(rule_class: type[Rule], module: types.ModuleType) -> bool:
     """Whether the module defines the class as a rule, and not as a base for others."""
-    is_base = bool(rule_class.__subclasses__()) and (
-        rule_class.apply_instance is Rule.apply_instance or _needs_arguments(rule_class)
-    )
+    votes = rule_class.apply_instance is not Rule.apply_instance or "vote" in vars(rule_class)
+    is_base = bool(rule_class.__subclasses__()) and (not votes or _needs_arguments(rule_class))
     return rule_class.__module__ == module.__name__ and not is_base
 
 

@@ -29,6 +29,7 @@ from wiser_ext.rules.base import LinkingRule, Rule, TaggingRule, is_built_in, na
 from wiser_ext.rules.earlier_data import with_current_data
 from wiser_ext.rules.modules import load_rules
 from wiser_ext.rules.rule_files import ModuleCopies, RuleFiles
+from wiser_ext.rules.structure import StructureRule
 
 FORMAT = Format("wiser stored rules", 3)
 RULES_FILE, FILES_FOLDER = "stored_rules.json", "rule_files"
@@ -57,16 +58,16 @@ class RuleSet:
         settings: RuleSettings,
         among_their_files: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
     ) -> None:
-        self.rules = [rule if rule._votes_on_new_text else _abstaining(_entry(rule)) for rule in rules]
+        self.rules = [rule if rule._votes_on_new_text else _abstaining(rule_as_data(rule)) for rule in rules]
         self.names = frozenset(map(name_of, rules))
         self._settings, self._among_their_files = settings, among_their_files
         self._appliers: dict[frozenset[str], Applier] = {}
 
     @property
     def voting(self) -> list[Rule]:
-        return [
-            rule for rule in self.rules if not rule.helper and name_of(rule) not in self._settings.excluded
-        ]
+        """The tagging and linking rules that count."""
+        rules = [rule for rule in self.rules if not (rule.helper or isinstance(rule, StructureRule))]
+        return [rule for rule in rules if name_of(rule) not in self._settings.excluded]
 
     @property
     def reads(self) -> frozenset[Read]:
@@ -119,7 +120,9 @@ def store_rules(rules: Sequence[Rule], settings: RuleSettings, files: RuleFiles,
     if files.undeclared:
         names = ", ".join(relative_path(path, ".") for path in files.undeclared[:5])
         problems.append(f"Python rules read files that are not stored with them: {names}. {HOW_TO_DECLARE}")
-    content = FORMAT.stamp() | settings._asdict() | {"rules": list(map(_entry, rules)), "problems": problems}
+    content = (
+        FORMAT.stamp() | settings._asdict() | {"rules": list(map(rule_as_data, rules)), "problems": problems}
+    )
     write_json(folder / RULES_FILE, content | files.copy_to(folder / FILES_FOLDER), indent=None)
 
 
@@ -151,7 +154,8 @@ def _arguments(rule: Rule) -> dict[str, Any] | None:
         return None
 
 
-def _entry(rule: Rule) -> dict[str, Any]:
+def rule_as_data(rule: Rule) -> dict[str, Any]:
+    """JSON values that stand for a rule. A Python rule needs its module too."""
     entry: dict[str, Any] = {
         "name": name_of(rule),
         "links": isinstance(rule, LinkingRule),
@@ -160,7 +164,9 @@ def _entry(rule: Rule) -> dict[str, Any]:
     if entry["kind"] == "absent":
         return entry | {"votes_in_training": not rule.left_out_because, "is_trusted": rule._is_trusted}
     if entry["kind"] == "stock":
-        config = {"type": rule.registered_name(), "name": name_of(rule), "helper": rule.helper}
+        config: dict[str, Any] = {"type": rule.registered_name(), "name": name_of(rule)}
+        if not isinstance(rule, StructureRule):
+            config["helper"] = rule.helper
         return entry | {"config": (_arguments(rule) or {}) | config, "data": rule._data()}
     return entry | {
         "config": rule._section,
@@ -205,7 +211,7 @@ class StoredRules(RuleSet):
                 and entry["name"] not in content["excluded"]
             ]
             made = {
-                entry["name"]: _without_code(entry)
+                entry["name"]: rule_of_data(entry)
                 for entry in entries
                 if entry["kind"] in ("stock", "absent")
             }
@@ -246,7 +252,8 @@ class StoredRules(RuleSet):
         return made
 
 
-def _without_code(entry: Mapping[str, Any]) -> Rule:
+def rule_of_data(entry: Mapping[str, Any]) -> Rule:
+    """A built-in rule as `rule_as_data` gave it. No code of the user's runs."""
     if entry["kind"] == "absent":
         return _abstaining(entry)
     rule = check(Rule, entry["config"], f"rules.{entry['name']}").build()

@@ -70,6 +70,14 @@ def read_terms(path: StrPath) -> list[Term]:
     return list(map(as_taken, terms)) if file.stem == ACCEPTED_TERMS else terms
 
 
+def read_rows(path: StrPath) -> list[_Row]:
+    """Each filled row of a table or of a workbook's first sheet, with its number."""
+    file = find_file(path)
+    if file.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return _rows(read_text(file), str(file), is_csv=True)
+    return next(iter(_rows_by_sheet(file).values()), [])
+
+
 class _TakenName(TakenTerm, Name):
     """A term from the text to which the user has added its concept's id."""
 
@@ -97,13 +105,22 @@ def _terms_of_file(found: Path) -> list[Term]:
     return _terms_of_table(_rows(text, str(found), is_csv), str(found), is_csv)
 
 
-def _terms_of_workbook(path: Path) -> list[Term]:
-    """Sheets that give no types are named after theirs. Beside a sheet that does, they are notes."""
-    by_sheet = {}
+def _rows_by_sheet(path: Path) -> dict[str, list[_Row]]:
+    rows = {}
     for sheet in sheets_of(TextFile(path).read_bytes(), str(path)):
         sheet.check_calculated(str(path))
-        rows = [(number, [" ".join(cell.split()) for cell in cells]) for number, cells in sheet.rows]
-        by_sheet[sheet.name] = _terms_of_table(rows, f"{path}, sheet '{sheet.name}'", True)
+        rows[sheet.name] = [
+            (number, [" ".join(cell.split()) for cell in cells]) for number, cells in sheet.rows
+        ]
+    return rows
+
+
+def _terms_of_workbook(path: Path) -> list[Term]:
+    """Sheets that give no types are named after theirs. Beside a sheet that does, they are notes."""
+    by_sheet = {
+        name: _terms_of_table(rows, f"{path}, sheet '{name}'", True)
+        for name, rows in _rows_by_sheet(path).items()
+    }
     typed = [name for name, terms in by_sheet.items() if any(term.label for term in terms)]
     if not typed and len(by_sheet) > 1:
         return [Term(term.text, name) for name, terms in by_sheet.items() for term in terms]

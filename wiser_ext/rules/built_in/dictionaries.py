@@ -22,7 +22,7 @@ Terms = Iterable[str | Sequence[str] | Term] | str | os.PathLike[str]
 _IN_A_WORD = re.compile(r"[^\W\d_][^\W\d_]|\d\d|.[\u0300-\u036f\u0900-\u0dff\u064b-\u065f]")
 
 
-def _index(name: str, terms: Terms, uncased: bool, label: str | None) -> TermIndex:
+def term_index(name: str, terms: Terms, uncased: bool, label: str | None) -> TermIndex:
     index = TermIndex(uncased)
     listed = list(read_terms(terms) if isinstance(terms, str | os.PathLike) else terms)
     if name == ACCEPTED_TERMS:
@@ -90,7 +90,7 @@ class DictionaryMatcher(_TermRule, TaggingRule):
         super().__init__(name, helper)
         if abs_label not in (ABS, OUTSIDE):
             raise ConfigError(f"should be 'ABS' or 'O'; got '{abs_label}'.", "abs_label")
-        self._terms = _index(name, terms, uncased, i_label)
+        self._terms = term_index(name, terms, uncased, i_label)
         self._match_lemmas = match_lemmas
         self._votes_outside = abs_label == OUTSIDE
 
@@ -150,7 +150,7 @@ class PhraseLinker(_TermRule, LinkingRule):
 
     def __init__(self, name: str, terms: Terms, uncased: bool = False, helper: bool = False) -> None:
         super().__init__(name, helper)
-        self._terms = _index(name, terms, uncased, None)
+        self._terms = term_index(name, terms, uncased, None)
 
     def apply_instance(self, instance: Instance) -> list[Span]:
         return self._find(instance)

@@ -16,6 +16,7 @@ from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.renaming import with_renamed_predictions
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
 from wiser_ext.documents.terms.concepts import Concepts
+from wiser_ext.documents.terms.linking import with_ids
 from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
@@ -27,7 +28,6 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.labeller import Labeller
-from wiser_ext.taggers.inference.linking import with_ids
 
 DOCUMENTS_AT_ONCE = 1000
 _MARGINALS_AT_ONCE = 8_000_000  # A tagger that reads votes gets a number for each token and tag.

@@ -13,7 +13,7 @@ from wiser_ext.core.version import VERSION
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.readers.pubtator import PubTatorReader
-from wiser_ext.taggers.inference.linking import with_ids
+from wiser_ext.documents.terms.linking import with_ids
 from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.workflows.label import label
 from wiser_ext.workflows.reproduce.cells import Cell, results_of

@@ -1,0 +1,60 @@
+"""Runs attribute and relation rules on the spans of a table, and gives their votes as a matrix."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiser_ext.documents.terms.concepts import Concepts
+from wiser_ext.documents.terms.linking import with_ids
+from wiser_ext.learner.structure.span_table import SpanTable
+from wiser_ext.rules.applier import fail, in_project
+from wiser_ext.rules.instance import Instance
+from wiser_ext.rules.mentions import Mention
+from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, Analyser
+from wiser_ext.rules.structure import Names, StructureRule, as_names
+
+
+@dataclass(frozen=True)
+class Electorate:
+    """The rules, with what they need to read a text."""
+
+    rules: Mapping[str, StructureRule] = field(default_factory=dict)
+    concepts: Concepts = field(default_factory=Concepts)
+    new_names: Mapping[str, str] = field(default_factory=dict)  # Of types that rules know by earlier ones.
+    spacy_model: str = DEFAULT_PIPELINE
+
+    def present_names(self, types: Names) -> list[str]:
+        return [self.new_names.get(name, name) for name in as_names(types)]
+
+    def mentions_in(self, table: SpanTable) -> list[Mention]:
+        """One for each span of the table."""
+        mentions = []
+        self._analyser.start(None)
+        for document in filter(lambda document: document.predicted_spans, table.documents):
+            instance = Instance(document, self._analyser)
+            given_ids = document.ids_by_span
+            ids = with_ids([document], self.concepts)[0].ids_by_span | given_ids
+            for place, span in enumerate(document.predicted_spans or []):
+                attributes = document.predicted_attributes[place] if document.predicted_attributes else {}
+                mentions.append(Mention(instance, *span, ids.get(span), dict(attributes)))
+        return mentions
+
+    @cached_property
+    def _analyser(self) -> Analyser:
+        return Analyser(self.spacy_model)
+
+
+def codes_of(rule: StructureRule, things: Iterable[Any], code: Callable[[Any], int]) -> NDArray[np.int16]:
+    """The code of the rule's vote on each mention or pair. An error names the rule and the document."""
+    codes = []
+    with in_project(rule):
+        for thing in things:
+            try:
+                codes.append(code(thing))
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                fail(rule, f"document '{thing.instance.id}'", error)
+    return np.array(codes, np.int16)
