@@ -11,6 +11,4 @@ def declared_values(schema_file: Path) -> ValueTypes:
     schema = Schema.load(schema_file)
     kinds = {entity_type.name: entity_type.value for entity_type in schema.active if entity_type.value}
     kinds |= {old: kinds[new] for old, new in schema.new_names.items() if new in kinds}
-    return ValueTypes(
-        kinds, *(getattr(schema, key, None) for key in ("date_order", "decimal_mark", "currency"))
-    )
+    return ValueTypes(kinds, schema.date_order, schema.decimal_mark, schema.currency)
