@@ -27,6 +27,7 @@ from .rules import (
     DictionaryMatcher as DictionaryMatcher,
     GlinerVoter as GlinerVoter,
     HuggingFaceVoter as HuggingFaceVoter,
+    IdentifierRule as IdentifierRule,
     Instance as Instance,
     KnownPairs as KnownPairs,
     LabelingFunction as LabelingFunction,

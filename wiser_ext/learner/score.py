@@ -11,6 +11,7 @@ import numpy as np
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.held_out import HeldOut, TypeChances
 from wiser_ext.learner.model import Learner
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
@@ -67,18 +68,25 @@ class CrossValidation:
             result = result | {"curve": [[count, overall["f1"]], *result.get("curve", [])]}
             self.result = result
 
+    def estimate(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> dict[str, float]:
+        """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
+        list(self.steps(answers, evidence, curve=False))
+        interval = self.result and self.result["overall"]["f1"]
+        return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
 
-def estimate(
-    answers: Sequence[AnsweredSentence],
-    evidence: Sequence[Evidence],
-    types: Sequence[str],
-    fit: Fit | None = None,
-) -> dict[str, float]:
-    """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
-    validation = CrossValidation(types, fit)
-    list(validation.steps(answers, evidence, curve=False))
-    interval = validation.result and validation.result["overall"]["f1"]
-    return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
+    def held_out(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> HeldOut:
+        """The probabilities of learners that have seen nothing of an answer's document, as with new text."""
+        judged = []
+        chances = []
+        for fold, unseen in _folds_of_documents(answers):
+            others = tuple(sentence for number, sentence in enumerate(evidence) if number not in unseen)
+            learner = self._learners.get(others) or self._fit(others)
+            chain = learner.chain([evidence[number] for number in fold])
+            unary = chain.picked_marginals(learner.tag_set.continuing_pairs).unary
+            judged += [answers[number] for number in fold]
+            for start, end in itertools.pairwise(chain.offsets):
+                chances.append(TypeChances.of_tags(learner.tag_set.tags, unary[start:end]))
+        return HeldOut.of(judged, chances)
 
 
 def _folds(answers: Sequence[AnsweredSentence]) -> list[list[int]]:
@@ -95,6 +103,23 @@ def _folds(answers: Sequence[AnsweredSentence]) -> list[list[int]]:
         groups = [part.tolist() for part in np.array_split(gold, _FOLDS)]
     folds = [list(itertools.chain(*groups[first::_FOLDS])) for first in range(_FOLDS)]
     return folds[: math.ceil(_FOLDS * _ENOUGH_GOLD / len(gold))]
+
+
+def _folds_of_documents(answers: Sequence[AnsweredSentence]) -> list[tuple[list[int], set[int]]]:
+    """For each fold, the answers to judge on and those to leave out. Few random answers will do here."""
+    drawn = [number for number, answer in enumerate(answers) if answer.is_random]
+    if len(drawn) < FEWEST_SENTENCES and (of_gold := _folds(answers)):
+        return [(fold, set(fold)) for fold in of_gold]
+    documents = [answer.letters or answer for answer in answers]
+    if len({documents[number] for number in drawn}) < _FOLDS:
+        documents = list(answers)  # A learner without one of so few documents would be a far worse one.
+    with_drawn = list(dict.fromkeys(documents[number] for number in drawn))
+    folds = []
+    for first in range(min(_FOLDS, len(with_drawn))):
+        in_fold = set(with_drawn[first::_FOLDS])
+        unseen = {number for number, document in enumerate(documents) if document in in_fold}
+        folds.append(([number for number in drawn if number in unseen], unseen))
+    return folds
 
 
 def _as_judged(answer: AnsweredSentence, predicted: list[Span]) -> Document:

@@ -15,8 +15,9 @@ from wiser_ext.documents.columns import to_documents
 from wiser_ext.documents.document import Document
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence, evidence_of
+from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.score import estimate
+from wiser_ext.learner.score import CrossValidation
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.learner.with_files import FitWithFiles
 from wiser_ext.sequences.spans import Span
@@ -47,6 +48,8 @@ class Teaching:
             self._evidence = list(map(Evidence, as_new_text(sentences, model), vectors))
             taught = evidence_of(lessons, self._encoder)
             self._with_files = FitWithFiles(taught, voted, self._evidence, self._types, model.files)
+        fit = self._with_files.for_new_text if self._with_files else None
+        self._validation = CrossValidation(self._types, fit)
 
     def learner(self) -> Learner:
         learner = (
@@ -56,8 +59,11 @@ class Teaching:
 
     def estimated_scores(self) -> dict[str, float]:
         """They are for new text, on which no labelled file votes."""
-        fit = self._with_files.for_new_text if self._with_files else None
-        return estimate(self._answers, self._evidence, self._types, fit)
+        return self._validation.estimate(self._answers, self._evidence)
+
+    def held_out(self) -> HeldOut:
+        """The probabilities that the answers would get as new text."""
+        return self._validation.held_out(self._answers, self._evidence)
 
 
 def as_new_text(sentences: Sequence[Document], model: LabelModel) -> list[Document]:

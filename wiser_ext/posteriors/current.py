@@ -28,8 +28,11 @@ class CurrentTask:
         self._task = task
         self._origin = Origin(task.config_file, run.origin.overrides if run.origin else {})
 
-    def labels(self) -> Scratch | None:
-        """A folder with models that are fitted afresh. None if the task's own labels will do."""
+    def labels(self, holds_out: bool = False) -> Scratch | None:
+        """A folder with models that are fitted afresh. None if the task's own labels will do.
+
+        With `holds_out`, the learner is cross-validated too, which takes five fits more.
+        """
         if has_current_labels(self._task, self._origin.overrides):
             return None
         if not self._has_its_text() and (self._task.labels / METRICS).exists():
@@ -39,7 +42,9 @@ class CurrentTask:
         experiment = Experiment.of(self._origin)
         scratch = private_scratch()
         with voting(experiment, False, scratch.path / SHARDS, Workers(), recover=False) as (pool, shards):
-            fit_models(experiment, shards, scratch.path, pool)
+            teaching = fit_models(experiment, shards, scratch.path, pool).teaching
+        if holds_out and teaching is not None:
+            teaching.held_out().save(scratch.path)
         write_json(scratch.path / CONFIG, experiment.settings.config)
         return scratch
 

@@ -110,6 +110,7 @@ def fit_and_write(
     models, teaching, layout, metrics = fit_models(experiment, shards, folder, pool, learns)
     if teaching is not None:
         metrics |= teaching.estimated_scores()
+        teaching.held_out().save(folder)
     labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout))
     for split, split_shards in shards.items():
         scorer = SpanScorer()

@@ -8,6 +8,7 @@ from wiser_ext.rules.built_in.abbreviations import AbbreviationRule
 from wiser_ext.rules.built_in.cues import CueRule
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher, PhraseLinker, RegexRule
 from wiser_ext.rules.built_in.gliner import GlinerVoter
+from wiser_ext.rules.built_in.identifiers import IdentifierRule
 from wiser_ext.rules.built_in.labelled_files import LabelledFile
 from wiser_ext.rules.built_in.llm import LLMVoter
 from wiser_ext.rules.built_in.pairs import KnownPairs, PairPattern, WordsBetween

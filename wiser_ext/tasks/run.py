@@ -16,6 +16,7 @@ from wiser_ext.core.paths import StrPath, absolute, expand_path, relative_path
 from wiser_ext.core.storage import Format, atomic_path, read_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.values.declared import VALUES_FILE
+from wiser_ext.learner.held_out import HELD_OUT_FILE
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.tasks.task import Origin, Task
@@ -44,6 +45,7 @@ RULE_OUTPUTS = (
     LOCATED_FILE,
     FILE_VOTES,
     MADE_FROM,
+    HELD_OUT_FILE,
 )
 LABEL_OUTPUTS = (METRICS, LABEL_MODEL, "train.parquet", "dev.parquet", "test.parquet", *RULE_OUTPUTS)
 # Files are deleted in this order of their names' starts. One that marks others as whole goes before them.

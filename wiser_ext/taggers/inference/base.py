@@ -1,7 +1,7 @@
 """What every kind of model offers: an archive, an exported folder, or rules with their label model."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from wiser_ext.documents.terms.linking import with_ids
 from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
+from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.sequences.chain import Chain
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.metrics import SpanScorer
@@ -54,6 +55,7 @@ class BaseTagger:
         self.labeller: Labeller | None = None  # If the model reads votes.
         self.answers = Located()  # Those of its task. They stand in whatever it gives.
         self.scratch: Scratch | None = None  # Its folder, if it was fitted just now.
+        self.held_out: Callable[[], HeldOut] = HeldOut  # Reads what it made of answers that it had not seen.
 
     def tag(self, text: str) -> Document:
         """Tokenises and tags one text."""

@@ -15,6 +15,7 @@ from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
+from wiser_ext.learner.held_out import HELD_OUT_FILE, HeldOut
 from wiser_ext.learner.model import LEARNER_FILE
 from wiser_ext.posteriors.current import CurrentTask, stored_answers
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
@@ -34,6 +35,7 @@ _LABELS = (
     LEARNER_FILE,
     LOCATED_FILE,
     FILE_VOTES,
+    HELD_OUT_FILE,
 )
 _HUGGING_FACE = "model.safetensors"
 
@@ -97,7 +99,7 @@ def load_tagger(
     return tagger
 
 
-def current_model(name: StrPath | StoredModel) -> tuple[StoredModel, Scratch | None]:
+def current_model(name: StrPath | StoredModel, holds_out: bool = False) -> tuple[StoredModel, Scratch | None]:
     """The model that a path stands for now. If it had to be fitted, it lies in the scratch folder."""
     if isinstance(name, StoredModel):
         return name, None
@@ -106,7 +108,7 @@ def current_model(name: StrPath | StoredModel) -> tuple[StoredModel, Scratch | N
     current = partial(dataclasses.replace, value_types=value_types_of_run(folder))
     if task is None or folder.resolve() != task.labels:
         return current(find_model(name), answers=answers_of_run(folder)), None
-    scratch = CurrentTask(task, Run(folder)).labels()
+    scratch = CurrentTask(task, Run(folder)).labels(holds_out)
     labels = scratch.path if scratch else folder
     return current(find_model(labels), answers=stored_answers(labels), is_tasks_own=True), scratch
 
@@ -181,6 +183,7 @@ def load_model(
         tagger = _load_folder(model.kind, path, trust_rules or model.is_tasks_own, without_rules)
         tagger.files = model.files
         tagger.concepts = Concepts.load(path / CONCEPTS_FILE)
+        tagger.held_out = partial(HeldOut.load, path)
     tagger.answers = model.answers
     if model.value_types is not None:
         tagger.value_types = model.value_types

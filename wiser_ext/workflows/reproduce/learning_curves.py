@@ -16,7 +16,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.score import estimate
+from wiser_ext.learner.score import CrossValidation
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.tasks.run import Run
@@ -171,7 +171,7 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     for count in (count for count in _ANSWERS[1:] if count <= budget):
         learner = dataclasses.replace(Learner.fit(evidence[:count], types), encoder=encoder)
         result[f"f1_{count}"] = _f1(learner.label(scored))
-    if interval := estimate(loop.answers, evidence, types):
+    if interval := CrossValidation(types).estimate(loop.answers, evidence):
         result |= {
             name: 100 * value
             for name, value in zip(("estimate", "low", "high"), interval.values(), strict=True)
