@@ -4,13 +4,13 @@ They lie in `doc.user_data` as plain values that count characters. So they outla
 and new token borders, and two spans of the same words do not share them, as with spaCy's stored extensions.
 """
 
-import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from wiser_ext.documents.document import Document, Extent, GoldRelation
 from wiser_ext.sequences.relations import Attributes
 from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import has_overlaps
 
 SPAN_GROUP = "sc"  # The one that spaCy's span categoriser trains on.
 
@@ -30,8 +30,7 @@ class SpanRelation(NamedTuple):
 
 def has_structure(document: Document) -> bool:
     """Whether its predictions need more than spaCy's entities can hold."""
-    spans = sorted(document.predicted_spans or [])
-    overlaps = any(later.start < span.end for span, later in itertools.pairwise(spans))
+    overlaps = has_overlaps(document.predicted_spans or [])
     return overlaps or bool(document.predicted_attributes) or document.predicted_relations is not None
 
 

@@ -13,13 +13,17 @@ from spacy.util import minibatch
 from wiser_ext.documents.encoders.devices import Device
 
 if TYPE_CHECKING:
+    from wiser_ext.documents.document import Document
     from wiser_ext.taggers.inference.base import BaseTagger
 
 _ARCHIVE = "model.tar.gz"
 
 
 class TaggerComponent:
-    """Adds entities to `doc.ents`, beside those that are set already. A saved pipeline holds the archive."""
+    """Adds entities to `doc.ents`, beside those that are set already. A saved pipeline holds the archive.
+
+    A model with nested spans, attributes or relations also puts all its spans in `doc.spans["sc"]`.
+    """
 
     def __init__(
         self, archive: str | None, cuda_device: Device, trust_rules: bool, without_rules: bool
@@ -42,13 +46,7 @@ class TaggerComponent:
             # The tagger cuts the text as it did in training, whatever the pipeline's tokenizer does.
             documents = tagger.predict([tagger.reader.tokenizer.tokenize("", doc.text) for doc in batch])
             for doc, document in zip(batch, documents, strict=True):
-                ranges = {document.character_range(span): span for span in document.predicted_spans or []}
-                _split_tokens_at(doc, {bound for bounds in ranges for bound in bounds})
-                ids = document.ids_by_span
-                found = (
-                    doc.char_span(*bounds, span.label, ids.get(span, "")) for bounds, span in ranges.items()
-                )
-                doc.set_ents([*doc.ents, *(one for one in found if one and not any(t.ent_type for t in one))])
+                _annotate(doc, document, with_group=getattr(tagger, "structure", None) is not None)
                 yield doc
 
     @property
@@ -93,6 +91,23 @@ class TaggerComponent:
         return model_path(self._archive)
 
 
+def _annotate(doc: Doc, document: "Document", with_group: bool) -> None:
+    from wiser_ext.documents.spacy_docs import SPAN_GROUP, has_structure, spacy_spans, store_structure
+    from wiser_ext.sequences.spans import without_overlaps
+
+    ranges = map(document.character_range, document.predicted_spans or [])
+    _split_tokens_at(doc, set(itertools.chain(*ranges)))
+    spans = spacy_spans(doc, document)
+    free = [span for span, entity in spans.items() if not any(token.ent_type for token in entity)]
+    doc.set_ents([*doc.ents, *(spans[span] for span in without_overlaps(free))])
+    store_structure(doc, document)
+    if with_group or has_structure(document):
+        earlier = list(doc.spans.get(SPAN_GROUP, []))
+        taken = {(span.start, span.end, span.label_) for span in earlier}
+        added = [span for span in spans.values() if (span.start, span.end, span.label_) not in taken]
+        doc.spans.setdefault(SPAN_GROUP).extend(added)
+
+
 def _split_tokens_at(doc: Doc, bounds: set[int]) -> None:
     """An entity is made of whole tokens, and widening it to the pipeline's would give another span."""
     with doc.retokenize() as retokenizer:
@@ -117,4 +132,7 @@ def make_tagger(
     trust_rules: bool = False,
     without_rules: bool = False,
 ) -> TaggerComponent:
+    from wiser_ext.documents.spacy_docs import add_extensions
+
+    add_extensions()  # Here, since with `n_process` this process may never tag.
     return TaggerComponent(archive, cuda_device, trust_rules, without_rules)

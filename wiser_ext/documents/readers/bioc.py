@@ -50,12 +50,13 @@ class BioCReader(RecordReader):
     def draft(self, source: Source) -> Iterator[Draft]:
         is_labelled = False
         has_relations = False
+        has_nodes = _has_nodes(source)
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
                 annotations = _listed(document, "annotations")
                 is_labelled = is_labelled or any(annotation.get("locations") for annotation in annotations)
                 has_relations = any(map(_is_between_mentions, _listed(document, "relations")))
-            if has_relations:
+            if has_relations or (is_labelled and not has_nodes):
                 break
         for number, (line, document) in enumerate(_documents(source), start=1):
             with self.naming(source, line, number, document):
@@ -78,6 +79,16 @@ class BioCReader(RecordReader):
             gold = mentions if is_labelled else None
             draft = Draft.of_text(document_id, text, line, gold, starts, metadata=metadata)
             yield draft.then(expect_relations) if has_relations else draft
+
+
+def _has_nodes(source: Source) -> bool:
+    """Whether a relation may name mentions. Looking for the word is far quicker than parsing the file."""
+    end_of_last = ""
+    for chunk in source.chunks():
+        if "refid" in end_of_last + chunk:
+            return True
+        end_of_last = chunk[-5:]
+    return False
 
 
 def _documents(source: Source) -> Iterator[tuple[int, Any]]:

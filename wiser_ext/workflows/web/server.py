@@ -19,6 +19,7 @@ from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.records import check_characters, to_record
+from wiser_ext.documents.structure import predicted_attributes_by_span
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import load_tagger, model_files
 from wiser_ext.workflows.web import hosting, label_studio
@@ -160,9 +161,11 @@ def _all_entity_groups(documents: list[Document]) -> list[list[dict[str, Any]]]:
 
 
 def _entity_groups(document: Document) -> list[dict[str, Any]]:
+    attributes = predicted_attributes_by_span(document)
     return [
         {"entity_group": span.label, "score": confidence, "word": document.text_of(span)}
         | dict(zip(("start", "end"), document.character_range(span), strict=True))
+        | ({"attributes": attributes[span]} if attributes else {})
         for span, confidence in zip(
             document.predicted_spans or [], document.predicted_confidences, strict=True
         )

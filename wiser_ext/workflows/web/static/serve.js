@@ -1,5 +1,5 @@
 // The page of `wiser serve`, on which a person tries the tagger.
-import { byId, entity, withSpans } from "./spans.js";
+import { byId, element, entity, withSpans } from "./spans.js";
 
 /** @import { Span } from "./spans.js" */
 
@@ -11,6 +11,9 @@ import { byId, entity, withSpans } from "./spans.js";
  * @property {Span[]} predicted_spans
  * @property {string[]} predicted_texts
  * @property {number[]} predicted_confidences
+ * @property {Record<string, string>[]} [predicted_attributes]
+ * @property {unknown[]} [predicted_values]
+ * @property {[head: number, tail: number, type: string, confidence: number][]} [predicted_relations]
  */
 
 const tokenField = byId("token", HTMLInputElement);
@@ -24,6 +27,21 @@ function drawCall() {
   byId("call").textContent = `curl ${address} -H 'Content-Type: application/json'${token} \\\n  -d '{"texts": ["Your text."]}'`;
 }
 
+/** @param {number} probability */
+const percent = (probability) => `${Math.round(100 * probability)}%`;
+
+/**
+ * A span's attributes and value, in brackets, if it has any.
+ * @param {Tagged} tagged
+ * @param {number} place
+ */
+function detailsOf(tagged, place) {
+  const details = Object.entries(tagged.predicted_attributes?.[place] ?? {}).map(([name, choice]) => `${name}: ${choice}`);
+  const value = tagged.predicted_values?.[place] ?? null;
+  if (value !== null) details.push(`value: ${typeof value === "object" ? Object.values(value).filter((part) => part !== null).join(" ") : value}`);
+  return details.length ? ` (${details.join(", ")})` : "";
+}
+
 /** @param {Tagged} tagged */
 function drawTagged(tagged) {
   const offsets = tagged.token_offsets;
@@ -31,8 +49,15 @@ function drawTagged(tagged) {
   const gaps = offsets.map(([, end], i) => characters.slice(end, offsets[i + 1]?.[0] ?? end).join(""));
   const pieces = tagged.tokens.map((token) => [token]);
   byId("tagged").replaceChildren(...withSpans(pieces, gaps, tagged.predicted_spans, types));
-  const confidences = tagged.predicted_texts.map((text, i) => `${text} ${Math.round(100 * tagged.predicted_confidences[i])}%`);
+  const texts = tagged.predicted_texts;
+  const confidences = texts.map((text, i) => `${text} ${percent(tagged.predicted_confidences[i])}${detailsOf(tagged, i)}`);
   byId("confidences").textContent = confidences.join(" · ") || "No entities.";
+  const drawSpan = (/** @type {number} */ place) => entity(tagged.predicted_spans[place][2], types, element("bdi", "", texts[place]));
+  const relations = (tagged.predicted_relations ?? []).map(([head, tail, type, confidence]) =>
+    element("li", "", drawSpan(head), " ", element("bdi", "", type), " → ", drawSpan(tail), ` ${percent(confidence)}`),
+  );
+  byId("relations").replaceChildren(...relations);
+  byId("relations").hidden = !relations.length;
 }
 
 /** @returns {Promise<Tagged>} */
