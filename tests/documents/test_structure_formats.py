@@ -1,11 +1,13 @@
 """Overlap, attributes and relations in every format that holds them."""
 
+import csv
 import json
 import logging
 
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings, strategies as st
+from python_calamine import CalamineWorkbook
 
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
 from wiser_ext.documents import posterior_dataset
@@ -282,6 +284,26 @@ def test_pubtator_relates_concepts(tmp_path, note, caplog):
     (read,) = READER.read(tmp_path / "out.pubtator")
     assert (gold_concept_relations(read), read.gold_relations, read.source_columns) == (expected, None, {})
     assert gold_concept_relations(read.replace(spans=None)) == []
+
+
+def test_a_table_has_a_column_for_each_attribute_and_a_workbook_a_sheet_of_relations(tmp_path, note):
+    note.spans.insert(1, note.spans[0]._replace(label="Site"))
+    note.gold_attributes[ASPIRIN] = {"type": "=1+1"}
+    document = with_gold_as_predicted(note).replace(
+        spans=None, predicted_confidences=[0.1, 0.2, 0.3, 0.4, 0.5], metadata={"negated": "x"}
+    )
+    write_documents([document], tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert list(rows[0])[2:6] == ["type", "negated", "attribute_type", "confidence"]
+    assert [row["confidence"] for row in rows] == ["0.1", "0.2", "0.3", "0.4", "0.5"]
+    assert (rows[2]["negated"], rows[2]["source_negated"], rows[3]["attribute_type"]) == ("yes", "x", "'=1+1")
+    assert [row["relations"] for row in rows] == [""] * 4 + ["dose_of → aspirin (21-28, 1.00)"]
+    write_documents([document], tmp_path / "out.xlsx")
+    book = CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+    assert book.sheet_names == ["Spans", "Relations"]
+    assert book.get_sheet_by_name("Relations").to_python()[1:] == [
+        ["1", "5 mg", "Dose", "dose_of", "aspirin", "Drug", 1, "", "type==1+1", 29, 33, 21, 28, TEXT]
+    ]
 
 
 def test_conll_says_what_it_drops(tmp_path, note, caplog):

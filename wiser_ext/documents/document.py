@@ -137,6 +137,11 @@ class Document:
         return self.spans if self.predicted_spans is None else self.predicted_spans
 
     @property
+    def shown_relations(self) -> list[GoldRelation] | list[PredictedRelation] | None:
+        """Those of `shown_spans`."""
+        return self.gold_relations if self.predicted_spans is None else self.predicted_relations
+
+    @property
     def source_columns(self) -> dict[str, Any]:
         """The metadata, with a table's other columns each under its own name."""
         columns = self.metadata.get("columns")

@@ -106,9 +106,7 @@ class Losses:
             self._counts["values"] += sum(value is not None for value in document.predicted_values)
         if self._format not in _WITH_CONCEPT_RELATIONS and document.spans is not None:
             self._counts["relations between concepts"] += len(document.metadata.get(CONCEPT_RELATIONS, []))
-        relations = (
-            document.gold_relations if document.predicted_spans is None else document.predicted_relations
-        )
+        relations = document.shown_relations
         if self._format in _WITHOUT_UNCHECKED_RELATIONS:
             self._has_relations |= bool(relations)
             self._unchecked_for_relations += relations is None and document.shown_spans is not None
