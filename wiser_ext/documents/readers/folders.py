@@ -19,7 +19,7 @@ from wiser_ext.documents.readers.source import Source
 logger = logging.getLogger(__name__)
 
 # The files and folders that programs leave among a person's own.
-_LEFT_BY_A_PROGRAM = re.compile(
+LEFT_BY_A_PROGRAM = re.compile(
     r"""
     \..* | ~\$.* | ~.*\.tmp | .*~                                   # Hidden files, locks and backups
     | (eh)?thumbs(_vista)?\.db | desktop\.ini | .*zone\.identifier  # Windows
@@ -41,11 +41,17 @@ _MOST_NAMED_FILES = 10
 _MOST_REMEMBERED_IDS = 1_000_000  # So that memory stays level on a corpus of any size.
 
 
-def folder_drafts(folder: Path, pattern: str, read: Callable[[Source], Iterable[Draft]]) -> Iterator[Draft]:
-    """The drafts that `read` gives for each file that matches `pattern`, less the files that it refuses."""
+def document_names(folder: Path, pattern: str = "*") -> list[Path]:
+    """Returns the paths, within the folder, of the files that are read."""
     names = _without_companions(sorted(_names_below(folder, pattern)))
     if not names:
         raise DataError(f"The folder {folder} holds no file that matches '{pattern}'. Check the path.")
+    return names
+
+
+def folder_drafts(folder: Path, pattern: str, read: Callable[[Source], Iterable[Draft]]) -> Iterator[Draft]:
+    """The drafts that `read` gives for each file that matches `pattern`, less the files that it refuses."""
+    names = document_names(folder, pattern)
     left_out: list[LeftOut] = []
     last_draft = None
     for draft in with_annotators_joined(_drafts_in(folder, names, read, left_out), str(folder)):
@@ -53,7 +59,7 @@ def folder_drafts(folder: Path, pattern: str, read: Callable[[Source], Iterable[
             yield last_draft
         last_draft = draft
     # An output may be passed on, and need not tell where the folder lies.
-    place = re.compile(r"(?<!\S)" + re.escape(_printable(f"{folder}{os.sep}")))
+    place = re.compile(r"(?<!\S)" + re.escape(printable(f"{folder}{os.sep}")))
     left_out = [LeftOut(file, place.sub("", reason)) for file, reason in left_out]
     if last_draft is None:
         raise _nothing_read(folder, left_out)
@@ -68,11 +74,11 @@ def _drafts_in(
     has_read_any = False
     of_folder: dict[str, Any] = {}
     for name in names:
-        source = Source(folder / name, name_in_folder=_printable(name.as_posix()))
+        source = Source(folder / name, name_in_folder=printable(name.as_posix()))
         source.of_folder = of_folder
         count = 0
         try:
-            _check_is_file(source)
+            check_is_file(source)
             for count, draft in enumerate(read(source), start=1):
                 if not has_read_any:
                     _warn(left_out)  # It waited, since an error lists them if nothing can be read.
@@ -105,7 +111,7 @@ def _place(document_id: str, file: str, document: Document) -> None:
     document.metadata = {"source": file} | document.metadata
 
 
-def _check_is_file(source: Source) -> None:
+def check_is_file(source: Source) -> None:
     if os.path.isdir(source.path):  # noqa: PTH112 (pathlib's raises where permission is lacking)
         raise DataError(f"{source.name} is a folder that cannot be opened. Change its permissions.")
     if not os.path.isfile(source.path):  # noqa: PTH113
@@ -113,9 +119,9 @@ def _check_is_file(source: Source) -> None:
 
 
 def _left_out(source: Source, error: DataError, documents_read: int) -> LeftOut:
-    reason = _printable(str(error))
-    if _printable(source.name) not in reason:
-        reason = f"{_printable(source.name)}: {reason}"
+    reason = printable(str(error))
+    if printable(source.name) not in reason:
+        reason = f"{printable(source.name)}: {reason}"
     if documents_read:
         reason += f" It is read up to its document {documents_read:,}."
     return LeftOut(source.file_name, reason)
@@ -135,7 +141,7 @@ def _nothing_read(folder: Path, left_out: list[LeftOut]) -> DataError:
     return DataError("\n  ".join([f"Nothing in the folder {folder} can be read:", *lines]))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file's name may hold bytes that are no characters, which no output could store."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
@@ -153,7 +159,7 @@ def _names_below(folder: Path, pattern: str) -> Iterator[Path]:
         to_enter = []
         for name in sorted(subfolders):
             target = (parent / name).resolve()
-            if _LEFT_BY_A_PROGRAM.fullmatch(name) or target in visited:
+            if LEFT_BY_A_PROGRAM.fullmatch(name) or target in visited:
                 continue
             if (parent / name).is_symlink() and _is_read_by_its_own_name(target, root):
                 continue
@@ -167,7 +173,7 @@ def _names_below(folder: Path, pattern: str) -> Iterator[Path]:
         for name in files:
             if is_part_of_page and not name.lower().endswith(_NO_PART_OF_A_PAGE):
                 continue
-            if not _LEFT_BY_A_PROGRAM.fullmatch(name) and (inner / name).match(pattern):
+            if not LEFT_BY_A_PROGRAM.fullmatch(name) and (inner / name).match(pattern):
                 yield inner / name
     for error in closed:
         yield Path(error.filename).relative_to(folder)
@@ -176,7 +182,7 @@ def _names_below(folder: Path, pattern: str) -> Iterator[Path]:
 def _is_read_by_its_own_name(target: Path, root: Path) -> bool:
     if not target.is_relative_to(root):
         return False
-    return not any(map(_LEFT_BY_A_PROGRAM.fullmatch, target.relative_to(root).parts))
+    return not any(map(LEFT_BY_A_PROGRAM.fullmatch, target.relative_to(root).parts))
 
 
 def _without_companions(names: list[Path]) -> list[Path]:

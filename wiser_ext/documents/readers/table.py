@@ -15,10 +15,10 @@ from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.containers import is_parquet, records_of
 from wiser_ext.documents.readers.source import Source
 
-_DELIMITERS = "\t;,|"
-_TEXT_HEADERS = ("text", "sentence", "abstract", "body", "content", "review")
+DELIMITERS = "\t;,|"
+TEXT_HEADERS = ("text", "sentence", "abstract", "body", "content", "review")
 # How far down a header is looked for. What stands above it is a title.
-_HEADER_ROWS = 8
+HEADER_ROWS = 8
 _LINES_FOR_HEADER = 1000
 
 _Row = tuple[int, list[str]]
@@ -37,10 +37,10 @@ class TableReader(DraftReader):
         """Without a table's suffix it takes a header of names, and rows of as many cells."""
         if source.suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
             return True
-        for delimiter in _DELIMITERS if len(source.head) > 1 else "":
+        for delimiter in DELIMITERS if len(source.head) > 1 else "":
             header = [cell.strip('"').casefold() for cell in source.head[0].split(delimiter)]
             names = [name.strip(' "') for name in header]
-            if len(names) < 2 or not set(names) & set(self._wanted):
+            if len(names) < 2 or not set(names) & set(self.wanted):
                 continue
             if source.name_in_folder is not None and delimiter not in source.head[1]:
                 continue  # It is a note with a heading.
@@ -49,7 +49,8 @@ class TableReader(DraftReader):
             if not all(re.fullmatch(r"[\w-]*", name) for name in names):
                 continue
             widths = {
-                len(cells) for _, cells in itertools.islice(_rows(source, delimiter, False), _HEADER_ROWS)
+                len(cells)
+                for _, cells in itertools.islice(delimited_rows(source, delimiter, False), HEADER_ROWS)
             }
             if widths == {len(names)} and header != names:
                 raise DataError(
@@ -60,8 +61,8 @@ class TableReader(DraftReader):
         return False
 
     @property
-    def _wanted(self) -> tuple[str, ...]:
-        return _TEXT_HEADERS if self.text_column is None else (self.text_column.strip().casefold(),)
+    def wanted(self) -> tuple[str, ...]:
+        return TEXT_HEADERS if self.text_column is None else (self.text_column.strip().casefold(),)
 
     def reader_for(self, source: Source) -> DatasetReader:
         return self._reader_of_document(source) or self
@@ -71,7 +72,7 @@ class TableReader(DraftReader):
         if is_parquet(source):
             rows = records_of(source)
         else:
-            rows = named_rows(source, *self._wanted, also_needed=self.id_column.casefold())
+            rows = named_rows(source, *self.wanted, also_needed=self.id_column.casefold())
         header: list[str] | None = None
         for number, (line, cells) in enumerate(rows, start=1):
             if list(cells) != header:  # Each sheet has its own.
@@ -96,10 +97,10 @@ class TableReader(DraftReader):
 
     def _text_column_in(self, header: list[str], source: Source) -> str:
         """The column `text`, or the one that was asked for, or else the only one with a like name."""
-        fitting = [name for name in header if name.casefold() == self._wanted[0]]
-        fitting = fitting or [name for name in header if name.casefold() in self._wanted]
+        fitting = [name for name in header if name.casefold() == self.wanted[0]]
+        fitting = fitting or [name for name in header if name.casefold() in self.wanted]
         if not fitting:
-            raise _no_column(source, self._wanted[0], header)
+            raise _no_column(source, self.wanted[0], header)
         if self.text_column in fitting:
             return self.text_column
         if len(fitting) > 1:
@@ -122,7 +123,7 @@ def named_rows(source: Source, *wanted: str, also_needed: str = "") -> Iterator[
         return
     delimiter, header_line, header, column = _header(source, wanted)
     header = _distinct_names(header, wanted, source.name)
-    for line, cells in _rows(source, delimiter, strict=True):
+    for line, cells in delimited_rows(source, delimiter, strict=True):
         if line <= header_line:
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
@@ -142,7 +143,7 @@ def _named_sheet_rows(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     tables = []
     for sheet in source.sheets:
-        tops = (cells for _, cells in sheet.rows[:_HEADER_ROWS])
+        tops = (cells for _, cells in sheet.rows[:HEADER_ROWS])
         are_headers = [any(cell.strip().casefold() in wanted for cell in cells) for cells in tops]
         if any(are_headers):
             tables.append((sheet, are_headers.index(True)))
@@ -191,8 +192,8 @@ def _header(source: Source, wanted: tuple[str, ...]) -> tuple[str, int, list[str
     """The delimiter, the header's line, its cells, and which of them is wanted."""
     tops = [
         (delimiter, line, [cell.strip() for cell in cells])
-        for delimiter in _DELIMITERS
-        for line, cells in itertools.islice(_rows(source, delimiter, strict=False), _HEADER_ROWS)
+        for delimiter in DELIMITERS
+        for line, cells in itertools.islice(delimited_rows(source, delimiter, strict=False), HEADER_ROWS)
     ]
     tops.sort(key=lambda top: (top[1], -len(top[2])))
     for delimiter, line, cells in tops:
@@ -209,7 +210,7 @@ def _no_column(source: Source, wanted: str, names: list[str]) -> DataError:
     )
 
 
-def _rows(source: Source, delimiter: str, strict: bool) -> Iterator[_Row]:
+def delimited_rows(source: Source, delimiter: str, strict: bool) -> Iterator[_Row]:
     """Each row that is not blank, with its first line. Many TSV files use quotation marks as plain text."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 

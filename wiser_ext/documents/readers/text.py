@@ -28,7 +28,7 @@ class TextReader(DraftReader):
         return self._reader_of_document(source) or self
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        unit = self.documents or _usual_unit(source)
+        unit = self.documents or usual_unit(source)
         for number, (line, text) in enumerate(self._texts(source, unit), start=1):
             document_id = source.name_in_folder if unit == "file" and source.name_in_folder else str(number)
             yield Draft.of_text(document_id, text.rstrip(), line)
@@ -49,7 +49,7 @@ class TextReader(DraftReader):
                 yield first, text
 
 
-def _usual_unit(source: Source) -> str:
+def usual_unit(source: Source) -> str:
     if source.name_in_folder is not None:
         return "file"
     return "paragraph" if is_wrapped_prose(source.start) else "line"

@@ -2,7 +2,9 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.office_files import OLE_MARK, ZIP_MARK, check_unpacks
@@ -10,8 +12,9 @@ from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.readers.base import DatasetReader, DraftReader
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.readers.word_parts import LINK, Element, Package, W, first_target, is_on
-from wiser_ext.documents.readers.word_text import WordFile
+from wiser_ext.documents.readers.word_text import Paragraph, WordFile
 
+PARAGRAPH_BREAK = "\n\n"
 _SUFFIXES = (".docx", ".docm", ".dotx", ".dotm")
 # What zipfile and lxml raise for a damaged file. lxml's errors are syntax errors.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, ValueError)
@@ -27,35 +30,59 @@ class DocxReader(DraftReader):
         )
 
     def draft(self, source: Source) -> Iterator[Draft]:
-        check_unpacks(source.content, source.name)
-        try:
-            paragraphs = _paragraphs(source)
-        except _DAMAGE as error:
-            fix = "Save it as .docx." if source.content.startswith(OLE_MARK) else "Copy it again."
-            raise DataError(f"{source.name} cannot be read as a Word file ({error}). {fix}") from None
-        if not paragraphs:
-            left_out = " ".join(f"Its {note}" for note in source.notes)
-            raise DataError(
-                f"{source.name} has no text. {left_out or 'If it holds a scan, run OCR on that.'}"
-            )
-        yield Draft.of_text("1", "\n\n".join(paragraphs), None, metadata={"source": source.file_name})
+        yield Draft.of_text("1", shown_in(source).text, None, metadata={"source": source.file_name})
 
 
-def _paragraphs(source: Source) -> list[str]:
-    package = Package(source.content)
+class Shown(NamedTuple):
+    """What a Word file shows."""
+
+    file: WordFile
+    paragraphs: list[Paragraph]
+    repeated: list[Paragraph]  # Those of headers and footers whose text is among `paragraphs` already.
+
+    @property
+    def text(self) -> str:
+        return PARAGRAPH_BREAK.join(paragraph.text for paragraph in self.paragraphs)
+
+
+def shown_in(source: Source) -> Shown:
+    check_unpacks(source.content, source.name)
+    try:
+        shown = _shown(Package(source.content), source.notes)
+    except _DAMAGE as error:
+        fix = "Save it as .docx." if source.content.startswith(OLE_MARK) else "Copy it again."
+        raise DataError(f"{source.name} cannot be read as a Word file ({error}). {fix}") from None
+    if not shown.paragraphs:
+        left_out = " ".join(f"Its {note}" for note in source.notes)
+        raise DataError(f"{source.name} has no text. {left_out or 'If it holds a scan, run OCR on that.'}")
+    return shown
+
+
+def _shown(package: Package, notes: Counter[str]) -> Shown:
     main_part = first_target(package.links(""), "officeDocument")
     if main_part is None or (body := package.parse(main_part).find(f"{W}body")) is None:
         raise ValueError("it holds no Word document")
-    file = WordFile(package, main_part, source.notes)
+    file = WordFile(package, main_part, notes)
     body_paragraphs = file.paragraphs(body, main_part)
     sections = [section for section in body.iter(f"{W}sectPr") if _is_in_force(section)]
-    return [
-        *_margin_paragraphs(file, sections, "header"),
+    repeated: list[Paragraph] = []
+    paragraphs = [
+        *_each_once(_margin_paragraphs(file, sections, "header"), repeated),
         *body_paragraphs,
         *_note_paragraphs(file, "footnotes"),
         *_note_paragraphs(file, "endnotes"),
-        *_margin_paragraphs(file, sections, "footer"),
+        *_each_once(_margin_paragraphs(file, sections, "footer"), repeated),
     ]
+    return Shown(file, paragraphs, repeated)
+
+
+def _each_once(paragraphs: list[Paragraph], repeated: list[Paragraph]) -> list[Paragraph]:
+    """Returns the first paragraph of each text, and adds the others to `repeated`."""
+    by_text: dict[str, Paragraph] = {}
+    for paragraph in paragraphs:
+        if by_text.setdefault(paragraph.text, paragraph) is not paragraph:
+            repeated.append(paragraph)
+    return list(by_text.values())
 
 
 def _is_in_force(section: Element) -> bool:
@@ -64,8 +91,8 @@ def _is_in_force(section: Element) -> bool:
     return parent.tag != f"{W}sectPrChange" and parent.find(f"{W}rPr/{W}del") is None
 
 
-def _margin_paragraphs(file: WordFile, sections: list[Element], kind: str) -> list[str]:
-    """Returns the headers or the footers that some page shows, each once."""
+def _margin_paragraphs(file: WordFile, sections: list[Element], kind: str) -> list[Paragraph]:
+    """Returns the headers or the footers that some page shows."""
     settings = file.parse_linked("settings")
     even_pages_differ = settings is not None and is_on(settings.find(f"{W}evenAndOddHeaders"))
     link_ids: dict[str, str] = {}  # By the kind of page. A section keeps those of the one before it.
@@ -81,20 +108,21 @@ def _margin_paragraphs(file: WordFile, sections: list[Element], kind: str) -> li
             paragraphs += file.paragraphs(file.package.parse(link.target), link.target)
         else:
             file.notes[f"{kind}s are missing from the file."] += 1
-    return list(dict.fromkeys(paragraphs))
+    return paragraphs
 
 
-def _note_paragraphs(file: WordFile, kind: str) -> list[str]:
+def _note_paragraphs(file: WordFile, kind: str) -> list[Paragraph]:
     """Returns the footnotes or the endnotes whose marks are shown, in the order of those marks."""
     cited_ids = dict.fromkeys(note_id for note_kind, note_id in file.cited_notes if note_kind == kind)
     if not cited_ids:
         return []
     part = first_target(file.links, kind)
     by_id = {note.get(f"{W}id"): note for note in file.package.parse(part)} if part else {}
-    paragraphs: list[str] = []
+    paragraphs: list[Paragraph] = []
     for note_id in cited_ids:
         if part and note_id in by_id:
-            paragraphs += map(str.strip, file.paragraphs(by_id[note_id], part))
+            note = file.paragraphs(by_id[note_id], part)
+            paragraphs += [Paragraph(text.strip(), pieces) for text, pieces in note]
         else:
             file.notes[f"{kind} are missing from the file."] += 1
     return paragraphs

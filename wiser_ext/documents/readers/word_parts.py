@@ -34,10 +34,19 @@ class Package:
         self._archive = zipfile.ZipFile(io.BytesIO(content))
         # Word ignores the case of a part's name, and some programs write backslashes.
         self._members = {unquote(name).lower().replace("\\", "/"): name for name in self._archive.namelist()}
+        self._parsed: dict[str, Element] = {}
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The size of each part, unpacked."""
+        return {part: self._archive.getinfo(name).file_size for part, name in self._members.items()}
 
     def parse(self, part: str) -> Element:
+        """Returns the same tree each time, so that what was read can be found in it again."""
         import lxml.etree
 
+        if part in self._parsed:
+            return self._parsed[part]
         content = self._archive.read(self._members[part])
         if b"purl.oclc.org/ooxml" in content[:10_000]:
             for strict, usual in _STRICT_NAMESPACES.items():
@@ -46,6 +55,7 @@ class Package:
         root = lxml.etree.fromstring(content, parser)
         if root.getroottree().docinfo.doctype:
             raise ValueError("it declares XML entities")
+        self._parsed[part] = root
         return root
 
     def links(self, part: str) -> dict[str, Link]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 from wiser_ext.documents.readers.raised_text import END, flatten
 from wiser_ext.documents.readers.symbol_fonts import as_drawn, sign_at
@@ -60,6 +61,13 @@ _HIDDEN_SHAPE = re.compile(r"visibility\s*:\s*hidden")
 _SMALLEST_NAMED_PICTURE = 4 * 914_400**2
 
 
+class Paragraph(NamedTuple):
+    """A paragraph that is shown, with the elements that its text comes from."""
+
+    text: str
+    pieces: list[tuple[Element | None, str]]  # A list's number comes from no element.
+
+
 class WordFile:
     """What the parts of one file share."""
 
@@ -75,7 +83,7 @@ class WordFile:
         part = first_target(self.links, kind)
         return None if part is None else self.package.parse(part)
 
-    def paragraphs(self, container: Element, part: str) -> list[str]:
+    def paragraphs(self, container: Element, part: str) -> list[Paragraph]:
         """Returns the paragraphs that are shown of a body, a header, a note or a text box."""
         return _Story(self, part).read(container)
 
@@ -86,9 +94,9 @@ class _Story:
     def __init__(self, file: WordFile, part: str) -> None:
         self._file = file
         self._part = part
-        self._paragraphs: list[str] = []
-        self._pieces: list[str] = []  # The text of the paragraph that is being read.
-        self._floating: list[str] = []  # Its text boxes, which follow it so as not to cut a sentence.
+        self._paragraphs: list[Paragraph] = []
+        self._pieces: list[tuple[Element | None, str]] = []  # Those of the paragraph that is being read.
+        self._floating: list[Paragraph] = []  # Its text boxes, which follow it so as not to cut a sentence.
         self._label = ""
         self._fields: list[Field] = []
         self._open_code: Field | None = None  # The field whose code is being read.
@@ -96,7 +104,7 @@ class _Story:
         self._paragraph_style = ""
         self._paragraph_look = _PLAIN
 
-    def read(self, container: Element) -> list[str]:
+    def read(self, container: Element) -> list[Paragraph]:
         self._read_children(container)
         self._end_paragraph()
         if self._open_code:
@@ -123,15 +131,15 @@ class _Story:
             elif tag == _TABLE:
                 self._read_table(child)
             elif tag == _ALTERNATIVES:
-                self._read_children(_chosen(child))
+                self._read_children(chosen_form(child))
             elif tag == f"{MATH}oMath":
-                self._add(equation_text(child), self._paragraph_look)
+                self._add(child, equation_text(child), self._paragraph_look)
             elif tag == f"{MATH}oMathPara":
                 lines = map(equation_text, child.iterfind(f"{MATH}oMath"))
-                self._add("".join(f"\n{line}" for line in lines) + "\n", self._paragraph_look)
+                self._add(child, "".join(f"\n{line}" for line in lines) + "\n", self._paragraph_look)
             elif tag == f"{W}fldSimple" and len(child) == 0:
                 field = Field(code=child.get(f"{W}instr", ""))
-                self._add(field.unstored_text(self._file.notes), self._paragraph_look)
+                self._add(child, field.unstored_text(self._file.notes), self._paragraph_look)
             elif tag in (f"{W}altChunk", f"{W}subDoc"):
                 self._file.notes[
                     "inserted files are left out. Open the file in Word, and save it again."
@@ -192,9 +200,9 @@ class _Story:
 
     def _end_paragraph(self) -> None:
         if self._pieces:
-            text = flatten("".join(self._pieces))
+            text = flatten("".join([text for _, text in self._pieces]))
             if text.strip():
-                self._paragraphs.append(self._label + text)
+                self._paragraphs.append(Paragraph(self._label + text, [(None, self._label), *self._pieces]))
             self._pieces.clear()
         if self._floating:
             self._paragraphs += self._floating
@@ -206,12 +214,12 @@ class _Story:
         for child in run:
             tag = child.tag
             if tag == _TEXT and look == _PLAIN and not self._open_code:  # Nearly all text is.
-                self._pieces.append(child.text or "")
+                self._pieces.append((child, child.text or ""))
             elif tag == _TEXT:
                 text = child.text or ""
                 if look.symbol_font and not look.is_hidden:
                     text = as_drawn(text, look.symbol_font, self._file.notes)
-                self._add(text, look)
+                self._add(child, text, look)
             elif tag == _RUN_PROPERTIES:
                 look = self._file.styles.look(self._table_style, self._paragraph_style, child)
             elif tag == _FIELD_MARK:
@@ -225,25 +233,25 @@ class _Story:
         """Reads whatever a run holds beside its text."""
         tag = element.tag
         if tag in _SIGNS:
-            self._pieces.append(_SIGNS[tag])
+            self._pieces.append((element, _SIGNS[tag]))
         elif tag == f"{W}sym":
             code = int(element.get(f"{W}char", "0"), 16)
-            self._add(sign_at(code, element.get(f"{W}font", ""), self._file.notes), look)
+            self._add(element, sign_at(code, element.get(f"{W}font", ""), self._file.notes), look)
         elif tag in _NOTE_KINDS:
             self._file.cited_notes.append((_NOTE_KINDS[tag], element.get(f"{W}id")))
         elif tag == f"{W}ruby":
             self._read_children(element)
         elif tag == _ALTERNATIVES:
-            self._read_run(_chosen(element), look)
+            self._read_run(chosen_form(element), look)
         elif tag in _DRAWINGS:
             self._read_drawing(element)
         elif tag == f"{W}commentReference":
             self._file.notes["comments in the margin are left out."] += 1
 
-    def _add(self, text: str, look: Look) -> None:
+    def _add(self, element: Element, text: str, look: Look) -> None:
         if look.is_hidden or self._open_code or not text:
             return
-        self._pieces.append(look.height_mark + text + END if look.height_mark else text)
+        self._pieces.append((element, look.height_mark + text + END if look.height_mark else text))
 
     def _pass_field_mark(self, mark: Element, look: Look) -> None:
         kind = mark.get(f"{W}fldCharType")
@@ -257,10 +265,10 @@ class _Story:
         # A field may stand in another's code, where even its result is not shown.
         self._open_code = next((field for field in reversed(self._fields) if field.is_in_code), None)
         if ended:
-            self._add(ended.unstored_text(self._file.notes), look)
+            self._add(mark, ended.unstored_text(self._file.notes), look)
 
     def _read_drawing(self, drawing: Element) -> None:
-        if any(_is_hidden_shape(child) for child in drawing.iterchildren("{*}docPr", "{*}cNvPr")):
+        if any(is_hidden_shape(child) for child in drawing.iterchildren("{*}docPr", "{*}cNvPr")):
             return
         notes = self._file.notes
         for child in drawing:
@@ -268,23 +276,23 @@ class _Story:
             if name == "txbxContent":
                 self._floating += self._file.paragraphs(child, self._part)
             elif name == "textpath" and child.get("string", "").strip():  # WordArt, or a watermark.
-                self._floating.append(child.get("string"))
+                self._floating.append(Paragraph(child.get("string"), [(child, child.get("string"))]))
             elif name == "relIds" and (link := self._links.get(child.get(f"{LINK}dm"))):  # SmartArt.
                 for paragraph in self._file.package.parse(link.target).iter("{*}p"):
                     pieces = (piece.text or "\n" for piece in paragraph.iter("{*}t", "{*}br"))
                     if text := "".join(pieces).strip():
-                        self._floating.append(text)
+                        self._floating.append(Paragraph(text, [(paragraph, text)]))
             elif name in ("chart", "OLEObject", "control", "contentPart"):
                 notes["charts or embedded objects are left out."] += 1
             elif name == "imagedata" or (name == "pic" and _is_large(child)):
                 notes["pictures are left out. If they show text, run OCR on them."] += 1
             elif child.tag == _ALTERNATIVES:
-                self._read_drawing(_chosen(child))
-            elif not _is_hidden_shape(child):
+                self._read_drawing(chosen_form(child))
+            elif not is_hidden_shape(child):
                 self._read_drawing(child)
 
 
-def _chosen(alternatives: Element) -> Element:
+def chosen_form(alternatives: Element) -> Element:
     """Returns one form of what is stored twice, for newer and for older programs."""
     for form in alternatives:
         if next(form.iter("{*}t", "{*}graphic"), None) is not None:
@@ -292,7 +300,7 @@ def _chosen(alternatives: Element) -> Element:
     return alternatives[-1] if len(alternatives) else alternatives
 
 
-def _is_hidden_shape(shape: Element) -> bool:
+def is_hidden_shape(shape: Element) -> bool:
     return shape.get("hidden") in ("1", "true") or bool(_HIDDEN_SHAPE.search(shape.get("style", "")))
 
 

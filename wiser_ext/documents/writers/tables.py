@@ -193,7 +193,7 @@ def write_sheets(sheets: Sequence[Sheet], path: Path, format: str) -> None:
         with opener(temporary, "wt", encoding="utf-8-sig", errors="replace", newline="") as file:
             writer = csv.writer(file, delimiter="\t" if format == "tsv" else ",")
             rows = itertools.chain([sheets[0].header], sheets[0].rows)
-            writer.writerows(map(_without_formula, row) for row in rows)
+            writer.writerows(map(without_formula, row) for row in rows)
 
 
 def _cell(value: Any) -> Any:
@@ -201,5 +201,5 @@ def _cell(value: Any) -> Any:
     return value if is_plain or value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _without_formula(cell: Any) -> Any:
+def without_formula(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell

@@ -4,7 +4,7 @@ import datetime
 import io
 import logging
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from wiser_ext.core.errors import DataError
@@ -18,7 +18,7 @@ MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767
 MOST_LINKS = 65_530
 _MOST_DIGITS = 15
-_FIRST_DATE = datetime.date(1900, 3, 1)  # Excel takes 1900 for a leap year, and knows no earlier one.
+FIRST_DATE = datetime.date(1900, 3, 1)  # Excel takes 1900 for a leap year, and knows no earlier one.
 
 _NARROWEST_COLUMN = 12  # A date in a narrower one shows as ####.
 
@@ -45,6 +45,15 @@ class Money(float):
 
 
 def packed_workbook(sheets: Iterable[Sheet]) -> memoryview:
+    def fill(book: Any) -> None:
+        for sheet in sheets:
+            _SheetWriter(book, sheet).write()
+
+    return filled_workbook(fill)
+
+
+def filled_workbook(fill: Callable[[Any], None]) -> memoryview:
+    """Returns the bytes of a new workbook of xlsxwriter's, to which `fill` adds the sheets."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -55,8 +64,7 @@ def packed_workbook(sheets: Iterable[Sheet]) -> memoryview:
         options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
         try:
             with xlsxwriter.Workbook(packed, options) as book:
-                for sheet in sheets:
-                    _SheetWriter(book, sheet).write()
+                fill(book)
         except FileCreateError as error:
             cause = error.args[0]
             traceback.clear_frames(cause.__traceback__)  # This frees the zip file while it can still close.
@@ -112,7 +120,7 @@ class _SheetWriter:
                 place = f"internal:'{cell.sheet}'!A{cell.first_row}:A{cell.last_row}"
                 self._cells.write_url(row, column, place, string="")
             cell = cell.content
-        if isinstance(cell, datetime.date) and cell >= _FIRST_DATE:
+        if isinstance(cell, datetime.date) and cell >= FIRST_DATE:
             return self._cells.write_datetime(row, column, cell, self._format("yyyy-mm-dd", is_linked))
         # A long id may have more digits than a spreadsheet's numbers do.
         if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**_MOST_DIGITS):

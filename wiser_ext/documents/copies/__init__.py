@@ -1,0 +1,1 @@
+"""Copies of users' files in which some of the text is replaced, and nothing else can be read."""

@@ -1,0 +1,99 @@
+"""What a run has done so far. It lies in the private folder, and lets a killed run go on."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wiser_ext.core.errors import WiserError
+
+JOURNAL = "journal.sqlite"
+_TABLES = """
+    PRAGMA secure_delete = ON;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS files (source TEXT PRIMARY KEY, entry TEXT, details TEXT);
+    CREATE TABLE IF NOT EXISTS written (copy TEXT, digest TEXT, PRIMARY KEY (copy, digest));
+    CREATE TABLE IF NOT EXISTS passages (file TEXT, number INTEGER, result TEXT, PRIMARY KEY (file, number));
+"""
+
+
+class Entry(NamedTuple):
+    """What became of one file."""
+
+    settings: str
+    stamp: list[int]  # It changes with the file.
+    copy: str | None  # Its path among the copies, or None if the file could not be read.
+    digest: str
+    suffix: str | None  # That of a copy in another format.
+    hidden: list[list[Any]]  # What was hidden in it that is also in some file's name.
+
+
+class Journal:
+    """Paths are stored as JSON, since a name may hold bytes that are no characters."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self.commit = database.commit
+
+    def entries(self) -> dict[Path, Entry]:
+        rows = self._database.execute("SELECT source, entry FROM files")
+        return {Path(json.loads(source)): Entry(*json.loads(entry)) for source, entry in rows}
+
+    def put(self, source: Path, entry: Entry, details: dict[str, Any] | None = None) -> None:
+        """Without `details`, the earlier ones stay. A copy must be committed before it gets its name."""
+        row = (json.dumps(str(source)), json.dumps(entry), details and json.dumps(details))
+        self._database.execute(
+            "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (source) "
+            "DO UPDATE SET entry = excluded.entry, details = coalesce(excluded.details, details)",
+            row,
+        )
+        if entry.copy is not None:
+            self._database.execute(
+                "INSERT OR IGNORE INTO written VALUES (?, ?)", (json.dumps(entry.copy), entry.digest)
+            )
+
+    def details(self, source: Path) -> dict[str, Any]:
+        rows = self._database.execute("SELECT details FROM files WHERE source = ?", [json.dumps(str(source))])
+        return json.loads(rows.fetchone()[0])
+
+    def remove(self, source: Path) -> None:
+        self._database.execute("DELETE FROM files WHERE source = ?", [json.dumps(str(source))])
+
+    def digests_of(self, copy: str) -> list[str]:
+        """Returns the digests of all that any run has written under this name."""
+        rows = self._database.execute("SELECT digest FROM written WHERE copy = ?", [json.dumps(copy)])
+        return [digest for (digest,) in rows]
+
+    def put_passage(self, file_key: str, number: int, result: Any) -> None:
+        self._database.execute(
+            "REPLACE INTO passages VALUES (?, ?, ?)", (file_key, number, json.dumps(result))
+        )
+
+    def passage(self, file_key: str, number: int) -> Any:
+        query = "SELECT result FROM passages WHERE file = ? AND number = ?"
+        row = self._database.execute(query, (file_key, number)).fetchone()
+        return row and json.loads(row[0])
+
+    def remove_passages(self) -> None:
+        self._database.execute("DELETE FROM passages")
+
+
+@contextmanager
+def opened_journal(private_folder: Path) -> Iterator[Journal]:
+    path = private_folder / JOURNAL
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(_TABLES)
+            yield Journal(database)
+            database.commit()
+    except sqlite3.OperationalError as error:
+        raise WiserError(
+            f"{private_folder} cannot be written ({error}). Make room, and run this again."
+        ) from None
+    except sqlite3.DatabaseError as error:
+        raise WiserError(
+            f"{path} is damaged ({error}). Delete its folder and the copies, and start again."
+        ) from None
