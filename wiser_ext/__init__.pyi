@@ -76,6 +76,7 @@ from .workflows.convert import convert as convert
 from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export
+from .workflows.frames import predict_frame as predict_frame
 from .workflows.init import init as init
 from .workflows.label import label as label
 from .workflows.predict import predict as predict, predict_file as predict_file

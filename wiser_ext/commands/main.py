@@ -240,6 +240,9 @@ def predict(
     input_file: options.InputFile,
     output_file: options.OutputFile = None,
     format: options.Format = None,
+    rows: Annotated[
+        str, Option(metavar="entities|documents", help="With documents, write a table with a row for each.")
+    ] = "entities",
     marginals: Annotated[bool, Option("--marginals", help="Add each token's probabilities.")] = False,
     overrides: options.Overrides = "",
     cuda_device: options.CudaDevice = -1,
@@ -263,6 +266,7 @@ def predict(
         input_file,
         output_file,
         format=format,
+        rows=rows,
         marginals=marginals,
         workers=workers,
         scheduler=scheduler,

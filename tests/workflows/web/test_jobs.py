@@ -16,6 +16,7 @@ from filelock import FileLock
 from python_calamine import CalamineWorkbook
 
 import wiser_ext
+from wiser_ext.answers.schema import Schema
 from wiser_ext.core.progress import Tick, reported_to
 from wiser_ext.tasks.task import Origin
 from wiser_ext.workflows.label import label_and_compare
@@ -68,8 +69,8 @@ def waiting_worker():
     return int(wait_for(lambda: file.exists() and file.read_text()))
 
 
-def spreadsheet(person):
-    Path("downloaded.xlsx").write_bytes(person.client.get("/api/files/entities.xlsx").content)
+def spreadsheet(person, name="entities.xlsx"):
+    Path("downloaded.xlsx").write_bytes(person.client.get(f"/api/files/{name}").content)
     header, *rows = CalamineWorkbook.from_path("downloaded.xlsx").get_sheet_by_index(0).to_python()
     return [dict(zip(header, row, strict=True)) for row in rows]
 
@@ -259,6 +260,19 @@ def test_the_spreadsheet_and_the_trial_of_a_plain_run_obey_the_answers_as_they_a
         person.undo(person.open(COLD))
         assert person.post("tag", text=COLD) == [[14, 18, "Condition"]]
         assert behind(person)["entities.xlsx"] == "The answers have changed."
+
+
+def test_the_table_of_documents_is_behind_once_a_type_has_values():
+    task = new_task(TEXT, rules=DRUGS + ILLS)
+    with Person() as person:
+        run(person, "documents")
+        rows = spreadsheet(person, "documents.xlsx")
+        assert [row["Condition"] for row in rows].count("cold") == 20
+        assert behind(person) == {"documents.xlsx": ""}
+        Schema.load(task / "schema.json").knowing(["Drug"]).with_value("Drug", "number").save(
+            task / "schema.json"
+        )
+        assert behind(person) == {"documents.xlsx": "The way that values are read has changed."}
 
 
 @pytest.mark.parametrize("trainer", [{}, {"trainer.type": "relabelling", "trainer.rounds": 1}])

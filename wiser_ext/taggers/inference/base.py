@@ -11,6 +11,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.scratch import Scratch
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.document_list import DocumentList
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers import DatasetReader
 from wiser_ext.documents.renaming import with_renamed_predictions
@@ -70,7 +71,7 @@ class BaseTagger:
         if self.answers:
             tagged = list(map(with_verdict_laid_over, self.answers.settled(tagged)))
         language = getattr(self.reader.tokenizer, "language", ENGLISH)
-        return self.value_types.with_values(with_ids(tagged, self.concepts), language)
+        return DocumentList(self.value_types.with_values(with_ids(tagged, self.concepts), language))
 
     def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         """What the model itself makes of the documents."""

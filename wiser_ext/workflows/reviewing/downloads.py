@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from wiser_ext.answers.declared_values import declared_values
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.config.loading import Config, map_strings
 from wiser_ext.core.errors import WiserError
@@ -20,11 +21,18 @@ from wiser_ext.workflows.reviewing.files import Review
 FORMAT = Format("wiser review downloads", 1)
 
 # The name of the file that each job makes.
-FILE_NAMES = {"train": "model.tar.gz", "distil": "student.tar.gz", "entities": "entities.xlsx"}
+FILE_NAMES = {
+    "train": "model.tar.gz",
+    "distil": "student.tar.gz",
+    "entities": "entities.xlsx",
+    "documents": "documents.xlsx",
+}
+_SPREADSHEETS = ("entities", "documents")
 
 _REASONS = {
     "answers": "The answers have changed.",
     "types": "The types have changed.",
+    "values": "The way that values are read has changed.",
     "rules": "The rules or their terms have changed.",
     "text": "The text has changed.",
     "settings": "The config has changed.",
@@ -38,24 +46,29 @@ class Downloads:
     def __init__(self, review: Review) -> None:
         self._review = review
         self._records_file = review.folders.jobs / "downloads.json"
-        self.spreadsheet = review.folders.jobs / FILE_NAMES["entities"]
         self.paths = {
             "train": Run(review.folders.tagger).archive,
             "distil": Run(review.folders.student).archive,
-            "entities": self.spreadsheet,
+            **{job: review.folders.jobs / FILE_NAMES[job] for job in _SPREADSHEETS},
         }
         self._content_stamp = functools.lru_cache(256)(lambda name, _: file_stamp(name))
+
+    def spreadsheet_of(self, job: str) -> Path:
+        """Returns where a job writes its spreadsheet, if it makes one."""
+        return self.paths[job if job in _SPREADSHEETS else "entities"]
 
     def sources_now(self) -> dict[str, Any]:
         """Stamps of all that a file is made from. They are taken before its job, so no change is missed."""
         config = self._review.config_as_written()
         answers = self._review.answers.current
         schema = self._review.schema_file.read()
+        values = declared_values(self._review.schema_file.path)
         return {
             "count": len(answers),
             "answers": content_key([answer.id for answer in answers]),
             "types": schema.names,
             "renames": dict(schema.new_names),
+            "values": content_key(values.as_json()) if values else None,
             "rules": self._stamps(self._rule_files(config)),
             "text": content_key(self._stamps(self._text_files(config))),
             "settings": content_key(_settings_in(config)),
@@ -115,6 +128,7 @@ class Downloads:
         has_changed = {
             "answers": now["answers"] != made_from["answers"],
             "types": has_new_type or now["renames"] != made_from["renames"],
+            "values": now["values"] != made_from.get("values"),
             "rules": rules != made_from["rules"],
             "text": now["text"] != made_from["text"],
             "settings": now["settings"] != made_from["settings"],
@@ -211,7 +225,7 @@ def _answers(count: int) -> str:
 
 def _is_handed_on(job: str, changed_since_training: list[str]) -> bool:
     """Whether a file is behind because the tagger is. A spreadsheet has the present answers and text."""
-    made_up_for = {"answers", "text"} if job == "entities" else set()
+    made_up_for = {"answers", "text", "values"} if job in _SPREADSHEETS else set()
     return bool(set(changed_since_training) - made_up_for)
 
 

@@ -22,7 +22,7 @@ from wiser_ext.workflows.reviewing.worker import Event, Name, Order, Worker
 
 FORMAT = Format("wiser review job", 1)
 
-JobName = Literal["label", "train", "distil", "entities"]
+JobName = Literal["label", "train", "distil", "entities", "documents"]
 
 _CORRECTIONS = "dataset_reader.corrections"
 _IDLE: dict[str, Any] = {"name": None, "state": "idle", "changes": [], "error": None}
@@ -136,7 +136,7 @@ class Jobs:
             shown_labels=self._relative(self._review.labels_to_show),
             tagger=self._relative(folders.tagger),
             student=self._relative(folders.student),
-            spreadsheet=str(absolute(self._downloads.spreadsheet)),
+            spreadsheet=str(absolute(self._downloads.spreadsheet_of(name))),
         )
 
     def _overrides(self) -> dict[str, Any]:

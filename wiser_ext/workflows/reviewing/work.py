@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wiser_ext.analysis.changes import changes, earlier_summary
+from wiser_ext.answers.declared_values import declared_values
 from wiser_ext.core.config.registry import include_package
 from wiser_ext.core.memory import collect_seldom
 from wiser_ext.core.paths import absolute
@@ -76,6 +77,12 @@ class _Work:
         self._report_metrics(metrics)
 
     def entities(self) -> None:
+        self._spreadsheet("entities")
+
+    def documents(self) -> None:
+        self._spreadsheet("documents")
+
+    def _spreadsheet(self, rows: str) -> None:
         from wiser_ext.core.storage import read_json
         from wiser_ext.taggers.inference.loading import find_model
         from wiser_ext.workflows.predict import predict_file
@@ -85,10 +92,13 @@ class _Work:
         answers = experiment.locate_in(experiment.stream("train"))
         # The tagger may be older than the answers, and a run that is no task's does not know of later ones.
         model = dataclasses.replace(find_model(run.folder), answers=answers)
+        if schema_file := experiment.settings.reader.schema_file(experiment.answers):
+            model = dataclasses.replace(model, value_types=declared_values(schema_file.path))
+            model.files.append(schema_file.path)
         if experiment.answers.current and experiment.answers.path:
             model.files.append(experiment.answers.path)  # Shards that a stopped job left are then not reused.
         text = experiment.given_paths()["train"]
-        predict_file(model, text, self._order.spreadsheet, force=True, trust_rules=True)
+        predict_file(model, text, self._order.spreadsheet, rows=rows, force=True, trust_rules=True)
         self._report_metrics(read_json(run.metrics_file) if run.metrics_file.exists() else {})
 
     def _best_model(self) -> Run:

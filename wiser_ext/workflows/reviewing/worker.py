@@ -19,7 +19,7 @@ from typing import IO, Any, Literal
 
 from wiser_ext.core.errors import WiserError
 
-Name = Literal["vote", "label", "train", "distil", "entities"]
+Name = Literal["vote", "label", "train", "distil", "entities", "documents"]
 Event = dict[str, Any]
 Report = Callable[[Event], None]
 

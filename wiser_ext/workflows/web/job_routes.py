@@ -54,3 +54,7 @@ def add_job_routes(app: FastAPI, desk: Desk) -> None:
     @app.get("/api/files/entities.xlsx")
     def entities() -> Response:
         return FileResponse(existing(paths["entities"], "Make the spreadsheet"))
+
+    @app.get("/api/files/documents.xlsx")
+    def documents() -> Response:
+        return FileResponse(existing(paths["documents"], "Make the table of documents"))

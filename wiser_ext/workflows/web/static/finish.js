@@ -5,7 +5,7 @@ import { byId, element } from "./spans.js";
 import { palette, state, update } from "./state.js";
 import { marked } from "./text.js";
 
-/** @typedef {"label" | "train" | "distil" | "entities"} JobName */
+/** @typedef {"label" | "train" | "distil" | "entities" | "documents"} JobName */
 
 /**
  * What `GET /api/job` gives.
@@ -23,7 +23,7 @@ import { marked } from "./text.js";
 /**
  * One of what `GET /api/files` gives.
  * @typedef {object} Download
- * @property {"train" | "distil" | "entities"} job The job that makes it.
+ * @property {"train" | "distil" | "entities" | "documents"} job The job that makes it.
  * @property {string} name
  * @property {number} bytes
  * @property {number} time In seconds since 1970.
@@ -32,9 +32,25 @@ import { marked } from "./text.js";
  * @property {string[]} behind The reasons why it is.
  */
 
-const DOING = { label: "Labelling", train: "Training", distil: "Distilling", entities: "Making the spreadsheet" };
-const TITLES = { train: "The tagger", distil: "The quick tagger", entities: "The spreadsheet" };
-const TO_CATCH_UP = { train: "Train again.", distil: "Distil again.", entities: "Ask for the spreadsheet again." };
+const DOING = {
+  label: "Labelling",
+  train: "Training",
+  distil: "Distilling",
+  entities: "Making the spreadsheet",
+  documents: "Making the table",
+};
+const TITLES = {
+  train: "The tagger",
+  distil: "The quick tagger",
+  entities: "The spreadsheet",
+  documents: "The table of documents",
+};
+const TO_CATCH_UP = {
+  train: "Train again.",
+  distil: "Distil again.",
+  entities: "Ask for the spreadsheet again.",
+  documents: "Ask for the table again.",
+};
 const GO_ON = "Start it again, and it goes on from what is finished.";
 const POLL_MILLISECONDS = 500;
 const LOG_LINES = 14;
@@ -81,18 +97,18 @@ async function show(job) {
   shownJob = job;
   drawJob(job);
   if (!hasEnded) return;
-  const wantsSpreadsheet = awaitsSpreadsheet && job.name === "entities" && job.state === "done";
+  const wantsSpreadsheet = awaitsSpreadsheet && ["entities", "documents"].includes(job.name ?? "") && job.state === "done";
   awaitsSpreadsheet = false;
   update({ task: await api("task") });
   await drawDownloads();
-  if (wantsSpreadsheet) await download("entities.xlsx");
+  if (wantsSpreadsheet) await download(`${job.name}.xlsx`);
 }
 
 /** @param {Job} job */
 function drawJob(job) {
   const isRunning = job.state === "running";
   const command = state.task.command;
-  for (const id of ["relabel", "distil", "entities"]) enable(id, !isRunning);
+  for (const id of ["relabel", "distil", "entities", "document-rows"]) enable(id, !isRunning);
   for (const id of ["tag", "archive"]) enable(id, job.hasTagger);
   enable("student", job.hasStudent);
   enable("train", !isRunning && command !== null);
@@ -224,9 +240,10 @@ async function tag() {
   if (!ranges.length) byId("tagging").textContent = "It finds no entity.";
 }
 
-function askForSpreadsheet() {
+/** @param {"entities" | "documents"} name */
+function askForSpreadsheet(name) {
   awaitsSpreadsheet = true;
-  return refresh({ name: "entities" });
+  return refresh({ name });
 }
 
 /**
@@ -244,7 +261,8 @@ onClick("relabel", () => refresh({ name: "label" }));
 onClick("train", () => refresh({ name: "train" }));
 onClick("distil", () => refresh({ name: "distil" }));
 onClick("stop", () => refresh({ name: null }));
-onClick("entities", askForSpreadsheet);
+onClick("entities", () => askForSpreadsheet("entities"));
+onClick("document-rows", () => askForSpreadsheet("documents"));
 onClick("tag", tag);
 onClick("archive", () => download("model.tar.gz"));
 onClick("student", () => download("student.tar.gz"));
