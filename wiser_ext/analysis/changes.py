@@ -10,6 +10,7 @@ from typing import Any
 from wiser_ext.analysis.rule_table import RuleRow
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json
+from wiser_ext.sequences.marks import ATTRIBUTE, RELATION
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,16 @@ def earlier_summary(folder: Path) -> dict[str, Any] | None:
             logger.warning("The last run is not compared with. %s", error)
         return None
     return summary
+
+
+def stored_structure_rows(folder: Path) -> list[RuleRow]:
+    """Those of attribute and relation rules, whose votes are in no dataset."""
+    rows = (earlier_summary(folder) or {}).get("rules", {}).values()
+    return [
+        RuleRow(**{key: value for key, value in row.items() if key != "digest"})
+        for row in rows
+        if row["kind"] in (ATTRIBUTE, RELATION)
+    ]
 
 
 def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:

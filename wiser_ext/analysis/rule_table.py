@@ -12,7 +12,12 @@ import numpy as np
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.label_models.scores import add_scores, entity_numbers, with_gold
+from wiser_ext.learner.structure.model import Structure
+from wiser_ext.learner.structure.tally import Tally
+from wiser_ext.rules.base import name_of
+from wiser_ext.rules.structure import AttributeRule
 from wiser_ext.sequences.chain import Floats
+from wiser_ext.sequences.marks import ATTRIBUTE, RELATION
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import OUTSIDE, split_tag
@@ -111,6 +116,35 @@ def rule_rows(
         )
         for row in rows
     ]
+
+
+def structure_rule_rows(
+    structure: Structure, tally: Tally, dev: Iterable[Sequence[Document]]
+) -> list[RuleRow]:
+    """Those of attribute and relation rules. `tally` is of the training split, and `dev` gives its shards."""
+    counts = tally.copy()
+    for documents in dev if structure.rules else ():
+        counts.update(structure.judge_rules(documents))
+    rows = []
+    for rule in structure.rules:
+        own = Counter({figure: count for (name, figure), count in counts.items() if name == name_of(rule)})
+        f1_with, f1_without = (
+            _share(2 * own[f"right {case}"], own[f"given {case}"] + own["gold"])
+            for case in ("with", "without")
+        )
+        rows.append(
+            RuleRow(
+                name_of(rule),
+                ATTRIBUTE if isinstance(rule, AttributeRule) else RELATION,
+                own["votes"],
+                _share(own["votes"], own["things"]),
+                *(_share(own[figure], own["votes"]) for figure in ("shared", "opposed", "followed")),
+                precision=_share(own["right"], own["judged"]),
+                recall=_share(own["found"], own["to find"]) if own["found"] or not own["right"] else None,
+                f1_without=(f1_without or 0) - (f1_with or 0) if own["gold"] else None,
+            )
+        )
+    return rows
 
 
 def vote_digests(votes: Votes, texts: Sequence[str]) -> dict[str, int]:

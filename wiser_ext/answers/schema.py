@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from wiser_ext.core.errors import DataError, WiserError, suggest
+from wiser_ext.core.limits import WIDEST_WINDOW
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import TYPE_SEPARATOR
 from wiser_ext.documents.renaming import REMOVED, attribute_key, choice_key, relation_key
@@ -28,7 +29,6 @@ _LONGEST_NAME = 60
 
 VALUE_KINDS = ("date", "money", "number", "quantity")
 DATE_ORDERS = ("DMY", "MDY", "YMD")
-WIDEST_WINDOW = 20  # Sentences. The pairs that a model weighs grow with the square of a window.
 
 # A flat task's file leaves these out.
 _STRUCTURE_KEYS = {

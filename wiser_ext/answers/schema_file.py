@@ -19,8 +19,13 @@ class SchemaFile:
         self._reader = reader
         self.path = path or _beside(answers.path or Path(DEFAULT_FILE))
 
-    def read(self, used: Iterable[str] = ()) -> Schema:
-        """`used` are types that are in use, and that the schema is to have even if nobody has listed them."""
+    def read(
+        self, used: Iterable[str] = (), of_rules: Callable[[Schema], Schema] = lambda schema: schema
+    ) -> Schema:
+        """`used` are types that are in use, and that the schema is to have even if nobody has listed them.
+
+        `of_rules` adds the rules' attributes and relations first, so that a few answers do not narrow them.
+        """
         schema = Schema.load(self.path)
         listed = self._reader.get("entity_types")
         if isinstance(listed, list) and listed:
@@ -32,7 +37,7 @@ class SchemaFile:
             schema = schema.knowing(self.answers.marked_types())
         schema = schema.knowing(used)
         schema = schema.with_earlier_names(self._renames_in_config(schema))
-        return self.answers.with_their_structure(schema)
+        return self.answers.with_their_structure(of_rules(schema))
 
     def change(self, change: Callable[[Schema], Schema], used: Iterable[str] = ()) -> Schema:
         with self.answers.locked():

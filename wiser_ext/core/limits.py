@@ -8,3 +8,4 @@ NESTING = 100
 ARCHIVE_BYTES = 64 * 2**30  # Unpacked.
 ARCHIVE_MEMBERS = 10_000
 SPANS_IN_A_WINDOW = 500  # Among which relations are looked for. The pairs grow with their square.
+WIDEST_WINDOW = 20  # Sentences in a row, within which the two spans of a relation lie.

@@ -51,6 +51,11 @@ class Teaching:
         fit = self._with_files.for_new_text if self._with_files else None
         self._validation = CrossValidation(self._types, fit)
 
+    @property
+    def lessons(self) -> Sequence[Evidence]:
+        """The answered sentences with their vectors."""
+        return self._evidence
+
     def learner(self) -> Learner:
         learner = (
             self._with_files.for_all_text() if self._with_files else Learner.fit(self._evidence, self._types)

@@ -24,7 +24,8 @@ from wiser_ext.core.parallel.pool import Pool
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
-from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels
+from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels, with_predictions
+from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import Device, on_device
 from wiser_ext.documents.posterior_dataset import write_tables
 from wiser_ext.documents.renaming import renamed_types
@@ -42,13 +43,18 @@ from wiser_ext.label_models.votes.sparse import SparseVotes, VoteSchema
 from wiser_ext.label_models.voting import MajorityVote
 from wiser_ext.learner.labelled_files import scores_of_files
 from wiser_ext.learner.model import LEARNER_FILE, Learner
+from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
+from wiser_ext.learner.structure.tally import Tally
 from wiser_ext.learner.teaching import Teaching, voted_sentences
 from wiser_ext.posteriors.file_lessons import lessons_of_files
 from wiser_ext.posteriors.stored_file_votes import store_file_votes
+from wiser_ext.posteriors.structure import annotated, counted_rules, fit_structure, following_spans
 from wiser_ext.posteriors.trusted_votes import verdicts_of_votes
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
+from wiser_ext.posteriors.voting import Voter
 from wiser_ext.rules.built_in.dictionaries import concepts_of
 from wiser_ext.rules.built_in.labelled_files import LabelledFile
+from wiser_ext.rules.structure import structure_rules
 from wiser_ext.sequences.metrics import SpanScorer, with_prefix
 from wiser_ext.sequences.spans import Span, as_spans
 from wiser_ext.sequences.verdict import Verdict
@@ -72,6 +78,8 @@ class Labelling:
     counts: RuleCounts
     digests: Counter[str] = field(default_factory=Counter)
     spans: Counter[str] = field(default_factory=Counter)
+    structure: Structure | None = None
+    tally: Tally = field(default_factory=Tally)  # Of its rules' votes on the training split.
 
 
 class _WrittenShard(NamedTuple):
@@ -80,6 +88,7 @@ class _WrittenShard(NamedTuple):
     counts: RuleCounts
     digests: dict[str, int]
     spans: Counter[str]
+    tally: Tally
 
 
 class Models(NamedTuple):
@@ -90,6 +99,7 @@ class Models(NamedTuple):
     answers: Located
     trusted_rules: Sequence[str]
     device: Device | None
+    structure: bytes | None = None  # As it is stored, since each worker has Python rules of its own.
 
 
 class Fitted(NamedTuple):
@@ -97,6 +107,7 @@ class Fitted(NamedTuple):
     teaching: Teaching | None
     layout: Votes
     metrics: dict[str, Any]
+    structure: Structure | None
 
 
 def fit_and_write(
@@ -107,11 +118,11 @@ def fit_and_write(
     learns: bool = True,
 ) -> Labelling:
     """Fits the label model on the training votes and the learner on the answers, and labels every split."""
-    models, teaching, layout, metrics = fit_models(experiment, shards, folder, pool, learns)
+    models, teaching, layout, metrics, structure = fit_models(experiment, shards, folder, pool, learns)
     if teaching is not None:
         metrics |= teaching.estimated_scores()
         teaching.held_out().save(folder)
-    labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout))
+    labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout), structure=structure)
     for split, split_shards in shards.items():
         scorer = SpanScorer()
         label_shard = partial(_label_shard, models, _schema_of(split_shards), split == "train")
@@ -178,18 +189,25 @@ def fit_models(
         documents = itertools.chain.from_iterable(map(VotedShard.documents, shards["train"]))
         store_file_votes(documents, model.files, folder / FILE_VOTES)
     in_force = answers if learns else Located()
-    models = Models(model, learner, in_force, supervision.trusted_rules, experiment.cuda_device)
+    structure = None
+    if learns:
+        structure = fit_structure(experiment, teaching.lessons if teaching else [], model, shards["train"][0])
+    if structure is not None:
+        structure.save(folder / STRUCTURE_FILE)
+    stored_structure = structure.to_bytes() if structure else None
+    models = Models(
+        model, learner, in_force, supervision.trusted_rules, experiment.cuda_device, stored_structure
+    )
     if learns and answers.answers:
         metrics |= {"corrections": len(answers.answers), "unmatched_corrections": len(answers.lost)}
     if learns and (answers or answers.new_names):
         answers.save(folder / LOCATED_FILE)
     model.save(folder / LABEL_MODEL)
     supervision.store_rules(folder)
-    counted = [rule for rule in supervision.loaded_rules if rule.name not in supervision.exclude_rules]
-    concepts_of(counted).save(folder / CONCEPTS_FILE)
+    concepts_of(counted_rules(experiment)).save(folder / CONCEPTS_FILE)
     if schema_file := experiment.settings.reader.schema_file(experiment.answers):
         declared_values(schema_file.path).save(folder / VALUES_FILE)
-    return Fitted(models, teaching, votes.layout, metrics)
+    return Fitted(models, teaching, votes.layout, metrics, structure)
 
 
 def locate_answers(experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]]) -> Located:
@@ -245,9 +263,12 @@ def _schema_of(shards: Sequence[VotedShard]) -> VoteSchema:
 
 
 def _no_types(experiment: Experiment, votes: VoteShards) -> tuple[LabelModel, dict[str, Any]]:
-    """A task may start with none, and get them from its corrections."""
+    """A task may start with none, and get them from its corrections or with the spans of its input."""
     model = MajorityVote()
-    if experiment.supervision.corrections is None or not votes.vote_counts.tokens:
+    has_other_work = experiment.supervision.corrections is not None or structure_rules(
+        counted_rules(experiment)
+    )
+    if not has_other_work or not votes.vote_counts.tokens:
         model.fit(votes)  # It says why there is nothing to learn.
     model.entity_types = []
     return model, {}
@@ -288,7 +309,7 @@ def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
 
 
 def _label_shard(
-    models: Models, schema: VoteSchema, is_training: bool, _: object, shard: VotedShard
+    models: Models, schema: VoteSchema, is_training: bool, voter: Voter, shard: VotedShard
 ) -> _WrittenShard:
     table = shard.table()
     votes = votes_in(table, models.label_model.tag_set.entity_types, schema)
@@ -316,12 +337,57 @@ def _label_shard(
             posteriors[row] = verdict.laid_over(posteriors[row])
             spans[row], confidences[row], by_people = spans_in_force(verdict, spans[row], confidences[row])
             checked[row] = by_people if models.answers else []
-    table = with_labels(table, posteriors, spans, confidences, checked)
+    tally = Tally()
+    if models.structure is None:
+        table = with_labels(table, posteriors, spans, confidences, checked)
+    else:
+        in_force = [by_people or by_file for by_people, by_file in itertools.zip_longest(verdicts, trusted)]
+        documents = _with_structure(models, voter, table, spans, confidences, in_force, tally)
+        chains, spans = spans, [document.predicted_spans or [] for document in documents]
+        posteriors = list(map(following_spans, posteriors, chains, spans))
+        table = with_predictions(with_labels(table, posteriors, spans, confidences, checked), documents)
+        if not any(trusted):  # A score on a file's own labels would flatter.
+            scorer = _scored_with_structure(documents)
     if not is_training:
-        return _WrittenShard(table, scorer, RuleCounts.none(votes), {}, Counter())
+        return _WrittenShard(table, scorer, RuleCounts.none(votes), {}, Counter(), Tally())
     texts = _span_texts(table, labelled._replace(spans=spans))
     digests = vote_digests(votes, values_of(table["text"]))
-    return _WrittenShard(table, scorer, RuleCounts.of([labelled.posterior], votes), digests, texts)
+    return _WrittenShard(table, scorer, RuleCounts.of([labelled.posterior], votes), digests, texts, tally)
+
+
+def _with_structure(
+    models: Models,
+    voter: Voter,
+    table: pa.Table,
+    spans: Sequence[list[Span]],
+    confidences: Sequence[list[float]],
+    verdicts: Sequence[Verdict | None],
+    tally: Tally,
+) -> list[Document]:
+    """The table's documents with the chain's spans, and with all that the structure adds to those."""
+    structure = Structure.from_bytes(models.structure or b"", STRUCTURE_FILE, counted_rules(voter.experiment))
+    documents = [
+        document.replace(
+            predicted_spans=own_spans, predicted_confidences=own_confidences, verdict=verdict, posterior=None
+        )
+        for document, own_spans, own_confidences, verdict in zip(
+            to_documents(table), spans, confidences, verdicts, strict=True
+        )
+    ]
+    with on_device(models.device):
+        documents = annotated(structure, documents, models.learner and models.learner.encoder, tally)
+    for document in documents:
+        unchecked = [False] * len(document.predicted_spans or [])
+        document.predicted_checked = (document.predicted_checked or unchecked) if models.answers else []
+    return documents
+
+
+def _scored_with_structure(documents: Sequence[Document]) -> SpanScorer:
+    scorer = SpanScorer()
+    for document in documents:
+        if document.spans is not None:
+            add_unanswered(scorer, document)
+    return scorer
 
 
 def _cut_at_lines(found: Labelled, table: pa.Table) -> Labelled:
@@ -371,6 +437,7 @@ def _gathered(results: Iterator[_WrittenShard], scorer: SpanScorer, labels: Labe
             if len(labels.spans) > 2 * _MOST_DISTINCT_SPANS:
                 labels.spans = Counter(dict(labels.spans.most_common(_MOST_DISTINCT_SPANS)))
         labels.digests.update(result.digests)
+        labels.tally.update(result.tally)
         heartbeat.log("Shards written: %d", number)
         yield result.table
 

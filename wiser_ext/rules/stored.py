@@ -9,7 +9,7 @@ import json
 import shutil
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,7 +79,7 @@ class RuleSet:
         for position, document in enumerate(documents):
             held = self.names & {*document.tag_votes, *document.link_votes}
             by_rules_held.setdefault(held, []).append(position)
-        with _one_folder, filling(False), self._among_their_files():
+        with self.running():
             for held, positions in by_rules_held.items():
                 results = self._applier(held).apply(
                     [documents[i] for i in positions], [False] * len(positions)
@@ -88,6 +88,12 @@ class RuleSet:
                     counted = document.without_votes(self._settings.excluded)
                     voted[position] = with_renamed_votes(counted, self._settings.renamed or {})
         return voted
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Within the block, its Python rules find their files."""
+        with _one_folder, filling(False), self._among_their_files():
+            yield
 
     def split(self, documents: Sequence[Document]) -> list[Document]:
         """With the tokens that `apply` will give them."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wiser_ext.core import limits
 from wiser_ext.core.errors import ConfigError, RuleError, abridge, suggest
 from wiser_ext.documents.renaming import NewNames, renamed_attributes
 from wiser_ext.rules.base import Inputs, Rule
@@ -25,6 +26,10 @@ class StructureRule(Rule):
     """The base of attribute and relation rules."""
 
     _reads_ids: bool = True  # Whether it may read the concepts of spans.
+
+    def _named_types(self) -> list[str]:
+        """The entity types that it is for, if it names any."""
+        raise NotImplementedError
 
     def _count_listed(self) -> int:
         """Of a built-in rule: how many terms or pairs of the user's it stores as they are."""
@@ -74,6 +79,9 @@ class AttributeRule(StructureRule):
 
     def vote(self, mention: Mention) -> str | bool | None:
         raise NotImplementedError("an attribute rule needs a vote method")
+
+    def _named_types(self) -> list[str]:
+        return list(as_names(self.types))
 
     def _choice(self, mention: Mention, choices: Sequence[str], new_names: NewNames) -> str | None:
         """Its vote by its present name, which has to be one of the attribute's `choices`."""
@@ -127,11 +135,16 @@ class RelationRule(StructureRule):
         self.heads = as_names(self.heads if heads is None else heads)
         self.tails = as_names(self.tails if tails is None else tails)
         self.window = self.window if window is None else window
-        if self.window is not None and (not isinstance(self.window, int) or self.window < 1):
-            raise ConfigError(f"should be a number of sentences, 1 or more; got {window!r}.", "window")
+        if self.window is not None and self.window not in range(1, limits.WIDEST_WINDOW + 1):
+            raise ConfigError(
+                f"should be 1 to {limits.WIDEST_WINDOW} sentences; got {self.window!r}.", "window"
+            )
 
     def vote(self, pair: Pair) -> bool | None:
         raise NotImplementedError("a relation rule needs a vote method")
+
+    def _named_types(self) -> list[str]:
+        return [*as_names(self.heads), *as_names(self.tails)]
 
     def _holds(self, pair: Pair) -> bool | None:
         """Its vote, checked. The relation's own name stands for True."""

@@ -18,6 +18,7 @@ from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.values.declared import VALUES_FILE
 from wiser_ext.learner.held_out import HELD_OUT_FILE
 from wiser_ext.learner.model import LEARNER_FILE
+from wiser_ext.learner.structure.model import STRUCTURE_FILE
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.tasks.task import Origin, Task
 
@@ -42,6 +43,7 @@ RULE_OUTPUTS = (
     CONCEPTS_FILE,
     VALUES_FILE,
     LEARNER_FILE,
+    STRUCTURE_FILE,
     LOCATED_FILE,
     FILE_VOTES,
     MADE_FROM,

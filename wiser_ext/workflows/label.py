@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wiser_ext.analysis.changes import SUMMARY, changes, earlier_summary, summarise
-from wiser_ext.analysis.rule_table import RuleRow, rule_rows
+from wiser_ext.analysis.rule_table import RuleRow, rule_rows, structure_rule_rows
 from wiser_ext.core.config.loading import Overrides
 from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.paths import StrPath
@@ -13,6 +13,7 @@ from wiser_ext.core.storage import write_json
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.posteriors.fitting import fit_and_write
 from wiser_ext.posteriors.step import checked_votes
+from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.freshness import inputs_of, record_inputs
 from wiser_ext.tasks.run import Run
@@ -90,8 +91,13 @@ def label_and_compare(
     with labelling_in(Run(folder), origin, config, experiment.given_paths(), inputs, force) as staging:
         with checked_votes(experiment, True, folder, workers, recover) as (pool, shards):
             labels = fit_and_write(experiment, shards, staging, pool, learns)
-            dev = (shard.documents() for shard in shards.get("dev", []))
-            rows = rule_rows(labels.model, labels.layout, labels.counts, [] if first_characters else dev)
+            dev = [] if first_characters else shards.get("dev", [])
+            rows = rule_rows(labels.model, labels.layout, labels.counts, map(VotedShard.documents, dev))
+            if labels.structure is not None:
+                rows += structure_rule_rows(labels.structure, labels.tally, map(VotedShard.documents, dev))
+                labels.digests.update(
+                    {name: labels.tally[name, "digest"] for name in labels.structure.electorate.rules}
+                )
         before = earlier_summary(folder)
         after = summarise(rows, labels.digests, labels.spans, labels.metrics)
         write_json(staging / SUMMARY, after)

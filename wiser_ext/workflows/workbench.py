@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from wiser_ext.analysis.changes import stored_structure_rows
 from wiser_ext.analysis.explanation import Explanation, explain_span
 from wiser_ext.analysis.leaks import spelling
 from wiser_ext.analysis.rule_table import RuleCounts, RuleRow, rule_rows
@@ -104,11 +105,13 @@ def rule_table(serialization_dir: StrPath) -> "pandas.DataFrame":
     """
     import pandas
 
-    labels = open_labels(current_run(serialization_dir))
+    run = current_run(serialization_dir)
+    labels = open_labels(run)
     votes = labels.votes()
     rows = rule_rows(
         labels.model, votes, RuleCounts.of([one.posterior for one in labels.train], votes), [labels.dev]
     )
+    rows += stored_structure_rows(labels_in(run))
     table = pandas.DataFrame(map(asdict, rows), columns=[field.name for field in fields(RuleRow)]).set_index(
         "rule"
     )

@@ -11,6 +11,7 @@ from wiser_ext.learner.structure.chooser import Ballots, Chooser
 from wiser_ext.learner.structure.features import Features, span_inputs
 from wiser_ext.learner.structure.softmax import Inputs
 from wiser_ext.learner.structure.span_table import SpanTable
+from wiser_ext.learner.structure.tally import Tally, count_votes, judge_votes
 from wiser_ext.learner.structure.voting import Electorate, codes_of
 from wiser_ext.rules.mentions import Mention
 from wiser_ext.rules.structure import AttributeRule
@@ -58,10 +59,21 @@ class AttributeQuestion:
         answered = self.ballots(lessons, spans, electorate)
         return Chooser.fit(answered, truths, weights[lessons.owners[spans]], unanswered)
 
-    def give(self, table: SpanTable, chooser: Chooser, electorate: Electorate, obeys_answers: bool) -> None:
-        """Adds each span's choice to its document's `predicted_attributes`."""
+    def give(
+        self,
+        table: SpanTable,
+        chooser: Chooser,
+        electorate: Electorate,
+        obeys_answers: bool,
+        tally: Tally | None,
+    ) -> None:
+        """Adds each span's choice to its document's `predicted_attributes`, and the votes to the tally."""
         spans = self.spans_in(table)
-        picks = chooser.chances(self.ballots(table, spans, electorate)).argmax(axis=1)
+        ballots = self.ballots(table, spans, electorate)
+        picks = chooser.chances(ballots).argmax(axis=1)
+        if tally is not None:
+            holds = np.eye(len(self.choices), dtype=bool)[picks]
+            tally.update(count_votes(self.rules, self.choices, ballots.votes, holds, table.keys[spans]))
         choices = dict(zip(spans.tolist(), picks.tolist(), strict=True))
         if obeys_answers:
             answered, truths = self.answers_in(table)
@@ -71,13 +83,20 @@ class AttributeQuestion:
             attributes = table.documents[owner].predicted_attributes[span - table.first_spans[owner]]
             attributes[self.name] = self.choices[choice]
 
+    def judge(self, gold: SpanTable, chooser: Chooser, electorate: Electorate) -> Tally:
+        spans, truths = self.answers_in(gold)
+        rare = range(1, len(self.choices))
+        listed = (cast(AttributeRule, electorate.rules[name]).choices for name in self.rules)
+        wanted = [[choice for choice in rare if self.choices[choice] in own] or list(rare) for own in listed]
+        return judge_votes(self.rules, wanted, self.ballots(gold, spans, electorate), truths > 0, chooser)
+
     def spans_in(self, table: SpanTable) -> Ints:
         """The numbers of those that have the attribute."""
         return np.flatnonzero(table.has_type(list(self.choices_by_type))[table.type_numbers])
 
     def ballots(self, table: SpanTable, spans: Ints, electorate: Electorate) -> Ballots:
         votes = np.zeros((len(spans), len(self.rules)), np.int16)
-        mentions = electorate.mentions_in(table) if self.rules else []
+        mentions = electorate.mentions_in(table, with_attributes=False) if self.rules else []
         for column, name in enumerate(self.rules):
             rule = cast(AttributeRule | None, electorate.rules.get(name))
             if rule is None:  # It is a Python rule, and was not loaded.

@@ -18,7 +18,8 @@ from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.groups import in_groups
 from wiser_ext.core.storage import Format, atomic_path
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_of_gold
+from wiser_ext.documents.mentions import with_gold_as_predicted
 from wiser_ext.documents.structure import (
     predicted_attributes_by_span,
     predicted_relations_of_spans,
@@ -28,9 +29,11 @@ from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.attributes import AttributeQuestion
 from wiser_ext.learner.structure.chooser import Arrays, Chooser
+from wiser_ext.learner.structure.nesting import Nesting
 from wiser_ext.learner.structure.relations import RelationQuestion
 from wiser_ext.learner.structure.schema import with_structure_of_rules, with_usual_choices
 from wiser_ext.learner.structure.span_table import Projection, SpanTable
+from wiser_ext.learner.structure.tally import Tally
 from wiser_ext.learner.structure.voting import Electorate
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.built_in.dictionaries import concepts_of
@@ -52,6 +55,7 @@ class Structure:
 
     schema: Schema  # With the attributes and relations that the rules and the lessons have brought.
     electorate: Electorate
+    nesting: Nesting | None
     projection: Projection
     attributes: Sequence[tuple[AttributeQuestion, Chooser]]
     relations: tuple[RelationQuestion, Chooser] | None
@@ -79,9 +83,8 @@ class Structure:
         voting = {name_of(rule): rule for rule in structure_rules(rules)}
         reads_ids = any(rule._reads_ids for rule in voting.values())
         concepts = concepts_of(rules) if reads_ids else Concepts()
-        return cls._fit(
-            lessons, schema, Electorate(voting, concepts, schema.new_names, spacy_model), weights, text
-        )
+        electorate = Electorate(voting, concepts, schema.new_names, spacy_model)
+        return cls._fit(lessons, schema, electorate, weights, text, rules)
 
     def refitted(self, lessons: Sequence[Evidence], weights: Sequence[float] | None = None) -> "Structure":
         """For a model that is shipped: fitted on other lessons and vectors, and without Python rules."""
@@ -91,7 +94,8 @@ class Structure:
         electorate = Electorate(
             kept, self.electorate.concepts if reads_ids else Concepts(), self.electorate.new_names
         )
-        return self._fit(lessons, self.schema, electorate, weights, ()) or self
+        tagging_rules = self.nesting.rules if self.nesting else ()
+        return self._fit(lessons, self.schema, electorate, weights, (), tagging_rules) or self
 
     @classmethod
     def _fit(
@@ -101,19 +105,21 @@ class Structure:
         electorate: Electorate,
         weights: Sequence[float] | None,
         text: Sequence[Document],
+        tagging_rules: Sequence[Rule],
     ) -> "Structure | None":
         verdicts = [lesson.sentence.verdict for lesson in lessons if lesson.sentence.verdict]
-        is_listed = schema.attribute_names or schema.active_relations
+        is_nested = schema.is_nested or any(verdict.inner or verdict.is_nested for verdict in verdicts)
         is_answered = any(verdict.attributes or verdict.relations for verdict in verdicts)
-        if not (electorate.rules or is_listed or is_answered):
+        if not (electorate.rules or schema.has_structure or is_nested or is_answered):
             return None
+        nesting = Nesting.fit(lessons, weights, tagging_rules) if is_nested else None
         marked = [_with_marks(lesson) for lesson in lessons]
         documents = [*(lesson.sentence for lesson in marked), *text]
         labels = {span.label for document in documents for span in document.predicted_spans or []}
         schema = with_structure_of_rules(schema.knowing(sorted(labels)), electorate.rules.values())
         answered = (with_verdict_as_gold(lesson.sentence) for lesson in lessons if lesson.sentence.verdict)
         schema = with_usual_choices(StructureInUse(answered).added_to(schema))
-        projection = Projection.fit(lessons)
+        projection = Projection.fit(lessons if is_answered else [])
         lesson_weights = np.ones(len(lessons)) if weights is None else np.array(weights, float)
 
         table = SpanTable(marked, projection)
@@ -122,7 +128,7 @@ class Structure:
             (question, question.fit(table, lesson_weights, text_table, electorate))
             for question in AttributeQuestion.all_in(schema, electorate)
         ]
-        structure = cls(schema, electorate, projection, attributes, None)
+        structure = cls(schema, electorate, nesting, projection, attributes, None)
         question = RelationQuestion.of(schema, electorate, table)
         if not question.labels:
             return structure
@@ -145,42 +151,60 @@ class Structure:
     @property
     def width(self) -> int:
         """That of the vectors which it reads. It is 0 if it reads none."""
-        return len(self.projection.centre)
+        return len(self.projection.centre) or (self.nesting.width if self.nesting else 0)
 
     def annotate(
-        self, evidence: Sequence[Evidence], adds_spans: bool = True, obeys_answers: bool = False
+        self,
+        evidence: Sequence[Evidence],
+        adds_spans: bool = True,
+        obeys_answers: bool = False,
+        tally: Tally | None = None,
     ) -> list[Document]:
         """Copies of documents that have predicted spans, with inner spans, attributes and relations.
 
         Without `adds_spans`, the spans stay as they are given. With `obeys_answers`, each step agrees with a
-        document's verdict.
+        document's verdict. The rules' votes are counted in `tally`.
         """
         annotated = []
         for table in self._tables(evidence, adds_spans, obeys_answers):
-            self._give_attributes(table, obeys_answers)
+            self._give_attributes(table, obeys_answers, tally)
             if self.relations is not None:
                 question, chooser = self.relations
-                question.give(table, chooser, self.electorate)
+                question.give(table, chooser, self.electorate, tally)
             annotated += table.documents
         return [_obedient(document) for document in annotated] if obeys_answers else annotated
+
+    def judge_rules(self, documents: Sequence[Document]) -> Tally:
+        """Counts how the rules and their label model do on the documents' gold, with its spans given."""
+        tally = Tally()
+        with_gold = [with_gold_as_predicted(document) for document in documents if document.spans]
+        gold = [Evidence(document.replace(verdict=verdict_of_gold(document))) for document in with_gold]
+        questions = [*self.attributes, *([self.relations] if self.relations else [])]
+        for table in self._tables(gold, adds_spans=False, obeys_answers=False):
+            self._give_attributes(table, obeys_answers=True)
+            for question, chooser in questions:
+                tally.update(question.judge(table, chooser, self.electorate) if question.rules else {})
+        return tally
 
     def _tables(
         self, evidence: Sequence[Evidence], adds_spans: bool, obeys_answers: bool
     ) -> Iterator[SpanTable]:
         for group in in_groups(evidence, _TOKENS_AT_ONCE, lambda item: len(item) + 1):
             documents = [item.sentence for item in group]
+            if adds_spans and self.nesting is not None:
+                documents = self.nesting.annotate(group)
             documents = [
                 _obedient(document) if obeys_answers else document.replace() for document in documents
             ]
             yield SpanTable(list(map(Evidence, documents, (item.vectors for item in group))), self.projection)
 
-    def _give_attributes(self, table: SpanTable, obeys_answers: bool) -> None:
+    def _give_attributes(self, table: SpanTable, obeys_answers: bool, tally: Tally | None = None) -> None:
         if not self.attributes:
             return
         for document in table.documents:
             document.predicted_attributes = [{} for _ in document.predicted_spans or []]
         for question, chooser in self.attributes:
-            question.give(table, chooser, self.electorate, obeys_answers)
+            question.give(table, chooser, self.electorate, obeys_answers, tally)
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as temporary:
@@ -194,7 +218,10 @@ class Structure:
             arrays |= _prefixed(f"attribute {number}", chooser.arrays())
         if self.relations is not None:
             arrays |= _prefixed("relations", self.relations[1].arrays())
+        nesting, nesting_arrays = self.nesting.stored() if self.nesting else (None, {})
+        arrays |= _prefixed("nesting", nesting_arrays)
         content = FORMAT.stamp() | {
+            "nesting": nesting,
             "schema": dataclasses.asdict(_without_descriptions(self.schema)),
             "rules": {
                 name_of(rule): None if rule in in_python else rule_as_data(rule) for rule in self.rules
@@ -237,7 +264,11 @@ class Structure:
             if content["relations"]:
                 question = RelationQuestion.of_json(content["relations"])
                 relations = question, Chooser.of_arrays(_part("relations", arrays))
-            return cls(schema, electorate, Projection(**_part("projection", arrays)), attributes, relations)
+            nesting = None
+            if content["nesting"]:
+                nesting = Nesting.restored(content["nesting"], _part("nesting", arrays), rules)
+            projection = Projection(**_part("projection", arrays))
+            return cls(schema, electorate, nesting, projection, attributes, relations)
         except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{name} is damaged ({error}). Label or train again.") from None
 

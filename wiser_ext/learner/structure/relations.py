@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError, abridge
+from wiser_ext.label_models.choices import ChoiceVotes
 from wiser_ext.learner.structure.chooser import Ballots, Chooser
-from wiser_ext.learner.structure.features import Features, PairLayout, pair_inputs
+from wiser_ext.learner.structure.features import Features, PairLayout, mixed, pair_inputs
 from wiser_ext.learner.structure.softmax import Inputs
 from wiser_ext.learner.structure.span_table import SpanTable
+from wiser_ext.learner.structure.tally import Tally, count_votes, judge_votes
 from wiser_ext.learner.structure.voting import Electorate, codes_of
 from wiser_ext.rules.mentions import Pair
 from wiser_ext.rules.structure import RelationRule
@@ -111,44 +113,53 @@ class RelationQuestion:
         answered = Ballots(votes, possible & is_checked, inputs)
         return Chooser.fit(answered, truths[is_taken], pair_weights, np.concatenate(unanswered))
 
-    def give(self, table: SpanTable, chooser: Chooser, electorate: Electorate) -> None:
-        """Sets each document's `predicted_relations`."""
-        found: list[list[PredictedRelation]] = [[] for _ in table.documents]
+    def give(self, table: SpanTable, chooser: Chooser, electorate: Electorate, tally: Tally | None) -> None:
+        """Sets each document's `predicted_relations`, and adds the votes to the tally."""
+        by_document: list[list[PredictedRelation]] = [[] for _ in table.documents]
         for pairs in self.pairs_in(table):
             ballots = self.ballots(table, pairs, electorate)
-            rows, choices, confidences = self.chosen(
-                ballots, chooser.chances(ballots), table.confidences[pairs].prod(axis=0)
-            )
+            sureness = table.confidences[pairs].prod(axis=0)
+            holds, confidences = self._decided(ballots.votes, chooser.chances(ballots), sureness)
+            rows, choices = np.nonzero(holds[:, 1:])
             owners = table.owners[pairs[0, rows]]
             heads, tails = (pairs[:, rows] - table.first_spans[owners]).tolist()
-            labels = [self.labels[choice - 1] for choice in choices.tolist()]
-            relations = map(PredictedRelation, heads, tails, labels, confidences.tolist())
+            labels = map(self.labels.__getitem__, choices.tolist())
+            relations = map(PredictedRelation, heads, tails, labels, confidences[rows, choices + 1].tolist())
             for owner, relation in zip(owners.tolist(), relations, strict=True):
-                found[owner].append(relation)
-        for document, own_relations in zip(table.documents, found, strict=True):
+                by_document[owner].append(relation)
+            if tally is not None:
+                keys = mixed(*table.keys[pairs])
+                tally.update(count_votes(self.rules, ["", *self.labels], ballots.votes, holds, keys))
+        for document, own_relations in zip(table.documents, by_document, strict=True):
             document.predicted_relations = sorted(own_relations)
 
-    def chosen(self, ballots: Ballots, chances: Floats, sureness: Floats) -> tuple[Ints, Ints, Floats]:
-        """The row, the choice and the confidence of each relation that holds.
+    def _decided(
+        self, votes: ChoiceVotes, chances: Floats, sureness: Floats
+    ) -> tuple[NDArray[np.bool_], Floats]:
+        """For each pair and choice, whether it holds, and its confidence.
 
         `sureness` is the chance that both spans are right. A pair has a second relation only if a rule votes
-        for it, or if lessons have shown the two together.
+        for it, or if lessons have shown the two together. Those are then no rivals for its probability.
         """
-        rows = np.arange(len(chances))
-        best = chances[:, 1:].argmax(axis=1) + 1
-        is_voted = np.zeros(chances.shape, bool)
-        for column in ballots.votes.T:
-            is_voted[rows[column > 0], column[column > 0] - 1] = True
-        goes_with = np.zeros((chances.shape[1],) * 2, bool)
+        choices = np.arange(chances.shape[1])
+        is_voted = (votes[:, :, None] == choices + 1).any(axis=1)
+        is_opposed = (votes[:, :, None] == -choices - 1).any(axis=1)
+        goes_with = np.eye(len(choices), dtype=bool)
         for first, second in self.together:
             goes_with[first, second] = True
-        is_best = best[:, None] == np.arange(chances.shape[1])
-        is_rival = ~(is_best | is_voted | goes_with[best])
+        best = chances[:, 1:].argmax(axis=1) + 1
+        is_rival = ~(is_voted | goes_with[best])
         confidences = chances / (chances + (chances * is_rival).sum(axis=1, keepdims=True) + 1e-12)
-        is_likely = confidences * sureness[:, None] > _LEAST_CHANCE
-        holds = ~is_rival & np.where(is_voted, confidences > 0.5, is_likely)
-        holds &= is_best | holds[rows, best][:, None]
-        return *np.nonzero(holds), confidences[holds]
+        is_likely = (confidences * sureness[:, None] > _LEAST_CHANCE) & ~is_opposed
+        holds = ~is_rival & (is_likely | ((is_voted | is_opposed) & (confidences > 0.5)))
+        holds &= holds[np.arange(len(best)), best, None]
+        holds[:, 0] = ~holds.any(axis=1)
+        return holds, confidences
+
+    def judge(self, gold: SpanTable, chooser: Chooser, electorate: Electorate) -> Tally:
+        pairs, truths, _ = self.answers_in(gold)
+        wanted = [[reach.choice] for reach in self.reaches if reach.rule is not None]
+        return judge_votes(self.rules, wanted, self.ballots(gold, pairs, electorate), truths > 0, chooser)
 
     @property
     def rules(self) -> list[str]:
@@ -184,7 +195,7 @@ class RelationQuestion:
         votes = np.zeros((pairs.shape[1], len(self.rules)), np.int16)
         possible = np.zeros((pairs.shape[1], len(self.labels) + 1), bool)
         possible[:, 0] = True
-        mentions = electorate.mentions_in(table) if self.rules else []
+        mentions = electorate.mentions_in(table, with_attributes=True) if self.rules else []
         for reach in self.reaches:
             is_asked = reach.holds(table, pairs)
             if reach.rule is None:

@@ -20,6 +20,11 @@ def with_structure_of_rules(schema: Schema, rules: Iterable[Rule]) -> Schema:
         elif isinstance(rule, RelationRule):
             heads, tails = as_names(rule.heads), as_names(rule.tails)
             schema = schema.knowing_relation(rule.relation, heads, tails, rule.window or 1)
+            name = schema.renamed_relations.get(rule.relation, rule.relation)
+            if any(
+                known.name == name and known.window < (rule.window or 1) for known in schema.active_relations
+            ):
+                schema = schema.change_relation(name, window=rule.window)
     return schema
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.softmax import Singles
+from wiser_ext.rules.instance import Instance
 from wiser_ext.sequences.chain import Floats, Ints, offsets_of
 
 Keys = NDArray[np.uint64]
@@ -91,6 +92,8 @@ class SpanTable:
         self.sentence_starts = bounds[self.first_sentences]
         self.sentence_ends = bounds[self.last_sentences + 1]
 
+        self.instances: list[tuple[Instance, list[str | None]]] | None = None  # Once a rule has read them.
+
     def __len__(self) -> int:
         return len(self.spans)
 
@@ -115,6 +118,11 @@ class SpanTable:
     def words(self) -> Keys:
         """(T,) each token without case."""
         return keys_of(list(map(str.lower, self.tokens)))
+
+    @cached_property
+    def keys(self) -> Keys:
+        """(S,) a number for each span that stays the same from run to run."""
+        return self.words[self.starts] + (self.ends - self.first_tokens[self.owners]).astype(np.uint64)
 
     def word_at(self, positions: Ints, starts: Ints, ends: Ints) -> Keys:
         """The words at these positions, or `EDGE` for a position outside its range."""

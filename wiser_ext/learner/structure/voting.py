@@ -1,5 +1,6 @@
 """Runs attribute and relation rules on the spans of a table, and gives their votes as a matrix."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wiser_ext.documents.document import Document
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.terms.linking import with_ids
 from wiser_ext.learner.structure.span_table import SpanTable
@@ -30,18 +32,23 @@ class Electorate:
     def present_names(self, types: Names) -> list[str]:
         return [self.new_names.get(name, name) for name in as_names(types)]
 
-    def mentions_in(self, table: SpanTable) -> list[Mention]:
+    def mentions_in(self, table: SpanTable, with_attributes: bool) -> list[Mention]:
         """One for each span of the table."""
-        mentions = []
-        self._analyser.start(None)
-        for document in filter(lambda document: document.predicted_spans, table.documents):
-            instance = Instance(document, self._analyser)
-            given_ids = document.ids_by_span
-            ids = with_ids([document], self.concepts)[0].ids_by_span | given_ids
-            for place, span in enumerate(document.predicted_spans or []):
-                attributes = document.predicted_attributes[place] if document.predicted_attributes else {}
-                mentions.append(Mention(instance, *span, ids.get(span), dict(attributes)))
-        return mentions
+        if table.instances is None:
+            self._analyser.start(None)
+            table.instances = [self._instance_and_ids(document) for document in table.documents]
+        return [
+            Mention(instance, *span, concept, dict(attributes or {}))
+            for document, (instance, ids) in zip(table.documents, table.instances, strict=True)
+            for span, concept, attributes in itertools.zip_longest(
+                document.predicted_spans or [], ids, document.predicted_attributes if with_attributes else ()
+            )
+        ]
+
+    def _instance_and_ids(self, document: Document) -> tuple[Instance, list[str | None]]:
+        """A concept that came with a span goes before the dictionaries'."""
+        ids = with_ids([document], self.concepts)[0].ids_by_span | document.ids_by_span
+        return Instance(document, self._analyser), list(map(ids.get, document.predicted_spans or []))
 
     @cached_property
     def _analyser(self) -> Analyser:

@@ -17,6 +17,7 @@ from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
 from wiser_ext.learner.held_out import HELD_OUT_FILE, HeldOut
 from wiser_ext.learner.model import LEARNER_FILE
+from wiser_ext.learner.structure.model import STRUCTURE_FILE
 from wiser_ext.posteriors.current import CurrentTask, stored_answers
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.taggers.inference.base import BaseTagger
@@ -33,6 +34,7 @@ _LABELS = (
     CONCEPTS_FILE,
     VALUES_FILE,
     LEARNER_FILE,
+    STRUCTURE_FILE,
     LOCATED_FILE,
     FILE_VOTES,
     HELD_OUT_FILE,

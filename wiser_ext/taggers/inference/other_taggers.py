@@ -1,5 +1,6 @@
 """Models that are no archive: a folder of `wiser label`, and one that was exported for transformers."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,16 @@ from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.encoders.service import Encoder
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.label_models.inference import Keep
+from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import LEARNER_FILE, Learner
+from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
 from wiser_ext.posteriors.stored_file_votes import StoredFileVotes
+from wiser_ext.posteriors.structure import VECTORS_AT_ONCE, KeptVectors, evidence_of_documents
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
@@ -46,6 +51,9 @@ class RuleTagger(BaseTagger):
         self._file_votes = StoredFileVotes(self._labeller.model.files, folder / FILE_VOTES)
         self.tag_set = (self._learner or self._labeller.model).tag_set
         self.is_calibrated = self._learner is not None
+        self.structure: Structure | None = None
+        if (folder / STRUCTURE_FILE).exists():
+            self.structure = Structure.load(folder / STRUCTURE_FILE, self._labeller.rules.rules)
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
         encoder = self._learner and self._learner.encoder
@@ -53,6 +61,39 @@ class RuleTagger(BaseTagger):
 
     def _predict(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
         given = as_documents(documents, self.reader.tokenizer)
+        if self.structure is None:
+            labelled = self._chain(given, marginals, self._learner)
+        else:
+            labelled = []
+            for group in by_tokens(given, VECTORS_AT_ONCE):
+                labelled += self._with_structure(self.evidence(group, marginals))
+        return [
+            tagged.replace(
+                tag_votes=document.tag_votes,
+                link_votes=document.link_votes,
+                posterior=tagged.posterior if marginals else None,
+            )
+            for tagged, document in zip(labelled, given, strict=True)
+        ]
+
+    def evidence(self, documents: list[Document], marginals: bool = False) -> list[Evidence]:
+        """What a `Structure` reads: each document with its chain's spans, and the encoder's vectors."""
+        learner = self._learner
+        encoder = None
+        if learner is not None and self.structure is not None and self.structure.width:
+            encoder = KeptVectors.of(learner.encoder)
+            learner = dataclasses.replace(learner, encoder=encoder)
+        labelled = self._chain(documents, marginals, learner)
+        with on_device(-1), filling(False):
+            return evidence_of_documents(labelled, encoder)
+
+    def _with_structure(self, evidence: list[Evidence], adds_spans: bool = True) -> list[Document]:
+        assert self.structure is not None
+        with self._labeller.rules.running():
+            return self.structure.annotate(evidence, adds_spans, obeys_answers=True)
+
+    def _chain(self, given: list[Document], marginals: bool, learner: Learner | None) -> list[Document]:
+        """The documents with their votes and verdicts, and with the spans of the label model or learner."""
         voted = given
         if self._labeller.model.files:
             voted = self._file_votes.added_to(self._labeller.rules.split(given))
@@ -63,22 +104,17 @@ class RuleTagger(BaseTagger):
                     "training. To tag new text, train a tagger."
                 )
         keep: Keep = "pairs" if marginals else "spans"
-        labelled = self._labeller.label(voted, keep if self._learner is None else "spans")
+        labelled = self._labeller.label(voted, keep if learner is None else "spans")
         if any(one.tokens and one.predicted_spans is None for one in labelled):
             raise WiserError(
                 f"{self._name} was labelled from stored votes, so it can tag only records that have votes."
             )
-        if self._learner is not None:
+        if learner is not None:
             with on_device(-1), filling(False):
-                labelled = self._learner.label(self.answers.settled(labelled), keep)
+                labelled = learner.label(self.answers.settled(labelled), keep)
         return [
-            tagged.replace(
-                tag_votes=document.tag_votes,
-                link_votes=document.link_votes,
-                predicted_spans=tagged.predicted_spans or [],
-                posterior=tagged.posterior if marginals else None,
-            )
-            for tagged, document in zip(labelled, given, strict=True)
+            document.replace(predicted_spans=[]) if document.predicted_spans is None else document
+            for document in labelled
         ]
 
 
