@@ -13,7 +13,7 @@ from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.values.unread import counting_unread
 from wiser_ext.documents.writers.document_table import DocumentTable
-from wiser_ext.documents.writers.tables import span_sheet
+from wiser_ext.documents.writers.tables import names_apart, span_sheet
 from wiser_ext.documents.writers.typed_tables import arrow_table
 from wiser_ext.documents.writers.workbooks import Sheet
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger
@@ -21,14 +21,8 @@ from wiser_ext.taggers.inference.loading import as_tagger
 from wiser_ext.workflows.predict import layout_of, wants_documents
 
 _ROW = "row"
-_ENTITY_TYPES = {
-    _ROW: int,
-    "confidence": float,
-    "start": int,
-    "end": int,
-    "value": float,
-    "date": datetime.date,
-}
+_ENTITY_TYPES: dict[str, type] = {_ROW: int, "confidence": float, "start": int, "end": int}
+_VALUE_TYPES: dict[str, type] = {"value": float, "date": datetime.date}
 
 
 def predict_frame(archive: StrPath | BaseTagger, texts: Any, rows: str = "entities", **options: Any) -> Any:
@@ -99,18 +93,20 @@ def _tagged(tagger: BaseTagger, texts: Sequence[str]) -> Iterator[Document]:
 def _entity_table(documents: Iterable[Document], has_values: bool) -> pa.Table:
     """This is the table of spans. Its dates get a column of their own, as a column has one type."""
     sheet = span_sheet(documents)
-    header = [_ROW, *(name for name in sheet.header if name not in ("document", "value", "unit"))]
-    header += ["value", "unit", "date"] if has_values else []
+    names = list(names_apart(sheet.header, [_ROW, "date"], "attribute_"))
+    value_columns = ["value", "unit", "date"] if has_values else []
+    header = [_ROW, *(name for name in names if name not in ("document", *value_columns)), *value_columns]
+    types = _ENTITY_TYPES | (_VALUE_TYPES if has_values else {})
 
     def rows() -> Iterator[list[Any]]:
         for row in sheet.rows:
-            cells = dict(zip(sheet.header, row, strict=True))
+            cells = dict(zip(names, row, strict=True))
             cells[_ROW] = cells["document"]
             if isinstance(cells.get("value"), datetime.date):
                 cells["date"] = cells.pop("value")
             yield list(map(cells.get, header))
 
-    return arrow_table(Sheet(sheet.name, header, rows()), [_ENTITY_TYPES.get(name, str) for name in header])
+    return arrow_table(Sheet(sheet.name, header, rows()), [types.get(name, str) for name in header])
 
 
 def _pandas_frame(table: pa.Table, positions: Any, texts: Any) -> Any:

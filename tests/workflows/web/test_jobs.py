@@ -267,7 +267,7 @@ def test_the_table_of_documents_is_behind_once_a_type_has_values():
     with Person() as person:
         run(person, "documents")
         rows = spreadsheet(person, "documents.xlsx")
-        assert [row["Condition"] for row in rows].count("cold") == 20
+        assert rows and all((row["Condition"] == "cold") == ("cold" in row["text"]) for row in rows)
         assert behind(person) == {"documents.xlsx": ""}
         Schema.load(task / "schema.json").knowing(["Drug"]).with_value("Drug", "number").save(
             task / "schema.json"
