@@ -41,9 +41,10 @@ en | None | 1.2.3 | 3 and 5 March 2021 | 2021-03-04 - 2021-03-09
 en | None | a March 2021 | Q3 2021 | 3/4 March 2021
 en | None | March 4 10:30 | 2020-21 | second of March | 3 days March 2021
 de | 2021-03-04 | 4. März 2021 | 04.03.2021 | 4.3.21 | 4 March 2021 | 4. MÄRZ 2021 | Donnerstag, 4. März 2021
+de | 2021-03-04 | am 4. März 2021 | Donnerstag, den 4. März 2021
 de | None | 04/03/2021 | gestern | 3. bis 5. März 2021 | 4. März
 fr | 2021-03-01 | 1er mars 2021
-es | 2021-03-04 | 4 de marzo de 2021 | 4 de marzo del 2021
+es | 2021-03-04 | 4 de marzo de 2021 | 4 de marzo del 2021 | 4.º de marzo de 2021
 ru | 2021-03-04 | 4 марта 2021 г. | 4 марта 2021 года
 ja | 2021-03-04 | 2021年3月4日 | ２０２１年３月４日 | 2021/3/4
 ja | None | 令和3年3月4日 | 3月4日
@@ -74,7 +75,7 @@ de | 1234.5 EUR | 1.234,50 € | EUR 1.234,50 | 1 234,50 Euro | €1,234.50
 de | 2500000 EUR | 2,5 Mio. € | 2,5 Millionen Euro
 de | 100 EUR | 100,- € | 100,– EUR | hundert Euro
 de | -50 EUR | -50,00 € | 50,00- € | € -50 | -€50
-de | None | 1,234 € | 5-10 € | 5 TEUR | ca. 5 €
+de | None | 1,234 € | 5-10 € | 5 TEUR | 5 T€ | ca. 5 €
 en | 1200 None $ | $1,200 | $ 1,200.00 | $1.2k
 en | -1200 None $ | ($1,200.00) | $(1,200)
 en | 2500000 USD | US$2.5 million | $2.5m USD | 2.5 million US dollars | USD 2.5M
@@ -87,6 +88,9 @@ en | None | up to $5 | $5 per month | $5 crore | five dollars and ten cents
 fr | 2000000 EUR | 2 millions d'euros | 2 M€
 ja | 30000 JPY | 3万円 | 30,000円
 ja | 500 None ¥ | ￥500
+es | 1500 EUR | 1.500 euros
+es | None | $1.500 | 1,500 €
+en | 5 None C$ | C$5
 pl | 12.5 PLN | 12,50 zł
 sv | 100 None kr | 100 kr
 """,
@@ -153,6 +157,7 @@ def test_what_a_task_states_settles_the_rest():
 def test_a_document_shows_its_own_language_and_decimal_mark():
     assert value("1.200", "number", "en", "Die Miete beträgt für die ganze Wohnung") == 1200
     assert value("1,200", "number", "de", "The rent for the whole of the flat is") == 1200
+    assert value("1,200", "number", "de", "The rent for the flat is", decimal_mark=",") is None
     assert value("4. März 2021", "date", "en", "Rechnung vom") == "2021-03-04"
     assert value("1,200", "number", "en", "Bought from Müller Schrauben GmbH, Düsseldorf") in (None, 1200)
     assert read(["1.234", "12,50"], "number", "es").predicted_values == [1234, 12.5]

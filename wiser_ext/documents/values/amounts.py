@@ -90,7 +90,8 @@ def _multiplied(numeral: Numeral, kind: str, language: str | None) -> tuple[Deci
         # Outside a sum of money, 5 m may be metres, and 5 K a temperature.
         is_letter = len(name) == 1 and name.isascii()
         may_be_unit = is_letter and (kind == QUANTITY or (kind == NUMBER and written not in "kKM"))
-        if written.casefold() == name and is_whole_word and not may_be_unit:
+        may_be_thousand = name == "t" and not numeral.before  # $5T is a trillion, but 5 T€ is German.
+        if written.casefold() == name and is_whole_word and not (may_be_unit or may_be_thousand):
             # The word after it is in "2 millions d'euros" and "2 millones de euros".
             return numeral.number * factors[name], re.sub(r"^\.? *(d[ei] |d')?", "", rest)
     return numeral.number, numeral.after
@@ -107,7 +108,7 @@ def _with_currency(amount: Amount, before: str, after: str, language: str | None
         key = key_of(name)
         if key in known and (language or not any(map(str.isalpha, key))):
             codes.add(known[key] or "")
-        elif language is None or len(name) > 1 or unicodedata.category(name) != "Sc":
+        elif language is None or not _is_sign(name):
             return None
     codes.discard("")
     if len(codes) > 1:
@@ -115,6 +116,11 @@ def _with_currency(amount: Amount, before: str, after: str, language: str | None
     if codes:
         return amount._replace(unit=codes.pop())
     return amount._replace(symbol=names[0] if names else None)
+
+
+def _is_sign(name: str) -> bool:
+    """Tells whether it is a sign such as ₽ or C$, even if the language has no currency for it."""
+    return unicodedata.category(name[-1]) == "Sc" and name[:-1] in ("", "C", "S", "AU", "CAN", "SG")
 
 
 @functools.cache

@@ -20,6 +20,7 @@ _TIME = re.compile(
     r"(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?$",
     re.IGNORECASE,
 )
+_UNKNOWN_FILLERS = re.compile(r"(?<=\d)\.?º|\b(?:am|den|dem|vom) (?=\d)", re.IGNORECASE)  # To dateparser.
 _IN_DIGITS = re.compile(r"(\d{1,4}) ?([-./]) ?(\d\d?) ?\2 ?(\d{1,4})")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日号號일]|(19\d\d|20\d\d)(\d\d)(\d\d)")
 # A date with a month's name, with D for a day, M for the name, Y for a whole year and y for a short one.
@@ -88,7 +89,7 @@ def _from_digits(text: str, language: str | None, order: str | None) -> datetime
 def _from_words(text: str, language: str, order: str | None) -> datetime.date | None:
     if len(re.findall(r"\d+", text)) < 2:  # dateparser makes a 1 of the article in "a March 2021".
         return None
-    english = _TIME.sub("", _in_english(text, language))
+    english = _TIME.sub("", _in_english(_UNKNOWN_FILLERS.sub("", text), language))
     english = re.sub(r"(?<=\d{4}) year\W*$", "", english)  # As in the Russian "2021 года".
     weekdays = [name for name in _WEEKDAYS if name in english]
     for name in weekdays:

@@ -15,7 +15,7 @@ _OTHER_REGIONS = {"en": ["en_GB"], "pt": ["pt_PT"], "zh": ["zh_Hant"]}
 # Mexico writes 1,234.5, and Spain 1.234,5. Egypt and Morocco differ in the same way.
 _WITHOUT_ONE_DECIMAL_MARK = ("es", "ar")
 # The locale data gives each of these to one currency, which is a guess at the writer's country.
-_SHARED_SIGNS = ("$", "¥", "kr", "rs", "fr", "元", "руб")
+_SHARED_SIGNS = ("$", "¥", "kr", "rs", "fr", "元", "원", "руб")
 # Names of other units mean different sizes from place to place: a German Pfund is no pound.
 _EXACT_UNITS = re.compile(
     r"(?!consumption|concentr|pressure|graphics|force)\w+-.*"
@@ -37,9 +37,10 @@ def _locales(language: str) -> list[Locale]:
         return []
 
 
-def number_marks(language: str) -> tuple[str, str] | None:
+def number_marks(language: str, is_in_euros: bool) -> tuple[str, str] | None:
     """Returns the decimal mark and the separator of thousands, if the language settles them."""
-    if language in _WITHOUT_ONE_DECIMAL_MARK or not _locales(language):
+    is_of_spain = language == "es" and is_in_euros
+    if (language in _WITHOUT_ONE_DECIMAL_MARK and not is_of_spain) or not _locales(language):
         return None
     symbols = _locales(language)[0].number_symbols["latn"]
     return symbols["decimal"], symbols["group"]

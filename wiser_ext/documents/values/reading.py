@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.tokens.languages import ANY_LANGUAGE
+from wiser_ext.documents.tokens.languages import ANY_LANGUAGE, ENGLISH
 from wiser_ext.documents.values.amounts import Amount, read_amount
 from wiser_ext.documents.values.dates import is_in_digits, read_date
 from wiser_ext.documents.values.declared import DATE, MONEY, NUMBER, QUANTITY, ValueTypes
@@ -18,6 +18,7 @@ from wiser_ext.documents.values.spelling import plain
 Reading = TypeVar("Reading")
 
 _LONGEST_VALUE = 200  # In characters.
+_EURO = re.compile("€|eur", re.IGNORECASE)
 _SAMPLE_CHARACTERS = 2000
 # Differences of log-likelihood between two languages. A few words of either give up to about 4.
 _NOISE = 6
@@ -66,12 +67,13 @@ class _Reader:
             # Every language can read digits, so one that finds them ambiguous has a say too.
             dates = {read(None)} - {None} or set(map(read, self._languages))
         else:
-            dates = set(self._readings(read))
+            # A few words do not overrule the task's language, but a month's name is proof enough.
+            dates = set(self._readings(read) or filter(None, map(read, self._likeliest_languages)))
         return dates.pop() if len(dates) == 1 else None
 
     def _amount(self, text: str, kind: str) -> Amount | None:
         mark = ambiguous_mark(plain(text))
-        decimal_mark = self._decimal_mark(mark) if mark else None
+        decimal_mark = self._decimal_mark(mark, bool(_EURO.search(text))) if mark else None
         amounts = self._readings(lambda language: read_amount(text, kind, language, decimal_mark))
         # A unit that only some of the languages know is no disagreement, as the others leave it as written.
         if len({amount.number if kind == QUANTITY else amount for amount in amounts}) != 1:
@@ -91,24 +93,25 @@ class _Reader:
         reading = read(None)
         if reading is not None:
             return [reading]
-        # A German invoice may well say "3 March 2021", and a short one is not known to be German.
-        for languages in (self._languages, [self._task_language], ["en"], self._likeliest_languages):
+        # A German invoice may well say "3 March 2021".
+        for languages in (self._languages, [self._task_language], [ENGLISH]):
             readings = [reading for reading in map(read, languages) if reading is not None]
             if readings:
                 return readings
         return []
 
-    def _decimal_mark(self, mark: str) -> str | None:
+    def _decimal_mark(self, mark: str, is_in_euros: bool) -> str | None:
         """Returns the decimal mark for a number such as 1,234, if all that bears on it agrees."""
         marks = set(self._given_marks)
-        if not self._declared.decimal_mark:
-            for language in self._languages:
-                usual = number_marks(language)
-                if usual is not None:
-                    marks.add(usual[0])
-                # French parts thousands by spaces, so it says nothing of the dot in 1.234.
-                if (usual is None or mark not in usual) and not self._given_marks:
-                    return None
+        for language in self._languages:
+            if self._declared.decimal_mark and language == self._task_language:
+                continue
+            usual = number_marks(language, is_in_euros)
+            if usual is not None:
+                marks.add(usual[0])
+            # French parts thousands by spaces, so it says nothing of the dot in 1.234.
+            if (usual is None or mark not in usual) and not self._given_marks:
+                return None
         return marks.pop() if len(marks) == 1 else None
 
     @cached_property
