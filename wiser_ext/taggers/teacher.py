@@ -7,6 +7,7 @@ from wiser_ext.core.paths import StrPath
 from wiser_ext.core.user_files import file_stamp
 from wiser_ext.documents.document import Document
 from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import without_overlaps
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import model_files
@@ -30,6 +31,6 @@ def taught(teacher: BaseTagger, documents: Sequence[Document]) -> list[Document]
 
 
 def _certain(document: Document) -> Posterior:
-    spans = document.predicted_spans or []
+    spans = without_overlaps(document.predicted_spans or [])
     tag_set = TagSet(sorted({span.label for span in spans}), "BIO")
     return Posterior.certain(tag_set, tag_set.encode(spans, len(document.tokens)))

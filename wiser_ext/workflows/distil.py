@@ -1,18 +1,20 @@
 """`wiser distil`: a small, quick tagger that learns from a teacher on unlabelled text."""
 
+import dataclasses
 import hashlib
 import logging
 import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wiser_ext.answers.file import Answers
-from wiser_ext.answers.overlay import spans_in_force
+from wiser_ext.answers.overlay import with_verdict_laid_over
 from wiser_ext.answers.sentences import sentences_alone
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, WiserError
@@ -34,14 +36,24 @@ from wiser_ext.documents.terms.term_tags import TermTags
 from wiser_ext.documents.tokens.hashed_tokenizer import HashedTokenizer
 from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, WhitespaceTokenizer
+from wiser_ext.learner.structure.model import Structure
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.taggers.archives.readable import announce_terms
+from wiser_ext.taggers.archives.readable import announce_structure, announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger
+from wiser_ext.taggers.inference.shipped_structure import fit_structure, sample_of
 from wiser_ext.taggers.inference.student_tagger import StudentTagger
 from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
-from wiser_ext.taggers.students.lessons import Lesson, lessons_from, spelled_terms, terms_of, with_other_terms
+from wiser_ext.taggers.students.lessons import (
+    Lesson,
+    lessons_from,
+    passage_of,
+    spelled_terms,
+    terms_of,
+    with_other_terms,
+)
 from wiser_ext.taggers.students.network import Target, trained_weights
 from wiser_ext.taggers.students.pieces import lexicon_and_vectors
 from wiser_ext.taggers.students.student import Student
@@ -121,6 +133,10 @@ def distil(
             made_up = with_other_terms(lessons, spelled)
             lessons += lessons_from(teacher, made_up, teaching, force, "The teacher's pass on its terms")
         student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], in_text, terms)
+        if teacher.structure is not None:
+            tagger = StudentTagger(run.archive, student)
+            structure = _structure_for(tagger, teacher.structure, lessons, corrected)
+            student = dataclasses.replace(student, structure=structure)
         run.record(_STEP, None)
         discard(run.metrics_file)
         student.save(run.archive)
@@ -128,6 +144,7 @@ def distil(
         write_json(run.metrics_file, metrics)
         run.record(_STEP, inputs)
     announce_terms(terms.listed, "The student")
+    announce_structure(student.structure)
     logger.info("The student is in %s.", run.archive)
     return metrics
 
@@ -142,10 +159,8 @@ def _corrected(archive: StrPath, given: StrPath | None, teacher: BaseTagger) -> 
     sentences = [answered.sentence for answered in sentences_alone(answers, range(len(answers.answers)))]
     lessons = []
     for sentence, tagged in zip(sentences, teacher.predict(sentences), strict=True):
-        spans, _, _ = spans_in_force(
-            verdict_on(sentence), tagged.predicted_spans or [], tagged.predicted_confidences
-        )
-        lessons.append(Lesson(sentence.text, in_characters(sentence, spans), []))
+        answered = with_verdict_laid_over(tagged.replace(verdict=verdict_on(sentence)))
+        lessons.append(Lesson.of(answered, [], is_flat=teacher.structure is None))
     return lessons
 
 
@@ -214,6 +229,14 @@ def _trained(
     return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
 
 
+def _structure_for(
+    student: StudentTagger, teacher: Structure, lessons: Sequence[Lesson], corrected: Sequence[Lesson]
+) -> Structure:
+    has_relations = bool(teacher.schema.active_relations)
+    passage = partial(passage_of, tokenizer=student.reader.tokenizer, has_relations=has_relations)
+    return fit_structure(student, teacher, sample_of(map(passage, lessons)), list(map(passage, corrected)))
+
+
 def _reader_section(teacher: BaseTagger) -> dict[str, Any]:
     """The teacher's reader, so that the student finds the same texts in a file."""
     section = section_of(teacher.reader)
@@ -241,7 +264,8 @@ def _measured(path: Path, held_out: Sequence[Lesson], others: Sequence[Lesson]) 
     """Of the student as it was saved."""
     tagger, scorer = StudentTagger(path), SpanScorer()
     for lesson, found in zip(held_out, tagger.predict([one.text for one in held_out]), strict=True):
-        scorer.add(in_characters(found, found.predicted_spans), lesson.spans)
+        taught = [Span(*mention.extent) for mention in lesson.mentions] or lesson.spans
+        scorer.add(in_characters(found, found.predicted_spans), taught)
     sizes = np.cumsum([len(one.text) for one in others])
     texts, started = (
         [one.text for one in others[: 1 + int(np.sum(sizes < _CHARACTERS_TO_TIME))]],

@@ -1,6 +1,7 @@
 """Writes a tagger for other runtimes: Hugging Face's transformers, or ONNX."""
 
 import copy
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +29,8 @@ from wiser_ext.taggers.networks.model import Model
 from wiser_ext.taggers.networks.softmax_tagger import SoftmaxTagger
 from wiser_ext.taggers.students.student import is_student
 from wiser_ext.tasks.run import LABELS, Run
+
+logger = logging.getLogger(__name__)
 
 
 def export(
@@ -85,6 +88,11 @@ def export(
                 tagger, section, target, [text] if text else _texts_of_run(archive, tagger.config), int8
             )
         else:
+            if tagger.structure is not None:
+                logger.warning(
+                    "A pipeline of transformers gives only flat spans, so inner spans, attributes and "
+                    "relations are left out. An export --to onnx keeps them."
+                )
             _write(tagger.model, archive, target)
             write_json(target / READER_FILE, section)
         announce_readable(target, tagger.model, section)

@@ -23,6 +23,7 @@ from wiser_ext.taggers.training.outputs import Outputs
 from wiser_ext.taggers.training.plan import Plan, seed_everything
 from wiser_ext.taggers.training.relabelling import relabel
 from wiser_ext.taggers.training.stages import Stages, train_in_stages
+from wiser_ext.taggers.training.structure import StructureLessons, scores_with_structure
 from wiser_ext.taggers.training.trainer import Job
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import Run
@@ -84,11 +85,14 @@ def train(
         # Text becomes votes, labels and examples.
         corpus = _labelled_corpus(plan.experiment, run, Workers(workers, scheduler), recover, group)
         stages = _stages_of(corpus)
+        lessons = StructureLessons.of(corpus)
 
         # A tagger is built for them.
         plan, stages = _scaled_to_gold(plan, stages)
         job = _new_job(plan, corpus, stages, run.folder, group)
-        outputs = group.kept_on_primary(lambda: Outputs.prepare(run, plan, stages, job, corpus.labels_folder))
+        outputs = group.kept_on_primary(
+            lambda: Outputs.prepare(run, plan, stages, job, corpus.labels_folder, lessons)
+        )
         if dry_run:
             return {}
         if group.on_primary(lambda: outputs.are_current()):
@@ -97,8 +101,11 @@ def train(
 
         # It is trained, scored and stored.
         metrics = train_in_stages(plan.trainer, job, stages, plan.experiment.settings.evaluate_on_test)
+        if lessons is not None:
+            job.tagger.structure = lessons.fit(job.tagger)
+            metrics |= scores_with_structure(job.tagger, corpus)
         metrics = with_estimate(metrics, corpus.metrics_of_labels())
-        group.on_primary(lambda: outputs.write(metrics))
+        group.on_primary(lambda: outputs.write(metrics, job.tagger.structure))
     return metrics
 
 

@@ -35,9 +35,9 @@ def test_the_kernels_give_torchs_scores_in_any_batch(size):
     inputs = lexicon.inputs(documents)
     assert (inputs.flags > 1).nonzero()[0].tolist() == [2, 3]
     scores, mask = network(inputs)
-    np.testing.assert_allclose(student.scores(inputs), scores[mask].detach(), atol=2e-5)
-    alone = [student.scores(lexicon.inputs([one])) for one in documents]
-    np.testing.assert_array_equal(np.concatenate(alone), student.scores(inputs))
+    np.testing.assert_allclose(student.scores(inputs)[0], scores[mask].detach(), atol=2e-5)
+    alone = [student.scores(lexicon.inputs([one]))[0] for one in documents]
+    np.testing.assert_array_equal(np.concatenate(alone), student.scores(inputs)[0])
 
 
 @pytest.mark.parametrize("seed", range(6))

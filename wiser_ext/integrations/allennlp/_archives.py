@@ -15,20 +15,27 @@ from wiser_ext.core.errors import RuleError
 from wiser_ext.core.paths import private_scratch
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
+from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.taggers.archives.archive import (
     ALLENNLP_WEIGHTS,
     Archive,
     archived_config,
     starting_archive,
+    weights_in,
     with_model_of,
 )
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.archives.packing import Packing, pack_rules
 from wiser_ext.taggers.inference.labeller import Labeller
+from wiser_ext.taggers.inference.network_tagger import tagger_for
 from wiser_ext.taggers.networks import Model
+from wiser_ext.taggers.training.corpus import Corpus
+from wiser_ext.taggers.training.structure import StructureLessons
 from wiser_ext.tasks.completion import complete
+from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import ARCHIVE, LABEL_MODEL, LABELS
+from wiser_ext.tasks.settings import data_sections
 
 
 class KeptRules:
@@ -65,6 +72,24 @@ def training_config(folder: Path) -> tuple[Config, Archive | None]:
     return with_model_of(start, config), start
 
 
+def corpus_of(folder: Path, experiment: Experiment, with_votes: bool) -> Corpus:
+    """That of a run whose labels are written, if it needs any."""
+    labels = folder / LABELS
+    return Corpus(experiment, experiment.uses_test, labels if labels.exists() else None, with_votes)
+
+
+def _structure_of(model: Model, config: Config, folder: Path, weights: str) -> Structure | None:
+    """AllenNLP's trainer knows only the chain, so the rest is learned when its weights are final."""
+    corpus = corpus_of(folder, Experiment.from_config(data_sections(config)), model.reads_votes)
+    lessons = StructureLessons.of(corpus)
+    if lessons is None:
+        return None
+    model.load_state_dict(weights_in(folder / weights))
+    tagger = tagger_for(model, config)
+    tagger.labeller = corpus.labeller
+    return lessons.fit(tagger)
+
+
 def packing_as_we_do(
     archive_model: Callable[..., str], is_ours: Callable[[Config], bool]
 ) -> Callable[..., str]:
@@ -85,7 +110,10 @@ def packing_as_we_do(
             file.relative_to(folder).as_posix(): file for file in others if not file.name.startswith(".")
         }
         members |= {ALLENNLP_WEIGHTS: folder / weights, "meta.json": folder / "meta.json"}
-        Packing(model, config, labels).write(folder / ARCHIVE, members)
+        packing = Packing(model, config, labels)
+        if structure := _structure_of(model, config, folder, weights):
+            structure.save(packing.folder / STRUCTURE_FILE)
+        packing.write(folder / ARCHIVE, members)
         return str(folder / ARCHIVE)
 
     return pack

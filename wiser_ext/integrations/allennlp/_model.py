@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from wiser_ext.integrations.allennlp.compat import mend
+from wiser_ext.learner.structure.model import Structure
+from wiser_ext.taggers.inference.shipped_structure import structure_in
 
 mend()
 
@@ -39,6 +41,7 @@ class ModelAdapter(AllenModel):
     type_name: ClassVar[str]
     default_predictor = "wiser_tagger"
     rules: KeptRules | None = None
+    structure: Structure | None = None
 
     def __init__(self, vocab: Any, model: Model, config: Config) -> None:
         super().__init__(vocab)
@@ -80,6 +83,8 @@ class ModelAdapter(AllenModel):
         adapter = cls(vocab, model, config)
         if has_config and model.reads_votes and "ddp_accelerator" not in extras:
             adapter.rules = KeptRules(folder)
+        if is_packed:
+            adapter.structure = structure_in(folder)
         return adapter
 
     def forward(
@@ -146,6 +151,7 @@ class TaggerPredictor(Predictor):
     def _tagger(self) -> Tagger:
         tagger = tagger_for(self._model.model, with_stored_tokenizer(self._model.config))
         tagger.labeller = self._model.rules and self._model.rules.labeller
+        tagger.structure = self._model.structure
         return tagger
 
     def predict_json(self, inputs: Record) -> Record:

@@ -31,13 +31,12 @@ from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.indexers import TokenIndexer
 from wiser_ext.documents.tagger_inputs.vocabulary import Counts
-from wiser_ext.integrations.allennlp._archives import KeptRules, training_config
+from wiser_ext.integrations.allennlp._archives import KeptRules, corpus_of, training_config
 from wiser_ext.integrations.allennlp._model import AllenModel, ModelAdapter
 from wiser_ext.taggers.archives.archive import archived_config
 from wiser_ext.taggers.archives.layout import with_paths_in
 from wiser_ext.taggers.inference.base import examples_to_tag
 from wiser_ext.taggers.networks import Model
-from wiser_ext.taggers.training.corpus import Corpus
 from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
 from wiser_ext.taggers.training.trainer import Trainer
 from wiser_ext.tasks.experiment import Experiment
@@ -173,12 +172,7 @@ class _TrainingRun:
                     label_for_training(experiment, Run(self._folder), experiment.uses_test)
                     if self._reads_votes and labels.exists():
                         check_rules_travel(experiment, labels)
-            corpus = Corpus(
-                experiment,
-                experiment.uses_test,
-                labels if labels.exists() else None,
-                self._reads_votes,
-            )
+            corpus = corpus_of(self._folder, experiment, self._reads_votes)
             # As lists, since forked loaders would share one place in a file.
             self._examples = {split: list(examples) for split, examples in corpus.examples().items()}
             if corrected := corpus.examples_of(corpus.answered()):

@@ -8,8 +8,10 @@ from typing import Any
 from wiser_ext.core.storage import read_json
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.indexers import SingleIdIndexer
+from wiser_ext.learner.structure.model import Structure
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
+from wiser_ext.taggers.inference.shipped_structure import structure_in
 from wiser_ext.taggers.networks.gazetteer import Gazetteer
 from wiser_ext.taggers.networks.model import Model
 
@@ -20,6 +22,7 @@ def announce_readable(folder: Path, model: Model, reader_section: Any) -> None:
     """Logs what is readable in the unpacked archive or the export in `folder`."""
     if (folder / RULES_FOLDER / RULES_FILE).exists():
         announce_rules(folder / RULES_FOLDER)
+    announce_structure(structure_in(folder))
     for key, embedder in model.text_field_embedder.embedders.items():
         if isinstance(embedder, Gazetteer):
             announce_terms(embedder.term_tags.listed, f"The gazetteer '{key}'")
@@ -48,6 +51,13 @@ def announce_rules(folder: Path) -> None:
         logger.info(
             "These files of your Python rules travel with the model, and can be read: %s.", ", ".join(files)
         )
+
+
+def announce_structure(structure: Structure | None) -> None:
+    if structure is None:
+        return
+    for rule, count in structure.listed_words.items():
+        announce_terms(range(count), f"The rule '{rule}'")
 
 
 def announce_terms(listed: Sized, holder: str) -> None:

@@ -14,6 +14,7 @@ from wiser_ext.core.storage import read_json
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers import any_format
+from wiser_ext.learner.structure.model import STRUCTURE_FILE
 from wiser_ext.rules.sharing import copy_for_sharing
 from wiser_ext.rules.stored import FILES_FOLDER, RULES_FILE
 from wiser_ext.sequences.metrics import SpanScorer
@@ -44,7 +45,9 @@ def export_onnx(
         )
     documents = _sample(tagger, texts)
     expected = tagger.predict(documents)
-    write_graphs(tagger.model, reader_section, folder)
+    write_graphs(tagger.model, reader_section, folder, with_vectors=tagger.structure is not None)
+    if tagger.structure is not None:
+        tagger.structure.save(folder / STRUCTURE_FILE)
     if tagger.labeller is not None:
         _copy_rules(tagger.labeller.folder, folder / RULES_FOLDER)
 

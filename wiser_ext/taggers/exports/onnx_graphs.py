@@ -24,7 +24,9 @@ from wiser_ext.taggers.networks.softmax_tagger import SoftmaxTagger
 from wiser_ext.taggers.networks.transformer import TransformerEmbedder
 
 
-def write_graphs(model: Model, reader_section: Any, folder: Path) -> None:
+def write_graphs(model: Model, reader_section: Any, folder: Path, with_vectors: bool = False) -> None:
+    """With `with_vectors`, the tagger's graph also gives the vectors that a `Structure` reads."""
+    outputs = ["scores", "vectors"] if with_vectors else ["scores"]
     inputs: dict[str, Any] = {}
     examples = {"mask": torch.arange(5) < torch.tensor([[5], [3]])}
     for number, (key, embedder) in enumerate(model.text_field_embedder.embedders.items()):
@@ -49,12 +51,12 @@ def write_graphs(model: Model, reader_section: Any, folder: Path) -> None:
                 f"The embedder '{key}' reads no indexer's array, so ONNX cannot be given its input."
             )
         examples[name] = example
-    axes = {name: {0: "batch", 1: "tokens"} for name in [*examples, "scores"]}
+    axes = {name: {0: "batch", 1: "tokens"} for name in [*examples, *outputs]}
     for name, example in examples.items():
         axes[name] |= (
             {2: f"{name}_characters"} if example.ndim == 3 and not example.is_floating_point() else {}
         )
-    _export(_Head(model), examples, "scores", axes, folder / HEAD)
+    _export(_Head(model, with_vectors), examples, outputs, axes, folder / HEAD)
     vocabulary_in_use(model).save(folder / "vocabulary")
     content = {"tags": model.tag_set.tags, "dataset_reader": reader_section, "inputs": inputs}
     write_json(folder / ONNX_SETTINGS, FORMAT.stamp() | content | _chain_scores(model), indent=None)
@@ -63,11 +65,12 @@ def write_graphs(model: Model, reader_section: Any, folder: Path) -> None:
 class _Head(nn.Module):
     """The tagger from its inputs to each tag's score, in operations that can be traced."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, with_vectors: bool) -> None:
         super().__init__()
         self.model = model
+        self._with_vectors = with_vectors
 
-    def forward(self, mask: torch.Tensor, *inputs: torch.Tensor) -> torch.Tensor:
+    def forward(self, mask: torch.Tensor, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         model = self.model
         hidden = torch.cat(list(map(_embedded, model.embedders, inputs)), dim=-1)
         if isinstance(model.encoder, Lstm | Gru):
@@ -75,7 +78,8 @@ class _Head(nn.Module):
         elif model.encoder is not None:
             hidden = model.encoder(hidden, mask)
         hidden = hidden if model.feedforward is None else model.feedforward(hidden)
-        return model.tag_projection_layer(hidden) + model.entity_bias()
+        scores = model.tag_projection_layer(hidden) + model.entity_bias()
+        return (scores, hidden) if self._with_vectors else (scores,)
 
 
 def _embedded(embedder: Any, given: torch.Tensor) -> torch.Tensor:
@@ -128,7 +132,7 @@ def _write_transformer(embedder: TransformerEmbedder, folder: Path, name: str) -
     # Traced at the greatest length, since a model may skip for a short input what a long one needs.
     longest = len(settings["prefix"]) + settings["window"] + len(settings["suffix"])
     pieces = 5 + torch.arange(longest)[None] * 7 % (len(tokenizer) - 5)
-    _export(module, {"pieces": pieces}, "states", axes, folder / f"{name}.onnx")
+    _export(module, {"pieces": pieces}, ["states"], axes, folder / f"{name}.onnx")
     session = open_session(folder / f"{name}.onnx")
     for length in (3, longest // 3, longest):
         with torch.no_grad():
@@ -143,7 +147,9 @@ def _write_transformer(embedder: TransformerEmbedder, folder: Path, name: str) -
     return {"kind": "transformer"} | settings
 
 
-def _export(module: nn.Module, examples: dict[str, torch.Tensor], output: str, axes: Any, path: Path) -> None:
+def _export(
+    module: nn.Module, examples: dict[str, torch.Tensor], outputs: list[str], axes: Any, path: Path
+) -> None:
     # The tracing exporter, since torch's newer one cannot keep an LSTM's length open. Its warnings about
     # constants are answered by comparing the result with the original.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -152,7 +158,7 @@ def _export(module: nn.Module, examples: dict[str, torch.Tensor], output: str, a
             tuple(examples.values()),
             str(path),
             input_names=list(examples),
-            output_names=[output],
+            output_names=outputs,
             dynamic_axes=axes,
             opset_version=17,
             dynamo=False,

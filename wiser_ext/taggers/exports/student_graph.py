@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wiser_ext.taggers.archives.readable import announce_terms
+from wiser_ext.taggers.archives.readable import announce_structure, announce_terms
 from wiser_ext.taggers.inference.student_tagger import STUDENT_GRAPH, StudentTagger
 from wiser_ext.taggers.students.student import LSTM_WEIGHTS
 from wiser_ext.tasks.run import ARCHIVE
@@ -47,6 +47,9 @@ def export_student(tagger: StudentTagger, folder: Path) -> None:
         node("Add", ["products", "tag_bias"], ["scores"]),
     ]
     axes, described = ["tokens", "batch"], helper.make_tensor_value_info
+    outputs = [described("scores", TensorProto.FLOAT, [*axes, num_tags])]
+    if tagger.structure is not None:
+        outputs.append(described("hidden", TensorProto.FLOAT, [*axes, 2 * size]))
     graph = helper.make_graph(
         nodes,
         "student",
@@ -54,7 +57,7 @@ def export_student(tagger: StudentTagger, folder: Path) -> None:
             described("vectors", TensorProto.FLOAT, [*axes, from_word.shape[1]]),
             described("flags", TensorProto.INT64, axes),
         ],
-        [described("scores", TensorProto.FLOAT, [*axes, num_tags])],
+        outputs,
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
     save(
@@ -63,3 +66,4 @@ def export_student(tagger: StudentTagger, folder: Path) -> None:
     )
     tagger.student.save(folder / ARCHIVE)
     announce_terms(tagger.student.lexicon.term_tags.listed, "The export")
+    announce_structure(tagger.structure)

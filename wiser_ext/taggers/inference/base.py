@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wiser_ext.answers.located import Located
 from wiser_ext.answers.overlay import add_unanswered, cut_for_answers, with_verdict_laid_over
 from wiser_ext.core.errors import WiserError
@@ -21,7 +23,9 @@ from wiser_ext.documents.terms.linking import with_ids
 from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
+from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.held_out import HeldOut
+from wiser_ext.learner.structure.model import Structure
 from wiser_ext.sequences.chain import Chain
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.metrics import SpanScorer
@@ -33,6 +37,7 @@ from wiser_ext.taggers.inference.labeller import Labeller
 
 DOCUMENTS_AT_ONCE = 1000
 _MARGINALS_AT_ONCE = 8_000_000  # A tagger that reads votes gets a number for each token and tag.
+VECTORS_AT_ONCE = 20_000
 
 
 class Tagged(NamedTuple):
@@ -41,6 +46,7 @@ class Tagged(NamedTuple):
     spans: list[Span]
     confidences: list[float]
     posterior: Posterior | None
+    vectors: np.ndarray | None = None  # (T, width) what the tags were scored from, if that was asked for.
 
 
 class BaseTagger:
@@ -54,6 +60,7 @@ class BaseTagger:
         self.concepts = Concepts()
         self.value_types = ValueTypes()
         self.labeller: Labeller | None = None  # If the model reads votes.
+        self.structure: Structure | None = None  # It adds inner spans, attributes and relations.
         self.answers = Located()  # Those of its task. They stand in whatever it gives.
         self.scratch: Scratch | None = None  # Its folder, if it was fitted just now.
         self.held_out: Callable[[], HeldOut] = HeldOut  # Reads what it made of answers that it had not seen.
@@ -77,16 +84,37 @@ class BaseTagger:
         """What the model itself makes of the documents."""
         given = as_documents(documents, self.reader.tokenizer)
         given = self.labeller.rules.split(given) if self.labeller else given
-        groups = by_tokens(given, _MARGINALS_AT_ONCE // len(self.tag_set))
-        return [document for group in groups for document in self._predict_group(group, marginals)]
-
-    def _predict_group(self, given: list[Document], marginals: bool) -> list[Document]:
-        parts = list(self.examples_of(document.replace(spans=None) for document in given))
-        in_order = iter(self._tag_examples([example for part in parts for example in part], marginals))
+        if self.structure is None:
+            groups = by_tokens(given, _MARGINALS_AT_ONCE // len(self.tag_set))
+            return [item.sentence for group in groups for item in self._evidence(group, marginals, False)]
+        structured = itertools.chain.from_iterable(
+            self.structure.annotate(self.evidence(group, marginals))
+            for group in by_tokens(given, VECTORS_AT_ONCE)
+        )
         return [
-            self._annotated(document, [(example.start, next(in_order)) for example in part], marginals)
-            for document, part in zip(given, parts, strict=True)
+            tagged.replace(tag_votes=document.tag_votes, link_votes=document.link_votes)
+            for tagged, document in zip(structured, given, strict=True)
         ]
+
+    def evidence(self, documents: list[Document], marginals: bool = False) -> list[Evidence]:
+        """What a `Structure` reads: each document with its chain's spans, and the model's word vectors."""
+        return self._evidence(documents, marginals, True)
+
+    def _evidence(self, given: list[Document], marginals: bool, with_vectors: bool) -> list[Evidence]:
+        unlabelled = [document.replace(spans=None) for document in given]
+        voted = self.labeller.label(unlabelled) if self.labeller else unlabelled
+        parts = [_examples_in(document, self.reader, self.labeller) for document in voted]
+        examples = [example for part in parts for example in part]
+        in_order = iter(self._tag_examples(examples, marginals, with_vectors))
+        evidence = []
+        for document, with_votes, part in zip(given, voted, parts, strict=True):
+            results = [(example.start, next(in_order)) for example in part]
+            tagged = self._annotated(document, results, marginals)
+            vectors = [result.vectors for _, result in results if result.vectors is not None]
+            if with_vectors:
+                tagged = tagged.replace(tag_votes=with_votes.tag_votes, link_votes=with_votes.link_votes)
+            evidence.append(Evidence(tagged, np.concatenate(vectors) if vectors else None))
+        return evidence
 
     def examples_of(self, documents: Iterable[Document]) -> Iterator[list[Example]]:
         """For each document, with its gold, and with the rules' votes if the model reads them."""
@@ -106,7 +134,7 @@ class BaseTagger:
         """In torch, if it has one."""
         return None
 
-    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+    def _tag_examples(self, examples: list[Example], marginals: bool, with_vectors: bool) -> list[Tagged]:
         raise NotImplementedError
 
     def _annotated(self, document: Document, parts: list[tuple[int, Tagged]], marginals: bool) -> Document:
@@ -128,7 +156,11 @@ def examples_to_tag(
     """Training scores a tagger on these too, so that one file has one score."""
     for group in in_groups(documents, DOCUMENTS_AT_ONCE):
         for document in labeller.label(group) if labeller else group:
-            yield list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
+            yield _examples_in(document, reader, labeller)
+
+
+def _examples_in(document: Document, reader: DatasetReader, labeller: Labeller | None) -> list[Example]:
+    return list(cut_examples(document, reader.split_sentences, False, document if labeller else None))
 
 
 def unanswered_examples(

@@ -27,6 +27,7 @@ from wiser_ext.taggers.archives.archive import ALLENNLP_WEIGHTS, WEIGHTS, Archiv
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, load_tensors
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged, unanswered_examples
 from wiser_ext.taggers.inference.labeller import Labeller
+from wiser_ext.taggers.inference.shipped_structure import structure_in
 from wiser_ext.taggers.networks.batch import Batch
 from wiser_ext.taggers.networks.data_loader import DataLoader
 from wiser_ext.taggers.networks.metrics import TaggingMetrics
@@ -43,18 +44,22 @@ class Tagger(BaseTagger):
         self.config: Config = {}  # Of the archive that it was loaded from.
         self.archive: Archive | None = None
 
-    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
-        found = {
+    def _tag_examples(self, examples: list[Example], marginals: bool, with_vectors: bool) -> list[Tagged]:
+        tagged = {
             position: Tagged(
-                prediction.spans, prediction.confidences, prediction.posterior if marginals else None
+                prediction.spans,
+                prediction.confidences,
+                prediction.posterior if marginals else None,
+                prediction.vectors if with_vectors else None,
             )
             for position, prediction in self.predict_examples(examples)
         }
-        return [found[position] for position in range(len(examples))]
+        return [tagged[position] for position in range(len(examples))]
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
-        if self.answers.new_names.keys() & set(self.tag_set.entity_types) and not strict:
-            return super().evaluate(documents, strict)  # Its network knows the types by their earlier names.
+        has_earlier_names = self.answers.new_names.keys() & set(self.tag_set.entity_types)
+        if (has_earlier_names or self.structure) and not strict:
+            return super().evaluate(documents, strict)  # The network alone does not give the result.
         examples = ExampleFile(
             example
             for group in in_groups(documents, DOCUMENTS_AT_ONCE)
@@ -137,6 +142,7 @@ def load_archive(
         (folder / name).unlink(missing_ok=True)
     tagger = tagger_for(model.to(device), config, batch_size)
     tagger.labeller, tagger.archive, tagger.config = labeller, source, config
+    tagger.structure = structure_in(folder)
     tagger.concepts = Concepts.load(folder / CONCEPTS_FILE)
     tagger.value_types = ValueTypes.load(folder / VALUES_FILE)
     tagger.files = [source.path.absolute(), *([find_file(weights_file).absolute()] if weights_file else [])]

@@ -22,6 +22,7 @@ from wiser_ext.taggers.archives.layout import with_paths_in
 from wiser_ext.taggers.inference.base import BaseTagger, Tagged, tagged_by
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.loading import ONNX_SETTINGS
+from wiser_ext.taggers.inference.shipped_structure import structure_in
 
 FORMAT = Format("wiser ONNX export", 4)
 HEAD = "tagger.onnx"
@@ -58,35 +59,38 @@ class OnnxTagger(BaseTagger):
         except (KeyError, TypeError, ValueError) as error:
             raise DataError(f"{folder / ONNX_SETTINGS} is damaged ({error!r}). Export again.") from None
         self.labeller = None if without_rules else Labeller.in_model(folder, trust_rules)
+        self.structure = structure_in(folder)
 
-    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+    def _tag_examples(self, examples: list[Example], marginals: bool, with_vectors: bool) -> list[Tagged]:
         batches: list[list[int]] = []
         for position in sorted(range(len(examples)), key=lambda i: len(examples[i])):
             if not batches or (len(batches[-1]) + 1) * len(examples[position]) > _TOKENS_PER_BATCH:
                 batches.append([])
             batches[-1].append(position)
-        found: dict[int, Tagged] = {}
+        tagged: dict[int, Tagged] = {}
         for positions in batches:
-            found.update(
-                zip(positions, self._tag_batch([examples[i] for i in positions], marginals), strict=True)
-            )
-        return [found[position] for position in range(len(examples))]
+            batch = [examples[position] for position in positions]
+            tagged.update(zip(positions, self._tag_batch(batch, marginals, with_vectors), strict=True))
+        return [tagged[position] for position in range(len(examples))]
 
-    def _tag_batch(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+    def _tag_batch(self, examples: list[Example], marginals: bool, with_vectors: bool) -> list[Tagged]:
         lengths = np.array(list(map(len, examples)))
         mask = np.arange(lengths.max()) < lengths[:, None]
         feed = {
             one.name: mask if one.name == "mask" else self._input(one.name, examples)
             for one in self._head.get_inputs()
         }
-        scores, offsets = self._head.run(None, feed)[0][mask].astype(float), offsets_of(lengths)
+        outputs = self._head.run(None, feed)
+        scores = outputs[0][mask].astype(float)
+        offsets = offsets_of(lengths)
         scores[offsets[:-1]] += self._start
         scores[offsets[1:] - 1] += self._end
-        return tagged_by(
-            Chain(scores, self._transitions[None], np.zeros(len(scores), np.int64), offsets),
-            self.tag_set,
-            marginals,
-        )
+        chain = Chain(scores, self._transitions[None], np.zeros(len(scores), np.int64), offsets)
+        tagged = tagged_by(chain, self.tag_set, marginals)
+        if not with_vectors:
+            return tagged
+        rows = zip(tagged, outputs[1], lengths, strict=True)
+        return [result._replace(vectors=vectors[:length]) for result, vectors, length in rows]
 
     def _input(self, name: str, examples: list[Example]) -> np.ndarray:
         own, sentences = self._inputs[name], [example.tokens for example in examples]

@@ -131,7 +131,7 @@ class HuggingFaceTagger(BaseTagger):
     def transformer_and_tokenizer(self) -> tuple[Any, Any] | None:
         return self._encoder.model, self._encoder.config_and_tokenizer[1]
 
-    def _tag_examples(self, examples: list[Example], marginals: bool) -> list[Tagged]:
+    def _tag_examples(self, examples: list[Example], marginals: bool, with_vectors: bool) -> list[Tagged]:
         size = len(self.tag_set)
         tagged: list[Tagged] = []
         for group in in_groups(examples, _SCORES_AT_ONCE // size, len):

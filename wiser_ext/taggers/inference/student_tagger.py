@@ -4,7 +4,9 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +14,16 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import in_characters, in_tokens, tokens_touching
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.readers.sections import build_reader
+from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
+from wiser_ext.learner.evidence import Evidence
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.sequences.verdict import has_overlaps
 from wiser_ext.taggers.inference.base import BaseTagger, tagged_by
 from wiser_ext.taggers.students.abbreviations import with_abbreviations
 from wiser_ext.taggers.students.inputs import Inputs
@@ -30,11 +35,22 @@ STUDENT_GRAPH = "student.onnx"
 _TOKENS_PER_BATCH = 10_000
 
 
+class _Output(NamedTuple):
+    """What the network makes of a batch."""
+
+    path: Ints
+    confidences: Floats  # Of the span that starts at each token.
+    chain: Chain
+    states: np.ndarray
+
+
 class StudentTagger(BaseTagger):
     is_quick = True
 
-    def __init__(self, path: Path) -> None:
-        self.student = student = Student.load(path)
+    def __init__(self, path: Path, student: Student | None = None) -> None:
+        """`student` is one that is still to be saved there."""
+        student = student or Student.load(path)
+        self.student = student
         settings = student.settings
         # Version 1 keeps no more of its teacher's reader than the names of types.
         section = settings["reader"] if "reader" in settings else {"type_map": settings["type_map"]}
@@ -44,6 +60,7 @@ class StudentTagger(BaseTagger):
             settings["language"], settings["stop_words"], teachers, reads_one_case="reader" in settings
         )
         super().__init__(reader)
+        self.structure = student.structure
         self.value_types = ValueTypes.from_json(settings.get("values", {}))
         self.tag_set, self.concepts, self.files = (
             student.tag_set,
@@ -63,41 +80,56 @@ class StudentTagger(BaseTagger):
             else tokenizer.tokenize("", one.text)
             for item, one in zip(items, given, strict=True)
         ]
-        found = zip(given, own, self._tagged(own, marginals), strict=True)
-        return [tagged if cut is one else _on_tokens_of(one, tagged) for one, cut, tagged in found]
+        results = zip(given, own, self._tagged(own, marginals), strict=True)
+        return [
+            tagged if cut is document else _on_tokens_of(document, tagged)
+            for document, cut, tagged in results
+        ]
+
+    def evidence(self, documents: list[Document], marginals: bool = False) -> list[Evidence]:
+        """The documents have the student's own tokens."""
+        batches = self._batches(documents, marginals, with_states=True)
+        return [item for tagged, states in batches for item in _with_states(tagged, states)]
 
     def _tagged(self, documents: list[Document], marginals: bool) -> Iterator[Document]:
+        for tagged, states in self._batches(documents, marginals, with_states=self.structure is not None):
+            yield from self.structure.annotate(_with_states(tagged, states)) if self.structure else tagged
+
+    def _batches(
+        self, documents: list[Document], marginals: bool, with_states: bool
+    ) -> Iterator[tuple[list[Document], np.ndarray]]:
         """Other cores run the network on a batch while Python makes the next."""
-        batches, threads = (
-            list(by_tokens(documents, _TOKENS_PER_BATCH)),
-            os.environ.get("OMP_NUM_THREADS", ""),
-        )
+        batches = list(by_tokens(documents, _TOKENS_PER_BATCH))
+        threads = os.environ.get("OMP_NUM_THREADS", "")
         with ThreadPoolExecutor(max(int(threads), 1) if threads.isdecimal() else os.cpu_count()) as pool:
             each = map if len(batches) == 1 else pool.map
-            results = each(self._decoded, map(self.student.lexicon.inputs, batches))
-            for batch, (path, confidences, chain) in zip(batches, results, strict=True):
-                found = Decoded(self.tag_set, path, offsets_of([len(one.tokens) for one in batch]))
-                parts = iter(tagged_by(chain, self.tag_set) if marginals and chain.num_tokens else [])
-                own = found.by_sequence(confidences[found.starts].tolist())
-                for one, spans, shares in zip(batch, found.spans(), own, strict=True):
-                    sentences = itertools.islice(parts, len(one.sentence_starts)) if marginals else ()
-                    posteriors = [part.posterior for part in sentences if part.posterior]
-                    posterior = Posterior.joined(self.tag_set.tags, posteriors) if marginals else None
-                    if self.student.settings.get("abbreviations") and "(" in one.text:
-                        spans, shares = _with_abbreviations(one, spans, shares)
-                    yield one.replace(
-                        predicted_spans=spans, predicted_confidences=shares, posterior=posterior
-                    )
+            outputs = each(partial(self._decoded, with_states), map(self.student.lexicon.inputs, batches))
+            for batch, output in zip(batches, outputs, strict=True):
+                yield list(self._with_spans(batch, output, marginals)), output.states
 
-    def _decoded(self, inputs: Inputs) -> tuple[Ints, Floats, Chain]:
-        scores, transitions = self._scores(inputs).astype(float), self.student.transitions
+    def _with_spans(self, batch: list[Document], output: _Output, marginals: bool) -> Iterator[Document]:
+        decoded = Decoded(self.tag_set, output.path, offsets_of([len(document.tokens) for document in batch]))
+        parts = iter(tagged_by(output.chain, self.tag_set) if marginals and output.chain.num_tokens else [])
+        confidences = decoded.by_sequence(output.confidences[decoded.starts].tolist())
+        for document, spans, shares in zip(batch, decoded.spans(), confidences, strict=True):
+            sentences = itertools.islice(parts, len(document.sentence_starts)) if marginals else ()
+            posteriors = [part.posterior for part in sentences if part.posterior]
+            posterior = Posterior.joined(self.tag_set.tags, posteriors) if marginals else None
+            if self.student.settings.get("abbreviations") and "(" in document.text:
+                spans, shares = _with_abbreviations(document, spans, shares)
+            yield document.replace(predicted_spans=spans, predicted_confidences=shares, posterior=posterior)
+
+    def _decoded(self, with_states: bool, inputs: Inputs) -> _Output:
+        scores, states = self._scores(inputs, with_states)
+        scores = scores.astype(float)
         scores[inputs.offsets[:-1]] += np.where(self.tag_set.allowed_starts, 0, -np.inf)
+        transitions = self.student.transitions
         chain = Chain(scores, transitions[None], np.zeros(len(scores), np.int64), inputs.offsets)
         path, confidences = decode(scores, transitions, inputs.offsets)
-        return path, confidences, chain
+        return _Output(path, confidences, chain, states)
 
-    def _scores(self, inputs: Inputs) -> np.ndarray:
-        return self.student.scores(inputs)
+    def _scores(self, inputs: Inputs, with_states: bool) -> tuple[np.ndarray, np.ndarray]:
+        return self.student.scores(inputs, with_states)
 
 
 class OnnxStudentTagger(StudentTagger):
@@ -110,14 +142,24 @@ class OnnxStudentTagger(StudentTagger):
         self._session = open_session(path.with_name(STUDENT_GRAPH))
         self.files.append(path.with_name(STUDENT_GRAPH))
 
-    def _scores(self, inputs: Inputs) -> np.ndarray:
-        vectors, lengths = self.student.vectors(inputs), np.diff(inputs.offsets)
+    def _scores(self, inputs: Inputs, with_states: bool) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self.student.vectors(inputs)
+        lengths = np.diff(inputs.offsets)
         scores = np.zeros((len(inputs.words), len(self.tag_set)), np.float32)
+        states = np.zeros((len(scores) if with_states else 0, 2 * self.student.hidden_size), np.float32)
         for length in np.unique(lengths).tolist():
             tokens = np.arange(length)[:, None] + inputs.offsets[:-1][lengths == length]
             feed = {"vectors": vectors[inputs.words[tokens]], "flags": inputs.flags[tokens]}
-            scores[tokens] = self._session.run(None, feed)[0]
-        return scores
+            outputs = self._session.run(None, feed)
+            scores[tokens] = outputs[0]
+            if with_states:
+                states[tokens] = outputs[1]
+        return scores, states
+
+
+def _with_states(documents: Sequence[Document], states: np.ndarray) -> list[Evidence]:
+    bounds = offsets_of([len(document.tokens) for document in documents])
+    return list(map(Evidence, documents, np.split(states, bounds[1:-1])))
 
 
 def _with_abbreviations(
@@ -140,8 +182,14 @@ def _on_tokens(ranges: Mapping[Span, float], document: Document) -> tuple[list[S
 
 def _on_tokens_of(document: Document, tagged: Document) -> Document:
     """The student reads its own tokens, so that a text has the same spans however it comes."""
-    ranges = in_characters(tagged, tagged.predicted_spans)
-    spans, confidences = _on_tokens(dict(zip(ranges, tagged.predicted_confidences, strict=True)), document)
+    moved = [
+        in_tokens([span], document.token_offsets) for span in in_characters(tagged, tagged.predicted_spans)
+    ]
+    new_spans = [spans[0] if spans else None for spans in moved]
+    if not has_overlaps(tagged.predicted_spans or []):  # Two spans may share one of the document's tokens.
+        kept = set(without_overlaps(filter(None, new_spans)))
+        new_spans = [span if span in kept else None for span in new_spans]
+    result = with_spans_replaced(tagged, new_spans)
     posterior = tagged.posterior
     if posterior is not None and tagged.tokens:
         last = len(tagged.tokens) - 1
@@ -150,7 +198,9 @@ def _on_tokens_of(document: Document, tagged: Document) -> Document:
         ]
         posterior = Posterior.independent(posterior.labels, posterior.unary[firsts])
     return document.replace(
-        predicted_spans=spans,
-        predicted_confidences=confidences,
+        predicted_spans=result.predicted_spans,
+        predicted_confidences=result.predicted_confidences,
+        predicted_attributes=result.predicted_attributes,
+        predicted_relations=result.predicted_relations,
         posterior=posterior,
     )

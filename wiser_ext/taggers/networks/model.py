@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from pydantic import FiniteFloat
 from torch import nn
@@ -41,6 +42,11 @@ class Prediction:
     row: int
 
     @property
+    def vectors(self) -> np.ndarray:
+        """(T, width) what the tags were scored from."""
+        return self.batch.vectors[self.row, : len(self.path)].float().cpu().numpy()
+
+    @property
     def posterior(self) -> Posterior:
         return self.batch.posteriors[self.row]
 
@@ -55,6 +61,7 @@ class _Probabilities:
 
     chain: Chain | BatchedChain
     decoded: Decoded
+    vectors: torch.Tensor
 
     @cached_property
     def posteriors(self) -> list[Posterior]:
@@ -162,20 +169,20 @@ class Model(nn.Module, Registrable):
         for embedder in self.embedders:
             embedder.prepare_for_training()
 
-    def logits(self, batch: Batch, mask: torch.Tensor) -> torch.Tensor:
-        """(B, T, K) each tag's score. It changes nothing, so threads may call it at once."""
+    def vectors(self, batch: Batch, mask: torch.Tensor) -> torch.Tensor:
+        """(B, T, width) what each tag's score is read from. It changes nothing, so threads may share it."""
         hidden = self.dropout(self.text_field_embedder(batch, self.device))
         if self.encoder is not None:
             hidden = self.dropout(self.encoder(hidden, mask))
-        if self.feedforward is not None:
-            hidden = self.feedforward(hidden)
-        return self.tag_projection_layer(hidden).float()
+        return hidden if self.feedforward is None else self.feedforward(hidden)
 
     def forward(self, batch: Batch) -> Output:
         """The loss and the predictions, which also count in `get_metrics` unless the batch has its own."""
         mask = batch.mask(self.device)
-        logits = self.logits(batch, mask)
-        predictions = self._predictions(self.chain(logits.detach() + self.entity_bias(), mask))
+        vectors = self.vectors(batch, mask)
+        logits = self.tag_projection_layer(vectors).float()
+        chain = self.chain(logits.detach() + self.entity_bias(), mask)
+        predictions = self._predictions(chain, vectors.detach())
         for example, prediction in zip(batch.examples, predictions, strict=True):
             (batch.metrics or self._metrics).add(example, prediction.path, prediction.spans)
         if not all(example.has_target for example in batch.examples):
@@ -224,10 +231,10 @@ class Model(nn.Module, Registrable):
             self._metrics.reset()
         return values
 
-    def _predictions(self, chain: Chain | BatchedChain) -> list[Prediction]:
+    def _predictions(self, chain: Chain | BatchedChain, vectors: torch.Tensor) -> list[Prediction]:
         paths, bounds = chain.viterbi(), chain.offsets.tolist()
         decoded = Decoded(self.tag_set, paths, chain.offsets)
-        probabilities = _Probabilities(chain, decoded)
+        probabilities = _Probabilities(chain, decoded, vectors)
         return [
             Prediction(paths[bounds[row] : bounds[row + 1]], spans, probabilities, row)
             for row, spans in enumerate(decoded.spans())

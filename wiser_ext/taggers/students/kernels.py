@@ -50,6 +50,7 @@ def word_vectors(table: np.ndarray, rows: Ints, weights: np.ndarray, offsets: In
 @kernel
 def add_lstm_scores(
     scores: np.ndarray,
+    states: np.ndarray,
     vectors: np.ndarray,
     words: Ints,
     flags: Ints,
@@ -60,7 +61,10 @@ def add_lstm_scores(
     from_hidden: np.ndarray,
     to_tags: np.ndarray,
 ) -> None:
-    """Adds one direction's part of the (T, K) scores. The 4H gates are in torch's order."""
+    """Adds one direction's part of the (T, K) scores. The 4H gates are in torch's order.
+
+    It fills `states` with the (T, H) hidden states, unless that has no rows.
+    """
     size, half, by_tag = len(from_hidden), _F(0.5), to_tags.T.copy()
     of_words = np.zeros((len(vectors), 4 * size), _F)  # Once for a word, however often it stands.
     for word in range(len(vectors)):
@@ -88,6 +92,9 @@ def add_lstm_scores(
             _tanh(hidden)
             for j in range(size):
                 hidden[j] *= half + half * showing[j]
+            if len(states):
+                for j in range(size):
+                    states[token, j] = hidden[j]
             for tag in range(len(by_tag)):
                 score = _F(0)
                 for j in range(size):

@@ -7,24 +7,28 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pydantic
 
 from wiser_ext.core.cache import Cache, content_key
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.user_files import package_stamp
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.documents.drafts import Draft, in_shards
-from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.mentions import Mention, in_characters, predicted_mentions, set_gold
 from wiser_ext.documents.parts import parts_of
 from wiser_ext.documents.shard_store import digest_of
 from wiser_ext.documents.terms.term_index import HashedTerms
 from wiser_ext.documents.terms.term_tags import TermTags
+from wiser_ext.documents.tokens.tokenizers import Tokenizer
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
-from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, split_tag
+from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans, split_tag, without_overlaps
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.inference.shipped_structure import sentence_runs
 from wiser_ext.taggers.students.tokenizer import TOKEN
 from wiser_ext.taggers.teacher import taught
 
+_MENTIONS = pydantic.TypeAdapter(list[Mention])
 _SHARD_CHARACTERS, _DRAWS = 25_000, 4
 # Made-up sentences: for each term, and at most, beside those of the text.
 _USES_OF_A_TERM, _MADE_UP_SHARE, _FEWEST_MADE_UP = 3, 0.15, 300
@@ -34,8 +38,14 @@ class Lesson(NamedTuple):
     """Its spans count characters."""
 
     text: str
-    spans: list[Span]  # The teacher's.
+    spans: list[Span]  # The teacher's outermost.
     draws: list[list[Span]]  # From the teacher's posterior.
+    mentions: Sequence[Mention] = ()  # All its spans with their attributes and relations, unless it is flat.
+
+    @classmethod
+    def of(cls, sentence: Document, draws: list[list[Span]], is_flat: bool) -> "Lesson":
+        spans = in_characters(sentence, without_overlaps(sentence.predicted_spans or []))
+        return cls(sentence.text, spans, draws, () if is_flat else predicted_mentions(sentence))
 
 
 def lessons_from(
@@ -56,28 +66,38 @@ def lessons_from(
             cache.put(key, content)
             taught = json.loads(content)
         lessons += [
-            Lesson(text, as_spans(spans), list(map(as_spans, draws))) for text, spans, draws in taught
+            Lesson(text, as_spans(spans), list(map(as_spans, draws)), _mentions_in(mentions))
+            for text, spans, draws, mentions in taught
         ]
     return lessons
+
+
+def _mentions_in(stored: list[Any]) -> Sequence[Mention]:
+    return _MENTIONS.validate_python(stored) if stored else ()
 
 
 def _taught(teacher: BaseTagger, drafts: list[Draft]) -> bytes:
     tagged = taught(teacher, [draft.finish(teacher.reader.tokenizer) for draft in drafts])
     generator = np.random.default_rng(0)
-    lessons = [lesson for document in tagged for lesson in _lessons_in(document, generator)]
+    lessons = [lesson for document in tagged for lesson in _lessons_in(document, teacher, generator)]
     return json.dumps(lessons).encode()
 
 
-def _lessons_in(document: Document, generator: np.random.Generator) -> Iterator[Lesson]:
-    for sentence in parts_of(
-        document, document.without_breaks_in(document.predicted_spans or []).sentences()
-    ):
+def _lessons_in(document: Document, teacher: BaseTagger, generator: np.random.Generator) -> Iterator[Lesson]:
+    for sentence in parts_of(document, sentence_runs(document, teacher.structure)):
         draws = []
         if sentence.posterior is not None:
             tag_set = TagSet.of_tags(sentence.posterior.labels)
             paths = sentence.posterior.draw(_DRAWS, generator)
             draws = [in_characters(sentence, tag_set.decode(path)) for path in paths]
-        yield Lesson(sentence.text, in_characters(sentence, sentence.predicted_spans), draws)
+        yield Lesson.of(sentence, draws, is_flat=teacher.structure is None)
+
+
+def passage_of(lesson: Lesson, tokenizer: Tokenizer, has_relations: bool) -> Document:
+    """The lesson in a student's tokens, with a verdict that says what the teacher gave."""
+    passage = tokenizer.tokenize("", lesson.text).replace(gold_relations=[] if has_relations else None)
+    set_gold(passage, lesson.mentions)
+    return passage.replace(verdict=verdict_on(passage), spans=None)
 
 
 def terms_of(teacher: BaseTagger) -> TermTags:

@@ -17,6 +17,7 @@ from wiser_ext.core import limits
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.terms.hashes import TakenTerm
+from wiser_ext.learner.structure.model import Structure
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.students import kernels
 from wiser_ext.taggers.students.inputs import Inputs, Lexicon
@@ -35,20 +36,27 @@ class Student:
     lexicon: Lexicon
     weights: dict[str, np.ndarray]
     settings: dict[str, Any]
+    structure: Structure | None = None
+
+    @property
+    def hidden_size(self) -> int:
+        return int(self.weights["from_hidden"].shape[1])
 
     def vectors(self, inputs: Inputs) -> np.ndarray:
         """(W, D) for each different word."""
         return kernels.word_vectors(self.weights["table"], inputs.rows, inputs.weights, inputs.word_offsets)
 
-    def scores(self, inputs: Inputs) -> np.ndarray:
-        """(T, K) each tag's score."""
-        scores, vectors = np.tile(self.weights["tag_bias"], (len(inputs.words), 1)), self.vectors(inputs)
+    def scores(self, inputs: Inputs, with_states: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """(T, K) each tag's score, and the (T, 2H) hidden states. Those have no rows unless asked for."""
+        vectors = self.vectors(inputs)
+        scores = np.tile(self.weights["tag_bias"], (len(inputs.words), 1))
+        states = np.empty((2, len(scores) if with_states else 0, self.hidden_size), np.float32)
         for side in (0, 1):
             weights = (self.weights[name][side] for name in LSTM_WEIGHTS)
             kernels.add_lstm_scores(
-                scores, vectors, inputs.words, inputs.flags, inputs.offsets, side == 1, *weights
+                scores, states[side], vectors, inputs.words, inputs.flags, inputs.offsets, side == 1, *weights
             )
-        return scores
+        return scores, np.hstack(list(states))
 
     @cached_property
     def transitions(self) -> np.ndarray:
@@ -71,6 +79,8 @@ class Student:
             "table": self.weights["table"][np.r_[pieces, len(pieces) + features]].astype(np.float16),
             "content": np.frombuffer(json.dumps(content).encode(), np.uint8),
         }
+        if self.structure is not None:
+            arrays["structure"] = np.frombuffer(self.structure.to_bytes(), np.uint8)
         packed, member = safetensors.numpy.save(arrays), tarfile.TarInfo(_MEMBER)
         member.size = len(packed)
         with (
@@ -90,8 +100,11 @@ class Student:
                 arrays = safetensors.numpy.load(file.read(size))
                 file.read(2 * tarfile.RECORDSIZE)  # gzip checks its checksum only at the end.
             FORMAT.verify(content := json.loads(arrays.pop("content").tobytes()), path)
+            stored = arrays.pop("structure", None)
+            structure = None if stored is None else Structure.from_bytes(stored.tobytes(), path)
             weights = {name: array.astype(np.float32) for name, array in arrays.items()}
-            student = cls(TagSet(content["types"], "BIO"), _lexicon_in(content), weights, content["settings"])
+            tag_set = TagSet(content["types"], "BIO")
+            student = cls(tag_set, _lexicon_in(content), weights, content["settings"], structure)
             student._check_shapes()
             return student
         except (*_DAMAGE, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -102,7 +115,7 @@ class Student:
     def _check_shapes(self) -> None:
         """The kernels check no index."""
         lexicon, tags = self.lexicon, len(self.tag_set)
-        width, size = self.weights["table"].shape[-1], self.weights["from_hidden"].shape[1]
+        width, size = self.weights["table"].shape[-1], self.hidden_size
         shapes = {
             "table": (len(lexicon.pieces) + len(lexicon.features), width),
             "from_word": (2, width, 4 * size),

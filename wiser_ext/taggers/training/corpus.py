@@ -166,11 +166,14 @@ class Corpus:
 
     def _as_in_tagging(self, documents: list[Document]) -> list[Document]:
         """Gives the documents the votes that the archive's rules would cast on them."""
-        labeller = self.labeller
-        if labeller is None or not documents:
+        if self.labeller is None or not documents:
             return documents
-        hidden = {*labeller.rules.names, TAGGER_RULE}
-        return labeller.label([document.without_votes(hidden) for document in documents])
+        return self.labeller.label(self.without_rule_votes(documents))
+
+    def without_rule_votes(self, documents: list[Document]) -> list[Document]:
+        """Takes away the votes that the archive's rules cast again. Stored votes stay."""
+        hidden = {*self.labeller.rules.names, TAGGER_RULE} if self.labeller else {TAGGER_RULE}
+        return [document.without_votes(hidden) for document in documents]
 
     def _scoring(self, split: str) -> Sequence[Example]:
         """The examples of documents with gold. If there are none, posteriors still give a loss."""

@@ -12,12 +12,14 @@ from wiser_ext.core.manifest import discard
 from wiser_ext.core.storage import write_json
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE
 from wiser_ext.documents.values.declared import VALUES_FILE
+from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
 from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.archives.packing import Packing, vocabulary_in_use
 from wiser_ext.taggers.training.digests import digest_classes, digest_examples, digest_files, digest_weights
 from wiser_ext.taggers.training.plan import Plan
 from wiser_ext.taggers.training.rounds import RelabellingTrainer
 from wiser_ext.taggers.training.stages import Stages
+from wiser_ext.taggers.training.structure import StructureLessons
 from wiser_ext.taggers.training.trainer import Job
 from wiser_ext.tasks.run import Inputs, Run
 
@@ -37,7 +39,15 @@ class Outputs:
     last_inputs: Inputs
 
     @classmethod
-    def prepare(cls, run: Run, plan: Plan, stages: Stages, job: Job, labels: Path | None) -> "Outputs":
+    def prepare(
+        cls,
+        run: Run,
+        plan: Plan,
+        stages: Stages,
+        job: Job,
+        labels: Path | None,
+        lessons: StructureLessons | None,
+    ) -> "Outputs":
         """Packs all but the weights, and deletes the checkpoints that were made from other inputs."""
         model = job.tagger.model
         packing = Packing(model, plan.archive_config, labels)
@@ -50,17 +60,22 @@ class Outputs:
         vocabulary_in_use(model).save(run.folder / "vocabulary")
         if stages.last:
             packing.config["model"]["entity_bias"] = 0  # The answers make up for what the rules miss.
-        return cls(run, packing, _inputs_of_last_stage(plan, stages, first_inputs, packing))
+        last_inputs = _inputs_of_last_stage(plan, stages, first_inputs, packing)
+        if lessons is not None:
+            last_inputs = {**last_inputs, "the attributes, relations or inner spans": lessons.digest()}
+        return cls(run, packing, last_inputs)
 
     def are_current(self) -> bool:
         """Whether the folder holds the very archive that this run would write."""
         is_whole = self.run.archive.exists() and self.run.metrics_file.exists()
         return self.run.is_current(_LAST, self.last_inputs) and is_whole
 
-    def write(self, metrics: dict[str, Any]) -> None:
+    def write(self, metrics: dict[str, Any], structure: Structure | None) -> None:
         """Writes the archive, with the model's weights as they are now, and its metrics."""
         run = self.run
         run.record(_LAST, None)
+        if structure is not None:
+            structure.save(self.packing.folder / STRUCTURE_FILE)
         # The earlier scores go at the last moment, and never stand beside the new archive.
         self.packing.write(run.archive, when_whole=lambda: discard(run.metrics_file))
         write_json(run.metrics_file, metrics)
