@@ -11,6 +11,7 @@ from python_calamine import CalamineWorkbook
 
 from wiser_ext import Document, Span, WiserError, read_documents, write_documents
 from wiser_ext.documents import posterior_dataset
+from wiser_ext.documents.annotators import as_labelled_by_each
 from wiser_ext.documents.concept_relations import gold_concept_relations, predicted_concept_relations
 from wiser_ext.documents.document import GoldId, GoldRelation
 from wiser_ext.documents.mentions import with_gold_as_predicted
@@ -162,6 +163,17 @@ def test_of_several_annotators_the_majority_decides(read_json, caplog):
     assert document.gold_attributes == {CANCER: {"negated": "yes"}}
     assert document.gold_relations == [(DOSE, ASPIRIN, "dose_of")]
     assert "not all annotators gave 4" in caplog.text
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet", "spacy", "prodigy", "label_studio"])
+def test_each_annotator_keeps_their_own_attributes_and_relations(tmp_path, read_json, format):
+    tasks = [prodigy_task(_annotator_id="a"), prodigy_task("no", LUNG, _annotator_id="b")]
+    write_documents(read_json(*tasks), tmp_path / "out", format=format)
+    (document,) = DatasetReader.by_name("auto")(type_map={"Organ": "Site"}).read(tmp_path / "out")
+    copies = as_labelled_by_each(document)
+    assert (document.gold_attributes, document.gold_relations) == ({}, [])
+    assert [copies[name].gold_attributes[CANCER]["negated"] for name in "ab"] == ["yes", "no"]
+    assert [copies[name].gold_relations[0].tail.label for name in "ab"] == ["Drug", "Site"]
 
 
 def test_prodigys_passes_over_one_text_are_merged(read_json, note):

@@ -6,7 +6,15 @@ from typing import NamedTuple
 from wiser_ext.answers.differences import UNCHECKED, Pieces, unsettled_differences
 from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters, characters_of
-from wiser_ext.documents.document import ANNOTATORS, CURATED, UNANSWERED, Document, Extent, GoldRelation
+from wiser_ext.documents.document import (
+    ANNOTATORS,
+    ANNOTATORS_STRUCTURE,
+    CURATED,
+    UNANSWERED,
+    Document,
+    Extent,
+    GoldRelation,
+)
 from wiser_ext.documents.left_out import LEFT_OUT
 from wiser_ext.documents.mentions import in_tokens
 from wiser_ext.documents.tokens.splitting import with_cuts
@@ -58,7 +66,7 @@ def as_gold(document: Document, letters: Letters, claims: Sequence[Claim]) -> Do
     }
     mentions = set(as_spans(extents.values()))
     relations = [GoldRelation(extents[head], extents[tail], label) for head, tail, label in verdict.relations]
-    dropped_keys = (ANNOTATORS, CURATED, UNANSWERED, LEFT_OUT)
+    dropped_keys = (ANNOTATORS, ANNOTATORS_STRUCTURE, CURATED, UNANSWERED, LEFT_OUT)
     bare = Document(
         document.id,
         document.tokens,

@@ -6,7 +6,7 @@ from typing import Any
 
 from wiser_ext.answers.answer import SETTLED
 from wiser_ext.documents.annotators import as_labelled_by_each, cut_for_all_marks, is_curated
-from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
+from wiser_ext.documents.document import ANNOTATORS, ANNOTATORS_STRUCTURE, CURATED, Document
 
 logger = logging.getLogger(__name__)
 
@@ -36,5 +36,6 @@ def _answers_in(document: Document) -> Iterator[Document]:
 
 
 def _with_keys(document: Document, **keys: Any) -> Document:
-    metadata = {key: value for key, value in document.metadata.items() if key not in (ANNOTATORS, CURATED)}
+    dropped_keys = (ANNOTATORS, ANNOTATORS_STRUCTURE, CURATED)
+    metadata = {key: value for key, value in document.metadata.items() if key not in dropped_keys}
     return document.replace(metadata=metadata | keys)

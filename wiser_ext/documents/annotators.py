@@ -3,9 +3,18 @@
 import itertools
 from collections.abc import Mapping
 
-from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
-from wiser_ext.documents.mentions import Mention, set_gold, with_structure
+from wiser_ext.documents.document import (
+    ANNOTATORS,
+    ANNOTATORS_STRUCTURE,
+    CURATED,
+    Document,
+    Extent,
+    GoldRelation,
+)
+from wiser_ext.documents.mentions import Mention, rename_gold_ids, set_gold, with_structure
+from wiser_ext.documents.records import gold_structure, structure_keys
 from wiser_ext.documents.tokens.splitting import with_cuts
+from wiser_ext.sequences.relations import Attributes
 from wiser_ext.sequences.spans import OUTSIDE, Span, as_spans
 
 
@@ -14,6 +23,14 @@ def marks_by_annotator(document: Document) -> dict[str, list[Span]]:
     if document.spans is None:
         return {}
     return {name: as_spans(marks) for name, marks in document.metadata.get(ANNOTATORS, {}).items()}
+
+
+def structure_by(name: str, document: Document) -> tuple[dict[Extent, Attributes], list[GoldRelation] | None]:
+    """One annotator's attributes and relations. They are the gold's, unless the file has their own."""
+    if ANNOTATORS_STRUCTURE not in document.metadata:
+        return document.gold_attributes, document.gold_relations
+    keys = document.metadata[ANNOTATORS_STRUCTURE].get(name, {})
+    return gold_structure(keys, as_spans(document.metadata[ANNOTATORS][name]))
 
 
 def is_curated(document: Document) -> bool:
@@ -30,7 +47,8 @@ def as_labelled_by_each(document: Document) -> dict[str, Document]:
         mentions = [
             Mention(*mark, document.text[mark.start : mark.end], concepts.get(mark, "")) for mark in marks
         ]
-        set_gold(copy, with_structure(mentions, document.gold_attributes, document.gold_relations or []))
+        attributes, relations = structure_by(name, document)
+        set_gold(copy, with_structure(mentions, attributes, relations or []))
         copies[name] = copy
     return copies
 
@@ -40,9 +58,16 @@ def rename_annotators_types(document: Document, type_map: Mapping[str, str]) -> 
     if not type_map or ANNOTATORS not in document.metadata:
         return
     renamed = {}
+    structure = {}
     for name, marks in document.metadata[ANNOTATORS].items():
         new_marks = ([start, end, type_map.get(old, type_map.get("*", old))] for start, end, old in marks)
         renamed[name] = [mark for mark in new_marks if mark[2] != OUTSIDE]
+        attributes, relations = structure_by(name, document)
+        copy = document.replace(gold_attributes=attributes, gold_relations=relations)
+        rename_gold_ids(copy, type_map)
+        structure[name] = structure_keys(copy.gold_attributes, copy.gold_relations)
+    if ANNOTATORS_STRUCTURE in document.metadata:
+        document.metadata = document.metadata | {ANNOTATORS_STRUCTURE: structure}
     document.metadata = document.metadata | {ANNOTATORS: renamed}
 
 

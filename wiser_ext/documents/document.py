@@ -22,11 +22,13 @@ UNANSWERED = "wiser_unanswered"
 FAILED, UNASKED = "failed", "unasked"
 # A key of the metadata: for each person who has labelled the text, their `[start, end, type]` in characters.
 ANNOTATORS = "wiser_annotators"
+# A key of the metadata: each such person's `gold_attributes` and `gold_relations`, if anyone gave some.
+ANNOTATORS_STRUCTURE = "wiser_annotators_structure"
 # A key of the metadata: it is true if the plain gold settles what those people differ on.
 CURATED = "wiser_curated"
 # A key of the metadata: the gold's `[head, tail, type]` between concepts, which hold for the whole text.
 CONCEPT_RELATIONS = "wiser_concept_relations"
-_OUR_KEYS = (UNANSWERED, ANNOTATORS, CURATED, CONCEPT_RELATIONS)
+_OUR_KEYS = (UNANSWERED, ANNOTATORS, ANNOTATORS_STRUCTURE, CURATED, CONCEPT_RELATIONS)
 
 
 class Links(NamedTuple):

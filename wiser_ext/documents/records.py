@@ -12,6 +12,7 @@ from wiser_ext.core.errors import abridge
 from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.document import (
     ANNOTATORS,
+    ANNOTATORS_STRUCTURE,
     CONCEPT_RELATIONS,
     LARGEST_OFFSET,
     TYPE_SEPARATOR,
@@ -64,10 +65,7 @@ def to_record(document: Document, pairwise: bool = True) -> Record:
         record["unaligned_spans"] = document.unaligned_spans
     if document.gold_ids:
         record["gold_ids"] = document.gold_ids
-    if document.gold_attributes:
-        record["gold_attributes"] = [[*extent, chosen] for extent, chosen in document.gold_attributes.items()]
-    if document.gold_relations is not None:
-        record["gold_relations"] = document.gold_relations
+    record |= structure_keys(document.gold_attributes, document.gold_relations)
     if document.tag_votes:
         record["tag_votes"] = document.tag_votes
     if document.link_votes:
@@ -135,6 +133,12 @@ def from_record(record: object, default_id: str, tokenizer: Tokenizer) -> Docume
     document.metadata = {key: value for key, value in record.items() if key not in RECORD_KEYS}
     if ANNOTATORS in record:
         document.metadata[ANNOTATORS] = _annotators(given.get(ANNOTATORS, {}), len(document.text))
+    if ANNOTATORS_STRUCTURE in record:
+        marks = document.metadata.get(ANNOTATORS, {})
+        document.metadata[ANNOTATORS_STRUCTURE] = {
+            name: structure_keys(*gold_structure(_typed(keys, dict, name), as_spans(marks.get(name, []))))
+            for name, keys in _typed(given.get(ANNOTATORS_STRUCTURE, {}), dict, ANNOTATORS_STRUCTURE).items()
+        }
     if CONCEPT_RELATIONS in record:
         document.metadata[CONCEPT_RELATIONS] = _concept_relations(given.get(CONCEPT_RELATIONS, []))
     if "unary_marginals" in given:
@@ -177,6 +181,16 @@ def checked_relation_type(label: object) -> str:
         raise ValueError(f"a relation has the label {abridge(label)}. Give its type's name.")
     check_characters(label)
     return label.strip()
+
+
+def structure_keys(attributes: Mapping[Extent, Attributes], relations: list[GoldRelation] | None) -> Record:
+    """The keys of a record that hold these gold attributes and relations."""
+    keys: Record = {}
+    if attributes:
+        keys["gold_attributes"] = [[*extent, chosen] for extent, chosen in attributes.items()]
+    if relations is not None:
+        keys["gold_relations"] = [[list(head), list(tail), label] for head, tail, label in relations]
+    return keys
 
 
 def gold_structure(
@@ -244,7 +258,8 @@ def _concept_relations(value: object) -> list[list[str]]:
 
 def _items(record: Record, key: str, size: int, form: str) -> list[Any]:
     """The list under this key, whose items are lists of this size."""
-    items = _typed([] if record.get(key) is None else record[key], list, key)
+    value = () if record.get(key) is None else record[key]
+    items = list(value) if isinstance(value, tuple) else _typed(value, list, key)
     for item in items:
         if not isinstance(item, list | tuple) or len(item) != size:
             raise ValueError(f"'{key}' holds {abridge(item)}. Write each as {form}.")

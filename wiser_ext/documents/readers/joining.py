@@ -8,7 +8,14 @@ from functools import partial
 
 from wiser_ext.core.errors import counted
 from wiser_ext.core.spool import Spool
-from wiser_ext.documents.document import ANNOTATORS, CURATED, Document, Extent, GoldRelation
+from wiser_ext.documents.document import (
+    ANNOTATORS,
+    ANNOTATORS_STRUCTURE,
+    CURATED,
+    Document,
+    Extent,
+    GoldRelation,
+)
 from wiser_ext.documents.drafts import Draft, Opinion
 from wiser_ext.documents.mentions import (
     Mention,
@@ -17,8 +24,9 @@ from wiser_ext.documents.mentions import (
     set_gold,
     with_structure,
 )
+from wiser_ext.documents.records import structure_keys
 from wiser_ext.sequences.relations import Attributes
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.spans import Span, as_spans
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +123,7 @@ class _Tally:
             message += f" A curated annotation is the gold of {counted(self.curated_texts, 'text')}."
         if self.differing_details:
             logger.warning(
-                "%s: not all annotators gave %d of its attributes and relations. A majority's are kept.",
+                "%s: not all annotators gave %d of its attributes and relations. The majority decides.",
                 name,
                 self.differing_details,
             )
@@ -225,12 +233,19 @@ def _set_annotators(
     by_annotator: dict[str, list[Mention]], curated: list[Mention] | None, document: Document
 ) -> None:
     marks = {}
+    structure = {}
     for name, mentions in by_annotator.items():
         _replace_gold(document, mentions)
         spans = sorted(set(gold_in_characters(document)))
         marks[name] = [list(span) for span in spans if span.start < span.end <= len(document.text)]
+        kept = set(as_spans(marks[name]))
+        attributes = {extent: chosen for extent, chosen in document.gold_attributes.items() if extent in kept}
+        relations = [link for link in document.gold_relations or [] if kept.issuperset(link[:2])]
+        structure[name] = structure_keys(attributes, relations or None)
     _replace_gold(document, _majority(by_annotator) if curated is None else curated)
     document.metadata = document.metadata | {ANNOTATORS: marks}
+    if any(structure.values()):
+        document.metadata[ANNOTATORS_STRUCTURE] = structure
     if curated is not None:
         document.metadata[CURATED] = True
 

@@ -89,7 +89,7 @@ class LabelStudioReader(RecordReader):
         has_regions = False
         has_relations = False
         checkboxes = Checkboxes()
-        for number, _, _, task in self._tasks(source):
+        for number, line, record, task in self._tasks(source):
             rank = task.regions is not None, task.time, number
             key = _identity(task, number), task.annotator
             latest[key] = max(rank, latest.get(key, rank))
@@ -98,7 +98,8 @@ class LabelStudioReader(RecordReader):
             has_regions |= bool(task.regions)
             has_relations |= any(region.get(ARCS) for region in _all_regions(task))
             _add_fits(task, fits)
-            checkboxes.add(_all_regions(task))
+            with self.naming(source, line, number, record):
+                checkboxes.add(_all_regions(task))
         # In a folder, the colleagues may be in other files.
         may_be_shared = len(annotators) > 1 or (source.name_in_folder is not None and any(annotators))
         annotated = {identity for (identity, _), rank in latest.items() if rank[0]}

@@ -30,7 +30,7 @@ def regions_in(result: list[Record], left_out: Counter[str]) -> Regions:
     labelled = {entry.get("id") for entry in result if "labels" in (entry.get("value") or {})} - {None}
     others = []
     for entry in result:
-        value = entry.get("value")
+        value: Any = entry.get("value")
         if not is_region(value) or (entry.get("id") in labelled and "labels" not in value):
             others.append(entry)
             continue
@@ -56,10 +56,13 @@ def _add_choices(entry: Record, regions: list[Record]) -> bool:
     value = entry.get("value") or {}
     if not regions or not value.keys() & {"choices", "taxonomy", "rating"}:
         return False
-    choices = value.get("choices") or [path[-1] for path in value.get("taxonomy") or []]
-    if choices := [value["rating"]] if "rating" in value else choices:
+    paths = value.get("taxonomy") or []
+    chosen = value.get("choices") or value.get("rating") or [path[-1] for path in paths]
+    if chosen:
         for region in regions:
-            region[_CHOICES].append((str(entry["from_name"]), choices))
+            region[_CHOICES].append(
+                (str(entry["from_name"]), chosen if isinstance(chosen, list) else [chosen])
+            )
     return True
 
 

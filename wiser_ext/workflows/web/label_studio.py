@@ -69,8 +69,8 @@ def add_routes(app: FastAPI, tag: Tag, version: str) -> None:
         without_label: set[str] = set()
         without_tag: set[str] = set()
         for task in given.tasks:
-            all_regions = []
-            details = []
+            all_regions: list[_Result] = []
+            details: list[_Result] = []
             for number, key in enumerate(keys):
                 document = next(documents)
                 of_text = [_with_labels_of(task, control) for control in controls if control.key == key]
