@@ -10,6 +10,8 @@ from pathlib import Path
 
 import docx
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from docx.enum.section import WD_SECTION
 from redacting import PatternRedactor, copy_files, files_in
@@ -132,6 +134,7 @@ def test_an_annotated_file_comes_out_as_its_text(write, copied):
 
 def test_what_no_model_can_read_is_never_copied(tmp_path, write):
     write("in/mail.eml", "From: a\nContent-Transfer-Encoding: quoted-printable\n\nAna Garc=C3=ADa")
+    write("in/subject.eml", "Subject: =?UTF-8?B?QW5hIEdhcmPDrWE=?=\n\nHello")
     write("in/photo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
     write("in/letter.rtf", r"{\rtf1 Ana Garc\'eda}")
     write(
@@ -139,7 +142,7 @@ def test_what_no_model_can_read_is_never_copied(tmp_path, write):
     )
     files = copy_files(tmp_path / "in", tmp_path / "out")
     assert (
-        files_in(tmp_path / "out") == ["note.txt"] and sum(bool(file.problem) for file in files.values()) == 3
+        files_in(tmp_path / "out") == ["note.txt"] and sum(bool(file.problem) for file in files.values()) == 4
     )
     assert (tmp_path / "out/note.txt").read_text() == "A picture:\n[LEFT OUT]\nEnd"
 
@@ -157,7 +160,21 @@ def test_a_short_cell_is_left_out_unless_it_is_harmless_or_replaced(write, copie
         ["1", "[LEFT OUT]", "[LEFT OUT]", "54", "yes", REDACTED],
         ["2", "[X]", "[LEFT OUT]", "7.5", "", "[LEFT OUT]"],
     ]
-    assert "short values of the column 'ward' (--keep redacts them instead): 2" in file.left_out
+    assert file.left_out == [
+        "short values under 'patient', 'ward', 'note', which --keep NAME would redact instead"
+    ]
+
+
+def test_a_name_that_is_left_out_of_a_cell_leaves_the_header_and_the_files_name(write, copied):
+    copy, _ = copied(write("Lind eye 2021.csv", "text,who,ward,day,lind\nWell.,Eva Lind,Eye,2021-04-03,1\n"))
+    assert copy.name == "[LEFT OUT] eye 2021.csv" and rows_of(copy)[0][-1] == "[LEFT OUT]"
+
+
+def test_a_parquet_table_comes_out_as_records(tmp_path, copied):
+    pq.write_table(pa.table({"text": [NOTE], "parts": [["06", "12", "-"]]}), tmp_path / "visits.parquet")
+    copy, _ = copied(tmp_path / "visits.parquet")
+    assert copy.name == "visits.jsonl"
+    assert json.loads(copy.read_text()) == {"text": REDACTED, "parts": ["[LEFT OUT]", "[LEFT OUT]", "-"]}
 
 
 def test_columns_are_kept_and_dropped_by_name(write, copied):

@@ -1,5 +1,6 @@
 """What the copies of all formats share."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -64,6 +65,10 @@ class Copier:
         """Returns the number that the passages' lines go up to."""
         return 1 + sum(chunk.count(b"\n") for chunk in self.source.byte_chunks())
 
+    def hidden_parts(self, passage: Passage, edits: Sequence[Sequence[Edit]]) -> Iterator[tuple[str, Edit]]:
+        """Yields the texts and ranges that the copy hides, so that no name or header shows them either."""
+        return ((text, edit) for text, in_text in zip(passage.texts, edits, strict=True) for edit in in_text)
+
     def listed_left_out(self) -> list[str]:
         return [f"{what}: {count:,}" if count else what for what, count in self.left_out.items()]
 
@@ -85,7 +90,7 @@ class Copier:
 
 def edited(text: str, edits: Sequence[Edit]) -> str:
     """The edits must be sorted, and must not overlap."""
-    pieces = []
+    pieces: list[str] = []
     position = 0
     for edit in edits:
         pieces += (text[position : edit.start], edit.new_text)
@@ -98,8 +103,5 @@ def line_end_of(source: Source) -> str:
     return "\r\n" if re.search(rb"\r\0?\n", source.first_bytes) else "\n"
 
 
-def byte_order_mark_for(source: Source) -> bytes:
-    """A copy is in UTF-8. Where the file was not, a mark keeps Excel and Notepad from misreading it."""
-    start = source.first_bytes.decode(errors="replace")
-    is_plain_utf8 = not re.search("^\ufeff|[\ufffd\0].", start)
-    return b"" if is_plain_utf8 else "\ufeff".encode()
+def has_byte_order_mark(source: Source) -> bool:
+    return source.first_bytes.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

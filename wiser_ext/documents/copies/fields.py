@@ -7,12 +7,11 @@ to go by. It stays only if it cannot name anyone, or if the user keeps its colum
 import enum
 import functools
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wiser_ext.documents.copies.base import LEFT_OUT, Choices, Copier, Edit, Passage, edited
-from wiser_ext.documents.copies.labels import FIELD_WORDS, cleaned, new_texts_for
+from wiser_ext.documents.copies.labels import FIELD_WORDS, cleaned, hidden_in, keys_of
 from wiser_ext.documents.readers.base import check_length
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.readers.table import TEXT_HEADERS, TableReader
@@ -27,7 +26,7 @@ _LONG_NUMBER_OR_MAIL = re.compile(r"(?:\d\W?){5}|@")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _COUNTER_NAMES = ("", "#", "id", "index", "no", "nr", "row")
 _LONGEST_TAGGED_VALUE = 200
-_MOST_NAMED_FIELDS = 100
+_MOST_NAMED_FIELDS = 50
 
 
 class Kind(enum.Enum):
@@ -65,7 +64,7 @@ class FieldCopier(Copier):
         self.text_names = choices.reader.wanted if isinstance(choices.reader, TableReader) else TEXT_HEADERS
         self._dropped = {name.strip().casefold() for name in choices.drop}
         self._kept = {name.strip().casefold() for name in choices.keep}
-        self._short_values: Counter[str] = Counter()
+        self._short_names: dict[str, None] = {}  # Of the columns or keys that have lost a value.
 
     def is_dropped(self, name: str) -> bool:
         is_dropped = name.strip().casefold() in self._dropped
@@ -83,7 +82,7 @@ class FieldCopier(Copier):
 
     def value(self, text: str, name: str, is_kept: bool) -> Field:
         if _HARMLESS.fullmatch(text):
-            return Field(text, Kind.PLAIN)
+            return Field(text, Kind.PLAIN, name)
         is_text = is_kept or name.strip().casefold() in self.text_names or is_sentence(text)
         return Field(text, Kind.TEXT if is_text else Kind.SHORT, name)
 
@@ -100,24 +99,37 @@ class FieldCopier(Copier):
     def fill(self, passage: Passage, edits: Sequence[Sequence[Edit]]) -> Any:
         """Sets the text of the passage's fields, and returns the layout that it was made with."""
         fields, layout = passage.layout
-        plain = (field.original for field in fields if field.kind is Kind.PLAIN)
-        new_texts = new_texts_for(plain, passage.texts, edits)
+        plain = []
         edits_of_fields = iter(edits)
         for field in fields:
             field_edits = next(edits_of_fields) if field.is_tagged else ()
             if field.kind is Kind.PLAIN:
-                field.text = cleaned(field.original, new_texts)
+                plain.append(field)
             elif field.kind is Kind.TEXT or _is_all_replaced(field.original, field_edits):
                 field.text = self.redacted(field.original, field_edits)
-            else:
-                self._count_left_out(field.name)
+            elif field.name in self._short_names or len(self._short_names) < _MOST_NAMED_FIELDS:
+                self._short_names[field.name] = None
+        keys = keys_of(field.original for field in plain)
+        all_hidden = hidden_in(self.hidden_parts(passage, edits), keys) if keys else ()
+        new_texts = {hidden.key: hidden.new_text for hidden in all_hidden}
+        for field in plain:
+            field.text = cleaned(field.original, new_texts)
         return layout
 
-    def _count_left_out(self, name: str) -> None:
-        if name not in self._short_values and len(self._short_values) >= _MOST_NAMED_FIELDS:
-            name = "…"
-        self._short_values[name] += 1
-        self.left_out[f"short values of the {self.noun} '{name}' (--keep redacts them instead)"] += 1
+    def hidden_parts(self, passage: Passage, edits: Sequence[Sequence[Edit]]) -> Iterator[tuple[str, Edit]]:
+        """A short value that was left out counts too, if it looks like a name or a number."""
+        for field in passage.layout[0]:
+            is_left_out = field.kind is Kind.SHORT and field.is_tagged and field.text is None
+            if is_left_out and _kind_of_label(field.original) is Kind.SHORT:
+                yield field.original, Edit(0, len(field.original), LEFT_OUT, "")
+        yield from super().hidden_parts(passage, edits)
+
+    def listed_left_out(self) -> list[str]:
+        names = ", ".join(map(repr, self._short_names))
+        if len(self._short_names) == _MOST_NAMED_FIELDS:
+            names += " and more"
+        short_values = f"short values under {names}, which --keep NAME would redact instead"
+        return [*([short_values] if names else []), *super().listed_left_out()]
 
 
 def is_sentence(text: str) -> bool:
@@ -137,19 +149,18 @@ def is_sentence(text: str) -> bool:
 
 @functools.lru_cache(2**12)
 def _kind_of_label(label: str) -> Kind:
+    """The label "Eva Lind" is a short value, "Lind" or "Dosage" is text, and "heart_rate" is plain."""
     if _LONG_NUMBER_OR_MAIL.search(label):
         return Kind.SHORT
     words = _LETTERS.findall(label)
-    if any(word.casefold() in FIELD_WORDS for word in words):
-        unknown = [word for word in words if word.casefold() not in FIELD_WORDS]
-        return Kind.SHORT if _count_capitalised(unknown) > 1 else Kind.PLAIN
-    if _count_capitalised(words) > 1:
+    unknown = [word for word in words if word.casefold() not in FIELD_WORDS]
+    capitalised = [
+        word for word in unknown if len(word) > 1 and (word.istitle() or (word.isupper() and " " in label))
+    ]
+    if len(capitalised) > 1:
         return Kind.SHORT
-    return Kind.PLAIN if not words or label[:1].islower() else Kind.TEXT
-
-
-def _count_capitalised(words: Iterable[str]) -> int:
-    return sum(word.istitle() and len(word) > 1 for word in words)
+    is_in_code_style = label[:1].islower() and " " not in label
+    return Kind.PLAIN if not unknown or is_in_code_style else Kind.TEXT
 
 
 def _is_all_replaced(text: str, edits: Sequence[Edit]) -> bool:

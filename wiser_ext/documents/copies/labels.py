@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wiser_ext.documents.copies.base import Edit, edited
+from wiser_ext.documents.copies.base import LEFT_OUT, Edit, edited
 from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 
 # They say what a column or a file holds, so none of them alone is a name.
@@ -24,6 +24,8 @@ FIELD_WORDS = frozenset(
     rating reason record records reference region report reports result review role room row score sentence
     sex sheet source start state status street subject sum summary table tag tags text time title total type
     unit updated user value visit year zip
+    balance blood cost count day height history index limit line month period plan pressure rate size term
+    test weight
     apellido apellidos fecha hoja informe nombre nota paciente texto datum nummer notiz tabelle vorname
     nachname feuille nom prenom texte folha nome planilha foglio testo""".split()
 )
@@ -101,37 +103,39 @@ def keys_of(labels: Iterable[str]) -> set[str]:
     return {phrase.key for label in labels for phrase in _phrases(label)}
 
 
-def hidden_in(
-    texts: Sequence[str], edits: Sequence[Sequence[Edit]], keys: Container[str] | None = None
-) -> Iterator[Hidden]:
+def hidden_in(parts: Iterable[tuple[str, Edit]], keys: Container[str] | None = None) -> Iterator[Hidden]:
     """Yields the hidden mentions and their names and numbers, or only those with one of these keys."""
-    for text, edits_of_text in zip(texts, edits, strict=True):
-        for start, end, new_text, type_name in edits_of_text:
-            for hidden in _hidden(text[start:end], new_text, type_name):
-                if keys is None or hidden.key in keys:
-                    yield hidden
+    for text, (start, end, new_text, type_name) in parts:
+        for hidden in _hidden(text[start:end], new_text, type_name):
+            if keys is None or hidden.key in keys:
+                yield hidden
 
 
 @functools.lru_cache(2**12)
 def _hidden(mention: str, new_text: str, type_name: str) -> list[Hidden]:
     words = words_of(mention)
     is_common_word = len(words) == 1 and mention.islower()
-    is_telling = len(mention.encode()) >= _SHORTEST_TELLING_MENTION and not is_common_word
-    hidden = [Hidden(key, new_text, is_telling) for key in _keys(words) if len(key) > 1]
+    keys = _keys(words)
+    is_telling = len(keys[0].encode()) >= _SHORTEST_TELLING_MENTION and not is_common_word
+    hidden = [Hidden(key, new_text, is_telling) for key in keys if len(key) > 1]
     new_words = words_of(new_text)
     for position, word in enumerate(words):
         spelling = mention[word.start : word.end]
         is_particle = spelling.islower() and not mention.islower() and "@" not in mention
-        if is_particle or len(spelling) < (2 if spelling.istitle() else 3):
+        # The year of a date that is left out of a table may well be in the table's name.
+        is_year_or_the_like = new_text == LEFT_OUT and spelling.isdigit() and len(spelling) <= 4
+        if is_particle or is_year_or_the_like or len(spelling) < (2 if spelling.istitle() else 3):
             continue
-        if len(new_words) == len(words) and "[" not in new_text:  # A surrogate has a word for each word.
+        if "[" in new_text:
+            new_word = new_text
+        elif not new_words:  # A mask.
+            new_word = new_text[:1] * len(spelling)
+        elif len(new_words) == len(words):  # A surrogate that has a word for each word.
             new_word = new_text[new_words[position].start : new_words[position].end]
-            if new_words[position].key != word.key:
-                hidden.append(Hidden(word.key, new_word, False))
-        elif not new_words:
-            hidden.append(Hidden(word.key, new_text[:1] * len(spelling), False))
         else:
-            hidden.append(Hidden(word.key, new_text if "[" in new_text else f"[{type_name}]", False))
+            new_word = f"[{type_name}]"
+        if _folded(new_word) != word.key:
+            hidden.append(Hidden(word.key, new_word, False))
     return hidden
 
 
@@ -146,15 +150,6 @@ def edits_in(label: str, new_texts: Mapping[str, str]) -> list[Edit]:
 
 def cleaned(label: str, new_texts: Mapping[str, str]) -> str:
     return edited(label, edits_in(label, new_texts))
-
-
-def new_texts_for(
-    labels: Iterable[str], texts: Sequence[str], edits: Sequence[Sequence[Edit]]
-) -> dict[str, str]:
-    """Returns what `cleaned` needs to hide in the labels whatever these edits hide in the texts."""
-    if not any(edits) or not (keys := keys_of(labels)):
-        return {}
-    return {hidden.key: hidden.new_text for hidden in hidden_in(texts, edits, keys)}
 
 
 def distinct(stem: str, taken: Container[str], suffix: str = "") -> str:

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, NamedTuple
 from wiser_ext.core import limits
 from wiser_ext.core.json_stream import is_too_deep
 from wiser_ext.documents.copies.base import Choices, Edit, Passage
-from wiser_ext.documents.copies.fields import Field, FieldCopier
+from wiser_ext.documents.copies.fields import Field, FieldCopier, Kind
 from wiser_ext.documents.copies.labels import distinct
-from wiser_ext.documents.readers.containers import is_parquet, records_of
+from wiser_ext.documents.readers.containers import is_parquet, parquet_row_count, records_of
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.records import RECORD_KEYS
 
@@ -40,6 +40,9 @@ class RecordCopier(FieldCopier):
             self.note = "A Parquet file comes out as JSONL."
         self._is_list = self.suffix is None and source.start.startswith("[")
 
+    def count_lines(self) -> int:
+        return parquet_row_count(self.source) if self.suffix else super().count_lines()
+
     def passages(self) -> Iterator[Passage]:
         for number, (line, record) in enumerate(records_of(self.source), start=1):
             if is_too_deep(record):
@@ -65,7 +68,12 @@ class RecordCopier(FieldCopier):
     def _layout(self, value: Any, name: str, is_kept: bool, fields: list[Field], number: int) -> Any:
         """Returns the value with a field for each text and number in it, and adds those to `fields`."""
         if isinstance(value, list):
-            return [self._layout(item, name, is_kept, fields, number) for item in value]
+            start = len(fields)
+            layouts = [self._layout(item, name, is_kept, fields, number) for item in value]
+            for field in fields[start:] if all(isinstance(item, str) for item in value) else ():
+                if field.kind is Kind.PLAIN and field.original.isdigit() and not is_kept:
+                    field.kind = Kind.SHORT  # It may be a token of a telephone number.
+            return layouts
         if isinstance(value, dict):
             items = []
             for key, item in value.items():

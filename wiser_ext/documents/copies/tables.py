@@ -1,8 +1,10 @@
 """Copies of CSV files and workbooks. They are written anew from the cells, and so hold nothing else."""
 
+import codecs
 import contextlib
 import csv
 import datetime
+import functools
 import io
 import itertools
 import json
@@ -10,12 +12,11 @@ import re
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, BinaryIO, NamedTuple
 
 from wiser_ext.core.office_files import ZIP_MARK
-from wiser_ext.documents.copies.base import Choices, Edit, Passage, byte_order_mark_for, line_end_of
+from wiser_ext.documents.copies.base import Choices, Edit, Passage, has_byte_order_mark, line_end_of
 from wiser_ext.documents.copies.fields import Field, FieldCopier, Kind, is_sentence
 from wiser_ext.documents.copies.labels import cleaned, hidden_in, keys_of
 from wiser_ext.documents.readers.source import Source
@@ -25,7 +26,10 @@ from wiser_ext.documents.writers.workbooks import FIRST_DATE, MOST_CHARACTERS, f
 
 _Row = tuple[int, list[str]]  # Its number and its cells.
 
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,13})(\.\d{0,9}[1-9])?")
+# "1.234" stays text, since it means a thousand in some countries.
+_NUMBER = re.compile(
+    r"(?!-?[1-9]\d{0,2}\.\d{3}\Z)-?(0|[1-9]\d{0,10})(\.\d{1,4})?|-?\d{1,3}(,\d{3}){1,3}\.\d\d", re.ASCII
+)
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,% ]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NOT_IN_A_SHEET_NAME = str.maketrans("[]:*?/\\'", "()      ")
@@ -57,7 +61,7 @@ class _TableCopier(FieldCopier):
         self._keys_of_labels: set[str] = set()
         self._new_texts: dict[str, str] = {}
 
-    @cached_property
+    @functools.cached_property
     def _waiting_rows(self) -> IO[str]:
         file = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115 (it lives as long as this object)
         weakref.finalize(self, file.close)
@@ -79,15 +83,16 @@ class _TableCopier(FieldCopier):
             row: list[Field | str] = []
             for column, cell in enumerate(cells):
                 has_heading = is_below_header and column < len(header)
-                heading = header[column].strip() if has_heading else str(column + 1)
-                if column in dropped:
+                heading = header[column].strip() if has_heading else ""
+                name = heading or f"column {column + 1}"
+                if column in dropped or (not heading and self.is_dropped(name)):
                     continue
                 if number == header_number:
                     row.append(self.label(cell))
-                elif not cell or self.is_row_number(cell, heading, count):
+                elif not cell or ((heading or not column) and self.is_row_number(cell, heading, count)):
                     row.append(cell)
                 else:
-                    row.append(self.value(cell, heading or str(column + 1), self.is_kept(heading)))
+                    row.append(self.value(cell, name, self.is_kept(name)))
             yield self.passage([cell for cell in row if isinstance(cell, Field)], (position, row), number)
 
     def _header_in(self, top: list[_Row]) -> _Row | None:
@@ -104,9 +109,11 @@ class _TableCopier(FieldCopier):
         return widest if has_plain_heading or (headings and has_sentences) else None
 
     def put(self, passage: Passage, edits: Sequence[Sequence[Edit]], file: BinaryIO) -> None:
-        for hidden in hidden_in(passage.texts, edits, self._keys_of_labels) if self._keys_of_labels else ():
-            self._new_texts.setdefault(hidden.key, hidden.new_text)
-        if (layout := self.fill(passage, edits)) is not None:
+        layout = self.fill(passage, edits)
+        if self._keys_of_labels:
+            for hidden in hidden_in(self.hidden_parts(passage, edits), self._keys_of_labels):
+                self._new_texts.setdefault(hidden.key, hidden.new_text)
+        if layout is not None:
             position, row = layout
             cells = [cell.shown if isinstance(cell, Field) else cell for cell in row]
             self._waiting_rows.write(json.dumps([position, passage.line, cells]) + "\n")
@@ -122,7 +129,7 @@ class _TableCopier(FieldCopier):
 
 
 class CsvCopier(_TableCopier):
-    @cached_property
+    @functools.cached_property
     def _delimiter(self) -> str:
         """The one that gives a header with the text's column, or else the most rows of one width."""
         usual = "\t" if self.source.suffix == ".tsv" else ","
@@ -145,7 +152,10 @@ class CsvCopier(_TableCopier):
         return self._passages_of("", delimited_rows(self.source, self._delimiter, strict=True))
 
     def finish(self, file: BinaryIO) -> None:
-        file.write(byte_order_mark_for(self.source))
+        # The copy is in UTF-8, which Excel reads as such only with the mark.
+        is_other_encoding = re.search("[\ufffd\0].", self.source.first_bytes.decode(errors="replace"))
+        if is_other_encoding or has_byte_order_mark(self.source):
+            file.write(codecs.BOM_UTF8)
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
         writer = csv.writer(text, delimiter=self._delimiter, lineterminator=line_end_of(self.source))
         for _, _, cells in self._finished_rows():
@@ -185,10 +195,10 @@ class WorkbookCopier(_TableCopier):
 
     def _fill(self, book: Any) -> None:
         book.set_properties({"created": datetime.datetime(1980, 1, 1)})
-        date_format = book.add_format({"num_format": "yyyy-mm-dd"})
+        format_of = functools.cache(lambda code: book.add_format({"num_format": code}))
         sheets = [book.add_worksheet(name) for name in self._sheet_names()]
         for position, rows in itertools.groupby(self._finished_rows(), key=lambda row: row[0]):
-            self._write_sheet(sheets[position], rows, date_format)
+            self._write_sheet(sheets[position], rows, format_of)
 
     def _sheet_names(self) -> Iterable[str]:
         names: dict[str, str] = {}  # Excel tells no two apart by their case.
@@ -202,7 +212,9 @@ class WorkbookCopier(_TableCopier):
             names[name.casefold()] = name
         return names.values()
 
-    def _write_sheet(self, sheet: Any, rows: Iterable[tuple[int, int, list[str]]], date_format: Any) -> None:
+    def _write_sheet(
+        self, sheet: Any, rows: Iterable[tuple[int, int, list[str]]], format_of: Callable[[str], Any]
+    ) -> None:
         widths: dict[int, int] = {}
         for _, number, cells in rows:
             for column, cell in enumerate(cells):
@@ -210,17 +222,19 @@ class WorkbookCopier(_TableCopier):
                 if len(cell) > MOST_CHARACTERS:
                     self.left_out[f"the ends of cells that grew to over {MOST_CHARACTERS:,} characters"] += 1
                 if cell:
-                    _write_cell(sheet, number - 1, column, cell, date_format)
+                    _write_cell(sheet, number - 1, column, cell, format_of)
         for column, width in widths.items():
             sheet.set_column(column, column, min(width + 2, _WIDEST_COLUMN))
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: str, date_format: Any) -> None:
+def _write_cell(sheet: Any, row: int, column: int, cell: str, format_of: Callable[[str], Any]) -> None:
     if _NUMBER.fullmatch(cell):
-        sheet.write_number(row, column, float(cell))
+        decimals = "0" * len(cell.partition(".")[2])
+        code = f"{'#,##0' if ',' in cell else '0'}.{decimals}".rstrip(".")
+        sheet.write_number(row, column, float(cell.replace(",", "")), format_of(code))
         return
     if _DATE.fullmatch(cell) and cell >= FIRST_DATE.isoformat():
         with contextlib.suppress(ValueError):
-            sheet.write_datetime(row, column, datetime.date.fromisoformat(cell), date_format)
+            sheet.write_datetime(row, column, datetime.date.fromisoformat(cell), format_of("yyyy-mm-dd"))
             return
     sheet.write_string(row, column, cell)

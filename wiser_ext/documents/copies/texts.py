@@ -1,5 +1,6 @@
 """Copies that are plain text: of text files, and of formats that cannot be cleaned in their own form."""
 
+import codecs
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ from wiser_ext.documents.copies.base import (
     Copier,
     Edit,
     Passage,
-    byte_order_mark_for,
+    has_byte_order_mark,
     line_end_of,
 )
 from wiser_ext.documents.readers.base import check_length
@@ -28,7 +29,8 @@ _UNITS = {
     "paragraph": re.compile(r"(?m)^.*\S.*(?:\n.*\S.*)*"),
     "file": re.compile(r"(?s)\A.*\S"),
 }
-_ENCODED_MAIL = re.compile(r"(?im)^content-transfer-encoding:\s*(base64|quoted-printable)")
+# No model can read a name in these parts of a mail or a visiting card, or in a stretch of UTF-16.
+_ENCODED = re.compile(r"(?i)encoding[:=] ?(?:base64|quoted-printable)|=\?[\w-]+\?[bq]\?\S+\?=|\0\w\0")
 
 
 class TextCopier(Copier):
@@ -37,8 +39,8 @@ class TextCopier(Copier):
     def passages(self) -> Iterator[Passage]:
         unit = getattr(self.choices.reader, "documents", None) or usual_unit(self.source)
         for line, block in self._blocks(unit):
-            if _ENCODED_MAIL.search(block):
-                raise DataError(f"{self.source.name} is a mail with encoded parts. Save it as plain text.")
+            if _ENCODED.search(block):
+                raise DataError(f"{self.source.name} has encoded parts, as mails do. Save it as plain text.")
             matches = list(_UNITS[unit].finditer(block))
             starts = [match.start() for match in matches]
             yield Passage([match[0].rstrip() for match in matches], (block, starts), line)
@@ -64,8 +66,8 @@ class TextCopier(Copier):
             for start, edits_of_text in zip(starts, edits, strict=True)
             for edit in edits_of_text
         ]
-        if not file.tell():
-            file.write(byte_order_mark_for(self.source))
+        if not file.tell() and has_byte_order_mark(self.source):
+            file.write(codecs.BOM_UTF8)
         file.write(self.redacted(block, moved).replace("\n", self._line_end).encode())
 
     @cached_property

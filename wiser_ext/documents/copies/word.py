@@ -64,7 +64,7 @@ class WordCopier(Copier):
         shown = passage.layout
         [text] = passage.texts
         all_edits = self.with_encoded_files(text, edits[0])
-        new_texts = {hidden.key: hidden.new_text for hidden in hidden_in([text], edits)}
+        new_texts = {hidden.key: hidden.new_text for hidden in hidden_in(self.hidden_parts(passage, edits))}
         words_left = set(
             _WORD_OR_NUMBER.findall(edited(text, [edit._replace(new_text=" ") for edit in all_edits]))
         )

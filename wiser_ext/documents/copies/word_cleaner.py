@@ -68,11 +68,8 @@ class Cleaner:
     def add_children(self, source: Element, parent: Element) -> None:
         for child in source:
             self.add(child, parent)
-        if (
-            parent.tag in _END_WITH_A_PARAGRAPH
-            and source.tag == parent.tag
-            and (not len(parent) or parent[-1].tag != f"{W}p")
-        ):
+        needs_paragraph = source.tag == parent.tag and parent.tag in _END_WITH_A_PARAGRAPH
+        if needs_paragraph and (not len(parent) or parent[-1].tag != f"{W}p"):
             lxml.etree.SubElement(parent, f"{W}p")
 
     def add(self, source: Element, parent: Element) -> None:
@@ -136,7 +133,8 @@ class Cleaner:
         if name == "tc":
             return source.find(f"{W}tcPr/{W}cellDel") is None
         if name in ("footnote", "endnote"):
-            is_separator = source.get(f"{W}type", "normal") != "normal"
+            # The settings name the notes that are only separating lines.
+            is_separator = source.get(f"{W}type", "normal") != "normal" or not len(source)
             return is_separator or (f"{name}s", source.get(f"{W}id")) in self.cited_notes
         if name != "drawing":
             return True

@@ -75,7 +75,7 @@ VML_STYLE = re.compile(
 
 # A keyword, a language, a number with its unit, a colour, a script, one sign, or a shape's formula.
 PLAIN_VALUE = re.compile(
-    r"[a-z][A-Za-z\d-]{0,40}|-?[\d.]+(%|[a-z]{2})?|[\dA-Fa-f]{2,20}|.?|(val|[-+*/?:]{2})( -?[a-z\d]\w*){1,3}"
+    r"[a-z][A-Za-z\d-]{0,60}|-?[\d.]+(%|[a-z]{2})?|[\dA-Fa-f]{2,20}|.?|(val|[-+*/?:]{2})( -?[a-z\d]\w*){1,3}"
 )
 SCRIPT = re.compile(r"[A-Z][a-z]{3}")
 PAGE_FIELD = re.compile(r"(?i)\s*(PAGE|NUMPAGES|SECTIONPAGES)(\s+\\\*\s*(MERGEFORMAT|Arabic|roman))*\s*")

@@ -41,6 +41,11 @@ def parquet_schema(source: Source) -> pa.Schema:
         return file.schema_arrow
 
 
+def parquet_row_count(source: Source) -> int:
+    with _opened(source) as file:
+        return file.metadata.num_rows
+
+
 def _rows(source: Source) -> Iterator[dict[str, Any]]:
     with _opened(source) as file:
         for batch in file.iter_batches(_ROWS_PER_BATCH, use_threads=False):

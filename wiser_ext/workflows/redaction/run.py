@@ -1,42 +1,41 @@
 """Writes the copies of a file or a folder, and goes on where a killed run stopped."""
 
-import gzip
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, WiserError, counted
+from wiser_ext.core.office_files import WORKBOOK_SUFFIXES
 from wiser_ext.core.progress import with_progress
-from wiser_ext.core.storage import flush, locked, remove, scratch_folder
-from wiser_ext.core.user_files import file_stamp, package_stamp
+from wiser_ext.core.storage import locked, remove, scratch_folder
+from wiser_ext.core.user_files import package_stamp
 from wiser_ext.documents.copies.base import Choices
-from wiser_ext.documents.copies.labels import Hidden, hidden_in
 from wiser_ext.documents.readers import any_format
 from wiser_ext.documents.readers.folders import document_names, printable
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.workflows.redaction.names import CopyNames
 from wiser_ext.workflows.redaction.redactor import Redactor
-from wiser_ext.workflows.redaction.report import add_findings
-from wiser_ext.workflows.redaction.run_batches import Job, Step, redacted, steps_of
+from wiser_ext.workflows.redaction.run_batches import Job, redacted, steps_of
 from wiser_ext.workflows.redaction.run_folders import (
     check_folders,
     copies_in,
-    move,
     private_folder_of,
     remove_empty_folders,
 )
 from wiser_ext.workflows.redaction.run_journal import Entry, Journal, opened_journal
+from wiser_ext.workflows.redaction.run_writer import CopyWriter
 
 logger = logging.getLogger(__name__)
 
 REPORT = "report.json"
 _STATE_PREFIX = "unfinished-"
 _LARGE_FILE_BYTES = 500_000
+_USUAL_PACKING = 5
 _MOST_NAMED_PROBLEMS = 10
 
 
@@ -69,7 +68,6 @@ def copy_all(
     choices = Choices(any_format(format, redactor.reader), drop, keep)
     settings = content_key(package_stamp(), redactor.settings, with_key, format, sorted(drop), sorted(keep))
     private_folder = private_folder_of(folder)
-    private_folder.mkdir(0o700, parents=True, exist_ok=True)
     with locked(private_folder, folder), opened_journal(private_folder) as journal:
         run = Run(path, names, folder, journal, settings)
         # New surrogates would not match those of a finished run, whose secret is gone.
@@ -82,6 +80,8 @@ def copy_all(
 
 
 class Run:
+    """The steps of `copy_all`, and then its result."""
+
     def __init__(
         self, path: Path, names: Sequence[PurePath], folder: Path, journal: Journal, settings: str
     ) -> None:
@@ -144,23 +144,24 @@ class Run:
         remove(self.private_folder / REPORT)
 
     def copy(self, redactor: Redactor, choices: Choices, with_key: bool) -> None:
-        self._names = CopyNames(self._stamps, self._other_copies)
         pending = [name for name in self._stamps if name not in self._entries]
         if self._entries:
             logger.info("Skipped %s, which an earlier run finished.", counted(len(self._entries), "file"))
-        with scratch_folder(self.private_folder) as self._scratch:
-            for name in sorted(self._entries):
-                self._names.learn(name, (Hidden(*hidden) for hidden in self._entries[name].hidden))
-            self._rename(sorted(self._entries))
+        names = CopyNames(self._stamps, self._other_copies)
+        with scratch_folder(self.private_folder) as scratch:
+            writer = CopyWriter(
+                self._root, self._folder, scratch, self._settings, self._journal, names, self._entries
+            )
+            writer.recall_names()
             if not pending:
                 return
             self.state_folder.mkdir(exist_ok=True)
             with redactor.open(self.state_folder):
                 jobs = map(self._job_for, with_progress(pending, "Redacting files"))
-                steps = (step for job in jobs for step in _with_bar(job, steps_of(job, choices)))
+                steps = (step for job in jobs for step in steps_of(job, choices))
                 finished = redacted(steps, redactor, self._journal, with_key)
                 for job, steps_of_job in itertools.groupby(finished, key=lambda step: step.job):
-                    self._write(job, steps_of_job)
+                    writer.write(job, steps_of_job)
 
     def _job_for(self, name: PurePath) -> Job:
         if self._is_folder:
@@ -169,65 +170,12 @@ class Run:
         else:
             source = Source(self._path)
         stamp = self._stamps[name]
-        is_large = bool(stamp) and stamp[0] > _LARGE_FILE_BYTES / (
-            5 if name.suffix in (".gz", ".xlsx", ".parquet") else 1
+        size = stamp[0] if stamp else 0
+        if name.suffix.lower() in (".gz", ".parquet", *WORKBOOK_SUFFIXES):
+            size *= _USUAL_PACKING
+        return Job(
+            name, source, stamp, content_key(str(name), stamp)[:16] if size > _LARGE_FILE_BYTES else None
         )
-        return Job(name, source, stamp, content_key(str(name), stamp)[:16] if is_large else None)
-
-    def _write(self, job: Job, steps: Iterable[Step]) -> None:
-        """A copy is written in the private folder, and joins the others only when it is whole."""
-        staged = self._scratch / "copy"
-        findings: dict[str, Any] = {}
-        hidden: dict[tuple[str, bool], Hidden] = {}
-        with _opened(staged, job) as file:
-            for step in steps:
-                if step.passage and step.edits:
-                    findings = add_findings(findings, step.findings)
-                    for match in hidden_in(step.passage.texts, step.edits, self._names.keys):
-                        hidden.setdefault((match.key, match.is_telling), match)
-                _put(step, file)
-        copier = None if job.problem else job.copier
-        suffix = copier.suffix if copier else None
-        self._rename(self._names.learn(job.name, hidden.values()))
-        entry = Entry(self._settings, job.stamp, None, "", suffix, list(map(list, hidden.values())))
-        details = {
-            "findings": {},
-            "left_out": [],
-            "notes": [],
-            "problem": job.problem and printable(job.problem),
-        }
-        if copier is None:
-            if self._is_folder:
-                logger.warning("Left out: %s", details["problem"])
-            self._entries[job.name] = entry
-            self._journal.put(self._root / job.name, entry, details)
-            return
-        details["findings"] = findings
-        details["left_out"] = copier.listed_left_out()
-        details["notes"] = [copier.note] if copier.note else []
-        flush(staged)
-        self._publish(job.name, staged, entry._replace(digest=file_stamp(str(staged))), details)
-
-    def _publish(
-        self, name: PurePath, staged: Path, entry: Entry, details: dict[str, Any] | None = None
-    ) -> None:
-        copy = self._names.name_of(name, entry.suffix).as_posix()
-        self._entries[name] = entry._replace(copy=copy)
-        self._journal.put(self._root / name, self._entries[name], details)
-        self._journal.commit()
-        move(staged, self._folder / copy)
-
-    def _rename(self, names: Iterable[PurePath]) -> None:
-        """All leave their old names first, since one may be about to take another's."""
-        leaving = []
-        for name in names:
-            entry = self._entries.get(name)
-            if entry and entry.copy and entry.copy != self._names.name_of(name, entry.suffix).as_posix():
-                move(self._folder / entry.copy, self._scratch / str(len(leaving)))
-                remove_empty_folders(self._folder, entry.copy)
-                leaving.append(name)
-        for number, name in enumerate(leaving):
-            self._publish(name, self._scratch / str(number), self._entries[name])
 
     def check_any_copied(self) -> None:
         if any(entry.copy for entry in self._entries.values()):
@@ -252,42 +200,3 @@ def _stamp_of(path: Path) -> list[int]:
     except OSError:
         return []
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _with_bar(job: Job, steps: Iterator[Step]) -> Iterator[Step]:
-    """A large file has a bar of its own, for its lines."""
-    first = next(steps)
-    yield first
-    if job.resume_key and job.copier and first.passage and not job.problem:
-        lines = job.copier.count_lines()
-        for per_cent in with_progress(range(1, 101), f"Per cent of {job.source.file_name}"):
-            for step in steps:
-                yield step
-                if step.passage and 100 * step.passage.line >= per_cent * lines:
-                    break
-    yield from steps
-
-
-@contextmanager
-def _opened(path: Path, job: Job) -> Iterator[BinaryIO]:
-    with ExitStack() as stack:
-        file: BinaryIO = stack.enter_context(path.open("wb"))
-        if job.name.suffix.lower() == ".gz" and job.copier and not job.copier.suffix:
-            # By default gzip would store a name and the time.
-            file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)))
-        yield file
-
-
-def _put(step: Step, file: BinaryIO) -> None:
-    job = step.job
-    if job.problem or job.copier is None:
-        return
-    try:
-        if step.passage:
-            job.copier.put(step.passage, step.edits or [], file)
-        else:
-            job.copier.finish(file)
-    except OSError:
-        raise  # A full disk is not this file's fault, and the next one would fare no better.
-    except Exception as error:
-        job.fail(error)

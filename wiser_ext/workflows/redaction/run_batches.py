@@ -1,5 +1,6 @@
 """Reads file after file, and has their passages redacted in batches that reach across the files."""
 
+import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from wiser_ext.core.errors import WiserError
+from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.copies.base import Choices, Copier, Edit, Passage
 from wiser_ext.documents.copies.formats import copier_for
 from wiser_ext.documents.readers.folders import check_is_file
@@ -19,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH_CHARACTERS = 200_000
 _CHARACTERS_PER_STEP = 40  # So that a batch of empty rows or files ends too.
-_HELD_BYTES_PER_CHARACTER = 40
+_HELD_BYTES_PER_CHARACTER = 100  # A batch holds 20 MB of open files at most.
 
 
 @dataclass(eq=False)
@@ -54,11 +56,28 @@ def steps_of(job: Job, choices: Choices) -> Iterator[Step]:
     try:
         check_is_file(job.source)
         job.copier = copier_for(job.source, choices)
-        for number, passage in enumerate(job.copier.passages()):
+        passages = job.copier.passages()
+        if job.resume_key:
+            passages = _with_bar(passages, job.copier)
+        for number, passage in enumerate(passages):
             yield Step(job, passage, number)
     except Exception as error:  # Whatever a library makes of one file, the others are still copied.
         job.fail(error)
     yield Step(job)
+
+
+def _with_bar(passages: Iterator[Passage], copier: Copier) -> Iterator[Passage]:
+    """A large file of many lines has a bar of its own."""
+    start = list(itertools.islice(passages, 2))
+    yield from start
+    if len(start) > 1:
+        lines = copier.count_lines()
+        line = 0
+        for per_cent in with_progress(range(1, 101), f"Per cent of {copier.source.file_name}"):
+            while 100 * line < per_cent * lines and (passage := next(passages, None)):
+                line = passage.line
+                yield passage
+    yield from passages
 
 
 def redacted(steps: Iterable[Step], redactor: Redactor, journal: Journal, with_key: bool) -> Iterator[Step]:

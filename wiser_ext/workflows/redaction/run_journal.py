@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +25,10 @@ class Entry(NamedTuple):
 
     settings: str
     stamp: list[int]  # It changes with the file.
-    copy: str | None  # Its path among the copies, or None if the file could not be read.
-    digest: str
-    suffix: str | None  # That of a copy in another format.
     hidden: list[list[Any]]  # What was hidden in it that is also in some file's name.
+    copy: str | None = None  # Its path among the copies, unless the file could not be read.
+    digest: str = ""
+    suffix: str | None = None  # That of a copy in another format.
 
 
 class Journal:
@@ -84,6 +84,8 @@ class Journal:
 @contextmanager
 def opened_journal(private_folder: Path) -> Iterator[Journal]:
     path = private_folder / JOURNAL
+    with suppress(OSError):  # Some disks know no permissions.
+        private_folder.chmod(0o700)
     try:
         with closing(sqlite3.connect(path)) as database:
             database.executescript(_TABLES)
