@@ -184,6 +184,12 @@ def test_columns_are_kept_and_dropped_by_name(write, copied):
     assert file.left_out == ["the column 'patient', as asked", "the column 'age', as asked"]
 
 
+def test_a_misspelt_column_is_named_and_excels_first_line_stays(write, copied, caplog):
+    copy, _ = copied(write("visits.csv", f"sep=;\n{TABLE}"), drop=["Ward", "patinet"])
+    assert copy.read_text().startswith("sep=;\nid;patient;age;")
+    assert "named 'patinet'" in caplog.text and "Ward" not in caplog.text
+
+
 def test_a_first_row_that_is_no_header_is_data(write, copied):
     copy, _ = copied(write("visits.csv", f"Lind,{NOTE}\nHolm,=1+1 is what we have told them.\n"))
     assert rows_of(copy) == [["[LEFT OUT]", REDACTED], ["[LEFT OUT]", "'=1+1 is what we have told them."]]

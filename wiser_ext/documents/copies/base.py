@@ -36,8 +36,9 @@ class Choices(NamedTuple):
     """What the user said about the input."""
 
     reader: DatasetReader
-    drop: Collection[str] = ()  # Columns and keys to leave out.
-    keep: Collection[str] = ()  # Columns and keys whose short values are redacted, and not left out.
+    drop: Collection[str]  # Columns and keys to leave out.
+    keep: Collection[str]  # Columns and keys whose short values are redacted, and not left out.
+    names_met: set[str]  # The copiers add those of both that some file has, in lower case.
 
 
 class Copier:

@@ -67,13 +67,19 @@ class FieldCopier(Copier):
         self._short_names: dict[str, None] = {}  # Of the columns or keys that have lost a value.
 
     def is_dropped(self, name: str) -> bool:
-        is_dropped = name.strip().casefold() in self._dropped
+        is_dropped = self._is_among(name, self._dropped)
         if is_dropped:
             self.left_out[f"the {self.noun} '{name}', as asked"] = 0
         return is_dropped
 
     def is_kept(self, name: str) -> bool:
-        return name.strip().casefold() in self._kept
+        return self._is_among(name, self._kept)
+
+    def _is_among(self, name: str, chosen: set[str]) -> bool:
+        is_chosen = bool(chosen) and name.strip().casefold() in chosen
+        if is_chosen:
+            self.choices.names_met.add(name.strip().casefold())
+        return is_chosen
 
     @staticmethod
     def is_row_number(text: str, name: str, number: int) -> bool:

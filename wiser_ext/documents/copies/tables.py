@@ -149,7 +149,14 @@ class CsvCopier(_TableCopier):
         return max(DELIMITERS, key=fit)
 
     def passages(self) -> Iterator[Passage]:
-        return self._passages_of("", delimited_rows(self.source, self._delimiter, strict=True))
+        rows = delimited_rows(self.source, self._delimiter, strict=True)
+        return self._passages_of("", itertools.islice(rows, 1, None) if self._separator_line else rows)
+
+    @property
+    def _separator_line(self) -> str:
+        """Excel takes a first line such as "sep=;" as a setting."""
+        line = f"sep={self._delimiter}"
+        return line if self.source.head[:1] == [line] else ""
 
     def finish(self, file: BinaryIO) -> None:
         # The copy is in UTF-8, which Excel reads as such only with the mark.
@@ -157,6 +164,8 @@ class CsvCopier(_TableCopier):
         if is_other_encoding or has_byte_order_mark(self.source):
             file.write(codecs.BOM_UTF8)
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+        if self._separator_line:
+            text.write(self._separator_line + line_end_of(self.source))
         writer = csv.writer(text, delimiter=self._delimiter, lineterminator=line_end_of(self.source))
         for _, _, cells in self._finished_rows():
             writer.writerow(

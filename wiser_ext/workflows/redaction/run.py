@@ -65,7 +65,7 @@ def copy_all(
     """Copies each file into `folder`. The block writes the report, and then the run's secrets are deleted."""
     names = document_names(path) if path.is_dir() else [Path(path.name)]
     check_folders(path, folder, names if path.is_dir() else ())
-    choices = Choices(any_format(format, redactor.reader), drop, keep)
+    choices = Choices(any_format(format, redactor.reader), drop, keep, set())
     settings = content_key(package_stamp(), redactor.settings, with_key, format, sorted(drop), sorted(keep))
     private_folder = private_folder_of(folder)
     with locked(private_folder, folder), opened_journal(private_folder) as journal:
@@ -162,6 +162,9 @@ class Run:
                 finished = redacted(steps, redactor, self._journal, with_key)
                 for job, steps_of_job in itertools.groupby(finished, key=lambda step: step.job):
                     writer.write(job, steps_of_job)
+        for name in (*choices.drop, *choices.keep):
+            if len(pending) == len(self._stamps) and name.strip().casefold() not in choices.names_met:
+                logger.warning("No file has a column or a key named '%s'. Check its spelling.", name)
 
     def _job_for(self, name: PurePath) -> Job:
         if self._is_folder:
