@@ -82,7 +82,7 @@ class Reasons:
         verdict = self._sentence.verdict
         if verdict and verdict.is_weighed(span):
             return _WEIGHED
-        if verdict and span in verdict.spans:
+        if verdict and span in verdict.all_spans:
             return MARKED if self._is_answered(span) else "The text's gold has it."
         if trusted := [rule for rule in self._voters_for(span) if rule in self._sources.trusted_rules]:
             return f"It is one of the labels that people gave, by way of {_rules_named(trusted)}."

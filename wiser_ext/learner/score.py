@@ -25,6 +25,7 @@ _WIDENING = 2**0.5
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
 Fit = Callable[[Sequence[Evidence]], Learner]
+Fold = tuple[list[int], Learner]  # The numbers of some answers, and a learner that has all but those.
 
 
 class CrossValidation:
@@ -34,12 +35,14 @@ class CrossValidation:
         self._fit = fit or partial(Learner.fit, types=types)
         self._learners: dict[tuple[Evidence, ...], Learner] = {}
         self.result: dict[str, Any] | None = None
+        self.folds: list[Fold] = []
 
     def steps(
         self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence], curve: bool = True
     ) -> Iterator[None]:
         """Yields after each fit. It sets `result` for all answers first, and then adds to its curve."""
         folds = _folds(answers)
+        self.folds = []
         if not folds:
             self.result = None
             return
@@ -59,6 +62,8 @@ class CrossValidation:
                     learner = self._fit(others)
                     yield
                 self._learners[others] = learner
+                if count == count_by_people:
+                    self.folds.append((fold, learner))
                 predictions = learner.spans([evidence[i] for i in fold])
                 judged += map(_as_judged, (answers[i] for i in fold), predictions)
             overall = cross_validated([(sentence.predicted_spans or [], sentence) for sentence in judged])
@@ -152,16 +157,23 @@ def cross_validated(found: Sequence[tuple[Iterable[Span], Document]]) -> dict[st
     return scores(found, _WIDENING)
 
 
+def cross_validated_counts(counts: Sequence[tuple[int, int, int]]) -> dict[str, Any]:
+    """For things other than spans: how many are right, wrong and missed in each sentence."""
+    return _scores_of(counts, _WIDENING)
+
+
 def scores(found: Sequence[tuple[Iterable[Span], Document]], widening: float = 1.0) -> dict[str, Any]:
+    return _scores_of([_counts(*pair) for pair in found], widening)
+
+
+def _scores_of(counts: Sequence[tuple[int, int, int]], widening: float) -> dict[str, Any]:
     """Each is [estimate, low, high], or None from too few. The 95% intervals are a Bayesian bootstrap's.
 
     It resamples whole sentences, since their errors go together. Half a made-up span of each kind keeps the
     interval open where no error has been seen yet.
     """
-    table, random = (
-        np.array([_counts(*pair) for pair in found], float).reshape(-1, 3),
-        np.random.default_rng(0),
-    )
+    table = np.array(counts, float).reshape(-1, 3)
+    random = np.random.default_rng(0)
     totals = table.sum(axis=0)
     drawn = random.exponential(size=(_RESAMPLES, len(table))) @ table + random.gamma(
         0.5, size=(_RESAMPLES, 3)

@@ -167,6 +167,8 @@ def rule_as_data(rule: Rule) -> dict[str, Any]:
         "links": isinstance(rule, LinkingRule),
         "kind": _kind(rule),
     }
+    if isinstance(rule, StructureRule):
+        entry["is_for_structure"] = True
     if entry["kind"] == "absent":
         return entry | {"votes_in_training": not rule.left_out_because, "is_trusted": rule._is_trusted}
     if entry["kind"] == "stock":

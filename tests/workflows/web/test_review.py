@@ -89,7 +89,8 @@ def test_contradicting_answers_are_pointed_out(folder):
 
 
 @pytest.mark.parametrize(
-    "spans", [[[0, 6, "X"], [3, 13, "X"]], [[6, 13, "X"]], [[0, 999, "X"]], [[0, 6, "Z"]]]
+    "spans",
+    [[[0, 6, "X", {"links": [[7, 13, "X", "to no span"]]}]], [[6, 13, "X"]], [[0, 999, "X"]], [[0, 6, "Z"]]],
 )
 def test_a_bad_answer_is_refused(folder, spans):
     assert answer(client_of(folder), spans).status_code == 422 and not CORRECTIONS.exists()

@@ -180,7 +180,7 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
             {sentence.key: sentence for sentence in loop.askable if sentence.key not in loop}.values()
         )
         with_gold = [
-            alone.replace(spans=simulation.gold.spans_in(sentence))
+            alone.replace(spans=list(simulation.gold.marks_in(sentence).spans))
             for sentence, alone in zip(rest, loop.sentences.all_alone(rest), strict=True)
         ]
         result["rest"] = _f1(learner.label(with_gold))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from wiser_ext.answers.differences import Difference, has_colleagues, unsettled_differences
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
+from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
@@ -24,6 +25,23 @@ def with_own_on_top(claims: Sequence[Claim], annotator: str | None) -> list[Clai
         return list(claims)
     others = [claim._replace(is_settled=False) for claim in claims if not is_by(claim, annotator)]
     return [claim._replace(annotator=None) for claim in (*others, *own)]
+
+
+def runs_in(claim: Claim) -> list[tuple[int, int]]:
+    """The letters that a passage must hold whole: each mark's, and each relation's from end to end."""
+    runs = [mark[:2] for mark in claim.marks]
+    if claim.structure and (by_head := claim.structure.relations):
+        for mark in map(Span._make, claim.marks):
+            for head, tail, _ in by_head.get(mark, ()):
+                runs.append((min(head.start, tail.start), max(head.end, tail.end)))
+    return runs
+
+
+def passage_bounds(claims: Sequence[Claim], letters: Letters) -> list[tuple[int, int]]:
+    """The tokens of each sentence. Those that a span or a relation of these claims joins count as one."""
+    return letters.sentences_around(
+        Span(*letters.tokens_touching(*run), "") for claim in claims for run in runs_in(claim)
+    )
 
 
 def _is_named(claim: Claim) -> bool:
@@ -69,19 +87,14 @@ class AnsweredDocument:
 
     @cached_property
     def disputed(self) -> dict[Sentence, list[Difference]]:
-        """The passages with differences that nobody has settled. None cuts a span of anybody's."""
+        """The passages with differences that nobody has settled. None cuts anybody's span or relation."""
         differences = unsettled_differences(self.claims, self._letters)
         if not differences:
             return {}
-        marks = [
-            Span(*self._letters.tokens_touching(start, end), label)
-            for claim in self.claims
-            for start, end, label in claim.marks
-        ]
         bounds = self._letters.bounds
         return {
             self._sentences.part(self._row, start, end): inside
-            for start, end in self._letters.sentences_around(marks)
+            for start, end in passage_bounds(self.claims, self._letters)
             if (inside := [place for place in differences if bounds[start] <= place.start < bounds[end]])
         }
 

@@ -4,17 +4,21 @@ import logging
 import threading
 import time
 import uuid
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from wiser_ext.answers.answer import SETTLED
 from wiser_ext.answers.in_force import UNNAMED, in_force
+from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.mentions import in_characters
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
-from wiser_ext.sequences.verdict import CheckedRange, Verdict, includes
+from wiser_ext.sequences.verdict import CheckedRange, Verdict, includes, outermost_and_inner
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.marking import Said, for_page
 from wiser_ext.workflows.reviewing.sentences import Sentence
 from wiser_ext.workflows.reviewing.session import Session
 from wiser_ext.workflows.reviewing.suspects import AUDITED, TaskSuspect, suspects_in, was_judged
@@ -33,8 +37,8 @@ class Proposal(NamedTuple):
     types: list[str] | None  # Those that were checked throughout it.
     text: str
     place: tuple[int, int]
-    given: list[Span]
-    suggested: list[Span]
+    given: Marks
+    suggested: Marks
 
 
 class _Stopped(Exception):
@@ -80,8 +84,8 @@ class Audit:
                     "score": suspect.score,
                     "text": proposal.text,
                     "place": proposal.place,
-                    "given": proposal.given,
-                    "suggested": proposal.suggested,
+                    "given": for_page(proposal.given, self._loop.schema),
+                    "suggested": for_page(proposal.suggested, self._loop.schema),
                 }
         return None
 
@@ -98,10 +102,10 @@ class Audit:
         version = self._session.save(
             annotator,
             passage,
-            proposal.suggested if takes_suggestion else proposal.given,
+            _said(proposal.suggested if takes_suggestion else proposal.given, proposal.given),
             SETTLED if has_colleagues else AUDITED,
             proposal.types,
-            proposal.suggested,
+            proposal.suggested.spans,
         )
         return {"id": self._session.sentences.id_of(passage), "version": version}
 
@@ -126,10 +130,8 @@ class Audit:
         alone = sentences.alone(passage)
         change = change.shifted(-passage.start)
         start, end = alone.character_range(Span(change.start, change.end, ""))
-        marks = standing.marks_by(standing.all_claims_on(passage), passage, alone)
-        given = [Span(mark.start, mark.end, mark.type) for mark in marks]
-        others = [span for span in given if span.end <= start or end <= span.start]
-        suggested = sorted([*others, *in_characters(alone, change.suggested)])
+        given = standing.marks_by(standing.all_claims_on(passage), passage, alone)
+        suggested = _changed(given, start, end, in_characters(alone, change.suggested), self._loop.schema)
         types = None if checked.types is None else sorted(checked.types)
         return Proposal(passage, types, alone.text, (start, end), given, suggested)
 
@@ -159,6 +161,39 @@ class Audit:
 
     def _is_learning(self) -> bool:
         return self._session.background.problem is None and not self._loop.is_ready
+
+
+def _changed(given: Marks, start: int, end: int, new_spans: Sequence[Span], schema: Schema) -> Marks:
+    """The marks with these in place of the outermost in a range.
+
+    A new span takes over the attributes and relations of those that it overlaps most. Inner spans stay.
+    """
+    outermost, _ = outermost_and_inner(given.spans)
+
+    def successor(span: Span) -> Span | None:
+        if span not in outermost or span.end <= start or end <= span.start:
+            return span
+        shared = {new: min(new.end, span.end) - max(new.start, span.start) for new in new_spans}
+        return max((new for new in new_spans if shared[new] > 0), key=shared.__getitem__, default=None)
+
+    moved = given.moved(successor)
+    attributes = {
+        span: {
+            name: choice
+            for name, choice in chosen.items()
+            if choice in schema.attributes_of(span.label).get(name, [])
+        }
+        for span, chosen in moved.attributes.items()
+    }
+    relations = [relation for relation in moved.relations or [] if relation.head != relation.tail]
+    return Marks(sorted({*moved.spans, *new_spans}), attributes, relations)
+
+
+def _said(marks: Marks, given: Marks) -> Said:
+    """It repeats only the types of relation whose spans have changed. The others stand as they were."""
+    moved = {relation.label for relation in set(marks.relations or []).difference(given.relations or [])}
+    relations = [relation for relation in marks.relations or [] if relation.label in moved]
+    return Said(marks._replace(relations=relations), sorted(moved))
 
 
 def _checked_alike(

@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from wiser_ext.answers.schema import Schema
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.encoders.devices import Device, on_device
@@ -20,6 +22,8 @@ class Background:
     def __init__(self, loop: Loop, device: Device | None) -> None:
         self._loop, self._device = loop, device
         self.validation = CrossValidation(loop.sentences.types)
+        self.structure_scores: list[dict[str, Any]] = []
+        self._structure_scored: tuple[Sequence[AnsweredSentence], Schema] | None = None
         self.problem: str | None = None
         self.has_started = threading.Event()  # Set once earlier answers are learned.
         self._scoring: Iterator[None] | None = None
@@ -31,7 +35,15 @@ class Background:
 
     @property
     def is_scoring(self) -> bool:
-        return self.problem is None and (self._scoring is not None or self._scored is not self._loop.answers)
+        is_behind = self._scored is not self._loop.answers or self._is_structure_unscored
+        return self.problem is None and (self._scoring is not None or is_behind)
+
+    @property
+    def _is_structure_unscored(self) -> bool:
+        schema = self._loop.schema
+        return self._structure_scored != (self._scored, schema) and (
+            schema.has_structure or bool(self.structure_scores)
+        )
 
     def wake(self, wants_score: bool = False) -> None:
         self._wants_score |= wants_score
@@ -70,6 +82,13 @@ class Background:
             self._scoring = self.validation.steps(answers, evidence)
             self._scored = answers
         if self._scoring is not None and next(self._scoring, "done") is None:
+            return True
+        # That takes a fit for each fold, so it waits until somebody looks.
+        if self._wants_score and self._is_structure_unscored:
+            schema = loop.schema
+            folds = self.validation.folds
+            self._scoring = loop.structuring.scoring(folds, answers, evidence, schema, self.structure_scores)
+            self._structure_scored = answers, schema
             return True
         was_wanted, self._scoring, self._wants_score = self._wants_score, None, False
         return was_wanted

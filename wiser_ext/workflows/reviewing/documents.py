@@ -8,17 +8,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from wiser_ext.answers.answer import EVERY_USE, FINISHED, Annotation
+from wiser_ext.answers.answer import EVERY_USE, FINISHED
 from wiser_ext.answers.finished import progress_of
 from wiser_ext.answers.in_force import GOLD
 from wiser_ext.core.errors import WiserError
 from wiser_ext.learner.evidence import Evidence
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.marking import Offered, PageSpan, for_page, from_page
 from wiser_ext.workflows.reviewing.passages import Passage, Passages, are_in_order_and_apart, passages_at
 from wiser_ext.workflows.reviewing.sentences import Sentence
 from wiser_ext.workflows.reviewing.session import Given, Session
-from wiser_ext.workflows.reviewing.showing import triples, version_by
+from wiser_ext.workflows.reviewing.showing import version_by
 
 _DOCUMENTS_AT_ONCE = 50
 _OPENING_TOKENS = 30
@@ -29,8 +30,8 @@ class Marked(NamedTuple):
     """A passage as the page had it. Spans count its characters."""
 
     id: str
-    spans: list[Span]
-    suggested: list[Span]
+    spans: list[PageSpan]
+    suggested: list[PageSpan]
     seen: str | None  # The version that the page showed.
 
 
@@ -62,7 +63,7 @@ def document(session: Session, annotator: str | None, sentence_id: str) -> dict[
     return {
         "name": stored.id,
         "place": passages.number_at(sentence.start),
-        "passages": [_shown(loop, passage, passage.quick_guesses()) for passage in every_passage],
+        "passages": [_shown(loop, passage, passage.with_quick_guesses()) for passage in every_passage],
         "status": _status_of(loop, sentence.row),
         "finishing": [answer.id for answer in own_answers if answer.notes.get("chosen") == FINISHED],
     }
@@ -77,7 +78,7 @@ def surroundings(session: Session, annotator: str | None, sentence_id: str) -> d
     after = [other for other in passages.sentences if other.end > sentence.end]
     sides = {"before": before[-_SENTENCES_AROUND:], "after": after[:_SENTENCES_AROUND]}
     return {
-        side: [_shown(loop, passage, passage.quick_guesses()) for passage in passages.at(sentences)]
+        side: [_shown(loop, passage, passage.with_quick_guesses()) for passage in passages.at(sentences)]
         for side, sentences in sides.items()
     }
 
@@ -90,7 +91,7 @@ def joined(session: Session, annotator: str | None, first_id: str, last_id: str)
         raise WiserError("Only a passage and a later one of the same document can be joined.")
     loop = session.loop_for(annotator)
     (passage,) = passages_at(loop, [loop.sentences.part(first.row, first.start, last.end)])
-    return _shown(loop, passage, passage.quick_guesses())
+    return _shown(loop, passage, passage.with_quick_guesses())
 
 
 def passages_with_ids(session: Session, annotator: str | None, ids: Sequence[str]) -> list[Passage]:
@@ -114,10 +115,10 @@ def with_suggestions(
     passages = passages_with_ids(session, annotator, ids)
     loop = session.loop_for(annotator)
     if encoded is None:
-        guesses = [passage.quick_guesses() for passage in passages]
+        guesses = [passage.with_quick_guesses() for passage in passages]
     else:
         guesses = [
-            passage.guesses(loop.learner(), evidence)
+            passage.with_guesses(loop.learner(), evidence)
             for passage, evidence in zip(passages, encoded, strict=True)
         ]
     return {
@@ -128,9 +129,14 @@ def with_suggestions(
 
 
 def save(
-    session: Session, annotator: str | None, marked: Sequence[Marked], chosen: str, types: Sequence[str]
+    session: Session,
+    annotator: str | None,
+    marked: Sequence[Marked],
+    chosen: str,
+    types: Sequence[str],
+    offered: Offered,
 ) -> dict[str, Any]:
-    """Saves an answer on each passage, for the `types` that the page had. Gives their ids and versions."""
+    """Saves an answer on each passage, for what the page had. Gives their ids and versions."""
     with session.answers.locked():
         passages = passages_with_ids(session, annotator, [entry.id for entry in marked])
         given = []
@@ -141,7 +147,9 @@ def save(
                 )
             own = passage.own_answers
             seen = own or passage.answers_on_just_it
-            given.append(Given(passage.sentence, passage.alone, own, seen, entry.spans, entry.suggested))
+            said = from_page(entry.spans, offered)
+            suggested = from_page(entry.suggested).marks.spans
+            given.append(Given(passage.sentence, passage.alone, own, seen, said, suggested))
         answers = session.save_all(annotator, given, chosen, types)
     return {
         "answers": [answer.id for answer in answers],
@@ -198,7 +206,9 @@ def _summary(loop: Loop, row: int, status: str) -> dict[str, Any]:
     }
 
 
-def _shown(loop: Loop, passage: Passage, guesses: Sequence[Annotation]) -> dict[str, Any]:
+def _shown(loop: Loop, passage: Passage, with_guesses: Marks) -> dict[str, Any]:
+    spans = for_page(with_guesses, loop.schema)
+    marked = set(passage.marks.spans)
     sentence = passage.sentence
     stored = loop.sentences.stored_document(sentence.row)
     previous_end = stored.token_offsets[sentence.start - 1][1] if sentence.start else 0
@@ -207,8 +217,8 @@ def _shown(loop: Loop, passage: Passage, guesses: Sequence[Annotation]) -> dict[
         "id": loop.sentences.id_of(sentence),
         "text": passage.alone.text,
         "offsets": passage.alone.token_offsets,
-        "marks": triples(passage.marks),
-        "guesses": triples(guesses),
+        "marks": [span for span in spans if tuple(span[:3]) in marked],
+        "guesses": [span for span in spans if tuple(span[:3]) not in marked],
         "isAnswered": passage.is_answered,
         "startsParagraph": "\n" in gap,
         "version": version_by(passage.own_answers),

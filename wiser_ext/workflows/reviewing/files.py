@@ -24,6 +24,7 @@ from wiser_ext.tasks.run import LABEL_MODEL, Run
 from wiser_ext.tasks.settings import device_in
 from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.reviewing.sentences import Sentences
+from wiser_ext.workflows.reviewing.shown_rules import ShownRules
 from wiser_ext.workflows.reviewing.team import Screens, checked_name
 from wiser_ext.workflows.reviewing.voting import has_long_text, label_for_review
 from wiser_ext.workflows.workbench import labels_in
@@ -73,6 +74,7 @@ class Review:
     ) -> None:
         self.annotator = checked_name(annotator)  # For whoever gives no name of their own.
         given_task = Task.at(folder)
+        self._is_a_task = given_task is not None
         self.run = Run(given_task.labels if given_task else folder)  # The one whose labels are shown.
         self.origin = Origin(given_task.config_file) if given_task else self.run.origin
         self.task = self.origin.task if self.origin else None
@@ -105,6 +107,9 @@ class Review:
         sentences = Sentences(self.labels_to_show, splits, with_gold)
         sentences.new_names = self.schema_file.read(sentences.model.tag_set.entity_types).new_names
         return sentences
+
+    def rules(self) -> ShownRules:
+        return ShownRules(self.labels_to_show, self.origin if self._is_a_task else None)
 
     @cached_property
     def votes_folder(self) -> Path:

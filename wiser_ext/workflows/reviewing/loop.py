@@ -6,15 +6,18 @@ only ever replaces what the other methods read.
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from wiser_ext.answers.answer import DISPUTED, EVERY_USE, FINISHED, RANDOM, RECHECKED, SETTLED, SHARED, Answer
 from wiser_ext.answers.overlay import spans_in_force
+from wiser_ext.answers.schema import Schema
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.vectors import SentenceEncoder
@@ -22,9 +25,17 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.base import tagged_by
 from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
-from wiser_ext.workflows.reviewing.rechecks import Recheck, ranked_rechecks, unchecked_types
+from wiser_ext.workflows.reviewing.rechecks import (
+    Recheck,
+    ranked_rechecks,
+    rechecks_for_details,
+    unchecked_details,
+    unchecked_types,
+)
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
+from wiser_ext.workflows.reviewing.shown_rules import ShownRules
 from wiser_ext.workflows.reviewing.standing import Standing
+from wiser_ext.workflows.reviewing.structuring import Structuring
 from wiser_ext.workflows.reviewing.team import QUESTIONS_PER_SHARED, is_shared, lot_of
 
 # So many tokens are encoded to choose from: at first, for each answer, and at most in memory.
@@ -37,6 +48,7 @@ _SURE_ENOUGH = 0.3  # A less likely span would more often have to be removed tha
 # Earlier sentences come up again for a new type: so many in a row at first, and then by turns with new ones.
 _FIRST_RECHECKS = 5
 _WORTH_A_RECHECK = 0.2
+_BEST_AHEAD = 3  # So many of the best candidates have the rest of their window encoded.
 _MANY_ANSWERS = 100  # After so many, one more hardly moves the belief in a rule, which can wait for `learn`.
 _OWN_PART = 4  # One with a name chooses from such a part of a short text, and leaves the rest to colleagues.
 
@@ -52,6 +64,7 @@ class Question(NamedTuple):
     sentence: Sentence
     chosen: str  # How it was chosen.
     types: list[str] | None = None  # Those to look for, if not all.
+    details: Sequence[str] = ()  # The attributes and the relation types that a recheck is for.
 
 
 class _Fitted(NamedTuple):
@@ -61,7 +74,7 @@ class _Fitted(NamedTuple):
 
 
 class _Rechecks(NamedTuple):
-    types: Sequence[str]  # The task's types and answers, as they were when it was ranked.
+    schema: Schema  # The task's schema and answers, as they were when it was ranked.
     answers: Sequence[AnsweredSentence]
     ranked: list[Recheck]
 
@@ -74,13 +87,21 @@ class Loop:
         seed: int,
         may_ask: Callable[[Sentence], bool] = lambda _: True,
         annotator: str | None = None,
+        rules: ShownRules | None = None,
     ) -> None:
-        """With `annotator`, it goes through the text in that person's own order."""
+        """With `annotator`, it goes through the text in that person's own order.
+
+        `rules` help to suggest inner spans, attributes and relations.
+        """
         self.sentences = sentences
         self.encoder = encoder
         self.standing = Standing(sentences)
         self.askable = [sentence for sentence in sentences.all if has_words(sentence) and may_ask(sentence)]
-        self.types: Sequence[str] = []  # The task's, as `tell` last gave them.
+        self.schema = Schema()  # The task's, as `tell` last gave it.
+        self.types: Sequence[str] = []
+        self.structuring = Structuring(rules)
+        self._may_ask = may_ask
+        self._window = 1  # So many sentences are asked at once, for the relations between them.
         self.asker = Asker(annotator)
         self.fitted = _Fitted(Learner.untrained(sentences.types), [], [])
         without_gold = (sentence for sentence in self.askable if not self.standing.has_gold(sentence))
@@ -94,7 +115,7 @@ class Loop:
         self._turn = 0
         self._has_just_learned = False
         self._ranked: list[Candidate] = []
-        self._rechecks = _Rechecks([], self.fitted.answers, [])
+        self._rechecks = _Rechecks(self.schema, self.fitted.answers, [])
         self._encoded: dict[Sentence, Evidence] = {}
         self._current: tuple[_Fitted, Sequence[AnsweredSentence], Learner] = (
             self.fitted,
@@ -104,21 +125,22 @@ class Loop:
 
     def __contains__(self, key: object) -> bool:
         """Whether a sentence with these letters is answered, left out, or asked only as a shared one."""
-        name, left_out = self.asker
-        return key in self._answered_keys or key in left_out or (name is not None and is_shared(str(key)))
+        return key in self._answered_keys or self._is_kept_from_asker(str(key))
 
     @property
     def answers(self) -> Sequence[AnsweredSentence]:
         return self.standing.sentences
 
-    def tell(self, answers: Sequence[Answer], types: Sequence[str]) -> None:
-        """Takes all the answers so far, in order, and the task's types."""
+    def tell(self, answers: Sequence[Answer], schema: Schema) -> None:
+        """Takes all the answers so far, in order, and the task's schema."""
         earlier = self.standing.located
         self.standing.tell(answers)
         if self.standing.located is not earlier:
             self._answered_keys = {sentence.key for sentence in self.standing.answered}
-        if types != self.types:
-            self.types = types
+        if schema != self.schema:
+            self.types = schema.names
+            self._window = max((relation.window for relation in schema.active_relations), default=1)
+            self.schema = schema
 
     def next(self, at_random: bool | None = None) -> Question | None:
         """By turns a sentence that the learner doubts, a random one, and an earlier one for a new type.
@@ -149,25 +171,41 @@ class Loop:
             return Question(shared[0], SHARED)
         return recheck or next((Question(sentence, DISPUTED) for sentence in self.unanswered()), None)
 
+    def in_its_window(self, question: Question) -> Question:
+        """A new sentence with its unanswered neighbours, if a relation may reach over several sentences.
+
+        Asking for the pairs between them only where there is a relation would teach that all are related.
+        """
+        if question.chosen not in (RANDOM, DISPUTED):
+            return question
+        return question._replace(sentence=self._window_at(question.sentence))
+
     def next_recheck(self) -> Question | None:
-        return next((Question(due.sentence, RECHECKED, due.types) for due in self.rechecks()), None)
+        return next(
+            (Question(due.sentence, RECHECKED, due.types, due.details) for due in self.rechecks()), None
+        )
 
     def rechecks(self) -> Iterator[Recheck]:
-        """The earlier sentences that lack a check for some type, the likeliest to have one first."""
-        if self._rechecks.types is not self.types:  # A type was added just now, and the person is waiting.
+        """The earlier sentences that lack a check for something, the likeliest to have it first."""
+        if self._rechecks.schema is not self.schema:  # It has changed just now, and the person is waiting.
             self._rank_rechecks()
         known = self._rechecks
-        for due in itertools.chain(known.ranked, self._unranked_rechecks(known)):
-            verdict = self.standing.verdict_on(due.sentence, self.asker.name)
-            length = _length(due.sentence)
-            is_due = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
-            if is_due and due.sentence.key not in self.asker.left_out:
-                yield due
         name, left_out = self.asker
+        for due in itertools.chain(known.ranked, self._unranked_rechecks(known)):
+            verdict = self.standing.verdict_on(due.sentence, name)
+            length = _length(due.sentence)
+            lacks_types = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
+            details = unchecked_details(verdict, length, self.schema)
+            if (lacks_types or details) and due.sentence.key not in left_out:
+                yield due._replace(types=due.types if lacks_types else [], details=details)
         for sentence in sorted(self.standing.hidden & self.standing.answered_by(name)):
             types = self.standing.types_unchecked_by(name, sentence, self.types)
-            if types and sentence.key not in left_out:
-                yield Recheck(sentence, types, _WORTH_A_RECHECK)
+            details = []
+            if self.schema.has_structure:
+                verdict = self.standing.verdict_on(sentence, name)
+                details = unchecked_details(verdict, _length(sentence), self.schema)
+            if (types or details) and sentence.key not in left_out:
+                yield Recheck(sentence, types, _WORTH_A_RECHECK, details)
 
     def unanswered(self) -> Iterator[Sentence]:
         """Those that nobody has answered, and then the shared ones that only colleagues have."""
@@ -177,9 +215,25 @@ class Loop:
                 yield sentence
         yield from filter(answered.__contains__, self._waiting_shared())
 
-    def suggested(self, sentence: Sentence, may_encode: bool = False) -> list[Span]:
-        """By all that has been learned."""
-        return self.suggested_by(*self.learner_and_evidence(sentence, may_encode))
+    def suggested(self, sentence: Sentence, may_encode: bool = False) -> Document:
+        """The sentence with predictions by all that has been learned."""
+        learner, evidence = self.learner_and_evidence(sentence, may_encode)
+        return self.with_structure(sentence, evidence, self.suggested_by(learner, evidence))
+
+    def with_structure(
+        self, sentence: Sentence, evidence: Evidence, scored: Mapping[Span, float]
+    ) -> Document:
+        """The sentence with these spans, and with the inner spans, attributes and relations to suggest."""
+        spans = sorted(scored)
+        suggested = evidence.sentence.replace(
+            predicted_spans=spans, predicted_confidences=list(map(scored.__getitem__, spans))
+        )
+        if not self.schema.has_structure:
+            return suggested
+        starts = [part.start - sentence.start for part in self.sentences.within(sentence)]
+        suggested = suggested.replace(sentence_starts=starts).without_breaks_in(spans)
+        has_vectors = evidence.vectors is not None or self.encoder is None
+        return self.structuring.added_to(Evidence(suggested, evidence.vectors), self.schema, has_vectors)
 
     def alone(self, sentence: Sentence) -> Document:
         """One that was encoded ahead has its labels already, so the label model need not run."""
@@ -189,7 +243,7 @@ class Loop:
     def learner_and_evidence(self, sentence: Sentence, may_encode: bool = False) -> tuple[Learner, Evidence]:
         """A sentence that is not encoded yet gets only the rules and the memory."""
         learner = self.learner()
-        evidence = self._encoded.get(sentence) or self._learned_evidence(sentence)
+        evidence = self._encoded.get(sentence) or self._learned_evidence(sentence) or self._joined(sentence)
         if evidence is None:
             encoder = self.encoder if may_encode and self.encoder and self.encoder.is_loaded else None
             (evidence,) = evidence_of([self.sentences.alone(sentence)], encoder)
@@ -201,21 +255,23 @@ class Loop:
         return learner, evidence
 
     @staticmethod
-    def suggested_by(learner: Learner, evidence: Evidence) -> list[Span]:
+    def suggested_by(learner: Learner, evidence: Evidence) -> dict[Span, float]:
+        """The chain's spans that are worth showing, and the marked ones, each with its confidence."""
         verdict = evidence.sentence.verdict or Verdict()
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
         tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set, marginals=False)[0]
-        shown = []
+        shown = {}
         for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
-                shown.append(known.span)  # The weights may not have caught up with its type.
+                shown[known.span] = 1.0  # The weights may not have caught up with its type.
             elif (
                 confidence >= _SURE_ENOUGH
                 or span in (evidence.sentence.predicted_spans or [])
                 or any(span.start <= start < span.end for start, _ in recalled)
             ):
-                shown.append(span)
-        return spans_in_force(verdict, shown, [1.0] * len(shown))[0]
+                shown[span] = confidence
+        spans, confidences, _ = spans_in_force(verdict, list(shown), list(shown.values()))
+        return dict(zip(spans, confidences, strict=True))
 
     def learner(self) -> Learner:
         """It remembers the strings of every answer, also of those that its weights have yet to learn."""
@@ -237,7 +293,11 @@ class Loop:
     @property
     def is_ready(self) -> bool:
         """Whether every answer is learned, and the next random and shared sentences are encoded."""
-        return self.fitted.answers is self.answers and self._are_encoded(self._coming(_RANDOM_AHEAD // 2))
+        return (
+            self.fitted.answers is self.answers
+            and self._are_encoded(self._coming(_RANDOM_AHEAD // 2))
+            and not self.structuring.is_behind(self.fitted.evidence, self.schema)
+        )
 
     def step(self) -> bool:
         """Does the most urgent piece of work, if there is any."""
@@ -248,6 +308,8 @@ class Loop:
             self.learn()
         elif not self._are_encoded(self._coming(_RANDOM_AHEAD // 2)):
             self._encode(self._coming(_RANDOM_AHEAD))
+        elif self.structuring.is_behind(self.fitted.evidence, self.schema):
+            self.structuring.fit(self.fitted.evidence, self.schema)
         elif self._wants_more() and (group := next(self._unread, None)):
             self._tokens_read += sum(map(_length, group))
             group = [sentence for sentence in group if sentence.key not in self._answered_keys]
@@ -291,14 +353,18 @@ class Loop:
             [candidate for position, candidate in enumerate(ranked) if position not in due],
         )
 
+    def _is_kept_from_asker(self, key: str) -> bool:
+        name, left_out = self.asker
+        return key in left_out or (name is not None and is_shared(key))
+
     def _given(self) -> Sequence[Answer]:
         return self.standing.located.answers
 
     def _is_time_to_recheck(self, own: Sequence[Answer]) -> bool:
         due = next(self.rechecks())
+        wanted = {*due.types, *due.details}
         done = sum(
-            _is_recheck(answer) and not (answer.types or set()).isdisjoint(due.types)
-            for answer in self._given()
+            _is_recheck(answer) and not wanted.isdisjoint(_checked_in(answer)) for answer in self._given()
         )
         if done < _FIRST_RECHECKS:
             return True
@@ -332,7 +398,35 @@ class Loop:
         """The sentences that will be asked whatever the learner thinks of them."""
         shared = self._shared_ahead
         at_random = self._waiting(self._at_random, random_count + len(shared))
+        if self._window > 1:
+            best = self._waiting((candidate.sentence for candidate in self._ranked), _BEST_AHEAD)
+            windows = map(self._window_at, [*at_random, *best])
+            at_random = [part for window in windows for part in self.sentences.within(window)]
         return list(dict.fromkeys(itertools.chain(at_random, *shared.values())))
+
+    def _window_at(self, sentence: Sentence) -> Sentence:
+        """It takes in the sentences after this one, or else those before."""
+        window = sentence
+        room = self._window - 1
+        for step in (1, -1):
+            while room and (other := self.sentences.neighbour(window, step)):
+                start = min(window.start, other.start)
+                wider = self.sentences.part(window.row, start, max(window.end, other.end))
+                is_taken = other in self.standing.answered or self._is_kept_from_asker(other.key)
+                if is_taken or not self._may_ask(wider):
+                    break
+                window = wider
+                room -= 1
+        return window
+
+    def _joined(self, passage: Sentence) -> Evidence | None:
+        """That of several sentences, if each was encoded ahead."""
+        parts = self.sentences.within(passage) if self._window > 1 else []
+        encoded = [self._encoded.get(part) for part in parts]
+        vectors = [evidence.vectors for evidence in encoded if evidence and evidence.vectors is not None]
+        if not parts or len(vectors) < len(parts):
+            return None
+        return Evidence(self.sentences.alone(passage), np.concatenate(vectors))
 
     def _are_encoded(self, sentences: Iterable[Sentence]) -> bool:
         return all(sentence in self._encoded for sentence in sentences)
@@ -344,22 +438,29 @@ class Loop:
         learned = set(known.answers)
         listed = {due.sentence for due in known.ranked}
         for answered in self.answers:
-            if answered not in learned and (types := unchecked_types(answered.sentence, self.types)):
+            if answered in learned:
+                continue
+            types = unchecked_types(answered.sentence, self.types)
+            length = len(answered.sentence.tokens)
+            if types or unchecked_details(verdict_on(answered.sentence), length, self.schema):
                 sentence = self.standing.sentence_of(answered)
                 if sentence is not None and sentence not in listed:
                     yield Recheck(sentence, types, 0.0)
 
     def _rank_rechecks(self) -> None:
         fitted = self.fitted
-        types = self.types
+        schema = self.schema
         places = map(self.standing.sentence_of, fitted.answers)
         answered = [
             (sentence, evidence)
             for sentence, evidence in zip(places, fitted.evidence, strict=True)
             if sentence is not None
         ]
-        ranked = ranked_rechecks(answered, fitted.learner, types)
-        self._rechecks = _Rechecks(types, fitted.answers, ranked)
+        ranked = ranked_rechecks(answered, fitted.learner, schema.names)
+        if schema.has_structure:
+            listed = {due.sentence for due in ranked}
+            ranked += [due for due in rechecks_for_details(answered, schema) if due.sentence not in listed]
+        self._rechecks = _Rechecks(schema, fitted.answers, ranked)
 
     def _learned_evidence(self, sentence: Sentence) -> Evidence | None:
         _, answers, evidence = self.fitted
@@ -412,6 +513,12 @@ def _is_recheck(answer: Answer) -> bool:
     return answer.notes.get("chosen") == RECHECKED
 
 
+def _checked_in(answer: Answer) -> set[str]:
+    """The types, attributes and relation types that it has checked."""
+    attributes = (name for annotation in answer.annotations for name in annotation.attributes)
+    return {*(answer.types or ()), *attributes, *(answer.relation_types or ())}
+
+
 def _nothing_is_withdrawn(earlier: Sequence[AnsweredSentence], answers: Sequence[AnsweredSentence]) -> bool:
     """Whether all that was learned still holds. An answer may since have been checked for more types."""
     current = set(answers)
@@ -422,7 +529,7 @@ def _nothing_is_withdrawn(earlier: Sequence[AnsweredSentence], answers: Sequence
             verdict = answered.sentence.verdict
             if later is None or verdict is None:
                 return False
-            said_again = [span for span in later.sentence.spans or [] if verdict.overrules(span)]
+            said_again = [span for span in verdict_on(later.sentence).spans if verdict.overrules(span)]
             if said_again != list(verdict.spans):
                 return False
     return True

@@ -22,7 +22,7 @@ def progress(session: Session, annotator: str | None) -> dict[str, Any]:
     if skipped:
         skipped -= {digest_of(sentence.key) for sentence in standing.answered if _is_done(loop, sentence)}
     score = session.background.validation.result
-    schema = session.schema
+    schema = loop.schema
     return {
         "corrected": len(standing.answered),
         "own": len(standing.answered_by(annotator)),
@@ -36,8 +36,15 @@ def progress(session: Session, annotator: str | None) -> dict[str, Any]:
         "types": schema.names,
         "schema": list(map(asdict, schema.types)),
         "renamed": schema.renamed,
+        "relations": list(map(asdict, schema.active_relations)),
+        "isNested": schema.is_nested,
+        "renamedDetails": {
+            "attributes": schema.renamed_attributes,
+            "choices": schema.renamed_choices,
+            "relations": schema.renamed_relations,
+        },
         "f1": score and score["overall"]["f1"],
-        "problem": session.background.problem,
+        "problem": session.background.problem or loop.structuring.problem,
     }
 
 
@@ -71,6 +78,7 @@ def quality(session: Session, annotator: str | None) -> dict[str, Any]:
         "needed": FEWEST_SENTENCES,
         "isScoring": session.background.is_scoring,
         "score": session.background.validation.result,
+        "structure": session.background.structure_scores,
         "rules": rule_rows(loop),
         "contradictions": contradictions(loop),
         "errors": errors,

@@ -1,7 +1,7 @@
 """A document cut into passages, each with the spans that one person may see on it.
 
-A passage is a sentence, or several that a marked span runs through. All of a document's passages are made
-in one pass over its answers, since asking about them one by one would take seconds in a long document.
+A passage is a sentence, or several that a marked span or relation runs through. All of a document's passages
+are made in one pass over its answers, since asking about them one by one would take seconds in a long one.
 """
 
 import bisect
@@ -9,15 +9,18 @@ import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from wiser_ext.answers.answer import Annotation, Answer, annotations_of
+from wiser_ext.answers.answer import Answer
 from wiser_ext.answers.in_force import GOLD, Claim, in_force
 from wiser_ext.documents.document import Document
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
-from wiser_ext.workflows.reviewing.answered_document import is_by, with_own_on_top
+from wiser_ext.workflows.reviewing.answered_document import is_by, passage_bounds, with_own_on_top
 from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.marking import in_characters_of, marks_of, with_guesses
+from wiser_ext.workflows.reviewing.rechecks import unchecked_details
 from wiser_ext.workflows.reviewing.sentences import Sentence
 
 
@@ -47,8 +50,10 @@ class Passage:
 
     @property
     def is_answered(self) -> bool:
-        """Whether all its words are checked for all of the task's types."""
-        return self.verdict.covers(0, len(self.alone.tokens), self._loop.types)
+        """Whether all its words are checked for all types, and its spans for all attributes and relations."""
+        length = len(self.alone.tokens)
+        has_open_details = unchecked_details(self.verdict, length, self._loop.schema)
+        return self.verdict.covers(0, length, self._loop.types) and not has_open_details
 
     @property
     def is_inside_a_mark(self) -> bool:
@@ -56,18 +61,18 @@ class Passage:
         spans = in_force(self._claims, self._letters).spans
         return any(span.start < self.sentence.start or self.sentence.end < span.end for span in spans)
 
-    @property
-    def marks(self) -> list[Annotation]:
-        """The spans in force, in characters."""
+    @cached_property
+    def marks(self) -> Marks:
+        """What is in force, in characters."""
         edges = (edge for claim in self._claims for mark in claim.marks for edge in mark[:2])
         if all(map(self._letters.is_token_bound, edges)):
-            return annotations_of(self.alone, self.verdict.spans)
+            return in_characters_of(self.alone, marks_of(self.verdict))
         return self._loop.standing.marks_by(self._claims, self.sentence, self.alone)
 
-    def quick_guesses(self) -> list[Annotation]:
-        """The strings that were marked elsewhere, and the rules' spans. They need no encoder."""
+    def with_quick_guesses(self) -> Marks:
+        """Its marks, the strings that were marked elsewhere, and the rules' spans. They need no encoder."""
         if self.is_answered:
-            return []
+            return self.marks
         recalled = [known.span for known in self._loop.learner().memory.recall(self.alone)]
         guesses: list[Span] = []
         # The longer of two stands, and a remembered one comes before a rule's that is as long.
@@ -76,22 +81,24 @@ class Passage:
         ):
             if not any(other.start < span.end and span.start < other.end for other in guesses):
                 guesses.append(span)
-        return self._still_open(guesses)
+        spans = sorted([*self.verdict.all_spans, *self._still_open(guesses)])
+        return with_guesses(self.marks, self.alone.replace(verdict=self.verdict, predicted_spans=spans))
 
-    def guesses(self, learner: Learner, encoded: Evidence) -> list[Annotation]:
-        """What the queue would suggest."""
+    def with_guesses(self, learner: Learner, encoded: Evidence) -> Marks:
+        """Its marks, and what the queue would suggest."""
+        if self.is_answered:
+            return self.marks
         evidence = Evidence(self.alone.replace(verdict=self.verdict), encoded.vectors)
-        return self._still_open(Loop.suggested_by(learner, evidence))
+        scored = Loop.suggested_by(learner, evidence)
+        scored = {span: scored[span] for span in [*self.verdict.all_spans, *self._still_open(scored)]}
+        return with_guesses(self.marks, self._loop.with_structure(self.sentence, evidence, scored))
 
     def _answers_of(self, claims: Iterable[Claim]) -> list[Answer]:
         numbers = dict.fromkeys(claim.answer for claim in claims)
         return [self._loop.standing.located.answers[number] for number in numbers]
 
-    def _still_open(self, spans: Iterable[Span]) -> list[Annotation]:
-        types = self._loop.types
-        return annotations_of(
-            self.alone, [span for span in spans if span.label in types and not self.verdict.overrules(span)]
-        )
+    def _still_open(self, spans: Iterable[Span]) -> list[Span]:
+        return [span for span in spans if span.label in self._loop.types and not self.verdict.overrules(span)]
 
 
 class Passages:
@@ -105,16 +112,11 @@ class Passages:
 
     @cached_property
     def sentences(self) -> list[Sentence]:
-        marked = (
-            Span(*self._letters.tokens_touching(start, end), label)
-            for claim in self._claims
-            for start, end, label in claim.marks
-        )
         bounds = self._letters.bounds
         # As its id does, a passage leaves out the tokens without letters at its ends.
         return [
             self._loop.sentences.part(self._row, *self._letters.tokens_touching(bounds[start], bounds[end]))
-            for start, end in self._letters.sentences_around(marked)
+            for start, end in passage_bounds(self._claims, self._letters)
             if bounds[start] < bounds[end]
         ]
 

@@ -42,7 +42,7 @@ def rule_rows(loop: Loop) -> list[dict[str, Any]]:
         predicted = Decoded(model.tag_set, path, votes.offsets).spans()
         return sum(
             len(
-                {*sentence.spans}
+                {*verdict_on(sentence).spans}
                 ^ set(filter(verdict_on(sentence).overrules, renamed_spans(spans, new_names)))
             )
             for sentence, spans in zip(sentences, predicted, strict=True)
@@ -82,7 +82,8 @@ def _judged_spans(rule: str, sentence: Document) -> Iterator[Span]:
 def _judged_votes(rule: str, sentence: Document) -> Iterator[bool]:
     """Whether each of its votes is right: a span, a token that is to be O, or a link."""
     gold = sentence.spans or []
-    tags = TagSet({span.label: None for span in gold}, "IO").encode(gold, len(sentence.tokens))
+    outermost = verdict_on(sentence).spans
+    tags = TagSet({span.label: None for span in gold}, "IO").encode(outermost, len(sentence.tokens))
     for start, end, label in _judged_spans(rule, sentence):
         yield any((start, end, name) in gold for name in label.split(TYPE_SEPARATOR))
     for start, end, label in sentence.tag_votes.get(rule, []):

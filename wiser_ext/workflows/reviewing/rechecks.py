@@ -1,4 +1,4 @@
-"""Answered sentences that are to be looked at again, for the types that were added since."""
+"""Answered sentences that are to be looked at again, for what has been added to the task since."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wiser_ext.answers.schema import Schema
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
+from wiser_ext.sequences.verdict import Verdict, includes
 from wiser_ext.workflows.reviewing.sentences import Sentence
 
 
@@ -16,6 +18,7 @@ class Recheck(NamedTuple):
     sentence: Sentence
     types: list[str]  # Those that nobody has looked for in it.
     chance: float  # That it has a mention of one of them.
+    details: Sequence[str] = ()  # The attributes and the relation types that its spans lack a check for.
 
 
 def unchecked_types(answered: Document, types: Sequence[str]) -> list[str]:
@@ -25,6 +28,37 @@ def unchecked_types(answered: Document, types: Sequence[str]) -> list[str]:
     if not verdict.covers(0, length) or verdict.covers(0, length, types):
         return []
     return [name for name in types if not verdict.covers(0, length, [name])]
+
+
+def unchecked_details(verdict: Verdict, length: int, schema: Schema) -> list[str]:
+    """The attributes and relation types that are open for some of the spans of an answered sentence."""
+    if not (verdict.spans and schema.has_structure and verdict.covers(0, length)):
+        return []
+    spans = verdict.all_spans
+    names = [
+        name
+        for span in spans
+        for name in schema.attributes_of(span.label)
+        if name not in verdict.attributes.get(span, {})
+    ]
+    over_all = [part.types for part in verdict.relation_ranges if (part.start, part.end) == (0, length)]
+    for relation in schema.active_relations:
+        heads = {span for span in spans if span.label in (relation.heads or [span.label])}
+        tails = {span for span in spans if span.label in (relation.tails or [span.label])}
+        has_a_pair = heads and tails and len(heads | tails) > 1
+        is_checked = any(includes(types, relation.name) for types in over_all)
+        if has_a_pair and not (is_checked and verdict.unlinked.isdisjoint(heads | tails)):
+            names.append(relation.name)
+    return list(dict.fromkeys(names))
+
+
+def rechecks_for_details(answered: Sequence[tuple[Sentence, Evidence]], schema: Schema) -> list[Recheck]:
+    """Each has spans that the attribute or the relation is for, so it is sure to teach something."""
+    return [
+        Recheck(sentence, [], 1.0, names)
+        for sentence, evidence in answered
+        if (names := unchecked_details(verdict_on(evidence.sentence), len(evidence), schema))
+    ]
 
 
 def ranked_rechecks(

@@ -10,10 +10,13 @@ from wiser_ext.answers.answer import DISPUTED, SEARCHED, SETTLED, Annotation, An
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.renaming import renamed_attributes, renamed_relation_type, renamed_relations
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
+from wiser_ext.workflows.reviewing.marking import Said, annotations_and_relations
 from wiser_ext.workflows.reviewing.notes import REVEALED, SKIPPED, LeftOut, Notes, kind_for
 from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 from wiser_ext.workflows.reviewing.showing import shown, version_of
@@ -32,8 +35,9 @@ class Given(NamedTuple):
     alone: Document
     earlier: Sequence[Answer]  # Their own that it goes over.
     seen: Sequence[Answer]  # Those, or else the colleagues' that they were shown there.
-    spans: Sequence[Span]
+    said: Said
     suggested: Sequence[Span] | None = None
+    types: Sequence[str] | None = None  # Those that were checked, if not the same as in the other passages.
 
 
 class Session:
@@ -46,6 +50,7 @@ class Session:
         self.sentences = review.sentences()
         self.is_whole = review.is_whole
         self._review = review
+        self.rules = review.rules()
         self._seed = seed
         self._start_loop()
         self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
@@ -53,7 +58,7 @@ class Session:
     @property
     def schema(self) -> Schema:
         """It is read for each request, since another tab or `wiser types` may have changed it."""
-        return self._review.schema_file.read(self.sentences.model.tag_set.entity_types)
+        return self._review.schema_file.read(self.sentences.model.tag_set.entity_types, self.rules.added_to)
 
     def change_types(self, change: Callable[[Schema], Schema]) -> None:
         self._review.schema_file.change(change, self.sentences.model.tag_set.entity_types)
@@ -65,7 +70,7 @@ class Session:
         if schema.new_names != self.sentences.new_names:  # All that was learned has the earlier names.
             self.background.stop()
             self._start_loop()
-        self._loop.tell(self.answers.current, schema.names)
+        self._loop.tell(self.answers.current, schema)
         digests = self.notes.listed(kind_for(SKIPPED, annotator), kind_for(REVEALED, annotator))
         self._loop.asker = Asker(annotator, LeftOut(digests, self.screens.of_colleagues(annotator)))
         self.background.wake()
@@ -83,12 +88,13 @@ class Session:
             question = loop.next_recheck() if rechecks_only else loop.next(None if self.is_whole else False)
             if question is None:
                 return None
-            sentence = loop.standing.whole_answer(question.sentence, annotator)
+            asked = question.sentence
+            sentence = loop.standing.whole_answer(loop.in_its_window(question).sentence, annotator)
             self.screens.show(annotator, "asked", self.sentences.within(sentence))
         if not self.is_whole and question.types is None:
             # One from the text's start alone is not drawn at random, and must not count in the score.
             question = question._replace(chosen=DISPUTED)
-        return shown(loop, question._replace(sentence=sentence))
+        return shown(loop, question._replace(sentence=sentence), may_encode=sentence != asked)
 
     def sentence(self, annotator: str | None, sentence_id: str, join: int = 0) -> dict[str, Any]:
         """A `join` of -1 or 1 takes in the sentence before or after. An answer always opens whole."""
@@ -109,7 +115,7 @@ class Session:
         self,
         annotator: str | None,
         passage: Sentence,
-        spans: Sequence[Span],
+        said: Said,
         chosen: str,
         types: Sequence[str] | None = None,
         suggested: Sequence[Span] | None = None,
@@ -123,7 +129,7 @@ class Session:
             standing = self.loop_for(annotator).standing
             earlier = standing.answers_on(passage, annotator)
             seen = earlier or standing.answers_shown_on(passage, annotator, types)
-            given = Given(passage, self.sentences.alone(passage), earlier, seen, spans, suggested)
+            given = Given(passage, self.sentences.alone(passage), earlier, seen, said, suggested)
             self.save_all(annotator, [given], chosen, types)
         return version_of(self.loop_for(annotator), passage)
 
@@ -132,10 +138,14 @@ class Session:
     ) -> list[Answer]:
         """Saves an answer on each passage in one write, or none if one of them is refused."""
         schema = self.schema
-        checked = [schema.new_names.get(name, name) for name in (schema.names if types is None else types)]
+        types = schema.names if types is None else types
         answers = []
-        for passage, alone, earlier, seen, spans, suggested in passages:
-            marks = _annotations(spans, schema)
+        for passage, alone, earlier, seen, said, suggested, own_types in passages:
+            checked = [
+                schema.new_names.get(name, name) for name in (types if own_types is None else own_types)
+            ]
+            present = _in_present_names(said, schema)
+            marks, relations = annotations_and_relations(present.marks)
             if not {mark.type for mark in marks} <= set(schema.names):
                 raise WiserError("A span has a type that the task lacks. Add the type first.")
             # Only another settled answer can change what the person has settled.
@@ -149,12 +159,12 @@ class Session:
                     None if suggested is None else _annotations(suggested, schema),
                     [answer.id for answer in seen],
                     annotator,
+                    relations,
+                    present.relation_types,
                     chosen=SETTLED if is_settled else chosen,
                 )
             except ValueError:
-                raise WiserError(
-                    "Spans must lie apart, and start and end at a letter of the sentence."
-                ) from None
+                raise WiserError("Spans must start and end at a letter of the sentence.") from None
             answers.append(answer)
         self.answers.add(*answers)
         return answers
@@ -185,9 +195,27 @@ class Session:
     def _start_loop(self) -> None:
         schema = self.schema
         self.sentences.new_names = schema.new_names
-        self._loop = Loop(self.sentences, self._review.encoder, self._seed, annotator=self._review.annotator)
-        self._loop.tell(self.answers.current, schema.names)
+        review = self._review
+        self._loop = Loop(
+            self.sentences, review.encoder, self._seed, annotator=review.annotator, rules=self.rules
+        )
+        self._loop.tell(self.answers.current, schema)
         self.background = Background(self._loop, self._review.device)
+
+
+def _in_present_names(said: Said, schema: Schema) -> Said:
+    """A tab may still know earlier names, and attributes or relation types that have been removed."""
+    new_names = schema.new_names
+    spans = set(said.marks.spans)
+    if any(head == tail or not {head, tail} <= spans for head, tail, _ in said.marks.relations or []):
+        raise WiserError("A relation must join two of the sentence's spans.")
+    marks = said.marks.moved(lambda span: span._replace(label=new_names.get(span.label, span.label)))
+    attributes = {
+        span: renamed_attributes(span.label, chosen, new_names) for span, chosen in marks.attributes.items()
+    }
+    relations = renamed_relations(marks.relations or [], new_names)
+    checked = list(filter(None, (renamed_relation_type(name, new_names) for name in said.relation_types)))
+    return Said(Marks(marks.spans, attributes, relations), checked)
 
 
 def _annotations(spans: Sequence[Span], schema: Schema) -> list[Annotation]:

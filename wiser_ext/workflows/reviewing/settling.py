@@ -12,12 +12,13 @@ from wiser_ext.answers.answer import SETTLED
 from wiser_ext.answers.differences import Difference
 from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters, characters_of
-from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.verdict import includes
+from wiser_ext.workflows.reviewing.marking import Said, for_page
 from wiser_ext.workflows.reviewing.notes import REVEALED, kind_for
 from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
 from wiser_ext.workflows.reviewing.session import Conflict, Session
-from wiser_ext.workflows.reviewing.showing import context_of, triples, version_of
+from wiser_ext.workflows.reviewing.showing import context_of, version_of
 
 
 class Settling:
@@ -51,14 +52,12 @@ class Settling:
             "withheld": len(self._disputed) - len(passages),
         }
 
-    def settle(
-        self, sentence_id: str, spans: Sequence[Span], seen: str | None, types: Sequence[str]
-    ) -> str | None:
+    def settle(self, sentence_id: str, said: Said, seen: str | None, types: Sequence[str]) -> str | None:
         """Gives the passage's new version. Lock the answers before you make this object."""
         passage = self._session.unchanged(self._annotator, sentence_id, seen)
         if passage not in self._disputed:
             raise Conflict
-        return self._session.save(self._annotator, passage, spans, SETTLED, types)
+        return self._session.save(self._annotator, passage, said, SETTLED, types)
 
     def reveal(self) -> None:
         """The disputed sentences of the share may be shown to the person, and leave their queue."""
@@ -106,15 +105,21 @@ class Settling:
         first, _ = self._sentences.letter_range(passage)
         letters = Letters.of(alone)
         differences: list[Difference] = self._disputed[passage]
-        ranges = [characters_of(alone, letters, start - first, end - first) for start, end, _ in differences]
+        ranges = [characters_of(alone, letters, start - first, end - first) for start, end, *_ in differences]
         by_annotator: dict[str, list[Claim]] = defaultdict(list)
         for claim in claims:
             if claim.annotator is not None and not claim.is_settled:
                 by_annotator[claim.annotator].append(claim)
-        names_by_spans = defaultdict(list)
+        schema = self._loop.schema
+        in_force = self._standing.marks_by(claims, passage, alone)
+        sides: list[dict[str, Any]] = []
         for name, own in sorted(by_annotator.items()):
-            names_by_spans[tuple(triples(self._standing.marks_by(own, passage, alone)))].append(name)
-        in_force = triples(self._standing.marks_by(claims, passage, alone))
+            marks = _filled(self._standing.marks_by(own, passage, alone), _relation_types_in(own), in_force)
+            spans = for_page(marks, schema)
+            if alike := [side for side in sides if side["spans"] == spans]:
+                alike[0]["annotators"].append(name)
+            else:
+                sides.append({"annotators": [name], "spans": spans})
         return context_of(self._sentences, passage) | {
             "id": self._sentences.id_of(passage),
             "version": version_of(self._loop, passage),
@@ -123,11 +128,45 @@ class Settling:
             "types": [
                 name for name in self._loop.types if any(includes(claim.types, name) for claim in claims)
             ],
+            "details": self._details_checked_by(claims),
             "differences": ranges,
             "agreed": [
                 mark
-                for mark in in_force
+                for mark in for_page(in_force, schema)
                 if not any(mark[0] < end and start < mark[1] for start, end in ranges)
             ],
-            "answers": [{"annotators": names, "spans": spans} for spans, names in names_by_spans.items()],
+            "answers": sides,
         }
+
+    def _details_checked_by(self, claims: Sequence[Claim]) -> dict[str, Any]:
+        """The attributes and relation types that any of the colleagues has looked at."""
+        schema = self._loop.schema
+        structures = [claim.structure for claim in claims if claim.structure]
+        answered = {name for said in structures for chosen in said.attributes.values() for name in chosen}
+        attributes = {
+            known.name: choices
+            for known in schema.active
+            if (choices := {name: listed for name, listed in known.attributes.items() if name in answered})
+        }
+        checked = _relation_types_in(claims)
+        relations = [relation.name for relation in schema.active_relations if relation.name in checked]
+        return {"attributes": attributes, "relations": relations}
+
+
+def _relation_types_in(claims: Sequence[Claim]) -> set[str]:
+    return {name for claim in claims if claim.structure for name in claim.structure.relation_types}
+
+
+def _filled(own: Marks, relation_types: set[str], in_force: Marks) -> Marks:
+    """One person's marks, with the others' word on the attributes and relations that they did not check."""
+    attributes = {
+        span: in_force.attributes.get(span, {}) | own.attributes.get(span, {}) for span in own.spans
+    }
+    others = [
+        relation
+        for relation in in_force.relations or []
+        if relation.label not in relation_types
+        and relation.head in attributes
+        and relation.tail in attributes
+    ]
+    return Marks(own.spans, attributes, [*(own.relations or []), *others])

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wiser_ext.answers.answer import Annotation, Answer, annotations_of
+from wiser_ext.answers.answer import Answer
 from wiser_ext.answers.in_force import GOLD
 from wiser_ext.core.cache import content_key
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.documents.parts import part_of
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
@@ -14,9 +15,11 @@ from wiser_ext.learner.reasons import MARKED, Reasons, Sources
 from wiser_ext.sequences.spans import OUTSIDE, Span
 from wiser_ext.workflows.reviewing.answered_document import is_by
 from wiser_ext.workflows.reviewing.loop import Loop, Question
+from wiser_ext.workflows.reviewing.marking import for_page, with_guesses
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 
 _CONTEXT_TOKENS = 60
+_BY_NESTING = "Suggested from your answers that have spans inside spans."
 
 
 def version_of(loop: Loop, sentence: Sentence) -> str | None:
@@ -34,11 +37,10 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
     alone = loop.alone(sentence)
     annotator = loop.asker.name
     marks = loop.standing.marks_by(loop.standing.claims_on(sentence, annotator), sentence, alone)
-    marked = loop.standing.verdict_on(sentence, annotator).spans
     learner, evidence = loop.learner_and_evidence(sentence, may_encode)
-    spans = loop.suggested_by(learner, evidence)
-    guesses = [span for span in spans if span not in marked]
-    suggested = triples([*marks, *annotations_of(alone, guesses)])
+    scored = loop.suggested_by(learner, evidence)
+    spans = list(scored)
+    suggested = with_guesses(marks, loop.with_structure(sentence, evidence, scored))
     reasons = _reasons(loop, sentence, learner, evidence)
     version = version_of(loop, sentence)
     # An answer on a string alone leaves its sentence in the queue.
@@ -47,16 +49,20 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
         "id": loop.sentences.id_of(sentence),
         "chosen": question.chosen,
         "types": question.types,
+        "details": question.details,
         "text": alone.text,
         "offsets": alone.token_offsets,
-        "suggested": suggested,
-        "reasons": [[*mark, _reason_for(mark, spans, alone, reasons)] for mark in suggested],
+        "suggested": for_page(suggested, loop.schema),
+        "reasons": [
+            [*mark, _reason_for(mark, spans, alone, reasons, is_marked=mark in marks.spans)]
+            for mark in suggested.spans
+        ],
         "absent": [
             [*alone.character_range(span), span.label, reasons.why_not(span, spans)]
             for span in alone.predicted_spans or []
-            if span not in spans
+            if span not in spans and Span(*alone.extent_of(span)) not in suggested.spans
         ],
-        "answer": triples(marks) if is_answered else None,
+        "answer": for_page(marks, loop.schema) if is_answered else None,
         "version": version,
         "colleagues": _colleagues_on(loop, sentence),
         "votes": _votes_in(alone),
@@ -99,20 +105,14 @@ def _colleagues_on(loop: Loop, sentence: Sentence) -> dict[str, list[str]]:
     }
 
 
-def triples(annotations: Sequence[Annotation]) -> list[tuple[int, int, str]]:
-    return sorted((annotation.start, annotation.end, annotation.type) for annotation in annotations)
-
-
 def _reason_for(
-    mark: tuple[int, int, str], spans: Sequence[Span], sentence: Document, reasons: Reasons
+    mark: Span, spans: Sequence[Span], sentence: Document, reasons: Reasons, is_marked: bool
 ) -> str:
     """A mark counts characters. If it is a part of a word, no span of whole tokens may stand for it."""
-    start, end, label = mark
-    for span in spans:
-        first, last = sentence.character_range(span)
-        if span.label == label and first < end and start < last:
-            return reasons.why(span)
-    return MARKED
+    span = Span(*tokens_touching(sentence.token_offsets, mark.start, mark.end), mark.label)
+    if span in spans:
+        return reasons.why(span)
+    return MARKED if is_marked else _BY_NESTING
 
 
 def _text_of(document: Document, start: int, end: int) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from wiser_ext.answers.answer import Annotation, Answer
-from wiser_ext.answers.differences import Difference
+from wiser_ext.answers.answer import Answer
+from wiser_ext.answers.differences import Difference, Pieces
 from wiser_ext.answers.in_force import GOLD, Claim, in_force
 from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.answers.located import Located, Search
@@ -16,8 +16,11 @@ from wiser_ext.answers.sentences import (
     sentences_alone,
 )
 from wiser_ext.documents.document import Document
+from wiser_ext.sequences.marks import Marks
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict, includes
-from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by, with_own_on_top
+from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by, runs_in, with_own_on_top
+from wiser_ext.workflows.reviewing.marking import marks_of
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.stretches import StretchedDocument, in_stretches
 from wiser_ext.workflows.reviewing.team import is_shared
@@ -139,19 +142,18 @@ class Standing:
             return Verdict()
         return in_force(claims, self._sentences.letters[sentence.row]).cut(sentence.start, sentence.end)
 
-    def marks_by(self, claims: Sequence[Claim], sentence: Sentence, alone: Document) -> list[Annotation]:
+    def marks_by(self, claims: Sequence[Claim], sentence: Sentence, alone: Document) -> Marks:
         """What these claims mark in it, to the character, which its tokens may be too coarse for."""
         start, end = self._sentences.letter_range(sentence)
-        claims = [_within(claim, start, end) for claim in claims]
-        letter_by_letter = Letters("", self._sentences.letters[sentence.row].text[start:end], [0])
+        claims = [_with_marks_in(claim, start, end) for claim in claims]
+        verdict = Pieces(self._sentences.letters[sentence.row], claims).in_force(claims)
         letters = Letters.of(alone)
-        return [
-            Annotation(*characters_of(alone, letters, first, last), label)
-            for first, last, label in in_force(claims, letter_by_letter).spans
-        ]
+        return marks_of(verdict.cut(start, end)).moved(
+            lambda mark: Span(*characters_of(alone, letters, mark.start, mark.end), mark.label)
+        )
 
     def whole_answer(self, sentence: Sentence, annotator: str | None) -> Sentence:
-        """The sentence, widened until it cuts no answer of the person's, and no span that they see."""
+        """The sentence, widened until it cuts no answer of the person's, and nothing that they see."""
         document = self._by_row.get(sentence.row)
         if document is None:
             return sentence
@@ -161,7 +163,7 @@ class Standing:
             start, end = self._sentences.letter_range(sentence)
             ranges = [(start, end)]
             for claim in self._touching(sentence, claims):
-                ranges += [claim[1:3]] if is_by(claim, annotator) else [mark[:2] for mark in claim.marks]
+                ranges += [claim[1:3]] if is_by(claim, annotator) else runs_in(claim)
             ranges = [(first, last) for first, last in ranges if first < end and start < last]
             tokens = letters.tokens_touching(min(ranges)[0], max(last for _, last in ranges))
             widened = self._sentences.around(sentence.row, *tokens)
@@ -248,11 +250,6 @@ def _identity(answered: AnsweredSentence) -> tuple[object, ...]:
     return place, answered.start, len(sentence.tokens), sentence.verdict, answered.is_random, answered.is_gold
 
 
-def _within(claim: Claim, start: int, end: int) -> Claim:
-    """What a claim says of these letters, counted from `start`."""
-    marks = tuple(
-        (max(first, start) - start, min(last, end) - start, label)
-        for first, last, label in claim.marks
-        if first < end and start < last
-    )
-    return claim._replace(start=max(claim.start, start) - start, end=min(claim.end, end) - start, marks=marks)
+def _with_marks_in(claim: Claim, start: int, end: int) -> Claim:
+    """The claim with only the marks that touch these letters. Gold has those of a whole document."""
+    return claim._replace(marks=tuple(mark for mark in claim.marks if mark[0] < end and start < mark[1]))

@@ -1,6 +1,7 @@
 """The page's box for trying the tagger on pasted text."""
 
 import threading
+from typing import Any
 
 from wiser_ext.answers.letters import Letters
 from wiser_ext.core.errors import WiserError
@@ -9,6 +10,7 @@ from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.tasks.run import Run
 from wiser_ext.workflows.reviewing.downloads import existing
 from wiser_ext.workflows.reviewing.files import Review
+from wiser_ext.workflows.reviewing.marking import for_page, in_characters_of, predicted_marks
 
 _LONGEST_TEXT = 20_000
 
@@ -24,15 +26,17 @@ class Trial:
         self._letters: list[Letters] | None = None
         self._located_from: object = None
 
-    def tag(self, text: str) -> list[tuple[int, int, str]]:
-        """Gives the spans, in characters."""
+    def tag(self, text: str) -> list[list[Any]]:
+        """Gives the spans as the page has them."""
         if len(text) > _LONGEST_TEXT:
             raise WiserError(f"Paste at most {_LONGEST_TEXT:,} characters. `wiser predict` takes any amount.")
         with self._lock:
             tagger = self._last_tagger()
             self._tell_answers(tagger)
             document = tagger.tag(text)
-        return [(*document.character_range(span), span.label) for span in document.predicted_spans or []]
+        return for_page(
+            in_characters_of(document, predicted_marks(document)), self._review.schema_file.read()
+        )
 
     def forget_text(self) -> None:
         """The review has new labels, which may be of another text."""

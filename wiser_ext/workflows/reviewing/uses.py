@@ -9,15 +9,18 @@ from typing import Any
 
 from wiser_ext.answers.answer import EVERY_USE, Answer
 from wiser_ext.answers.letters import Letters
+from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.parts import key_of
+from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import outermost_and_inner
 from wiser_ext.workflows.reviewing.documents import passages_with_ids
 from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.marking import Said
 from wiser_ext.workflows.reviewing.passages import Passage, Passages
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.session import Given, Session
-from wiser_ext.workflows.reviewing.showing import triples
 
 _USES_AT_ONCE = 200
 _CONTEXT_CHARACTERS = 70
@@ -36,17 +39,57 @@ def uses(session: Session, annotator: str | None, text: str, any_case: bool, fir
 def answer_uses(
     session: Session, annotator: str | None, ids: Sequence[str], label: str | None, types: Sequence[str]
 ) -> list[Answer]:
-    """Marks these uses as `label`. With None, it says that they are none of the `types` that the page had."""
+    """Marks these uses as `label`. With None, it says that they are none of the `types` that the page had.
+
+    A use is left as it is if its span would change and has relations, which an answer on it cannot hold.
+    """
     with session.answers.locked():
+        loop = session.loop_for(annotator)
         given = []
         for use in passages_with_ids(session, annotator, ids):
             if use.is_inside_a_mark:
                 raise WiserError("Not saved: a use is part of a longer span by now. Find the uses again.")
+            marks = _marks_after(use, label, loop.schema)
+            if label is not None and _would_lose_a_relation(loop, use, marks):
+                continue
             # An answer on the whole sentence still holds for its other words, and so is not replaced.
             earlier = [answer for answer in use.own_answers if answer.letters == use.sentence.key]
-            spans = [] if label is None else [Span(0, len(use.alone.text), label)]
-            given.append(Given(use.sentence, use.alone, earlier, earlier or use.answers_on_just_it, spans))
+            # Where spans nest, to mark the words says nothing of other types inside them.
+            checked = [span.label for span in use.marks.spans] if label and loop.schema.is_nested else None
+            seen = earlier or use.answers_on_just_it
+            given.append(Given(use.sentence, use.alone, earlier, seen, Said(marks), types=checked))
         return session.save_all(annotator, given, EVERY_USE, types)
+
+
+def _marks_after(use: Passage, label: str | None, schema: Schema) -> Marks:
+    """The new span takes the attributes of the one that it replaces, and inner spans stay."""
+    whole = None if label is None else Span(0, len(use.alone.text), label)
+    if not schema.has_structure or whole in use.marks.spans:
+        return Marks([*filter(None, [whole]), *(use.marks.spans if schema.is_nested else [])], {}, None)
+    replaced, _ = outermost_and_inner(use.marks.spans)
+    if whole and schema.is_nested:
+        replaced = tuple(span for span in replaced if span[:2] == whole[:2] or span.label == label)
+    kept = [span for span in use.marks.spans if span not in replaced]
+    if whole is None:
+        return Marks(kept, {}, None)
+    choices = schema.attributes_of(whole.label)
+    attributes = {
+        name: choice
+        for span in replaced
+        for name, choice in use.marks.attributes.get(span, {}).items()
+        if choice in choices.get(name, [])
+    }
+    return Marks([whole, *kept], {whole: attributes}, None)
+
+
+def _would_lose_a_relation(loop: Loop, use: Passage, marks: Marks) -> bool:
+    if not loop.schema.active_relations or set(use.marks.spans) <= set(marks.spans):
+        return False
+    around = loop.standing.whole_answer(use.sentence, loop.asker.name)
+    start = use.sentence.start - around.start
+    end = use.sentence.end - around.start
+    relations = loop.standing.verdict_on(around, loop.asker.name).relations
+    return any(span.start < end and start < span.end for relation in relations for span in relation[:2])
 
 
 def _uses_of(sentences: Sentences, text: str, any_case: bool) -> Iterator[Sentence]:
@@ -102,21 +145,22 @@ def _shown(loop: Loop, use: Sentence, passage: Passage) -> dict[str, Any]:
     start, end = passage.alone.character_range(Span(use.start - first_token, use.end - first_token, ""))
     text = passage.alone.text
 
-    def touching(spans: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, str, str]]:
+    def touching(spans: Sequence[Span]) -> list[tuple[int, int, str, str]]:
         return [
             (first - start, last - start, label, text[first:last])
             for first, last, label in spans
             if first < end and start < last
         ]
 
+    marked = passage.marks.spans
     return {
         "id": loop.sentences.id_of(use),
         "document": passage.alone.id,
         "before": _shortened(text[:start][::-1])[::-1],
         "text": text[start:end],
         "after": _shortened(text[end:]),
-        "marks": touching(triples(passage.marks)),
-        "guesses": touching(triples(passage.quick_guesses())),
+        "marks": touching(marked),
+        "guesses": touching([span for span in passage.with_quick_guesses().spans if span not in marked]),
     }
 
 

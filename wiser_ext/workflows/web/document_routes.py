@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.workflows.reviewing import documents, uses
 from wiser_ext.workflows.reviewing.desk import Desk
+from wiser_ext.workflows.reviewing.marking import Offered
 from wiser_ext.workflows.web.annotators import Annotator
 
 # These requests grow with the length of a document, or with the uses of a string.
@@ -26,6 +27,7 @@ class MarkedPassages(BaseModel):
     passages: list[documents.Marked] = Field(min_length=1)
     chosen: Literal["read", "finished"]
     types: list[str]  # Those that the page had.
+    details: Offered = Offered()
 
 
 class ChosenUses(BaseModel):
@@ -77,7 +79,9 @@ def add_document_routes(app: FastAPI, desk: Desk) -> None:
     @app.post("/api/document/answers")
     def save(annotator: Annotator, given: MarkedPassages) -> Any:
         with desk.lock:
-            return documents.save(desk.session, annotator, given.passages, given.chosen, given.types)
+            return documents.save(
+                desk.session, annotator, given.passages, given.chosen, given.types, given.details
+            )
 
     @app.post("/api/take-back")
     def take_back(annotator: Annotator, given: TakenBack) -> Any:

@@ -10,15 +10,16 @@ from pydantic import BaseModel
 
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.paths import StrPath
-from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing import overview
 from wiser_ext.workflows.reviewing.desk import Desk
+from wiser_ext.workflows.reviewing.marking import Offered, PageSpan, from_page
 from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
 from wiser_ext.workflows.web.audit_routes import add_audit_routes
 from wiser_ext.workflows.web.document_routes import LARGEST_BODIES, add_document_routes
 from wiser_ext.workflows.web.job_routes import add_job_routes
+from wiser_ext.workflows.web.structure_routes import add_structure_routes
 from wiser_ext.workflows.web.team_routes import add_team_routes
 from wiser_ext.workflows.web.term_routes import add_term_routes
 
@@ -27,11 +28,12 @@ _LARGEST_BODY = 2**20
 
 class Answer(BaseModel):
     id: str
-    spans: list[Span] | None  # In characters. None takes the answer back.
-    suggested: list[Span]
+    spans: list[PageSpan] | None  # In characters. None takes the answer back.
+    suggested: list[PageSpan]
     seen: str | None  # The version of the answer that this one replaces.
     chosen: Literal["random", "disputed", "searched", "rechecked", "shared"]
     types: list[str] | None = None  # Those that the page asked for. None is all that the task has.
+    details: Offered = Offered()
 
 
 class TypeChange(BaseModel):
@@ -70,6 +72,7 @@ def review_app(
     add_job_routes(app, desk)
     add_audit_routes(app, desk)
     add_document_routes(app, desk)
+    add_structure_routes(app, desk)
     add_team_routes(app, desk)
     terms = add_term_routes(app, desk.review, lambda: desk.session, lock)
 
@@ -110,10 +113,9 @@ def review_app(
                 return {"conflict": session.sentence(annotator, given.id)}
             if given.spans is None:
                 return {"version": session.take_back(annotator, sentence)}
-            version = session.save(
-                annotator, sentence, given.spans, given.chosen, given.types, given.suggested
-            )
-            return {"version": version}
+            said = from_page(given.spans, given.details)
+            suggested = from_page(given.suggested).marks.spans
+            return {"version": session.save(annotator, sentence, said, given.chosen, given.types, suggested)}
 
     @app.post("/api/types")
     def change_types(given: TypeChange) -> Any:

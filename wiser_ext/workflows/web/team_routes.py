@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.desk import Desk
+from wiser_ext.workflows.reviewing.marking import Offered, PageSpan, from_page
 from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.reviewing.settling import Settling
 from wiser_ext.workflows.web.annotators import Annotator
@@ -14,9 +14,10 @@ from wiser_ext.workflows.web.annotators import Annotator
 
 class Settlement(BaseModel):
     id: str
-    spans: list[Span]  # In characters.
+    spans: list[PageSpan]  # In characters.
     seen: str | None  # The version of the person's own answer there.
     types: list[str]
+    details: Offered = Offered()
 
 
 def add_team_routes(app: FastAPI, desk: Desk) -> None:
@@ -37,8 +38,9 @@ def add_team_routes(app: FastAPI, desk: Desk) -> None:
     def settle(annotator: Annotator, given: Settlement) -> Any:
         with desk.lock, desk.review.answers.locked():
             settling = Settling(desk.session, annotator)
+            said = from_page(given.spans, given.details)
             try:
-                return {"version": settling.settle(given.id, given.spans, given.seen, given.types)}
+                return {"version": settling.settle(given.id, said, given.seen, given.types)}
             except Conflict:
                 return {"conflict": True}
 
