@@ -18,7 +18,7 @@ _USEFUL_PRECISION = 0.35  # Below about half of the F1, a span lowers the F1.
 def beliefs_from(answers: Sequence[Document]) -> dict[str, float]:
     """For each rule, the probability that it is useful where no more precise rule votes. It starts at 1."""
     uses = [
-        (rules, bool(verdict.spans_touching(token, token + 1)), 1 / (span.end - span.start))
+        (rules, bool(verdict.all_spans_touching(token, token + 1)), 1 / (span.end - span.start))
         for answer, verdict, span in _judged_spans(answers)
         for token, rules in enumerate(_rules_within(answer, span), span.start)
         if rules
@@ -43,7 +43,7 @@ def spans_tested(answers: Sequence[Document]) -> dict[str, int]:
     """
     counts = Counter[str]()
     for _, verdict, span in _judged_spans(answers):
-        marked = verdict.spans_touching(span.start, span.end)
+        marked = verdict.all_spans_touching(span.start, span.end)
         is_confirmed = any(gold.start <= span.start and span.end <= gold.end for gold in marked)
         counts[span.label] += 1 if is_confirmed else SPANS_OF_A_TEST
     return dict(counts)

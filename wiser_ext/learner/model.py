@@ -130,6 +130,19 @@ class Learner:
         chain = self.chain(sentences)
         return Decoded(self.tag_set, chain.viterbi(), chain.offsets).spans()
 
+    def with_spans(self, sentences: Sequence[Evidence]) -> list[Evidence]:
+        """With its own spans and their confidences in the place of the label model's."""
+        chain = self.chain(sentences)
+        decoded = Decoded(self.tag_set, chain.viterbi(), chain.offsets)
+        return [
+            Evidence(
+                old.sentence.replace(predicted_spans=spans, predicted_confidences=confidences), old.vectors
+            )
+            for old, spans, confidences in zip(
+                sentences, decoded.spans(), decoded.confidences(chain), strict=True
+            )
+        ]
+
     def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
         sentences = [
@@ -298,7 +311,7 @@ def _order(count: int, steps: int) -> Ints:
 
 def _sentences_around_spans(document: Document) -> list[tuple[int, int]]:
     """No sentence ends inside a span of the label model's, or inside one that a person has marked."""
-    marked = document.verdict.spans if document.verdict else ()
+    marked = document.verdict.all_spans if document.verdict else ()
     return document.without_breaks_in([*(document.predicted_spans or []), *marked]).sentences()
 
 

@@ -17,7 +17,7 @@ from wiser_ext.learner.likeness import most_alike
 from wiser_ext.learner.model import Learner
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.spans import OUTSIDE, Span, clash
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.sequences.verdict import includes
 
@@ -95,16 +95,19 @@ class Reasons:
 
     def why_not(self, span: Span, labels: Sequence[Span]) -> str:
         """The reason why the sentence's `labels` lack a span."""
-        rival = next((other for other in labels if _overlap(span, other)), None)
-        instead = rival and f"{_quoted(self._sentence.text_of(rival))} as {rival.label}"
         verdict = self._sentence.verdict
+        rivals = [other for other in labels if _overlap(span, other)]
+        if verdict and verdict.is_nested:  # One span may hold the other, so that neither is in the way.
+            rivals = [other for other in rivals if clash(span, other)]
+        rival = next(iter(rivals), None)
+        instead = rival and f"{_quoted(self._sentence.text_of(rival))} as {rival.label}"
         if verdict and verdict.overrules(span):
             if rival and verdict.is_weighed(rival):
                 return f"The labels have {instead} instead. {_WEIGHED}"
             if not rival and self._is_outvoted(span):
                 return "Annotators differ here, and it loses when each is weighed by how they err."
             is_answered = self._is_answered(span)
-            if rival in verdict.spans:
+            if rival in verdict.all_spans:
                 subject = "A person marked" if is_answered else "The text's gold has"
                 return f"{subject} {instead} instead."
             return (

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from wiser_ext.answers.sentences import AnsweredSentence
-from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.held_out import HeldOut, TypeChances
 from wiser_ext.learner.model import Learner
+from wiser_ext.learner.structure.nesting import Nesting
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
@@ -34,6 +35,7 @@ class CrossValidation:
     def __init__(self, types: Sequence[str], fit: Fit | None = None) -> None:
         self._fit = fit or partial(Learner.fit, types=types)
         self._learners: dict[tuple[Evidence, ...], Learner] = {}
+        self._nestings: dict[tuple[Evidence, ...], Nesting] = {}
         self.result: dict[str, Any] | None = None
         self.folds: list[Fold] = []
 
@@ -51,6 +53,9 @@ class CrossValidation:
         earlier_counts = [count for count in reversed(_CURVE) if curve and count < count_by_people]
         earlier_learners = self._learners
         self._learners = {}
+        earlier_nestings = self._nestings
+        self._nestings = {}
+        is_nested = any(verdict_on(sentence.sentence).is_nested for sentence in evidence)
         result: dict[str, Any] = {}
         for count in (count_by_people, *earlier_counts):
             judged: list[Document] = []
@@ -64,7 +69,13 @@ class CrossValidation:
                 self._learners[others] = learner
                 if count == count_by_people:
                     self.folds.append((fold, learner))
-                predictions = learner.spans([evidence[i] for i in fold])
+                nesting = self._nestings.get(others) or earlier_nestings.get(others)
+                if is_nested and nesting is None:
+                    nesting = Nesting.fit(others)
+                    yield
+                if nesting is not None:
+                    self._nestings[others] = nesting
+                predictions = _predicted(learner, nesting, [evidence[i] for i in fold])
                 judged += map(_as_judged, (answers[i] for i in fold), predictions)
             overall = cross_validated([(sentence.predicted_spans or [], sentence) for sentence in judged])
             if not result:
@@ -92,6 +103,12 @@ class CrossValidation:
             for start, end in itertools.pairwise(chain.offsets):
                 chances.append(TypeChances.of_tags(learner.tag_set.tags, unary[start:end]))
         return HeldOut.of(judged, chances)
+
+
+def _predicted(learner: Learner, nesting: Nesting | None, evidence: Sequence[Evidence]) -> list[list[Span]]:
+    if nesting is None:
+        return learner.spans(evidence)
+    return [document.predicted_spans or [] for document in nesting.annotate(learner.with_spans(evidence))]
 
 
 def _folds(answers: Sequence[AnsweredSentence]) -> list[list[int]]:

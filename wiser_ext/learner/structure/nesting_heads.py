@@ -39,7 +39,8 @@ _GROUPS = int(_DISTANCE_GROUPS[-1]) + 1
 # The larger a feature, the sooner it is learned. All kinds of head share the first.
 _DISTANCE, _DISTANCE_OF_A_KIND = 0.9, 0.4
 _LOG_ODDS_OF_A_HEAD = -3.0  # Before anything is learned.
-_PENALTY = 0.02
+# With more marked spans than these the penalty grows, as their number's root.
+_PENALTY, _SPANS_AT_LEAST_PENALTY = 0.02, 300
 _FEWEST_STEPS, _MOST_STEPS, _TOKENS_FOR_A_STEP = 30, 80, 500
 _REMEMBERED_STEPS = 5
 _NEGLIGIBLE = 0.02
@@ -94,12 +95,13 @@ class HeadModel:
     def chances(self, evidence: Sequence[Evidence], boldness: float = 1.0) -> list[dict[Span, float]]:
         """For each document, the probability of every span that is at all likely.
 
-        The odds that a token is a head are multiplied by `boldness`.
+        The odds that a word which no lesson had is a head are multiplied by `boldness`.
         """
         layout = Layout(self.kinds)
         inputs = self.reader.inputs(evidence)
         scores = layout.scores(inputs, self.weights)
-        odds = boldness * np.exp(layout.log_odds(scores, len(inputs)))
+        odds = np.exp(layout.log_odds(scores, len(inputs)))
+        odds[inputs.is_unseen] *= boldness
         head_chances = odds / (1 + odds @ layout.same_layer)
         heads, kinds = np.nonzero(head_chances > _NEGLIGIBLE)
         to_starts, to_lasts = (_edges(layout, scores, inputs, heads, kinds, side) for side in (_LEFT, _RIGHT))
@@ -234,6 +236,7 @@ class Loss:
             for span, layer, heads in possible_heads(verdict.all_spans)
         ]
         self.layout = Layout(sorted({kind for kind, *_ in marked}))
+        self._penalty = _PENALTY * max(len(marked) / _SPANS_AT_LEAST_PENALTY, 1) ** 0.5
         numbers = {kind: number for number, kind in enumerate(self.layout.kinds)}
         rows = [
             (number, head, numbers[kind], head - start, end - 1 - head)
@@ -265,6 +268,10 @@ class Loss:
             for start, end, types in verdict.ranges:
                 is_included = [includes(types, kind.label) for kind in self.layout.kinds]
                 is_checked[offset + start : offset + end] = is_included
+            for start, end, label in verdict.disputed_spans:
+                is_checked[offset + start : offset + end] &= [
+                    kind.label != label for kind in self.layout.kinds
+                ]
         is_checked[self._heads, self._kinds] = True
         return is_checked
 
@@ -293,8 +300,8 @@ class Loss:
         by_token = self.layout.of_tokens(by_score, length)
         by_token[:, : len(self.layout.kinds)] = self._weights[:, None] * odds / (1 + of_layer)
         by_token[self._heads, self._kinds] -= shares
-        gradient = self.layout.by_weight(self._inputs, by_score) + _PENALTY * weights
-        return loss + _PENALTY / 2 * float(weights @ weights), gradient
+        gradient = self.layout.by_weight(self._inputs, by_score) + self._penalty * weights
+        return loss + self._penalty / 2 * float(weights @ weights), gradient
 
 
 def possible_heads(spans: Sequence[Span]) -> Iterator[tuple[Span, int, list[int]]]:

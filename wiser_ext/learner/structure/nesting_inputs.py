@@ -24,6 +24,7 @@ Singles = NDArray[np.float32]
 _BIAS, _WORD, _NEIGHBOUR, _VOTE, _SHARED_PIECE = 0.3, 0.12, 0.06, 0.3, 0.3
 _WORD_VALUES = np.array([_BIAS, *[_WORD] * 4, *[_NEIGHBOUR] * 4], np.float32)
 _OWN, _FOR_THE_NEXT, _FOR_THE_PREVIOUS = slice(0, 5), slice(5, 7), slice(7, 9)
+_WHOLE_WORD = 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class TokenInputs:
     dense: Singles  # (T, D)
     sparse: "csr_array"  # (T, F)
     room: Ints  # (2, T) how many tokens of its sentence lie before each, and how many after it.
+    is_unseen: NDArray[np.bool_]  # (T,) whether no lesson had its word.
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -74,7 +76,10 @@ class TokenReader:
         before = np.arange(offsets[-1]) - bounds[:-1].repeat(lengths)
         room = np.stack([before, lengths.repeat(lengths) - 1 - before])
         dense = self._dense(evidence, offsets)
-        return TokenInputs(dense, self._sparse(evidence, offsets, room, dense), room)
+        columns = self._word_columns(evidence, room)
+        return TokenInputs(
+            dense, self._sparse(evidence, offsets, columns, dense), room, columns[:, _WHOLE_WORD] < 0
+        )
 
     def _dense(self, evidence: Sequence[Evidence], offsets: Sequence[int]) -> Singles:
         dense = np.empty((offsets[-1], len(self.centre)), np.float32)
@@ -86,26 +91,29 @@ class TokenReader:
         dense /= np.sqrt(np.einsum("td,td->t", dense, dense))[:, None] + 1e-6
         return dense
 
-    def _sparse(
-        self, evidence: Sequence[Evidence], offsets: Sequence[int], room: Ints, dense: Singles
-    ) -> "csr_array":
-        from scipy.sparse import csr_array  # It is slow to import, and most commands never get here.
-
+    def _word_columns(self, evidence: Sequence[Evidence], room: Ints) -> Ints:
+        """(T, 9) those of the features of each token's word and its neighbours, or -1."""
         tokens = list(itertools.chain.from_iterable(item.sentence.tokens for item in evidence))
         numbers = {word: number for number, word in enumerate(dict.fromkeys(["", *tokens]))}
         words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
         of_words = self._columns(np.array(list(map(word_hashes, numbers)), np.int64))
         previous_words = np.roll(words, 1) * (room[0] > 0)
         next_words = np.roll(words, -1) * (room[1] > 0)
-        columns = np.hstack(
+        return np.hstack(
             [
                 of_words[words, _OWN],
                 of_words[previous_words, _FOR_THE_NEXT],
                 of_words[next_words, _FOR_THE_PREVIOUS],
             ]
         )
-        shape = (len(tokens), len(self.hashes))
-        rows = np.arange(len(tokens) + 1) * columns.shape[1]
+
+    def _sparse(
+        self, evidence: Sequence[Evidence], offsets: Sequence[int], columns: Ints, dense: Singles
+    ) -> "csr_array":
+        from scipy.sparse import csr_array  # It is slow to import, and most commands never get here.
+
+        shape = (len(columns), len(self.hashes))
+        rows = np.arange(len(columns) + 1) * columns.shape[1]
         values = _WORD_VALUES * (columns >= 0)
         sparse = csr_array((values.ravel(), columns.clip(min=0).ravel(), rows), shape=shape)
 

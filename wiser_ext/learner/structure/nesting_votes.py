@@ -40,7 +40,8 @@ class VoteBeliefs:
             verdict = lesson.verdict or Verdict()
             marked = set(verdict.all_spans)
             for vote, case in _cases(lesson, sorted(marked)):
-                if vote in marked or verdict.covers(vote.start, vote.end, [vote.label]):
+                is_checked = verdict.covers(vote.start, vote.end, [vote.label])
+                if vote in marked or (is_checked and vote not in verdict.disputed_spans):
                     for counted in (case, Case(case.rule, case.place)):
                         right[counted] += vote in marked
                         judged[counted] += 1
