@@ -95,13 +95,13 @@ class HeadModel:
     def chances(self, evidence: Sequence[Evidence], boldness: float = 1.0) -> list[dict[Span, float]]:
         """For each document, the probability of every span that is at all likely.
 
-        The odds that a word which no lesson had is a head are multiplied by `boldness`.
+        The odds that a rare word is a head are multiplied by `boldness`.
         """
         layout = Layout(self.kinds)
         inputs = self.reader.inputs(evidence)
         scores = layout.scores(inputs, self.weights)
         odds = np.exp(layout.log_odds(scores, len(inputs)))
-        odds[inputs.is_unseen] *= boldness
+        odds[inputs.is_rare] *= boldness
         head_chances = odds / (1 + odds @ layout.same_layer)
         heads, kinds = np.nonzero(head_chances > _NEGLIGIBLE)
         to_starts, to_lasts = (_edges(layout, scores, inputs, heads, kinds, side) for side in (_LEFT, _RIGHT))

@@ -4,6 +4,7 @@ T is the number of tokens, D the width of a vector, F the number of sparse featu
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -32,7 +33,7 @@ class TokenInputs:
     dense: Singles  # (T, D)
     sparse: "csr_array"  # (T, F)
     room: Ints  # (2, T) how many tokens of its sentence lie before each, and how many after it.
-    is_unseen: NDArray[np.bool_]  # (T,) whether no lesson had its word.
+    is_rare: NDArray[np.bool_]  # (T,) whether the lessons had its word at most once.
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -52,13 +53,15 @@ class TokenReader:
     centre: Singles  # (D,) and the next standardise a vector.
     scale: Singles
     hashes: Ints  # (F,) of the features that the lessons had, in order.
+    repeated: Ints  # The places among them of the words that the lessons had more than once.
 
     @classmethod
     def fit(cls, lessons: Sequence[Evidence]) -> "TokenReader":
-        words = dict.fromkeys(itertools.chain([""], *(lesson.sentence.tokens for lesson in lessons)))
+        words = Counter(itertools.chain([""], *(lesson.sentence.tokens for lesson in lessons)))
         others = {name for lesson in lessons for _, name in _vote_features(lesson.sentence)}
-        hashes = [*itertools.chain(*map(word_hashes, words)), *map(hash_of, [*others, "piece"])]
-        return cls(*standardisation(lessons), np.unique(hashes))
+        hashes = np.unique([*itertools.chain(*map(word_hashes, words)), *map(hash_of, [*others, "piece"])])
+        repeated = [word_hashes(word)[_WHOLE_WORD] for word, count in words.items() if count > 1]
+        return cls(*standardisation(lessons), hashes, np.flatnonzero(np.isin(hashes, repeated)))
 
     @property
     def size(self) -> int:
@@ -77,9 +80,8 @@ class TokenReader:
         room = np.stack([before, lengths.repeat(lengths) - 1 - before])
         dense = self._dense(evidence, offsets)
         columns = self._word_columns(evidence, room)
-        return TokenInputs(
-            dense, self._sparse(evidence, offsets, columns, dense), room, columns[:, _WHOLE_WORD] < 0
-        )
+        is_rare = ~np.isin(columns[:, _WHOLE_WORD], self.repeated)
+        return TokenInputs(dense, self._sparse(evidence, offsets, columns, dense), room, is_rare)
 
     def _dense(self, evidence: Sequence[Evidence], offsets: Sequence[int]) -> Singles:
         dense = np.empty((offsets[-1], len(self.centre)), np.float32)
