@@ -15,6 +15,7 @@ from wiser_ext.answers.differences import (
     Difference,
     Pieces,
     View,
+    choices_of,
     has_colleagues,
     overlapping_groups,
     unsettled_differences,
@@ -22,8 +23,10 @@ from wiser_ext.answers.differences import (
 )
 from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters
+from wiser_ext.documents.document import TYPE_SEPARATOR
+from wiser_ext.sequences.relations import Relation
 from wiser_ext.sequences.spans import OUTSIDE, Span
-from wiser_ext.sequences.verdict import CheckedTypes, includes
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict, includes
 
 Claimed = Sequence[tuple[Letters, Sequence[Claim]]]  # Documents, each with `Located.own_claims` of it.
 Pair = tuple[str, str]
@@ -41,6 +44,10 @@ def measure_agreement(claimed: Claimed) -> dict[str, Any]:
     95% interval from `low` to `high`, which are None if nothing was marked, and the number of `spans`. An
     annotator's score is against all colleagues. `overall` has Krippendorff's `alpha`, and a pair Cohen's
     `kappa`, both on the types of tokens. `kinds` lists the kinds of disagreement, the commonest first.
+
+    If people have answered attributes, `attributes` has for each the `spans` that two of them both marked and
+    answered, the `share` of equal choices, and `alpha`. If they have looked for relations, `relations` has
+    the score `overall` and for each of its `types`, between the spans that both marked.
     """
     comparison = _Comparison()
     for row, (document, claims) in enumerate(claimed):
@@ -59,14 +66,14 @@ def unsettled_places(claimed: Claimed) -> list[dict[str, Any]]:
 
 
 class _Score:
-    """Counts the spans that two people were compared on."""
+    """Counts the spans, or the relations, that two people were compared on."""
 
     def __init__(self) -> None:
         self._either = Counter[tuple[int, int]]()  # By row and sentence.
         self._both = Counter[tuple[int, int]]()
-        self._spans: set[tuple[int, Span]] = set()
+        self._spans: set[tuple[int, Span | Relation]] = set()
 
-    def add(self, row: int, sentence: int, mark: Span, is_agreed: bool) -> None:
+    def add(self, row: int, sentence: int, mark: Span | Relation, is_agreed: bool) -> None:
         self._either[row, sentence] += 1
         self._both[row, sentence] += is_agreed
         self._spans.add((row, mark))
@@ -96,6 +103,9 @@ class _Comparison:
         self._coincidences: dict[tuple[str, str], float] = defaultdict(float)
         self._rows: dict[Pair, set[int]] = defaultdict(set)
         self._kinds = _Kinds()
+        self._attributes = _Attributes()
+        self._relations = _Score()
+        self._by_relation_type: dict[str, _Score] = defaultdict(_Score)
 
     def add(self, row: int, document: Letters, claims: Sequence[Claim]) -> None:
         pieces = Pieces(document, claims)
@@ -105,8 +115,13 @@ class _Comparison:
         by_piece = zip(*(view.checked for view in views.values()), strict=True)
         readers = [len(checked) - checked.count(UNCHECKED) for checked in by_piece]
         sentence_bounds = sorted(document.sentence_bounds)
+        self._attributes.add([view.structure for view in views.values()])
         for pair in itertools.combinations(views, 2):
             first, second = (views[name] for name in pair)
+            for relation, is_agreed in _relations_in_common(first.structure, second.structure):
+                sentence = bisect.bisect_right(sentence_bounds, relation.head.start)
+                for score in (self._relations, self._by_relation_type[relation.label]):
+                    score.add(row, sentence, relation, is_agreed)
             for number, labels in _labels_in_common(first, second):
                 self._confusions[pair][labels] += tokens[number]
                 self._coincidences[labels] += tokens[number] / (readers[number] - 1)
@@ -131,7 +146,7 @@ class _Comparison:
             for name in pair:
                 rows_of[name] |= rows
         alpha = krippendorffs_alpha(self._coincidences)
-        return {
+        result: dict[str, Any] = {
             "overall": self._overall.result()
             | {"alpha": alpha, "documents": len(set().union(*rows_of.values()))},
             "types": _results(self._by_type),
@@ -142,6 +157,14 @@ class _Comparison:
             "pairs": list(map(self._result_of_pair, sorted(self._rows))),
             "kinds": self._kinds.result(),
         }
+        if attributes := self._attributes.result():
+            result["attributes"] = attributes
+        if self._by_relation_type:
+            result["relations"] = {
+                "overall": self._relations.result(),
+                "types": _results(self._by_relation_type),
+            }
+        return result
 
     def _scores_of(self, pair: Pair, label: str) -> list[_Score]:
         of_pair = [self._by_pair[pair], self._by_pair_and_type[pair][label]]
@@ -154,6 +177,34 @@ class _Comparison:
             "kappa": cohens_kappa(self._confusions[pair]),
             "documents": len(self._rows[pair]),
             "types": _results(self._by_pair_and_type[pair]),
+        }
+
+
+class _Attributes:
+    """Compares the choices on each span that several people have marked and answered."""
+
+    def __init__(self) -> None:
+        self._coincidences: dict[str, dict[tuple[str, str], float]] = defaultdict(lambda: defaultdict(float))
+        self._spans = Counter[str]()
+        self._pairs = Counter[str]()
+        self._equal_pairs = Counter[str]()
+
+    def add(self, verdicts: Iterable[Verdict]) -> None:
+        for (_, name), choices in choices_of(verdicts).items():
+            self._spans[name] += len(choices) > 1
+            for first, second in itertools.combinations(choices, 2):
+                self._coincidences[name][first, second] += 1 / (len(choices) - 1)
+                self._pairs[name] += 1
+                self._equal_pairs[name] += first == second
+
+    def result(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {
+                "spans": self._spans[name],
+                "share": self._equal_pairs[name] / self._pairs[name],
+                "alpha": krippendorffs_alpha(self._coincidences[name]),
+            }
+            for name in sorted(self._pairs)
         }
 
 
@@ -200,12 +251,26 @@ def _without_mere_copies(claims: Sequence[Claim]) -> Sequence[Claim]:
 
 
 def _labels_in_common(first: View, second: View) -> Iterable[tuple[int, tuple[str, str]]]:
-    """The two labels of each piece that both have checked. A type that only one looked for counts as none."""
+    """The two labels of each piece that both have checked. A type that only one looked for counts as none.
+
+    Where marks overlap, a label names all their types.
+    """
     for number, checked in enumerate(map(_in_common, first.checked, second.checked)):
         if checked != UNCHECKED:
-            labels = [view.labels[number] for view in (first, second)]
-            of_first, of_second = (label if includes(checked, label) else OUTSIDE for label in labels)
+            of_first, of_second = (
+                TYPE_SEPARATOR.join(name for name in view.labels[number] if includes(checked, name))
+                or OUTSIDE
+                for view in (first, second)
+            )
             yield number, (of_first, of_second)
+
+
+def _relations_in_common(first: Verdict, second: Verdict) -> Iterable[tuple[Relation, bool]]:
+    """Each relation that one has marked and both have checked, and whether both have marked it."""
+    agreed = set(first.relations).intersection(second.relations)
+    for relation in {*first.relations, *second.relations}:
+        if first.has_checked_relation(relation) and second.has_checked_relation(relation):
+            yield relation, relation in agreed
 
 
 def _in_common(first: CheckedTypes, second: CheckedTypes) -> CheckedTypes:
@@ -219,10 +284,18 @@ def _results(scores: dict[str, _Score]) -> dict[str, dict[str, Any]]:
 
 
 def _place(row: int, document: Letters, difference: Difference) -> dict[str, Any]:
-    return {
+    place: dict[str, Any] = {
         "row": row,
         "document": document.id,
         "start": difference.start,
         "end": difference.end,
         "marks": {name: list(map(list, marks)) for name, marks in difference.marks.items()},
     }
+    if difference.attributes:
+        place["attributes"] = {
+            name: [difference.attributes.get(name, {}).get(mark, {}) for mark in marks]
+            for name, marks in difference.marks.items()
+        }
+    if any(difference.relations.values()):
+        place["relations"] = difference.relations
+    return place

@@ -13,7 +13,7 @@ from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.sequences.chain import Chain, Floats, Ints
-from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.sequences.verdict import Verdict
 
@@ -84,21 +84,18 @@ class Change(NamedTuple):
 
 
 class HiddenGold:
-    """The mentions of a document that one row of tags cannot hold: they overlap a longer one, or cut a token.
+    """The mentions of a document that one row of tags cannot hold, as they cut a token.
 
     The model is not told of them, so it is no error of the labels if it suggests one.
     """
 
     def __init__(self, document: Document) -> None:
-        spans = document.spans or []
-        self._overlapping = set(spans).difference(without_overlaps(spans))
         offsets = document.token_offsets
         self._cut = [tokens_touching(offsets, start, end) for start, end, _ in document.unaligned_spans]
 
     def explains(self, change: Change) -> bool:
         """The change counts the document's tokens."""
-        is_cut = any(start < change.end and change.start < end for start, end in self._cut)
-        return is_cut or not self._overlapping.isdisjoint(change.suggested)
+        return any(start < change.end and change.start < end for start, end in self._cut)
 
 
 class Weighed(NamedTuple):
@@ -120,8 +117,10 @@ def rival_changes(judged: Judged, tag_set: TagSet) -> list[Rivals]:
     """The changes that the model can imagine in a sentence, by place. Each stays within what was checked."""
     verdict = judged.verdict
     changes = [Change((span,), ()) for span in verdict.spans]
+    # The chain cannot hold an inner span, so it is no error of the labels if the model prefers one.
+    marked = {*verdict.all_spans, *verdict.disputed_spans}
     for span in likely_spans(judged.chain(), tag_set):
-        if span not in verdict.spans and verdict.covers(span.start, span.end, [span.label]):
+        if span not in marked and verdict.covers(span.start, span.end, [span.label]):
             changes.append(Change(tuple(verdict.spans_touching(span.start, span.end)), (span,)))
     return _by_place(list(map(_weighed, changes, log_odds_of(changes, judged, tag_set))))
 

@@ -49,7 +49,11 @@ def _uses_of_marked_words(answers: Sequence[Document]) -> dict[_Words, dict[_Way
                 end = start + length
                 if end > len(words) or words[start:end] not in uses:
                     continue
-                marks = verdict.spans_touching(start, end)
+                marks = verdict.all_spans_touching(start, end)
+                if (
+                    verdict.is_nested
+                ):  # What lies inside or around these words may differ with their sentence.
+                    marks = [mark for mark in marks if mark[:2] == (start, end)] or marks
                 way = tuple(Span(mark.start - start, mark.end - start, mark.label) for mark in marks)
                 if not _is_inside_a_longer_mark(way, length):
                     uses[words[start:end]][way].append(Use(number, start, end))

@@ -214,10 +214,13 @@ def to_line(answer: Answer) -> Record:
     attributes = gold_attributes_by_span(answer.labelled) if answer.has_structure else {}
     if list(answer.annotations) != annotations_of(answer.passage, answer.spans, attributes):
         line["annotations"] = [dataclasses.asdict(annotation) for annotation in answer.annotations]
+    starts = answer.passage.sentence_starts
     optional = {
         "gold_attributes": [[*mark.extent, mark.attributes] for mark in answer.annotations if mark.attributes]
         or None,
         "gold_relations": answer.relations,
+        # A relation's window counts sentences.
+        "sentence_starts": starts if answer.relations is not None and len(starts) > 1 else None,
         "relation_types": None if answer.relation_types is None else sorted(answer.relation_types),
         "types": None if answer.types is None else sorted(answer.types),
         "document": answer.document,

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from wiser_ext.answers.in_force import Claim, ClaimedStructure
+from wiser_ext.answers.in_force import ClaimedStructure
 from wiser_ext.documents.renaming import (
     NewNames,
     renamed_attributes,
@@ -38,7 +38,7 @@ def renamed_structure(
         return None if label == OUTSIDE else mark._replace(label=label)
 
     if said.relations is not None:
-        relations = _relations_of(said)
+        relations = relations_in(said)
         names = {*checked, *(relation.label for relation in relations)}
         said = said._replace(
             relations=by_head(renamed_relations(relations, new_names)),
@@ -67,15 +67,9 @@ def moved_structure(
     return _with_marks(said._replace(start=start, end=end), moved)
 
 
-def relation_types_in(claims: Iterable[Claim]) -> set[str]:
-    """The types of the relations that these claims mark."""
-    structures = (claim.structure for claim in claims if claim.structure)
-    return {relation.label for said in structures for relation in _relations_of(said)}
-
-
 def structure_row(said: ClaimedStructure) -> list[Any]:
     """The structure as JSON can hold it."""
-    relations = None if said.relations is None else _relations_of(said)
+    relations = None if said.relations is None else relations_in(said)
     return [said.start, said.end, list(said.attributes.items()), relations, sorted(said.relation_types)]
 
 
@@ -87,7 +81,7 @@ def stored_structure(row: Sequence[Any]) -> ClaimedStructure:
     return ClaimedStructure(start, end, by_mark, relations, frozenset(relation_types))
 
 
-def _relations_of(said: ClaimedStructure) -> list[Relation]:
+def relations_in(said: ClaimedStructure) -> list[Relation]:
     return list(itertools.chain(*(said.relations or {}).values()))
 
 
@@ -101,7 +95,7 @@ def _with_marks(said: ClaimedStructure, new_mark_of: Callable[[Span], Span | Non
         return said._replace(attributes=attributes)
     relations = {
         Relation(new_marks[head], new_marks[tail], label)
-        for head, tail, label in _relations_of(said)
+        for head, tail, label in relations_in(said)
         if head in new_marks and tail in new_marks
     }
     return said._replace(attributes=attributes, relations=by_head(sorted(relations)))

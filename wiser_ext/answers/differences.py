@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wiser_ext.answers.in_force import Claim, in_force
 from wiser_ext.answers.letters import Letters
 from wiser_ext.sequences.relations import Attributes, Relation
-from wiser_ext.sequences.spans import OUTSIDE, Span
+from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import CheckedTypes, Verdict, by_head, includes
 
 UNCHECKED: CheckedTypes = frozenset()
@@ -72,10 +72,10 @@ class View:
         has_structure = any(claim.structure for claim in claims)
         self.structure = pieces.in_force(claims) if has_structure else Verdict()
         self.checked = pieces.checked_types(claims)
-        self.labels = [OUTSIDE] * len(pieces.ranges)  # Of each piece. The innermost mark gives it.
-        for mark in sorted(self.marks, key=lambda mark: (mark.start - mark.end, mark)):
+        self.labels: list[tuple[str, ...]] = [()] * len(pieces.ranges)  # Of the marks on each piece.
+        for mark in sorted(self.marks, key=lambda mark: mark.label):
             for number in pieces.numbers_in(mark.start, mark.end):
-                self.labels[number] = mark.label
+                self.labels[number] += (mark.label,)
 
     def has_checked(self, mark: Span) -> bool:
         """Whether all of the mark's letters were looked at for its type."""
@@ -85,7 +85,7 @@ class View:
     def has_looked_at(self, mark: Span) -> bool:
         """Whether any of the mark's letters was looked at for its type, or is marked as something."""
         return any(
-            includes(self.checked[number], mark.label) or self.labels[number] != OUTSIDE
+            includes(self.checked[number], mark.label) or self.labels[number]
             for number in self._pieces.numbers_in(mark.start, mark.end)
         )
 
@@ -95,7 +95,7 @@ class View:
         if may_overlap:
             return self.has_checked(mark)
         numbers = self._pieces.numbers_in(mark.start, mark.end)
-        return self.has_checked(mark) or any(self.labels[number] != OUTSIDE for number in numbers)
+        return self.has_checked(mark) or any(self.labels[number] for number in numbers)
 
 
 def views_by_annotator(pieces: Pieces, claims: Iterable[Claim]) -> dict[str, View]:
@@ -146,6 +146,16 @@ def unsettled_differences(claims: Sequence[Claim], document: Letters) -> list[Di
     return differences
 
 
+def choices_of(verdicts: Iterable[Verdict]) -> dict[tuple[Span, str], list[str]]:
+    """For each mark and attribute, the choices of those who have answered it."""
+    choices = defaultdict(list)
+    for verdict in verdicts:
+        for mark, attributes in verdict.attributes.items():
+            for name, choice in attributes.items():
+                choices[mark, name].append(choice)
+    return choices
+
+
 def _attributes_among(marks: Iterable[Span], verdict: Verdict) -> dict[Span, Attributes]:
     return {mark: verdict.attributes[mark] for mark in marks if mark in verdict.attributes}
 
@@ -155,15 +165,10 @@ def _marks_with_other_structure(verdicts: Sequence[Verdict], settled: View) -> s
 
     What is settled is left out, and so is what belongs to a mark that the settling answer has removed.
     """
-    choices = defaultdict(set)
-    for verdict in verdicts:
-        for mark, attributes in verdict.attributes.items():
-            for name, choice in attributes.items():
-                choices[mark, name].add(choice)
     marks = {
         mark
-        for (mark, name), chosen in choices.items()
-        if len(chosen) > 1
+        for (mark, name), chosen in choices_of(verdicts).items()
+        if len(set(chosen)) > 1
         and name not in settled.structure.attributes.get(mark, {})
         and not settled.denies(mark, may_overlap=True)
     }

@@ -60,7 +60,7 @@ class Answers:
         self._current: list[Answer] = []
         self._lines_without_tokens: set[tuple[int, str]] = set()
         self._types: tuple[list[Answer], set[str], set[str]] = ([], set(), set())
-        self._structure: tuple[list[Answer], StructureInUse] = ([], StructureInUse())
+        self._structure: tuple[list[Answer], StructureInUse] = ([], StructureInUse(is_gold=False))
 
     @property
     def current(self) -> list[Answer]:
@@ -106,7 +106,7 @@ class Answers:
             earlier, in_use = self._structure
             if answers[: len(earlier)] != earlier:
                 earlier = []
-                in_use = StructureInUse()
+                in_use = StructureInUse(is_gold=False)
             for answer in answers[len(earlier) :]:
                 if answer.has_structure or answer.is_nested:
                     in_use.add(answer.labelled)

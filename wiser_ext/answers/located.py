@@ -12,13 +12,13 @@ from typing import Any
 from wiser_ext.answers.answer import Answer, from_line, to_line
 from wiser_ext.answers.claimed_structure import (
     moved_structure,
-    relation_types_in,
     renamed_structure,
     stored_structure,
     structure_in_letters,
     structure_row,
 )
 from wiser_ext.answers.differences import overlapping_groups
+from wiser_ext.answers.gold_claims import completed_gold, gold_claims_on, marks_of, types_checked_by
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, WeighedMark, in_force
 from wiser_ext.answers.letters import Letters, TextIndex
 from wiser_ext.answers.places import Match, Piece, edited_match, matches_of, unchanged_matches
@@ -26,11 +26,11 @@ from wiser_ext.answers.weighing import key_of_claims, weigh_differences
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import Document
-from wiser_ext.documents.renaming import NewNames, renamed_spans, renamed_types
+from wiser_ext.documents.renaming import NewNames, renamed_types
 from wiser_ext.documents.structure import gold_attributes_by_span, gold_relations_of_spans
 from wiser_ext.documents.tokens.tokenizers import WhitespaceTokenizer
-from wiser_ext.sequences.spans import Span, as_spans
-from wiser_ext.sequences.verdict import CheckedTypes, Verdict, has_overlaps
+from wiser_ext.sequences.spans import Span
+from wiser_ext.sequences.verdict import CheckedTypes, Verdict
 
 FORMAT = Format("wiser located answers", 1)
 LOCATED_FILE = "answers.json"
@@ -130,7 +130,7 @@ class Located:
         """What an answer says of the letters that it shares with a document."""
         answer = self.answers[number]
         bounds = answer.letter_bounds
-        marks = _marks(answer.spans, bounds, self.new_names)
+        marks = marks_of(answer.spans, bounds, self.new_names)
         claims = []
         shifts = {}  # How far each mark that is left has moved.
         for piece in pieces:
@@ -226,15 +226,13 @@ class Search:
         self._best: dict[Answer, list[Match]] = {}
         self._seen: dict[tuple[str, str], None] = {}  # The digest and id of each document with their words.
         self._gold: dict[tuple[str, str], list[Claim]] = {}
-        self._is_gold_nested = False
         self._seen_in_result = 0
         self._with_annotators: list[Letters] = []  # The documents whose gold names who gave it.
 
     def look_in(self, index: TextIndex) -> None:
         for document in index.documents:
-            if document.text and (claims := _gold_claims(document)):
+            if document.text and (claims := gold_claims_on(document)):
                 self._gold[document.digest, document.id] = claims
-                self._is_gold_nested |= any(has_overlaps(claim.marks) for claim in claims)
                 if document.gold_by_annotator:
                     self._with_annotators.append(document)
         self.look_for(self.answers, index)
@@ -264,21 +262,10 @@ class Search:
         self._seen_in_result = len(self._seen)
         for digest, document_id in self._seen:
             claims[digest][document_id] = []
-        in_gold = {mark[2] for claim in itertools.chain(*self._gold.values()) for mark in claim.marks}
-        gold_types = _checked(in_gold, new_names)
-        related_in_gold = relation_types_in(itertools.chain(*self._gold.values()))
-        nested_from = GOLD if self._is_gold_nested else _first_nested(self.answers)
-        for (digest, document_id), gold in self._gold.items():
-            claims[digest][document_id] = [
-                claim._replace(
-                    types=gold_types,
-                    marks=tuple(renamed_spans(as_spans(claim.marks), new_names)),
-                    is_nested=self._is_gold_nested,
-                    structure=claim.structure
-                    and renamed_structure(claim.structure, related_in_gold, new_names),
-                )
-                for claim in gold
-            ]
+        gold = completed_gold(list(self._gold.values()), new_names)
+        for (digest, document_id), on_document in zip(self._gold, gold, strict=True):
+            claims[digest][document_id] = on_document
+        nested_from = GOLD if gold and gold[0][0].is_nested else _first_nested(self.answers)
         lost: list[int] = []
         types = _checked_types(self.answers, new_names)
         located = Located(self.answers, types, new_names, claims, lost, nested_from=nested_from)
@@ -355,25 +342,6 @@ class Search:
         return matches
 
 
-def _gold_claims(document: Letters) -> list[Claim]:
-    """One for each of the document's annotators, or else one for its plain gold."""
-    by_annotator = document.gold_by_annotator or ({} if document.gold is None else {None: document.gold})
-    claims = [
-        Claim(GOLD, 0, len(document.text), None, _marks(spans, document.bounds, {}), annotator)
-        for annotator, spans in by_annotator.items()
-    ]
-    if document.is_curated and document.gold_by_annotator and document.gold is not None:
-        marks = _marks(document.gold, document.bounds, {})
-        claims.append(Claim(GOLD, 0, len(document.text), None, marks, is_settled=True))
-    if document.gold_attributes or document.gold_relations is not None:
-        said = structure_in_letters(
-            document.bounds, document.gold or [], document.gold_attributes, document.gold_relations
-        )
-        # A document has attributes and relations for its plain gold alone, and none for each annotator.
-        claims = [claim._replace(structure=said) if claim.annotator is None else claim for claim in claims]
-    return claims
-
-
 def _first_nested(answers: Sequence[Answer], first_number: int = 0) -> int | None:
     return next((number for number, answer in enumerate(answers, first_number) if answer.is_nested), None)
 
@@ -428,24 +396,11 @@ def _checked_types(answers: Sequence[Answer], new_names: NewNames) -> list[Check
     for answer, names in zip(answers, marked, strict=True):
         if answer.types is None:
             seen.update(names, (span.label for span in answer.suggested or []))
-    implied = _checked(seen, new_names)
+    implied = types_checked_by(seen, new_names)
     return [
         implied if answer.types is None else frozenset(renamed_types([*answer.types, *names], new_names))
         for answer, names in zip(answers, marked, strict=True)
     ]
-
-
-def _checked(marked: set[str], new_names: NewNames) -> CheckedTypes:
-    """Labels that mark nothing at all can only mean that there is nothing, of any type."""
-    return frozenset(renamed_types(marked, new_names)) if marked else None
-
-
-def _marks(spans: Iterable[Span], bounds: Sequence[int], new_names: NewNames) -> tuple[Span, ...]:
-    return tuple(
-        Span(bounds[start], bounds[end], label)
-        for start, end, label in renamed_spans(spans, new_names)
-        if bounds[start] < bounds[end]
-    )
 
 
 def _said(claims: Sequence[Claim]) -> list[object]:

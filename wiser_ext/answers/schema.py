@@ -16,7 +16,7 @@ from wiser_ext.core.errors import DataError, WiserError, suggest
 from wiser_ext.core.limits import WIDEST_WINDOW
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import TYPE_SEPARATOR
-from wiser_ext.documents.renaming import REMOVED, attribute_key, choice_key, relation_key
+from wiser_ext.documents.renaming import REMOVED, attribute_key, choice_key, relation_key, unmarked_key
 from wiser_ext.sequences.spans import OUTSIDE
 
 FORMAT = Format("wiser schema", 1)
@@ -27,13 +27,14 @@ _Value = TypeVar("_Value")
 _KEYS = "123456789"
 _LONGEST_NAME = 60
 
+NO, YES = "no", "yes"
 VALUE_KINDS = ("date", "money", "number", "quantity")
 DATE_ORDERS = ("DMY", "MDY", "YMD")
 
 # A flat task's file leaves these out.
 _STRUCTURE_KEYS = {
     *("attributes", "value", "removed_attributes", "relations", "is_nested"),
-    *("date_order", "decimal_mark", "currency"),
+    *("date_order", "decimal_mark", "currency", "flags"),
     *("attribute_descriptions", "renamed_attributes", "renamed_choices", "renamed_relations"),
 }
 
@@ -49,6 +50,8 @@ class EntityType:
     attributes: dict[str, list[str]] = field(default_factory=dict)
     value: str | None = None  # What its spans are read as: "date", "money", "number" or "quantity".
     removed_attributes: tuple[str, ...] = ()
+    # The attributes of which gold marks only the rare choices. A gold span without one has "no".
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class RelationType:
     tails: tuple[str, ...] = ()
     window: int = 1  # In how many sentences in a row its two spans lie, at most.
     is_removed: bool = False
+    is_declared: bool = True  # If only answers name it, its heads and tails are just those seen so far.
 
 
 @dataclass(frozen=True)
@@ -226,7 +230,9 @@ class Schema:
     def with_currency(self, code: str | None) -> "Schema":
         return dataclasses.replace(self, currency=code and code.upper())._check_settings()
 
-    def knowing_attribute(self, entity_type: str, name: str, choices: Iterable[str]) -> "Schema":
+    def knowing_attribute(
+        self, entity_type: str, name: str, choices: Iterable[str], is_flag: bool = False
+    ) -> "Schema":
         """With an attribute and choices that a rule, gold or an answer brings, unless they were removed."""
         known = self._find(self._latest_name(entity_type))
         name = self.renamed_attributes.get(name, name)
@@ -237,9 +243,9 @@ class Schema:
         united = list(dict.fromkeys(choice for choice in listed if choice != REMOVED))
         if united == known.attributes.get(name, []):
             return self
-        return self._replacing(
-            known, dataclasses.replace(known, attributes=known.attributes | {name: united})
-        )
+        flags = (*known.flags, name) if is_flag else known.flags
+        changed = dataclasses.replace(known, attributes=known.attributes | {name: united}, flags=flags)
+        return self._replacing(known, changed)
 
     def add_attribute(self, entity_type: str, name: str, choices: Sequence[str]) -> "Schema":
         """Gives a type an attribute, or more choices for one. The first of `choices` becomes the usual one.
@@ -289,6 +295,7 @@ class Schema:
                 known,
                 attributes=_with_key_renamed(known.attributes, old, new),
                 removed_attributes=_with_renamed(known.removed_attributes, old, new),
+                flags=_with_renamed(known.flags, old, new),
             )
             for known in self.types
         )
@@ -311,20 +318,34 @@ class Schema:
         return self._with_choice_moved(attribute, choice, REMOVED)
 
     def knowing_relation(
-        self, name: str, heads: Iterable[str] = (), tails: Iterable[str] = (), window: int = 1
+        self,
+        name: str,
+        heads: Iterable[str] = (),
+        tails: Iterable[str] = (),
+        window: int = 1,
+        declares: bool = True,
     ) -> "Schema":
-        """With a relation type that a rule, gold or an answer brings. A known one keeps its window."""
+        """With a relation type that a rule, gold or an answer brings. A known one is widened to hold it.
+
+        Without `heads` or `tails`, those that were declared earlier stay.
+        """
         name = self.renamed_relations.get(name, name)
         heads = tuple(dict.fromkeys(map(self._latest_name, heads)))
         tails = tuple(dict.fromkeys(map(self._latest_name, tails)))
+        window = min(window, WIDEST_WINDOW)
         known = self._find_relation(name)
         if known is None:
-            brought = RelationType(name, heads=heads, tails=tails, window=min(window, WIDEST_WINDOW))
+            brought = RelationType(name, heads=heads, tails=tails, window=window, is_declared=declares)
             return dataclasses.replace(self, relations=(*self.relations, brought))
+        if known.is_declared:
+            heads = heads or known.heads
+            tails = tails or known.tails
         widened = dataclasses.replace(
             known,
-            heads=_united_ends(known.heads, heads or known.heads),
-            tails=_united_ends(known.tails, tails or known.tails),
+            heads=_united_ends(known.heads, heads),
+            tails=_united_ends(known.tails, tails),
+            window=max(known.window, window) if declares else known.window,
+            is_declared=known.is_declared or declares,
         )
         return self if widened == known else self._replacing_relation(known, widened)
 
@@ -359,6 +380,7 @@ class Schema:
             tails=known.tails if tails is None else tuple(dict.fromkeys(tails)),
             window=known.window if window is None else window,
             description=known.description if description is None else description.strip(),
+            is_declared=known.is_declared or heads is not None,
         )
         return self._replacing_relation(known, changed)._check_settings()
 
@@ -393,6 +415,8 @@ class Schema:
         new_names = {attribute_key(old): new for old, new in self.renamed_attributes.items()}
         for known in self.types:
             new_names |= {attribute_key(name, known.name): REMOVED for name in known.removed_attributes}
+            for name in sorted(known.attributes.keys() & known.flags):
+                new_names[unmarked_key(known.name, name)] = self.renamed_choices.get(name, {}).get(NO, NO)
         for attribute, renamed in self.renamed_choices.items():
             new_names |= {choice_key(attribute, old): new for old, new in renamed.items()}
         return new_names
@@ -536,6 +560,7 @@ def _merged(source: EntityType, target: EntityType) -> EntityType:
         target,
         attributes=attributes,
         value=target.value or source.value,
+        flags=tuple(dict.fromkeys(target.flags + source.flags)),
         removed_attributes=tuple(name for name in removed if name not in attributes),
     )
 

@@ -95,7 +95,10 @@ def sentences_alone(located: Located, numbers: Iterable[int]) -> list[AnsweredSe
     sentences = []
     for passage, claims in located.alone(numbers):
         verdict = located.verdict_of(claims, Letters.of(passage))
-        sentence = with_verdict_as_gold(passage.replace(verdict=verdict, sentence_starts=[0]))
+        starts = (
+            passage.without_breaks_in(verdict.all_spans).sentence_starts if verdict.relation_ranges else [0]
+        )
+        sentence = with_verdict_as_gold(passage.replace(verdict=verdict, sentence_starts=starts))
         sentences.append(AnsweredSentence(sentence, claims[0].answer))
     return sentences
 

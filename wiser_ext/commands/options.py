@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from wiser_ext.core.config.registry import include_package
+from wiser_ext.core.errors import WiserError
 
 ConfigFile = Annotated[str, Argument(metavar="CONFIG", help="A task's folder, or a jsonnet experiment.")]
 Archive = Annotated[
@@ -85,3 +86,11 @@ ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The 
 def include(packages: list[str] | None) -> None:
     for package in packages or []:
         include_package(package)
+
+
+def by_type(value: str, flag: str) -> tuple[str, str]:
+    """The two sides of an option's `TYPE=...`."""
+    name, _, rest = (part.strip() for part in value.partition("="))
+    if not name or not rest:
+        raise WiserError(f"Start with the type, as in {flag} 'Drug=...'; got '{value}'.")
+    return name, rest

@@ -48,6 +48,10 @@ def agreement(
     _print_summary(result)
     type_rows = ([name, *_score_cells(score)] for name, score in result["types"].items())
     display.print_table(["Type", *_SCORE_HEADINGS], type_rows, text_columns=1)
+    if "attributes" in result:
+        _print_attributes(result["attributes"])
+    if "relations" in result:
+        _print_relations(result["relations"])
     if len(result["annotators"]) > 2:
         _print_annotators(result["annotators"], show_all)
     _print_pairs(result["pairs"], show_all)
@@ -70,6 +74,23 @@ def _print_summary(result: Mapping[str, Any]) -> None:
         f"Span F1: {f1} (95% interval: {interval}). "
         f"Krippendorff's alpha on tokens: {_corrected(overall['alpha'])}."
     )
+
+
+def _print_attributes(attributes: Mapping[str, Any]) -> None:
+    rows = (
+        [_one_line(name), f"{score['spans']:,}", f"{100 * score['share']:.1f}", _corrected(score["alpha"])]
+        for name, score in attributes.items()
+    )
+    headings = ["Attribute, on shared spans", "Spans", "% equal", "Krippendorff's alpha"]
+    display.print_table(headings, rows, text_columns=1)
+
+
+def _print_relations(relations: Mapping[str, Any]) -> None:
+    rows = [[_one_line(name), *_score_cells(score)] for name, score in relations["types"].items()]
+    if len(rows) > 1:
+        rows.append(["All", *_score_cells(relations["overall"])])
+    headings = ["Relation, between shared spans", "Relations", *_SCORE_HEADINGS[1:]]
+    display.print_table(headings, rows, text_columns=1)
 
 
 def _print_annotators(annotators: Mapping[str, Any], show_all: bool) -> None:

@@ -61,7 +61,7 @@ def init(
         train,
         types or [],
         examples=_examples(example or [], terms, types or []),
-        descriptions=dict(_by_type(one, "--describe") for one in describe or []),
+        descriptions=dict(options.by_type(one, "--describe") for one in describe or []),
         llm=llm,
         base_url=base_url,
         gliner=gliner,
@@ -83,18 +83,11 @@ def init(
         )
 
 
-def _by_type(value: str, flag: str) -> tuple[str, str]:
-    name, _, rest = (part.strip() for part in value.partition("="))
-    if not name or not rest:
-        raise WiserError(f"Start with the type, as in {flag} 'Drug=...'; got '{value}'.")
-    return name, rest
-
-
 def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str, list[str]]:
     from wiser_ext.documents.terms.term_lists import read_terms
 
     examples: dict[str, list[str]] = {}
-    for name, listed in (_by_type(one, "--example") for one in given):
+    for name, listed in (options.by_type(one, "--example") for one in given):
         # A comma between digits belongs to a name, as in 1,2-DMH.
         terms = re.split(r";|(?<!\d),|,(?!\d)", listed)
         examples.setdefault(name, []).extend(filter(None, map(str.strip, terms)))
@@ -109,31 +102,6 @@ def _examples(given: list[str], file: str | None, types: list[str]) -> dict[str,
     if file and not examples:
         raise WiserError(f"{file} holds no term. Add some, one on each line.")
     return examples
-
-
-@app.command()
-def types(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A task.")],
-    add: Annotated[list[str] | None, Option(metavar="NAME", help="A new type, or a removed one.")] = None,
-    rename: Annotated[
-        tuple[str, str] | None, Option(metavar="OLD NEW", help="Renaming onto a type merges the two.")
-    ] = None,
-    remove: Annotated[list[str] | None, Option(metavar="NAME", help="Its answers are kept.")] = None,
-    describe: Annotated[list[str] | None, Option(metavar="TYPE=TEXT", help="For the review page.")] = None,
-    include_package: options.Packages = None,
-) -> None:
-    """List a task's types, or change them. Answers, gold, terms and votes follow."""
-    from wiser_ext.workflows import types as task_types
-
-    options.include(include_package)
-    descriptions = dict(_by_type(given, "--describe") for given in describe or [])
-    current = task_types.types(
-        folder, add=add or [], rename=rename, remove=remove or [], describe=descriptions
-    )
-    if current:
-        display.print_table(["Type", "Description"], current.items(), text_columns=2)
-    else:
-        print("The task has no types yet. Add one with --add NAME, or in the review page.")
 
 
 @app.command()

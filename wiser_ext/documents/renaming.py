@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from wiser_ext.documents.annotators import rename_annotators_types
-from wiser_ext.documents.document import TYPE_SEPARATOR, Document, GoldRelation
-from wiser_ext.documents.mentions import rename_gold_ids
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document, Extent, GoldRelation
+from wiser_ext.documents.mentions import gold_in_characters, rename_gold_ids
 from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.relations import Attributes, PredictedRelation, Relation
@@ -20,6 +20,7 @@ NewNames = Mapping[str, str]
 _AnyRelation = TypeVar("_AnyRelation", Relation, GoldRelation, PredictedRelation)
 
 REMOVED = ""
+_UNMARKED = "unmarked"
 
 
 def attribute_key(name: str, entity_type: str | None = None) -> str:
@@ -35,6 +36,11 @@ def choice_key(attribute: str, choice: str) -> str:
 
 def relation_key(name: str) -> str:
     return TYPE_SEPARATOR.join(["relation", name])
+
+
+def unmarked_key(entity_type: str, attribute: str) -> str:
+    """It names the choice of a gold span that lacks the attribute, where gold marks only the rare choices."""
+    return TYPE_SEPARATOR.join([_UNMARKED, entity_type, attribute])
 
 
 def of_types(new_names: NewNames) -> dict[str, str]:
@@ -99,6 +105,7 @@ def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
         for extent, attributes in renamed.gold_attributes.items()
         if (present := renamed_attributes(extent.label, attributes, new_names))
     }
+    _name_unmarked_choices(renamed, new_names)
     if renamed.gold_relations:
         relations = renamed_relations(renamed.gold_relations, new_names)
         renamed.gold_relations = sorted({link for link in relations if link.head != link.tail})
@@ -130,6 +137,15 @@ def with_renamed_predictions(document: Document, new_names: NewNames) -> Documen
     return with_spans_replaced(
         renamed, [next(iter(renamed_spans([span], new_names)), None) for span in spans]
     )
+
+
+def _name_unmarked_choices(document: Document, new_names: NewNames) -> None:
+    for key, choice in new_names.items():
+        if key.startswith(_UNMARKED + TYPE_SEPARATOR) and choice != REMOVED:
+            _, entity_type, attribute = key.split(TYPE_SEPARATOR, 2)
+            for mention in gold_in_characters(document):
+                if mention.label == entity_type:
+                    document.gold_attributes.setdefault(Extent(*mention), {}).setdefault(attribute, choice)
 
 
 def _renamed_posterior(posterior: Posterior, new_names: NewNames) -> Posterior:

@@ -11,6 +11,7 @@ from wiser_ext.analysis.agreement import measure_agreement, unsettled_places
 from wiser_ext.answers.answer import Answer
 from wiser_ext.answers.differences import has_colleagues
 from wiser_ext.answers.file import DEFAULT_FILE, Answers
+from wiser_ext.answers.gold_claims import completed_gold, gold_claims_on
 from wiser_ext.answers.in_force import GOLD, Claim
 from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.answers.located import Located, Search
@@ -55,6 +56,10 @@ def agreement(
         Krippendorff's `alpha` and each pair Cohen's `kappa`. `kinds` has the kinds of disagreement with
         `examples`, and `unsettled` every place that is still open. A place has its `document`, `start` and
         `end` in characters, and each annotator's `marks` as `[start, end, type, text]`.
+
+        If people have answered them, `attributes` has the `share` of equal choices and `alpha` for each, and
+        `relations` has scores `overall` and for its `types`. Both count the spans that two people share. A
+        place then has each annotator's `attributes` for each mark, and `relations` as `[head, tail, type]`.
 
     Examples:
         >>> marks = {"ana": [[0, 4, "PER"], [9, 12, "PER"]], "ben": [[0, 4, "PER"]]}
@@ -101,7 +106,7 @@ def _in_characters(place: dict[str, Any], passage: _Passage) -> dict[str, Any]:
 
     start, end = characters_of(document, letters, place["start"], place["end"])
     context = document.text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
-    return {
+    result: dict[str, Any] = {
         "document": document.id,
         "start": start,
         "end": end,
@@ -109,12 +114,21 @@ def _in_characters(place: dict[str, Any], passage: _Passage) -> dict[str, Any]:
         "context": " ".join(context.split()),
         "marks": {name: [quoted(*mark) for mark in marks] for name, marks in place["marks"].items()},
     }
+    if "attributes" in place:
+        result["attributes"] = place["attributes"]
+    if "relations" in place:
+        result["relations"] = {
+            name: [[quoted(*head), quoted(*tail), label] for head, tail, label in relations]
+            for name, relations in place["relations"].items()
+        }
+    return result
 
 
 def _in_task(task: Task) -> Iterator[_Passage]:
     text = AnsweredText(task)
     _warn_of_seen_answers(text.located.answers)
-    yield from map(_Passage._make, text)
+    for document, letters, claims in text:
+        yield _Passage(document, letters, _without_joint_structure(claims))
     yield from _without_their_text(text.located)
 
 
@@ -134,7 +148,13 @@ def _in_export(documents: Sequence[Document]) -> Iterator[_Passage]:
         letters = Letters.of(document, with_gold=True)
         claims = Answers(None).locate([[letters]], {}, weighs=False).own_claims(letters)
         # The annotators looked for every type, and not just for those that this document has.
-        yield _Passage(document, letters, [claim._replace(types=None) for claim in claims])
+        claims = [claim._replace(types=None) for claim in _without_joint_structure(claims)]
+        yield _Passage(document, letters, claims)
+
+
+def _without_joint_structure(claims: Sequence[Claim]) -> list[Claim]:
+    """The annotators of an export share its gold's attributes and relations, which shows no agreement."""
+    return [claim._replace(structure=None) if claim.answer == GOLD else claim for claim in claims]
 
 
 def _answers_at(path: Path, documents: Sequence[Document]) -> list[Answer]:
@@ -185,16 +205,14 @@ def _in_copies(documents: Sequence[Document], is_folder: bool) -> Iterator[_Pass
         if name is None and not is_folder:
             continue
         name = _owner_of(document.metadata["source"]) if name is None else str(whole(name))
-        letters = Letters.of(document)
+        letters = Letters.of(document, with_gold=True)
         copies_by[name][letters.digest] += 1
         key = (letters.digest, copies_by[name][letters.digest])
-        bounds = letters.bounds
-        marks = [(bounds[start], bounds[end], label) for start, end, label in document.spans or []]
-        claim = Claim(
-            GOLD, 0, len(letters.text), None, tuple(mark for mark in marks if mark[0] < mark[1]), name
-        )
-        passages.setdefault(key, _Passage(document, letters, [])).claims.append(claim)
-    return iter(passages.values())
+        claims = passages.setdefault(key, _Passage(document, letters, [])).claims
+        claims += [claim._replace(annotator=name) for claim in gold_claims_on(letters)]
+    completed = completed_gold([passage.claims for passage in passages.values()], {})
+    for passage, claims in zip(passages.values(), completed, strict=True):
+        yield passage._replace(claims=[claim._replace(types=None) for claim in claims])
 
 
 def _owner_of(file: str) -> str:

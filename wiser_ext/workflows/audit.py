@@ -19,7 +19,6 @@ from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.documents.writers import ending_of
 from wiser_ext.documents.writers.tables import TABLE_FORMATS
 from wiser_ext.learner.vectors import SentenceEncoder
-from wiser_ext.sequences.spans import without_overlaps
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.tasks.run import Run
 from wiser_ext.tasks.task import Origin, Task
@@ -101,12 +100,12 @@ def in_words(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def labelled_sentences(documents: Sequence[Document]) -> list[LabelledSentence]:
-    """The sentences of the documents that have gold. Of mentions that overlap, the longest is taken."""
+    """The sentences of the documents that have gold. The outermost of their mentions are judged."""
     sentences = []
     for row, document in enumerate(documents):
         if document.spans is None or not document.tokens:
             continue
-        spans = without_overlaps(document.spans)
+        spans = document.spans
         verdict = document.verdict or Verdict.complete(spans, len(document.tokens))
         bounds = document.without_breaks_in(spans).sentences()
         # A file's votes and predictions may come from a model that has learned these very labels.

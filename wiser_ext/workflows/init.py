@@ -15,6 +15,7 @@ import jinja2
 
 from wiser_ext.analysis.term_growth import grow_terms
 from wiser_ext.answers.schema import Schema
+from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath, absolute, relative_path, shipped_root
 from wiser_ext.core.storage import atomic_path
@@ -23,10 +24,16 @@ from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.readers.base import format_section
 from wiser_ext.documents.readers.source import split_part
+from wiser_ext.documents.structure import (
+    predicted_attributes_by_span,
+    predicted_relations_of_spans,
+    with_verdict_as_gold,
+)
 from wiser_ext.documents.terms.term_lists import FOUND, SOURCE
 from wiser_ext.documents.tokens.languages import stop_words
 from wiser_ext.rules import Instance, LabelledFile
 from wiser_ext.sequences.spans import OUTSIDE
+from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.first_reading import encoder_for, read_in_its_language
 
@@ -99,8 +106,14 @@ def init(
     )
     if not any(document.tokens for document in documents):
         raise WiserError(f"{train} holds too little text. Give a file or folder of your documents.")
+    dev_documents = [] if dev is None else read_documents(dev)
     sentences = sum(len(document.sentence_starts) for document in documents)
+    schema = Schema().closed_to(names) if names else Schema()
+    for name, description in descriptions.items():
+        schema = schema.describe(name, description)
+    schema = _with_structure_of([documents, dev_documents, *map(_labels_in, vote_files)], schema)
     values = {
+        "schema": schema,
         "types": names,
         "words": _frequent_words(documents, language),
         "language": language,
@@ -112,8 +125,7 @@ def init(
         },
         "format": format,
         "dev": dev and _in_jsonnet(dev, task),
-        "has_dev_gold": dev is not None
-        and any(document.spans is not None for document in read_documents(dev)),
+        "has_dev_gold": any(document.spans is not None for document in dev_documents),
         "reader": format_section(format or "auto"),
         "batches": min(max(sentences // _BATCH_SIZE, _FEWEST_BATCHES), _MOST_BATCHES),
         "grown": examples and _GROWN_FILE,
@@ -132,15 +144,45 @@ def init(
     for path, name in zip(files, ("config.jsonnet", rules), strict=False):
         with atomic_path(path) as temporary:
             temporary.write_text(templates.get_template(f"{name}.jinja").render(values), encoding="utf-8")
-    schema = Schema().closed_to(names) if names else Schema()
-    for name, description in descriptions.items():
-        schema = schema.describe(name, description)
     schema.save(task.schema_file)
     _write_table(task.terms_file, [("term", "type")])
     # A copy, since AllenNLP imports only by path, and so that an upgrade does not change a task.
     shutil.copyfile(shipped_root() / "configs/parts/fine_tuned.libsonnet", task.folder / _RECIPE_FILE)
     task.remember_place()
     return files
+
+
+def _with_structure_of(texts: Iterable[Sequence[Document]], schema: Schema) -> Schema:
+    """The schema with the overlaps, attributes and relations that the gold of these texts has."""
+    in_use = StructureInUse(itertools.chain(*texts))
+    # Dev may have types that the task leaves out. A task without types takes those that have structure.
+    schema = in_use.added_to(schema if schema.is_closed else schema.knowing(in_use.types_with_attributes))
+    parts = {
+        "nested spans": schema.is_nested,
+        f"the attributes {', '.join(schema.attribute_names)}": schema.attribute_names,
+        f"the relations {', '.join(relation.name for relation in schema.relations)}": schema.relations,
+    }
+    if schema.has_structure:
+        logger.info("The labels have %s. See `wiser types`.", "; ".join(filter(parts.get, parts)))
+    return schema
+
+
+def _labels_in(file: StrPath) -> list[Document]:
+    """A file of votes, with its predictions as gold if it has any."""
+    documents = read_documents(file)
+    if all(document.predicted_spans is None for document in documents):
+        return documents
+    return [_with_predictions_as_gold(document) for document in documents]
+
+
+def _with_predictions_as_gold(document: Document) -> Document:
+    verdict = Verdict.complete(
+        document.predicted_spans or [],
+        len(document.tokens),
+        predicted_attributes_by_span(document),
+        predicted_relations_of_spans(document),
+    )
+    return with_verdict_as_gold(document.replace(verdict=verdict))
 
 
 def _types_in_gold(document: Document) -> set[str]:
