@@ -112,6 +112,14 @@ def test_the_templates_commented_rules_work_and_bring_their_structure():
     assert known.relations["belongs_to"].heads == ("Drug",)
 
 
+def test_a_change_of_types_does_not_store_what_a_few_answers_suggest():
+    new_task([TEXT], ["Condition", "Drug", "Dose"])
+    write_lines("task/corrections.jsonl", LABELLED)
+    assert "dose" in wiser_ext.types("task", add="Route").relations
+    assert "relations" not in json.loads(Path("task/schema.json").read_text())
+    assert list(wiser_ext.types("task", rename_relation=("dose", "amount")).relations) == ["amount"]
+
+
 def test_finished_documents_have_their_structure_under_its_present_names():
     wiser_ext.init("task", write_lines("gold.jsonl", LABELLED), language="en")
     wiser_ext.types("task", rename=("Drug", "Medicine"), rename_relation=("dose", "amount"))
@@ -150,7 +158,7 @@ def test_gold_that_marks_only_rare_choices_says_no_of_the_other_spans(given, exp
     assert [attributes.get("state") for attributes in chosen] == expected
 
 
-@pytest.mark.parametrize("source", ["people", "corrections.jsonl"])
+@pytest.mark.parametrize("source", ["people", "export.jsonl", "corrections.jsonl"])
 def test_agreement_counts_inner_spans_attributes_and_relations(source):
     affirmed = FEVER | {"attributes": {"negated": "no"}}
     causes = {"head_span": ASPIRIN, "child_span": FEVER, "label": "causes"}
@@ -159,6 +167,10 @@ def test_agreement_counts_inner_spans_attributes_and_relations(source):
     write_lines("people/ana.jsonl", LABELLED)
     write_lines("people/ben.jsonl", other)
     write_lines("corrections.jsonl", LABELLED | {"annotator": "ana"}, other | {"annotator": "ben"})
+    sessions = {"ana": LABELLED, "ben": other}
+    write_lines(
+        "export.jsonl", *(task | {"_input_hash": 1, "_annotator_id": name} for name, task in sessions.items())
+    )
     result = wiser_ext.agreement(source, output_file="agreement.json")
     assert result["overall"]["f1"] == pytest.approx(6 / 7)
     assert result["overall"]["alpha"] < 1

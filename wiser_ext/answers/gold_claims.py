@@ -12,24 +12,18 @@ from wiser_ext.sequences.verdict import CheckedTypes, has_overlaps
 
 
 def gold_claims_on(document: Letters) -> list[Claim]:
-    """One for each of the document's annotators, or else one for its plain gold.
+    """One for each of the document's annotators, or else one for its plain gold."""
 
-    They share the attributes and relations of the plain gold, as a document keeps none for each annotator.
-    """
-    by_annotator = document.gold_by_annotator or ({} if document.gold is None else {None: document.gold})
-    claims = [
-        Claim(GOLD, 0, len(document.text), None, marks_of(spans, document.bounds, {}), annotator)
-        for annotator, spans in by_annotator.items()
-    ]
-    if document.is_curated and document.gold_by_annotator and document.gold is not None:
-        marks = marks_of(document.gold, document.bounds, {})
-        claims.append(Claim(GOLD, 0, len(document.text), None, marks, is_settled=True))
-    if not document.gold_attributes and document.gold_relations is None:
-        return claims
-    said = structure_in_letters(
-        document.bounds, document.gold or [], document.gold_attributes, document.gold_relations
-    )
-    return [claim._replace(structure=said) for claim in claims]
+    def claim_of(annotator: str | None, spans: Sequence[Span]) -> Claim:
+        marks = marks_of(spans, document.bounds, {})
+        given = document.gold_structure.get(annotator)
+        structure = given and structure_in_letters(document.bounds, spans, *given)
+        return Claim(GOLD, 0, len(document.text), None, marks, annotator, structure=structure)
+
+    claims = [claim_of(annotator, spans) for annotator, spans in document.gold_by_annotator.items()]
+    if document.gold is not None and (document.is_curated or not claims):
+        claims.append(claim_of(None, document.gold)._replace(is_settled=bool(claims)))
+    return claims
 
 
 def completed_gold(by_document: Sequence[Sequence[Claim]], new_names: NewNames) -> list[list[Claim]]:

@@ -8,21 +8,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from wiser_ext.documents.annotators import structure_by
 from wiser_ext.documents.columns import to_documents, values_of
-from wiser_ext.documents.document import ANNOTATORS, CURATED, Document
-from wiser_ext.documents.mentions import in_tokens
+from wiser_ext.documents.document import ANNOTATORS, ANNOTATORS_STRUCTURE, CURATED, Document, Extent
+from wiser_ext.documents.mentions import in_tokens, tokens_touching
 from wiser_ext.documents.parts import bounds_without_spaces, key_of
-from wiser_ext.documents.structure import gold_attributes_by_span, gold_relations_of_spans
 from wiser_ext.sequences.relations import Attributes, Relation
 from wiser_ext.sequences.spans import Span, as_spans
 
 _NUMBERED_ID = re.compile(r"(.*[:#])?([0-9]{1,18})")
 _GOLD_STRUCTURE = {"gold_attributes", "gold_relations"}  # The columns of a table that has any.
 _OPENING = 12  # So many letters at its start file a sentence in the index.
+
+
+class GoldStructure(NamedTuple):
+    attributes: Mapping[Span, Attributes]
+    relations: Sequence[Relation] | None  # None if the gold says nothing of any.
 
 
 class Letters:
@@ -35,8 +40,8 @@ class Letters:
         self.tokens = tokens
         self.sentence_starts = sentence_starts
         self.gold = gold
-        self.gold_attributes: Mapping[Span, Attributes] = {}
-        self.gold_relations: Sequence[Relation] | None = None  # None if the gold says nothing of any.
+        # The gold's attributes and relations, by annotator. The plain gold's are under None.
+        self.gold_structure: dict[str | None, GoldStructure] = {}
         self.gold_by_annotator: dict[str | None, list[Span]] = {}  # If several people have labelled it.
         self.is_curated = False  # Whether `gold` settles what they differ on.
         self.text = key_of(tokens)
@@ -60,6 +65,7 @@ class Letters:
         columns = [values_of(table[name]) for name in ("id", "tokens", "sentence_starts")]
         documents = list(map(cls, *columns))
         if with_gold:
+            has_structure = not _GOLD_STRUCTURE.isdisjoint(table.column_names)
             labels = zip(documents, values_of(table["spans"]), values_of(table["metadata"]), strict=True)
             for row, (document, gold, metadata) in enumerate(labels):
                 document.gold = None if gold is None else as_spans(gold)
@@ -68,15 +74,28 @@ class Letters:
                     keys = json.loads(metadata)
                     document.gold_by_annotator = _by_annotator(keys, offsets)
                     document.is_curated = keys.get(CURATED) is True
-            if _GOLD_STRUCTURE.intersection(table.column_names):
+                    has_structure |= ANNOTATORS_STRUCTURE in keys
+            if has_structure:
                 for letters, labelled in zip(documents, to_documents(table), strict=True):
                     letters._take_structure(labelled)
         return documents
 
     def _take_structure(self, document: Document) -> None:
-        self.gold_attributes = gold_attributes_by_span(document)
-        if document.gold_relations is not None:
-            self.gold_relations = gold_relations_of_spans(document)
+        def span_of(extent: Extent) -> Span:
+            return Span(*tokens_touching(document.token_offsets, extent.start, extent.end), extent.label)
+
+        by_annotator = {None: (document.gold_attributes, document.gold_relations)} | {
+            name: structure_by(name, document) for name in document.metadata.get(ANNOTATORS, {})
+        }
+        for name, (attributes, relations) in by_annotator.items():
+            if attributes or relations is not None:
+                in_spans = [
+                    Relation(span_of(head), span_of(tail), label) for head, tail, label in relations or []
+                ]
+                self.gold_structure[name] = GoldStructure(
+                    {span_of(extent): chosen for extent, chosen in attributes.items()},
+                    None if relations is None else in_spans,
+                )
 
     @cached_property
     def bounds(self) -> list[int]:

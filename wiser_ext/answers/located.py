@@ -132,7 +132,7 @@ class Located:
         bounds = answer.letter_bounds
         marks = marks_of(answer.spans, bounds, self.new_names)
         claims = []
-        shifts = {}  # How far each mark that is left has moved.
+        shifts: dict[Span, int] = {}  # How far each mark that is left has moved.
         for piece in pieces:
             shift = piece.in_document - piece.in_answer
             for start, end in _unedited_ranges(marks, piece.in_answer, piece.in_answer + piece.length):
@@ -165,7 +165,7 @@ class Located:
         return [claim._replace(structure=structure) for claim in claims]
 
     def save(self, path: Path) -> None:
-        content = {
+        content: dict[str, Any] = {
             "answers": list(map(to_line, self.answers)),
             "types": list(map(_listed, self.types)),
             "new_names": self.new_names,

@@ -62,7 +62,6 @@ class RelationType:
     tails: tuple[str, ...] = ()
     window: int = 1  # In how many sentences in a row its two spans lie, at most.
     is_removed: bool = False
-    is_declared: bool = True  # If only answers name it, its heads and tails are just those seen so far.
 
 
 @dataclass(frozen=True)
@@ -318,16 +317,11 @@ class Schema:
         return self._with_choice_moved(attribute, choice, REMOVED)
 
     def knowing_relation(
-        self,
-        name: str,
-        heads: Iterable[str] = (),
-        tails: Iterable[str] = (),
-        window: int = 1,
-        declares: bool = True,
+        self, name: str, heads: Iterable[str] = (), tails: Iterable[str] = (), window: int = 1
     ) -> "Schema":
         """With a relation type that a rule, gold or an answer brings. A known one is widened to hold it.
 
-        Without `heads` or `tails`, those that were declared earlier stay.
+        Without `heads` or `tails`, a known one keeps its own.
         """
         name = self.renamed_relations.get(name, name)
         heads = tuple(dict.fromkeys(map(self._latest_name, heads)))
@@ -335,17 +329,13 @@ class Schema:
         window = min(window, WIDEST_WINDOW)
         known = self._find_relation(name)
         if known is None:
-            brought = RelationType(name, heads=heads, tails=tails, window=window, is_declared=declares)
+            brought = RelationType(name, heads=heads, tails=tails, window=window)
             return dataclasses.replace(self, relations=(*self.relations, brought))
-        if known.is_declared:
-            heads = heads or known.heads
-            tails = tails or known.tails
         widened = dataclasses.replace(
             known,
-            heads=_united_ends(known.heads, heads),
-            tails=_united_ends(known.tails, tails),
-            window=max(known.window, window) if declares else known.window,
-            is_declared=known.is_declared or declares,
+            heads=_united_ends(known.heads, heads or known.heads),
+            tails=_united_ends(known.tails, tails or known.tails),
+            window=max(known.window, window),
         )
         return self if widened == known else self._replacing_relation(known, widened)
 
@@ -380,7 +370,6 @@ class Schema:
             tails=known.tails if tails is None else tuple(dict.fromkeys(tails)),
             window=known.window if window is None else window,
             description=known.description if description is None else description.strip(),
-            is_declared=known.is_declared or heads is not None,
         )
         return self._replacing_relation(known, changed)._check_settings()
 

@@ -70,7 +70,7 @@ class StructureInUse:
             windows = [1] if name in known_names else sorted(self._windows[name])
             window = windows[int(_SHARE_WITHIN_A_WINDOW * len(windows))]
             heads, tails = zip(*sorted(ends), strict=True)
-            schema = schema.knowing_relation(name, heads, sorted(tails), window, declares=self._is_gold)
+            schema = schema.knowing_relation(name, heads, sorted(tails), window)
         return schema
 
     def _is_flag(self, entity_type: str, name: str) -> bool:

@@ -146,7 +146,7 @@ def _windows(given: Sequence[str], relations: Sequence[str]) -> dict[str, int]:
     """A number alone is for the relations of the same command."""
     if len(relations) > 1 and sum("=" not in window for window in given) > 1:
         raise WiserError("Say which relation each window is for, as in --window NAME=2.")
-    windows = {}
+    windows: dict[str, int] = {}
     for window in given:
         name, _, number = (part.strip() for part in window.rpartition("="))
         if not number.isdecimal() or not (name or relations):

@@ -12,7 +12,7 @@ from wiser_ext.answers.answer import Answer
 from wiser_ext.answers.differences import has_colleagues
 from wiser_ext.answers.file import DEFAULT_FILE, Answers
 from wiser_ext.answers.gold_claims import completed_gold, gold_claims_on
-from wiser_ext.answers.in_force import GOLD, Claim
+from wiser_ext.answers.in_force import Claim
 from wiser_ext.answers.letters import Letters, characters_of
 from wiser_ext.answers.located import Located, Search
 from wiser_ext.core.errors import DataError, WiserError, counted
@@ -127,8 +127,7 @@ def _in_characters(place: dict[str, Any], passage: _Passage) -> dict[str, Any]:
 def _in_task(task: Task) -> Iterator[_Passage]:
     text = AnsweredText(task)
     _warn_of_seen_answers(text.located.answers)
-    for document, letters, claims in text:
-        yield _Passage(document, letters, _without_joint_structure(claims))
+    yield from map(_Passage._make, text)
     yield from _without_their_text(text.located)
 
 
@@ -144,17 +143,18 @@ def _in_file(path: StrPath, format: str | None) -> Iterator[_Passage]:
 
 
 def _in_export(documents: Sequence[Document]) -> Iterator[_Passage]:
+    passages = []
     for document in map(cut_for_all_marks, documents):
         letters = Letters.of(document, with_gold=True)
-        claims = Answers(None).locate([[letters]], {}, weighs=False).own_claims(letters)
-        # The annotators looked for every type, and not just for those that this document has.
-        claims = [claim._replace(types=None) for claim in _without_joint_structure(claims)]
-        yield _Passage(document, letters, claims)
+        passages.append(_Passage(document, letters, gold_claims_on(letters) if letters.text else []))
+    return _completed(passages)
 
 
-def _without_joint_structure(claims: Sequence[Claim]) -> list[Claim]:
-    """The annotators of an export share its gold's attributes and relations, which shows no agreement."""
-    return [claim._replace(structure=None) if claim.answer == GOLD else claim for claim in claims]
+def _completed(passages: Sequence[_Passage]) -> Iterator[_Passage]:
+    """The annotators of a file looked for every type, and not just for those that it has."""
+    completed = completed_gold([passage.claims for passage in passages], {})
+    for passage, claims in zip(passages, completed, strict=True):
+        yield passage._replace(claims=[claim._replace(types=None) for claim in claims])
 
 
 def _answers_at(path: Path, documents: Sequence[Document]) -> list[Answer]:
@@ -210,9 +210,7 @@ def _in_copies(documents: Sequence[Document], is_folder: bool) -> Iterator[_Pass
         key = (letters.digest, copies_by[name][letters.digest])
         claims = passages.setdefault(key, _Passage(document, letters, [])).claims
         claims += [claim._replace(annotator=name) for claim in gold_claims_on(letters)]
-    completed = completed_gold([passage.claims for passage in passages.values()], {})
-    for passage, claims in zip(passages.values(), completed, strict=True):
-        yield passage._replace(claims=[claim._replace(types=None) for claim in claims])
+    return _completed(list(passages.values()))
 
 
 def _owner_of(file: str) -> str:

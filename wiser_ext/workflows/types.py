@@ -2,17 +2,19 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from wiser_ext.answers.schema import Schema
-from wiser_ext.answers.schema_file import SchemaFile
+from wiser_ext.answers.schema_file import Change, SchemaFile
 from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import StrPath
+from wiser_ext.learner.structure.model import STRUCTURE_FILE
 from wiser_ext.learner.structure.schema import with_structure_of_rules
 from wiser_ext.posteriors.current import CurrentTask
 from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.freshness import has_current_labels
 from wiser_ext.tasks.run import Run
 from wiser_ext.tasks.settings import ReaderSettings
 from wiser_ext.tasks.task import Origin, Task
@@ -21,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 Names = str | Sequence[str]  # One name, or several.
 Renames = Mapping[str, str] | tuple[str, str] | None
-Change = Callable[[Schema], Schema]
 
 ANY_TYPE = "any"
 NOT_SET = "none"
@@ -106,31 +107,24 @@ def types(
     task = Task.at(folder)
     if task is None:
         raise WiserError(f"{folder} is no task. Name a folder that `wiser init` wrote.")
-    of_structure = [
+    changes: list[Change] = [
+        *_type_changes(add, rename, remove),
         *_attribute_changes(attribute, rename_attribute, remove_attribute, rename_choice, remove_choice),
         *_relation_changes(relation or {}, window, rename_relation, remove_relation),
-    ]
-    changes = [
-        *_type_changes(add, rename, remove),
-        *of_structure,
         *_value_changes(value or {}, date_order, decimal_mark, currency),
         *(partial(_described, name=name, description=text) for name, text in (describe or {}).items()),
     ]
     schema_file = _schema_file(task)
     in_use = _types_in_use(task, schema_file)
-    schema = schema_file.read(in_use)
     if not changes:
-        return TaskTypes(_structure_in_use(task)(schema))
-    # Loading the rules takes time, which a change of types alone does not need.
-    if of_structure or not set(describe or ()) <= {*schema.names, *_listed(add)}:
-        changes.insert(0, _structure_in_use(task))
+        return TaskTypes(schema_file.read(in_use, _structure_in_use(task)))
 
     def changed(schema: Schema) -> Schema:
         for change in changes:
             schema = change(schema)
         return schema
 
-    return TaskTypes(schema_file.change(changed, in_use))
+    return TaskTypes(schema_file.change(changed, in_use, _structure_in_use(task)))
 
 
 def type_names(task: Task) -> list[str]:
@@ -157,13 +151,15 @@ def _types_in_use(task: Task, schema_file: SchemaFile) -> list[str]:
 
 def _structure_in_use(task: Task) -> Change:
     """Adds the attributes and relations that the task's gold and rules bring."""
+    if has_current_labels(task, {}) and not (task.labels / STRUCTURE_FILE).exists():
+        return lambda schema: schema  # The task is known to be flat, which spares loading its rules.
     try:
         experiment = Experiment.of(Origin(task.config_file))
         in_gold = StructureInUse(experiment.stream("train") if experiment.learns_from_gold else ())
         rules = experiment.supervision.loaded_rules
     except WiserError as error:
         # A rule may well name the very type or attribute that is about to be added.
-        logger.warning("What only the rules or the gold bring is left out, as they cannot be read: %s", error)
+        logger.info("What only the rules or the gold bring is left out, as they cannot be read: %s", error)
         return lambda schema: schema
     return lambda schema: with_structure_of_rules(in_gold.added_to(schema), rules)
 
