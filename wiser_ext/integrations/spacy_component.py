@@ -46,7 +46,7 @@ class TaggerComponent:
             # The tagger cuts the text as it did in training, whatever the pipeline's tokenizer does.
             documents = tagger.predict([tagger.reader.tokenizer.tokenize("", doc.text) for doc in batch])
             for doc, document in zip(batch, documents, strict=True):
-                _annotate(doc, document, with_group=getattr(tagger, "structure", None) is not None)
+                _annotate(doc, document, with_group=tagger.structure is not None)
                 yield doc
 
     @property

@@ -160,6 +160,28 @@ def test_the_front_page_tags_text_as_text(address, chromium):
     expect(page.locator("#tagged .entity", has_text="aspirin")).to_have_text("aspirinDrug")
 
 
+def test_the_front_page_lists_attributes_values_and_relations(address, chromium):
+    from playwright.sync_api import expect
+
+    document = wiser_ext.Document(
+        "1",
+        ["no", "zinc", "oxide", "5"],
+        predicted_spans=[wiser_ext.Span(1, 3, "Drug"), wiser_ext.Span(3, 4, "Dose")],
+        predicted_confidences=[0.9, 0.8],
+        predicted_attributes=[{"negated": "<b>yes"}, {}],
+        predicted_values=[None, {"amount": 5, "unit": "mg"}],
+        predicted_relations=[(1, 0, "dose_of", 0.7)],
+    )
+    page = chromium.new_page()
+    page.route("**/tag", lambda route: route.fulfill(json={"documents": [to_record(document)]}))
+    page.goto(address)
+    page.click("#tag")
+    expect(page.locator("#confidences")).to_have_text(
+        "zinc oxide 90% (negated: <b>yes) · 5 80% (value: 5 mg)"
+    )
+    expect(page.locator("#relations li")).to_have_text("5Dose dose_of → zinc oxideDrug 70%")
+
+
 def test_sigterm_lets_a_request_finish_and_no_text_is_logged(trained):
     server, address = started(trained, stderr=subprocess.PIPE)
     body = json.dumps({"texts": ["confidential aspirin"]}).encode()

@@ -3,7 +3,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from wiser_ext.core.json_stream import whole
 from wiser_ext.documents.document import Extent, GoldRelation
 from wiser_ext.documents.drafts import Draft, Opinion
 from wiser_ext.documents.mentions import UNTYPED, Mention, with_structure
@@ -13,6 +12,7 @@ from wiser_ext.documents.readers.record_reader import (
     RecordReader,
     annotated_draft,
     annotator_name,
+    as_offset,
     checked_mention,
     count_left_out,
     first_item,
@@ -102,7 +102,7 @@ class ProdigyReader(RecordReader):
     def _record(self, task: Record) -> Record:
         record = {"id": (task.get("meta") or {}).get("id", task.get("id")), "text": task["text"]}
         record |= {key: value for key, value in (task.get("meta") or {}).items() if key not in RECORD_KEYS}
-        if tokens := [token for token in task.get("tokens") or [] if token["text"].strip()]:
+        if tokens := [_token(token) for token in task.get("tokens") or [] if token["text"].strip()]:
             if any(task["text"][token["start"] : token["end"]] != token["text"] for token in tokens):
                 raise ValueError(
                     "its 'tokens' do not fit its 'text'. If the text was edited, annotate it again."
@@ -129,9 +129,9 @@ def _mentions(text: str, task: Record, source: Source) -> list[Mention]:
             # The span may have been given another type since it was linked.
             return end.extent if end.extent in candidates else next(iter(candidates), None)
         tokens = task.get("tokens") or []
-        if whole(link.get(side)) not in range(len(tokens)):
+        if as_offset(link.get(side)) not in range(len(tokens)):
             return None
-        start = tokens[whole(link[side])]["start"]
+        start = as_offset(tokens[as_offset(link[side])]["start"])
         around = (mention.extent for mention in mentions if mention.start <= start < mention.end)
         return min(around, key=lambda extent: extent.end - extent.start, default=None)
 
@@ -157,6 +157,10 @@ def _mention(text: str, span: Record) -> Mention:
         concept=span.get("kb_id"),
         attributes=span.get("attributes"),
     )
+
+
+def _token(token: Record) -> Record:
+    return {"text": token["text"], "start": as_offset(token["start"]), "end": as_offset(token["end"])}
 
 
 def _is_accepted(item: Record) -> bool:

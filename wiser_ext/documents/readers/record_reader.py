@@ -64,8 +64,8 @@ def checked_mention(
     concept: Any = None,
     attributes: Any = None,
 ) -> Mention:
-    start = _as_offset(start)
-    end = _as_offset(end)
+    start = as_offset(start)
+    end = as_offset(end)
     if not isinstance(label, str) or not label.strip():
         raise ValueError(
             f"the span from {start} to {end} has the label {abridge(label)}. Give its type's name."
@@ -81,7 +81,7 @@ def checked_mention(
     return Mention(start, end, label.strip(), quoted, concept, choices)
 
 
-def _as_offset(value: Any) -> Any:
+def as_offset(value: Any) -> Any:
     """Some tools write numbers as text. Any other value is left for the caller to refuse."""
     is_number = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,9}\s*", value)
     return int(value) if is_number else whole(value)
