@@ -1,6 +1,7 @@
 """What an attribute rule and a relation rule are given: a span, or a pair of spans, in its text."""
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,6 +22,7 @@ class Mention:
         label: Its type.
         id: Its concept, if a dictionary with ids knows it.
         attributes: Its attributes. Only a relation rule gets them.
+        mentions: All those of its document, in order.
 
     Examples:
         >>> mention = Mention(Instance(Document("1", ["No", "fever", "today"])), 1, 2, "Symptom")
@@ -34,6 +36,7 @@ class Mention:
     label: str
     id: str | None = None
     attributes: Attributes = field(default_factory=dict)
+    mentions: Sequence["Mention"] = field(default=(), repr=False)
 
     @cached_property
     def characters(self) -> tuple[int, int]:

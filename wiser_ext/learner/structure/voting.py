@@ -37,13 +37,14 @@ class Electorate:
         if table.instances is None:
             self._analyser.start(None)
             table.instances = [self._instance_and_ids(document) for document in table.documents]
-        return [
-            Mention(instance, *span, concept, dict(attributes or {}))
-            for document, (instance, ids) in zip(table.documents, table.instances, strict=True)
-            for span, concept, attributes in itertools.zip_longest(
-                document.predicted_spans or [], ids, document.predicted_attributes if with_attributes else ()
-            )
-        ]
+        mentions = []
+        for document, (instance, ids) in zip(table.documents, table.instances, strict=True):
+            of_document: list[Mention] = []
+            chosen = document.predicted_attributes if with_attributes else []
+            for span, concept, attributes in itertools.zip_longest(document.predicted_spans or [], ids, chosen):
+                of_document.append(Mention(instance, *span, concept, dict(attributes or {}), of_document))
+            mentions += of_document
+        return mentions
 
     def _instance_and_ids(self, document: Document) -> tuple[Instance, list[str | None]]:
         """A concept that came with a span goes before the dictionaries'."""
