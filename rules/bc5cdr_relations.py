@@ -52,7 +52,9 @@ def _subjects(first: Mention) -> set[str | None]:
     """The chemical and the disease that are named most often, of those in the title if it has any."""
     subjects = set()
     for label in ("Chemical", "Disease"):
-        mentions = [mention for mention in first.mentions if mention.label == label and not _is_vague(mention)]
+        mentions = [
+            mention for mention in first.mentions if mention.label == label and not _is_vague(mention)
+        ]
         counts = Counter(mention.id for mention in mentions)
         candidates = [mention for mention in mentions if mention.sentence[0] == 0] or mentions
         if candidates:

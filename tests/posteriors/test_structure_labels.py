@@ -6,8 +6,8 @@ import pytest
 from clinic import made_small
 
 import wiser_ext
-from wiser_ext import load_tagger, read_documents
-from wiser_ext.core.errors import RuleError
+from wiser_ext import Document, Span, load_tagger, read_documents
+from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.documents.structure import predicted_attributes_by_span, predicted_relations_of_spans
 
 NOTES = [
@@ -163,3 +163,30 @@ def test_a_flat_task_stores_no_structure(tmp_path):
     wiser_ext.label(task := new_task(tmp_path, ""))
     assert not list(task.rglob("structure*"))
     assert read_documents(task / "labels/train.parquet")[0].predicted_relations is None
+
+
+def test_given_spans_are_kept_with_their_concepts_and_get_the_rest(task, tmp_path):
+    text = "No fever on Xarelto10 mg"
+    spans = [
+        {"start": 3, "end": 8, "label": "Condition", "attributes": {"negated": "no"}},
+        {"start": 12, "end": 19, "label": "Drug", "kb_id": "D1"},
+        {"start": 19, "end": 24, "label": "Dose"},
+    ]
+    (tmp_path / "given.jsonl").write_text(json.dumps({"text": text, "spans": spans}))
+    (document,) = wiser_ext.predict(task / "labels", tmp_path / "given.jsonl", given_spans=True)
+    assert said(document) == {("fever", "yes"), ("Xarelto", "dose", "10 mg")}
+    assert document.predicted_ids == [None, "D1", None]
+    with pytest.raises(DataError, match="has no spans to keep"):
+        load_tagger(task / "labels", given_spans=True).tag(text)
+
+
+def test_given_spans_need_no_tagging_rule(tmp_path):
+    (tmp_path / "train.txt").write_text(NOTES[1])
+    rule = {"type": "cues", "name": "cues", "attribute": "negated", "terms": {"before": ["sin"]}}
+    wiser_ext.label(
+        {"dataset_reader": {"rules": [rule]}, "train_data_path": str(tmp_path / "train.txt")},
+        tmp_path / "labels",
+    )
+    document = Document("1", ["tos", "sin", "fiebre"], spans=[Span(0, 1, "Signo"), Span(2, 3, "Signo")])
+    (tagged,) = load_tagger(tmp_path / "labels", given_spans=True).predict([document])
+    assert tagged.predicted_attributes == [{"negated": "no"}, {"negated": "yes"}]

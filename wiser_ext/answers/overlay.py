@@ -46,6 +46,7 @@ def with_verdict_laid_over(document: Document) -> Document:
         predicted_spans=spans,
         predicted_confidences=confidences,
         predicted_checked=checked,
+        predicted_ids=list(map(document.ids_by_span.get, spans)) if document.predicted_ids else [],
         predicted_attributes=_attributes_in_force(verdict, document, spans),
         predicted_relations=_relations_in_force(verdict, document, spans),
         posterior=document.posterior and verdict.laid_over(document.posterior),

@@ -207,6 +207,7 @@ def evaluate(
     weights_file: options.WeightsFile = None,
     trust_rules: options.TrustRules = False,
     without_rules: options.WithoutRules = False,
+    given_spans: options.GivenSpans = False,
     force: options.Replace = False,
     strict: Annotated[bool, Option("--strict", help="Ill-formed tags give no entity.")] = False,
     errors: Annotated[
@@ -227,6 +228,7 @@ def evaluate(
         weights_file,
         trust_rules=trust_rules,
         without_rules=without_rules,
+        given_spans=given_spans,
     )
     metrics = evaluation.evaluate(
         tagger, input_file, output_file, format, strict=strict, errors=errors, force=force
@@ -251,6 +253,7 @@ def predict(
     weights_file: options.WeightsFile = None,
     trust_rules: options.TrustRules = False,
     without_rules: options.WithoutRules = False,
+    given_spans: options.GivenSpans = False,
     force: options.Replace = False,
     workers: options.Workers = 1,
     scheduler: options.Scheduler = None,
@@ -278,6 +281,7 @@ def predict(
         weights_file=weights_file,
         trust_rules=trust_rules,
         without_rules=without_rules,
+        given_spans=given_spans,
         force=force,
     )
 

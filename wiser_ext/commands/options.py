@@ -78,6 +78,9 @@ TrustRules = Annotated[bool, Option("--trust-rules", help="Let the Python rules 
 WithoutRules = Annotated[
     bool, Option("--without-rules", help="Tag without the rules that the tagger was scored with.")
 ]
+GivenSpans = Annotated[
+    bool, Option("--given-spans", help="Keep the file's spans, and only add attributes and relations.")
+]
 Workers = Annotated[int, Option(min=1, metavar="N", help="So many processes share the shards.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask cluster shares the shards.")]
 ShardSize = Annotated[int | None, Option(min=1, metavar="CHARACTERS", help="The default is a million.")]

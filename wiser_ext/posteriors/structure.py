@@ -16,7 +16,7 @@ from wiser_ext.documents.encoders.service import Vectors
 from wiser_ext.documents.parts import by_tokens, parts_of, unspaced_in
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence
-from wiser_ext.learner.structure.model import Structure
+from wiser_ext.learner.structure.model import VECTORS_AT_ONCE, Structure
 from wiser_ext.learner.structure.schema import with_structure_of_rules
 from wiser_ext.learner.structure.tally import Tally
 from wiser_ext.learner.vectors import SentenceEncoder
@@ -30,7 +30,6 @@ from wiser_ext.tasks.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
-VECTORS_AT_ONCE = 20_000
 _TOKENS_TO_COMPARE_RULES_ON = 50_000
 
 

@@ -59,6 +59,8 @@ def evaluate(
     if strict and errors is not None:
         raise WiserError("--errors lists the spans that `wiser predict` gives. Leave out --strict.")
     tagger = as_tagger(archive, **options)
+    if strict and tagger.keeps_spans:
+        raise WiserError("--strict judges the tagger's own spans. Leave it out, or --given-spans.")
     for path, endings in ((output_file, ("json",)), (errors, ERROR_FORMATS)):
         if path is not None:
             check_output(path, [input_file, *tagger.files])

@@ -26,4 +26,6 @@ def _with_ids(document: Document, id_of: Callable[[str, str], str | None]) -> Do
         next(filter(None, (id_of(name, span.label) for name in (*long_forms.get(text, ()), text))), None)
         for span, text in zip(spans, texts, strict=True)
     ]
+    if document.predicted_ids:  # An id that came with a span stays.
+        ids = [given or found for given, found in zip(document.predicted_ids, ids, strict=True)]
     return document.replace(predicted_ids=ids)

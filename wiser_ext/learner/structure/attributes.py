@@ -9,6 +9,7 @@ import numpy as np
 from wiser_ext.answers.schema import Schema
 from wiser_ext.learner.structure.chooser import Ballots, Chooser
 from wiser_ext.learner.structure.features import Features, span_inputs
+from wiser_ext.learner.structure.schema import with_structure_of_rules
 from wiser_ext.learner.structure.softmax import Inputs
 from wiser_ext.learner.structure.span_table import SpanTable
 from wiser_ext.learner.structure.tally import Tally, count_votes, judge_votes
@@ -17,6 +18,8 @@ from wiser_ext.rules.mentions import Mention
 from wiser_ext.rules.structure import AttributeRule
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.verdict import Verdict
+
+_ANY_TYPE = "*"  # No type can have this name.
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class AttributeQuestion:
 
     @classmethod
     def all_in(cls, schema: Schema, electorate: Electorate) -> list["AttributeQuestion"]:
+        if not schema.types:  # Spans will come with the input, and may have any type.
+            schema = with_structure_of_rules(schema.knowing([_ANY_TYPE]), electorate.rules.values())
         groups: dict[tuple[str, str], dict[str, list[str]]] = {}
         for entity_type in schema.active:
             for name, choices in entity_type.attributes.items():
@@ -54,7 +59,8 @@ class AttributeQuestion:
         """There is a weight for each lesson."""
         spans, truths = self.answers_in(lessons)
         if len(spans) and not truths[:, 0].any():
-            spans, truths = self.answers_in(lessons, unsaid=self.choices[0])  # Only rare choices are marked.
+            # Only rare choices are marked, and a learner that saw nothing else would give them to every span.
+            spans, truths = self.answers_in(lessons, unsaid=self.choices[0])
         unanswered = self.ballots(text, self.spans_in(text), electorate).votes
         answered = self.ballots(lessons, spans, electorate)
         return Chooser.fit(answered, truths, weights[lessons.owners[spans]], unanswered)
@@ -92,7 +98,11 @@ class AttributeQuestion:
 
     def spans_in(self, table: SpanTable) -> Ints:
         """The numbers of those that have the attribute."""
-        return np.flatnonzero(table.has_type(list(self.choices_by_type))[table.type_numbers])
+        has_it = np.array([bool(self._choices_of(name)) for name in table.type_names], bool)
+        return np.flatnonzero(has_it[table.type_numbers])
+
+    def _choices_of(self, entity_type: str) -> list[str]:
+        return self.choices_by_type.get(entity_type) or self.choices_by_type.get(_ANY_TYPE, [])
 
     def ballots(self, table: SpanTable, spans: Ints, electorate: Electorate) -> Ballots:
         votes = np.zeros((len(spans), len(self.rules)), np.int16)
@@ -104,10 +114,7 @@ class AttributeQuestion:
             is_asked = table.has_type(electorate.present_names(rule.types))[table.type_numbers[spans]]
             asked = (mentions[span] for span in spans[is_asked].tolist())
             votes[is_asked, column] = codes_of(rule, asked, partial(self._code, rule, electorate))
-        by_type = [
-            [choice in self.choices_by_type.get(name, ()) for choice in self.choices]
-            for name in table.type_names
-        ]
+        by_type = [[choice in self._choices_of(name) for choice in self.choices] for name in table.type_names]
         possible = np.array(by_type, bool).reshape(-1, len(self.choices))[table.type_numbers[spans]]
 
         def inputs() -> Inputs:
@@ -135,5 +142,5 @@ class AttributeQuestion:
         return np.array(spans, np.int64), np.eye(len(self.choices))[choices]
 
     def _code(self, rule: AttributeRule, electorate: Electorate, mention: Mention) -> int:
-        choice = rule._choice(mention, self.choices_by_type[mention.label], electorate.new_names)
+        choice = rule._choice(mention, self._choices_of(mention.label), electorate.new_names)
         return 0 if choice is None else self.choices.index(choice) + 1

@@ -45,7 +45,7 @@ from wiser_ext.sequences.verdict import Verdict
 FORMAT = Format("wiser structure", 1)
 STRUCTURE_FILE = "structure.safetensors"
 
-_TOKENS_AT_ONCE = 10_000
+VECTORS_AT_ONCE = 20_000
 _NO_SCHEMA = Schema()
 
 
@@ -189,7 +189,7 @@ class Structure:
     def _tables(
         self, evidence: Sequence[Evidence], adds_spans: bool, obeys_answers: bool
     ) -> Iterator[SpanTable]:
-        for group in in_groups(evidence, _TOKENS_AT_ONCE, lambda item: len(item) + 1):
+        for group in in_groups(evidence, VECTORS_AT_ONCE, lambda item: len(item) + 1):
             documents = [item.sentence for item in group]
             if adds_spans and self.nesting is not None:
                 documents = self.nesting.annotate(group)

@@ -41,14 +41,15 @@ class Electorate:
         for document, (instance, ids) in zip(table.documents, table.instances, strict=True):
             of_document: list[Mention] = []
             chosen = document.predicted_attributes if with_attributes else []
-            for span, concept, attributes in itertools.zip_longest(document.predicted_spans or [], ids, chosen):
+            for span, concept, attributes in itertools.zip_longest(
+                document.predicted_spans or [], ids, chosen
+            ):
                 of_document.append(Mention(instance, *span, concept, dict(attributes or {}), of_document))
             mentions += of_document
         return mentions
 
     def _instance_and_ids(self, document: Document) -> tuple[Instance, list[str | None]]:
-        """A concept that came with a span goes before the dictionaries'."""
-        ids = with_ids([document], self.concepts)[0].ids_by_span | document.ids_by_span
+        ids = with_ids([document], self.concepts)[0].ids_by_span
         return Instance(document, self._analyser), list(map(ids.get, document.predicted_spans or []))
 
     @cached_property

@@ -25,7 +25,8 @@ from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.held_out import HeldOut
-from wiser_ext.learner.structure.model import Structure
+from wiser_ext.learner.structure.model import VECTORS_AT_ONCE, Structure
+from wiser_ext.rules.stored import python_rules
 from wiser_ext.sequences.chain import Chain
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.metrics import SpanScorer
@@ -33,11 +34,11 @@ from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.sequences.verdict import Verdict
+from wiser_ext.taggers.inference.given_spans import cut_for_mentions, given_mentions, with_mentions
 from wiser_ext.taggers.inference.labeller import Labeller
 
 DOCUMENTS_AT_ONCE = 1000
 _MARGINALS_AT_ONCE = 8_000_000  # A tagger that reads votes gets a number for each token and tag.
-VECTORS_AT_ONCE = 20_000
 
 
 class Tagged(NamedTuple):
@@ -61,6 +62,7 @@ class BaseTagger:
         self.value_types = ValueTypes()
         self.labeller: Labeller | None = None  # If the model reads votes.
         self.structure: Structure | None = None  # It adds inner spans, attributes and relations.
+        self.keeps_spans = False  # Whether a document's own spans take the place of those that it finds.
         self.answers = Located()  # Those of its task. They stand in whatever it gives.
         self.scratch: Scratch | None = None  # Its folder, if it was fitted just now.
         self.held_out: Callable[[], HeldOut] = HeldOut  # Reads what it made of answers that it had not seen.
@@ -73,7 +75,8 @@ class BaseTagger:
         """Copies of the documents with predicted spans and their confidences. Gold plays no part."""
         if self.answers:
             documents = cut_for_answers(as_documents(documents, self.reader.tokenizer), self.answers)
-        tagged = self._predict(documents, marginals)
+        predict = self._predict_on_given_spans if self.keeps_spans else self._predict
+        tagged = predict(documents, marginals)
         tagged = [with_renamed_predictions(document, self.answers.new_names) for document in tagged]
         if self.answers:
             tagged = list(map(with_verdict_laid_over, self.answers.settled(tagged)))
@@ -88,13 +91,41 @@ class BaseTagger:
             groups = by_tokens(given, _MARGINALS_AT_ONCE // len(self.tag_set))
             return [item.sentence for group in groups for item in self._evidence(group, marginals, False)]
         structured = itertools.chain.from_iterable(
-            self.structure.annotate(self.evidence(group, marginals))
+            self._with_structure(self.evidence(group, marginals))
             for group in by_tokens(given, VECTORS_AT_ONCE)
         )
         return [
             tagged.replace(tag_votes=document.tag_votes, link_votes=document.link_votes)
             for tagged, document in zip(structured, given, strict=True)
         ]
+
+    def _predict_on_given_spans(self, documents: Sequence[Document | str], marginals: bool) -> list[Document]:
+        if marginals:
+            raise WiserError("Given spans have no probabilities. Leave out --marginals or --given-spans.")
+        structure, labeller = self.structure, self.labeller
+        results = []
+        for group in by_tokens(as_documents(documents, self.reader.tokenizer), VECTORS_AT_ONCE):
+            mentions = list(map(given_mentions, group))
+            given = list(map(cut_for_mentions, group, mentions))
+            evidence = list(map(Evidence, given))
+            reads_votes = structure and labeller and labeller.rules.voting and python_rules(structure.rules)
+            if structure and (structure.width or reads_votes):
+                given = labeller.rules.split(given) if labeller else given
+                evidence = self.evidence(given)
+            evidence = [
+                Evidence(with_mentions(item.sentence, own_mentions), item.vectors)
+                for item, own_mentions in zip(evidence, mentions, strict=True)
+            ]
+            results += [
+                tagged.replace(tag_votes=document.tag_votes, link_votes=document.link_votes, posterior=None)
+                for tagged, document in zip(self._with_structure(evidence, False), given, strict=True)
+            ]
+        return results
+
+    def _with_structure(self, evidence: list[Evidence], adds_spans: bool = True) -> list[Document]:
+        if self.structure is None:
+            return [item.sentence for item in evidence]
+        return self.structure.annotate(evidence, adds_spans)
 
     def evidence(self, documents: list[Document], marginals: bool = False) -> list[Evidence]:
         """What a `Structure` reads: each document with its chain's spans, and the model's word vectors."""

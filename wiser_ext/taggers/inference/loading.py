@@ -65,6 +65,7 @@ def load_tagger(
     *,
     trust_rules: bool = False,
     without_rules: bool = False,
+    given_spans: bool = False,
 ) -> BaseTagger:
     """Opens a model for tagging. An archive needs none of the files that it was made from.
 
@@ -78,6 +79,7 @@ def load_tagger(
         weights_file: The weights of another epoch or round of the run.
         trust_rules: Let the Python rules that it holds run. They can do whatever a program can.
         without_rules: Tag without the rules that the tagger was scored with.
+        given_spans: Keep each document's own spans, and only add their attributes, relations, ids and values.
 
     Returns:
         A tagger, with `tag(text)` and `predict(documents)`.
@@ -96,6 +98,7 @@ def load_tagger(
         weights_file,
         trust_rules=trust_rules,
         without_rules=without_rules,
+        given_spans=given_spans,
     )
     tagger.scratch = scratch
     return tagger
@@ -158,6 +161,7 @@ def load_model(
     *,
     trust_rules: bool = False,
     without_rules: bool = False,
+    given_spans: bool = False,
 ) -> BaseTagger:
     """It only loads. The options are those of `load_tagger`."""
     tagger: BaseTagger
@@ -187,6 +191,7 @@ def load_model(
         tagger.concepts = Concepts.load(path / CONCEPTS_FILE)
         tagger.held_out = partial(HeldOut.load, path)
     tagger.answers = model.answers
+    tagger.keeps_spans = given_spans
     if model.value_types is not None:
         tagger.value_types = model.value_types
     return tagger

@@ -58,7 +58,7 @@ class Tagger(BaseTagger):
 
     def evaluate(self, documents: Iterable[Document], strict: bool) -> dict[str, float]:
         has_earlier_names = self.answers.new_names.keys() & set(self.tag_set.entity_types)
-        if (has_earlier_names or self.structure) and not strict:
+        if (has_earlier_names or self.structure or self.keeps_spans) and not strict:
             return super().evaluate(documents, strict)  # The network alone does not give the result.
         examples = ExampleFile(
             example

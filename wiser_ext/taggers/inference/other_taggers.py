@@ -22,9 +22,9 @@ from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.label_models.inference import Keep
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import LEARNER_FILE, Learner
-from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
+from wiser_ext.learner.structure.model import STRUCTURE_FILE, VECTORS_AT_ONCE, Structure
 from wiser_ext.posteriors.stored_file_votes import StoredFileVotes
-from wiser_ext.posteriors.structure import VECTORS_AT_ONCE, KeptVectors, evidence_of_documents
+from wiser_ext.posteriors.structure import KeptVectors, evidence_of_documents
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.chain import Chain, offsets_of
 from wiser_ext.sequences.tag_set import TagSet
@@ -51,7 +51,6 @@ class RuleTagger(BaseTagger):
         self._file_votes = StoredFileVotes(self._labeller.model.files, folder / FILE_VOTES)
         self.tag_set = (self._learner or self._labeller.model).tag_set
         self.is_calibrated = self._learner is not None
-        self.structure: Structure | None = None
         if (folder / STRUCTURE_FILE).exists():
             self.structure = Structure.load(folder / STRUCTURE_FILE, self._labeller.rules.rules)
 
@@ -88,7 +87,8 @@ class RuleTagger(BaseTagger):
             return evidence_of_documents(labelled, encoder)
 
     def _with_structure(self, evidence: list[Evidence], adds_spans: bool = True) -> list[Document]:
-        assert self.structure is not None
+        if self.structure is None:
+            return super()._with_structure(evidence)
         with self._labeller.rules.running():
             return self.structure.annotate(evidence, adds_spans, obeys_answers=True)
 
