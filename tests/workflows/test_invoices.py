@@ -73,6 +73,16 @@ def test_what_is_unread_is_counted_and_a_task_follows_its_schema(task, tmp_path,
     assert row["Due"] == "2021-04-03" and "Date" not in row
 
 
+def test_a_span_that_a_person_has_negated_stays_out_of_the_sum(task, tmp_path):
+    shutil.copytree(task.parent, tmp_path / "copy")
+    task = tmp_path / "copy/task"
+    start = TEXTS[0].index("€")
+    span = {"start": start, "end": start + 9, "label": "Total", "attributes": {"negated": "yes"}}
+    (task / "corrections.jsonl").write_text(json.dumps({"text": TEXTS[0], "spans": [span]}))
+    first = predict_frame(task / "labels", TEXTS[:1], "documents").iloc[0]
+    assert (first["Total (negated)"], first["Total as written"], first["checked"]) == (1001.5, [], "partly")
+
+
 def test_values_travel_with_every_model(task, tmp_path):
     wiser_ext.train(task, overrides={"trainer.num_epochs": 5})
     archive = shutil.copy(task / "tagger/model.tar.gz", tmp_path)

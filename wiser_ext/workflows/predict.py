@@ -159,8 +159,8 @@ def layout_of(tagger: BaseTagger) -> Layout:
     """Returns what a table of documents needs to know of a tagger's types, by their present names."""
     new_names = tagger.answers.new_names
     usual_choices = {}
-    structure = getattr(tagger, "structure", None)
-    for entity_type in structure.schema.active if structure else []:
+    entity_types = tagger.structure.schema.active if tagger.structure else []
+    for entity_type in entity_types:
         first_choices = {name: choices[0] for name, choices in entity_type.attributes.items()}
         present_name = new_names.get(entity_type.name, entity_type.name)
         for name, choice in renamed_attributes(entity_type.name, first_choices, new_names).items():

@@ -19,7 +19,7 @@ Reading = TypeVar("Reading")
 
 _LONGEST_VALUE = 200  # In characters.
 _EURO = re.compile("€|eur", re.IGNORECASE)
-_SAMPLE_CHARACTERS = 2000
+_SAMPLE_CHARACTERS = 1000
 # Differences of log-likelihood between two languages. A few words of either give up to about 4.
 _NOISE = 6
 _CLEAR_LEAD = 20
@@ -66,6 +66,8 @@ class _Reader:
         if is_in_digits(text):
             # Every language can read digits, so one that finds them ambiguous has a say too.
             dates = {read(None)} - {None} or set(map(read, self._languages))
+        elif date := read(self._task_language):
+            return date  # Finding the document's language would take longer than a student takes to tag it.
         else:
             # A few words do not overrule the task's language, but a month's name is proof enough.
             dates = set(self._readings(read) or filter(None, map(read, self._likeliest_languages)))
