@@ -138,10 +138,12 @@ class Simulation:
         schema: Schema | None = None,
         annotator: str | None = None,
     ) -> None:
-        self.gold = Gold(sentences, gold)
         self._given = list(earlier)
         types = sorted({*sentences.types, *types_in(gold)})
         self._schema = schema or StructureInUse(gold).added_to(Schema().knowing(types))
+        if self._schema.has_structure:  # That also gives "no" to the spans that lack a rare attribute.
+            gold = [with_renamed_gold(document, self._schema.new_names) for document in gold]
+        self.gold = Gold(sentences, gold)
         known = {sentence for sentence in sentences.all if self.gold.source_of(sentence)}
         # Where the training text has most of the gold, the dev split stays unseen.
         in_train = set(filter(sentences.is_in_first_split, known))
@@ -256,7 +258,7 @@ class Gold:
             Letters.of(document, with_gold=True) for document in documents if document.spans is not None
         ]
         self.relation_types = {
-            relation.label for letters in labelled for relation in letters.gold_relations or []
+            relation.label for document in documents for relation in document.gold_relations or []
         }
         self._index = TextIndex(labelled)
         self._by_digest = {letters.digest: letters for letters in reversed(labelled)}
@@ -295,6 +297,8 @@ class Gold:
         if not has_overlaps(places):  # Two spans that only share a token do not nest.
             apart = without_overlaps(places.values())
             places = {span: place for span, place in places.items() if place in apart}
-        marks = Marks(list(places), labelled.gold_attributes, labelled.gold_relations).moved(places.get)
+        said = labelled.gold_structure.get(None)
+        marks = Marks(list(places), said.attributes if said else {}, said.relations if said else None)
+        marks = marks.moved(places.get)
         relations = marks.relations and [link for link in marks.relations if link.head != link.tail]
         return Marks(sorted(set(marks.spans)), marks.attributes, relations)

@@ -17,6 +17,7 @@ import pyarrow as pa
 from wiser_ext.answers.answer import Place
 from wiser_ext.answers.letters import Letters, TextIndex, indexed
 from wiser_ext.answers.places import place_of
+from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.documents.columns import flattened, lengths_in, to_documents, values_of
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import key_of, part_of, parts_of
@@ -32,6 +33,7 @@ from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.teaching import labelled_row
 from wiser_ext.rules.stored import labels_by_people
 from wiser_ext.sequences.chain import Ints, offsets_of
+from wiser_ext.sequences.verdict import has_overlaps
 from wiser_ext.tasks.run import LABEL_MODEL
 
 logger = logging.getLogger(__name__)
@@ -87,6 +89,15 @@ class Sentences:
     def types(self) -> list[str]:
         """The label model's, by their present names."""
         return renamed_types(self.model.tag_set.entity_types, self.new_names)
+
+    @cached_property
+    def structure_in_gold(self) -> StructureInUse:
+        """Of the gold that counts as answers. No document is built for flat gold."""
+        return StructureInUse(
+            self._unlabelled_document(row)
+            for row, letters in enumerate(self.letters)
+            if letters.gold_structure or has_overlaps(letters.gold or ())
+        )
 
     def document(self, row: int) -> Document:
         """With its votes and the label model's spans, under the types' present names."""

@@ -50,7 +50,7 @@ class Session:
         self.sentences = review.sentences()
         self.is_whole = review.is_whole
         self._review = review
-        self.rules = review.rules()
+        self._rules = review.rules()
         self._seed = seed
         self._start_loop()
         self.background.has_started.wait(_SECONDS_TO_LEARN_EARLIER_ANSWERS if self._loop.answers else 0)
@@ -58,10 +58,12 @@ class Session:
     @property
     def schema(self) -> Schema:
         """It is read for each request, since another tab or `wiser types` may have changed it."""
-        return self._review.schema_file.read(self.sentences.model.tag_set.entity_types, self.rules.added_to)
+        return self._review.schema_file.read(self.sentences.model.tag_set.entity_types, self._with_structure)
 
     def change_types(self, change: Callable[[Schema], Schema]) -> None:
-        self._review.schema_file.change(change, self.sentences.model.tag_set.entity_types)
+        self._review.schema_file.change(
+            change, self.sentences.model.tag_set.entity_types, self._with_structure
+        )
         self.loop_for(self._loop.asker.name)
 
     def loop_for(self, annotator: str | None) -> Loop:
@@ -192,12 +194,16 @@ class Session:
             digests = [digest_of(part.key) for part in {sentence, *self.sentences.within(sentence)}]
         self.notes.note(kind, sorted(digests), is_skipped)
 
+    def _with_structure(self, schema: Schema) -> Schema:
+        """The schema with the attributes, relations and overlaps that the gold and the rules bring."""
+        return self._rules.added_to(self.sentences.structure_in_gold.added_to(schema))
+
     def _start_loop(self) -> None:
         schema = self.schema
         self.sentences.new_names = schema.new_names
         review = self._review
         self._loop = Loop(
-            self.sentences, review.encoder, self._seed, annotator=review.annotator, rules=self.rules
+            self.sentences, review.encoder, self._seed, annotator=review.annotator, rules=self._rules
         )
         self._loop.tell(self.answers.current, schema)
         self.background = Background(self._loop, self._review.device)

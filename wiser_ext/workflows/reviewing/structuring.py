@@ -10,11 +10,9 @@ from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.errors import WiserError
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
-from wiser_ext.learner.model import Learner
 from wiser_ext.learner.score import Fold, cross_validated_counts
 from wiser_ext.learner.structure.model import Structure
 from wiser_ext.sequences.marks import Marks, spans_inside_others
-from wiser_ext.taggers.inference.base import tagged_by
 from wiser_ext.workflows.reviewing.marking import marks_of, predicted_marks, unusual_choices
 from wiser_ext.workflows.reviewing.rechecks import unchecked_details
 from wiser_ext.workflows.reviewing.shown_rules import ShownRules
@@ -78,7 +76,7 @@ class Structuring:
             others = [lesson for number, lesson in enumerate(lessons) if number not in held_out]
             structure = self._structure_of(others, schema)
             yield
-            bare = _as_unanswered([lessons[number] for number in numbers], learner)
+            bare = learner.with_spans([_unanswered(lessons[number]) for number in numbers])
             predicted = structure.annotate(bare) if structure else [evidence.sentence for evidence in bare]
             for number, document in zip(numbers, predicted, strict=True):
                 for key, sides in _compared(document, answers[number], schema):
@@ -101,21 +99,8 @@ class Structuring:
         self.problem = problem
 
 
-def _as_unanswered(lessons: Sequence[Evidence], learner: Learner) -> list[Evidence]:
-    """Each with the learner's spans, and with nothing that its answer says."""
-    all_tagged = tagged_by(learner.chain(lessons), learner.tag_set, marginals=False)
-    return [
-        Evidence(
-            lesson.sentence.replace(
-                spans=None,
-                verdict=None,
-                predicted_spans=tagged.spans,
-                predicted_confidences=tagged.confidences,
-            ),
-            lesson.vectors,
-        )
-        for lesson, tagged in zip(lessons, all_tagged, strict=True)
-    ]
+def _unanswered(lesson: Evidence) -> Evidence:
+    return Evidence(lesson.sentence.replace(spans=None, verdict=None), lesson.vectors)
 
 
 def _compared(

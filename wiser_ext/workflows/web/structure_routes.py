@@ -59,6 +59,5 @@ def add_structure_routes(app: FastAPI, desk: Desk) -> None:
     @app.post("/api/structure")
     def change_structure(given: Annotated[_AnyChange, Field(discriminator="action"), Body()]) -> Any:
         with desk.lock:
-            session = desk.session
-            session.change_types(lambda schema: given.applied_to(session.rules.added_to(schema)))
+            desk.session.change_types(given.applied_to)
         return {}
