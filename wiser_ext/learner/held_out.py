@@ -3,8 +3,9 @@
 `wiser redact` chooses its threshold on them, for any choice of types.
 """
 
-import dataclasses
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import functools
+import itertools
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +19,12 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import tokens_touching
 from wiser_ext.rules.built_in.identifiers import find_identifiers
 from wiser_ext.sequences.chain import Floats
-from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
+from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.spans import OUTSIDE, split_tag
 
 FORMAT = Format("wiser held-out answers", 1)
 HELD_OUT_FILE = "held_out.json"
+NO_ANSWER = -1
 
 _SHARE_WORTH_KEEPING = 0.05  # A type with less of a word's probability is not stored by its name.
 
@@ -55,6 +58,20 @@ class HeldOutSentence(NamedTuple):
         return min(mention.ceiling, *(word.chance for word in self.words[mention.start : mention.end]))
 
 
+class Judged(NamedTuple):
+    """A sentence whose `spans` are right, with the posterior of a model that had not seen it."""
+
+    sentence: Document
+    document: Hashable
+    answer: int = NO_ANSWER
+
+    @classmethod
+    def of_answer(cls, answered: AnsweredSentence, posterior: Posterior | None) -> "Judged":
+        return cls(
+            answered.as_drawn.replace(posterior=posterior), answered.letters or answered, answered.answer
+        )
+
+
 @dataclass(frozen=True)
 class HeldOut:
     sentences: Sequence[HeldOutSentence] = ()
@@ -62,61 +79,88 @@ class HeldOut:
     def __bool__(self) -> bool:
         return bool(self.sentences)
 
+    def __add__(self, other: "HeldOut") -> "HeldOut":
+        first_free = 1 + max((sentence.document for sentence in self.sentences), default=-1)
+        added = [sentence._replace(document=first_free + sentence.document) for sentence in other.sentences]
+        return HeldOut([*self.sentences, *added])
+
     @classmethod
-    def of(cls, answers: Sequence[AnsweredSentence], chances: Iterable["TypeChances"]) -> "HeldOut":
-        """From answers, and from a model's probabilities for the tokens of each."""
-        documents: dict[object, int] = {}
-        sentences = []
-        for answered, of_sentence in zip(answers, chances, strict=True):
-            document = documents.setdefault(answered.letters or answered, len(documents))
-            sentence = answered.sentence
-            marked = answered.of_drawn_types(
-                sentence.verdict.all_spans if sentence.verdict else sentence.spans or []
-            )
-            sentences.append(_held_out_sentence(answered.answer, document, sentence, marked, of_sentence))
-        return cls(sentences)
+    def of(cls, judged: Iterable[Judged]) -> "HeldOut":
+        numbers: dict[Hashable, int] = {}
+        return cls(
+            [
+                HeldOutSentence(answer, numbers.setdefault(document, len(numbers)), *_in_words(sentence))
+                for sentence, document, answer in judged
+            ]
+        )
+
+    @property
+    def word_chances(self) -> list[float]:
+        return [word.chance for sentence in self.sentences for word in sentence.words]
+
+    @property
+    def mention_chances(self) -> dict[tuple[int, int, int], float]:
+        """For each mention, by its answer, its sentence's length and its number, its lowest probability."""
+        return {
+            (sentence.answer, len(sentence.words), number): sentence.lowest_chance(mention)
+            for sentence in self.sentences
+            for number, mention in enumerate(sentence.mentions)
+        }
+
+    def capped(self, ceilings: Iterable[float]) -> "HeldOut":
+        """With one more ceiling for each mention, in their order."""
+        in_order = iter(ceilings)
+
+        def lowered(mention: Mention) -> Mention:
+            return mention._replace(ceiling=min(mention.ceiling, next(in_order)))
+
+        return HeldOut(
+            [sentence._replace(mentions=list(map(lowered, sentence.mentions))) for sentence in self.sentences]
+        )
 
     def capped_by(self, teachers: "HeldOut") -> "HeldOut":
         """For a model whose teacher had seen these answers, and may have passed on what it learned there."""
-        ceilings = {
-            (sentence.answer, number): sentence.lowest_chance(mention)
-            for sentence in teachers.sentences
-            for number, mention in enumerate(sentence.mentions)
-        }
-        capped = []
-        for sentence in self.sentences:
-            mentions = [
-                mention._replace(ceiling=ceilings.get((sentence.answer, number), 1.0))
-                for number, mention in enumerate(sentence.mentions)
-            ]
-            capped.append(sentence._replace(mentions=mentions))
-        return HeldOut(capped)
+        known = (
+            teachers.rescaled(teachers.word_chances, self.word_chances).mention_chances if teachers else {}
+        )
+        return self.capped(
+            known.get((sentence.answer, len(sentence.words), number), 1.0)
+            for sentence in self.sentences
+            for number in range(len(sentence.mentions))
+        )
 
-    def rescaled(self, scale: Callable[[float], float]) -> "HeldOut":
-        """With each probability on another model's scale."""
+    def rescaled(self, ours: Sequence[float], theirs: Sequence[float]) -> "HeldOut":
+        """On the scale of another model, such that a threshold hides as many words with either.
+
+        `ours` and `theirs` are what the two models make of the words of one text.
+        """
+        if not (len(ours) and len(theirs)):
+            return HeldOut()
+        shares = np.linspace(0, 1, len(ours))
+        scales = [np.quantile(chances, shares) for chances in (ours, theirs)]
+
+        def scaled(chance: float) -> float:
+            return _rounded(np.interp(chance, *scales, left=0.0))
 
         def scaled_word(word: Word) -> Word:
-            chance = scale(word.chance)
+            chance = scaled(word.chance)
             by_type = {name: _rounded(chance * part / word.chance) for name, part in word.by_type.items()}
-            return word._replace(chance=_rounded(chance), by_type=by_type)
-
-        def scaled_mention(mention: Mention) -> Mention:
-            return (
-                mention._replace(ceiling=_rounded(scale(mention.ceiling))) if mention.ceiling < 1 else mention
-            )
+            return word._replace(chance=chance, by_type=by_type)
 
         return HeldOut(
             [
                 sentence._replace(
                     words=list(map(scaled_word, sentence.words)),
-                    mentions=list(map(scaled_mention, sentence.mentions)),
+                    mentions=[
+                        mention._replace(ceiling=scaled(mention.ceiling)) for mention in sentence.mentions
+                    ],
                 )
                 for sentence in self.sentences
             ]
         )
 
     def stored(self) -> dict[str, Any]:
-        return FORMAT.stamp() | dataclasses.asdict(self)
+        return FORMAT.stamp() | {"sentences": self.sentences}
 
     @classmethod
     def restored(cls, content: Any, path: object) -> "HeldOut":
@@ -153,12 +197,9 @@ class TypeChances(NamedTuple):
     table: Floats  # (tokens, types)
 
     @classmethod
-    def of_tags(cls, tags: Sequence[str], unary: np.ndarray) -> "TypeChances":
-        """From (tokens, tags) marginals."""
-        types_of_tags = [split_tag(tag)[1] for tag in tags]
-        types = [name for name in dict.fromkeys(types_of_tags) if name != OUTSIDE]
-        membership = np.array(types_of_tags)[:, None] == np.array(types, str)
-        return cls(types, unary @ membership.astype(float))
+    def of(cls, posterior: Posterior) -> "TypeChances":
+        types, membership = _membership(tuple(posterior.labels))
+        return cls(types, posterior.unary @ membership)
 
     def only(self, chosen: Collection[str]) -> "TypeChances":
         columns = [column for column, name in enumerate(self.types) if name in chosen]
@@ -169,9 +210,23 @@ def is_word(token: str) -> bool:
     return token.isalnum() or any(map(str.isalnum, token))
 
 
-def _held_out_sentence(
-    answer: int, document: int, sentence: Document, marked: Iterable[Span], chances: TypeChances
-) -> HeldOutSentence:
+def word_chances(tokens: Sequence[str], posterior: Posterior) -> list[float]:
+    """For each word among the tokens, the probability of being in an entity."""
+    chances = TypeChances.of(posterior).table.sum(axis=1).tolist()
+    return list(itertools.compress(chances, map(is_word, tokens)))
+
+
+@functools.lru_cache(8)
+def _membership(tags: tuple[str, ...]) -> tuple[list[str], Floats]:
+    """The types, and (tags, types) which of them each tag is of."""
+    types_of_tags = [split_tag(tag)[1] for tag in tags]
+    types = [name for name in dict.fromkeys(types_of_tags) if name != OUTSIDE]
+    return types, (np.array(types_of_tags)[:, None] == np.array(types, str)).astype(float)
+
+
+def _in_words(sentence: Document) -> tuple[list[Word], list[Mention]]:
+    assert sentence.posterior is not None
+    chances = TypeChances.of(sentence.posterior)
     in_identifier = np.zeros(len(sentence.tokens), bool)
     offsets = sentence.token_offsets
     for start, end, _ in find_identifiers(sentence.text, ()):
@@ -185,12 +240,14 @@ def _held_out_sentence(
         by_type = {chances.types[column]: _rounded(row[column]) for column in larger}
         words.append(Word(_rounded(row.sum()), by_type, bool(in_identifier[token])))
     words_before = np.r_[0, np.cumsum(are_words)].tolist()
-    mentions = [Mention(words_before[start], words_before[end], label) for start, end, label in marked]
-    return HeldOutSentence(
-        answer, document, words, [mention for mention in mentions if mention.start < mention.end]
-    )
+    mentions = [
+        Mention(words_before[start], words_before[end], label)
+        for start, end, label in sentence.spans or []
+        if words_before[start] < words_before[end]
+    ]
+    return words, mentions
 
 
 def _rounded(chance: float) -> float:
-    """To three digits, and downwards, so that a threshold at this value would still hide the word."""
-    return float(f"{0.994 * chance:.3g}")
+    """To four digits, and downwards, so that a threshold at this value would still hide the word."""
+    return float(f"{0.9994 * chance:.4g}")

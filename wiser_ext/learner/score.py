@@ -11,9 +11,10 @@ import numpy as np
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
-from wiser_ext.learner.held_out import HeldOut, TypeChances
+from wiser_ext.learner.held_out import HeldOut, Judged
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.structure.nesting import Nesting
+from wiser_ext.sequences.posterior import SpanPosterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
@@ -93,16 +94,15 @@ class CrossValidation:
     def held_out(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> HeldOut:
         """The probabilities of learners that have seen nothing of an answer's document, as with new text."""
         judged = []
-        chances = []
         for fold, unseen in _folds_of_documents(answers):
             others = tuple(sentence for number, sentence in enumerate(evidence) if number not in unseen)
             learner = self._learners.get(others) or self._fit(others)
             chain = learner.chain([evidence[number] for number in fold])
-            unary = chain.picked_marginals(learner.tag_set.continuing_pairs).unary
-            judged += [answers[number] for number in fold]
-            for start, end in itertools.pairwise(chain.offsets):
-                chances.append(TypeChances.of_tags(learner.tag_set.tags, unary[start:end]))
-        return HeldOut.of(judged, chances)
+            unary, pairs = chain.picked_marginals(learner.tag_set.continuing_pairs)
+            posterior = SpanPosterior(learner.tag_set.tags, unary, pairs[1:])
+            for number, bounds in zip(fold, itertools.pairwise(chain.offsets), strict=True):
+                judged.append(Judged.of_answer(answers[number], posterior.cut(*bounds)))
+        return HeldOut.of(judged)
 
 
 def _predicted(learner: Learner, nesting: Nesting | None, evidence: Sequence[Evidence]) -> list[list[Span]]:

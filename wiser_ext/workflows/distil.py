@@ -42,6 +42,7 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.archives.readable import announce_structure, announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.inference.judging import held_out_of_student
 from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger
 from wiser_ext.taggers.inference.shipped_structure import fit_structure, sample_of
 from wiser_ext.taggers.inference.student_tagger import StudentTagger
@@ -140,6 +141,11 @@ def distil(
         run.record(_STEP, None)
         discard(run.metrics_file)
         student.save(run.archive)
+        if vouched := held_out_of_student(
+            StudentTagger(run.archive), teacher, [lesson[:2] for lesson in held_out]
+        ):
+            student.settings["held_out"] = vouched.stored()
+            student.save(run.archive)
         metrics = _measured(run.archive, held_out, lessons) | {"corrections": len(corrected)}
         write_json(run.metrics_file, metrics)
         run.record(_STEP, inputs)

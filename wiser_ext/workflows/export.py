@@ -80,6 +80,7 @@ def export(
             return
         tagger = load_archive(archive, trust_rules=trust_rules, without_rules=without_rules)
         section = _reader_section(tagger, target)
+        tagger.held_out().save(target)
         tagger.concepts.save(target / CONCEPTS_FILE)
         if todays_values is None:
             tagger.value_types.save(target / VALUES_FILE)

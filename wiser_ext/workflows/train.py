@@ -18,6 +18,7 @@ from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.training.corpus import Corpus
 from wiser_ext.taggers.training.estimate import with_estimate
+from wiser_ext.taggers.training.held_out import store_held_out
 from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_training
 from wiser_ext.taggers.training.outputs import Outputs
 from wiser_ext.taggers.training.plan import Plan, seed_everything
@@ -104,6 +105,7 @@ def train(
         if lessons is not None:
             job.tagger.structure = lessons.fit(job.tagger)
             metrics |= scores_with_structure(job.tagger, corpus)
+        group.on_primary(lambda: store_held_out(job.tagger, corpus.labels_folder, outputs.packing.folder))
         metrics = with_estimate(metrics, corpus.metrics_of_labels())
         group.on_primary(lambda: outputs.write(metrics, job.tagger.structure))
     return metrics

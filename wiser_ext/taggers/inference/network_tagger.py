@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
+from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.taggers.archives.archive import ALLENNLP_WEIGHTS, WEIGHTS, Archive
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, load_tensors
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged, unanswered_examples
@@ -143,6 +145,7 @@ def load_archive(
     tagger = tagger_for(model.to(device), config, batch_size)
     tagger.labeller, tagger.archive, tagger.config = labeller, source, config
     tagger.structure = structure_in(folder)
+    tagger.held_out = partial(HeldOut.load, folder)
     tagger.concepts = Concepts.load(folder / CONCEPTS_FILE)
     tagger.value_types = ValueTypes.load(folder / VALUES_FILE)
     tagger.files = [source.path.absolute(), *([find_file(weights_file).absolute()] if weights_file else [])]

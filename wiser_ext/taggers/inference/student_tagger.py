@@ -19,6 +19,7 @@ from wiser_ext.documents.terms.concepts import Concepts
 from wiser_ext.documents.tokens.tokenizers import as_documents
 from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.posterior import Posterior
@@ -61,6 +62,7 @@ class StudentTagger(BaseTagger):
         )
         super().__init__(reader)
         self.structure = student.structure
+        self.held_out = partial(HeldOut.restored, settings.get("held_out"), path)
         self.value_types = ValueTypes.from_json(settings.get("values", {}))
         self.tag_set, self.concepts, self.files = (
             student.tag_set,

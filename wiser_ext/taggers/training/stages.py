@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from wiser_ext.answers.sentences import AnsweredSentence
@@ -15,6 +16,7 @@ from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
 from wiser_ext.taggers.training.corrections import steps_on_corrections, train_on_corrections
 from wiser_ext.taggers.training.estimate import score_on_answers
+from wiser_ext.taggers.training.held_out import BeforeLastStage
 from wiser_ext.taggers.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
@@ -83,6 +85,9 @@ def train_in_stages(trainer: Trainer, job: Job, stages: Stages, scores_test: boo
         with followed_by(steps=steps_on_corrections(len(stages.last))):
             metrics |= first_stage(trainer, job, keeps=bool(stages.last))
         metrics |= score_on_answers(job.tagger, stages.drawn)
+        if stages.drawn:
+            before = BeforeLastStage(job.tagger, stages.drawn, stages.first)
+            job.tagger.held_out = partial(before.held_out_for, job.tagger)
     if stages.last:
         metrics |= train_on_corrections(trainer, job, stages.last)
     if scores_test and stages.splits.get("test"):

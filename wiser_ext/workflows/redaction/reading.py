@@ -84,7 +84,7 @@ def _likely_words(
 ) -> list[Doubt]:
     if document.posterior is None:
         return []
-    types, table = TypeChances.of_tags(document.posterior.labels, document.posterior.unary).only(chosen)
+    types, table = TypeChances.of(document.posterior).only(chosen)
     if not types:
         return []
     chances = table.sum(axis=1)

@@ -10,6 +10,7 @@ from wiser_ext.core.errors import counted
 from wiser_ext.workflows.redaction.redactor import Redacted
 
 MOST_DOUBTS = 20  # So many are listed for each file. All are counted.
+_MOST_EXAMPLES = 5
 _CONTEXT = 40  # So many characters on each side of a doubtful place show where it is.
 
 Findings = dict[str, Any]
@@ -63,7 +64,17 @@ def summary_of(report: Mapping[str, Any]) -> list[str]:
     """The report's figures in sentences, for the terminal and for the page."""
     places = sum(report["hidden"].values())
     share = report["hidden_words"] / max(report["words"], 1)
-    sentences = [f"Hidden: {counted(places, 'place')}, with {share:.1%} of the words."]
+    files = counted(len(report["files"]), "file")
+    sentences = [f"Hidden in {files}: {counted(places, 'place')}, with {share:.1%} of the words."]
+    sentences += report["notes"]
+    if with_gaps := [file for file in report["files"] if file["left_out"]]:
+        examples = "; ".join(with_gaps[0]["left_out"][:_MOST_EXAMPLES])
+        sentences.append(
+            f"Parts that cannot be cleaned were left out of {counted(len(with_gaps), 'file')}. "
+            f"In {with_gaps[0]['copy']}: {examples}."
+        )
+    if report["not_copied"]:
+        sentences.append(f"Files with no copy: {len(report['not_copied']):,}. The report says why.")
     sentences += _on_recall(report)
     if report["recall"] is not None and report["types_without_answers"]:
         names = ", ".join(report["types_without_answers"])
