@@ -80,6 +80,7 @@ from .workflows.frames import predict_frame as predict_frame
 from .workflows.init import init as init
 from .workflows.label import label as label
 from .workflows.predict import predict as predict, predict_file as predict_file
+from .workflows.redact import redact as redact
 from .workflows.review import review as review
 from .workflows.reviewing.oracle import rank_sentences as rank_sentences, simulate_review as simulate_review
 from .workflows.train import train as train

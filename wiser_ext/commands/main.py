@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from wiser_ext.commands import checking, display, options, schema, teams, workbench
+from wiser_ext.commands import checking, display, options, redaction, schema, teams, workbench
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.memory import collect_seldom, keep_few_kernels
 from wiser_ext.core.progress import hide_progress
@@ -42,6 +42,7 @@ app.add_typer(workbench.app)
 app.add_typer(schema.app)
 app.add_typer(teams.app)
 app.add_typer(checking.app)
+app.add_typer(redaction.app)
 setup = typer.Typer(no_args_is_help=True, help="Install optional parts.")
 app.add_typer(setup, name="setup")
 data = typer.Typer(no_args_is_help=True, help="Get corpora.")

@@ -136,15 +136,17 @@ class HeldOut:
         """
         if not (len(ours) and len(theirs)):
             return HeldOut()
-        shares = np.linspace(0, 1, len(ours))
-        scales = [np.quantile(chances, shares) for chances in (ours, theirs)]
+        our_ranked = np.sort(ours)
+        their_ranked = np.quantile(theirs, np.linspace(0, 1, len(ours)))
 
         def scaled(chance: float) -> float:
-            return _rounded(np.interp(chance, *scales, left=0.0))
+            next_lower = max(int(np.searchsorted(our_ranked, chance)) - 1, 0)
+            return _rounded(their_ranked[next_lower]) if chance else 0.0
 
         def scaled_word(word: Word) -> Word:
             chance = scaled(word.chance)
-            by_type = {name: _rounded(chance * part / word.chance) for name, part in word.by_type.items()}
+            parts = word.by_type.items() if chance else ()
+            by_type = {name: _rounded(chance * part / word.chance) for name, part in parts}
             return word._replace(chance=chance, by_type=by_type)
 
         return HeldOut(

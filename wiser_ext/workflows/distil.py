@@ -42,8 +42,8 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.tag_set import TagSet
 from wiser_ext.taggers.archives.readable import announce_structure, announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.judging import held_out_of_student
-from wiser_ext.taggers.inference.loading import answers_of_run, load_tagger
+from wiser_ext.taggers.inference.judging import held_out_of_student, load_judged
+from wiser_ext.taggers.inference.loading import answers_of_run
 from wiser_ext.taggers.inference.shipped_structure import fit_structure, sample_of
 from wiser_ext.taggers.inference.student_tagger import StudentTagger
 from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
@@ -110,7 +110,9 @@ def distil(
     if serialization_dir is None and Task.at(archive) is None:
         raise WiserError("Name the folder to write to with -s DIR, or give a task's folder.")
     run = Run(serialization_dir or Task(expand_path(archive)).student)
-    teacher = load_tagger(archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
+    teacher = load_judged(
+        archive, cuda_device=cuda_device, trust_rules=trust_rules, without_rules=without_rules
+    )
     check_output(run.folder, [text])
     corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
     teaching = [teachers_digest(archive, teacher), without_rules]

@@ -1,8 +1,10 @@
 """Mail addresses, telephone numbers, IBANs and card numbers, which look alike in every language."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from wiser_ext.core.errors import ConfigError, suggest
 from wiser_ext.documents.document import Document, Extent
@@ -28,7 +30,7 @@ _DOMAIN = re.compile(rf"@(?:{_LETTER}|-){{1,63}}(?:\.(?:{_LETTER}|-){{1,63}}){{1
 _MAILBOX_BACKWARDS = re.compile(rf"(?:[-.+%']{{0,2}}{_LETTER})+")
 _LONGEST_MAILBOX = 100
 
-_IBAN_START = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2} ?[0-9]{2}(?=(?:[ .-]?[A-Za-z0-9]){11})")
+_IBAN_START = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2} ?[0-9]{2}(?=(?:[ .\r\n-]{0,2}[A-Za-z0-9]){11})")
 _IBAN_CHARACTER = re.compile(r"(?:[ .-]|\r?\n)?([A-Za-z0-9])")
 
 _DIGITS = re.compile(r"[+(]{0,2}\d(?:[ ()./-]{0,3}\d){6,}")
@@ -41,6 +43,7 @@ _NO_PHONE = re.compile(
     r"""
     (?<![\d.-]) \d\d?([./-])\d\d?\1(?:19|20)?\d\d (?![./-]?\d)  # A date.
     | (?<![\d.-]) (?:19|20)\d\d([./-])\d\d?\2\d\d? (?![./-]?\d)
+    | (?<![\d.-]) [01]?\d[./](?:19|20)\d\d (?![./]?\d)  # A month of a year.
     | \A(?:19|20)\d\d\ ?[-/]\ ?(?:19|20)\d\d\Z  # Two years.
     | \A\d+\.\d+\Z | \A\d\d?(?:\.\d{3})+\Z  # An amount.
     """,
@@ -48,6 +51,7 @@ _NO_PHONE = re.compile(
 )
 _AMOUNT_GOES_ON = re.compile(r",\d\d(?!\d)| ?[€$£¥%]")
 _NANP = "US"
+_LOCAL_IN_NANP = re.compile(r"[2-9]\d\d-\d{4}")
 
 
 @Rule.register("identifiers")
@@ -107,11 +111,12 @@ def find_identifiers(text: str, regions: tuple[str, ...]) -> list[Extent]:
     """The identifiers of all four kinds, in order. Digits that are part of one are no part of another."""
     if not text.isascii() and _UNUSUAL.search(text):
         text = text.translate(_PLAIN)
+    phone_tests = [functools.partial(test, regions) for test in (_is_phone_in_use, _may_be_phone)]
     finders: dict[str, Callable[[str], Ranges]] = {
         EMAIL: _mails,
         IBAN: _ibans,
-        CARD: functools.partial(_numbers, _CARD_LENGTHS, _is_card),
-        PHONE: functools.partial(_numbers, _PHONE_LENGTHS, functools.partial(_is_phone, regions)),
+        CARD: functools.partial(_numbers, _CARD_LENGTHS, [_is_card]),
+        PHONE: functools.partial(_numbers, _PHONE_LENGTHS, phone_tests),
     }
     identifiers: list[Extent] = []
     for kind, find in finders.items():
@@ -186,8 +191,8 @@ def _is_iban(compact: str) -> bool:
     return is_mostly_digits or iban.is_valid(compact, check_country=False)
 
 
-def _numbers(lengths: range, is_wanted: Callable[[str], bool], text: str) -> Ranges:
-    """The longest runs of groups of digits that are wanted. Two numbers may stand side by side."""
+def _numbers(lengths: range, tests: Sequence[Callable[[str], bool]], text: str) -> Ranges:
+    """The longest runs of groups of digits that pass a test, the first if possible. Two may be neighbours."""
     for digits in _DIGITS.finditer(text):
         if _AMOUNT_GOES_ON.match(text, digits.end()):
             continue
@@ -197,7 +202,7 @@ def _numbers(lengths: range, is_wanted: Callable[[str], bool], text: str) -> Ran
             start = groups[first].start()
             if text[start] == "(" and ")" not in text[start : digits.end()][: lengths.stop]:
                 start += 1
-            for last in _last_groups(text, groups, first, lengths):
+            for is_wanted, last in itertools.product(tests, _last_groups(text, groups, first, lengths)):
                 if is_wanted(text[start : groups[last].end()]):
                     yield start, groups[last].end()
                     first = last
@@ -229,28 +234,46 @@ def _is_card(number: str) -> bool:
     return bool(_CARD.fullmatch(number)) and luhn.is_valid(re.sub("[^0-9]", "", number))
 
 
-def _is_phone(regions: tuple[str, ...], written: str) -> bool:
-    """A long number in groups need only be possible, since new numbers are in no list of those in use."""
+def _is_phone_in_use(regions: tuple[str, ...], written: str) -> bool:
+    """Whether it is in a range that has been given out, in the first region or in the one that it names."""
+    import phonenumbers
+
+    region = regions[0] if regions else None
+    is_marked = written[0] in "+0(" or sum(map(str.isdigit, written)) >= _LONG_ENOUGH
+    if _NO_PHONE.search(written) or not (is_marked or (region and _has_short_numbers(region))):
+        return False
+    number = _parsed(written, region)
+    return number is not None and phonenumbers.is_valid_number(number)
+
+
+def _may_be_phone(regions: tuple[str, ...], written: str) -> bool:
+    """Whether it has a possible length, since a new or mistyped number is in no list of those in use."""
     if _NO_PHONE.search(written):
         return False
     if "+" in written:
-        return _fits(written, None, must_be_in_use=False)
-    if sum(map(str.isdigit, written)) >= _LONG_ENOUGH:
-        return any(_fits(written, region, must_be_in_use=written.isdigit()) for region in regions)
-    return any(
-        (written[0] in "0(" or _has_short_numbers(region)) and _fits(written, region, must_be_in_use=True)
-        for region in regions[:1]
-    )
+        return _is_possible(written, (None,))
+    if sum(map(str.isdigit, written)) < _LONG_ENOUGH:
+        return _NANP in regions[:1] and bool(_LOCAL_IN_NANP.fullmatch(written))
+    is_bare = written.isdigit() and written[0] != "0"
+    digits = re.sub(r"\D", "", written)
+    return _is_possible(digits[:2].ljust(len(digits), "5"), regions[:1] if is_bare else regions)
 
 
-def _fits(written: str, region: str | None, must_be_in_use: bool) -> bool:
+@functools.lru_cache(2**12)
+def _is_possible(written: str, regions: tuple[str | None, ...]) -> bool:
+    import phonenumbers
+
+    numbers = (_parsed(written, region) for region in regions)
+    return any(number is not None and phonenumbers.is_possible_number(number) for number in numbers)
+
+
+def _parsed(written: str, region: str | None) -> Any:
     import phonenumbers
 
     try:
-        number = phonenumbers.parse(written, region)
+        return phonenumbers.parse(written, region)
     except phonenumbers.NumberParseException:
-        return False
-    return phonenumbers.is_valid_number(number) if must_be_in_use else phonenumbers.is_possible_number(number)
+        return None
 
 
 @functools.cache

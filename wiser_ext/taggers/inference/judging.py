@@ -2,23 +2,34 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from wiser_ext.answers.located import Located
 from wiser_ext.answers.sentences import sentences_alone
 from wiser_ext.core.groups import in_groups
+from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.mentions import gold_in_characters, in_tokens
 from wiser_ext.documents.parts import parts_of
 from wiser_ext.learner.held_out import HeldOut, Judged
 from wiser_ext.sequences.spans import Span
 from wiser_ext.taggers.inference.base import BaseTagger
+from wiser_ext.taggers.inference.loading import current_model, load_model
 
 _CHARACTERS_AT_ONCE = 50_000
 _MOST_SENTENCES_TO_COMPARE = 400
 
 Labelled = tuple[str, Sequence[Span]]  # A text, and its spans in characters.
+
+
+def load_judged(model: StrPath, **options: Any) -> BaseTagger:
+    """As `load_tagger`, but labels that have to be fitted afresh are cross-validated too."""
+    stored, scratch = current_model(model, holds_out=True)
+    tagger = load_model(stored, **options)
+    tagger.scratch = scratch
+    return tagger
 
 
 def held_out_on_gold(tagger: BaseTagger, documents: Iterable[Document]) -> HeldOut:

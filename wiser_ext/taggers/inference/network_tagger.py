@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -145,7 +144,7 @@ def load_archive(
     tagger = tagger_for(model.to(device), config, batch_size)
     tagger.labeller, tagger.archive, tagger.config = labeller, source, config
     tagger.structure = structure_in(folder)
-    tagger.held_out = partial(HeldOut.load, folder)
+    tagger.held_out = lambda: HeldOut.load(source.folder)  # The folder lasts as long as `source`.
     tagger.concepts = Concepts.load(folder / CONCEPTS_FILE)
     tagger.value_types = ValueTypes.load(folder / VALUES_FILE)
     tagger.files = [source.path.absolute(), *([find_file(weights_file).absolute()] if weights_file else [])]

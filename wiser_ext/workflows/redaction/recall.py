@@ -25,7 +25,7 @@ _PRICE_OF_CARE = 0.015
 _THRESHOLD_WITHOUT_ANSWERS = 0.25
 _FEWEST_OTHER_WORDS = 200
 _HIGHEST_THRESHOLD = 0.5  # A word that is more likely in a mention than not is always hidden.
-_LOWEST_THRESHOLD = 1e-6  # To reach a mention below this, nearly every word would have to go.
+_MOST_WORDS_LOST = 0.5  # A mention that costs more of the other words than this share counts as missed.
 # Misses are too rare to show how they cluster, so that is also judged on this share of the hardest mentions.
 _HARDEST_SHARE = 0.15
 _FEWEST_CLUSTERS = 5
@@ -103,7 +103,8 @@ def promise_for(scores: Scores, recall: float) -> Promise:
     is_hard = scores.mentions < ranked[min(math.ceil(_HARDEST_SHARE * count), count - 1)]
     effect = _design_effect([is_hard], scores, for_bound=False)
     may_miss = math.floor(count - recall * (count + effect) + 1e-9)
-    out_of_reach = int(np.sum(ranked < _LOWEST_THRESHOLD))
+    too_low = np.quantile(scores.other_words, 1 - _MOST_WORDS_LOST) if len(scores.other_words) else 0.0
+    out_of_reach = int(np.sum(ranked <= too_low))
     if may_miss >= out_of_reach:
         threshold = min(ranked[may_miss], _HIGHEST_THRESHOLD)
     else:
@@ -137,7 +138,7 @@ def _careful_threshold(other_words: Floats) -> float:
         return _THRESHOLD_WITHOUT_ANSWERS
     affordable = np.quantile(other_words, 1 - _PRICE_OF_CARE, method="higher")
     # A label model gives all words without a vote one probability, and those are not to go all at once.
-    above = other_words[other_words > max(affordable, _LOWEST_THRESHOLD)]
+    above = other_words[other_words > affordable]
     return float(min(above.min(), _HIGHEST_THRESHOLD)) if len(above) else _THRESHOLD_WITHOUT_ANSWERS
 
 

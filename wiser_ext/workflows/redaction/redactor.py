@@ -187,8 +187,10 @@ class Redactor:
     def _go_together(self, first: _Place, second: _Place) -> bool:
         if self.style == "mask":
             return True
-        if self.style == "surrogate" and self._kinds.of(first.type) == "date":
-            return first.type == second.type and first.is_fragment and second.is_fragment
+        if self.style == "surrogate":
+            # A name has to stay by itself to get its surrogate, but a date has to be whole to be moved.
+            is_in_pieces = first.is_fragment and second.is_fragment and first.type == second.type
+            return is_in_pieces and self._kinds.of(first.type) not in ("person", None)
         return first.type == second.type and (first.is_fragment or second.is_fragment)
 
     def _replacements(self, texts: Sequence[str], places: Sequence[list[_Place]]) -> list[list[Replacement]]:

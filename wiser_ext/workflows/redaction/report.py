@@ -106,8 +106,11 @@ def _on_recall(report: Mapping[str, Any]) -> Iterator[str]:
     if report["other_words_lost"] is not None:
         yield f"There, {report['other_words_lost']:.1%} of the other words were lost."
     if report["mentions_needed"]:
+        problem = "These are too few to"
+        if report["missed_mentions"]:
+            problem = f"The model misses {report['missed_mentions']:,} of them entirely, so they cannot"
         yield (
-            f"These are too few to show {asked}, so the most careful threshold that they support was taken. "
+            f"{problem} show {asked}, and the most careful threshold that they support was taken. "
             f"It needs {needed}, or about {counted(report['answers_needed'], 'more random answer')}. "
             "In `wiser review`, every second sentence is a random one."
         )

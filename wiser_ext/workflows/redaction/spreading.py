@@ -10,8 +10,9 @@ _LONGEST_GAP = 3  # So many characters may lie between two words of a name.
 _LONGEST_NAME = 200
 _SHORTEST_NUMBER = 4
 _SHORTEST_NUMBER_IN_A_NAME = 6
+_USUAL_UNSPACED_PERSON = 4
 _LONGEST_UNSPACED_PERSON = 6
-_SHORTEST_STEM = 4
+_SHORTEST_STEM = 3
 _LONGEST_ENDING = 3
 _WITH_CASE_ENDINGS = frozenset("be bs cs el et fi hr hu hy is ka la lt lv pl ru sk sl sr uk".split())
 _WITH_S_FOR_THE_GENITIVE = frozenset("da de nb nl sv".split())
@@ -29,7 +30,7 @@ def stems_of(key: str, language: str) -> list[str]:
     if language in _WITH_CASE_ENDINGS:
         stems = [key[: len(key) - ending] for ending in range(_LONGEST_ENDING + 1)]
         return [stem for stem in stems if len(stem) >= _SHORTEST_STEM]
-    if language in _WITH_S_FOR_THE_GENITIVE and len(key) >= _SHORTEST_STEM:
+    if language in _WITH_S_FOR_THE_GENITIVE and len(key) > _SHORTEST_STEM:
         return [key.removesuffix("s")]
     return []
 
@@ -114,7 +115,7 @@ class Names:
 
     def _type_of_another_form(self, word: str, key: str) -> str | None:
         if self._language in _WITH_PREFIXES:
-            name = self._names.get(key[1:]) if len(key) >= _SHORTEST_STEM else None
+            name = self._names.get(key[1:]) if len(key) > _SHORTEST_STEM else None
             return name.type if name else None
         stems = stems_of(key, self._language) if word[0].isupper() else []
         return next((self._stems[stem] for stem in stems if stem in self._stems), None)
@@ -133,7 +134,7 @@ def _is_capitalised(word: str) -> bool:
 def _unspaced_parts(word: str, kind: str | None) -> list[str]:
     """Nothing shows where the surname of 山田太郎 ends, so each start and each end may be a name."""
     is_spelled_by_sound = not ("\u3400" <= word[0] <= "\u9fff" or "\uac00" <= word[0] <= "\ud7a3")
-    longest = _LONGEST_UNSPACED_PERSON if kind == "person" else _SHORTEST_STEM
+    longest = _LONGEST_UNSPACED_PERSON if kind == "person" else _USUAL_UNSPACED_PERSON
     if is_spelled_by_sound or len(word) > longest:
         return [word]
     return [part for length in range(2, len(word) + 1) for part in (word[:length], word[-length:])]

@@ -57,7 +57,8 @@ class Surrogates:
         self._stop_words = stop_words
         self._date_order = date_order
         self._hidden_words = set[str]()  # Of the document at hand, folded.
-        self._by_stem: dict[str, str] = {}  # The surrogates of that document's names.
+        # The surrogates of that document's given names (True) and surnames, by their stems and initials.
+        self._by_stem: dict[tuple[bool, str], str] = {}
 
     def for_document(self, mentions: Sequence[Mention], texts: Sequence[str]) -> dict[Mention, str | None]:
         """None stands for a mention that can get no surrogate."""
@@ -67,7 +68,7 @@ class Surrogates:
         chance = random.Random(self.store.digest("dates", *texts))
         dates = DateMover(self._locale, self._date_order, [text for text, _ in distinct], chance)
         # A full name shows which of its words is the surname, so it goes first.
-        distinct.sort(key=lambda mention: -len(WORD.findall(mention[0])))
+        distinct.sort(key=lambda mention: _fullness(mention[0]), reverse=True)
         return {mention: self._surrogate(*mention, dates) for mention in distinct}
 
     def _surrogate(self, text: str, type_name: str, dates: DateMover) -> str | None:
@@ -158,22 +159,25 @@ class Surrogates:
         key = key_of_name(word)
         if len(key) == 1:
             return self._initial(key)
-        stems = stems_of(key, self._language)
-        of_another_form = next((self._by_stem[stem] for stem in stems if stem in self._by_stem), None)
-        if of_another_form and not self.store.known("name", key):
-            self.store.note("name", key, of_another_form)
         is_surname = key in self._surnames
-        is_given = (is_first and not (is_surname and key not in self._genders)) or (
-            key in self._genders and not is_surname
-        )
+        if is_first:
+            is_given = key in self._genders or not is_surname
+        else:
+            is_given = key in self._genders and not is_surname and word not in whole_name[1:][-1:]
+        stems = stems_of(key, self._language)
+        # With another ending it is the same name, but Ivanov is no form of the Ivan beside it.
+        roles = [is_given] if len(whole_name) > 1 else [False, True]
+        forms = (self._by_stem.get((role, stem)) for role in roles for stem in stems)
+        if (of_another_form := next(filter(None, forms), None)) and not self.store.known("name", key):
+            self.store.note("name", key, of_another_form)
         surrogate = self._given_or_surname(key, is_given, self._genders.get(key, gender))
         if surrogate:
-            self._by_stem |= dict.fromkeys([key[0], *stems[:2]] if is_given else stems[:2], surrogate)
+            self._by_stem |= {(is_given, stem): surrogate for stem in [key[0], *stems[:2]]}
         return surrogate and in_case_of(word, surrogate)
 
     def _initial(self, letter: str) -> str | None:
         """That of the surrogate for a given name with this initial, if the document has one."""
-        surrogate = self._by_stem.get(letter) or self._given_or_surname(letter, True, "")
+        surrogate = self._by_stem.get((True, letter)) or self._given_or_surname(letter, True, "")
         return surrogate and surrogate[0].upper()
 
     def _unspaced_name(self, word: str, is_after_surname: bool) -> str | None:
@@ -255,6 +259,12 @@ class Surrogates:
     @cached_property
     def _surnames(self) -> frozenset[str]:
         return frozenset(map(folded, self._faker.provider("faker.providers.person").last_names))
+
+
+def _fullness(text: str) -> tuple[bool, int]:
+    """Whether a name is free of initials, and how many words it has."""
+    words = WORD.findall(text)
+    return not any(len(word) == 1 and word.isupper() for word in words), len(words)
 
 
 @cache
