@@ -140,14 +140,12 @@ def distil(
             tagger = StudentTagger(run.archive, student)
             structure = _structure_for(tagger, teacher.structure, lessons, corrected)
             student = dataclasses.replace(student, structure=structure)
+        unseen = [lesson[:2] for lesson in held_out]
+        if vouched := held_out_of_student(StudentTagger(run.archive, student), teacher, unseen):
+            student.settings["held_out"] = vouched.stored()
         run.record(_STEP, None)
         discard(run.metrics_file)
         student.save(run.archive)
-        if vouched := held_out_of_student(
-            StudentTagger(run.archive), teacher, [lesson[:2] for lesson in held_out]
-        ):
-            student.settings["held_out"] = vouched.stored()
-            student.save(run.archive)
         metrics = _measured(run.archive, held_out, lessons) | {"corrections": len(corrected)}
         write_json(run.metrics_file, metrics)
         run.record(_STEP, inputs)

@@ -53,6 +53,7 @@ class Tagged(NamedTuple):
 class BaseTagger:
     tag_set: TagSet
     is_calibrated = True  # Whether its posterior may be drawn from, as a bare label model's may not.
+    keeps_all_pairs = True  # Without them, a posterior is quicker, and as exact for tokens and spans.
     is_quick = False  # Whether tagging again takes less time than keeping finished shards.
 
     def __init__(self, reader: DatasetReader) -> None:

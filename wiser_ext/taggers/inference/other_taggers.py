@@ -103,7 +103,7 @@ class RuleTagger(BaseTagger):
                     f"The labels in {self._name} come from the model '{rule}' too, which votes only in "
                     "training. To tag new text, train a tagger."
                 )
-        keep: Keep = "pairs" if marginals else "spans"
+        keep: Keep = ("pairs" if self.keeps_all_pairs else "tokens") if marginals else "spans"
         labelled = self._labeller.label(voted, keep if learner is None else "spans")
         if any(one.tokens and one.predicted_spans is None for one in labelled):
             raise WiserError(

@@ -22,7 +22,7 @@ from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.sequences.chain import Chain, Floats, Ints, offsets_of
 from wiser_ext.sequences.decoding import Decoded
-from wiser_ext.sequences.posterior import Posterior
+from wiser_ext.sequences.posterior import Posterior, SpanPosterior
 from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.sequences.verdict import has_overlaps
 from wiser_ext.taggers.inference.base import BaseTagger, tagged_by
@@ -111,15 +111,27 @@ class StudentTagger(BaseTagger):
 
     def _with_spans(self, batch: list[Document], output: _Output, marginals: bool) -> Iterator[Document]:
         decoded = Decoded(self.tag_set, output.path, offsets_of([len(document.tokens) for document in batch]))
-        parts = iter(tagged_by(output.chain, self.tag_set) if marginals and output.chain.num_tokens else [])
         confidences = decoded.by_sequence(output.confidences[decoded.starts].tolist())
-        for document, spans, shares in zip(batch, decoded.spans(), confidences, strict=True):
-            sentences = itertools.islice(parts, len(document.sentence_starts)) if marginals else ()
-            posteriors = [part.posterior for part in sentences if part.posterior]
-            posterior = Posterior.joined(self.tag_set.tags, posteriors) if marginals else None
+        posteriors = self._posteriors(batch, output.chain) if marginals else itertools.repeat(None)
+        for document, spans, shares, posterior in zip(
+            batch, decoded.spans(), confidences, posteriors, strict=False
+        ):
             if self.student.settings.get("abbreviations") and "(" in document.text:
                 spans, shares = _with_abbreviations(document, spans, shares)
             yield document.replace(predicted_spans=spans, predicted_confidences=shares, posterior=posterior)
+
+    def _posteriors(self, batch: list[Document], chain: Chain) -> Iterator[Posterior]:
+        tags = self.tag_set.tags
+        if chain.num_tokens and not self.keeps_all_pairs:
+            unary, continuing = chain.picked_marginals(self.tag_set.continuing_pairs)
+            offsets = offsets_of([len(document.tokens) for document in batch]).tolist()
+            of_batch = SpanPosterior(tags, unary, continuing[1:])
+            yield from itertools.starmap(of_batch.cut, itertools.pairwise(offsets))
+            return
+        parts = iter(tagged_by(chain, self.tag_set) if chain.num_tokens else [])
+        for document in batch:
+            sentences = itertools.islice(parts, len(document.sentence_starts))
+            yield Posterior.joined(tags, [part.posterior for part in sentences if part.posterior])
 
     def _decoded(self, with_states: bool, inputs: Inputs) -> _Output:
         scores, states = self._scores(inputs, with_states)

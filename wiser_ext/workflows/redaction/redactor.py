@@ -1,6 +1,7 @@
 """From the texts of a document to what replaces each hidden place in them."""
 
 import bisect
+import copy
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from wiser_ext.core.user_files import file_stamp
 from wiser_ext.documents.document import Extent
 from wiser_ext.documents.renaming import renamed_types
 from wiser_ext.documents.tokens.languages import ENGLISH, checked_language, stop_words
+from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.rules.built_in.identifiers import IDENTIFIER_TYPES, find_identifiers, regions_of
 from wiser_ext.taggers.inference.base import BaseTagger
@@ -74,7 +76,11 @@ class Redactor:
         held_out: HeldOut | None = None,
     ) -> None:
         check_choices(recall, style)
-        self._tagger = tagger
+        # Only each token's probabilities are needed, and the caller's tagger stays as it is.
+        self._tagger = copy.copy(tagger)
+        self._tagger.keeps_all_pairs = False
+        self._tagger.value_types = ValueTypes()
+        self._date_order = tagger.value_types.date_order
         self.reader = tagger.reader
         self.style = style
         marked = list(marked_strings(tagger.answers))
@@ -126,9 +132,10 @@ class Redactor:
             return
         from wiser_ext.workflows.redaction.surrogates import Surrogates
 
-        date_order = self._tagger.value_types.date_order
         with closing(SurrogateStore(state_folder)) as store:
-            self._surrogates = Surrogates(store, self._locale, self._kinds, self._stop_words, date_order)
+            self._surrogates = Surrogates(
+                store, self._locale, self._kinds, self._stop_words, self._date_order
+            )
             yield
 
     def redact(self, documents: Sequence[Sequence[str]]) -> list[Redacted]:
