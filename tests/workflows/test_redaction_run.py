@@ -1,6 +1,7 @@
 """The run over a folder: the copies' names, its guards, and going on after a kill."""
 
 import os
+import shutil
 
 import pytest
 from redacting import PatternRedactor, copy_files, files_in
@@ -172,7 +173,7 @@ def test_a_second_run_follows_the_input(notes, out, write, style, redone):
     (notes / "a.txt").unlink()
     write("notes/b.txt", "Ben Müller")
     copy_files(notes, out, redactor := PatternRedactor(style=style))
-    assert files_in(out) == files_in(notes) and (out / "b.txt").read_text() == "[X]"
+    assert files_in(out) == ["a.txt", *files_in(notes)] and (out / "b.txt").read_text() == "[X]"
     assert len(redactor.texts) == redone
 
 
@@ -184,6 +185,19 @@ def test_copies_of_another_input_stay_only_with_the_same_settings(notes, out, wr
         copy_files(notes / "b.txt", out, PatternRedactor("Ben"))
     copy_files(notes / "b.txt", out, PatternRedactor("Ben"), force=True)
     assert files_in(out) == ["b.txt"]
+
+
+def test_a_copy_whose_file_is_gone_is_not_lost(tmp_path, out, write):
+    for name in ("ward/a.txt", "Garcia/a.txt"):
+        write(f"in/{name}", NOTE)
+    copy_files(tmp_path / "in", out)
+    shutil.rmtree(tmp_path / "in")
+    for name in ("ward/b.txt", "Mueller/a.txt"):
+        write(f"in/{name}", "Ben Müller")
+    copy_files(tmp_path / "in", out)
+    assert files_in(out) == ["[X] (2)/a.txt", "[X]/a.txt", "ward/a.txt", "ward/b.txt"]
+    with pytest.raises(WiserError, match="other settings"):
+        copy_files(tmp_path / "in", out, PatternRedactor("Ben"))
 
 
 def test_the_journal_keeps_no_key(notes, out):

@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wiser_ext.documents.copies.base import LEFT_OUT, Edit, edited
@@ -152,7 +152,7 @@ def cleaned(label: str, new_texts: Mapping[str, str]) -> str:
     return edited(label, edits_in(label, new_texts))
 
 
-def distinct(stem: str, taken: Container[str], suffix: str = "") -> str:
+def distinct(stem: str, is_taken: Callable[[str], bool], suffix: str = "") -> str:
     """Returns the name, with a number if it is taken. Two names that are hidden alike must still differ."""
     numbered = (f"{stem} ({number}){suffix}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([stem + suffix], numbered) if name not in taken)
+    return next(name for name in itertools.chain([stem + suffix], numbered) if not is_taken(name))

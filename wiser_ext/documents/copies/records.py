@@ -115,7 +115,7 @@ def _filled(layout: Any) -> Any:
     if isinstance(layout, _Object):
         record: dict[str, Any] = {}
         for key, item in layout.items:
-            record[distinct(key.shown, record)] = _filled(item)
+            record[distinct(key.shown, record.__contains__)] = _filled(item)
         return record
     return list(map(_filled, layout)) if isinstance(layout, list) else layout
 

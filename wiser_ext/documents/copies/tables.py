@@ -18,7 +18,7 @@ from typing import IO, Any, BinaryIO, NamedTuple
 from wiser_ext.core.office_files import ZIP_MARK
 from wiser_ext.documents.copies.base import Choices, Edit, Passage, has_byte_order_mark, line_end_of
 from wiser_ext.documents.copies.fields import Field, FieldCopier, Kind, is_sentence
-from wiser_ext.documents.copies.labels import cleaned, hidden_in, keys_of
+from wiser_ext.documents.copies.labels import cleaned, distinct, hidden_in, keys_of
 from wiser_ext.documents.readers.source import Source
 from wiser_ext.documents.readers.table import DELIMITERS, HEADER_ROWS, delimited_rows
 from wiser_ext.documents.writers.tables import without_formula
@@ -32,7 +32,7 @@ _NUMBER = re.compile(
 )
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,% ]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NOT_IN_A_SHEET_NAME = str.maketrans("[]:*?/\\'", "()      ")
+_NOT_IN_A_SHEET_NAME = str.maketrans("[]:*?/\\", "()     ")
 _LONGEST_SHEET_NAME = 31
 _WIDEST_COLUMN = 80
 _PARTS_OF_A_WORKBOOK = {
@@ -87,9 +87,10 @@ class _TableCopier(FieldCopier):
                 name = heading or f"column {column + 1}"
                 if column in dropped or (not heading and self.is_dropped(name)):
                     continue
+                may_count_rows = bool(heading) or column == 0
                 if number == header_number:
                     row.append(self.label(cell))
-                elif not cell or ((heading or not column) and self.is_row_number(cell, heading, count)):
+                elif not cell or (may_count_rows and self.is_row_number(cell, heading, count)):
                     row.append(cell)
                 else:
                     row.append(self.value(cell, name, self.is_kept(name)))
@@ -192,7 +193,7 @@ class WorkbookCopier(_TableCopier):
             if sheet.uncalculated:
                 self.left_out["formulas that have not been calculated"] += len(sheet.uncalculated)
             yield from self._passages_of(sheet.name, iter(sheet.rows))
-        self.left_out["the workbook's formatting, formulas, links and properties, and any hidden sheets"] = 0
+        self.left_out["formatting, formulas, links, text boxes, properties and hidden sheets"] = 0
         if self.source.content.startswith(ZIP_MARK):
             parts = zipfile.ZipFile(io.BytesIO(self.source.content)).namelist()
             for kind, pattern in _PARTS_OF_A_WORKBOOK.items():
@@ -211,13 +212,13 @@ class WorkbookCopier(_TableCopier):
 
     def _sheet_names(self) -> Iterable[str]:
         names: dict[str, str] = {}  # Excel tells no two apart by their case.
-        for number, table in enumerate(self._tables, start=1):
-            name = cleaned(table.name.shown, self._new_texts)
-            if name != table.name.original:
-                name = name.translate(_NOT_IN_A_SHEET_NAME)
-            name = name[:_LONGEST_SHEET_NAME]
-            while name.casefold() in names:
-                name = f"{number} {name}"[:_LONGEST_SHEET_NAME]
+        for table in self._tables:
+            stem = cleaned(table.name.shown, self._new_texts).translate(_NOT_IN_A_SHEET_NAME)
+            name = stem[:_LONGEST_SHEET_NAME].strip("'")
+            if name.casefold() in names:
+                name = distinct(
+                    name[: _LONGEST_SHEET_NAME - len(" (100)")], lambda other: other.casefold() in names
+                )
             names[name.casefold()] = name
         return names.values()
 

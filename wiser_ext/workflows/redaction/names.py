@@ -17,13 +17,6 @@ _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]')
 _LONGEST_STEM_BYTES = 200  # Disks allow 255 for a name, and its temporary file has a longer one.
 
 
-class _Taken(set[str]):
-    """The names in one folder. Windows and macOS tell none apart by their case."""
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(str(name).casefold())
-
-
 class CopyNames:
     """A place is a file or a folder of the input.
 
@@ -37,13 +30,16 @@ class CopyNames:
             for place in _places_of(source):
                 self._files_at[place].append(source)
         self._places_by_key: dict[str, set[PurePath]] = defaultdict(set)
-        self._taken: dict[PurePath, _Taken] = defaultdict(_Taken)
+        # The names in each folder, in lower case, since Windows and macOS tell none apart by that.
+        self._taken: dict[PurePath, set[str]] = defaultdict(set)
         for place in self._files_at:
             self._taken[place.parent].add(place.name.casefold())
             for key in keys_of([_stem_and_suffix(place.name)[0]]):
                 self._places_by_key[key].add(place)
-        self._others = _Taken(copy.parts[0].casefold() for copy in other_copies)
-        self._taken[PurePath()].update(self._others)
+        # Whether each is a file, by its path among the copies in lower case.
+        self._others = {
+            str(place).casefold(): place == copy for copy in other_copies for place in _places_of(copy)
+        }
         self._hidden_anywhere: dict[str, str] = {}
         self._hidden_at: dict[PurePath, dict[str, str]] = defaultdict(dict)
         self._given: dict[tuple[PurePath, str], str] = {}
@@ -69,24 +65,32 @@ class CopyNames:
 
     def name_of(self, source: PurePath, new_suffix: str | None) -> PurePath:
         *folders, file = _places_of(source)
-        return PurePath(
-            *(self._name_of_place(folder, None) for folder in folders), self._name_of_place(file, new_suffix)
-        )
+        copy = PurePath()
+        for folder in folders:
+            copy /= self._name_of_place(folder, copy, is_file=False)
+        return copy / self._name_of_place(file, copy, is_file=True, new_suffix=new_suffix)
 
-    def _name_of_place(self, place: PurePath, new_suffix: str | None) -> str:
+    def _name_of_place(
+        self, place: PurePath, parent: PurePath, is_file: bool, new_suffix: str | None = None
+    ) -> str:
+        def is_taken(name: str) -> bool:
+            return (
+                name.casefold() in self._taken[place.parent] or str(parent / name).casefold() in self._others
+            )
+
         old_stem, old_suffix = _stem_and_suffix(place.name)
         stem = self._cleaned(old_stem, place)
         suffix = new_suffix or old_suffix
         name = stem + suffix
-        is_another_copys = len(place.parts) == 1 and name in self._others
-        if name == place.name and not is_another_copys:
-            return name
+        if name == place.name:
+            is_other_a_file = self._others.get(str(parent / name).casefold()) if self._others else None
+            if is_other_a_file is None or not (is_other_a_file or is_file):  # Two runs may share a folder.
+                return name
         if (place, name) not in self._given:
-            taken = self._taken[place.parent]
-            if name in taken and new_suffix:
+            if new_suffix and is_taken(name):
                 stem += old_suffix  # As "letter.pdf.txt" beside "letter.txt".
-            self._given[place, name] = distinct(stem, taken, suffix)
-            taken.add(self._given[place, name].casefold())
+            self._given[place, name] = distinct(stem, is_taken, suffix)
+            self._taken[place.parent].add(self._given[place, name].casefold())
         return self._given[place, name]
 
     def _cleaned(self, stem: str, place: PurePath) -> str:

@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 REPORT = "report.json"
 _STATE_PREFIX = "unfinished-"
 _LARGE_FILE_BYTES = 500_000
-_USUAL_PACKING = 5
+_USUAL_PACKING = 5  # So many times larger is the text in a packed file.
 _MOST_NAMED_PROBLEMS = 10
 
 
@@ -87,8 +87,7 @@ class Run:
     ) -> None:
         self._path = path
         self._is_folder = path.is_dir()
-        self._real_path = path.resolve() if self._is_folder else path.parent.resolve() / path.name
-        self._root = self._real_path if self._is_folder else self._real_path.parent
+        self._root = (path if self._is_folder else path.parent).resolve()
         self._stamps = {name: _stamp_of(self._root / name) for name in names}
         self._of_folder: dict[str, Any] = {}
         self._folder = folder
@@ -97,9 +96,8 @@ class Run:
         self._entries: dict[PurePath, Entry] = {}  # Of the files that are done.
         self._other_copies: list[PurePath] = []  # Those of other inputs, with the same settings.
         self.private_folder = private_folder_of(folder)
-        self.state_folder = self.private_folder / (
-            _STATE_PREFIX + content_key(settings, str(self._real_path))[:16]
-        )
+        run_key = content_key(settings, str(path.resolve()))
+        self.state_folder = self.private_folder / f"{_STATE_PREFIX}{run_key[:16]}"
 
     def files(self) -> Iterator[CopiedFile]:
         for name in self._stamps:
@@ -111,12 +109,12 @@ class Run:
         """Deletes, before any is written, the earlier copies that would pass for this run's."""
         digests = copies_in(self._folder, self._journal, force)
         entries = self._journal.entries()
-        others = {}
+        others = {}  # Their files are another input's, or are gone, and then the copy may be all that is left.
         for source, entry in entries.items():
             is_there = entry.copy is not None and digests.get(entry.copy) == entry.digest
-            if source.is_relative_to(self._real_path):
-                name = source.relative_to(self._root)
-                is_current = entry.settings == self._settings and entry.stamp == self._stamps.get(name)
+            name = source.relative_to(self._root) if source.is_relative_to(self._root) else None
+            if name in self._stamps:
+                is_current = entry.settings == self._settings and entry.stamp == self._stamps[name]
                 if is_current and (is_there or (entry.copy is None and not can_add)):
                     self._entries[name] = entry
             elif is_there and entry.settings == self._settings:
@@ -128,6 +126,8 @@ class Run:
                 )
         if not can_add and len(self._entries) < len(self._stamps):
             self._entries.clear()
+        if others:
+            logger.info("%s keeps its copies of %s.", self._folder, counted(len(others), "other file"))
         self._other_copies = [PurePath(entry.copy) for entry in others.values() if entry.copy]
         current = others | {self._root / name: entry for name, entry in self._entries.items()}
         for copy in digests.keys() - {entry.copy for entry in current.values()}:
@@ -135,6 +135,9 @@ class Run:
             remove_empty_folders(self._folder, copy)
         for source in entries.keys() - current.keys():
             self._journal.remove(source)
+        self._clear_private_folder()
+
+    def _clear_private_folder(self) -> None:
         for state_folder in list(self.private_folder.glob(f"{_STATE_PREFIX}*")):
             if state_folder != self.state_folder:
                 remove(state_folder)
@@ -176,9 +179,8 @@ class Run:
         size = stamp[0] if stamp else 0
         if name.suffix.lower() in (".gz", ".parquet", *WORKBOOK_SUFFIXES):
             size *= _USUAL_PACKING
-        return Job(
-            name, source, stamp, content_key(str(name), stamp)[:16] if size > _LARGE_FILE_BYTES else None
-        )
+        resume_key = content_key(str(name), stamp)[:16] if size > _LARGE_FILE_BYTES else None
+        return Job(name, source, stamp, resume_key)
 
     def check_any_copied(self) -> None:
         if any(entry.copy for entry in self._entries.values()):
@@ -202,4 +204,5 @@ def _stamp_of(path: Path) -> list[int]:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return []
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    of_brats_text = _stamp_of(path.with_suffix(".txt")) if path.suffix == ".ann" else []
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, *of_brats_text]
