@@ -200,10 +200,16 @@ def test_a_copy_whose_file_is_gone_is_not_lost(tmp_path, out, write):
         copy_files(tmp_path / "in", out, PatternRedactor("Ben"))
 
 
-def test_the_journal_keeps_no_key(notes, out):
-    assert copy_files(notes, out, with_key=True)["a.txt"].findings["key"] == [["Ana García", "[X]", "X"]]
-    assert not any(b"Garc" in path.read_bytes() for path in out.with_name("out-private").iterdir())
-    assert copy_files(notes, out, with_key=True)["a.txt"].findings["key"]
+@pytest.mark.parametrize("with_key", [False, True])
+def test_the_journal_keeps_no_key(notes, out, write, with_key):
+    write("notes/Ana_Garcia.txt", "Nothing")
+    for _ in range(2):
+        files = copy_files(notes, out, with_key=with_key)
+        assert files["a.txt"].findings.get("key") == ([["Ana García", "[X]", "X"]] if with_key else None)
+        assert "[X].txt" in files_in(out)
+        assert not any(
+            b"garc" in path.read_bytes().lower() for path in (out.parent / "out-private").iterdir()
+        )
 
 
 def test_a_damaged_journal_is_named(notes, out):

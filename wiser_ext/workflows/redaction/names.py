@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from wiser_ext.documents.copies.base import edited
@@ -45,7 +45,7 @@ class CopyNames:
         self._given: dict[tuple[PurePath, str], str] = {}
 
     @property
-    def keys(self) -> Container[str]:
+    def keys(self) -> Collection[str]:
         """Only what has one of these keys can change a name."""
         return self._places_by_key
 

@@ -27,7 +27,7 @@ from wiser_ext.workflows.redaction.run_folders import (
     private_folder_of,
     remove_empty_folders,
 )
-from wiser_ext.workflows.redaction.run_journal import Entry, Journal, opened_journal
+from wiser_ext.workflows.redaction.run_journal import Entry, Journal, digest_of, opened_journal
 from wiser_ext.workflows.redaction.run_writer import CopyWriter
 
 logger = logging.getLogger(__name__)
@@ -96,8 +96,7 @@ class Run:
         self._entries: dict[PurePath, Entry] = {}  # Of the files that are done.
         self._other_copies: list[PurePath] = []  # Those of other inputs, with the same settings.
         self.private_folder = private_folder_of(folder)
-        run_key = content_key(settings, str(path.resolve()))
-        self.state_folder = self.private_folder / f"{_STATE_PREFIX}{run_key[:16]}"
+        self.state_folder = self.private_folder / (_STATE_PREFIX + digest_of(f"{settings} {path.resolve()}"))
 
     def files(self) -> Iterator[CopiedFile]:
         for name in self._stamps:
@@ -109,11 +108,11 @@ class Run:
         """Deletes, before any is written, the earlier copies that would pass for this run's."""
         digests = copies_in(self._folder, self._journal, force)
         entries = self._journal.entries()
-        others = {}  # Their files are another input's, or are gone, and then the copy may be all that is left.
+        names = {digest_of(self._root / name): name for name in self._stamps}
+        others = {}  # Their files are another input's. Or they are gone, and a copy may be all that is left.
         for source, entry in entries.items():
             is_there = entry.copy is not None and digests.get(entry.copy) == entry.digest
-            name = source.relative_to(self._root) if source.is_relative_to(self._root) else None
-            if name in self._stamps:
+            if name := names.get(source):
                 is_current = entry.settings == self._settings and entry.stamp == self._stamps[name]
                 if is_current and (is_there or (entry.copy is None and not can_add)):
                     self._entries[name] = entry
@@ -121,15 +120,15 @@ class Run:
                 others[source] = entry
             elif is_there and not force:
                 raise WiserError(
-                    f"{self._folder} holds copies of other files, such as {source}, that were made with "
-                    "other settings. Name another folder, or pass --force to delete them."
+                    f"{self._folder} holds copies of other files, such as {entry.copy}, that were made "
+                    "with other settings. Name another folder, or pass --force to delete them."
                 )
         if not can_add and len(self._entries) < len(self._stamps):
             self._entries.clear()
         if others:
             logger.info("%s keeps its copies of %s.", self._folder, counted(len(others), "other file"))
         self._other_copies = [PurePath(entry.copy) for entry in others.values() if entry.copy]
-        current = others | {self._root / name: entry for name, entry in self._entries.items()}
+        current = others | {digest_of(self._root / name): entry for name, entry in self._entries.items()}
         for copy in digests.keys() - {entry.copy for entry in current.values()}:
             (self._folder / copy).unlink()
             remove_empty_folders(self._folder, copy)
@@ -179,7 +178,7 @@ class Run:
         size = stamp[0] if stamp else 0
         if name.suffix.lower() in (".gz", ".parquet", *WORKBOOK_SUFFIXES):
             size *= _USUAL_PACKING
-        resume_key = content_key(str(name), stamp)[:16] if size > _LARGE_FILE_BYTES else None
+        resume_key = digest_of(f"{name} {stamp}") if size > _LARGE_FILE_BYTES else None
         return Job(name, source, stamp, resume_key)
 
     def check_any_copied(self) -> None:

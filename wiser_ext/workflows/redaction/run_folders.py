@@ -59,7 +59,7 @@ def copies_in(folder: Path, journal: Journal, force: bool) -> dict[str, str]:
     digests = {}
     for name in _files_in(folder):
         path = folder / name
-        known = [] if path.is_symlink() else journal.digests_of(name.as_posix())
+        known = [] if path.is_symlink() else journal.contents_of(name.as_posix())
         if not known and _is_left_by_a_program(name):
             remove_leftovers(path.parent)
             continue

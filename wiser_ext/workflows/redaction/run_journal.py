@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import WiserError
 
 JOURNAL = "journal.sqlite"
@@ -25,46 +26,49 @@ class Entry(NamedTuple):
 
     settings: str
     stamp: list[int]  # It changes with the file.
-    hidden: list[list[Any]]  # What was hidden in it that is also in some file's name.
+    hidden: list[list[Any]]  # What was hidden in it that is also in some name, with digests for keys.
     copy: str | None = None  # Its path among the copies, unless the file could not be read.
     digest: str = ""
     suffix: str | None = None  # That of a copy in another format.
 
 
+def digest_of(name: str | Path) -> str:
+    return content_key(str(name))[:24]
+
+
 class Journal:
-    """Paths are stored as JSON, since a name may hold bytes that are no characters."""
+    """It holds only digests of the files' names, which beside the copies' names would be part of a key."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self.commit = database.commit
 
-    def entries(self) -> dict[Path, Entry]:
+    def entries(self) -> dict[str, Entry]:
+        """Returns each entry by the digest of its file's path."""
         rows = self._database.execute("SELECT source, entry FROM files")
-        return {Path(json.loads(source)): Entry(*json.loads(entry)) for source, entry in rows}
+        return {source: Entry(*json.loads(entry)) for source, entry in rows}
 
     def put(self, source: Path, entry: Entry, details: dict[str, Any] | None = None) -> None:
         """Without `details`, the earlier ones stay. A copy must be committed before it gets its name."""
-        row = (json.dumps(str(source)), json.dumps(entry), details and json.dumps(details))
         self._database.execute(
             "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (source) "
             "DO UPDATE SET entry = excluded.entry, details = coalesce(excluded.details, details)",
-            row,
+            (digest_of(source), json.dumps(entry), details and json.dumps(details)),
         )
         if entry.copy is not None:
-            self._database.execute(
-                "INSERT OR IGNORE INTO written VALUES (?, ?)", (json.dumps(entry.copy), entry.digest)
-            )
+            row = (digest_of(entry.copy), entry.digest)
+            self._database.execute("INSERT OR IGNORE INTO written VALUES (?, ?)", row)
 
     def details(self, source: Path) -> dict[str, Any]:
-        rows = self._database.execute("SELECT details FROM files WHERE source = ?", [json.dumps(str(source))])
+        rows = self._database.execute("SELECT details FROM files WHERE source = ?", [digest_of(source)])
         return json.loads(rows.fetchone()[0])
 
-    def remove(self, source: Path) -> None:
-        self._database.execute("DELETE FROM files WHERE source = ?", [json.dumps(str(source))])
+    def remove(self, source_digest: str) -> None:
+        self._database.execute("DELETE FROM files WHERE source = ?", [source_digest])
 
-    def digests_of(self, copy: str) -> list[str]:
+    def contents_of(self, copy: str) -> list[str]:
         """Returns the digests of all that any run has written under this name."""
-        rows = self._database.execute("SELECT digest FROM written WHERE copy = ?", [json.dumps(copy)])
+        rows = self._database.execute("SELECT digest FROM written WHERE copy = ?", [digest_of(copy)])
         return [digest for (digest,) in rows]
 
     def put_passage(self, file_key: str, number: int, result: Any) -> None:

@@ -16,7 +16,7 @@ from wiser_ext.workflows.redaction.names import CopyNames
 from wiser_ext.workflows.redaction.report import add_findings
 from wiser_ext.workflows.redaction.run_batches import Job, Step
 from wiser_ext.workflows.redaction.run_folders import move, remove_empty_folders
-from wiser_ext.workflows.redaction.run_journal import Entry, Journal
+from wiser_ext.workflows.redaction.run_journal import Entry, Journal, digest_of
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +33,10 @@ class CopyWriter:
 
     def recall_names(self) -> None:
         """Learns again what an earlier run has hidden, and names its copies anew."""
+        keys = {digest_of(key): key for key in self.names.keys} if self.entries else {}
         for name in sorted(self.entries):
-            self.names.learn(name, (Hidden(*hidden) for hidden in self.entries[name].hidden))
+            known = (hidden for hidden in self.entries[name].hidden if hidden[0] in keys)
+            self.names.learn(name, (Hidden(keys[digest], *rest) for digest, *rest in known))
         self._rename(sorted(self.entries))
 
     def write(self, job: Job, steps: Iterable[Step]) -> None:
@@ -50,7 +52,7 @@ class CopyWriter:
                     for match in hidden_in(parts, self.names.keys):
                         hidden.setdefault((match.key, match.is_telling), match)
         self._rename(self.names.learn(job.name, hidden.values()))
-        entry = Entry(self.settings, job.stamp, list(map(list, hidden.values())))
+        entry = Entry(self.settings, job.stamp, [[digest_of(key), *rest] for key, *rest in hidden.values()])
         if job.problem or not job.copier:
             self._leave_out(job, entry)
             return
