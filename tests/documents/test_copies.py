@@ -190,6 +190,17 @@ def test_a_misspelt_column_is_named_and_excels_first_line_stays(write, copied, c
     assert "named 'patinet'" in caplog.text and "Ward" not in caplog.text
 
 
+def test_the_column_of_sentences_is_text_and_a_usual_header_is_not_tagged(write, copied):
+    path = write("visits.csv", f"Name,Ward,Notes\n,,{NOTE}\n,,{NOTE}\n,,Stable\n")
+    copy, _ = copied(path, PatternRedactor("Ward|Ana García"))
+    assert copy.read_text() == path.read_text().replace("Ana García", "[X]")
+
+
+def test_a_header_of_names_is_tagged(write, copied):
+    copy, _ = copied(write("hours.csv", "Week,Lind,Holm,total\n1,2,3,5\n"), PatternRedactor("Lind|Holm"))
+    assert rows_of(copy)[0] == ["Week", "[X]", "[X]", "total"]
+
+
 def test_a_first_row_that_is_no_header_is_data(write, copied):
     copy, _ = copied(write("visits.csv", f"Lind,{NOTE}\nHolm,=1+1 is what we have told them.\n"))
     assert rows_of(copy) == [["[LEFT OUT]", REDACTED], ["[LEFT OUT]", "'=1+1 is what we have told them."]]

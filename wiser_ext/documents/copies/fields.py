@@ -97,6 +97,15 @@ class FieldCopier(Copier):
         is_known = self.is_kept(text) or text.strip().casefold() in self.text_names
         return Field(text, Kind.PLAIN if is_known else _kind_of_label(text), text)
 
+    def labels(self, texts: Sequence[str]) -> list[Field]:
+        """A header or a record's keys. Where most are plain, so is "Ward", which a model takes for a name."""
+        labels = list(map(self.label, texts))
+        if 2 * sum(label.kind is Kind.PLAIN for label in labels if label.original) > sum(map(bool, texts)):
+            for label in labels:
+                if label.kind is Kind.TEXT and label.original.strip().isalpha():
+                    label.kind = Kind.PLAIN
+        return labels
+
     def passage(self, fields: list[Field], layout: Any, line: int) -> Passage:
         texts = [field.original for field in fields if field.is_tagged]
         check_length(max(map(len, texts), default=0), self.source, line)

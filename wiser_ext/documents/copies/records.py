@@ -76,12 +76,11 @@ class RecordCopier(FieldCopier):
             return layouts
         if isinstance(value, dict):
             items = []
-            for key, item in value.items():
-                if not self.is_dropped(key):
-                    label = self.label(_encodable(key))
-                    fields.append(label)
-                    is_item_kept = is_kept or self.is_kept(key)
-                    items.append((label, self._layout(item, label.original, is_item_kept, fields, number)))
+            keys = [key for key in value if not self.is_dropped(key)]
+            for key, label in zip(keys, self.labels(list(map(_encodable, keys))), strict=True):
+                fields.append(label)
+                is_item_kept = is_kept or self.is_kept(key)
+                items.append((label, self._layout(value[key], label.original, is_item_kept, fields, number)))
             return _Object(items)
         if (
             value is None

@@ -12,6 +12,7 @@ import re
 import tempfile
 import weakref
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, BinaryIO, NamedTuple
 
@@ -75,26 +76,39 @@ class _TableCopier(FieldCopier):
         self._keys_of_labels |= keys_of([name, *header])
         position = len(self._tables) - 1
         dropped = {column for column, heading in enumerate(header) if self.is_dropped(heading)}
+        text_column = self._text_column_in(
+            header, [cells for number, cells in top if number > (header_number or 0)]
+        )
         yield self.passage([table.name], None, 0)
         count = 0
         for number, cells in itertools.chain(top, rows):
             is_below_header = header_number is None or number > header_number
             count += is_below_header
+            labels = self.labels(cells) if number == header_number else []
             row: list[Field | str] = []
             for column, cell in enumerate(cells):
-                has_heading = is_below_header and column < len(header)
-                heading = header[column].strip() if has_heading else ""
+                heading = header[column].strip() if is_below_header and column < len(header) else ""
                 name = heading or f"column {column + 1}"
                 if column in dropped or (not heading and self.is_dropped(name)):
                     continue
                 may_count_rows = bool(heading) or column == 0
-                if number == header_number:
-                    row.append(self.label(cell))
+                if labels:
+                    row.append(labels[column])
                 elif not cell or (may_count_rows and self.is_row_number(cell, heading, count)):
                     row.append(cell)
                 else:
-                    row.append(self.value(cell, name, self.is_kept(name)))
+                    is_text = is_below_header and column == text_column
+                    row.append(self.value(cell, name, is_text or self.is_kept(name)))
             yield self.passage([cell for cell in row if isinstance(cell, Field)], (position, row), number)
+
+    def _text_column_in(self, header: list[str], first_rows: list[list[str]]) -> int | None:
+        """If no heading says where the text is, it is the column in which most cells are sentences."""
+        if any(heading.strip().casefold() in self.text_names for heading in header):
+            return None
+        counts = Counter(
+            column for cells in first_rows for column, cell in enumerate(cells) if is_sentence(cell)
+        )
+        return next((column for column, count in counts.most_common(1) if 2 * count > len(first_rows)), None)
 
     def _header_in(self, top: list[_Row]) -> _Row | None:
         """A table may have a title above its header, or no header, and then its first row is data."""
