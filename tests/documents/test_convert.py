@@ -7,7 +7,7 @@ import pytest
 from support import read_jsonl
 
 from wiser_ext import Document, Span, WiserError, convert, read_documents, write_documents
-from wiser_ext.documents.mentions import rename_gold_ids
+from wiser_ext.documents.mentions import rename_gold_details
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -46,7 +46,7 @@ def test_the_ids_of_predictions_are_written_too(tmp_path, format):
 def test_ids_follow_renamed_types_and_go_with_the_gold(write):
     (document,) = read_documents(write("in.txt", PUBTATOR))
     assert document.replace(spans=None).gold_ids == []
-    rename_gold_ids(document, {"Chemical": "O", "*": "Term"})
+    rename_gold_details(document, {"Chemical": "O", "*": "Term"})
     assert document.gold_ids == [(12, 16, "Term", "D006073|D1")]
 
 

@@ -155,6 +155,12 @@ def test_structure_follows_renamed_types_parts_and_cut_tokens(read_json, note):
     assert second.predicted_relations == [(1, 0, "dose_of", 1)]
 
 
+def test_two_types_on_the_same_words_become_one_span_when_they_get_one_name(read_json):
+    record = {"tokens": ["Oslo"], "spans": [[0, 1, "City"], [0, 1, "Team"]]}
+    (document,) = read_json(record, reader=DatasetReader.by_name("jsonl")(type_map={"*": "Name"}))
+    assert document.spans == [(0, 1, "Name")]
+
+
 def test_of_several_annotators_the_majority_decides(read_json, caplog):
     tasks = [prodigy_task(), prodigy_task("no", LUNG), prodigy_task()]
     (document,) = read_json(

@@ -11,7 +11,7 @@ from wiser_ext.documents.document import (
     Extent,
     GoldRelation,
 )
-from wiser_ext.documents.mentions import Mention, rename_gold_ids, set_gold, with_structure
+from wiser_ext.documents.mentions import Mention, rename_gold_details, set_gold, with_structure
 from wiser_ext.documents.records import gold_structure, structure_keys
 from wiser_ext.documents.tokens.splitting import with_cuts
 from wiser_ext.sequences.relations import Attributes
@@ -64,7 +64,7 @@ def rename_annotators_types(document: Document, type_map: Mapping[str, str]) -> 
         renamed[name] = [mark for mark in new_marks if mark[2] != OUTSIDE]
         attributes, relations = structure_by(name, document)
         copy = document.replace(gold_attributes=attributes, gold_relations=relations)
-        rename_gold_ids(copy, type_map)
+        rename_gold_details(copy, type_map)
         structure[name] = structure_keys(copy.gold_attributes, copy.gold_relations)
     if ANNOTATORS_STRUCTURE in document.metadata:
         document.metadata = document.metadata | {ANNOTATORS_STRUCTURE: structure}

@@ -230,7 +230,7 @@ def concepts_of(document: Document, ranges: Iterable[Span]) -> list[str]:
     return [concepts[span].pop(0) if concepts.get(span) else "" for span in ranges]
 
 
-def rename_gold_ids(document: Document, type_map: Mapping[str, str]) -> None:
+def rename_gold_details(document: Document, type_map: Mapping[str, str]) -> None:
     """Keeps concepts, attributes and relations with their mentions when `type_map` renames or drops types."""
     if not type_map:
         return

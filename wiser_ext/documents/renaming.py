@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from wiser_ext.documents.annotators import rename_annotators_types
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, Extent, GoldRelation
-from wiser_ext.documents.mentions import gold_in_characters, rename_gold_ids
+from wiser_ext.documents.mentions import gold_in_characters, rename_gold_details
 from wiser_ext.documents.structure import with_spans_replaced
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.relations import Attributes, PredictedRelation, Relation
@@ -98,7 +98,7 @@ def with_renamed_gold(document: Document, new_names: NewNames) -> Document:
         spans=renamed_spans(document.spans, new_names),
         unaligned_spans=renamed_spans(document.unaligned_spans, new_names),
     )
-    rename_gold_ids(renamed, new_names)
+    rename_gold_details(renamed, new_names)
     rename_annotators_types(renamed, new_names)
     renamed.gold_attributes = {
         extent: present

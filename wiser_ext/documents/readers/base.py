@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
@@ -19,7 +20,7 @@ from wiser_ext.documents.annotators import rename_annotators_types
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.drafts import Draft, Opinion, in_shards
-from wiser_ext.documents.mentions import rename_gold_ids
+from wiser_ext.documents.mentions import rename_gold_details
 from wiser_ext.documents.readers.folders import folder_drafts
 from wiser_ext.documents.readers.joining import with_annotators_joined
 from wiser_ext.documents.readers.source import Source, split_part
@@ -223,17 +224,21 @@ def check_length(
 
 
 def _rename_types(type_map: Mapping[str, str], document: Document) -> None:
+    if not type_map:
+        return
+
     def renamed(spans: list[Span]) -> list[Span]:
-        labels = (type_map.get(label, type_map.get("*", label)) for _, _, label in spans)
-        return [
-            Span(span[0], span[1], label)
-            for span, label in zip(spans, labels, strict=True)
-            if label != OUTSIDE
-        ]
+        """Two types on the same words may become one span. One that a corpus lists twice stays so."""
+        counts = Counter[Span]()
+        for span, count in Counter(spans).items():
+            new_span = span._replace(label=type_map.get(span.label, type_map.get("*", span.label)))
+            if new_span.label != OUTSIDE:
+                counts[new_span] = max(counts[new_span], count)
+        return sorted(counts.elements())
 
     document.unaligned_spans = renamed(document.unaligned_spans)
     document.spans = None if document.spans is None else renamed(document.spans)
-    rename_gold_ids(document, type_map)
+    rename_gold_details(document, type_map)
     rename_annotators_types(document, type_map)
 
 
