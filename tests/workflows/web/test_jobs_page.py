@@ -62,6 +62,9 @@ def test_jobs_and_downloads_are_told_truly_through_reloads_and_kills(tmp_path, m
         assert Path(download.value.path()).read_bytes().startswith(b"PK")
         expect(downloads).to_contain_text(re.compile(r"\d kB.*Made from your rules and 0 answers"))
         expect(downloads).not_to_contain_text("behind")
+        with page.expect_download(timeout=PATIENCE) as download:
+            page.locator("#document-rows").click()
+        assert download.value.suggested_filename == "documents.xlsx"
         Path("task/corrections.jsonl").write_text('{"text": "Patient 0 takes aspirin.", "spans": []}\n')
         page.reload()
         expect(downloads).to_contain_text("It is behind. The answers have changed.")

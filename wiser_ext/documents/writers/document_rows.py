@@ -83,13 +83,12 @@ class DocumentRow:
 
 def document_rows(documents: Iterable[Document], layout: Layout) -> Iterator[DocumentRow]:
     """The documents are in the order in which they were read."""
-    row = None
-    last_page = None
+    row: DocumentRow | None = None
+    last_page: int | None = None
     for document in documents:
         page = _page_of(document)
-        source = document.metadata.get("source")
-        goes_on = row and page and last_page and page > last_page and row.name == source
-        if row is None or not goes_on:
+        is_later_page = page is not None and last_page is not None and page > last_page
+        if row is None or not (is_later_page and row.name == document.metadata["source"]):
             if row is not None:
                 yield row
             row = _empty_row(document, page)
