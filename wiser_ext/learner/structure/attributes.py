@@ -19,6 +19,7 @@ from wiser_ext.rules.structure import AttributeRule
 from wiser_ext.sequences.chain import Floats, Ints
 from wiser_ext.sequences.verdict import Verdict
 
+_BOLDNESS = 2.5  # A rare choice is worth giving at less than even odds, as its F1 shows.
 _ANY_TYPE = "*"  # No type can have this name.
 
 
@@ -76,7 +77,7 @@ class AttributeQuestion:
         """Adds each span's choice to its document's `predicted_attributes`, and the votes to the tally."""
         spans = self.spans_in(table)
         ballots = self.ballots(table, spans, electorate)
-        picks = chooser.chances(ballots).argmax(axis=1)
+        picks = chooser.chances(ballots, _BOLDNESS).argmax(axis=1)
         if tally is not None:
             holds = np.eye(len(self.choices), dtype=bool)[picks]
             tally.update(count_votes(self.rules, self.choices, ballots.votes, holds, table.keys[spans]))

@@ -61,12 +61,13 @@ class Chooser:
         """(N, K) by the label model alone."""
         return softmax(_scores(self.label_model, votes, possible))
 
-    def chances(self, ballots: Ballots) -> Floats:
-        """(N, K)"""
+    def chances(self, ballots: Ballots, boldness: float = 1.0) -> Floats:
+        """(N, K). The learner's odds against the usual choice are multiplied by `boldness`."""
         scores = _scores(self.label_model, ballots.votes, ballots.possible)
         if self.learner is None or not len(scores):
             return softmax(scores)
         learned = scores + self.learner.scores(ballots.inputs())
+        learned[:, 0] -= np.log(boldness)
         picks = scores.argmax(axis=1)[:, None]
         learned[~self.is_missed & (picks != np.arange(scores.shape[1]))] = -np.inf
         learned_picks = learned.argmax(axis=1)[:, None]

@@ -14,11 +14,12 @@ from wiser_ext.sequences.chain import Ints
 
 # The size of each kind of feature, beside a token's vector of length 1.
 _BIAS = 1.0
-_VOTE = 1.5
-_TYPES = 0.5
+_VOTE = 2.0
+_KIND = 0.5
 _PLACE = 0.2
 _WORD = 0.25
-_NEARBY_WORD = 0.2
+_WORD_BETWEEN = 0.2
+_NEARBY_WORD = 0.35
 _SPAN_VECTOR = 1.5
 _CONTEXT_VECTOR = 1.5
 _PRODUCT = 4.0
@@ -77,6 +78,9 @@ def span_inputs(table: SpanTable, spans: Ints, features: Features) -> Inputs:
         for word in words:
             features.add(side, _NEARBY_WORD, word, where=word != EDGE)
     features.add("neighbours", _WORD, before[0], after[0])
+    room = [np.searchsorted(_DISTANCES, count, "right") // 2 for count in (starts - first, last - ends)]
+    features.add("room before", _KIND, room[0])
+    features.add("room", _KIND, *room)
     for step in range(3):
         word = table.word_at(first + step, first, starts)
         features.add("opening", _NEARBY_WORD, word, where=word != EDGE)
@@ -129,8 +133,8 @@ def pair_inputs(table: SpanTable, heads: Ints, tails: Ints, features: Features) 
             features.add(f"{name} by {view}", size, views[view], *values, where=where)
 
     features.add("bias", _BIAS)
-    features.add("types", _TYPES, head_type, tail_type)
-    add("kind", _TYPES, by="pair head tail order")
+    features.add("types", _KIND, head_type, tail_type)
+    add("kind", _KIND, by="pair head tail order")
 
     first, end = layout.spans_between(heads, tails)
     like_head = np.minimum(layout.count_like(heads, first, end), 2)
@@ -141,7 +145,7 @@ def pair_inputs(table: SpanTable, heads: Ints, tails: Ints, features: Features) 
     add("like the head", _PLACE, like_head, by="pair head order")
     add("like the tail", _PLACE, like_tail, by="pair tail")
     add("like either", _PLACE, like_head, like_tail, by="pair")
-    features.add("sentences", _TYPES, table.first_sentences[right] - table.last_sentences[left])
+    features.add("sentences", _KIND, table.first_sentences[right] - table.last_sentences[left])
 
     # Rivals: a span of the head's type beyond the tail, and one of the tail's type beyond the head.
     opening = np.searchsorted(table.first_sentences, table.first_sentences[left])
@@ -166,8 +170,8 @@ def pair_inputs(table: SpanTable, heads: Ints, tails: Ints, features: Features) 
     add("last two between", _WORD, *backwards[:2], by="tail")
     is_free = like_head == 0
     for step in range(len(between)):
-        add("between", _NEARBY_WORD, between[step], by="order", where=step < count)
-        add("between", _NEARBY_WORD, backwards[step], by="order", where=step + len(between) < count)
+        add("between", _WORD_BETWEEN, between[step], by="order", where=step < count)
+        add("between", _WORD_BETWEEN, backwards[step], by="order", where=step + len(between) < count)
     marks = units.marks[gap_end] - units.marks[gap_start]
     add("commas", _WORD, np.minimum(marks[:, 0], 2), marks[:, 1] > 0, by="head order")
     add("brackets", _WORD, np.minimum(marks[:, 2], 2), np.minimum(marks[:, 3], 2))
