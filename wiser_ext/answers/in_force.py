@@ -35,6 +35,10 @@ class ClaimedStructure(NamedTuple):
     relations: Mapping[Span, Sequence[Relation]] | None  # By their heads. None if it says nothing of any.
     relation_types: frozenset[str] = frozenset()  # Those that were checked.
 
+    def __hash__(self) -> int:
+        """Claims are looked up by value, and the mappings have no hash."""
+        return hash((self.start, self.end, self.relation_types))
+
 
 class Claim(NamedTuple):
     """What an answer says at a place where it stands, with its types' present names. It counts letters."""
