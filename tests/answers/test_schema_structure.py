@@ -158,6 +158,14 @@ def test_gold_that_marks_only_rare_choices_says_no_of_the_other_spans(given, exp
     assert [attributes.get("state") for attributes in chosen] == expected
 
 
+def test_an_attribute_that_only_dev_has_stays_open_in_the_gold():
+    train = write_lines("gold.jsonl", {"text": TEXT, "spans": [FEVER], "answer": "accept"})
+    wiser_ext.init("task", train, dev=write_lines("dev.jsonl", LABELLED), language="en")
+    assert wiser_ext.types("task").attributes == {"Condition": {"negated": ["no", "yes"]}}
+    wiser_ext.convert("task", "out.jsonl")
+    assert not wiser_ext.read_documents("out.jsonl")[0].gold_attributes
+
+
 @pytest.mark.parametrize("source", ["people", "export.jsonl", "corrections.jsonl"])
 def test_agreement_counts_inner_spans_attributes_and_relations(source):
     affirmed = FEVER | {"attributes": {"negated": "no"}}

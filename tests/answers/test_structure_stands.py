@@ -180,13 +180,26 @@ def test_an_attribute_or_a_relation_that_colleagues_differ_on_is_open_until_it_i
         "yes",
     ]
     letters = Letters.of(TEXT)
-    assert not progress_of(located(*lines).own_claims(letters), letters, TYPES).is_finished
+    assert not progress_of(located(*lines).own_claims(letters), letters, TYPES, Schema()).is_finished
 
     lines.append(line(spans, {BOB: {"negated": "yes"}}, [LEFT, MET], chosen="settled"))
     assert not open_differences(*lines)
     gold = as_gold(TEXT, letters, located(*lines).own_claims(letters))
     assert gold.gold_attributes == {TEXT.extent_of(BOB): {"negated": "yes", "time": "past"}}
     assert [relation.label for relation in gold.gold_relations] == ["left", "met"]
+
+
+def test_a_document_is_not_finished_until_a_new_attribute_or_relation_is_checked():
+    schema = Schema().knowing(TYPES).add_attribute("PER", "time", ["now", "past"])
+    schema = schema.add_relation("left", ["PER"], ["ORG"]).add_relation("near", ["LOC"], ["LOC"])
+    letters = Letters.of(TEXT)
+
+    def unchecked(*lines):
+        return progress_of(located(*lines).own_claims(letters), letters, TYPES, schema).unchecked_types
+
+    earlier = line([ANN, UNIVERSITY])
+    assert unchecked(earlier) == {"time", "left"}
+    assert not unchecked(earlier, line([ANN, UNIVERSITY], {ANN: {"time": "now"}}, relation_types=["left"]))
 
 
 def test_a_relation_holds_across_an_edit_and_an_inner_span_outlives_its_edited_outer_one():

@@ -134,6 +134,7 @@ class Answer:
 
 
 _SPANS = pydantic.TypeAdapter(list[Span])
+_OFFSETS = pydantic.TypeAdapter(tuple[int, int])
 _PRODIGYS_ANNOTATOR = "_annotator_id"
 _OWN_KEYS = (
     *("answer_id", "types", "document", "place", "annotator", "time", "replaces", "annotations"),
@@ -351,7 +352,8 @@ def _prodigys_relations(
 
     def end_of(link: Any, side: str) -> Extent | None:
         span = link.get(f"{side}_span") or tokens[link[side]]
-        extent = _without_spaces(Annotation(span["start"], span["end"], span.get("label")), text).extent
+        start, end = _OFFSETS.validate_python((span["start"], span["end"]))
+        extent = _without_spaces(Annotation(start, end, span.get("label")), text).extent
         # The span may have been given another type since it was linked.
         return extent if extent in extents else by_characters.get(extent[:2])
 
@@ -360,7 +362,7 @@ def _prodigys_relations(
         try:
             head = end_of(link, "head")
             tail = end_of(link, "child")
-        except (AttributeError, LookupError, TypeError):
+        except (AttributeError, LookupError, TypeError, pydantic.ValidationError):
             raise ValueError(
                 f"'relations' holds {abridge(link)}. Give each a 'label', and a 'head_span' and a "
                 "'child_span' with 'start' and 'end' in characters."

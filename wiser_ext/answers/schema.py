@@ -17,7 +17,7 @@ from wiser_ext.core.limits import WIDEST_WINDOW
 from wiser_ext.core.storage import Format, read_json, write_json
 from wiser_ext.documents.document import TYPE_SEPARATOR
 from wiser_ext.documents.renaming import REMOVED, attribute_key, choice_key, relation_key, unmarked_key
-from wiser_ext.sequences.spans import OUTSIDE
+from wiser_ext.sequences.spans import OUTSIDE, Span
 
 FORMAT = Format("wiser schema", 1)
 SCHEMA_FILE = "schema.json"
@@ -62,6 +62,10 @@ class RelationType:
     tails: tuple[str, ...] = ()
     window: int = 1  # In how many sentences in a row its two spans lie, at most.
     is_removed: bool = False
+
+    def fits(self, head: Span, tail: Span) -> bool:
+        """Whether it may lead from a span of the head's type to one of the tail's."""
+        return (not self.heads or head.label in self.heads) and (not self.tails or tail.label in self.tails)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.answered_text import AnsweredText
-from wiser_ext.workflows.types import type_names
+from wiser_ext.workflows.types import types
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +27,12 @@ def finished_documents(task: Task, output: Path) -> Iterator[Document]:
 
 def _finished_in(task: Task, text: AnsweredText) -> Iterator[Document]:
     """At the end it says how many were left out and why. It is an error if none is finished."""
-    present_types = type_names(task)
+    schema = types(task.folder).schema
     reasons = Counter[str]()
     finished = 0
     misplaced = 0
     for document, letters, claims in text:
-        progress = progress_of(claims, letters, present_types)
+        progress = progress_of(claims, letters, schema.names, schema)
         if progress.is_finished:
             finished += 1
             misplaced += len(document.unaligned_spans)

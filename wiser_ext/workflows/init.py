@@ -111,7 +111,9 @@ def init(
     schema = Schema().closed_to(names) if names else Schema()
     for name, description in descriptions.items():
         schema = schema.describe(name, description)
-    schema = _with_structure_of([documents, dev_documents, *map(_labels_in, vote_files)], schema)
+    schema = _with_structure_of(
+        documents, itertools.chain(dev_documents, *map(_labels_in, vote_files)), schema
+    )
     values = {
         "schema": schema,
         "types": names,
@@ -152,11 +154,14 @@ def init(
     return files
 
 
-def _with_structure_of(texts: Iterable[Sequence[Document]], schema: Schema) -> Schema:
-    """The schema with the overlaps, attributes and relations that the gold of these texts has."""
-    in_use = StructureInUse(itertools.chain(*texts))
-    # Dev may have types that the task leaves out. A task without types takes those that have structure.
-    schema = in_use.added_to(schema if schema.is_closed else schema.knowing(in_use.types_with_attributes))
+def _with_structure_of(train: Sequence[Document], others: Iterable[Document], schema: Schema) -> Schema:
+    """The schema with the overlaps, attributes and relations that the labels of these documents have."""
+    # That other files mark only an attribute's rare choice says nothing of gold that lacks the attribute.
+    has_gold = any(document.spans for document in train)
+    for in_use in (StructureInUse(train), StructureInUse(others, is_gold=not has_gold)):
+        if not schema.is_closed:  # Dev may have types that a list of types leaves out on purpose.
+            schema = schema.knowing(in_use.types_with_attributes)
+        schema = in_use.added_to(schema)
     parts = {
         "nested spans": schema.is_nested,
         f"the attributes {', '.join(schema.attribute_names)}": schema.attribute_names,

@@ -127,12 +127,6 @@ def types(
     return TaskTypes(schema_file.change(changed, in_use, _structure_in_use(task)))
 
 
-def type_names(task: Task) -> list[str]:
-    """The names of the types that the task now has."""
-    schema_file = _schema_file(task)
-    return schema_file.read(_types_in_use(task, schema_file)).names
-
-
 def _schema_file(task: Task) -> SchemaFile:
     section = Origin(task.config_file).as_written().get("dataset_reader")
     reader = ReaderSettings.read(section if isinstance(section, dict) else {})

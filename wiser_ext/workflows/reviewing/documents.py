@@ -179,7 +179,7 @@ def _status_of(loop: Loop, row: int) -> str:
     claims = loop.standing.all_claims_on(_whole(loop, row))
     if not claims:
         return "new"
-    progress = progress_of(claims, loop.sentences.letters[row], loop.types)
+    progress = progress_of(claims, loop.sentences.letters[row], loop.types, loop.schema)
     if progress.is_finished:
         return "finished"
     if progress.has_unanswered_words:
