@@ -1,4 +1,4 @@
-"""What a user would do without us: fine-tune with transformers, or train spaCy's NER.
+"""What a user would do without us: fine-tune with transformers, or train spaCy's NER or span categoriser.
 
 Each takes sentences with gold, and gives a function from texts to their spans in characters.
 """
@@ -6,6 +6,7 @@ Each takes sentences with gold, and gives a function from texts to their spans i
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ Peer = Callable[[Sequence[Document]], list[list[Span]]]
 
 BATCH_SIZE = 8
 _WARM_UP = 0.1
+_SPACY_BATCH = 32  # Sentences. Its table of all their spans then stays in the processor's cache.
 
 
 def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate: float, seed: int) -> Peer:
@@ -100,12 +102,12 @@ def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:
 
 
 def spacy_epochs(nlp: Any, gold: Sequence[Any], rate: float, seed: int) -> Iterator[int]:
-    """Gives a blank pipeline spaCy's default NER, and trains that on documents with `ents`, without end."""
+    """Trains a pipeline on annotated documents, without end. A blank one gets spaCy's default NER."""
     import spacy
     from spacy.training import Example
 
     spacy.util.fix_random_seed(seed)
-    if not nlp.has_pipe("ner"):
+    if not (nlp.has_pipe("ner") or nlp.has_pipe("spancat")):
         nlp.add_pipe("ner")
     examples = [Example(_doc(nlp, *_words_of(doc)), doc) for doc in gold]
     order = random.Random(seed)
@@ -127,9 +129,7 @@ def spacy_ner(sentences: Sequence[Document], language: str, rate: float, seed: i
 
     nlp = load_pipeline(f"blank:{language}")
 
-    def doc_of(sentence: Document) -> Any:
-        unspaced = set(unspaced_in(sentence.token_offsets))
-        return _doc(nlp, sentence.tokens, [i + 1 not in unspaced for i in range(len(sentence.tokens))])
+    doc_of = partial(_doc_of, nlp)
 
     def tag(given: Sequence[Document]) -> list[list[Span]]:
         return [
@@ -141,6 +141,41 @@ def spacy_ner(sentences: Sequence[Document], language: str, rate: float, seed: i
     for doc, sentence in zip(gold, sentences, strict=True):
         doc.ents = [Entity(doc, *span) for span in without_overlaps(sentence.spans or [])]
     return (tag for _ in spacy_epochs(nlp, gold, rate, seed))
+
+
+class SpanCategoriser:
+    """spaCy's span categoriser with its default network, on our tokens. It judges spans up to `longest`."""
+
+    def __init__(self, language: str, longest: int) -> None:
+        from wiser_ext.documents.tokens.tokenizers import load_pipeline
+
+        self.nlp = load_pipeline(f"blank:{language}")
+        suggester = {"@misc": "spacy.ngram_range_suggester.v1", "min_size": 1, "max_size": longest}
+        self._component = self.nlp.add_pipe("spancat", config={"suggester": suggester})
+
+    def epochs(self, sentences: Sequence[Document], rate: float, seed: int) -> Iterator[int]:
+        from spacy.tokens import Span as Entity
+
+        gold = [_doc_of(self.nlp, sentence) for sentence in sentences]
+        for doc, sentence in zip(gold, sentences, strict=True):
+            doc.spans[self._component.key] = [Entity(doc, *span) for span in sentence.spans or []]
+        return spacy_epochs(self.nlp, gold, rate, seed)
+
+    def scored(self, sentences: Sequence[Document], threshold: float) -> list[dict[Span, float]]:
+        """The spans that reach the threshold, in characters, each with its score."""
+        self._component.cfg["threshold"] = threshold
+        docs = self.nlp.pipe((_doc_of(self.nlp, sentence) for sentence in sentences), batch_size=_SPACY_BATCH)
+        scored = []
+        for sentence, doc in zip(sentences, docs, strict=True):
+            group = doc.spans[self._component.key]
+            spans = in_characters(sentence, (Span(span.start, span.end, span.label_) for span in group))
+            scored.append(dict(zip(spans, group.attrs["scores"].tolist(), strict=True)))
+        return scored
+
+
+def _doc_of(nlp: Any, sentence: Document) -> Any:
+    unspaced = set(unspaced_in(sentence.token_offsets))
+    return _doc(nlp, sentence.tokens, [i + 1 not in unspaced for i in range(len(sentence.tokens))])
 
 
 def _words_of(doc: Any) -> tuple[list[str], list[bool]]:

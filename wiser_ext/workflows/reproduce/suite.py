@@ -39,6 +39,7 @@ from wiser_ext.workflows.reviewing.oracle import simulate_review
 from wiser_ext.workflows.train import train
 
 SUITE = ("politics", "cancer-genetics", "german-legal", "wnut17", "science", "meddocan", "japanese-wiki")
+_WITH_STRUCTURE = ("litbank", "negex", "wet-lab")
 OURS = "Our tagger"
 FINE_TUNING = "Plain fine-tuning"
 SPACY = "spaCy's NER"
@@ -112,7 +113,8 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
 
 
 def split_of(task: str, split: str) -> Path:
-    return data_root() / "suite" / task / f"{split}.jsonl.gz"
+    collection = "structure" if task in _WITH_STRUCTURE else "suite"
+    return data_root() / collection / task / f"{split}.jsonl.gz"
 
 
 def new_task(task: str, folder: Path, overrides: Any = None) -> Config:
@@ -130,7 +132,7 @@ def _ours(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
     if left := _ANSWERS - len(Answers(file).current):
         simulate_review(folder, split_of(task, "pool"), left, seed=draw)
     metrics = train(folder, overrides=grid.overrides)
-    test = _read(task, "test", config)
+    test = read_split(task, "test", config)
     result = {name: 100 * value for name, value in metrics.items() if name.startswith("estimated")}
     if (device := device_in(config)) is None:
         device = 0 if torch.cuda.is_available() else -1
@@ -150,8 +152,8 @@ def _fine_tuned(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, flo
     sentences = _drawn(task, draw, config)
     with on_device(device_in(config)):
         peer = peers.fine_tuned(sentences, name, _STEPS, _RATE, draw)
-        test = _read(task, "test", config)
-        return {"f1": _f1(_tagged(peer, test), test)}
+        test = read_split(task, "test", config)
+        return {"f1": _f1(tagged_by_peer(peer, test), test)}
 
 
 def _spacy(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
@@ -172,28 +174,28 @@ def _spacy(task: str, draw: int, grid: Grid, folder: Path) -> dict[str, float]:
 def _best_on_dev(
     tried: Iterable[tuple[dict[str, Any], peers.Peer]], task: str, config: Config
 ) -> dict[str, Any]:
-    dev = _read(task, "dev", config)
-    test = _read(task, "test", config)
+    dev = read_split(task, "dev", config)
+    test = read_split(task, "test", config)
     best = {"dev_f1": -1.0}
     for settings, peer in tried:
-        if (score := _f1(_tagged(peer, dev), dev)) > best["dev_f1"]:
-            best = settings | {"dev_f1": score, "f1": _f1(_tagged(peer, test), test)}
+        if (score := _f1(tagged_by_peer(peer, dev), dev)) > best["dev_f1"]:
+            best = settings | {"dev_f1": score, "f1": _f1(tagged_by_peer(peer, test), test)}
     return best
 
 
-def _read(task: str, split: str, config: Config) -> list[Document]:
+def read_split(task: str, split: str, config: Config) -> list[Document]:
     return read_documents(split_of(task, split), reader=reader_like(config))
 
 
 def _drawn(task: str, draw: int, config: Config) -> list[Document]:
-    pool = [document.replace(predicted_spans=document.spans) for document in _read(task, "pool", config)]
+    pool = [document.replace(predicted_spans=document.spans) for document in read_split(task, "pool", config)]
     places = random.Random(draw).sample(
         [(document, *bounds) for document in pool for bounds in document.sentences()], _ANSWERS
     )
     return [part.replace(spans=part.predicted_spans) for part in itertools.starmap(part_of, places)]
 
 
-def _tagged(peer: peers.Peer, documents: Sequence[Document]) -> list[list[Span]]:
+def tagged_by_peer(peer: peers.Peer, documents: Sequence[Document]) -> list[list[Span]]:
     """A peer reads sentences, as it did in training."""
     parts = (part_of(document, *bounds) for document in documents for bounds in document.sentences())
     predicted = itertools.chain.from_iterable(map(peer, by_tokens(parts, _TOKENS_AT_ONCE)))
