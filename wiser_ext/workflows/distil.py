@@ -240,7 +240,8 @@ def _structure_for(
 ) -> Structure:
     has_relations = bool(teacher.schema.active_relations)
     passage = partial(passage_of, tokenizer=student.reader.tokenizer, has_relations=has_relations)
-    return fit_structure(student, teacher, sample_of(map(passage, lessons)), list(map(passage, corrected)))
+    sample = sample_of(map(passage, lessons), teacher)
+    return fit_structure(student, teacher, sample, list(map(passage, corrected)))
 
 
 def _reader_section(teacher: BaseTagger) -> dict[str, Any]:

@@ -31,12 +31,15 @@ def sentence_runs(document: Document, teacher: Structure | None) -> list[tuple[i
     return [(run[0][0], run[-1][1]) for run in runs]
 
 
-def sample_of(passages: Iterable[Document]) -> list[Document]:
-    """Some of those with a span, from all over the text. Only they are kept in memory."""
+def sample_of(passages: Iterable[Document], teacher: Structure) -> list[Document]:
+    """Some from all over the text, which alone are kept in memory.
+
+    One without a span teaches nothing of attributes and relations, but it does of where spans lie.
+    """
     kept: list[tuple[float, int, Document]] = []
     tokens = 0
     for number, passage in enumerate(passages):
-        if passage.verdict and passage.verdict.spans:
+        if passage.verdict and (passage.verdict.spans or teacher.nesting is not None):
             heapq.heappush(kept, (chance_of(passage.tokens), number, passage))
             tokens += len(passage.tokens)
         while tokens > _MOST_TOKENS_OF_LESSONS and len(kept) > 1:

@@ -47,7 +47,9 @@ class StructureLessons:
         )
         answered = [answered.sentence for answered in corpus.answered()]
         return cls(
-            teacher, corpus.without_rule_votes(sample_of(passages)), corpus.without_rule_votes(answered)
+            teacher,
+            corpus.without_rule_votes(sample_of(passages, teacher)),
+            corpus.without_rule_votes(answered),
         )
 
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""Nested spans in LitBank from 200 answers: the labels, the tagger, the student and spaCy's span categoriser."""
+"""Nested spans in LitBank from 200 answers: our labels, tagger and student, and spaCy's span categoriser."""
 
 import itertools
 import time
