@@ -15,6 +15,7 @@ from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.nesting import Nesting
 from wiser_ext.learner.structure.nesting_heads import HeadModel, Loss, Walks, possible_heads
 from wiser_ext.learner.structure.nesting_inputs import TokenReader
+from wiser_ext.learner.structure.nesting_votes import TermLists
 from wiser_ext.rules import DictionaryMatcher, RegexRule, apply_rules, tagging_rule
 from wiser_ext.sequences.spans import Span, without_overlaps
 from wiser_ext.sequences.verdict import CheckedRange, Verdict
@@ -252,27 +253,29 @@ class TestOverlappingVotes:
     def test_they_give_inner_spans_before_any_answer(self, rules):
         sentence = self.voted(rules)
         assert all(votes == without_overlaps(votes) for votes in sentence.tag_votes.values())
-        assert spans_from(Nesting.fit([], rules=rules), with_chain(sentence, [self.OUTER])) == [
+        assert spans_from(
+            Nesting.fit([], term_lists=TermLists(rules)), with_chain(sentence, [self.OUTER])
+        ) == [
             self.OUTER,
             self.INNER,
         ]
 
     def test_a_chain_that_was_split_by_the_inner_vote_is_mended(self, rules):
         split = with_chain(self.voted(rules), [Span(1, 3, "ORG"), self.INNER])
-        assert spans_from(Nesting.fit([], rules=rules), split) == [self.OUTER, self.INNER]
+        assert spans_from(Nesting.fit([], term_lists=TermLists(rules)), split) == [self.OUTER, self.INNER]
 
     @pytest.mark.parametrize(("checked", "is_kept"), [(None, False), (frozenset(["ORG"]), True)])
     def test_answers_refute_them_only_for_types_that_were_checked(self, rules, checked, is_kept):
         sentence = self.voted(rules)
         answer = sentence.replace(verdict=Verdict((self.OUTER,), (CheckedRange(0, 6, checked),)))
-        nesting = Nesting.fit([Evidence(answer) for _ in range(2)], rules=rules)
+        nesting = Nesting.fit([Evidence(answer) for _ in range(2)], term_lists=TermLists(rules))
         assert (self.INNER in spans_from(nesting, with_chain(sentence, [self.OUTER]))) is is_kept
 
     def test_rules_that_only_differ_on_a_type_give_one_span(self):
         rules = [RegexRule("bodies", "Oslo", "ORG"), RegexRule("places", "Oslo", "LOC")]
-        assert spans_from(Nesting.fit([], rules=rules), with_chain(self.voted(rules), [self.INNER])) == [
-            self.INNER
-        ]
+        assert spans_from(
+            Nesting.fit([], term_lists=TermLists(rules)), with_chain(self.voted(rules), [self.INNER])
+        ) == [self.INNER]
 
     def test_a_term_list_stores_nothing_more_than_its_longest_matches(self):
         rule = DictionaryMatcher("terms", ["University of Oslo", "Oslo", "Oslo opens"], i_label="X")

@@ -131,6 +131,11 @@ def with_predictions(table: pa.Table, documents: Sequence[Document]) -> pa.Table
     return _replaced(table, _columns_of(documents, [*names, *_PREDICTED_STRUCTURE]))
 
 
+def without_covered_votes(table: pa.Table) -> pa.Table:
+    """A flat task has no use for them."""
+    return table.select([name for name in table.column_names if name != "covered_votes"])
+
+
 def _replaced(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
     """What was predicted of the old spans does not hold of the new."""
     kept = {name: table[name] for name in table.column_names if name not in _PREDICTED_STRUCTURE}

@@ -66,7 +66,7 @@ class CurrentTask:
             private_scratch() as scratch,
             voting(experiment, False, scratch / SHARDS, Workers(), recover=False) as (_, shards),
         ):
-            return sorted(types_in(shards, locate_answers(experiment, shards)))
+            return sorted(types_in(experiment, shards, locate_answers(experiment, shards)))
 
     def _has_its_text(self) -> bool:
         try:

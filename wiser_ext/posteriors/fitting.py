@@ -24,7 +24,14 @@ from wiser_ext.core.parallel.pool import Pool
 from wiser_ext.core.progress import Heartbeat
 from wiser_ext.core.spool import Spool
 from wiser_ext.core.storage import write_json
-from wiser_ext.documents.columns import flattened, to_documents, values_of, with_labels, with_predictions
+from wiser_ext.documents.columns import (
+    flattened,
+    to_documents,
+    values_of,
+    with_labels,
+    with_predictions,
+    without_covered_votes,
+)
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import Device, on_device
 from wiser_ext.documents.posterior_dataset import write_tables
@@ -48,7 +55,13 @@ from wiser_ext.learner.structure.tally import Tally
 from wiser_ext.learner.teaching import Teaching, voted_sentences
 from wiser_ext.posteriors.file_lessons import lessons_of_files
 from wiser_ext.posteriors.stored_file_votes import store_file_votes
-from wiser_ext.posteriors.structure import annotated, counted_rules, fit_structure, following_spans
+from wiser_ext.posteriors.structure import (
+    annotated,
+    counted_rules,
+    fit_structure,
+    following_spans,
+    types_of_inner_votes,
+)
 from wiser_ext.posteriors.trusted_votes import verdicts_of_votes
 from wiser_ext.posteriors.voted_shards import VotedShard, votes_in
 from wiser_ext.posteriors.voting import Voter
@@ -149,7 +162,7 @@ def fit_models(
     answers = locate_answers(experiment, shards)
     started = time.perf_counter()
     files = _types_of_files(experiment)
-    types = supervision.entity_types or sorted(types_in(shards, answers).union(*files.values()))
+    types = supervision.entity_types or sorted(types_in(experiment, shards, answers).union(*files.values()))
     votes = _vote_shards(shards["train"], types, _schema_of(shards["train"]), pool)
     votes.warn_of_silent_rules(excused=files)
     dev = (shard.documents() for shard in shards.get("dev", []))
@@ -215,9 +228,14 @@ def locate_answers(experiment: Experiment, shards: Mapping[str, Sequence[VotedSh
     return experiment.locate(Letters.of_table(shard.table(), with_gold) for shard in shards["train"])
 
 
-def types_in(shards: Mapping[str, Sequence[VotedShard]], answers: Located) -> set[str]:
+def types_in(
+    experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]], answers: Located
+) -> set[str]:
     """Those that are voted for or marked. One that first gets a vote outside `train` still needs a tag."""
-    return {*VoteSchema.joined(map(_schema_of, shards.values())).types(), *answers.marked_types()}
+    types = {*VoteSchema.joined(map(_schema_of, shards.values())).types(), *answers.marked_types()}
+    if answers.nested_from is not None:
+        types |= types_of_inner_votes(experiment, itertools.chain(*shards.values()))
+    return types
 
 
 def _labelled_files(experiment: Experiment) -> list[LabelledFile]:
@@ -339,7 +357,7 @@ def _label_shard(
             checked[row] = by_people if models.answers else []
     tally = Tally()
     if models.structure is None:
-        table = with_labels(table, posteriors, spans, confidences, checked)
+        table = with_labels(without_covered_votes(table), posteriors, spans, confidences, checked)
     else:
         in_force = [by_people or by_file for by_people, by_file in itertools.zip_longest(verdicts, trusted)]
         documents = _with_structure(models, voter, table, spans, confidences, in_force, tally)

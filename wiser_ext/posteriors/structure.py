@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 import numpy as np
@@ -10,13 +10,15 @@ import numpy as np
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import RuleError, suggest
 from wiser_ext.core.file_reads import noting_reads
-from wiser_ext.documents.columns import to_documents
-from wiser_ext.documents.document import Document
+from wiser_ext.documents.columns import to_documents, values_of
+from wiser_ext.documents.document import TYPE_SEPARATOR, Document
 from wiser_ext.documents.encoders.service import Vectors
 from wiser_ext.documents.parts import by_tokens, parts_of, unspaced_in
+from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.model import VECTORS_AT_ONCE, Structure
+from wiser_ext.learner.structure.nesting_votes import TermLists
 from wiser_ext.learner.structure.schema import with_structure_of_rules
 from wiser_ext.learner.structure.tally import Tally
 from wiser_ext.learner.vectors import SentenceEncoder
@@ -24,7 +26,7 @@ from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.structure import StructureRule, structure_rules
 from wiser_ext.sequences.posterior import Posterior
-from wiser_ext.sequences.spans import Span, without_overlaps
+from wiser_ext.sequences.spans import OUTSIDE, Span, without_overlaps
 from wiser_ext.sequences.verdict import CheckedRange, Verdict
 from wiser_ext.tasks.experiment import Experiment
 
@@ -54,6 +56,18 @@ def fit_structure(
         text = model.label(documents, "spans")
     with noting_reads(supervision.reads):
         return Structure.fit(lessons, schema, rules, text=text, spacy_model=supervision.spacy_model)
+
+
+def types_of_inner_votes(experiment: Experiment, shards: Iterable[VotedShard]) -> set[str]:
+    """A rule may vote for a type only inside longer spans, where the label model never sees it."""
+    types = TermLists(counted_rules(experiment), new_names=experiment.renamed_types).types()
+    for table in map(VotedShard.table, shards):
+        if "covered_votes" in table.column_names:
+            votes = itertools.chain.from_iterable(values_of(table["covered_votes"].drop_null()))
+            types.update(
+                name for _, spans in votes for *_, label in spans for name in label.split(TYPE_SEPARATOR)
+            )
+    return types - {OUTSIDE, UNTYPED}
 
 
 def counted_rules(experiment: Experiment) -> list[Rule]:

@@ -30,6 +30,7 @@ from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.attributes import AttributeQuestion
 from wiser_ext.learner.structure.chooser import Arrays, Chooser
 from wiser_ext.learner.structure.nesting import Nesting
+from wiser_ext.learner.structure.nesting_votes import TermLists
 from wiser_ext.learner.structure.relations import RelationQuestion
 from wiser_ext.learner.structure.schema import with_structure_of_rules, with_usual_choices
 from wiser_ext.learner.structure.span_table import Projection, SpanTable
@@ -94,8 +95,7 @@ class Structure:
         electorate = Electorate(
             kept, self.electorate.concepts if reads_ids else Concepts(), self.electorate.new_names
         )
-        tagging_rules = self.nesting.rules if self.nesting else ()
-        return self._fit(lessons, self.schema, electorate, weights, (), tagging_rules) or self
+        return self._fit(lessons, self.schema, electorate, weights, (), ()) or self
 
     @classmethod
     def _fit(
@@ -112,7 +112,8 @@ class Structure:
         is_answered = any(verdict.attributes or verdict.relations for verdict in verdicts)
         if not (electorate.rules or schema.has_structure or is_nested or is_answered):
             return None
-        nesting = Nesting.fit(lessons, weights, tagging_rules) if is_nested else None
+        term_lists = TermLists(tagging_rules, schema.names, schema.new_names)
+        nesting = Nesting.fit(lessons, weights, term_lists) if is_nested else None
         marked = [_with_marks(lesson) for lesson in lessons]
         documents = [*(lesson.sentence for lesson in marked), *text]
         labels = {span.label for document in documents for span in document.predicted_spans or []}
@@ -266,7 +267,8 @@ class Structure:
                 relations = question, Chooser.of_arrays(_part("relations", arrays))
             nesting = None
             if content["nesting"]:
-                nesting = Nesting.restored(content["nesting"], _part("nesting", arrays), rules)
+                term_lists = TermLists(rules, schema.names, schema.new_names)
+                nesting = Nesting.restored(content["nesting"], _part("nesting", arrays), term_lists)
             projection = Projection(**_part("projection", arrays))
             return cls(schema, electorate, nesting, projection, attributes, relations)
         except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:

@@ -14,8 +14,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.structure.nesting_heads import REACH, HeadModel, Kind, Layout
 from wiser_ext.learner.structure.nesting_inputs import TokenReader
-from wiser_ext.learner.structure.nesting_votes import Case, VoteBeliefs, with_all_votes
-from wiser_ext.rules.base import Rule
+from wiser_ext.learner.structure.nesting_votes import Case, TermLists, VoteBeliefs
 from wiser_ext.sequences.spans import Span, SpansByToken, clash, holds
 from wiser_ext.sequences.verdict import Verdict
 
@@ -32,6 +31,7 @@ _UNSEEN_OVERLAPS, _DOUBT_OF_OVERLAPS = 0.2, 0.2
 _MORE_LIKELY_THAN_NOT = 0.5
 _MOST_TOKENS, _MOST_NUMBERS = 200_000, 2**26  # Of the lessons' vectors, which are all in memory.
 _TOKENS_AT_ONCE = 10_000
+_NO_TERM_LISTS = TermLists()
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,25 @@ class Nesting:
     marked_counts: Mapping[str, int]  # Of the lessons' spans, by type.
     overlap_counts: Mapping[tuple[str, str], int]  # Of their pairs that overlap, by the two types.
     beliefs: VoteBeliefs
-    rules: Sequence[Rule] = ()  # The term lists among them are asked for their shorter matches.
+    term_lists: TermLists
 
     @classmethod
     def fit(
-        cls, lessons: Sequence[Evidence], weights: Sequence[float] | None = None, rules: Sequence[Rule] = ()
+        cls,
+        lessons: Sequence[Evidence],
+        weights: Sequence[float] | None = None,
+        term_lists: TermLists = _NO_TERM_LISTS,
     ) -> "Nesting":
         """Each lesson is a sentence or a longer passage with its verdict. There need be none."""
         taught = _affordable(lessons, [1.0] * len(lessons) if weights is None else weights)
-        prepared = [_with_whole_spans(_with_all_votes(lesson, rules)) for lesson in taught]
+        prepared = [_with_whole_spans(term_lists.with_all_votes(lesson)) for lesson in taught]
         verdicts = [lesson.sentence.verdict or Verdict() for lesson in prepared]
         marked = [span for verdict in verdicts for span in verdict.all_spans]
         overlaps = Counter(types for verdict in verdicts for types in _overlaps_in(verdict))
         counts = Counter(span.label for span in marked if _is_within_reach(span))
         heads = HeadModel.fit(prepared, list(taught.values())) if counts else None
-        return cls(heads, counts, overlaps, VoteBeliefs.fit([lesson.sentence for lesson in prepared]), rules)
+        beliefs = VoteBeliefs.fit([lesson.sentence for lesson in prepared])
+        return cls(heads, counts, overlaps, beliefs, term_lists)
 
     @property
     def width(self) -> int:
@@ -72,7 +76,7 @@ class Nesting:
         documents = []
         boldness = 1 + _BOLDNESS * self._inexperience
         for group in in_groups(evidence, _TOKENS_AT_ONCE, lambda item: len(item) + 1):
-            voted = [_with_all_votes(item, self.rules) for item in group]
+            voted = list(map(self.term_lists.with_all_votes, group))
             by_heads = self.heads.chances(voted, boldness) if self.heads else [{} for _ in group]
             for item, with_votes, of_heads in zip(group, voted, by_heads, strict=True):
                 chances = self._chances(with_votes.sentence, of_heads)
@@ -144,7 +148,10 @@ class Nesting:
 
     @classmethod
     def restored(
-        cls, content: Mapping[str, Any], arrays: Mapping[str, np.ndarray], rules: Sequence[Rule] = ()
+        cls,
+        content: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+        term_lists: TermLists = _NO_TERM_LISTS,
     ) -> "Nesting":
         """Takes back what `stored` gave. Raises ValueError, LookupError or TypeError if that is damaged."""
         heads = None
@@ -156,7 +163,7 @@ class Nesting:
             heads = HeadModel(kinds, reader, arrays["weights"])
         beliefs = VoteBeliefs({Case(*case): (right, judged) for case, (right, judged) in content["beliefs"]})
         overlaps = {(outer, inner): count for (outer, inner), count in content["overlap_counts"]}
-        return cls(heads, dict(content["marked_counts"]), overlaps, beliefs, rules)
+        return cls(heads, dict(content["marked_counts"]), overlaps, beliefs, term_lists)
 
 
 def _affordable(lessons: Sequence[Evidence], weights: Sequence[float]) -> dict[Evidence, float]:
@@ -170,10 +177,6 @@ def _affordable(lessons: Sequence[Evidence], weights: Sequence[float]) -> dict[E
             kept.append(number)
             room -= len(lessons[number])
     return {lessons[number]: weights[number] for number in sorted(kept)}
-
-
-def _with_all_votes(evidence: Evidence, rules: Sequence[Rule]) -> Evidence:
-    return Evidence(with_all_votes(evidence.sentence, rules), evidence.vectors)
 
 
 def _with_whole_spans(lesson: Evidence) -> Evidence:
@@ -191,11 +194,13 @@ def _fragments(document: Document, of_rules: Mapping[Span, float]) -> list[Span]
 
     Where one rule votes for "University of Oslo" and two for "Oslo", the chain gives "University of" too.
     """
+    if not of_rules:
+        return []
     trusted = SpansByToken(span for span, belief in of_rules.items() if belief >= _MORE_LIKELY_THAN_NOT)
-    voted = {span for votes in document.tag_votes.values() for span in votes} if of_rules else ()
+    voted = {span for votes in document.tag_votes.values() for span in votes}
     return [
         span
-        for span in (document.predicted_spans or [] if of_rules else [])
+        for span in document.predicted_spans or []
         if span not in voted
         and any(vote.label == span.label and holds(vote, span) for vote in trusted.overlapping(span))
     ]

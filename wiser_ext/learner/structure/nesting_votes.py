@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.renaming import NewNames, renamed_spans
+from wiser_ext.documents.tag_spellings import UNTYPED
+from wiser_ext.learner.evidence import Evidence
 from wiser_ext.rules.base import Rule, name_of
 from wiser_ext.rules.built_in.dictionaries import DictionaryMatcher
+from wiser_ext.rules.outputs import TypeNames, to_tag_votes
 from wiser_ext.sequences.spans import OUTSIDE, Span, SpansByToken, clash
 from wiser_ext.sequences.verdict import Verdict
 
@@ -33,7 +37,7 @@ class VoteBeliefs:
 
     @classmethod
     def fit(cls, lessons: Sequence[Document]) -> "VoteBeliefs":
-        """The lessons have all their votes, as `with_all_votes` gives them."""
+        """The lessons have all their votes, as `TermLists.with_all_votes` gives them."""
         right = Counter[Case]()
         judged = Counter[Case]()
         for lesson in lessons:
@@ -59,20 +63,44 @@ class VoteBeliefs:
         return chances
 
 
-def with_all_votes(document: Document, rules: Sequence[Rule]) -> Document:
-    """With every match of the term lists among its `tag_votes`, and with all other `covered_votes`.
+class TermLists:
+    """The task's dictionaries. Each votes only for its longest matches, so a flat task pays for no others."""
 
-    A term list votes only for its longest matches at first, so that a flat task pays nothing for the others.
-    """
-    if not document.tag_votes:
-        return document
-    votes = {
-        rule: [*spans, *document.covered_votes.get(rule, [])] for rule, spans in document.tag_votes.items()
-    }
-    for rule in rules:
-        if isinstance(rule, DictionaryMatcher) and votes.get(name_of(rule)):
-            votes[name_of(rule)] = sorted({*votes[name_of(rule)], *rule.all_matches(document)})
-    return document.replace(tag_votes=votes)
+    def __init__(
+        self, rules: Sequence[Rule] = (), types: Sequence[str] = (), new_names: NewNames | None = None
+    ) -> None:
+        self._rules = [rule for rule in rules if isinstance(rule, DictionaryMatcher) and not rule.helper]
+        self._new_names = dict(new_names or {})
+        self._known_types = {*types, *self._new_names}
+        if len(types) == 1 and UNTYPED not in self._known_types:
+            self._new_names[UNTYPED] = types[0]
+
+    def types(self) -> set[str]:
+        """Those of all their terms."""
+        examples = (
+            self._named(rule, [Span(0, 1, label) for label in rule.labels], 1) for rule in self._rules
+        )
+        return {name for spans in examples for span in spans for name in span.label.split(TYPE_SEPARATOR)}
+
+    def with_all_votes(self, evidence: Evidence) -> Evidence:
+        """With their shorter matches among its `tag_votes`, and with the other rules' `covered_votes`."""
+        document = evidence.sentence
+        if not any(document.tag_votes.values()):
+            return evidence
+        votes = {
+            rule: [*spans, *document.covered_votes.get(rule, [])]
+            for rule, spans in document.tag_votes.items()
+        }
+        for rule in self._rules:
+            if votes.get(name_of(rule)):
+                matches = self._named(rule, list(rule.all_matches(document)), len(document.tokens))
+                votes[name_of(rule)] = sorted({*votes[name_of(rule)], *matches})
+        return Evidence(document.replace(tag_votes=votes), evidence.vectors)
+
+    def _named(self, rule: DictionaryMatcher, matches: list[Span], length: int) -> list[Span]:
+        """With their types named as those of the rule's votes are."""
+        types = TypeNames(name_of(rule), None, self._known_types)
+        return renamed_spans(to_tag_votes(matches, length, types), self._new_names)
 
 
 def _cases(document: Document, spans: Sequence[Span]) -> Iterator[tuple[Span, Case]]:

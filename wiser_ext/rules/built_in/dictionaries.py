@@ -108,6 +108,11 @@ class DictionaryMatcher(_TermRule, TaggingRule):
             spans = sorted([*spans, *(Span(start, end, OUTSIDE) for start, end in gaps if start < end)])
         return OrderedSpans(spans)
 
+    @property
+    def labels(self) -> list[str]:
+        """The types of its terms, as they were given."""
+        return [label for label, terms in self._terms.by_label().items() if terms]
+
     def all_matches(self, document: Document) -> set[Span]:
         """Every term in the text, also within a longer one or across it. A nested task weighs these too."""
         instance = Instance(document)
