@@ -13,19 +13,18 @@ from typing import NamedTuple
 from wiser_ext.documents.copies.base import LEFT_OUT, Edit, edited
 from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 
-# They say what a column or a file holds, so none of them alone is a name.
+# They say what a column or a file holds, and are no one's name, as Page or Ward may be.
 FIELD_WORDS = frozenset(
-    """abstract account address admission age amount answer author birth body born card case category city
-    client clinic code column comment comments company content contract copy country created customer data
-    date department description details diagnosis discharge doc doctor document dose draft due email employee
-    end entry event file first form full gender group hospital id info invoice item key kind label language
-    last letter level list location mail message meta metadata method name names no note notes number of
-    order owner page patient patients payment person phone place postal price product quantity question
-    rating reason record records reference region report reports result review role room row score sentence
-    sex sheet source start state status street subject sum summary table tag tags text time title total type
-    unit updated user value visit year zip
-    balance blood cost count day height history index limit line month period plan pressure rate size term
-    test weight
+    """abstract account address admission age amount answer author balance birth blood body born card case
+    category city client clinic code column comment comments company content contract copy cost count
+    country created customer data date department description details diagnosis discharge doc doctor
+    document dose draft due email employee end entry event file first form full gender group height history
+    hospital id index info invoice item key kind label language last letter level limit line list location
+    mail message meta metadata method month name names no note notes number of order owner patient patients
+    payment period person phone place plan postal pressure product quantity question rate rating reason
+    record records reference region report reports result review role room row score sentence sex sheet size
+    source start state status subject sum summary table tag tags term test text time title total type unit
+    updated user value visit weight year zip
     apellido apellidos fecha hoja informe nombre nota paciente texto datum nummer notiz tabelle vorname
     nachname feuille nom prenom texte folha nome planilha foglio testo""".split()
 )
@@ -67,10 +66,11 @@ def words_of(text: str) -> list[Word]:
 @functools.lru_cache(2**14)
 def _folded(word: str) -> str:
     """García, GARCIA and garcia are one word, and so are Müller and Mueller."""
-    letters = unicodedata.normalize("NFKD", word).casefold().translate(_RESPELT)
-    return _SPELT_OUT_UMLAUT.sub(
-        "", "".join(letter for letter in letters if not unicodedata.combining(letter))
-    )
+    letters = word.casefold()
+    if not letters.isascii():
+        letters = unicodedata.normalize("NFKD", word).casefold().translate(_RESPELT)
+        letters = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return _SPELT_OUT_UMLAUT.sub("", letters)
 
 
 def _keys(words: Sequence[Word]) -> tuple[str, str]:
@@ -106,9 +106,18 @@ def keys_of(labels: Iterable[str]) -> set[str]:
 def hidden_in(parts: Iterable[tuple[str, Edit]], keys: Container[str] | None = None) -> Iterator[Hidden]:
     """Yields the hidden mentions and their names and numbers, or only those with one of these keys."""
     for text, (start, end, new_text, type_name) in parts:
-        for hidden in _hidden(text[start:end], new_text, type_name):
+        mention = text[start:end]
+        if keys is not None and not any(key in keys for key in _all_keys(mention)):
+            continue  # Nearly all end here.
+        for hidden in _hidden(mention, new_text, type_name):
             if keys is None or hidden.key in keys:
                 yield hidden
+
+
+@functools.lru_cache(2**14)
+def _all_keys(mention: str) -> set[str]:
+    words = words_of(mention)
+    return {*_keys(words), *(word.key for word in words)}
 
 
 @functools.lru_cache(2**12)

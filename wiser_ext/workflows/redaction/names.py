@@ -42,6 +42,7 @@ class CopyNames:
         }
         self._hidden_anywhere: dict[str, str] = {}
         self._hidden_at: dict[PurePath, dict[str, str]] = defaultdict(dict)
+        self._folders: dict[PurePath, PurePath] = {}  # The copy of each, by what is known so far.
         self._given: dict[tuple[PurePath, str], str] = {}
 
     @property
@@ -61,14 +62,21 @@ class CopyNames:
                 if place in places and key not in self._hidden_at[place]:
                     self._hidden_at[place][key] = new_text
                     changed.add(place)
+        if changed:
+            self._folders.clear()
         return sorted({file for place in changed for file in self._files_at[place]})
 
     def name_of(self, source: PurePath, new_suffix: str | None) -> PurePath:
-        *folders, file = _places_of(source)
-        copy = PurePath()
-        for folder in folders:
-            copy /= self._name_of_place(folder, copy, is_file=False)
-        return copy / self._name_of_place(file, copy, is_file=True, new_suffix=new_suffix)
+        folder = self._copy_of_folder(source.parent)
+        return folder / self._name_of_place(source, folder, is_file=True, new_suffix=new_suffix)
+
+    def _copy_of_folder(self, folder: PurePath) -> PurePath:
+        if not folder.name:
+            return folder
+        if folder not in self._folders:
+            parent = self._copy_of_folder(folder.parent)
+            self._folders[folder] = parent / self._name_of_place(folder, parent, is_file=False)
+        return self._folders[folder]
 
     def _name_of_place(
         self, place: PurePath, parent: PurePath, is_file: bool, new_suffix: str | None = None
