@@ -166,6 +166,14 @@ def test_it_is_stored_whole_and_with_no_word():
         Nesting.restored(content, arrays | {"weights": arrays["weights"][1:]})
 
 
+def test_what_is_stored_tells_nothing_of_a_number():
+    first, second = (
+        Nesting.fit([Evidence(marked(f"Pay [ACCOUNT to [NUMBER {number} ] ] now"))]).stored()[1]
+        for number in ("4929-1102", "5310-7788")
+    )
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
 class TestMathematics:
     @pytest.fixture
     def case(self):

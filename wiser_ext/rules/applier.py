@@ -17,7 +17,7 @@ from wiser_ext.rules.base import LinkingRule, Rule, is_built_in, name_of
 from wiser_ext.rules.corpus import SpooledCorpus
 from wiser_ext.rules.instance import Instance
 from wiser_ext.rules.modules import describe, load_rules
-from wiser_ext.rules.outputs import TypeNames, to_link_votes, to_tag_votes
+from wiser_ext.rules.outputs import OrderedSpans, TypeNames, to_link_votes, to_tag_votes
 from wiser_ext.rules.purity import rule_key
 from wiser_ext.rules.spacy_analysis import DEFAULT_PIPELINE, Analyser
 from wiser_ext.rules.structure import StructureRule
@@ -312,7 +312,8 @@ def _vote(rule: Rule, instance: Instance, types: TypeNames) -> None:
         if isinstance(rule, LinkingRule):
             instance._add_votes(name_of(rule), to_link_votes(output, len(instance)))
         else:
-            instance._add_votes(name_of(rule), to_tag_votes(output, len(instance), types))
+            votes = to_tag_votes(output, len(instance), types)
+            instance._add_votes(name_of(rule), votes, may_overlap=not isinstance(output, OrderedSpans))
     except ValueError as error:
         raise RuleError(f"Rule '{name_of(rule)}' failed on document '{instance.id}': {error}") from None
 

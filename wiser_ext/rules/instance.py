@@ -206,12 +206,12 @@ class Instance:
                 links[position] = vote
         return links
 
-    def _add_votes(self, rule: str, votes: list[Span] | Links) -> None:
+    def _add_votes(self, rule: str, votes: list[Span] | Links, may_overlap: bool = True) -> None:
         """Of a rule's spans that overlap, the longest is its vote. A nested task reads the others too."""
         if isinstance(votes, Links):
             self._link_votes[rule] = votes
         else:
-            self._tag_votes[rule] = longest = without_overlaps(votes)
+            self._tag_votes[rule] = longest = without_overlaps(votes) if may_overlap else votes
             if len(longest) < len(votes) and (covered := set(votes) - set(longest)):
                 self._covered_votes[rule] = sorted(covered)
         self._views.clear()

@@ -3,7 +3,9 @@
 T is the number of tokens, D the width of a vector, F the number of sparse features and C that of the scores.
 """
 
+import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +28,9 @@ _BIAS, _WORD, _NEIGHBOUR, _VOTE, _SHARED_PIECE = 0.3, 0.12, 0.06, 0.3, 0.3
 _WORD_VALUES = np.array([_BIAS, *[_WORD] * 4, *[_NEIGHBOUR] * 4], np.float32)
 _OWN, _FOR_THE_NEXT, _FOR_THE_PREVIOUS = slice(0, 5), slice(5, 7), slice(7, 9)
 _WHOLE_WORD = 1
+# The model is shared, and a whole CRC of a short word could be undone. Many words have each of these hashes.
+_HASHES = 2**18
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,8 @@ class TokenReader:
     def fit(cls, lessons: Sequence[Evidence]) -> "TokenReader":
         words = Counter(itertools.chain([""], *(lesson.sentence.tokens for lesson in lessons)))
         others = {name for lesson in lessons for _, name in _vote_features(lesson.sentence)}
-        hashes = np.unique([*itertools.chain(*map(word_hashes, words)), *map(hash_of, [*others, "piece"])])
-        repeated = [word_hashes(word)[_WHOLE_WORD] for word, count in words.items() if count > 1]
+        hashes = np.unique([*itertools.chain(*map(_hashes_of, words)), *map(_short_hash, [*others, "piece"])])
+        repeated = [_hashes_of(word)[_WHOLE_WORD] for word, count in words.items() if count > 1]
         return cls(*standardisation(lessons), hashes, np.flatnonzero(np.isin(hashes, repeated)))
 
     @property
@@ -98,7 +103,7 @@ class TokenReader:
         tokens = list(itertools.chain.from_iterable(item.sentence.tokens for item in evidence))
         numbers = {word: number for number, word in enumerate(dict.fromkeys(["", *tokens]))}
         words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
-        of_words = self._columns(np.array(list(map(word_hashes, numbers)), np.int64))
+        of_words = self._columns(np.array(list(map(_hashes_of, numbers)), np.int64))
         previous_words = np.roll(words, 1) * (room[0] > 0)
         next_words = np.roll(words, -1) * (room[1] > 0)
         return np.hstack(
@@ -120,14 +125,14 @@ class TokenReader:
         sparse = csr_array((values.ravel(), columns.clip(min=0).ravel(), rows), shape=shape)
 
         cells = [
-            (offset + token, hash_of(name), _VOTE)
+            (offset + token, _short_hash(name), _VOTE)
             for item, offset in zip(evidence, offsets, strict=False)
             if item.sentence.tag_votes
             for token, name in _vote_features(item.sentence)
         ]
         # Tokens that share one of the encoder's pieces, as in Japanese, differ in nothing else.
         shares_piece = (dense[1:, :8] == dense[:-1, :8]).all(axis=1) & dense[1:, :8].any(axis=1)
-        cells += [(token + 1, hash_of("piece"), _SHARED_PIECE) for token in np.flatnonzero(shares_piece)]
+        cells += [(token + 1, _short_hash("piece"), _SHARED_PIECE) for token in np.flatnonzero(shares_piece)]
         if not cells:
             return sparse
         places, hashes, sizes = map(np.array, zip(*cells, strict=True))
@@ -139,6 +144,16 @@ class TokenReader:
         """The place of each among the known features, or -1."""
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return np.where(self.hashes[places] == hashes, places, -1)
+
+
+@functools.lru_cache(2**16)
+def _hashes_of(word: str) -> tuple[int, ...]:
+    """All digits are alike, since every date or card number could be tried against a hash."""
+    return tuple(full % _HASHES for full in word_hashes(_DIGIT.sub("0", word)))
+
+
+def _short_hash(name: str) -> int:
+    return hash_of(name) % _HASHES
 
 
 def _vote_features(document: Document) -> Iterator[tuple[int, str]]:
