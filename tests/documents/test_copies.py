@@ -105,6 +105,15 @@ def test_a_word_copy_keeps_its_styles_tables_and_each_of_two_equal_headers(tmp_p
     assert copy.sections[0].page_width == document.sections[0].page_width
 
 
+def test_a_font_stays_unless_its_name_is_hidden(tmp_path, copied):
+    document = docx.Document()
+    for font in ("Times New Roman", "Lind"):
+        document.add_paragraph().add_run("Eva Lind is in New York.").font.name = font
+    document.save(tmp_path / "letter.docx")
+    copy = docx.Document(copied(tmp_path / "letter.docx", PatternRedactor("Eva Lind|New York"))[0])
+    assert [paragraph.runs[0].font.name for paragraph in copy.paragraphs] == ["Times New Roman", "Arial"]
+
+
 @pytest.mark.parametrize("format", [None, "text:documents=file", "text:documents=paragraph"])
 def test_text_keeps_each_space_and_line_end(write, copied, format):
     path = write("note.txt", f"\r\n  {NOTE} \r\n\r\n\r\n\tBen Müller\r\nleft")

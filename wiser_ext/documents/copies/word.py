@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 import lxml.etree
 
 from wiser_ext.documents.copies.base import Choices, Copier, Edit, Passage, edited
-from wiser_ext.documents.copies.labels import edits_in, hidden_in
+from wiser_ext.documents.copies.labels import hidden_in, keys_of
 from wiser_ext.documents.copies.word_cleaner import Cleaner
 from wiser_ext.documents.copies.word_edits import ShownTexts
 from wiser_ext.documents.copies.word_markup import NAMESPACES, STYLE_WORDS
@@ -64,13 +64,18 @@ class WordCopier(Copier):
         shown = passage.layout
         [text] = passage.texts
         all_edits = self.with_encoded_files(text, edits[0])
-        new_texts = {hidden.key: hidden.new_text for hidden in hidden_in(self.hidden_parts(passage, edits))}
+        all_hidden = list(hidden_in(self.hidden_parts(passage, edits)))
+        hidden_mentions = {hidden.key for hidden in all_hidden if hidden.is_telling}
+        hidden_words = {hidden.key for hidden in all_hidden}
         words_left = set(
             _WORD_OR_NUMBER.findall(edited(text, [edit._replace(new_text=" ") for edit in all_edits]))
         )
 
         def is_safe_font(name: str) -> bool:
-            return not edits_in(name, new_texts) and not _NO_FONT.search(name)
+            """A hidden "New York" must not cost the copy its Times New Roman."""
+            keys = keys_of([name])
+            is_hidden = keys & hidden_mentions or (keys and keys <= hidden_words)
+            return not is_hidden and not _NO_FONT.search(name)
 
         def cleaned_list_label(label: str) -> str:
             """A list may put words before its numbers. They stay if the model has read and left them."""

@@ -237,7 +237,7 @@ class Cleaner:
         # An rsid tells in which sitting a run was typed, and so links the copy to other files.
         if "}" in name or name.startswith("rsid") or name in ("descr", "title", "styleId", "tplc"):
             return None
-        if name in markup.FONT_ATTRIBUTES:
+        if name in markup.FONT_ATTRIBUTES and not tag.endswith(("}lang", "}themeFontLang")):
             return value if self._is_safe_font(value) else "Arial"
         if name == "name" and not tag.endswith(("}gd", "}compatSetting")):
             return ""

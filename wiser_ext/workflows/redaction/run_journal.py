@@ -13,6 +13,7 @@ from wiser_ext.core.errors import WiserError
 JOURNAL = "journal.sqlite"
 _TABLES = """
     PRAGMA secure_delete = ON;
+    PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS files (source TEXT PRIMARY KEY, entry TEXT, details TEXT);
