@@ -37,6 +37,12 @@ def _suite(grid: Grid) -> Table:
     return suite_table(grid)
 
 
+def _structure(grid: Grid) -> Table:
+    from wiser_ext.workflows.reproduce.structure_table import structure_table
+
+    return structure_table(grid)
+
+
 def _old_labels(grid: Grid) -> Table:
     from wiser_ext.workflows.reproduce.old_labels_table import old_labels_table
 
@@ -63,6 +69,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "table5": (paper_tables.table_5, 15),
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
+    "structure": (_structure, 35),
     "claim": (claim_table, 40),
     "learner": (_learning_curves, 75),
     "prior-knowledge": (_prior_knowledge, 60),
