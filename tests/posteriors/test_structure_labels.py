@@ -190,3 +190,21 @@ def test_given_spans_need_no_tagging_rule(tmp_path):
     document = Document("1", ["tos", "sin", "fiebre"], spans=[Span(0, 1, "Signo"), Span(2, 3, "Signo")])
     (tagged,) = load_tagger(tmp_path / "labels", given_spans=True).predict([document])
     assert tagged.predicted_attributes == [{"negated": "no"}, {"negated": "yes"}]
+
+
+def test_gold_teaches_which_neighbouring_sentences_are_not_related(tmp_path):
+    def record(number, second_sentence):
+        text = f"She takes aspirin since {1990 + number}. {second_sentence} 20 mg."
+        drug = {"start": 10, "end": 17, "label": "Drug"}
+        dose = {"start": len(text) - 6, "end": len(text) - 1, "label": "Dose"}
+        relations = [{"head_span": drug, "child_span": dose, "label": "dose"}] * second_sentence.count("Its")
+        return {"text": text, "spans": [drug, dose], "relations": relations}
+
+    records = [record(number, start) for number in range(10) for start in ("Its dose is", "He lost")]
+    (tmp_path / "gold.jsonl").write_text("\n".join(map(json.dumps, records)))
+    wiser_ext.init(task := tmp_path / "task", tmp_path / "gold.jsonl")
+    wiser_ext.label(made_small(task))
+    new_texts = [record(25, start)["text"] for start in ("Its dose is", "He lost")]
+    tagged = load_tagger(task / "labels").predict(new_texts)
+    assert [len(document.predicted_spans) for document in tagged] == [2, 2]
+    assert list(map(said, tagged)) == [{("aspirin", "dose", "20 mg")}, set()]

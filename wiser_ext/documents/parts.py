@@ -74,6 +74,16 @@ def parts_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Docu
     return parts
 
 
+def passages_of(document: Document, bounds: Sequence[tuple[int, int]]) -> list[Document]:
+    """Like `parts_of`, but each part keeps its sentences, which scopes and windows count."""
+    starts = document.sentence_starts
+    passages = parts_of(document, bounds)
+    for passage, (start, end) in zip(passages, bounds, strict=True):
+        later = starts[bisect.bisect_right(starts, start) : bisect.bisect_left(starts, end)]
+        passage.sentence_starts = [0, *(token - start for token in later)]
+    return passages
+
+
 def _share_out_structure(
     document: Document, bounds: Sequence[tuple[int, int]], parts: list[Document]
 ) -> None:

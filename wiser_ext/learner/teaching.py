@@ -1,6 +1,7 @@
 """Fits the learner on a text's answers, with the votes that their sentences would get as new text."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -51,10 +52,12 @@ class Teaching:
         fit = self._with_files.for_new_text if self._with_files else None
         self._validation = CrossValidation(self._types, fit)
 
-    @property
-    def lessons(self) -> Sequence[Evidence]:
-        """The answered sentences with their vectors."""
-        return self._evidence
+    def lessons(self, gold_passages: Sequence[Document] = ()) -> Sequence[Evidence]:
+        """The answered sentences with their vectors. Passages of gold take the place of its sentences."""
+        if not gold_passages:
+            return self._evidence
+        by_people = itertools.compress(self._evidence, (not answer.is_gold for answer in self._answers))
+        return [*evidence_of(gold_passages, self._encoder), *by_people]
 
     def learner(self) -> Learner:
         learner = (

@@ -204,7 +204,7 @@ def fit_models(
     in_force = answers if learns else Located()
     structure = None
     if learns:
-        structure = fit_structure(experiment, teaching.lessons if teaching else [], model, shards["train"][0])
+        structure = fit_structure(experiment, model, teaching, answers, shards["train"][0])
     if structure is not None:
         structure.save(folder / STRUCTURE_FILE)
     stored_structure = structure.to_bytes() if structure else None

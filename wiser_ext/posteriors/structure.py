@@ -7,13 +7,15 @@ from typing import cast
 
 import numpy as np
 
+from wiser_ext.answers.located import Located
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.errors import RuleError, suggest
 from wiser_ext.core.file_reads import noting_reads
 from wiser_ext.documents.columns import to_documents, values_of
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document
+from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.encoders.service import Vectors
-from wiser_ext.documents.parts import by_tokens, parts_of, unspaced_in
+from wiser_ext.documents.parts import by_tokens, parts_of, passages_of, unspaced_in
 from wiser_ext.documents.tag_spellings import UNTYPED
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence
@@ -21,6 +23,7 @@ from wiser_ext.learner.structure.model import VECTORS_AT_ONCE, Structure
 from wiser_ext.learner.structure.nesting_votes import TermLists
 from wiser_ext.learner.structure.schema import with_structure_of_rules
 from wiser_ext.learner.structure.tally import Tally
+from wiser_ext.learner.teaching import Teaching
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.posteriors.voted_shards import VotedShard
 from wiser_ext.rules.base import Rule, name_of
@@ -32,11 +35,15 @@ from wiser_ext.tasks.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
-_TOKENS_TO_COMPARE_RULES_ON = 50_000
+_TOKENS_OF_A_SAMPLE = 50_000  # Of the training text: to compare rules on, and for passages of gold.
 
 
 def fit_structure(
-    experiment: Experiment, lessons: Sequence[Evidence], model: LabelModel, first_shard: VotedShard
+    experiment: Experiment,
+    model: LabelModel,
+    teaching: Teaching | None,
+    answers: Located,
+    first_shard: VotedShard,
 ) -> Structure | None:
     """It is None for a flat task."""
     supervision = experiment.supervision
@@ -50,10 +57,16 @@ def fit_structure(
         return with_structure_of_rules(schema, rules)
 
     schema = schema_file.read(types, of_rules) if schema_file else of_rules(Schema().knowing(types))
+    window = max((relation.window for relation in schema.active_relations), default=1)
+    needs_passages = window > 1 and any(answers.gold_claims())
     text = []
-    if structure_rules(rules) and types:
-        documents = next(by_tokens(to_documents(first_shard.table()), _TOKENS_TO_COMPARE_RULES_ON), [])
-        text = model.label(documents, "spans")
+    if types and (structure_rules(rules) or needs_passages):
+        text = model.label(
+            next(by_tokens(to_documents(first_shard.table()), _TOKENS_OF_A_SAMPLE), []), "spans"
+        )
+    passages = _gold_passages(answers.settled(text), window) if needs_passages else []
+    with on_device(experiment.cuda_device):
+        lessons = teaching.lessons(passages) if teaching else []
     with noting_reads(supervision.reads):
         return Structure.fit(lessons, schema, rules, text=text, spacy_model=supervision.spacy_model)
 
@@ -68,6 +81,17 @@ def types_of_inner_votes(experiment: Experiment, shards: Iterable[VotedShard]) -
                 name for _, spans in votes for *_, label in spans for name in label.split(TYPE_SEPARATOR)
             )
     return types - {OUTSIDE, UNTYPED}
+
+
+def _gold_passages(documents: Sequence[Document], window: int) -> list[Document]:
+    """Gold teaches sentence by sentence, which would never show two sentences that are not related."""
+    passages = []
+    for document in documents:
+        if document.spans is not None and document.verdict:
+            whole = document.without_breaks_in([*document.verdict.spans, *(document.predicted_spans or [])])
+            starts = whole.sentence_starts[:: 2 * window]
+            passages += passages_of(whole, list(itertools.pairwise([*starts, len(whole.tokens)])))
+    return [passage for passage in passages if passage.verdict]
 
 
 def counted_rules(experiment: Experiment) -> list[Rule]:

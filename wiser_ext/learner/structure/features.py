@@ -18,12 +18,11 @@ _VOTE = 2.0
 _KIND = 0.5
 _PLACE = 0.2
 _WORD = 0.25
-_WORD_BETWEEN = 0.2
 _NEARBY_WORD = 0.35
 _SPAN_VECTOR = 1.5
 _CONTEXT_VECTOR = 1.5
-_PRODUCT = 4.0
-_PAIR_DIMENSIONS = 96
+_PRODUCT = 8.0
+_PAIR_DIMENSIONS = 128
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # Any odd number with well-mixed bits would do.
 _WORDS_BEFORE, _WORDS_AFTER, _WORDS_INSIDE, _WORDS_BETWEEN = 12, 6, 4, 10
@@ -170,8 +169,8 @@ def pair_inputs(table: SpanTable, heads: Ints, tails: Ints, features: Features) 
     add("last two between", _WORD, *backwards[:2], by="tail")
     is_free = like_head == 0
     for step in range(len(between)):
-        add("between", _WORD_BETWEEN, between[step], by="order", where=step < count)
-        add("between", _WORD_BETWEEN, backwards[step], by="order", where=step + len(between) < count)
+        add("between", _NEARBY_WORD, between[step], by="order", where=step < count)
+        add("between", _NEARBY_WORD, backwards[step], by="order", where=step + len(between) < count)
     marks = units.marks[gap_end] - units.marks[gap_start]
     add("commas", _WORD, np.minimum(marks[:, 0], 2), marks[:, 1] > 0, by="head order")
     add("brackets", _WORD, np.minimum(marks[:, 2], 2), np.minimum(marks[:, 3], 2))

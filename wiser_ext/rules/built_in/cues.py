@@ -1,12 +1,13 @@
 """A rule of cue words with a scope, after the ConText algorithm (Harkema et al. 2009)."""
 
 import bisect
+import csv
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wiser_ext.core.errors import ConfigError, suggest
+from wiser_ext.core.errors import ConfigError, DataError, suggest
 from wiser_ext.core.paths import StrPath
 from wiser_ext.documents.document import TYPE_SEPARATOR
 from wiser_ext.documents.terms.term_index import TermIndex
@@ -73,12 +74,17 @@ class CueRule(AttributeRule):
 
     def write_terms(self, path: StrPath) -> None:
         """Writes its terms to a new table, which can be edited and then given as `terms`."""
-        lines = [f"{term}\t{role}\n" for role, terms in self._terms.by_label().items() for term in terms]
-        with Path(path).open("x", encoding="utf-8") as file:
-            file.writelines(["term\ttype\n", *lines])
+        if Path(path).exists():
+            raise DataError(f"{path} exists, and is left as it is. Name a new file.")
+        rows = [(term, role) for role, terms in self._terms.by_label().items() for term in terms]
+        delimiter = "," if Path(path).suffix.lower() == ".csv" else "\t"
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([("term", "type"), *rows])
 
     def vote(self, mention: Mention) -> str | None:
         cues = mention.instance._matches(self._terms)
+        if not cues:
+            return None
         first, end = (bisect.bisect_left(cues, (bound,)) for bound in mention.sentence)
         in_sentence = cues[first:end]
         # A cue that reaches into the span still counts, as "history of" does for "of gout".

@@ -107,7 +107,7 @@ class BaseTagger:
         results = []
         for group in by_tokens(as_documents(documents, self.reader.tokenizer), VECTORS_AT_ONCE):
             mentions = list(map(given_mentions, group))
-            given = list(map(cut_for_mentions, group, mentions))
+            given = list(map(cut_for_mentions, group))
             evidence = list(map(Evidence, given))
             reads_votes = structure and labeller and labeller.rules.voting and python_rules(structure.rules)
             if structure and (structure.width or reads_votes):

@@ -8,7 +8,7 @@ from wiser_ext.answers.schema import Schema
 from wiser_ext.answers.structure_in_use import StructureInUse
 from wiser_ext.core.cache import content_key
 from wiser_ext.documents.document import Document, verdict_on
-from wiser_ext.documents.parts import parts_of
+from wiser_ext.documents.parts import passages_of
 from wiser_ext.documents.records import to_record
 from wiser_ext.documents.structure import with_verdict_as_gold
 from wiser_ext.learner.structure.model import Structure, lesson_of
@@ -43,7 +43,7 @@ class StructureLessons:
         passages = (
             passage
             for document in _with_verdicts(corpus)
-            for passage in parts_of(document, sentence_runs(document, teacher))
+            for passage in passages_of(document, sentence_runs(document, teacher))
         )
         answered = [answered.sentence for answered in corpus.answered()]
         return cls(
