@@ -35,8 +35,8 @@ TASK = "litbank"
 LABELS, TAGGER, STUDENT, SPAN_CATEGORISER = "labels", "tagger", "student", "spaCy's span categoriser"
 _ANSWERS = 200
 # Dev gold chooses among these for the span categoriser.
-_LONGEST_SPANS_AND_RATES = ((4, 1e-3), (4, 3e-3), (8, 1e-3), (8, 3e-3))
-_EPOCHS = (10, 20, 30)
+_LONGEST_SPANS_AND_RATES = ((4, 1e-3), (4, 3e-3), (8, 1e-3))
+_EPOCHS = (6, 10, 15, 20)
 _THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
 _TIMINGS = 3
 
