@@ -38,7 +38,7 @@ class CrossValidation:
         self._learners: dict[tuple[Evidence, ...], Learner] = {}
         self._nestings: dict[tuple[Evidence, ...], Nesting] = {}
         self.result: dict[str, Any] | None = None
-        self.folds: list[Fold] = []
+        self.folds: list[Fold] = []  # Those that `result` was last counted on.
 
     def steps(
         self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence], curve: bool = True
@@ -60,6 +60,7 @@ class CrossValidation:
         result: dict[str, Any] = {}
         for count in (count_by_people, *earlier_counts):
             judged: list[Document] = []
+            with_learners = []
             for fold in folds:
                 held_out = set(fold)
                 others = tuple(evidence[i] for i in range(gold_count + count) if i not in held_out)
@@ -68,8 +69,7 @@ class CrossValidation:
                     learner = self._fit(others)
                     yield
                 self._learners[others] = learner
-                if count == count_by_people:
-                    self.folds.append((fold, learner))
+                with_learners.append((fold, learner))
                 nesting = self._nestings.get(others) or earlier_nestings.get(others)
                 if is_nested and nesting is None:
                     nesting = Nesting.fit(others)
@@ -80,6 +80,7 @@ class CrossValidation:
                 judged += map(_as_judged, (answers[i] for i in fold), predictions)
             overall = cross_validated([(sentence.predicted_spans or [], sentence) for sentence in judged])
             if not result:
+                self.folds = with_learners
                 result = {"answers": count, "random": len(judged), "overall": overall}
                 result["types"] = _by_type(judged)
             result = result | {"curve": [[count, overall["f1"]], *result.get("curve", [])]}

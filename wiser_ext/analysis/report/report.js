@@ -3,7 +3,7 @@ import { button, byId, element, withSpans } from "./spans.js";
 
 /** @import { Span } from "./spans.js" */
 
-/** @typedef {[start: number, end: number, ...rest: string[]]} Range */
+/** @typedef {[start: number, end: number, ...rest: any[]]} Range */
 /** @typedef {{kind: string, span: Span}} Mistake */
 /** @typedef {Record<string | number, any>} Row */
 /** @typedef {[heading: string, key: string | number, format?: (value: number) => string]} Column Text has no format. */

@@ -1,5 +1,6 @@
 """Does a review's slow work behind the page."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Iterator, Sequence
@@ -81,14 +82,16 @@ class Background:
         if self._scored is not answers and is_due:
             self._scoring = self.validation.steps(answers, evidence)
             self._scored = answers
-        if self._scoring is not None and next(self._scoring, "done") is None:
-            return True
-        # That takes a fit for each fold, so it waits until somebody looks.
-        if self._wants_score and self._is_structure_unscored:
+        # That takes one more fit for each fold, so it waits until somebody looks. It comes before the curve.
+        elif (
+            self._wants_score and self._is_structure_unscored and (self.validation.folds or not self._scoring)
+        ):
             schema = loop.schema
             folds = self.validation.folds
-            self._scoring = loop.structuring.scoring(folds, answers, evidence, schema, self.structure_scores)
+            scoring = loop.structuring.scoring(folds, answers, evidence, schema, self.structure_scores)
+            self._scoring = itertools.chain(scoring, self._scoring or ())
             self._structure_scored = answers, schema
+        if self._scoring is not None and next(self._scoring, "done") is None:
             return True
         was_wanted, self._scoring, self._wants_score = self._wants_score, None, False
         return was_wanted

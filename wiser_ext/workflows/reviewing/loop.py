@@ -28,9 +28,9 @@ from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, p
 from wiser_ext.workflows.reviewing.rechecks import (
     Recheck,
     ranked_rechecks,
-    rechecks_for_details,
     unchecked_details,
     unchecked_types,
+    with_details,
 )
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.shown_rules import ShownRules
@@ -191,13 +191,16 @@ class Loop:
             self._rank_rechecks()
         known = self._rechecks
         name, left_out = self.asker
+        rows_in_doubt = self._rows_changed_since(known.answers) | self.standing.rows_with_colleagues
         for due in itertools.chain(known.ranked, self._unranked_rechecks(known)):
-            verdict = self.standing.verdict_on(due.sentence, name)
-            length = _length(due.sentence)
-            lacks_types = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
-            details = unchecked_details(verdict, length, self.schema)
-            if (lacks_types or details) and due.sentence.key not in left_out:
-                yield due._replace(types=due.types if lacks_types else [], details=details)
+            if due.sentence.row in rows_in_doubt:
+                verdict = self.standing.verdict_on(due.sentence, name)
+                length = _length(due.sentence)
+                lacks_types = verdict.covers(0, length) and not verdict.covers(0, length, due.types)
+                details = unchecked_details(verdict, length, self.schema)
+                due = due._replace(types=due.types if lacks_types else [], details=details)
+            if (due.types or due.details) and due.sentence.key not in left_out:
+                yield due
         for sentence in sorted(self.standing.hidden & self.standing.answered_by(name)):
             types = self.standing.types_unchecked_by(name, sentence, self.types)
             details = []
@@ -431,6 +434,10 @@ class Loop:
     def _are_encoded(self, sentences: Iterable[Sentence]) -> bool:
         return all(sentence in self._encoded for sentence in sentences)
 
+    def _rows_changed_since(self, earlier: Sequence[AnsweredSentence]) -> set[int]:
+        changed = () if earlier is self.answers else set(earlier).symmetric_difference(self.answers)
+        return {self.sentences.row_of[answered.letters] for answered in changed if answered.letters}
+
     def _unranked_rechecks(self, known: _Rechecks) -> Iterator[Recheck]:
         """Those among the answers that the learner has yet to learn."""
         if known.answers is self.answers:
@@ -458,8 +465,7 @@ class Loop:
         ]
         ranked = ranked_rechecks(answered, fitted.learner, schema.names)
         if schema.has_structure:
-            listed = {due.sentence for due in ranked}
-            ranked += [due for due in rechecks_for_details(answered, schema) if due.sentence not in listed]
+            ranked = with_details(ranked, answered, schema)
         self._rechecks = _Rechecks(schema, fitted.answers, ranked)
 
     def _learned_evidence(self, sentence: Sentence) -> Evidence | None:

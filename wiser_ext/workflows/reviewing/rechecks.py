@@ -52,13 +52,16 @@ def unchecked_details(verdict: Verdict, length: int, schema: Schema) -> list[str
     return list(dict.fromkeys(names))
 
 
-def rechecks_for_details(answered: Sequence[tuple[Sentence, Evidence]], schema: Schema) -> list[Recheck]:
-    """Each has spans that the attribute or the relation is for, so it is sure to teach something."""
-    return [
-        Recheck(sentence, [], 1.0, names)
-        for sentence, evidence in answered
-        if (names := unchecked_details(verdict_on(evidence.sentence), len(evidence), schema))
-    ]
+def with_details(
+    for_types: Sequence[Recheck], answered: Sequence[tuple[Sentence, Evidence]], schema: Schema
+) -> list[Recheck]:
+    """The rechecks for new types, and after them those for attributes and relations alone."""
+    rechecks = {due.sentence: due for due in for_types}
+    for sentence, evidence in answered:
+        if names := unchecked_details(verdict_on(evidence.sentence), len(evidence), schema):
+            # It has spans that these are for, so it is sure to teach something.
+            rechecks[sentence] = rechecks.get(sentence, Recheck(sentence, [], 1.0))._replace(details=names)
+    return list(rechecks.values())
 
 
 def ranked_rechecks(

@@ -67,6 +67,11 @@ class Standing:
         return bool(self._answered_by.keys() - {annotator}) or any(in_gold)
 
     @property
+    def rows_with_colleagues(self) -> set[int]:
+        """The documents in which what one person sees may differ from what is learned."""
+        return {row for row, document in self._by_row.items() if document.has_colleagues or document.hidden}
+
+    @property
     def lost_count(self) -> int:
         return len(self._lost)
 

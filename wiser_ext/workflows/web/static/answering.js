@@ -2,9 +2,10 @@
 // and each step records how it is undone.
 import { withDrafts, withInnerSpans, withStep } from "./edits.js";
 import { isTooSoon, noteShown, notify } from "./page.js";
+import { markedInFull } from "./passages.js";
 import { Refusal, api } from "./server.js";
-import { draftInView, isRecheck, offeredTypes, palette, presentSpans, spansInView, state, update } from "./state.js";
-import { lengthOf, marked } from "./text.js";
+import { draftInView, isRecheck, offeredDetails, offeredTypes, presentSpans, spansInView, state, update } from "./state.js";
+import { lengthOf } from "./text.js";
 
 /** @import { Span } from "./spans.js" */
 /** @import { Draft, Progress, Question, Sentence, State, Step } from "./state.js" */
@@ -13,8 +14,8 @@ import { lengthOf, marked } from "./text.js";
 
 const otherTabs = new BroadcastChannel(`wiser review ${location.pathname}`);
 
-/** @param {Question} sentence */
-const questionOf = ({ id, chosen, types, version }) => ({ id, chosen, types, version });
+/** @type {(sentence: Question) => Question} */
+const questionOf = ({ id, chosen, types, details, version }) => ({ id, chosen, types, details, version });
 
 /**
  * @param {Record<string, string>} query
@@ -161,7 +162,8 @@ export async function accept() {
   const spans = spansInView().filter((span) => types.includes(span[2]));
   const suggested = presentSpans(draft.suggested).filter((span) => types.includes(span[2]));
   update({ status: "Saving…" });
-  const reply = await api("answer", { id, spans, suggested, seen: version, chosen, types }).finally(() => update({ status: "" }));
+  const answer = { id, spans, suggested, seen: version, chosen, types, details: offeredDetails() };
+  const reply = await api("answer", answer).finally(() => update({ status: "" }));
   if (reply.conflict) return showConflict(draft, reply.conflict);
   notify();
   // Undoing a first answer brings its marks back for more editing. Undoing a second shows the first, as the file has it.
@@ -198,7 +200,7 @@ function showConflict(draft, sentence) {
   update({ sentence, question, drafts, shownAt: noteShown() });
   notify(
     "Not saved: this sentence was changed in another tab. Accept again to replace that with yours, or skip to keep it. ",
-    sentence.answer ? marked(sentence.text, sentence.answer, palette()) : "",
+    sentence.answer ? markedInFull(sentence.text, sentence.answer) : "",
   );
 }
 

@@ -1,5 +1,6 @@
 // Going through the likeliest errors in the labels, one at a time.
 import { act, afterwards, counted, isOpen, isTooSoon, noteShown, notify, percent, report } from "./page.js";
+import { relationList } from "./relations.js";
 import { api } from "./server.js";
 import { button, byId, element } from "./spans.js";
 import { palette } from "./state.js";
@@ -128,11 +129,9 @@ function contentOf(suspect, count) {
 function labelled({ text, place }, spans) {
   /** @param {import("./text.js").Range} range */
   const isAtPlace = ([start, end]) => start < place[1] && place[0] < end;
-  const ranges = spans.some(isAtPlace) ? spans : [...spans, place].sort((a, b) => a[0] - b[0]);
-  const content = marked(text, ranges, palette());
-  for (const [position, range] of ranges.entries()) {
-    if (isAtPlace(range)) content.children[position].classList.add("word", "selected");
-  }
+  const ranges = spans.some(isAtPlace) ? spans : [...spans, place];
+  const content = marked(text, ranges, palette(), (box, number) => isAtPlace(ranges[number]) && box.classList.add("word", "selected"));
+  content.append(...relationList(text, spans, palette()));
   return Object.assign(element("p", "text", content), { dir: directionOf(text) });
 }
 

@@ -9,8 +9,8 @@ import { drawProgress } from "./progress.js";
 import { takeSearchKey } from "./search.js";
 import { button, byId, coloured, element, entity } from "./spans.js";
 import {
-  activeTypes, draftInView, isRecheck, offeredTypes, palette, presentSpans, spansInView, state, subscribe, typeAfter,
-  typeForNewSpans, update,
+  activeTypes, draftInView, isFlat, isRecheck, newerTypes, offeredTypes, palette, presentReasons, spansInView, state,
+  structure, subscribe, typeAfter, typeForNewSpans, update,
 } from "./state.js";
 import { toggleSurroundings } from "./surroundings.js";
 import { partOf } from "./text.js";
@@ -57,6 +57,7 @@ function draw() {
   drawQuestion();
   drawSentence();
   drawNaming();
+  drawKeys();
   byId("accept", HTMLButtonElement).disabled = !state.sentence;
   byId("skip", HTMLButtonElement).disabled = !state.sentence;
   byId("undo", HTMLButtonElement).disabled = !state.steps.length;
@@ -83,19 +84,30 @@ function drawTypes() {
   );
 }
 
+function drawKeys() {
+  const { attributes, relations } = structure();
+  byId("nesting-keys").hidden = isFlat();
+  byId("attribute-keys").hidden = !attributes.size;
+  byId("relation-keys").hidden = !relations.length;
+}
+
 function drawQuestion() {
   const { question, sentence } = state;
   const notes = [];
-  if (question && sentence) notes.push(ORIGINS[question.chosen], `document ${sentence.document}`);
+  if (question && sentence) notes.push(question.details?.length ? "Answered earlier" : ORIGINS[question.chosen], `document ${sentence.document}`);
   if (sentence?.answer && !isRecheck()) notes.push("corrected before");
   const { answered = [], settled = [] } = sentence?.colleagues ?? {};
   if (answered.length) notes.push(`answered by ${namesOf(answered)}, whose answer stays beside yours`);
   if (settled.length) notes.push(`settled by ${namesOf(settled)}, which outranks other answers`);
   if (draftInView()) notes.push("edited, and not yet saved");
   byId("origin").textContent = notes.join(" · ");
-  byId("recheck").hidden = !isRecheck();
-  const names = new Intl.ListFormat("en").format(offeredTypes());
-  byId("recheck-question").textContent = `Mark only ${names} here. Your other spans stay as they are.`;
+  const newer = [...newerTypes(), ...(question?.details ?? [])];
+  const names = new Intl.ListFormat("en").format(newer);
+  byId("recheck").hidden = !newer.length;
+  byId("all-types").hidden = !isRecheck();
+  byId("recheck-question").textContent = isRecheck()
+    ? `Mark only ${names} here. Your other spans stay as they are.`
+    : `Check this sentence for ${names}.`;
 }
 
 function drawSentence() {
@@ -109,15 +121,16 @@ function drawSentence() {
   }
   const spans = spansInView();
   // A reason explains a suggestion, and says nothing of a span that the person has changed.
-  const reasons = presentSpans(sentence.reasons ?? []).filter(
+  const reasons = presentReasons(sentence.reasons ?? []).filter(
     (reason) => offeredTypes().includes(reason[2]) && spans.some((span) => isSameSpan(span, reason)),
   );
-  marker.show({ ...sentence, spans, reasons, types: offeredTypes(), newType: typeForNewSpans(), palette: palette() });
+  const offers = { types: offeredTypes(), newType: typeForNewSpans(), palette: palette(), structure: structure() };
+  marker.show({ ...sentence, ...offers, spans, reasons, hasArrows: true });
   const lines = reasons.map(([start, end, type, reason]) => {
     const words = element("bdi", "", partOf(sentence.text, [start, end]));
     return element("p", "hint", entity(type, palette(), words), " ", reason);
   });
-  for (const [start, end, type, reason] of presentSpans(sentence.absent ?? [])) {
+  for (const [start, end, type, reason] of presentReasons(sentence.absent ?? [])) {
     if (spans.some((span) => span[0] < end && start < span[1])) continue;
     const words = element("bdi", "", partOf(sentence.text, [start, end]));
     lines.push(element("p", "hint", words, ` is not marked as ${type}. ${reason}`));
@@ -191,7 +204,7 @@ function keys(shift) {
     if (key) actions[key] = () => chooseType(name);
   }
   const around = { v: toggleSurroundings, w: showDocument, m: showUses };
-  return { ...actions, ...marker.keys(shift), ...around, enter: accept, s: skip, t: chooseNextType };
+  return { ...actions, ...marker.keys(shift), ...around, enter: accept, s: skip, t: chooseNextType, ...marker.firstKeys(shift) };
 }
 
 /**

@@ -7,7 +7,7 @@ import { canUndoSave, noteChange, noteSaved } from "./saving.js";
 import { Refusal, api } from "./server.js";
 import { Sheet } from "./sheet.js";
 import { button, byId, coloured, element } from "./spans.js";
-import { activeTypes, palette, presentName, state, subscribe, typeAfter, typeNames, update } from "./state.js";
+import { activeTypes, offeredDetails, palette, presentName, state, subscribe, typeAfter, typeNames, update } from "./state.js";
 import { lengthOf } from "./text.js";
 import { openUses, selectedText } from "./uses.js";
 
@@ -30,8 +30,10 @@ const PASSAGES_AT_ONCE = 20;
 const MILLISECONDS_OF_A_PAUSE = 120;
 const MILLISECONDS_FOR_THE_ENCODER = 2000;
 
-const NOTHING = { name: "", status: "new", types: /** @type {string[]} */ ([]), finishing: /** @type {string[]} */ ([]) };
-/** `types` are those that the task had when it was fetched. `finishing` are the answers that finished it. */
+const NOTHING = {
+  name: "", status: "new", types: /** @type {string[]} */ ([]), details: {}, finishing: /** @type {string[]} */ ([]),
+};
+/** `types` and `details` are those that the task had when it was fetched. `finishing` are the answers that finished it. */
 let opened = NOTHING;
 /** Saves go to the server one after another, while the person goes on. */
 let saving = Promise.resolve();
@@ -74,10 +76,12 @@ function keepPlace() {
 /** @param {string} id Of the sentence that becomes the active one. */
 async function load(id) {
   const types = typeNames();
+  const details = offeredDetails();
   const { name, status, finishing, passages, place } = await api(`document?${new URLSearchParams({ id })}`);
   changeCount += 1;
-  if (String(types) !== String(opened.types)) sheet.show([]); // It was not read with these types in mind.
-  opened = { name, status, finishing, types };
+  // It was not read with these in mind.
+  if (JSON.stringify([types, details]) !== JSON.stringify([opened.types, opened.details])) sheet.show([]);
+  opened = { name, status, finishing, types, details };
   sheet.show(passages);
   sheet.activate(sheet.rows[place]);
   draw();
@@ -113,7 +117,7 @@ async function show() {
  * @param {string} name What the step is called.
  */
 function save(spansByRow, chosen, name) {
-  const { types } = opened;
+  const { types, details } = opened;
   const changes = [...spansByRow].map(([row, spans]) => ({ row, spans, before: row.passage }));
   changeCount += 1;
   for (const { row, spans } of changes) sheet.replace(row, { ...row.passage, marks: spans, guesses: [], isAnswered: true });
@@ -125,7 +129,7 @@ function save(spansByRow, chosen, name) {
       id: before.id, spans, suggested: spansOf(before), seen: row.passage.version,
     }));
     try {
-      const { answers, versions } = await api("document/answers", { passages, chosen, types });
+      const { answers, versions } = await api("document/answers", { passages, chosen, types, details });
       changes.forEach(({ row }, i) => (row.passage.version = versions[i]));
       if (chosen === "finished") opened.finishing.push(...answers);
       unsaved.shift();
@@ -321,8 +325,7 @@ function move(step) {
  */
 function moveToSpan(step) {
   const { marker, rows, activeNumber } = sheet;
-  const here = marker.selectedSpan?.[0] ?? marker.selection?.[1];
-  if (!marker.passage.spans.some(([start]) => here === undefined || step * (start - here) > 0)) {
+  if (!marker.spanAfter(step) && !marker.detailer.head) {
     const further = step > 0 ? rows.slice(activeNumber + 1) : rows.slice(0, activeNumber).reverse();
     const row = further.find(({ passage }) => spansOf(passage).length);
     if (!row) return;
@@ -348,13 +351,14 @@ function keys(shift) {
   }
   const bySentence = { arrowup: () => move(-1), arrowdown: () => move(1) };
   const bySpan = { n: () => moveToSpan(1), p: () => moveToSpan(-1) };
-  return { ...actions, ...(!shift && bySentence), ...bySpan, enter: acceptAndGoOn, t: chooseNextType, m: showUses, f: finish, u: undoSave };
+  const others = { enter: acceptAndGoOn, t: chooseNextType, m: showUses, f: finish, u: undoSave };
+  return { ...actions, ...(!shift && bySentence), ...bySpan, ...others, ...sheet.marker.firstKeys(shift) };
 }
 
 let drawnSchema = "";
 
 subscribe(() => {
-  const schema = JSON.stringify(state.progress?.schema);
+  const schema = JSON.stringify([state.progress?.schema, state.progress?.relations]);
   // Another tab has changed the types.
   if (schema !== drawnSchema && isOpen("document")) afterwards(() => saving.then(reload));
   drawnSchema = schema;

@@ -1,5 +1,6 @@
 // Labelling, training, trying the tagger, and downloads.
 import { notify, onPress, report } from "./page.js";
+import { relationList } from "./relations.js";
 import { api, call } from "./server.js";
 import { byId, element } from "./spans.js";
 import { palette, state, update } from "./state.js";
@@ -236,7 +237,7 @@ async function tag() {
   const text = byId("trial", HTMLTextAreaElement).value;
   byId("tagging").textContent = "Tagging…";
   const ranges = await api("tag", { text }).finally(() => (byId("tagging").textContent = ""));
-  byId("tagged").replaceChildren(marked(text, ranges, palette()));
+  byId("tagged").replaceChildren(marked(text, ranges, palette()), ...relationList(text, ranges, palette()));
   if (!ranges.length) byId("tagging").textContent = "It finds no entity.";
 }
 

@@ -1,6 +1,7 @@
 // The widget for marking spans in a text. It knows nothing of the server or of the page's state: its owner gives
 // it a passage to show, and is told of each edit. Spans and the selection count the text's characters.
-import { isSameSpan, spansOn, withSpan, withoutSpansOn } from "./edits.js";
+import { Detailer } from "./detailer.js";
+import { haveOverlap, isSameSpan, replacedBy, sizeOf, spansOn, withSpan, without } from "./edits.js";
 import { act, redraw } from "./page.js";
 import { followPointer } from "./pointer.js";
 import { button, element, withSpans } from "./spans.js";
@@ -9,7 +10,7 @@ import { wordsOf } from "./words.js";
 
 /** @import { Keys } from "./page.js" */
 /** @import { Span } from "./spans.js" */
-/** @import { Reason } from "./state.js" */
+/** @import { Reason, Structure } from "./state.js" */
 /** @import { Range } from "./text.js" */
 
 /**
@@ -25,6 +26,8 @@ import { wordsOf } from "./words.js";
  * @property {string[]} types Those that can be marked. A span of any other is fixed.
  * @property {string | undefined} newType That of a new span.
  * @property {string[]} palette
+ * @property {Structure} structure
+ * @property {boolean} [hasArrows] Whether its lines may be moved apart, for arrows between related spans.
  */
 
 /**
@@ -44,10 +47,12 @@ import { wordsOf } from "./words.js";
 const START = 0;
 const END = 1;
 const PIXELS_THAT_ARE_NEAR = 90;
+const PIXELS_THAT_ARE_NEAR_WITH_ARROWS = 220;
 
 /** @type {Passage} */
 const NOTHING = {
   id: "", text: "", offsets: [], before: null, after: null, spans: [], reasons: [], types: [], newType: undefined, palette: [],
+  structure: { isNested: false, attributes: new Map(), relations: [] },
 };
 
 export class Marker {
@@ -62,6 +67,12 @@ export class Marker {
   pointedAt = null;
   /** @type {number | null} A character of the word that is shown letter by letter. */
   #spelledOut = null;
+  /** Whether the next span goes inside or around those that it touches, and replaces none. */
+  isNesting = false;
+  /** @type {Range | null} Which of the spans on the selected word is meant, if not the innermost. */
+  #meant = null;
+  /** @type {HTMLElement[][]} The boxes of each span. */
+  #boxes = [];
   #tools = element("div", "span-tools");
 
   /**
@@ -71,6 +82,7 @@ export class Marker {
   constructor(elements, owner) {
     this.elements = elements;
     this.owner = owner;
+    this.detailer = new Detailer(this);
     elements.card.classList.add("marker");
     elements.card.append(this.#tools);
     followPointer(this);
@@ -83,6 +95,9 @@ export class Marker {
       this.selection = null;
       this.pointedAt = null;
       this.#spelledOut = null;
+      this.#meant = null;
+      this.isNesting = false;
+      this.detailer.head = null;
     }
     this.passage = passage;
     this.#draw();
@@ -103,13 +118,23 @@ export class Marker {
       ",": () => this.#resize(START, -1),
       ".": () => this.#resize(START, 1),
       " ": () => this.markSelection(this.selectedSpan && this.passage.newType),
+      "+": () => this.beginNesting(),
+      "=": () => this.beginNesting(),
       backspace: () => this.#removeSelected(),
       delete: () => this.#removeSelected(),
       x: () => this.#spellOut(),
       j: () => this.join(1),
       h: () => this.join(-1),
-      escape: () => this.setSelection(null),
+      escape: () => this.cancel(),
     };
+  }
+
+  /**
+   * Gives the keys for attributes and relations, which come before those of the view.
+   * @param {boolean} shift
+   */
+  firstKeys(shift) {
+    return this.detailer.keys(shift);
   }
 
   // The selection
@@ -129,9 +154,41 @@ export class Marker {
 
   /** A span is selected when just one word is, and that lies in it. */
   get selectedSpan() {
-    if (!this.selection) return undefined;
+    if (!this.selection || this.isNesting) return undefined;
     const [anchor, head] = this.selection.map((character) => this.wordAt(character));
-    return anchor === head ? spansOn(this.passage.spans, this.words[head]).at(0) : undefined;
+    const spans = anchor === head ? this.spansAt(this.words[head][0]) : [];
+    return spans.find((span) => this.#meant && isSameSpan(span, this.#meant)) ?? spans.at(0);
+  }
+
+  /**
+   * Gives the spans on a character, from the innermost outward.
+   * @param {number} character
+   */
+  spansAt(character) {
+    return spansOn(this.passage.spans, [character, character + 1]).reverse().sort((a, b) => sizeOf(a) - sizeOf(b));
+  }
+
+  /**
+   * @param {Range} span
+   * @param {Range | null} pointedAt
+   */
+  selectSpan(span, pointedAt = null, character = span[START]) {
+    this.#meant = span;
+    this.setSelection([character, character], pointedAt);
+  }
+
+  /** Drops the selection, and a span or a relation that was begun. */
+  cancel() {
+    this.isNesting = false;
+    this.detailer.head = null;
+    this.setSelection(null);
+  }
+
+  beginNesting() {
+    this.isNesting = true;
+    this.detailer.head = null;
+    if (this.selection) this.setSelection(this.selection);
+    else this.#enter(1);
   }
 
   /**
@@ -162,6 +219,7 @@ export class Marker {
     const step = this.elements.text.dir === "rtl" ? -direction : direction;
     if (!this.selection) return this.#enter(step);
     if (selects && this.selectedSpan) return this.#resize(END, step);
+    this.#meant = null;
     const [anchor, head] = this.selection;
     const newHead = this.words[this.wordAt(head) + step]?.[0] ?? head;
     this.#goTo(selects ? anchor : newHead, newHead);
@@ -190,12 +248,24 @@ export class Marker {
     this.#goTo(selects ? anchor : newHead, newHead);
   }
 
+  /**
+   * Gives the span after (1) or before (-1) the selection, if there is one.
+   * @param {number} step
+   */
+  spanAfter(step) {
+    const spans = step > 0 ? this.passage.spans : this.passage.spans.toReversed();
+    if (this.selectedSpan) return spans.at(spans.indexOf(this.selectedSpan) + 1);
+    const here = this.selection?.[1];
+    return spans.find(([start]) => here === undefined || step * (start - here) > 0);
+  }
+
   /** @param {number} step */
   #moveToSpan(step) {
-    const here = this.selectedSpan?.[0] ?? this.selection?.[1];
-    const spans = step > 0 ? this.passage.spans : this.passage.spans.toReversed();
-    const span = spans.find(([start]) => here === undefined || step * (start - here) > 0) ?? spans.at(0);
-    if (span) this.#goTo(span[0]);
+    const span = this.spanAfter(step) ?? this.passage.spans.at(step > 0 ? 0 : -1);
+    if (!span) return;
+    this.isNesting = false;
+    this.#meant = span;
+    this.#goTo(span[START]);
   }
 
   #spellOut() {
@@ -232,18 +302,20 @@ export class Marker {
    * Makes a span, and says whether it could. Without `type`, one that widens or narrows a span keeps its type.
    * @param {Range} range
    * @param {string} [type]
+   * @param {Span[]} replaced
    */
-  mark(range, type) {
+  mark(range, type, replaced = this.isNesting ? [] : replacedBy(this.passage.spans, range)) {
     const { spans, newType } = this.passage;
-    const touched = spansOn(spans, range);
-    type ??= touched.length === 1 ? touched[0][2] : newType;
+    type ??= replaced.length === 1 ? replaced[0][2] : newType;
     if (!type) this.owner.onMissingType?.();
     if (!type || !this.#mayEdit(range)) return false;
     /** @type {Span} */
     const span = [range[0], range[1], type];
+    this.isNesting = false;
+    this.#meant = span;
     if (this.selection) this.selection = [span[1] - 1, span[1] - 1];
-    if (touched.some((other) => isSameSpan(other, span))) this.#drawSelection();
-    else this.owner.onEdit(withSpan(spans, span));
+    if (spans.some((other) => isSameSpan(other, span))) this.#drawSelection();
+    else this.owner.onEdit(withSpan(spans, span, replaced));
     return true;
   }
 
@@ -253,14 +325,17 @@ export class Marker {
     if (range) this.mark(range, type);
   }
 
-  /** @param {Range} range */
+  /** @param {Range} range Given a span, it leaves those inside and around that. */
   remove(range) {
-    if (!spansOn(this.passage.spans, range).length || !this.#mayEdit(range)) return;
-    this.owner.onEdit(withoutSpansOn(this.passage.spans, range));
+    const { spans } = this.passage;
+    const touched = spansOn(spans, range);
+    if (!touched.length || !this.#mayEdit(range)) return;
+    const meant = touched.filter((span) => isSameSpan(span, range));
+    this.owner.onEdit(without(spans, meant.length ? meant : touched));
   }
 
   #removeSelected() {
-    const range = this.selectedRange ?? this.pointedAt;
+    const range = this.selectedSpan ?? this.selectedRange ?? (this.pointedAt && replacedBy(this.passage.spans, this.pointedAt).at(0));
     if (range) this.remove(range);
   }
 
@@ -282,7 +357,9 @@ export class Marker {
     }
     /** @type {Span} */
     const moved = side === START ? [word[START], span[END], span[2]] : [span[START], word[END], span[2]];
-    if (moved[START] < moved[END] && this.mark(moved, span[2])) this.#goTo(word[START]);
+    const { spans, structure } = this.passage;
+    const overrun = structure.isNested || haveOverlap(spans) ? [] : spansOn(spans, moved).filter((other) => other !== span);
+    if (moved[START] < moved[END] && this.mark(moved, span[2], [span, ...overrun])) this.#goTo(word[START]);
   }
 
   /**
@@ -290,8 +367,9 @@ export class Marker {
    * @param {number} step
    */
   async join(step) {
-    const selection = this.selection;
+    const { selection, isNesting } = this;
     const shift = (await this.owner.join?.(step)) ?? null;
+    this.isNesting = isNesting;
     if (selection && shift !== null) this.setSelection([selection[0] + shift, selection[1] + shift]);
     return shift;
   }
@@ -316,35 +394,52 @@ export class Marker {
   // Drawing
 
   #draw() {
-    const { text, offsets, spans, palette } = this.passage;
+    const { text, offsets, spans, palette, guesses = [] } = this.passage;
     const characters = [...text];
     this.words = wordsOf(text, offsets, spans, this.#spelledOut);
     this.wordNodes = this.words.map(([start, end]) => wordNode("word", characters.slice(start, end).join(""), start));
     const gaps = this.words.map(([, end], i) => characters.slice(end, this.words[i + 1]?.[0]).join(""));
     /** @type {Span[]} */
-    const spansInWords = spans.map(([start, end, type]) => [this.wordAt(start), this.wordAt(end - 1) + 1, type]);
+    const spansInWords = spans.map(([start, end, type, details]) => [this.wordAt(start), this.wordAt(end - 1) + 1, type, details]);
     const pieces = this.wordNodes.map((node) => [node]);
-    this.elements.text.replaceChildren(...withSpans(pieces, gaps, spansInWords, palette));
+    this.#boxes = spans.map(() => []);
+    const nodes = withSpans(pieces, gaps, spansInWords, palette, (box, number) => {
+      this.#boxes[number].push(box);
+      box.classList.toggle("fixed", this.#isFixed(spans[number]));
+      box.classList.toggle("guess", guesses.some((guess) => isSameSpan(guess, spans[number])));
+    });
+    this.elements.text.replaceChildren(...nodes);
     this.elements.text.dir = directionOf(text);
-    for (const span of spans) this.#nodeOf(span)?.classList.toggle("fixed", this.#isFixed(span));
-    for (const span of this.passage.guesses ?? []) this.#nodeOf(span)?.classList.add("guess");
+    this.detailer.draw();
     drawContext(this.elements.before, this.passage.before ?? "");
     drawContext(this.elements.after, this.passage.after ?? "");
     this.#drawSelection();
   }
 
-  /** @param {Span} span */
-  #nodeOf(span) {
-    return this.wordNodes[this.wordAt(span[START])].closest(".entity");
+  /** @param {Range} span */
+  boxesOf(span) {
+    return this.#boxes[this.passage.spans.findIndex((other) => isSameSpan(other, span))] ?? [];
+  }
+
+  /**
+   * Gives the innermost span whose box holds a node.
+   * @param {Element} node
+   */
+  spanAround(node) {
+    const box = node.closest(".entity");
+    return this.passage.spans.find((_, number) => this.#boxes[number].some((other) => other === box));
   }
 
   #drawSelection() {
     const [first, last] = this.selectedRange ?? [0, 0];
     this.words.forEach(([start], i) => this.wordNodes[i].classList.toggle("selected", first <= start && start < last));
     const span = this.selectedSpan;
-    const hasTools = span && !this.#isFixed(span);
-    redraw(this.#tools, ...(hasTools ? this.#toolsFor(span) : []));
-    this.#tools.hidden = !hasTools;
+    let tools = span && !this.#isFixed(span) ? this.#toolsFor(span) : [];
+    if (this.detailer.head) tools = this.detailer.relatingTools(this.detailer.head);
+    if (this.isNesting) tools = [element("p", "hint", "Select the new span, and press Space or a type's number. The other spans stay. Esc cancels.")];
+    redraw(this.#tools, ...tools);
+    this.#tools.hidden = !tools.length || !this.selection;
+    this.detailer.drawSelection();
     this.#placeTools();
   }
 
@@ -380,23 +475,27 @@ export class Marker {
       act(() => this.mark(span, types.value));
     });
     const reason = this.passage.reasons.find((candidate) => isSameSpan(candidate, span));
-    return [element("div", "row", types, ...buttons), reason ? element("p", "hint", reason[3]) : ""];
+    return [element("div", "row", types, ...buttons), this.detailer.toolsFor(span), reason ? element("p", "hint", reason[3]) : ""];
   }
 
   /** The tools go below the text if its end is near, where they hide no word of it, and else below their span. */
   #placeTools() {
-    const span = this.selectedSpan;
-    const spanBox = span && this.#nodeOf(span)?.getBoundingClientRect();
     this.elements.card.style.minHeight = "";
-    if (!spanBox || this.#tools.hidden) return;
+    if (!this.selection || this.#tools.hidden) return;
+    const span = this.selectedSpan;
+    const spanBox = (span ? this.boxesOf(span)[0] : this.wordNodes[this.wordAt(this.selection[1])]).getBoundingClientRect();
     const cardBox = this.elements.card.getBoundingClientRect();
     const textBottom = this.wordNodes[this.wordNodes.length - 1].getBoundingClientRect().bottom;
-    const top = textBottom - spanBox.bottom < PIXELS_THAT_ARE_NEAR ? textBottom : spanBox.bottom;
+    const near = this.elements.text.classList.contains("with-arrows") ? PIXELS_THAT_ARE_NEAR_WITH_ARROWS : PIXELS_THAT_ARE_NEAR;
+    // The next click of one who relates or nests may be on any word.
+    const isBelowText = textBottom - spanBox.bottom < near || this.detailer.head || this.isNesting;
+    const listBottom = this.elements.text.querySelector(".relations")?.getBoundingClientRect().bottom;
+    const top = isBelowText ? (listBottom ?? textBottom) : spanBox.bottom;
     const furthestLeft = cardBox.width - this.#tools.offsetWidth - 8;
     this.#tools.style.top = `${top - cardBox.top + 8}px`;
     this.#tools.style.left = `${Math.max(Math.min(spanBox.left - cardBox.left, furthestLeft), 4)}px`;
     this.elements.card.style.minHeight = `${this.#tools.offsetTop + this.#tools.offsetHeight + 8}px`;
-    this.#tools.scrollIntoView({ block: "nearest" });
+    if (!this.detailer.head && !this.isNesting) this.#tools.scrollIntoView({ block: "nearest" });
   }
 }
 

@@ -1,5 +1,6 @@
 // The passages of a document: what the server tells of one, and how one is drawn for reading.
 import { isSameSpan } from "./edits.js";
+import { relationList } from "./relations.js";
 import { palette, presentSpans } from "./state.js";
 import { marked } from "./text.js";
 
@@ -19,26 +20,27 @@ import { marked } from "./text.js";
  */
 
 /** @param {Passage} passage */
-export const spansOf = ({ marks, guesses }) => presentSpans([...marks, ...guesses]).sort((a, b) => a[0] - b[0]);
+export const spansOf = ({ marks, guesses }) => presentSpans([...marks, ...guesses]);
 
 /**
  * @param {Span[]} first
  * @param {Span[]} second
  */
-export const areSameSpans = (first, second) =>
-  first.length === second.length && first.every((span, i) => isSameSpan(span, second[i]));
+export const areSameSpans = (first, second) => JSON.stringify(presentSpans(first)) === JSON.stringify(presentSpans(second));
 
 /**
- * Draws a text with its spans. A suggested one is outlined, and one in force is filled.
+ * Draws a text with its spans, and their relations under it. A suggested span is outlined, and one in force is filled.
  * @param {string} text
  * @param {Span[]} spans
  * @param {Span[]} guesses Those of them that are only suggested.
  */
-export function markedWithGuesses(text, spans, guesses) {
-  const node = marked(text, spans, palette());
-  spans.forEach((span, i) => node.children[i].classList.toggle("guess", guesses.some(([start]) => start === span[0])));
+export function markedInFull(text, spans, guesses = []) {
+  /** @param {number} number */
+  const isGuess = (number) => guesses.some((guess) => isSameSpan(guess, spans[number]));
+  const node = marked(text, spans, palette(), (box, number) => box.classList.toggle("guess", isGuess(number)));
+  node.append(...relationList(text, spans, palette()));
   return node;
 }
 
 /** @param {Passage} passage */
-export const forReading = (passage) => markedWithGuesses(passage.text, spansOf(passage), passage.guesses);
+export const forReading = (passage) => markedInFull(passage.text, spansOf(passage), presentSpans(passage.guesses));

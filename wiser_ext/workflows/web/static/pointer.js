@@ -1,16 +1,19 @@
 // Marking with the mouse or a finger.
+import { overlap } from "./edits.js";
 import { act, isBusy } from "./page.js";
 import { partOf } from "./text.js";
 import { lettersOf, meantPart } from "./words.js";
 
 /** @import { Marker } from "./marker.js" */
+/** @import { Span } from "./spans.js" */
 /** @import { Range } from "./text.js" */
 
 /** @typedef {{x: number, y: number}} Point */
 
 /**
- * A word under a point. `start` counts the characters of its zone.
- * @typedef {{zone: "before" | "text" | "after", start: number, node: HTMLElement}} Hit
+ * A word under a point. `start` counts the characters of its zone. `span` is the one whose label is there, or else
+ * the innermost on the word.
+ * @typedef {{zone: "before" | "text" | "after", start: number, span?: Span, isOnLabel: boolean}} Hit
  */
 
 /**
@@ -18,6 +21,7 @@ import { lettersOf, meantPart } from "./words.js";
  * @property {Point} origin
  * @property {Point} point Where the pointer is now.
  * @property {boolean} hasMoved
+ * @property {boolean} nests Whether it marks a span inside or around others.
  * @property {Hit} [from]
  * @property {Hit} [to]
  * @property {Marker["selection"]} earlierSelection
@@ -39,10 +43,11 @@ export function followPointer(marker) {
   let wasFirstClickHere = false;
 
   card.addEventListener("pointerdown", (event) => {
-    const isOnTools = event.target instanceof Element && event.target.closest(".span-tools");
+    const isOnTools = event.target instanceof Element && event.target.closest(".span-tools, .relations");
     if (isBusy() || event.button || isOnTools) return;
     const origin = pointOf(event);
-    drag = { origin, point: origin, hasMoved: false, from: hitAt(marker, origin), earlierSelection: marker.selection };
+    const nests = event.shiftKey || marker.isNesting;
+    drag = { origin, point: origin, hasMoved: false, nests, from: hitAt(marker, origin), earlierSelection: marker.selection };
   });
   // After the first half of a double click on a button, a word may have come to lie under the pointer.
   document.addEventListener("mousedown", (event) => {
@@ -64,11 +69,11 @@ export function followPointer(marker) {
   });
   text.addEventListener("contextmenu", (event) => {
     const isTouch = event instanceof PointerEvent && event.pointerType === "touch";
-    const hit = hitAt(marker, pointOf(event));
-    if (isTouch || !hit?.node.closest(".entity")) return;
+    const span = hitAt(marker, pointOf(event))?.span;
+    if (isTouch || !span) return;
     event.preventDefault();
     marker.setSelection(null);
-    act(() => marker.remove([hit.start, hit.start + 1]));
+    act(() => marker.remove(span));
   });
 }
 
@@ -79,10 +84,11 @@ export function followPointer(marker) {
  */
 function hitAt(marker, { x, y }) {
   const target = document.elementFromPoint(x, y);
-  const node = target?.closest("[data-start]") ?? target?.closest(".type")?.parentElement?.querySelector(".word");
+  const label = target?.closest(".type");
+  const node = target?.closest("[data-start]") ?? label?.parentElement?.querySelector(".word");
   if (!(node instanceof HTMLElement)) return undefined;
   const zone = ZONES.find((name) => marker.elements[name].contains(node));
-  return zone && { zone, start: Number(node.dataset.start), node };
+  return zone && { zone, start: Number(node.dataset.start), span: marker.spanAround(label ?? node), isOnLabel: Boolean(label) };
 }
 
 /**
@@ -111,7 +117,21 @@ function follow(marker, drag, point) {
   drag.from ??= hitNear(marker, drag.origin, point);
   drag.to = hitNear(marker, point, drag.origin) ?? drag.to;
   const { from, to } = drag;
-  if (from?.zone === "text" && to?.zone === "text" && from.start !== to.start) marker.setSelection([from.start, to.start]);
+  const pair = pairOf(marker, drag);
+  if (pair) marker.setSelection(null);
+  else if (from?.zone === "text" && to?.zone === "text" && from.start !== to.start) marker.setSelection([from.start, to.start]);
+  if (pair) marker.detailer.light(pair);
+}
+
+/**
+ * In a task with relations, a drag from one span to another relates them. If they overlap, it goes by a label.
+ * @param {Marker} marker
+ * @param {Drag} drag
+ * @returns {[head: Span, tail: Span] | null}
+ */
+function pairOf(marker, { from, to, nests }) {
+  if (nests || !marker.passage.structure.relations.length || !from?.span || !to?.span || from.span === to.span) return null;
+  return !overlap(from.span, to.span) || from.isOnLabel || to.isOnLabel ? [from.span, to.span] : null;
 }
 
 /**
@@ -120,14 +140,35 @@ function follow(marker, drag, point) {
  */
 function finish(marker, drag) {
   const { from, to = from } = drag;
-  if (!from || !to) return marker.setSelection(null);
+  if (!from || !to) return marker.cancel();
+  const { head } = marker.detailer;
+  const pair = pairOf(marker, drag);
+  if (pair || head) {
+    marker.cancel();
+    if (pair) marker.detailer.relate(...pair);
+    else if (head && to.span) marker.detailer.relate(head, to.span);
+    return;
+  }
+  marker.isNesting = drag.nests;
   if (from.zone !== "text") return to.zone === "text" && markIntoContext(marker, to.start, from.zone, from.start);
   if (to.zone !== "text") return markIntoContext(marker, from.start, to.zone, to.start);
   const part = drag.hasMoved && from.start === to.start ? draggedPart(marker, from, drag) : null;
+  const span = from.start === to.start && !part && !drag.nests && clickedSpan(marker, from);
+  if (span) return marker.selectSpan(span, span, from.start);
   marker.setSelection([from.start, to.start]);
-  const span = marker.selectedSpan;
-  if (span && !part) marker.setSelection(marker.selection, span);
-  else markPointedAt(marker, part ?? marker.selectedRange);
+  markPointedAt(marker, part ?? marker.selectedRange);
+}
+
+/**
+ * Each further click on a word goes to the next span around it.
+ * @param {Marker} marker
+ * @param {Hit} hit
+ */
+function clickedSpan(marker, { start, span, isOnLabel }) {
+  const selected = marker.selectedSpan;
+  if (isOnLabel || !selected || !marker.pointedAt || marker.selection?.[1] !== start) return span;
+  const spans = marker.spansAt(start);
+  return spans[(spans.indexOf(selected) + 1) % spans.length];
 }
 
 /**

@@ -4,7 +4,7 @@ import { withDrafts } from "./edits.js";
 import { act, counted, notify, onPress, percent } from "./page.js";
 import { Refusal } from "./server.js";
 import { byId } from "./spans.js";
-import { state, update } from "./state.js";
+import { isFlat, state, update } from "./state.js";
 
 /** @type {string | null} */
 let shownProblem = null;
@@ -43,7 +43,7 @@ export function drawProgress() {
   showText("elsewhere", isWhole && elsewhere, `${lost} no place in the text as it is now, and will still be learned from.`);
 
   byId("rechecks").hidden = !rechecks && !state.rechecksOnly;
-  byId("recheck-count").textContent = `${countOf(rechecks, "earlier sentence waits", "earlier sentences wait")} for a new type.`;
+  byId("recheck-count").textContent = `${countOf(rechecks, "earlier sentence waits", "earlier sentences wait")} ${isFlat() ? "for a new type" : "for what was added since"}.`;
   byId("only-rechecks").textContent = state.rechecksOnly ? "Go on with new sentences" : "Check just those";
 
   const waiting = waitingDrafts().length;

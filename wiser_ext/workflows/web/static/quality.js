@@ -4,6 +4,7 @@ import { isOpen, percent, redraw, report } from "./page.js";
 import { api } from "./server.js";
 import { button, byId, element } from "./spans.js";
 import { palette } from "./state.js";
+import { drawing } from "./svg.js";
 import { lengthOf, marked, partOf } from "./text.js";
 
 /** @import { Child, Span } from "./spans.js" */
@@ -30,6 +31,7 @@ import { lengthOf, marked, partOf } from "./text.js";
  * @property {number} needed
  * @property {boolean} isScoring
  * @property {Score | null} score
+ * @property {(Scores & {kind: string, name: string})[]} structure The scores of inner spans, attributes and relations.
  * @property {Rule[]} rules
  * @property {Contradiction[]} contradictions
  * @property {Record<string, number>} errors
@@ -55,6 +57,7 @@ async function show() {
   byId("sample").textContent = methodOf(quality);
   drawCurve(quality.score);
   drawScores(quality.score);
+  drawStructure(quality.structure);
   drawContradictions(quality.contradictions);
   drawRules(quality.rules);
   const errors = Object.entries(quality.errors).sort((first, second) => second[1] - first[1]);
@@ -74,18 +77,6 @@ function methodOf({ random, needed, isScoring, score }) {
     `After ${score.answers} answers, on the ${score.random} ${judged}. Each is judged by a model that has not seen it, ` +
     `and a span counts if it is exactly right. In percent, with 95% intervals.${isScoring ? " Counting…" : ""}`
   );
-}
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {Child[]} children
- */
-function drawing(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  node.append(...children);
-  return node;
 }
 
 /**
@@ -137,12 +128,25 @@ function headings(first, ...others) {
   return element("tr", "", element("th", "", first), ...others.map((name) => element("th", "number", name)));
 }
 
+/**
+ * @param {Child} name
+ * @param {Scores} scores
+ */
+const rowOf = (name, { gold, precision, recall, f1 }) =>
+  element("tr", "", element("td", "", name), numberCell(String(gold)), ...[precision, recall, f1].map(scoreCell));
+
+/** @param {Quality["structure"]} rows */
+function drawStructure(rows) {
+  byId("structure-quality").hidden = !rows.length;
+  byId("structure-scores").replaceChildren(
+    headings("What", "Marked", "Precision", "Recall", "F1"),
+    ...rows.map((row) => rowOf(element("span", "", element("b", "", row.kind), " ", element("bdi", "", row.name)), row)),
+  );
+}
+
 /** @param {Score | null} score */
 function drawScores(score) {
   if (!score) return byId("scores").replaceChildren();
-  /** @type {(name: Child, scores: Scores) => HTMLElement} */
-  const rowOf = (name, { gold, precision, recall, f1 }) =>
-    element("tr", "", element("td", "", name), numberCell(String(gold)), ...[precision, recall, f1].map(scoreCell));
   byId("scores").replaceChildren(
     headings("Type", "Spans", "Precision", "Recall", "F1"),
     rowOf(element("b", "", "All"), score.overall),

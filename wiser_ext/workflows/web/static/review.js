@@ -34,7 +34,7 @@ const VIEWS = [
 const PATIENT_KEYS = ["u", "b"];
 
 /** @type {Record<string, string>} */
-const PUNCTUATION = { Comma: ",", Period: ".", Slash: "/" };
+const PUNCTUATION = { Comma: ",", Period: ".", Slash: "/", Minus: "-", Equal: "=" };
 
 const openView = () => VIEWS.find((view) => location.hash === `#${view.id}`) ?? correctView;
 
@@ -55,6 +55,7 @@ function route() {
 function nameOf({ key, code }) {
   if (/^[a-z\d,./]$/i.test(key)) return key.toLowerCase();
   if (/^(Key|Digit)/.test(code)) return code.slice(-1).toLowerCase();
+  if (["-", "+", "="].includes(key)) return key;
   return PUNCTUATION[code] ?? key.toLowerCase();
 }
 

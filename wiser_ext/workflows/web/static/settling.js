@@ -1,13 +1,14 @@
 // Settling differences: colleagues' answers stand side by side, and a key takes one of them for each difference.
 import { namesOf } from "./annotator.js";
 import { announceChange } from "./answering.js";
-import { isSameSpan, spansOn, withoutSpansOn } from "./edits.js";
+import { isSameSpan, linksOf, overlap, spansOn, withDetails, withoutLooseLinks, withoutSpansOn } from "./edits.js";
 import { Marker } from "./marker.js";
 import { act, afterwards, counted, isTooSoon, noteShown, notify, onPress, redraw } from "./page.js";
+import { relationList } from "./relations.js";
 import { api } from "./server.js";
-import { button, byId, element } from "./spans.js";
-import { palette, typeAfter } from "./state.js";
-import { lengthOf, marked, partOf } from "./text.js";
+import { button, byId, element, inReadingOrder } from "./spans.js";
+import { palette, structure, typeAfter } from "./state.js";
+import { marked, partOf } from "./text.js";
 
 /** @import { Keys } from "./page.js" */
 /** @import { Span } from "./spans.js" */
@@ -25,6 +26,7 @@ import { lengthOf, marked, partOf } from "./text.js";
  * @property {string | null} before
  * @property {string | null} after
  * @property {string[]} types
+ * @property {{attributes: Record<string, Record<string, string[]>>, relations: string[]}} details Those that anybody has checked.
  * @property {Range[]} differences
  * @property {Span[]} agreed
  * @property {Side[]} answers
@@ -100,9 +102,26 @@ function take(spans) {
   const [first, ...undecided] = marks.undecided;
   let chosen = marks.spans;
   for (const range of first ? [first] : (waiting.passage?.differences ?? [])) {
-    chosen = [...withoutSpansOn(chosen, range), ...spansOn(spans, range)];
+    const others = withoutSpansOn(chosen, range).map((span) => withLinksInto(range, span, spans));
+    chosen = [...others, ...spansOn(spans, range)];
   }
-  change({ spans: chosen.toSorted((a, b) => a[0] - b[0]), undecided });
+  change({ spans: chosen.toSorted(inReadingOrder), undecided });
+}
+
+/**
+ * Gives a span the relations that a side has from it to spans in a range, if not everybody has marked those.
+ * @param {Range} range
+ * @param {Span} span
+ * @param {Span[]} sidesSpans
+ */
+function withLinksInto(range, span, sidesSpans) {
+  /** @param {Range} tail */
+  const isDisputed = (tail) => waiting.passage?.answers.some((side) => !side.spans.some((other) => isSameSpan(other, tail)));
+  /** @param {Range} link */
+  const isChosenNow = (link) => overlap(link, range) && isDisputed(link);
+  const ofSide = sidesSpans.filter((other) => isSameSpan(other, span));
+  if (!ofSide.length) return span;
+  return withDetails(span, { links: [...linksOf(span).filter((link) => !isChosenNow(link)), ...ofSide.flatMap(linksOf).filter(isChosenNow)] });
 }
 
 /**
@@ -111,7 +130,17 @@ function take(spans) {
  */
 function editByHand(spans) {
   const added = spans.filter((span) => !marks.spans.some((other) => isSameSpan(span, other)));
-  change({ spans, undecided: marks.undecided.filter((range) => !spansOn(added, range).length) });
+  change({ spans: spans.map(withWaitingLinks), undecided: marks.undecided.filter((range) => !spansOn(added, range).length) });
+}
+
+/**
+ * Gives a span back its relations to spans that are yet to be chosen, which the marker has not seen.
+ * @param {Span} span
+ */
+function withWaitingLinks(span) {
+  const earlier = marks.spans.filter((other) => isSameSpan(other, span)).flatMap(linksOf);
+  const waitingLinks = earlier.filter((link) => !marks.spans.some((tail) => isSameSpan(tail, link)));
+  return withDetails(span, { links: [...linksOf(span), ...waitingLinks] });
 }
 
 function retype() {
@@ -123,8 +152,8 @@ async function settle() {
   const { passage } = waiting;
   if (!passage || isTooSoon(shownAt)) return;
   if (marks.undecided.length) return notify(`Not settled yet: choose an answer for “${partOf(passage.text, marks.undecided[0])}”.`);
-  const { id, version, types } = passage;
-  const reply = await api("settle", { id, spans: marks.spans, seen: version, types });
+  const { id, version, types, details } = passage;
+  const reply = await api("settle", { id, spans: withoutLooseLinks(marks.spans), seen: version, types, details });
   if (reply.conflict) {
     notify("Not saved: this sentence was settled or changed meanwhile.");
   } else {
@@ -189,7 +218,16 @@ function draw() {
   byId("settle-question").textContent = current
     ? `${lead} is right about “${partOf(passage.text, current)}”? Press their number.`
     : "This is how it will stand. Press Enter to settle it.";
-  marker.show({ ...passage, spans: marks.spans, reasons: [], newType: passage.types[0], palette: palette() });
+  const offers = { newType: passage.types[0], palette: palette(), structure: structureToSettle(passage) };
+  // A relation waits unseen for as long as the span that it leads to may still be chosen.
+  marker.show({ ...passage, ...offers, spans: withoutLooseLinks(marks.spans), reasons: [] });
+}
+
+/** @param {Passage} passage */
+function structureToSettle({ details }) {
+  const { isNested, relations } = structure();
+  const attributes = new Map(Object.entries(details.attributes));
+  return { isNested, attributes, relations: relations.filter(({ name }) => details.relations.includes(name)) };
 }
 
 /**
@@ -200,16 +238,9 @@ function draw() {
 function sideOf({ text }, { annotators, spans }, place) {
   const title = element("b", "", place < MOST_KEYS ? element("kbd", "", String(place + 1)) : "", namesOf(annotators));
   const [current] = marks.undecided;
-  const sentence = marked(text, current ? [] : spans, palette());
-  if (current) {
-    /** @type {(range: Range) => HTMLElement} */
-    const part = ([start, end]) => {
-      const inside = spansOn(spans, [start, end]).map(([first, last, type]) => /** @type {Span} */ ([first - start, last - start, type]));
-      return marked(partOf(text, [start, end]), inside, palette());
-    };
-    const [before, within, after] = [part([0, current[0]]), part(current), part([current[1], lengthOf(text)])];
-    sentence.replaceChildren(...before.childNodes, element("span", "in-dispute", ...within.childNodes), ...after.childNodes);
-  }
+  const ranges = current ? [current, ...spans] : spans;
+  const sentence = marked(text, ranges, palette(), (box, number) => box.classList.toggle("in-dispute", ranges[number] === current));
+  sentence.append(...relationList(text, spans, palette()));
   const node = button([title, sentence], () => act(() => take(spans)));
   node.className = "side";
   return node;
@@ -224,7 +255,8 @@ function sideOf({ text }, { annotators, spans }, place) {
 export function settlingKeys(shift) {
   if (!waiting.passage) return { u: undo };
   const bySide = waiting.passage.answers.slice(0, MOST_KEYS).map((side, place) => [place + 1, () => take(side.spans)]);
-  return { ...marker.keys(shift), ...Object.fromEntries(bySide), 0: () => take([]), enter: settle, s: skip, t: retype, u: undo };
+  const others = { 0: () => take([]), enter: settle, s: skip, t: retype, u: undo };
+  return { ...marker.keys(shift), ...Object.fromEntries(bySide), ...others, ...marker.firstKeys(shift) };
 }
 
 onPress("settle", () => act(settle));

@@ -3,7 +3,7 @@ import { Marker } from "./marker.js";
 import { isBusy } from "./page.js";
 import { areSameSpans, forReading, spansOf } from "./passages.js";
 import { element } from "./spans.js";
-import { palette, typeNames } from "./state.js";
+import { palette, structure, typeNames } from "./state.js";
 import { directionOf } from "./text.js";
 
 /** @import { Owner } from "./marker.js" */
@@ -164,6 +164,7 @@ export class Sheet {
       types: typeNames(),
       newType: this.owner.newType(),
       palette: palette(),
+      structure: structure(),
     });
   }
 }

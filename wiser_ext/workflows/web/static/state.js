@@ -1,7 +1,7 @@
 // The page's one state. `update` is the only way to change it, and whatever shows it is drawn again then.
-import { withNewNames } from "./edits.js";
+import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.js";
 
-/** @import { Span } from "./spans.js" */
+/** @import { Link, Span } from "./spans.js" */
 
 /**
  * What `GET /api/task` gives.
@@ -16,7 +16,25 @@ import { withNewNames } from "./edits.js";
  * @property {boolean} isShared Whether others can reach the server.
  */
 
-/** @typedef {{name: string, description: string, colour: number, key: string | null, is_removed: boolean}} EntityType */
+/**
+ * @typedef {object} EntityType
+ * @property {string} name
+ * @property {string} description
+ * @property {number} colour
+ * @property {string | null} key
+ * @property {boolean} is_removed
+ * @property {Record<string, string[]>} attributes The choices for each, with the usual one first.
+ * @property {string | null} value What its spans are read as.
+ */
+
+/** @typedef {{name: string, description: string, heads: string[], tails: string[], window: number}} RelationType */
+
+/**
+ * What the task says of spans beyond their types. `attributes` are by entity type.
+ * @typedef {{isNested: boolean, attributes: Map<string, Record<string, string[]>>, relations: RelationType[]}} Structure
+ */
+
+/** @typedef {Record<string, string>} NewNames The present name for each earlier one. */
 
 /**
  * What the server tells with every sentence.
@@ -32,6 +50,9 @@ import { withNewNames } from "./edits.js";
  * @property {string[]} history The ids of the answered sentences, with the latest last.
  * @property {EntityType[]} schema
  * @property {Record<string, string>} renamed
+ * @property {RelationType[]} relations
+ * @property {{attributes: NewNames, choices: Record<string, NewNames>, relations: NewNames}} renamedDetails
+ * @property {boolean} isNested Whether any answer has a span inside another.
  * @property {number[] | null} f1 The estimate, and the ends of its interval.
  * @property {string | null} problem
  */
@@ -44,6 +65,7 @@ import { withNewNames } from "./edits.js";
  * @property {string} id
  * @property {string} chosen Why it is asked.
  * @property {string[] | null} types Those that a recheck asks for. Any other question asks for all.
+ * @property {string[]} [details] The attributes and the relations that a recheck asks for.
  * @property {string | null} version Of the answer that the sentence had when it was shown.
  */
 
@@ -165,18 +187,75 @@ export function presentName(name) {
   return Object.hasOwn(renamed, name) ? presentName(renamed[name]) : name;
 }
 
-/**
- * Gives spans under their types' present names, and without those of removed types.
- * @template {Span | Reason} Marked
- * @param {Marked[]} spans
- */
-export const presentSpans = (spans) => withNewNames(spans, presentName, typeNames());
+/** @returns {Structure} */
+export function structure() {
+  const withAttributes = activeTypes().filter((type) => Object.keys(type.attributes).length);
+  return {
+    isNested: state.progress?.isNested ?? false,
+    attributes: new Map(withAttributes.map((type) => [type.name, type.attributes])),
+    relations: state.progress?.relations ?? [],
+  };
+}
 
-/** Gives the types that the question in view is about, if it is a recheck. */
-export function recheckedTypes() {
+export function isFlat() {
+  const { isNested, attributes, relations } = structure();
+  return !isNested && !attributes.size && !relations.length;
+}
+
+/** Gives the attributes and the relations that the page offers. An answer has checked these, and no others. */
+export function offeredDetails() {
+  const { attributes, relations } = structure();
+  return { attributes: Object.fromEntries(attributes), relations: relations.map(({ name }) => name) };
+}
+
+/**
+ * Gives spans under their types' present names, and without what has been removed from the task.
+ * @param {Span[]} spans
+ */
+export function presentSpans(spans) {
+  const names = typeNames();
+  const renamed = changedSpans(spans, ([start, end, type]) => (names.includes(presentName(type)) ? [start, end, presentName(type)] : null));
+  return renamed.some((span) => span[3]) ? withoutLooseLinks(renamed.map(withPresentDetails)) : renamed;
+}
+
+/**
+ * Looks up a user's name, which may be one that every object has, such as "constructor".
+ * @template Value
+ * @param {Record<string, Value> | undefined} record
+ * @param {string} name
+ */
+const entryOf = (record, name) => (record && Object.hasOwn(record, name) ? record[name] : undefined);
+
+/** @param {Span} span */
+function withPresentDetails(span) {
+  const { attributes, relations } = structure();
+  const renamed = state.progress?.renamedDetails;
+  const choices = attributes.get(span[2]);
+  const chosen = Object.entries(span[3]?.attributes ?? {}).flatMap(([earlierName, earlierChoice]) => {
+    const name = entryOf(renamed?.attributes, earlierName) ?? earlierName;
+    const choice = entryOf(entryOf(renamed?.choices, name), earlierChoice) ?? earlierChoice;
+    return (entryOf(choices, name)?.indexOf(choice) ?? 0) > 0 ? [[name, choice]] : [];
+  });
+  const links = linksOf(span)
+    .map((link) => /** @type {Link} */ (link.with(3, entryOf(renamed?.relations, link[3]) ?? link[3])))
+    .filter((link) => relations.some(({ name }) => name === link[3]));
+  return withDetails(span, { attributes: Object.fromEntries(chosen), links });
+}
+
+/** @param {Reason[]} reasons */
+export function presentReasons(reasons) {
+  const renamed = reasons.map((reason) => /** @type {Reason} */ (reason.with(2, presentName(reason[2]))));
+  return renamed.filter((reason) => typeNames().includes(reason[2]));
+}
+
+/** Gives the types that have been added since the sentence in view was answered, if it is asked for that reason. */
+export function newerTypes() {
   const names = state.question?.types?.map(presentName) ?? [];
   return typeNames().filter((name) => names.includes(name));
 }
+
+/** Gives the types that a recheck is limited to. Unless the task is flat, a new span bears on the others. */
+const recheckedTypes = () => (isFlat() ? newerTypes() : []);
 
 export const isRecheck = () => recheckedTypes().length > 0;
 

@@ -1,7 +1,9 @@
 // Text as the server counts it: by characters, where JavaScript counts UTF-16 units.
-import { element, entity } from "./spans.js";
+import { element, withSpans } from "./spans.js";
 
-/** @typedef {[start: number, end: number, ...rest: string[]]} Range A span is one too. */
+/** @import { Span } from "./spans.js" */
+
+/** @typedef {[start: number, end: number, ...rest: any[]]} Range A span is one too. */
 
 const RIGHT_TO_LEFT = /[\p{sc=Hebrew}\p{sc=Arabic}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]/gu;
 
@@ -41,20 +43,17 @@ export function segmentsOf(text, granularity, start = 0) {
 /**
  * Draws a text that cannot be edited. A range with a type is drawn as a span, and any other is highlighted.
  * @param {string} text
- * @param {Range[]} ranges In order, and apart.
+ * @param {Range[]} ranges
  * @param {string[]} palette
+ * @param {(node: HTMLElement, number: number) => void} [onDrawn] It gets each range's box, with its place in `ranges`.
  */
-export function marked(text, ranges, palette = []) {
+export function marked(text, ranges, palette = [], onDrawn) {
   const characters = [...text];
-  const node = element("bdi");
-  let position = 0;
-  for (const [start, end, type] of ranges) {
-    const inner = characters.slice(start, end).join("");
-    node.append(characters.slice(position, start).join(""));
-    node.append(type ? entity(type, palette, inner) : element("mark", "", inner));
-    position = end;
-  }
-  node.append(characters.slice(position).join(""));
+  const cuts = [...new Set([0, characters.length, ...ranges.flatMap(([start, end]) => [start, end])])].sort((a, b) => a - b);
+  const pieces = cuts.slice(1).map((end, i) => [characters.slice(cuts[i], end).join("")]);
+  /** @type {Span[]} */
+  const spans = ranges.map(([start, end, type, details]) => [cuts.indexOf(start), cuts.indexOf(end), type, details]);
+  const node = element("bdi", "", ...withSpans(pieces, [], spans, palette, onDrawn));
   node.dir = directionOf(text);
   return node;
 }

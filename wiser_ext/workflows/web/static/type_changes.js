@@ -29,10 +29,30 @@ export function typeNamed(name) {
  */
 async function apply(name, status, change, ...undoing) {
   await api("types", change);
-  /** @type {Step} */
-  const step = { kind: "types", name, requests: undoing.map((body) => ["types", body]) };
+  await noteApplied(name, status, undoing.map((body) => ["types", body]));
+}
+
+/**
+ * Changes an attribute, a relation type or a value. A call is a method of the server's schema with its arguments.
+ * @param {string} name What the step is called.
+ * @param {string} status
+ * @param {readonly unknown[]} call
+ * @param {readonly unknown[]} undoing
+ */
+export async function changeStructure(name, status, call, undoing) {
+  const [change, back] = [call, undoing].map(([action, ...rest]) => ({ action, arguments: rest }));
+  await api("structure", change);
+  await noteApplied(name, status, [["structure", back]]);
+}
+
+/**
+ * @param {string} name
+ * @param {string} status
+ * @param {Step["requests"]} requests They undo it.
+ */
+async function noteApplied(name, status, requests) {
   notify();
-  update({ steps: withStep(state.steps, step), status });
+  update({ steps: withStep(state.steps, { kind: "types", name, requests }), status });
   await announceChange();
 }
 

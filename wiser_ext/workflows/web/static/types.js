@@ -3,6 +3,7 @@ import { refresh, undo } from "./answering.js";
 import { afterwards, onPress, redraw } from "./page.js";
 import { button, byId, coloured, element } from "./spans.js";
 import { activeTypes, palette, presentName, state, subscribe, typeNames } from "./state.js";
+import "./structure_settings.js";
 import { describeType, ensureType, removeType, renameType, separateType, tidyName, typeNamed } from "./type_changes.js";
 
 /** @import { View } from "./page.js" */

@@ -1,7 +1,7 @@
 // The view of every use of a string. One action marks, retypes or removes those that are shown and ticked.
 import { undo } from "./answering.js";
-import { act, afterwards, counted, isOpen, isTooSoon, noteShown, onPress, redraw, report } from "./page.js";
-import { markedWithGuesses } from "./passages.js";
+import { act, afterwards, counted, isOpen, isTooSoon, noteShown, notify, onPress, redraw, report } from "./page.js";
+import { markedInFull } from "./passages.js";
 import { canUndoSave, noteSaved } from "./saving.js";
 import { api } from "./server.js";
 import { button, byId, coloured, element } from "./spans.js";
@@ -94,10 +94,12 @@ async function show() {
 async function answer(type) {
   const uses = tickedUses();
   if (!uses.length || shown.query !== presentQuery() || isTooSoon(shown.at)) return;
-  const what = `${counted(uses.length)} ${uses.length === 1 ? "use" : "uses"} of “${textField.value.trim()}”`;
   update({ status: "Saving…" });
   const { answers } = await api("uses", { ids: uses.map((use) => use.id), type, types: typeNames() });
-  noteSaved(`the change of ${what}`, answers, type ? `Marked ${what} as ${type}` : `Saved ${what} as no entity`);
+  const what = `${counted(answers.length)} ${answers.length === 1 ? "use" : "uses"} of “${textField.value.trim()}”`;
+  if (answers.length) noteSaved(`the change of ${what}`, answers, type ? `Marked ${what} as ${type}` : `Saved ${what} as no entity`);
+  const left = uses.length - answers.length;
+  if (left) notify(`Left as they are, since they have relations: ${counted(left)} of the uses. Change those in their sentences.`);
   await find(shown.uses.length);
 }
 
@@ -124,7 +126,7 @@ function itemOf(use) {
   /** @type {(spans: Touching[]) => Span[]} */
   const inside = (spans) => (longer ? [] : spans.map(([start, end, type]) => [start, end, type]));
   const spans = inside([...use.marks, ...use.guesses]).sort((a, b) => a[0] - b[0]);
-  const words = element("b", "", markedWithGuesses(use.text, spans, inside(use.guesses)));
+  const words = element("b", "", markedInFull(use.text, spans, inside(use.guesses)));
   const line = element("span", "use", use.before, words, use.after);
   line.dir = directionOf(use.before + use.text + use.after);
   const notes = element("span", "hint", element("bdi", "", use.document));
