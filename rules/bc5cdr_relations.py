@@ -8,10 +8,11 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from functools import lru_cache
+from typing import Any
 
 from wiser_ext.rules import Mention, Pair, PairPattern, WordsBetween, relation_rule
 
-INDUCES = {"relation": "CID", "heads": "Chemical", "tails": "Disease"}
+INDUCES: dict[str, Any] = {"relation": "CID", "heads": "Chemical", "tails": "Disease"}
 WHOLE_ABSTRACT = 20  # Sentences.
 
 # Wordings of a cause

@@ -392,8 +392,9 @@ def _with_structure(
             to_documents(table), spans, confidences, verdicts, strict=True
         )
     ]
+    encoder = models.learner.encoder if models.learner else None
     with on_device(models.device):
-        documents = annotated(structure, documents, models.learner and models.learner.encoder, tally)
+        documents = annotated(structure, documents, encoder, tally)
     for document in documents:
         unchecked = [False] * len(document.predicted_spans or [])
         document.predicted_checked = (document.predicted_checked or unchecked) if models.answers else []

@@ -175,17 +175,17 @@ def pair_inputs(table: SpanTable, heads: Ints, tails: Ints, features: Features) 
     add("commas", _WORD, np.minimum(marks[:, 0], 2), marks[:, 1] > 0, by="head order")
     add("brackets", _WORD, np.minimum(marks[:, 2], 2), np.minimum(marks[:, 3], 2))
 
-    for name, span, other in (("head", heads, "tail"), ("tail", tails, "head")):
+    for name, span, partner in (("head", heads, "tail"), ("tail", tails, "head")):
         starts, ends = table.starts[span], table.ends[span]
         sentence = units.places[table.sentence_starts[span]], units.places[table.sentence_ends[span]]
         before = units.at(units.places[starts] - 1, *sentence)
         after = units.at(units.places[ends], *sentence)
         word = units.word_before(span)
         add(f"{name} starts", _WORD, table.words[starts], by="order")
-        add(f"{name} ends", _WORD, table.words[ends - 1], by=f"order {other}")
+        add(f"{name} ends", _WORD, table.words[ends - 1], by=f"order {partner}")
         add(f"before the {name}", _WORD, before, by=f"pair {name}")
         add(f"after the {name}", _WORD, after, by=f"pair {name}")
-        add(f"word before the {name}", _WORD, word, is_free, by=f"order {other}")
+        add(f"word before the {name}", _WORD, word, is_free, by=f"order {partner}")
     features.add("both words", _WORD, table.words[table.ends[heads] - 1], table.words[table.ends[tails] - 1])
     features.add("head and lead", _WORD, table.words[table.ends[heads] - 1], units.word_before(tails))
 

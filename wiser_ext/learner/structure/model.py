@@ -180,7 +180,9 @@ class Structure:
         tally = Tally()
         with_gold = [with_gold_as_predicted(document) for document in documents if document.spans]
         gold = [Evidence(document.replace(verdict=verdict_of_gold(document))) for document in with_gold]
-        questions = [*self.attributes, *([self.relations] if self.relations else [])]
+        questions: list[tuple[AttributeQuestion | RelationQuestion, Chooser]] = [*self.attributes]
+        if self.relations is not None:
+            questions.append(self.relations)
         for table in self._tables(gold, adds_spans=False, obeys_answers=False):
             self._give_attributes(table, obeys_answers=True)
             for question, chooser in questions:

@@ -44,7 +44,10 @@ class Electorate:
             for span, concept, attributes in itertools.zip_longest(
                 document.predicted_spans or [], ids, chosen
             ):
-                of_document.append(Mention(instance, *span, concept, dict(attributes or {}), of_document))
+                start, end, label = span
+                of_document.append(
+                    Mention(instance, start, end, label, concept, dict(attributes or {}), of_document)
+                )
             mentions += of_document
         return mentions
 

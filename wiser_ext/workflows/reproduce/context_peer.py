@@ -33,7 +33,7 @@ def by_context(
     for document, doc in zip(documents, docs, strict=True):
         ranges = map(document.extent_of, document.spans or [])
         spans = (doc.char_span(*extent, alignment_mode="expand") for extent in ranges)
-        doc.spans[context.span_group_name] = list(spans)
+        doc.spans[context.span_group_name] = list(filter(None, spans))
     started = time.process_time()
     for doc in docs:
         context(doc)
