@@ -1,12 +1,14 @@
 """Attributes and relations on the road from a task's rules and answers to its labels."""
 
 import json
+import tarfile
 
 import pytest
 from clinic import made_small
 
 import wiser_ext
 from wiser_ext import Document, Span, load_tagger, read_documents
+from wiser_ext.commands.display import score_rows
 from wiser_ext.core.errors import DataError, RuleError
 from wiser_ext.documents.structure import predicted_attributes_by_span, predicted_relations_of_spans
 
@@ -97,6 +99,14 @@ def test_python_rules_in_a_copy_of_the_labels_need_trust(task, tmp_path):
     assert list(map(said, load_tagger(tmp_path / "copy", trust_rules=True).predict(NOTES))) == SAID
 
 
+def test_a_trained_tagger_runs_and_holds_no_python_rule_for_structure(task, tmp_path):
+    wiser_ext.train(task, tmp_path / "tagger")
+    with tarfile.open(tmp_path / "tagger/model.tar.gz") as archive:
+        assert not [name for name in archive.getnames() if name.endswith(".py")]
+    tagger = load_tagger(tmp_path / "tagger/model.tar.gz", given_spans=True)
+    assert list(map(said, tagger.predict(read_documents(task / "labels/train.parquet")))) == SAID
+
+
 def test_workers_give_the_same(task, tmp_path):
     wiser_ext.label(task, tmp_path / "shared", {"dataset_reader.shard_size": 60}, workers=2)
     assert list(map(said, read_documents(tmp_path / "shared/train.parquet"))) == SAID
@@ -137,6 +147,8 @@ def test_a_config_without_a_task_scores_them_and_judges_the_rules(tmp_path):
     metrics = wiser_ext.label(config, tmp_path / "labels")
     assert metrics["validation_relation-f1-measure-dose"] == 1
     assert metrics["validation_attribute-f1-measure-negated=yes"] == 1
+    shown = score_rows("labels", metrics, ["validation"])
+    assert ["  relation dose", "dev", "100.0", "100.0", "100.0"] in shown
     row = wiser_ext.rule_table(tmp_path / "labels").loc["next_to"]
     assert (row["precision"], row["recall"], row["f1_without"]) == (1, 1, -1)
 

@@ -83,18 +83,25 @@ def explained(error: Exception) -> str:
 
 
 def score_rows(name: str, metrics: Mapping[str, Any], prefixes: Sequence[str]) -> list[list[str]]:
-    return [
-        [
-            name,
-            _SPLITS[prefix],
-            *(
-                f"{100 * metrics[f'{prefix}_{score}-overall']:.1f}"
-                for score in ("precision", "recall", "f1-measure")
-            ),
-        ]
-        for prefix in prefixes
-        if f"{prefix}_f1-measure-overall" in metrics
-    ]
+    """Each split that has gold gets a row for its spans, and more for any structure."""
+    from wiser_ext.sequences.metrics import structure_rows
+
+    rows = []
+    for prefix in prefixes:
+        own = {
+            key.removeprefix(f"{prefix}_"): value for key, value in metrics.items() if key.startswith(prefix)
+        }
+        if "f1-measure-overall" in own:
+            scores = [own[f"{score}-overall"] for score in ("precision", "recall", "f1-measure")]
+            rows.append([name, _SPLITS[prefix], *map(_percent, scores)])
+            rows += [
+                [f"  {row.name}", _SPLITS[prefix], *map(_percent, row[1:4])] for row in structure_rows(own)
+            ]
+    return rows
+
+
+def _percent(score: float | None) -> str:
+    return "" if score is None else f"{100 * score:.1f}"
 
 
 def print_scores(rows: Sequence[Sequence[str]]) -> None:
@@ -123,10 +130,7 @@ def print_types(metrics: Mapping[str, float]) -> None:
     with contextlib.redirect_stdout(sys.stderr):
         print_table(["Type", "Precision", "Recall", "F1"], rows, text_columns=1)
         if structure := structure_rows(metrics):
-            rows = (
-                [name, *("" if score is None else f"{100 * score:.1f}" for score in scores)]
-                for name, *scores in structure
-            )
+            rows = ([name, *map(_percent, scores)] for name, *scores in structure)
             print_table(["Structure", "Precision", "Recall", "F1", "F1 on right spans"], rows, text_columns=1)
 
 

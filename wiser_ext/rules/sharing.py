@@ -21,16 +21,31 @@ _LARGEST_TERM_LIST = 20 * 2**20
 
 def copy_for_sharing(content: Mapping[str, Any], source: Path, target: Path) -> None:
     """Writes the rules of `content` to `target`, with the files of Python rules that lie in `source`."""
-    check_rule_files(source)
-    shared = {**content, "rules": with_current_data(content["rules"])}
+    # A shared model's structure has its own built-in rules, and has learned what the Python ones said.
+    rules = with_current_data(content["rules"])
+    of_tokens = [entry for entry in rules if not entry.get("needs_spans")]
+    needs_files = len(of_tokens) == len(rules) or any(map(_is_python, of_tokens))
+    if needs_files:
+        check_rule_files(source)
+        # The modules make the built-in rules again, and take their data from here.
+        shared = {
+            **content,
+            "rules": [entry for entry in rules if entry in of_tokens or not _is_python(entry)],
+        }
+    else:
+        shared = {**content, "rules": of_tokens, "modules": [], "places": {}, "problems": []}
     if content["format_version"] > 1:  # Version 1 has another layout of files.
         shared |= FORMAT.stamp()
     write_json(target / RULES_FILE, shared, indent=None)
-    if (source / FILES_FOLDER).is_dir():
+    if needs_files and (source / FILES_FOLDER).is_dir():
         unwanted = shutil.ignore_patterns(".*", "__pycache__")
         shutil.copytree(source / FILES_FOLDER, target / FILES_FOLDER, ignore=unwanted, dirs_exist_ok=True)
         for module in (target / FILES_FOLDER).rglob("*.py"):
             drop_frequent_words(module)
+
+
+def _is_python(entry: Mapping[str, Any]) -> bool:
+    return entry["kind"] in ("code", "registered")
 
 
 def check_rule_files(folder: Path) -> None:

@@ -169,6 +169,8 @@ def rule_as_data(rule: Rule) -> dict[str, Any]:
     }
     if isinstance(rule, StructureRule):
         entry["is_for_structure"] = True
+    if isinstance(rule, StructureRule):
+        entry["needs_spans"] = True
     if entry["kind"] == "absent":
         return entry | {"votes_in_training": not rule.left_out_because, "is_trusted": rule._is_trusted}
     if entry["kind"] == "stock":

@@ -12,6 +12,7 @@ from wiser_ext.documents.parts import by_tokens
 from wiser_ext.posteriors.step import write_labels
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.stored import HOW_TO_DECLARE, python_rules
+from wiser_ext.rules.structure import StructureRule
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.taggers.training.teachers_labels import teachers_inputs, write_teachers_labels
@@ -56,7 +57,8 @@ def label_for_training(
 def check_rules_travel(experiment: Experiment, labels: Path) -> None:
     """Runs the stored Python rules in an empty folder, where they must vote as they do in the project."""
     supervision = experiment.supervision
-    names = [name_of(rule) for rule in python_rules(supervision.loaded_rules)]
+    in_python = python_rules(supervision.loaded_rules)
+    names = [name_of(rule) for rule in in_python if not isinstance(rule, StructureRule)]
     if not names:
         return
     documents = next(by_tokens(experiment.stream("train"), _TOKENS_TO_TRY), [])
