@@ -29,6 +29,6 @@ nav:
   - Write rules: [rules.md, built-in-rules.md, label-models.md]
   - Train: [training.md, taggers.md, allennlp.md]
   - Judge: [judging.md, checking.md, results.md]
-  - Ship: [shipping.md, tables.md, privacy.md, scale.md]
+  - Ship: [shipping.md, redaction.md, tables.md, privacy.md, scale.md]
   - reproduction.md
   - Reference: [commands.md, environment.md, python.md, reference.md, formats.md, development.md]

@@ -15,8 +15,8 @@ from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.posteriors.current import stored_answers
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.judging import held_out_on_gold, held_out_on_later_answers, load_judged
-from wiser_ext.taggers.inference.loading import as_tagger, model_path
-from wiser_ext.tasks.run import Run
+from wiser_ext.taggers.inference.loading import as_tagger
+from wiser_ext.tasks.run import ARCHIVE, Run
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.redaction.recall import DEFAULT_RECALL
 from wiser_ext.workflows.redaction.redactor import Redactor, Style, check_choices
@@ -80,7 +80,7 @@ def redact(
     check_folders(source, folder)
     key_file = None if key is None else _checked_key_file(key, source, folder, force)
     tagger = _tagger_for(model, options)
-    judged = _held_out_for(model, tagger) if held_out is None else _held_out_in(held_out, tagger)
+    judged = _held_out_for(tagger) if held_out is None else _held_out_in(held_out, tagger)
     chosen = [types] if isinstance(types, str) else types
     redactor = Redactor(tagger, recall, with_, chosen, identifiers, language, surrogates, judged)
     with copy_all(
@@ -107,16 +107,19 @@ def _checked_key_file(key: StrPath, source: Path, folder: Path, force: bool) -> 
 def _tagger_for(model: StrPath | BaseTagger, options: Mapping[str, Any]) -> BaseTagger:
     if isinstance(model, BaseTagger):
         return as_tagger(model, **options)
-    task = Task.at(model)
+    path = expand_path(model)
+    task = Task.at(path)
     if task and not Run(task.tagger).archive.exists():
-        return load_judged(task.labels, **options)
+        model = task.labels
+    elif path.name == ARCHIVE and Task.that_made(path.parent):
+        model = path.parent  # The file alone would not know what people have marked.
     return load_judged(model, **options)
 
 
-def _held_out_for(model: StrPath | BaseTagger, tagger: BaseTagger) -> HeldOut:
+def _held_out_for(tagger: BaseTagger) -> HeldOut:
     """What the model carries. A task's tagger is also judged on the answers that came after its training."""
-    run = None if isinstance(model, BaseTagger) else Run(model_path(model))
-    if run and run.command == "train" and run.archive.exists() and run.labels:
+    run = Run(tagger.files[0].parent) if tagger.files and tagger.answers else None
+    if run and run.command == "train" and run.labels:
         return tagger.held_out() + held_out_on_later_answers(tagger, stored_answers(run.labels))
     return tagger.held_out()
 

@@ -1,5 +1,6 @@
 """The jobs of the review page, and the files that they make."""
 
+import io
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import httpx
@@ -260,6 +262,17 @@ def test_the_spreadsheet_and_the_trial_of_a_plain_run_obey_the_answers_as_they_a
         person.undo(person.open(COLD))
         assert person.post("tag", text=COLD) == [[14, 18, "Condition"]]
         assert behind(person)["entities.xlsx"] == "The answers have changed."
+
+
+def test_a_redacted_copy_leaves_the_types_that_were_unticked_and_falls_behind():
+    new_task(TEXT, rules=DRUGS + ILLS)
+    with Person() as person:
+        person.post("job", name="redact", redaction={"shown": ["Condition"]})
+        assert ended(person)["state"] == "done"
+        with zipfile.ZipFile(io.BytesIO(person.client.get("/api/files/redacted.zip").content)) as copies:
+            assert "Patient 3 takes [Drug] for a cold." in copies.read("text.jsonl").decode()
+        person.answer(COLD)
+        assert behind(person) == {"redacted.zip": "The answers have changed."}
 
 
 def test_the_table_of_documents_is_behind_once_a_type_has_values():

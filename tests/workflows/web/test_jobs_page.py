@@ -1,11 +1,13 @@
 """The page's view of jobs and downloads, in a browser."""
 
 import contextlib
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -68,6 +70,20 @@ def test_jobs_and_downloads_are_told_truly_through_reloads_and_kills(tmp_path, m
         Path("task/corrections.jsonl").write_text('{"text": "Patient 0 takes aspirin.", "spans": []}\n')
         page.reload()
         expect(downloads).to_contain_text("It is behind. The answers have changed.")
+
+        page.locator("#redact-with").select_option("mask")
+        expect(page.locator("#redact-types").get_by_label("Drug")).to_be_checked()
+        page.locator("#redact").click()
+        expect(downloads).to_contain_text("No recall can be vouched for", timeout=PATIENCE)
+        with page.expect_download() as download:
+            downloads.get_by_role("link", name="redacted.zip").click()
+        with zipfile.ZipFile(download.value.path()) as copies:
+            assert copies.namelist() == ["text.jsonl"]
+            assert "Patient 3 takes ███████." in json.loads(copies.read("text.jsonl").splitlines()[3])["text"]
+        with page.expect_download() as download:
+            downloads.get_by_role("link", name="report.json").click()
+        assert json.loads(Path(download.value.path()).read_bytes())["with"] == "mask"
+        page.screenshot(path="/tmp/redact/page.png", full_page=True)
 
         Path("wait").touch()
         os.kill(start_training(page), signal.SIGKILL)

@@ -16,6 +16,7 @@ from wiser_ext.documents.tokens.languages import ENGLISH, checked_language, stop
 from wiser_ext.documents.values.declared import ValueTypes
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.rules.built_in.identifiers import IDENTIFIER_TYPES, find_identifiers, regions_of
+from wiser_ext.sequences.spans import OUTSIDE
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.student_tagger import StudentTagger
 from wiser_ext.workflows.redaction.kinds import Kinds
@@ -85,14 +86,14 @@ class Redactor:
         self.style = style
         marked = list(marked_strings(tagger.answers))
         new_names = tagger.answers.new_names
-        known = [*renamed_types(tagger.tag_set.entity_types, new_names), *tagger.answers.marked_types()]
+        known = types_of(tagger)
         self._identifiers = identifiers
         self.types = _chosen_types(types, known, identifiers)
         self._kinds = Kinds(surrogates or {})
         _chosen_types(list(self._kinds.given), known, identifiers)
 
         held_out = tagger.held_out() if held_out is None else held_out
-        is_every_type = not types and not new_names
+        is_every_type = self.types == known and OUTSIDE not in new_names.values()
         self.promise = promise_for(
             scores_of(held_out, None if is_every_type else self.types, new_names, identifiers), recall
         )
@@ -224,6 +225,13 @@ class Redactor:
             return [MASK * len(mention) for mention, _ in mentions]
         surrogates = self._surrogates.for_document(mentions, texts) if self._surrogates else {}
         return [surrogates.get((mention, name)) or f"[{name}]" for mention, name in mentions]
+
+
+def types_of(tagger: BaseTagger) -> list[str]:
+    """The types that it can find, or that people have marked in its task, by their present names."""
+    inner = tagger.structure.schema.names if tagger.structure else []
+    own = renamed_types([*tagger.tag_set.entity_types, *inner], tagger.answers.new_names)
+    return sorted({*own, *tagger.answers.marked_types()})
 
 
 def check_choices(recall: float, style: str) -> None:

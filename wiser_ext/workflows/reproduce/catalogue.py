@@ -49,6 +49,12 @@ def _old_labels(grid: Grid) -> Table:
     return old_labels_table(grid)
 
 
+def _redaction(grid: Grid) -> Table:
+    from wiser_ext.workflows.reproduce.redaction_table import redaction_table
+
+    return redaction_table(grid)
+
+
 def _prior_knowledge(grid: Grid) -> Table:
     from wiser_ext.workflows.reproduce.prior_knowledge_study import Study
     from wiser_ext.workflows.reproduce.prior_knowledge_table import prior_knowledge_table
@@ -70,6 +76,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),
     "structure": (_structure, 35),
+    "redaction": (_redaction, 30),
     "claim": (claim_table, 40),
     "learner": (_learning_curves, 75),
     "prior-knowledge": (_prior_knowledge, 60),

@@ -26,8 +26,9 @@ FILE_NAMES = {
     "distil": "student.tar.gz",
     "entities": "entities.xlsx",
     "documents": "documents.xlsx",
+    "redact": "redacted.zip",
 }
-_SPREADSHEETS = ("entities", "documents")
+_MADE_OF_THE_TEXT = ("entities", "documents", "redact")
 
 _REASONS = {
     "answers": "The answers have changed.",
@@ -49,13 +50,9 @@ class Downloads:
         self.paths = {
             "train": Run(review.folders.tagger).archive,
             "distil": Run(review.folders.student).archive,
-            **{job: review.folders.jobs / FILE_NAMES[job] for job in _SPREADSHEETS},
+            **{job: review.folders.jobs / FILE_NAMES[job] for job in _MADE_OF_THE_TEXT},
         }
         self._content_stamp = functools.lru_cache(256)(lambda name, _: file_stamp(name))
-
-    def spreadsheet_of(self, job: str) -> Path:
-        """Returns where a job writes its spreadsheet, if it makes one."""
-        return self.paths[job if job in _SPREADSHEETS else "entities"]
 
     def sources_now(self) -> dict[str, Any]:
         """Stamps of all that a file is made from. They are taken before its job, so no change is missed."""
@@ -75,7 +72,7 @@ class Downloads:
             "tagger": _size_and_time(self.paths["train"]),
         }
 
-    def record(self, job: str, made_from: dict[str, Any], metrics: dict[str, float]) -> None:
+    def record(self, job: str, made_from: dict[str, Any], metrics: dict[str, Any]) -> None:
         # The schema lists a type that rules vote for only later, and that is then no change.
         voted_for = LabelModel.load(self._review.labels_to_show / LABEL_MODEL).tag_set.entity_types
         made_from = made_from | {"types": sorted({*made_from["types"], *voted_for})}
@@ -191,7 +188,9 @@ class Downloads:
 
 
 def summary_of(metrics: Mapping[str, Any]) -> str:
-    """A sentence on how good a model is."""
+    """A sentence on how good a model is, or the figures of a redaction."""
+    if "summary" in metrics:
+        return " ".join(metrics["summary"])
     if "agreement" in metrics:
         return (
             f"It agrees with its teacher at F1 {100 * metrics['agreement']:.0f}, "
@@ -225,7 +224,7 @@ def _answers(count: int) -> str:
 
 def _is_handed_on(job: str, changed_since_training: list[str]) -> bool:
     """Whether a file is behind because the tagger is. A spreadsheet has the present answers and text."""
-    made_up_for = {"answers", "text", "values"} if job in _SPREADSHEETS else set()
+    made_up_for = {"answers", "text", "values"} if job in _MADE_OF_THE_TEXT else set()
     return bool(set(changed_since_training) - made_up_for)
 
 

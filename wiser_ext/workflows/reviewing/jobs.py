@@ -22,7 +22,7 @@ from wiser_ext.workflows.reviewing.worker import Event, Name, Order, Worker
 
 FORMAT = Format("wiser review job", 1)
 
-JobName = Literal["label", "train", "distil", "entities", "documents"]
+JobName = Literal["label", "train", "distil", "entities", "documents", "redact"]
 
 _CORRECTIONS = "dataset_reader.corrections"
 _IDLE: dict[str, Any] = {"name": None, "state": "idle", "changes": [], "error": None}
@@ -62,7 +62,7 @@ class Jobs:
         progress = job.progress if job and state["state"] == "running" else None
         return state | {"progress": progress, "log": self._end_of_log()}
 
-    def start(self, name: JobName) -> None:
+    def start(self, name: JobName, choices: dict[str, Any] | None = None) -> None:
         labels_first = name == "label" or (name != "train" and not self._downloads.paths["train"].exists())
         if labels_first and self._voter is not None:
             raise WiserError("The rest of the text is still being read. Try again when that is done.")
@@ -73,7 +73,7 @@ class Jobs:
                 state = _IDLE | {"name": name, "state": "running"}
                 write_json(self._state_file, FORMAT.stamp() | state)
                 with self._log_file.open("wb") as log:
-                    worker = Worker(self._order(name, self._review.folders.labels), log)
+                    worker = Worker(self._order(name, self._review.folders.labels, choices), log)
             except BaseException:
                 self._lock.release()
                 raise
@@ -124,7 +124,7 @@ class Jobs:
             return command
         return f"cd {shlex.quote(str(self._working_folder))} && {command}"
 
-    def _order(self, name: Name, labels: Path) -> Order:
+    def _order(self, name: Name, labels: Path, choices: dict[str, Any] | None = None) -> Order:
         folders = self._review.folders
         return Order(
             name,
@@ -136,7 +136,8 @@ class Jobs:
             shown_labels=self._relative(self._review.labels_to_show),
             tagger=self._relative(folders.tagger),
             student=self._relative(folders.student),
-            spreadsheet=str(absolute(self._downloads.spreadsheet_of(name))),
+            download=str(absolute(self._downloads.paths.get(name, folders.jobs))),
+            choices=choices or {},
         )
 
     def _overrides(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from typing import IO, Any, Literal
 
 from wiser_ext.core.errors import WiserError
 
-Name = Literal["vote", "label", "train", "distil", "entities", "documents"]
+Name = Literal["vote", "label", "train", "distil", "entities", "documents", "redact"]
 Event = dict[str, Any]
 Report = Callable[[Event], None]
 
@@ -37,7 +37,8 @@ class Order:
     shown_labels: str  # New labels are compared with these.
     tagger: str
     student: str
-    spreadsheet: str
+    download: str  # The file to write, for a job that makes no model.
+    choices: dict[str, Any]  # For a redaction: its `recall`, its `style`, and the types that are `shown`.
 
 
 class Worker:

@@ -4,15 +4,26 @@ from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from wiser_ext.workflows.redaction.recall import DEFAULT_RECALL
+from wiser_ext.workflows.redaction.redactor import Style
+from wiser_ext.workflows.redaction.run import REPORT
+from wiser_ext.workflows.redaction.run_folders import private_folder_of
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.downloads import existing
 from wiser_ext.workflows.reviewing.jobs import JobName
 
 
+class Redaction(BaseModel):
+    recall: float = Field(default=DEFAULT_RECALL, gt=0, lt=1)
+    style: Style = "type"
+    shown: list[str] = []  # The types that stay. The page may not know of every one that is to go.
+
+
 class Job(BaseModel):
     name: JobName | None  # None stops the one that runs.
+    redaction: Redaction = Redaction()
 
 
 class Text(BaseModel):
@@ -32,7 +43,7 @@ def add_job_routes(app: FastAPI, desk: Desk) -> None:
         if given.name is None:
             desk.jobs.stop()
         else:
-            desk.jobs.start(given.name)
+            desk.jobs.start(given.name, given.redaction.model_dump())
         return job()
 
     @app.post("/api/tag")
@@ -58,3 +69,12 @@ def add_job_routes(app: FastAPI, desk: Desk) -> None:
     @app.get("/api/files/documents.xlsx")
     def documents() -> Response:
         return FileResponse(existing(paths["documents"], "Make the table of documents"))
+
+    @app.get("/api/files/redacted.zip")
+    def redacted() -> Response:
+        return FileResponse(existing(paths["redact"], "Make a redacted copy"))
+
+    @app.get("/api/files/report.json")
+    def report_on_redaction() -> Response:
+        report = private_folder_of(paths["redact"].with_suffix("")) / REPORT
+        return FileResponse(existing(report, "Make a redacted copy"))

@@ -3,10 +3,10 @@ import { notify, onPress, report } from "./page.js";
 import { relationList } from "./relations.js";
 import { api, call } from "./server.js";
 import { byId, element } from "./spans.js";
-import { palette, state, update } from "./state.js";
+import { palette, state, subscribe, typeNames, update } from "./state.js";
 import { marked } from "./text.js";
 
-/** @typedef {"label" | "train" | "distil" | "entities" | "documents"} JobName */
+/** @typedef {"label" | "train" | "distil" | "entities" | "documents" | "redact"} JobName */
 
 /**
  * What `GET /api/job` gives.
@@ -24,7 +24,7 @@ import { marked } from "./text.js";
 /**
  * One of what `GET /api/files` gives.
  * @typedef {object} Download
- * @property {"train" | "distil" | "entities" | "documents"} job The job that makes it.
+ * @property {"train" | "distil" | "entities" | "documents" | "redact"} job The job that makes it.
  * @property {string} name
  * @property {number} bytes
  * @property {number} time In seconds since 1970.
@@ -39,18 +39,21 @@ const DOING = {
   distil: "Distilling",
   entities: "Making the spreadsheet",
   documents: "Making the table",
+  redact: "Redacting",
 };
 const TITLES = {
   train: "The tagger",
   distil: "The quick tagger",
   entities: "The spreadsheet",
   documents: "The table of documents",
+  redact: "The redacted copy",
 };
 const TO_CATCH_UP = {
   train: "Train again.",
   distil: "Distil again.",
   entities: "Ask for the spreadsheet again.",
   documents: "Ask for the table again.",
+  redact: "Redact again.",
 };
 const GO_ON = "Start it again, and it goes on from what is finished.";
 const POLL_MILLISECONDS = 500;
@@ -69,7 +72,7 @@ byId("finish").append(downloadList);
 
 /**
  * Shows the last job, and goes on doing so while it runs.
- * @param {{name: JobName | null}} [request] Starts a job, or stops the one that runs.
+ * @param {{name: JobName | null, redaction?: object}} [request] Starts a job, or stops the one that runs.
  */
 async function refresh(request) {
   const number = ++lastRequest;
@@ -109,7 +112,7 @@ async function show(job) {
 function drawJob(job) {
   const isRunning = job.state === "running";
   const command = state.task.command;
-  for (const id of ["relabel", "distil", "entities", "document-rows"]) enable(id, !isRunning);
+  for (const id of ["relabel", "distil", "entities", "document-rows", "redact"]) enable(id, !isRunning);
   for (const id of ["tag", "archive"]) enable(id, job.hasTagger);
   enable("student", job.hasStudent);
   enable("train", !isRunning && command !== null);
@@ -196,15 +199,21 @@ async function drawDownloads() {
   downloadList.replaceChildren(...files.map(cardOf));
 }
 
-/** @param {Download} file */
-function cardOf(file) {
-  const link = element("a", "", file.name);
-  link.href = `api/files/${file.name}`;
-  link.download = file.name;
+/** @param {string} name A file's. */
+function linkTo(name) {
+  const link = element("a", "", name);
+  link.href = `api/files/${name}`;
+  link.download = name;
   link.addEventListener("click", (event) => {
     event.preventDefault(); // The browser's own request would lack the token.
-    download(file.name).catch(report);
+    download(name).catch(report);
   });
+  return link;
+}
+
+/** @param {Download} file */
+function cardOf(file) {
+  const link = linkTo(file.name);
   const time = new Date(1000 * file.time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
   const card = element(
     "div",
@@ -212,6 +221,9 @@ function cardOf(file) {
     element("p", "", element("strong", "", TITLES[file.job]), ": ", link, `, ${sizeOf(file.bytes)}, ${time}`),
     element("p", "", `${file.source} ${file.quality}`),
   );
+  if (file.job === "redact") {
+    card.append(element("p", "", "The doubtful places are in ", linkTo("report.json"), ", which is not for sharing."));
+  }
   if (file.behind.length) {
     card.append(element("p", "problem", `It is behind. ${file.behind.join(" ")} ${TO_CATCH_UP[file.job]}`));
   }
@@ -247,6 +259,35 @@ function askForSpreadsheet(name) {
   return refresh({ name });
 }
 
+/** Gives each type a box. One that the person has unticked stays so. */
+function drawTypesToHide() {
+  const names = typeNames();
+  const boxes = boxesOfTypes();
+  if (names.length === boxes.length && names.every((name, place) => name === boxes[place].value)) return;
+  const unticked = untickedTypes();
+  const labels = names.map((name) => {
+    const box = element("input");
+    Object.assign(box, { type: "checkbox", value: name, checked: !unticked.includes(name) });
+    return element("label", "", box, " ", element("bdi", "", name));
+  });
+  byId("redact-types").replaceChildren(...labels);
+}
+
+function boxesOfTypes() {
+  return [...byId("redact-types").querySelectorAll("input")];
+}
+
+function untickedTypes() {
+  return boxesOfTypes().flatMap((box) => (box.checked ? [] : [box.value]));
+}
+
+async function redact() {
+  const perCent = byId("redact-recall", HTMLInputElement);
+  if (!perCent.reportValidity()) return;
+  const style = byId("redact-with", HTMLSelectElement).value;
+  await refresh({ name: "redact", redaction: { recall: perCent.valueAsNumber / 100, style, shown: untickedTypes() } });
+}
+
 /**
  * @param {string} id A button's.
  * @param {() => Promise<unknown>} action
@@ -264,9 +305,12 @@ onClick("distil", () => refresh({ name: "distil" }));
 onClick("stop", () => refresh({ name: null }));
 onClick("entities", () => askForSpreadsheet("entities"));
 onClick("document-rows", () => askForSpreadsheet("documents"));
+onClick("redact", redact);
 onClick("tag", tag);
 onClick("archive", () => download("model.tar.gz"));
 onClick("student", () => download("student.tar.gz"));
+
+subscribe(drawTypesToHide);
 
 // The view that opens reports a server that cannot be reached.
 window.addEventListener("load", () => refresh().catch(() => {}));
