@@ -67,9 +67,6 @@ def test_jobs_and_downloads_are_told_truly_through_reloads_and_kills(tmp_path, m
         with page.expect_download(timeout=PATIENCE) as download:
             page.locator("#document-rows").click()
         assert download.value.suggested_filename == "documents.xlsx"
-        Path("task/corrections.jsonl").write_text('{"text": "Patient 0 takes aspirin.", "spans": []}\n')
-        page.reload()
-        expect(downloads).to_contain_text("It is behind. The answers have changed.")
 
         page.locator("#redact-with").select_option("mask")
         expect(page.locator("#redact-types").get_by_label("Drug")).to_be_checked()
@@ -84,6 +81,10 @@ def test_jobs_and_downloads_are_told_truly_through_reloads_and_kills(tmp_path, m
             downloads.get_by_role("link", name="report.json").click()
         assert json.loads(Path(download.value.path()).read_bytes())["with"] == "mask"
         page.screenshot(path="/tmp/redact/page.png", full_page=True)
+
+        Path("task/corrections.jsonl").write_text('{"text": "Patient 0 takes aspirin.", "spans": []}\n')
+        page.reload()
+        expect(downloads).to_contain_text("It is behind. The answers have changed.")
 
         Path("wait").touch()
         os.kill(start_training(page), signal.SIGKILL)

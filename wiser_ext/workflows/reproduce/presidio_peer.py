@@ -20,7 +20,8 @@ _PATTERNS = {
     ],
     "LOCATION": [
         r"\b(?:E-)?\d{5}\b",
-        r"(?:\b(?:calle|avenida|avda?|av|plaza|paseo|carretera|ctra)\b\.?|\bc/)[^\n\d]{2,45}(?:\d+|s/n)",
+        r"(?:\b(?:calle|avenida|avda?|av|plaza|paseo|ronda|carrer|carretera|ctra)\b\.?|\bc/)[^\n\d]{2,45}(?:\d+|s/n)"
+        r"(?:[, ]+(?:\d\d?[ºª]? ?[a-h]?|[a-h]|izq\w*|der\w*|dcha|bajo)\b)*",
     ],
 }
 _ENTITIES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION", "MISC": "NRP"}
