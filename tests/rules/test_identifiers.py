@@ -47,6 +47,7 @@ def test_an_identifier_is_found_with_its_edges(language, before, identifier, aft
         "on 03.04.2021 at 10:30, or 2021-04-03 12:00",
         "from 2019-2021, and 01/2019 - 12/2021",
         "1.234.567,89 EUR, or 123 456 789 €",
+        "Hb 12.5 13.6 14.2 15.1",
         "pi is 3.14159265, and @ana is no address",
         "It was at 12 when the others came to see her",
     ],

@@ -27,7 +27,12 @@ def redact(
     ] = "type",
     types: Annotated[
         list[str] | None,
-        Option("--type", "--types", metavar="NAME", help="A type to hide. Repeatable. The default is all."),
+        Option(
+            "--types",
+            "--type",
+            metavar="NAMES",
+            help="Those to hide, as in Person,Place. The default is all.",
+        ),
     ] = None,
     key: Annotated[
         Path | None, Option(metavar="FILE", help="Write the key that undoes the replacements, as JSONL.")
@@ -72,7 +77,7 @@ def redact(
         serialization_dir,
         recall,
         style,
-        types=types,
+        types=[name.strip() for listed in types or [] for name in listed.split(",")],
         key=key,
         held_out=held_out,
         identifiers=not without_identifiers,

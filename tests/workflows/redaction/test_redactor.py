@@ -79,9 +79,9 @@ def test_the_types_probabilities_add_up_though_none_is_on_the_best_path():
 
 
 def test_a_word_that_is_left_near_the_threshold_is_a_doubt():
-    text = "We met {Kim|Person:0.1} and {Lee|Person:0.01}."
+    text = "We met {Kim|Person:0.2} and {Lee|Person:0.01}."
     (result,) = Redactor(Scripted([text], "en")).redact([[plain(text)]])
-    assert result.doubts == [[(7, 10, "Person", pytest.approx(0.1))]]
+    assert result.doubts == [[(7, 10, "Person", pytest.approx(0.2))]]
     assert (result.words, result.hidden_words) == (5, 0)
 
 
@@ -96,6 +96,8 @@ def test_a_word_that_is_left_near_the_threshold_is_a_doubt():
         ),
         ("en", "{Ana García|Person}", "scan_AnaGarcia-2.pdf, banana", "scan_[Person]-2.pdf, banana"),
         ("en", "{Will Li|Person}", "Li will call Will, WILL LI", "[Person] will call [Person]"),
+        ("en", "{Amin Rao|Person}", "I am in, A M I N, Am-\nin", "I am in, [Person]\n[Person]"),
+        ("de", "{Urteil vom 3. Mai|RS}", "Das Urteil", "Das Urteil"),
         ("en", "{Maria Lopez|Person}", "Dr Smith-Lopez", "Dr [Person]"),
         ("en", "{Mercy Hospital|Org}", "a hospital near Mercy", "a hospital near [Org]"),
         ("en", "{ana quiroga|Person}", "ask quiroga", "ask [Person]"),
@@ -250,3 +252,5 @@ def test_a_part_of_a_date_moves_too_and_what_is_no_date_gets_its_types_name():
     assert re.fullmatch(r"[A-Z][a-z]{2,3} 200[234]", copies[1])
     assert re.fullmatch(r"[A-Z][a-z]+ ([23]?1st|2?2nd|2?3rd|\d+th)", copies[2]) and "May" not in copies[2]
     assert copies[3] == "[Date]"
+    ranges = ["{mayo y junio de 2000|Fecha}", "{3 y 4 de marzo|Fecha}"]
+    assert copies_of(*ranges, language="es", style="surrogate") == ["[Fecha]"] * 2

@@ -46,6 +46,7 @@ _NO_PHONE = re.compile(
     | (?<![\d.-]) [01]?\d[./](?:19|20)\d\d (?![./]?\d)  # A month of a year.
     | \A(?:19|20)\d\d\ ?[-/]\ ?(?:19|20)\d\d\Z  # Two years.
     | \A\d+\.\d+\Z | \A\d\d?(?:\.\d{3})+\Z  # An amount.
+    | \d\.\d\d?\ \d+\.\d  # A row of measurements.
     """,
     re.VERBOSE,
 )

@@ -43,14 +43,14 @@ class DateMover:
         self._order = order or _order_shown_by(mentions) or _usual_order(locale)
         self._move = datetime.timedelta(days=365 * chance.choice(_YEARS) + chance.choice(_DAYS))
 
-    def moved(self, text: str, may_be_a_year: bool) -> str | None:
+    def moved(self, text: str) -> str | None:
         """None if the text is not a date alone. It may lack its day, or its year."""
         time = _TIME.search(text)
         parts = list(_PART.finditer(text, 0, time.start() if time else len(text)))
         words = [part[0] for part in parts]
         names = self._names_among(words)
         roles = self._roles(words, names)
-        if roles is None or (set(roles.values()) == {"Y"} and not may_be_a_year):
+        if roles is None:
             return None
         values = {
             role: names[place].number + 1 if place in names else int(words[place])
@@ -80,6 +80,8 @@ class DateMover:
             len(word) > _LONGEST_FILLER or word.istitle() for word in others if word not in _ROLES_OF_SIGNS
         ):
             return None
+        if any(folded(word) in _calendar_names(self._language)[0] for word in others):
+            return None  # It names two months.
         roles = {place: "M" for place, name in names.items() if name.role == "M"}
         digits = [words[place] for place in numbers]
         signs = [_ROLES_OF_SIGNS.get("".join(words[place + 1 : place + 2])) for place in numbers]
@@ -89,7 +91,7 @@ class DateMover:
             of_numbers = "".join(
                 "Y" if len(number) == 4 or int(number[:4]) > 31 else "D" for number in digits
             )
-            of_numbers = "DY" if of_numbers == "DD" else of_numbers
+            of_numbers = "DY" if of_numbers == "DD" and numbers[1] > min(roles) else of_numbers
         else:
             of_numbers = self._order_of(digits)
         roles |= dict(zip(numbers, of_numbers, strict=False))

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Style = Literal["type", "mask", "surrogate"]
 MASK = "█"
 
-_DOUBTFUL_SHARE = 0.25  # A word that is left is listed from this share of the threshold on.
+_DOUBTFUL_SHARE = 0.5  # A word that is left is listed from this share of the threshold on.
 _GAP = re.compile(r"(?:[^\w\s]|[ \xa0_]){0,3}")  # What may lie between two places that are hidden as one.
 _LINE_OR_CELL = re.compile(r"\S(?:[^\t-\r\x85\u2028\u2029]*\S)?")
 
@@ -100,7 +100,9 @@ class Redactor:
         judged = {mention.type for sentence in held_out.sentences for mention in sentence.mentions}
         self.unjudged_types = sorted(set(self.types) - set(renamed_types(judged, new_names)))
 
-        self._locale = _locale_of(language or getattr(tagger.reader.tokenizer, "language", ENGLISH))
+        self._locale = (
+            _locale_of(language) if language else getattr(tagger.reader.tokenizer, "language", ENGLISH)
+        )
         self._language = self._locale.partition("_")[0]
         self._regions = regions_of(self._locale)
         self._stop_words = frozenset(map(folded, _stop_words_of(tagger, self._language)))
@@ -257,14 +259,14 @@ def _chosen_types(asked: Sequence[str] | None, known: Sequence[str], identifiers
 def _locale_of(language: str) -> str:
     """A language's code with its country, if one is given: "pt-br" is "pt_BR"."""
     code, *country = re.split("[-_]", language.strip())
-    return "_".join([code.lower(), *map(str.upper, country[-1:])])
+    return "_".join([checked_language(code), *map(str.upper, country[-1:])])
 
 
 def _stop_words_of(tagger: BaseTagger, language: str) -> Collection[str]:
     """A student has its own, so that it needs no spaCy."""
     if isinstance(tagger, StudentTagger) and tagger.student.settings["language"] == language:
         return list(tagger.student.settings["stop_words"])
-    return stop_words(checked_language(language))
+    return stop_words(language)
 
 
 def _without_overlaps(places: Iterable[_Place]) -> list[_Place]:

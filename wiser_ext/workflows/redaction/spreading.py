@@ -1,5 +1,7 @@
 """Finds a name again wherever else it stands: whole or in part, in another letter case, or with an ending."""
 
+import functools
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from wiser_ext.workflows.redaction.words import ATOM, folded, is_unspaced, key_o
 
 _LONGEST_GAP = 3  # So many characters may lie between two words of a name.
 _LONGEST_NAME = 200
+_MOST_WORDS_OF_A_NAME = 5
 _SHORTEST_NUMBER = 4
 _SHORTEST_NUMBER_IN_A_NAME = 6
 _USUAL_UNSPACED_PERSON = 4
@@ -17,12 +20,14 @@ _LONGEST_ENDING = 3
 _WITH_CASE_ENDINGS = frozenset("be bs cs el et fi hr hu hy is ka la lt lv pl ru sk sl sr uk".split())
 _WITH_S_FOR_THE_GENITIVE = frozenset("da de nb nl sv".split())
 _WITH_PREFIXES = frozenset("ar fa he".split())
+_SPACE_BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])[,.;:]?\s+(?=[^\W\d])")
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue"})
 
 
 class _Name(NamedTuple):
     type: str
     needs_capital: bool  # In small letters it is an ordinary word, such as "will" or "hospital".
+    spaces: int = 0  # It is no use of "Amin" that "am in" has its letters.
 
 
 def stems_of(key: str, language: str) -> list[str]:
@@ -55,18 +60,23 @@ class Names:
             return
         is_common = key in self._stop_words or (len(key) == 2 and mention.lower() != mention.upper())
         if not is_common or _is_capitalised(mention):
-            self._add(mention, _Name(type_name, needs_capital=is_common))
+            self._add(mention, _Name(type_name, is_common, spaces=len(ATOM.findall(mention)) - 1))
 
     def add_parts(self, mention: str, type_name: str, kind: str | None) -> None:
         """Each word of a person's name counts in any letter case, and that of another name with a capital."""
         may_be_person = kind in ("person", None)
         has_capitals = mention != mention.lower()
-        for word in spaced_words(mention):
+        words = spaced_words(mention)
+        # The words of a citation or an address are mostly ordinary ones.
+        is_a_name = kind == "person" or (
+            len(words) <= _MOST_WORDS_OF_A_NAME and not any(map(str.isdigit, words))
+        )
+        for word in words:
             key = key_of_name(word)
             if word.isdigit():
                 if len(key) >= _SHORTEST_NUMBER_IN_A_NAME:
                     self._add(word, _Name(type_name, needs_capital=False))
-            elif kind in ("date", "mail", "number") or len(key) < 2:
+            elif not is_a_name or kind in ("date", "mail", "number") or len(key) < 2:
                 continue
             elif is_unspaced(word):
                 for part in _unspaced_parts(word, kind) if may_be_person else ():
@@ -92,26 +102,23 @@ class Names:
 
     def uses_in(self, text: str) -> Iterator[Extent]:
         """Every use of every name. They may overlap."""
-        atoms = list(ATOM.finditer(text))
-        keys = [folded(atom[0]) for atom in atoms]
+        matches, keys = _atoms_in(text)
         for first in [number for number, key in enumerate(keys) if key in self._beginnings]:
-            start = atoms[first].start()
+            start = matches[first].start()
             key = keys[first]
-            for last in range(first, len(atoms)):
+            for last in range(first, len(keys)):
                 if last > first:
                     key += keys[last]
-                    if (
-                        key not in self._beginnings
-                        or atoms[last].start() - atoms[last - 1].end() > _LONGEST_GAP
-                    ):
+                    gap = matches[last].start() - matches[last - 1].end()
+                    if key not in self._beginnings or gap > _LONGEST_GAP:
                         break
                 name = self._names.get(key)
-                if name and (not name.needs_capital or (text[start].isupper() and last - first < 2)):
-                    yield Extent(start, atoms[last].end(), name.type)
+                if name and _may_be(name, text[start : matches[last].end()]):
+                    yield Extent(start, matches[last].end(), name.type)
         if self._stems or self._language in _WITH_PREFIXES:
-            for atom, key in zip(atoms, keys, strict=True):
-                if type_name := self._type_of_another_form(atom[0], key):
-                    yield Extent(*atom.span(), type_name)
+            for match, key in zip(matches, keys, strict=True):
+                if type_name := self._type_of_another_form(match[0], key):
+                    yield Extent(*match.span(), type_name)
 
     def _type_of_another_form(self, word: str, key: str) -> str | None:
         if self._language in _WITH_PREFIXES:
@@ -125,6 +132,20 @@ class Names:
             if key not in self._names or (self._names[key].needs_capital and not name.needs_capital):
                 self._names[key] = name
                 self._beginnings.update(key[:length] for length in range(1, len(key) + 1))
+
+
+@functools.lru_cache(1)  # A text is searched for the marked names, and then for its own.
+def _atoms_in(text: str) -> tuple[list[re.Match[str]], list[str]]:
+    """The text's smallest parts that can be a name, and each of them folded."""
+    matches = list(ATOM.finditer(text))
+    return matches, list(map(folded, map(re.Match.group, matches)))
+
+
+def _may_be(name: _Name, use: str) -> bool:
+    """A number, and a name in capitals, may be spaced in any way."""
+    if name.needs_capital and not _is_capitalised(use):
+        return False
+    return len(_SPACE_BETWEEN_LETTERS.findall(use)) <= name.spaces or use.isupper()
 
 
 def _is_capitalised(word: str) -> bool:

@@ -75,9 +75,11 @@ class Surrogates:
         kind = self._kinds.given.get(type_name) or self._kind_of_identifier(text) or self._kinds.of(type_name)
         if kind == "type":
             return None
-        if kind in ("date", None) and (moved := dates.moved(text, may_be_a_year=kind == "date")):
-            return moved
         digits = sum(map(str.isdigit, text))
+        # Without its type's word for it, "2005" may be a code and "Julio" a person.
+        may_be_a_date = kind == "date" or (kind is None and digits and not text.isdigit())
+        if may_be_a_date and (moved := dates.moved(text)):
+            return moved
         is_code = digits >= _FEWEST_DIGITS and not re.search(r"[^\W\d_]{4}", text)
         if kind == "date":
             return None
@@ -209,7 +211,8 @@ class Surrogates:
         def is_allowed(surrogate: str) -> bool:
             words = {folded(word) for word in spaced_words(surrogate) if len(word) > 3 or kind == "name"}
             is_like_it = key in key_of_name(surrogate) and len(key) > 1
-            return not is_like_it and (kind == "mail" or self._hidden_words.isdisjoint(words))
+            is_real = self.store.known(kind, key_of_name(surrogate)) is not None  # In an earlier document.
+            return not (is_like_it or is_real) and (kind == "mail" or self._hidden_words.isdisjoint(words))
 
         if known := self.store.known(kind, key):
             return known
