@@ -170,6 +170,11 @@ def test_one_person_has_one_surrogate_across_a_run_and_after_a_kill(tmp_path):
     assert b"baez" not in (tmp_path / "surrogates.sqlite").read_bytes().lower().replace(b"baeza", b"")
 
 
+def test_a_doubtful_word_gets_no_made_up_name_unless_it_has_had_one():
+    full, doubtful = copies_of("{Ana Zorn|PER}", "{Today|PER:0.3} we met {Zorn|PER:0.3}", style="surrogate")
+    assert doubtful == f"[PER] we met {full.split()[1]}"
+
+
 def test_another_run_has_other_surrogates():
     text = "{Lucía Baez Ruiz|PER}, {4711-0815-42|ID}"
     assert copies_of(text, style="surrogate") != copies_of(text, style="surrogate")

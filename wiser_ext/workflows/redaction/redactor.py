@@ -157,7 +157,7 @@ class Redactor:
         for text, in_text in zip(texts, found, strict=True):
             uses = names.uses_in(text) if names else ()
             places.append(self._joined(text, [*in_text, *(_Place(*use, True) for use in uses)]))
-        replacements = self._replacements(texts, places)
+        replacements = self._replacements(texts, places, found)
         doubts = [_left(reading.words, hidden) for reading, hidden in zip(readings, places, strict=True)]
         hidden_text = " ".join(
             text[place.start : place.end]
@@ -203,7 +203,10 @@ class Redactor:
             return is_in_pieces and self._kinds.of(first.type) not in ("person", None)
         return first.type == second.type and (first.is_fragment or second.is_fragment)
 
-    def _replacements(self, texts: Sequence[str], places: Sequence[list[_Place]]) -> list[list[Replacement]]:
+    def _replacements(
+        self, texts: Sequence[str], places: Sequence[list[_Place]], found: Sequence[list[_Place]]
+    ) -> list[list[Replacement]]:
+        """`found` are the places before any name was spread."""
         lines = [
             [
                 Extent(*line.span(), place.type)
@@ -217,15 +220,19 @@ class Redactor:
             for text, in_text in zip(texts, lines, strict=True)
             for start, end, label in in_text
         ]
-        new_texts = iter(self._new_texts(mentions, texts))
+        new_texts = iter(self._new_texts(mentions, texts, found))
         return [
             [Replacement(start, end, next(new_texts), label) for start, end, label in part] for part in lines
         ]
 
-    def _new_texts(self, mentions: Sequence[tuple[str, str]], texts: Sequence[str]) -> list[str]:
+    def _new_texts(
+        self, mentions: Sequence[tuple[str, str]], texts: Sequence[str], found: Sequence[list[_Place]]
+    ) -> list[str]:
         if self.style == "mask":
             return [MASK * len(mention) for mention, _ in mentions]
-        surrogates = self._surrogates.for_document(mentions, texts) if self._surrogates else {}
+        surrogates = {}
+        if self._surrogates is not None:
+            surrogates = self._surrogates.for_document(mentions, texts, _in_no_mention(texts, found))
         return [surrogates.get((mention, name)) or f"[{name}]" for mention, name in mentions]
 
 
@@ -283,6 +290,17 @@ def _without_overlaps(places: Iterable[_Place]) -> list[_Place]:
             merged.append(place)
             best_rank = rank
     return merged
+
+
+def _in_no_mention(texts: Sequence[str], found: Sequence[list[_Place]]) -> set[str]:
+    """The folded words that are hidden by their probability alone."""
+    in_fragments = set[str]()
+    in_mentions = set[str]()
+    for text, places in zip(texts, found, strict=True):
+        for place in places:
+            words = map(folded, WORD.findall(text, place.start, place.end))
+            (in_fragments if place.is_fragment else in_mentions).update(words)
+    return in_fragments - in_mentions
 
 
 def _left(words: Iterable[Doubt], places: Sequence[_Place]) -> list[Doubt]:

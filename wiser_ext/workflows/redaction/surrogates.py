@@ -57,11 +57,19 @@ class Surrogates:
         self._stop_words = stop_words
         self._date_order = date_order
         self._hidden_words = set[str]()  # Of the document at hand, folded.
+        self._doubtful: Collection[str] = ()
         # The surrogates of that document's given names (True) and surnames, by their stems and initials.
         self._by_stem: dict[tuple[bool, str], str] = {}
 
-    def for_document(self, mentions: Sequence[Mention], texts: Sequence[str]) -> dict[Mention, str | None]:
-        """None stands for a mention that can get no surrogate."""
+    def for_document(
+        self, mentions: Sequence[Mention], texts: Sequence[str], doubtful: Collection[str]
+    ) -> dict[Mention, str | None]:
+        """None stands for a mention that can get no surrogate.
+
+        The `doubtful` words, which are folded, are more likely ordinary ones. A made-up name in their stead
+        would make the text say something false, so they get one only if they have had it before.
+        """
+        self._doubtful = doubtful
         distinct = list(dict.fromkeys(mentions))
         self._hidden_words = {folded(word) for text, _ in distinct for word in spaced_words(text)}
         self._by_stem = {}
@@ -87,6 +95,9 @@ class Surrogates:
             return self._number(text)
         if kind == "mail":
             return self._mail(text) if "@" in text else None
+        keys = list(map(key_of_name, spaced_words(text)))
+        if all(folded(word) in self._doubtful for word in WORD.findall(text)):
+            return self._person(text) if all(self.store.known("name", key) for key in keys) else None
         if kind == "person" or (kind is None and self._is_known_person(text)):
             return None if digits else self._person(text)
         return self._whole(kind, text) if kind in _MADE_BY_FAKER else None
@@ -161,11 +172,10 @@ class Surrogates:
         key = key_of_name(word)
         if len(key) == 1:
             return self._initial(key)
-        is_surname = key in self._surnames
         if is_first:
-            is_given = key in self._genders or not is_surname
+            is_given = key in self._genders or key not in self._surnames
         else:
-            is_given = key in self._genders and not is_surname and word not in whole_name[1:][-1:]
+            is_given = key in self._genders and word not in whole_name[1:][-1:]
         stems = stems_of(key, self._language)
         # With another ending it is the same name, but Ivanov is no form of the Ivan beside it.
         roles = [is_given] if len(whole_name) > 1 else [False, True]
