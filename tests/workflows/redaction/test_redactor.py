@@ -175,6 +175,11 @@ def test_a_doubtful_word_gets_no_made_up_name_unless_it_has_had_one():
     assert doubtful == f"[PER] we met {full.split()[1]}"
 
 
+def test_a_surname_with_an_apostrophe_is_one_word():
+    first, second = copies_of("{Ann O'Brien|PER}", "{Owen O'Brien|PER}", style="surrogate")
+    assert first.split()[1:] == second.split()[1:] and "'" not in first
+
+
 def test_another_run_has_other_surrogates():
     text = "{Lucía Baez Ruiz|PER}, {4711-0815-42|ID}"
     assert copies_of(text, style="surrogate") != copies_of(text, style="surrogate")

@@ -80,7 +80,6 @@ def test_jobs_and_downloads_are_told_truly_through_reloads_and_kills(tmp_path, m
         with page.expect_download() as download:
             downloads.get_by_role("link", name="report.json").click()
         assert json.loads(Path(download.value.path()).read_bytes())["with"] == "mask"
-        page.screenshot(path="/tmp/redact/page.png", full_page=True)
 
         Path("task/corrections.jsonl").write_text('{"text": "Patient 0 takes aspirin.", "spans": []}\n')
         page.reload()

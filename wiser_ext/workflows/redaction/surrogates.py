@@ -35,6 +35,7 @@ _MADE_BY_FAKER = {
 _FEWEST_DIGITS = 3
 _COUNTRY_CODE = re.compile(r"\+\d{1,3}(?=\D)|[A-Z]{2}(?=\d\d(?: ?\w){11})")
 _TITLES = frozenset("dr dra prof profa mr mrs ms miss sr sra srta dna herr frau mme mlle dott sig".split())
+_ELIDED = re.compile(r"\b\w['’](?=\w)")  # The O of O'Brien is no initial.
 _LONGEST_NAME = 6  # In words.
 _LONGEST_UNSPACED_SURNAME = 3
 
@@ -139,6 +140,7 @@ class Surrogates:
         return surrogate and (surrogate if text[0].isdigit() else in_case_of(text, surrogate))
 
     def _person(self, text: str) -> str | None:
+        text = _ELIDED.sub("", text)
         words = spaced_words(text)
         if not self._is_in_our_language("person") or not 0 < len(words) <= _LONGEST_NAME:
             return None
