@@ -195,3 +195,33 @@ def test_the_oracle_claims_nothing_that_its_gold_leaves_open():
     answers = Answers(FILE).current
     assert len({answer.letters for answer in answers}) == 6
     assert all(answer.relations is None for answer in answers)
+
+
+def test_a_long_document_keeps_the_structure_of_answers_that_lie_far_apart():
+    labelled = list(notes(70))
+    new_task([" ".join(text for text, _ in labelled)], TYPES)
+    answered = [labelled[0], labelled[-1], labelled[1]]
+    with Marker() as person:
+        person.add_structure()
+        for text, spans in answered:
+            person.mark(text, spans)
+        assert [(text, person.open(text)["answer"]) for text, _ in answered] == answered
+        assert person.get("sentence")["rechecks"] == 0
+
+
+def test_a_window_of_two_sentences_is_asked_at_once_and_its_relation_is_learned():
+    labelled = dict(notes(10, dose_apart=True))
+    new_task(list(labelled), TYPES)
+    with Marker() as person:
+        person.add_structure()
+        person.change("change_relation", "has dose", ["Drug"], ["Dose"], 2)
+        for _ in range(9):
+            asked = person.get("sentence")["sentence"]
+            person.mark(asked, labelled[asked["text"]], chosen=asked["chosen"])
+
+        def links_in(sentence):
+            return [mark[3]["links"] for mark in sentence["suggested"] if mark[2] == "Drug" and mark[3:]]
+
+        asked = once(lambda: person.get("sentence")["sentence"], links_in)
+        assert links_in(asked) == [[[*labelled[asked["text"]][-1], "has dose"]]]
+        assert len(person.get("document", id=person.get("sentence")["history"][0])["passages"]) == 1

@@ -48,6 +48,7 @@ const START = 0;
 const END = 1;
 const PIXELS_THAT_ARE_NEAR = 90;
 const PIXELS_THAT_ARE_NEAR_WITH_ARROWS = 220;
+const HOW_TO_NEST = "Drag over the new span, or select it and press Space or a type's number. The others stay. Esc cancels.";
 
 /** @type {Passage} */
 const NOTHING = {
@@ -436,7 +437,7 @@ export class Marker {
     const span = this.selectedSpan;
     let tools = span && !this.#isFixed(span) ? this.#toolsFor(span) : [];
     if (this.detailer.head) tools = this.detailer.relatingTools(this.detailer.head);
-    if (this.isNesting) tools = [element("p", "hint", "Select the new span, and press Space or a type's number. The other spans stay. Esc cancels.")];
+    if (this.isNesting) tools = [element("p", "hint", HOW_TO_NEST)];
     redraw(this.#tools, ...tools);
     this.#tools.hidden = !tools.length || !this.selection;
     this.detailer.drawSelection();

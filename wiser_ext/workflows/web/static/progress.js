@@ -43,7 +43,8 @@ export function drawProgress() {
   showText("elsewhere", isWhole && elsewhere, `${lost} no place in the text as it is now, and will still be learned from.`);
 
   byId("rechecks").hidden = !rechecks && !state.rechecksOnly;
-  byId("recheck-count").textContent = `${countOf(rechecks, "earlier sentence waits", "earlier sentences wait")} ${isFlat() ? "for a new type" : "for what was added since"}.`;
+  const awaited = isFlat() ? "a new type" : "what was added since";
+  byId("recheck-count").textContent = `${countOf(rechecks, "earlier sentence waits", "earlier sentences wait")} for ${awaited}.`;
   byId("only-rechecks").textContent = state.rechecksOnly ? "Go on with new sentences" : "Check just those";
 
   const waiting = waitingDrafts().length;

@@ -8,6 +8,8 @@ import { changeStructure, tidyName } from "./type_changes.js";
 
 const VALUES = ["date", "money", "number", "quantity"];
 const WIDEST_WINDOW = 20;
+/** @type {[text: string, value: string][]} */
+const WINDOWS = Array.from({ length: WIDEST_WINDOW }, (_, i) => [i ? `${i + 1} sentences` : "1 sentence", String(i + 1)]);
 
 /** What was drawn last. While that stays the same, so does whatever is being typed. */
 let drawn = "";
@@ -63,66 +65,109 @@ const typeLabel = (name) => coloured(element("bdi", "related", name), name, pale
 const asOptions = (names) => names.map((name) => /** @type {[string, string]} */ ([name, name]));
 
 /**
+ * @param {string[]} call The schema's method, and its arguments before the two names.
+ * @param {string} from
+ * @param {string} to
+ */
+const rename = (call, from, to) =>
+  changeStructure(`renaming ${from}`, `Renamed ${from} to ${to}`, [...call, from, to], [...call, to, from]);
+
+/**
+ * @param {string} name
+ * @param {unknown[]} call
+ * @param {unknown[]} undoing
+ */
+const add = (name, call, undoing) => changeStructure(`adding ${name}`, `Added ${name}`, call, undoing);
+
+/**
+ * @param {string} name
+ * @param {unknown[]} call
+ * @param {unknown[]} undoing
+ */
+const remove = (name, call, undoing) =>
+  changeStructure(`removing ${name}`, `Removed ${name}. Add it again to have its answers back.`, call, undoing);
+
+/**
  * @param {EntityType} type
  * @param {string} name
  * @param {string[]} choices
  */
 function attributeRow(type, name, choices) {
-  const restore = /** @type {const} */ (["add_attribute", type.name, name, choices]);
-  const nameField = field(`Name of the attribute ${name}`, name, (to) =>
-    changeStructure(`renaming ${name}`, `Renamed ${name} to ${to}`, ["rename_attribute", name, to], ["rename_attribute", to, name]),
-  );
+  const restore = ["add_attribute", type.name, name, choices];
+  /** @param {string} choice */
+  function checkIsNew(choice) {
+    if (choices.includes(choice)) throw new Error(`${name} has the choice '${choice}' already.`);
+  }
+  const nameField = field(`Name of the attribute ${name}`, name, (to) => rename(["rename_attribute"], name, to));
   nameField.className = "name";
   const choiceFields = choices.map((choice) => {
-    /** @param {string} to */
-    const rename = async (to) => {
-      if (choices.includes(to)) throw new Error(`${name} has the choice '${to}' already.`);
-      await changeStructure(`renaming ${choice}`, `Renamed ${choice} to ${to}`, ["rename_choice", name, choice, to], ["rename_choice", name, to, choice]);
-    };
-    const remove = () => changeStructure(`removing ${choice}`, `Removed ${choice}`, ["remove_choice", name, choice], restore);
-    const remover = choices.length > 2 ? actionButton("×", `Remove the choice ${choice}`, remove) : "";
-    return element("span", "pill", field(`The choice ${choice} of ${name}`, choice, rename), remover);
+    const choiceField = field(`The choice ${choice} of ${name}`, choice, async (to) => {
+      checkIsNew(to);
+      await rename(["rename_choice", name], choice, to);
+    });
+    const remover = actionButton("×", `Remove the choice ${choice}`, () => remove(choice, ["remove_choice", name, choice], restore));
+    return element("span", "pill", choiceField, choices.length > 2 ? remover : "");
   });
   const addField = field(`Another choice for ${name}`, "", async (choice) => {
-    if (choices.includes(choice)) throw new Error(`${name} has the choice '${choice}' already.`);
-    await changeStructure(`adding ${choice}`, `Added the choice ${choice}`, ["add_attribute", type.name, name, [choice]], ["remove_choice", name, choice]);
+    checkIsNew(choice);
+    await add(choice, ["add_attribute", type.name, name, [choice]], ["remove_choice", name, choice]);
   });
   addField.placeholder = "Another choice";
-  const remove = () => changeStructure(`removing ${name}`, `Removed ${name}. Its answers are kept.`, ["remove_attribute", type.name, name], restore);
-  const remover = Object.assign(actionButton("Remove", `Remove ${name} from ${type.name}`, remove), { className: "end" });
+  const removal = ["remove_attribute", type.name, name];
+  const remover = actionButton("Remove", `Remove ${name} from ${type.name}`, () => remove(name, removal, restore));
+  remover.className = "end";
   return element("div", "structure-row", element("div", "row", typeLabel(type.name), nameField, ...choiceFields, addField, remover));
+}
+
+/** @param {RelationType} relation */
+const settingsOf = ({ name, heads, tails, window }) => [name, heads.filter(isActive), tails.filter(isActive), window];
+
+/**
+ * @param {RelationType} relation
+ * @param {Partial<RelationType>} changes
+ */
+function changeRelation(relation, changes) {
+  const call = ["change_relation", ...settingsOf({ ...relation, ...changes })];
+  return changeStructure(`changing ${relation.name}`, `Changed ${relation.name}`, call, ["change_relation", ...settingsOf(relation)]);
+}
+
+/**
+ * Shows the types that a relation may lead from, or to.
+ * @param {RelationType} relation
+ * @param {"heads" | "tails"} end
+ */
+function endFields(relation, end) {
+  const chosen = relation[end].filter(isActive);
+  const whose = `the ${end} of ${relation.name}`;
+  const pills = chosen.map((type) => {
+    const take = () => changeRelation(relation, { [end]: chosen.filter((other) => other !== type) });
+    return element("span", "pill", typeLabel(type), actionButton("×", `Take ${type} from ${whose}`, take));
+  });
+  const options = asOptions(typeNames().filter((type) => !chosen.includes(type)));
+  options.unshift([chosen.length ? "or…" : "any type", ""]);
+  return [...pills, menu(`A type for ${whose}`, options, "", (type) => changeRelation(relation, { [end]: [...chosen, type] }))];
+}
+
+/** @param {string} name */
+function checkIsNoRelation(name) {
+  if (structure().relations.some((other) => other.name === name)) throw new Error(`There is a relation '${name}' already.`);
 }
 
 /** @param {RelationType} relation */
 function relationRow(relation) {
   const { name } = relation;
-  /** @type {(relation: RelationType) => unknown[]} */
-  const settingsOf = ({ heads, tails, window }) => [name, heads.filter(isActive), tails.filter(isActive), window];
-  /** @param {Partial<RelationType>} changes */
-  const change = (changes) =>
-    changeStructure(`changing ${name}`, `Changed ${name}`, ["change_relation", ...settingsOf({ ...relation, ...changes })], ["change_relation", ...settingsOf(relation)]);
-  /** @param {"heads" | "tails"} end */
-  function endFields(end) {
-    const chosen = relation[end].filter(isActive);
-    const pills = chosen.map((type) => {
-      const others = chosen.filter((other) => other !== type);
-      return element("span", "pill", typeLabel(type), actionButton("×", `Take ${type} from the ${end} of ${name}`, () => change({ [end]: others })));
-    });
-    const options = asOptions(typeNames().filter((type) => !chosen.includes(type)));
-    const label = `A type for the ${end} of ${name}`;
-    return [...pills, menu(label, [[chosen.length ? "or…" : "any type", ""], ...options], "", (type) => change({ [end]: [...chosen, type] }))];
-  }
   const nameField = field(`Name of the relation ${name}`, name, async (to) => {
-    if (structure().relations.some((other) => other.name === to)) throw new Error(`There is a relation '${to}' already.`);
-    await changeStructure(`renaming ${name}`, `Renamed ${name} to ${to}`, ["rename_relation", name, to], ["rename_relation", to, name]);
+    checkIsNoRelation(to);
+    await rename(["rename_relation"], name, to);
   });
   nameField.className = "name";
-  const windows = Array.from({ length: WIDEST_WINDOW }, (_, i) => /** @type {[string, string]} */ ([i ? `${i + 1} sentences` : "1 sentence", `${i + 1}`]));
-  const windowMenu = menu(`Window of ${name}`, windows, String(relation.window), (chosen) => change({ window: Number(chosen) }));
-  const remove = () =>
-    changeStructure(`removing ${name}`, `Removed ${name}. Its answers are kept.`, ["remove_relation", name], ["add_relation", ...settingsOf(relation)]);
-  const remover = Object.assign(actionButton("Remove", `Remove the relation ${name}`, remove), { className: "end" });
-  const ends = ["from", ...endFields("heads"), "to", ...endFields("tails")];
+  const windowMenu = menu(`Window of ${name}`, WINDOWS, String(relation.window), (chosen) =>
+    changeRelation(relation, { window: Number(chosen) }),
+  );
+  const restore = ["add_relation", ...settingsOf(relation)];
+  const remover = actionButton("Remove", `Remove the relation ${name}`, () => remove(name, ["remove_relation", name], restore));
+  remover.className = "end";
+  const ends = ["from", ...endFields(relation, "heads"), "to", ...endFields(relation, "tails")];
   return element("div", "structure-row", element("div", "row", nameField, ...ends, "within", windowMenu, remover));
 }
 
@@ -132,9 +177,12 @@ const isActive = (name) => typeNames().includes(name);
 /** @param {EntityType} type */
 function valueMenu({ name, value }) {
   /** @param {string} kind */
-  const declare = (kind) =>
-    changeStructure(`the value of ${name}`, `${name} is read as ${kind || "words"}`, ["with_value", name, kind || null], ["with_value", name, value]);
-  return element("label", "", typeLabel(name), " ", menu(`Value of ${name}`, [["words", ""], ...asOptions(VALUES)], value ?? "", declare));
+  function declare(kind) {
+    const status = `${name} is read as ${kind || "words"}`;
+    return changeStructure(`the value of ${name}`, status, ["with_value", name, kind || null], ["with_value", name, value]);
+  }
+  const kinds = menu(`Value of ${name}`, [["words", ""], ...asOptions(VALUES)], value ?? "", declare);
+  return element("label", "", typeLabel(name), " ", kinds);
 }
 
 /**
@@ -162,7 +210,9 @@ function draw() {
   offerTypes("relation-head", new Option("any type", ""));
   offerTypes("relation-tail", new Option("any type", ""));
   byId("structure").hidden = !types.length;
-  if (!hasBeenOpened && (!isFlat() || types.some((type) => type.value))) hasBeenOpened = byId("structure", HTMLDetailsElement).open = true;
+  if (hasBeenOpened || (isFlat() && !types.some((type) => type.value))) return;
+  hasBeenOpened = true;
+  byId("structure", HTMLDetailsElement).open = true;
 }
 
 async function addAttribute() {
@@ -172,7 +222,7 @@ async function addAttribute() {
   const having = activeTypes().filter((other) => Object.hasOwn(other.attributes, name));
   if (having.some((other) => other.name === type)) throw new Error(`${type} has the attribute '${name}' already.`);
   const choices = choicesInput.value.trim() ? namesIn(choicesInput.value) : (having.at(0)?.attributes[name] ?? ["no", "yes"]);
-  await changeStructure(`adding ${name}`, `Added ${name} to ${type}`, ["add_attribute", type, name, choices], ["remove_attribute", type, name]);
+  await add(name, ["add_attribute", type, name, choices], ["remove_attribute", type, name]);
   nameInput.value = "";
   choicesInput.value = "";
 }
@@ -180,16 +230,16 @@ async function addAttribute() {
 async function addRelation() {
   const nameInput = byId("relation-name", HTMLInputElement);
   const name = tidyName(nameInput.value);
-  if (structure().relations.some((other) => other.name === name)) throw new Error(`There is a relation '${name}' already.`);
+  checkIsNoRelation(name);
   const [heads, tails] = ["relation-head", "relation-tail"].map((id) => [byId(id, HTMLSelectElement).value].filter(Boolean));
-  await changeStructure(`adding ${name}`, `Added the relation ${name}`, ["add_relation", name, heads, tails, 1], ["remove_relation", name]);
+  await add(name, ["add_relation", name, heads, tails, 1], ["remove_relation", name]);
   nameInput.value = "";
 }
 
 subscribe(draw);
-for (const [id, add] of Object.entries({ "add-attribute": addAttribute, "add-relation": addRelation })) {
+for (const [id, action] of Object.entries({ "add-attribute": addAttribute, "add-relation": addRelation })) {
   byId(id).addEventListener("submit", (event) => {
     event.preventDefault();
-    afterwards(add);
+    afterwards(action);
   });
 }
