@@ -1,5 +1,11 @@
 """What the tests of the pages share."""
 
+import contextlib
+import threading
+import time
+
+import uvicorn
+
 _UNTIL_IT_TAKES_KEYS = """async () => {
     const { isBusy, isTooSoon } = await import("./static/page.js");
     while (isBusy() || isTooSoon()) await new Promise((resolve) => setTimeout(resolve, 10));
@@ -9,3 +15,18 @@ _UNTIL_IT_TAKES_KEYS = """async () => {
 def until_it_takes_keys(page):
     """The page drops a press while it waits for the server, and just after it has shown something new."""
     page.evaluate(_UNTIL_IT_TAKES_KEYS)
+
+
+@contextlib.contextmanager
+def served(app):
+    """Gives the address at which a thread of this process serves the app."""
+    server = uvicorn.Server(uvicorn.Config(app, port=0, log_level="error"))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    while not server.started:
+        time.sleep(0.01)
+    try:
+        yield f"http://localhost:{server.servers[0].sockets[0].getsockname()[1]}/"
+    finally:
+        server.should_exit = True
+        thread.join()

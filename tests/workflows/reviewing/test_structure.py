@@ -198,7 +198,7 @@ def test_the_oracle_claims_nothing_that_its_gold_leaves_open():
 
 
 def test_a_long_document_keeps_the_structure_of_answers_that_lie_far_apart():
-    labelled = list(notes(70))
+    labelled = [(text.replace("mg.", "mg!"), spans) for text, spans in notes(70)]  # "mg." ends no sentence.
     new_task([" ".join(text for text, _ in labelled)], TYPES)
     answered = [labelled[0], labelled[-1], labelled[1]]
     with Marker() as person:

@@ -5,9 +5,8 @@ import time
 from pathlib import Path
 
 import pytest
-import uvicorn
 from answering import Person, new_task
-from browsing import until_it_takes_keys
+from browsing import served, until_it_takes_keys
 from clinic import made_small
 from mislabelled import records, write_records
 from support import read_jsonl
@@ -134,20 +133,9 @@ def test_keys_take_keep_and_undo(chromium):
     for note in notes:
         note["id"] += "<img src=x>"
     task_with_gold(notes)
-    with Person() as person:
-        server = uvicorn.Server(uvicorn.Config(person.client.app, port=0, log_level="error"))
-        thread = threading.Thread(target=server.run)
-        thread.start()
-        while not server.started:
-            time.sleep(0.01)
-        page = chromium.new_page()
-        try:
-            page.goto(f"http://localhost:{server.servers[0].sockets[0].getsockname()[1]}/")
-            go_through_the_audit(page)
-        finally:
-            page.close()
-            server.should_exit = True
-            thread.join()
+    with Person() as person, served(person.client.app) as address, chromium.new_page() as page:
+        page.goto(address)
+        go_through_the_audit(page)
     lines = read_jsonl(Path("task/corrections.jsonl"))
     assert ["takes_back" in line for line in lines] == [False, False, True, True, False, False, False]
     assert labels_of("note-2<img src=x>") == [("aspirin", "Drug"), ("asthma", "Condition")]

@@ -1,14 +1,11 @@
 """The review page's views of quality and of terms, in a browser."""
 
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-import uvicorn
 from answering import Person, new_task
-from browsing import until_it_takes_keys
+from browsing import served, until_it_takes_keys
 from playwright.sync_api import expect
 
 import wiser_ext
@@ -50,12 +47,6 @@ def person(tmp_path, monkeypatch):
 
 @pytest.fixture
 def open_view(person, chromium):
-    server = uvicorn.Server(uvicorn.Config(person.client.app, port=0, log_level="error"))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    while not server.started:
-        time.sleep(0.01)
-    port = server.servers[0].sockets[0].getsockname()[1]
     contexts = []
     faults = []
 
@@ -63,16 +54,15 @@ def open_view(person, chromium):
         contexts.append(chromium.new_context(viewport={"width": width, "height": 640}))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))
-        page.goto(f"http://localhost:{port}/#{view}")
+        page.goto(f"{address}#{view}")
         if view == "terms":
             expect(page.locator(".term")).to_have_count(len(UNLISTED), timeout=30_000)
         return page
 
-    yield open_in_a_tab
-    for context in contexts:
-        context.close()
-    server.should_exit = True
-    thread.join()
+    with served(person.client.app) as address:
+        yield open_in_a_tab
+        for context in contexts:
+            context.close()
     assert faults == []
 
 

@@ -1,13 +1,10 @@
 """Inner spans, attributes and relations in a browser."""
 
-import threading
-import time
 from pathlib import Path
 
 import pytest
-import uvicorn
 from answering import new_task
-from browsing import until_it_takes_keys
+from browsing import served, until_it_takes_keys
 from dosing import TYPES, Marker, span
 from playwright.sync_api import expect
 
@@ -37,19 +34,11 @@ def person(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tab(person, chromium):
-    server = uvicorn.Server(uvicorn.Config(person.client.app, port=0, log_level="error"))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    while not server.started:
-        time.sleep(0.01)
-    context = chromium.new_context()
-    page = context.new_page()
     faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    yield Tab(page, f"http://localhost:{server.servers[0].sockets[0].getsockname()[1]}/")
-    context.close()
-    server.should_exit = True
-    thread.join()
+    with served(person.client.app) as address, chromium.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        yield Tab(page, address)
     assert faults == []
 
 
