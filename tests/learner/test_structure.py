@@ -105,6 +105,19 @@ def test_answers_correct_a_rule_where_it_errs_and_where_it_is_silent():
     assert [negated(structure, text.format("x"))[0] for text in texts] == list(texts.values())
 
 
+@pytest.mark.parametrize("corrections", [[("no change in S1", "no")] * 2, [("denies S1", "yes")] * 2])
+def test_two_corrections_do_not_undo_a_rule(corrections):
+    structure = Structure.fit([marked(text, [choice]) for text, choice in corrections], SCHEMA, [NEGATION])
+    assert negated(structure, "has S1 . no S1") == ["no", "yes"]
+
+
+def test_someone_who_only_corrects_misses_does_not_teach_that_all_is_missed():
+    lessons = [marked(f"she denies S{number} today", ["yes"]) for number in range(5)]
+    text = [marked(f"she {verb} S{number} today").sentence for verb in ("has", "got") for number in range(30)]
+    structure = Structure.fit(lessons, SCHEMA, [NEGATION], text=text)
+    assert negated(structure, "she has Sx today . she denies Sx today") == ["no", "yes"]
+
+
 def test_a_weightier_lesson_wins():
     lessons = [marked("maybe S1", [choice]) for choice in ("yes", "no", "no")]
     choices = [negated(Structure.fit(lessons, weights=[weight, 1, 1]), "maybe S1") for weight in (0.1, 9)]
@@ -127,6 +140,8 @@ def test_two_rules_may_give_one_pair_two_relations_and_a_vote_against_cancels_on
     structure = Structure.fit([], SCHEMA, rules)
     assert related(structure, "Pia founded and leads Fiat") == [(0, 1, "founded"), (0, 1, "leads")]
     assert related(structure, "Pia founded but never leads Fiat") == [(0, 1, "founded")]
+    answered = Structure.fit([marked("P1 founded F1", relations=[(0, 1, "founded")])], SCHEMA, rules)
+    assert related(answered, "Pia founded and leads Fiat") == [(0, 1, "founded"), (0, 1, "leads")]
 
 
 @pytest.mark.parametrize("window", [1, 2, 3])

@@ -62,9 +62,10 @@ class AttributeQuestion:
         if len(spans) and not truths[:, 0].any():
             # Only rare choices are marked, and a learner that saw nothing else would give them to every span.
             spans, truths = self.answers_in(lessons, unsaid=self.choices[0])
-        unanswered = self.ballots(text, self.spans_in(text), electorate).votes
+        unanswered = self.ballots(text, self.spans_in(text), electorate)
+        ruled = sorted(set().union(*self._choices_of_rules(electorate)))
         answered = self.ballots(lessons, spans, electorate)
-        return Chooser.fit(answered, truths, weights[lessons.owners[spans]], unanswered)
+        return Chooser.fit(answered, truths, weights[lessons.owners[spans]], [unanswered], ruled)
 
     def give(
         self,
@@ -92,10 +93,14 @@ class AttributeQuestion:
 
     def judge(self, gold: SpanTable, chooser: Chooser, electorate: Electorate) -> Tally:
         spans, truths = self.answers_in(gold)
+        ballots = self.ballots(gold, spans, electorate)
+        return judge_votes(self.rules, self._choices_of_rules(electorate), ballots, truths > 0, chooser)
+
+    def _choices_of_rules(self, electorate: Electorate) -> list[list[int]]:
+        """Those that each rule lists, but for the usual one. One that lists none of them may vote for all."""
         rare = range(1, len(self.choices))
         listed = (cast(AttributeRule, electorate.rules[name]).choices for name in self.rules)
-        wanted = [[choice for choice in rare if self.choices[choice] in own] or list(rare) for own in listed]
-        return judge_votes(self.rules, wanted, self.ballots(gold, spans, electorate), truths > 0, chooser)
+        return [[choice for choice in rare if self.choices[choice] in own] or list(rare) for own in listed]
 
     def spans_in(self, table: SpanTable) -> Ints:
         """The numbers of those that have the attribute."""

@@ -3,7 +3,7 @@
 N is the number of things to vote on, and K of the choices. Choice 0 is the usual one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,11 @@ Arrays = dict[str, np.ndarray]
 _COST = 3.0  # Of an answer, against the squares of the weights.
 _EPOCHS = 12
 _MISTAKES_OF_A_TEST = 3
+_SILENT_ANSWERS = (
+    20  # Unanswered things make up for fewer answers than these that bear out the rules' silence.
+)
+_MOST_ANCHORS = 200
+_HEAVIEST_ANCHOR = 0.25  # Beside an answer.
 
 
 class Ballots(NamedTuple):
@@ -27,6 +32,13 @@ class Ballots(NamedTuple):
     votes: ChoiceVotes
     possible: Possible
     inputs: Callable[[], Inputs]  # They are computed only if there are answers to learn from.
+
+
+class _Examples(NamedTuple):
+    inputs: Inputs
+    offsets: Floats  # (N, K) the label model's scores
+    truths: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -43,19 +55,34 @@ class Chooser:
     is_doubted: NDArray[np.bool_]  # (rules,) the learner may go against this rule's votes.
 
     @classmethod
-    def fit(cls, answered: Ballots, truths: Floats, weights: Floats, unanswered: ChoiceVotes) -> "Chooser":
-        """Each row of `truths` (N, K) adds up to 1."""
-        label_model = ChoiceModel.fit(answered.votes, truths * weights[:, None], unanswered)
+    def fit(
+        cls,
+        answered: Ballots,
+        truths: Floats,
+        weights: Floats,
+        unanswered: Sequence[Ballots],
+        ruled: list[int],
+    ) -> "Chooser":
+        """Each row of `truths` (N, K) adds up to 1. `ruled` are the choices that a rule may vote for."""
+        other_votes = np.concatenate([answered.votes[:0], *(ballots.votes for ballots in unanswered)])
+        label_model = ChoiceModel.fit(answered.votes, truths * weights[:, None], other_votes)
         is_true = truths > 0
         offsets = _scores(label_model, answered.votes, answered.possible | is_true)
         learner = None
         if is_true[:, 1:].any() or answered.votes.any():
-            learner = Softmax.fit(answered.inputs(), offsets, truths, _COST * weights, _EPOCHS)
+            examples = _Examples(answered.inputs(), offsets, truths, weights)
+            if ruled and unanswered:
+                silent_answers = np.count_nonzero(is_true[:, 0] & ~answered.votes.any(axis=1))
+                examples = _anchored(examples, silent_answers, unanswered[0], ruled, label_model)
+            learner = Softmax.fit(
+                examples.inputs, examples.offsets, examples.truths, _COST * examples.weights, _EPOCHS
+            )
         is_picked = offsets.argmax(axis=1)[:, None] == np.arange(truths.shape[1])
-        is_missed = _errs((is_true & is_picked).sum(axis=0), is_true.sum(axis=0))
-        is_missed[0] = True
-        is_doubted = _errs(right_votes(answered.votes, truths), np.count_nonzero(answered.votes, axis=0))
-        return cls(label_model, learner, is_missed, is_doubted)
+        is_missed = np.ones(truths.shape[1], bool)
+        is_missed[ruled] = (is_true & ~is_picked).sum(axis=0)[ruled] >= _MISTAKES_OF_A_TEST
+        is_missed[1:] &= is_true[:, 1:].any(axis=0)
+        wrong_votes = np.count_nonzero(answered.votes, axis=0) - right_votes(answered.votes, truths)
+        return cls(label_model, learner, is_missed, wrong_votes >= _MISTAKES_OF_A_TEST)
 
     def chances_by_rules(self, votes: ChoiceVotes, possible: Possible) -> Floats:
         """(N, K) by the label model alone."""
@@ -69,7 +96,8 @@ class Chooser:
         learned = scores + self.learner.scores(ballots.inputs())
         learned[:, 0] -= np.log(boldness)
         picks = scores.argmax(axis=1)[:, None]
-        learned[~self.is_missed & (picks != np.arange(scores.shape[1]))] = -np.inf
+        is_voted = (ballots.votes[:, :, None] == np.arange(scores.shape[1]) + 1).any(axis=1)
+        learned[~(self.is_missed | is_voted)] = -np.inf
         learned_picks = learned.argmax(axis=1)[:, None]
         trusted_votes = ballots.votes[:, ~self.is_doubted]
         goes_against = (trusted_votes == picks + 1) | (trusted_votes == -learned_picks - 1)
@@ -86,9 +114,28 @@ class Chooser:
         return cls(ChoiceModel(arrays["accuracies"]), learner, arrays["is_missed"], arrays["is_doubted"])
 
 
-def _errs(right: Floats, total: NDArray[np.integer]) -> NDArray[np.bool_]:
-    wrong = total - right
-    return (wrong >= _MISTAKES_OF_A_TEST) | (wrong > right)
+def _anchored(
+    examples: _Examples, silent_answers: int, unanswered: Ballots, ruled: list[int], label_model: ChoiceModel
+) -> _Examples:
+    """Adds unanswered things without votes as examples of the usual choice, until answers have enough.
+
+    Someone who only corrects the rules' misses would otherwise teach that silence always is one.
+    """
+    rows = np.flatnonzero(~unanswered.votes.any(axis=1))
+    if silent_answers >= _SILENT_ANSWERS or not len(rows):
+        return examples
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ANCHORS]
+    choices = np.arange(examples.truths.shape[1])
+    possible = unanswered.possible[rows] & np.isin(choices, [0, *ruled])
+    weight = min((_SILENT_ANSWERS - silent_answers) / len(rows), _HEAVIEST_ANCHOR)
+    own = examples.inputs
+    other = unanswered.inputs()
+    return _Examples(
+        Inputs(np.r_[own.hashes, other.hashes[rows]], own.values, np.r_[own.dense, other.dense[rows]]),
+        np.r_[examples.offsets, _scores(label_model, unanswered.votes[rows], possible)],
+        np.r_[examples.truths, np.tile(choices == 0, (len(rows), 1))],
+        np.r_[examples.weights, np.full(len(rows), weight)],
+    )
 
 
 def _scores(label_model: ChoiceModel, votes: ChoiceVotes, possible: Possible) -> Floats:

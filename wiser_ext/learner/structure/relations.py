@@ -106,12 +106,11 @@ class RelationQuestion:
         votes, possible, inputs = self.ballots(lessons, pairs[:, is_taken], electorate)
         # An answer says nothing of a relation that was not looked for.
         is_checked = is_checked[is_taken]
-        votes *= is_checked[:, [reach.choice for reach in self.reaches if reach.rule is not None]]
-        unanswered = [votes[:0]]
-        if len(self.rules) > 1:
-            unanswered += [self.ballots(text, pairs, electorate).votes for pairs in self.pairs_in(text)]
+        ruled = [reach.choice for reach in self.reaches if reach.rule is not None]
+        votes *= is_checked[:, ruled]
+        unanswered = [self.ballots(text, pairs, electorate) for pairs in self.pairs_in(text)] if ruled else []
         answered = Ballots(votes, possible & is_checked, inputs)
-        return Chooser.fit(answered, truths[is_taken], pair_weights, np.concatenate(unanswered))
+        return Chooser.fit(answered, truths[is_taken], pair_weights, unanswered, ruled)
 
     def give(self, table: SpanTable, chooser: Chooser, electorate: Electorate, tally: Tally | None) -> None:
         """Sets each document's `predicted_relations`, and adds the votes to the tally."""
