@@ -151,7 +151,7 @@ class SpanCategoriser:
 
         self.nlp = load_pipeline(f"blank:{language}")
         suggester = {"@misc": "spacy.ngram_range_suggester.v1", "min_size": 1, "max_size": longest}
-        self._component = self.nlp.add_pipe("spancat", config={"suggester": suggester})
+        self._component: Any = self.nlp.add_pipe("spancat", config={"suggester": suggester})
 
     def epochs(self, sentences: Sequence[Document], rate: float, seed: int) -> Iterator[int]:
         from spacy.tokens import Span as Entity
