@@ -160,3 +160,12 @@ def test_only_a_key_that_was_asked_for_can_undo_the_surrogates(answered, here):
     ):
         with pytest.raises(WiserError, match=message):
             wiser_ext.redact(answered / "task/student", "notes", "more", key=key)
+
+
+def test_the_summary_names_what_any_file_has_lost(answered, tmp_path, write):
+    write("in/a.md", "We met on the ward. " + "QW5hIEdhcmPDrWEg" * 10)
+    write("in/b.csv", "text,remark\nWe met on the ward.,{on the ward}\n")
+    report = wiser_ext.redact(answered / "task", tmp_path / "in", tmp_path / "out")
+    assert "Left out of 2 files: files that are encoded in the text; short values under 'remark'" in " ".join(
+        report["summary"]
+    )

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,8 @@ from wiser_ext.core.errors import counted
 from wiser_ext.workflows.redaction.redactor import Redacted
 
 MOST_DOUBTS = 20  # So many are listed for each file. All are counted.
-_MOST_EXAMPLES = 5
+_MOST_EXAMPLES = 20
+_COUNT = re.compile(r"^\d+ |: \d[\d, ]*\.?$|\.$")  # As in "pictures: 3" or "2 pages are damaged: 1, 4."
 _CONTEXT = 40  # So many characters on each side of a doubtful place show where it is.
 
 Findings = dict[str, Any]
@@ -68,11 +70,9 @@ def summary_of(report: Mapping[str, Any]) -> list[str]:
     sentences = [f"Hidden in {files}: {counted(places, 'place')}, with {share:.1%} of the words."]
     sentences += report["notes"]
     if with_gaps := [file for file in report["files"] if file["left_out"]]:
-        examples = "; ".join(with_gaps[0]["left_out"][:_MOST_EXAMPLES])
-        sentences.append(
-            f"Parts that cannot be cleaned were left out of {counted(len(with_gaps), 'file')}. "
-            f"In {with_gaps[0]['copy']}: {examples}."
-        )
+        kinds = list(dict.fromkeys(_COUNT.sub("", part) for file in with_gaps for part in file["left_out"]))
+        named = "; ".join(kinds[:_MOST_EXAMPLES]) + ("; and more" if len(kinds) > _MOST_EXAMPLES else "")
+        sentences.append(f"Left out of {counted(len(with_gaps), 'file')}: {named}.")
     if report["not_copied"]:
         sentences.append(f"Files with no copy: {len(report['not_copied']):,}. The report says why.")
     sentences += _on_recall(report)
