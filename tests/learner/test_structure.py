@@ -111,6 +111,11 @@ def test_two_corrections_do_not_undo_a_rule(corrections):
     assert negated(structure, "has S1 . no S1") == ["no", "yes"]
 
 
+def test_one_misleading_list_does_not_undo_a_rule():
+    structure = Structure.fit([marked("no change in S1 , S2 , S3 or S4", ["no"] * 4)], SCHEMA, [NEGATION])
+    assert negated(structure, "no S1") == ["yes"]
+
+
 def test_someone_who_only_corrects_misses_does_not_teach_that_all_is_missed():
     lessons = [marked(f"she denies S{number} today", ["yes"]) for number in range(5)]
     text = [marked(f"she {verb} S{number} today").sentence for verb in ("has", "got") for number in range(30)]

@@ -65,7 +65,8 @@ class AttributeQuestion:
         unanswered = self.ballots(text, self.spans_in(text), electorate)
         ruled = sorted(set().union(*self._choices_of_rules(electorate)))
         answered = self.ballots(lessons, spans, electorate)
-        return Chooser.fit(answered, truths, weights[lessons.owners[spans]], [unanswered], ruled)
+        owners = lessons.owners[spans]
+        return Chooser.fit(answered, truths, weights[owners], owners, [unanswered], ruled)
 
     def give(
         self,

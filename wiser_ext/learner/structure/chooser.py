@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wiser_ext.label_models.choices import ChoiceModel, ChoiceVotes, Possible, right_votes, softmax
+from wiser_ext.label_models.choices import ChoiceModel, ChoiceVotes, Possible, softmax
 from wiser_ext.learner.structure.softmax import Inputs, Softmax
-from wiser_ext.sequences.chain import Floats
+from wiser_ext.sequences.chain import Floats, Ints
 
 Arrays = dict[str, np.ndarray]
 
@@ -60,10 +60,14 @@ class Chooser:
         answered: Ballots,
         truths: Floats,
         weights: Floats,
+        lessons: Ints,
         unanswered: Sequence[Ballots],
         ruled: list[int],
     ) -> "Chooser":
-        """Each row of `truths` (N, K) adds up to 1. `ruled` are the choices that a rule may vote for."""
+        """Each row of `truths` (N, K) adds up to 1, and `lessons` (N,) says where it was answered.
+
+        `ruled` are the choices that a rule may vote for.
+        """
         other_votes = np.concatenate([answered.votes[:0], *(ballots.votes for ballots in unanswered)])
         label_model = ChoiceModel.fit(answered.votes, truths * weights[:, None], other_votes)
         is_true = truths > 0
@@ -79,10 +83,12 @@ class Chooser:
             )
         is_picked = offsets.argmax(axis=1)[:, None] == np.arange(truths.shape[1])
         is_missed = np.ones(truths.shape[1], bool)
-        is_missed[ruled] = (is_true & ~is_picked).sum(axis=0)[ruled] >= _MISTAKES_OF_A_TEST
+        is_missed[ruled] = _errs_often(is_true & ~is_picked, lessons)[ruled]
         is_missed[1:] &= is_true[:, 1:].any(axis=0)
-        wrong_votes = np.count_nonzero(answered.votes, axis=0) - right_votes(answered.votes, truths)
-        return cls(label_model, learner, is_missed, wrong_votes >= _MISTAKES_OF_A_TEST)
+        votes = answered.votes
+        is_named_true = np.take_along_axis(is_true, np.abs(votes) - 1, axis=1)
+        is_wrong = (votes != 0) & (is_named_true != (votes > 0))
+        return cls(label_model, learner, is_missed, _errs_often(is_wrong, lessons))
 
     def chances_by_rules(self, votes: ChoiceVotes, possible: Possible) -> Floats:
         """(N, K) by the label model alone."""
@@ -112,6 +118,11 @@ class Chooser:
     def of_arrays(cls, arrays: Arrays) -> "Chooser":
         learner = Softmax(arrays["hashes"], arrays["sparse"], arrays["dense"]) if "hashes" in arrays else None
         return cls(ChoiceModel(arrays["accuracies"]), learner, arrays["is_missed"], arrays["is_doubted"])
+
+
+def _errs_often(is_mistake: NDArray[np.bool_], lessons: Ints) -> NDArray[np.bool_]:
+    """For each column. One cue may mislead on a whole list of spans, so a lesson counts once."""
+    return np.array([len(set(lessons[column])) >= _MISTAKES_OF_A_TEST for column in is_mistake.T], bool)
 
 
 def _anchored(

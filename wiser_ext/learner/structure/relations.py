@@ -102,7 +102,8 @@ class RelationQuestion:
         is_unrelated = truths[:, 0] == 1
         share = np.where(is_unrelated, min(_MOST_UNRELATED_PAIRS / max(is_unrelated.sum(), 1), 1), 1)
         is_taken = np.random.default_rng(0).random(len(share)) < share
-        pair_weights = (weights[lessons.owners[pairs[0]]] / share)[is_taken]
+        owners = lessons.owners[pairs[0, is_taken]]
+        pair_weights = weights[owners] / share[is_taken]
         votes, possible, inputs = self.ballots(lessons, pairs[:, is_taken], electorate)
         # An answer says nothing of a relation that was not looked for.
         is_checked = is_checked[is_taken]
@@ -110,7 +111,7 @@ class RelationQuestion:
         votes *= is_checked[:, ruled]
         unanswered = [self.ballots(text, pairs, electorate) for pairs in self.pairs_in(text)] if ruled else []
         answered = Ballots(votes, possible & is_checked, inputs)
-        return Chooser.fit(answered, truths[is_taken], pair_weights, unanswered, ruled)
+        return Chooser.fit(answered, truths[is_taken], pair_weights, owners, unanswered, ruled)
 
     def give(self, table: SpanTable, chooser: Chooser, electorate: Electorate, tally: Tally | None) -> None:
         """Sets each document's `predicted_relations`, and adds the votes to the tally."""
