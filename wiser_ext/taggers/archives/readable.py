@@ -38,6 +38,8 @@ def announce_readable(folder: Path, model: Model, reader_section: Any) -> None:
 
 def announce_rules(folder: Path) -> None:
     for entry in read_json(folder / RULES_FILE)["rules"]:
+        if entry.get("needs_spans"):  # The structure names its own.
+            continue
         listed = entry.get("data", {}).get("listed", {})
         announce_terms([term for terms in listed.values() for term in terms], f"The rule '{entry['name']}'")
         if entry.get("learned"):

@@ -17,17 +17,18 @@ def has_medspacy() -> bool:
 
 
 def by_context(
-    documents: Sequence[Document], max_scope: int | None, own_tokens: bool, splits: bool
+    documents: Sequence[Document], max_scope: int | None, own_tokens: bool, splits: bool, prunes: bool
 ) -> tuple[list[Document], float]:
     """The documents with the attributes of their gold spans, and the seconds that ConText alone has taken.
 
-    It uses medspaCy's `own_tokens` or spaCy's. Unless it `splits`, each document is one sentence.
+    It uses medspaCy's `own_tokens` or spaCy's. Unless it `splits`, each document is one sentence. If it
+    `prunes`, a cue within a span does not count.
     """
     medspacy = importlib.import_module("medspacy")
     nlp = medspacy.load(medspacy_enable=["medspacy_tokenizer"]) if own_tokens else spacy.blank("en")
     nlp.add_pipe("sentencizer", config={} if splits else {"punct_chars": ["\0"]})
     context = importlib.import_module("medspacy.context").ConText(
-        nlp, max_scope=max_scope, input_span_type="group"
+        nlp, max_scope=max_scope, input_span_type="group", prune_on_target_overlap=prunes
     )
     docs = list(nlp.pipe(document.text for document in documents))
     for document, doc in zip(documents, docs, strict=True):

@@ -117,7 +117,7 @@ def _notes(results: dict[str, dict[str, Scores]]) -> Iterator[str]:
     if CONTEXT in results.get(NEGEX, {}):
         yield (
             f"On {NEGEX}, the peer is medspaCy's ConText with its own rules. Dev gold chooses its scope, "
-            "tokens and sentences, for each attribute apart. Both sides are timed on tokenised text."
+            "tokens, sentences and pruning, for each attribute apart. Both are timed on tokenised text."
         )
     elif NEGEX in results:
         yield "medspaCy's ConText is left out. To run it: pip install medspacy"
@@ -213,13 +213,15 @@ def _cue_rules(folder: Path) -> Scores:
 
 def _context(_: Path) -> Scores:
     dev, test = (read_documents(split_of(NEGEX, split)) for split in ("dev", "test"))
-    settings = list(itertools.product(_SCOPES, (True, False), (True, False)))
+    settings = list(itertools.product(_SCOPES, (True, False), (True, False), (True, False)))
     on_dev = {setting: _attribute_scores(by_context(dev, *setting)[0]) for setting in settings}
     scores: Scores = {}
     for figure in ("hypothetical", "historical", "negated"):
         best = max(settings, key=lambda setting: on_dev[setting][figure])
         scores[figure] = _attribute_scores(by_context(test, *best)[0])[figure]
-        scores[f"{figure}_settings"] = dict(zip(("max_scope", "own_tokens", "splits"), best, strict=True))
+        scores[f"{figure}_settings"] = dict(
+            zip(("max_scope", "own_tokens", "splits", "prunes"), best, strict=True)
+        )
     return scores | _speed(test, lambda: by_context(test, *best)[1])
 
 
