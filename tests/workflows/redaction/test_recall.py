@@ -31,7 +31,9 @@ def test_the_recall_holds_in_expectation_and_the_bound_covers(documents, mention
     truths = np.array([1 - 2 * promise.threshold for promise in promises])
     assert 0.897 < truths.mean() < 0.92
     assert np.mean([promise.recall for promise in promises]) == pytest.approx(truths.mean(), abs=0.01)
-    assert 0.93 <= np.mean(truths >= [promise.lower_bound for promise in promises]) < 1
+    bounds = np.array([promise.lower_bound for promise in promises])
+    assert np.mean(truths >= bounds) >= 0.95
+    assert np.mean(truths - bounds) < 0.15
 
 
 def test_too_few_mentions_are_all_hidden_and_as_many_more_as_it_says_are_enough():

@@ -29,6 +29,9 @@ _MOST_WORDS_LOST = 0.5  # A mention that costs more of the other words than this
 # Misses are too rare to show how they cluster, so that is also judged on this share of the hardest mentions.
 _HARDEST_SHARE = 0.15
 _FEWEST_CLUSTERS = 5
+# New text is harder than the answered one, which shares topics and names with what was learned, and no number
+# of answers shows by how much. So the bound allows for as many misses again, up to this share of mentions.
+_DRIFT = 0.015
 
 
 class Scores(NamedTuple):
@@ -112,11 +115,13 @@ def promise_for(scores: Scores, recall: float) -> Promise:
     is_missed = scores.mentions < threshold
     missed = int(is_missed.sum())
     needed = max(_mentions_for(recall, missed, effect) - count, 0)
+    bound_effect = _design_effect([is_hard, is_missed], scores, for_bound=True)
+    allowed_for = min(missed + min(missed, _DRIFT * count), count)
     return Promise(
         asked_recall=recall,
         threshold=float(threshold),
         recall=(count - missed) / (count + effect),
-        lower_bound=lower_bound(count, missed, _design_effect([is_hard, is_missed], scores, for_bound=True)),
+        lower_bound=lower_bound(count, allowed_for, bound_effect),
         other_words_lost=_share_from(scores.other_words, threshold),
         held_out_sentences=scores.num_sentences,
         held_out_mentions=count,
@@ -126,7 +131,7 @@ def promise_for(scores: Scores, recall: float) -> Promise:
     )
 
 
-def lower_bound(count: int, missed: int, design_effect: float) -> float:
+def lower_bound(count: int, missed: float, design_effect: float) -> float:
     """Clopper and Pearson's bound on the share that is hidden, for as many mentions as these are worth."""
     if missed == count:
         return 0.0

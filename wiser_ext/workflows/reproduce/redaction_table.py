@@ -45,8 +45,8 @@ from wiser_ext.workflows.reviewing.oracle import Gold, simulate_review, types_in
 from wiser_ext.workflows.reviewing.queue import has_words, pools
 
 CLINICAL = "meddocan"
-# The bound's settings were chosen by simulation, and on the dev split of meddocan.
-BOUND_TASKS = ("politics", "cancer-genetics", "german-legal")
+# The other four tasks of the suite have had a say in the bound's settings.
+BOUND_TASKS = ("science", "wnut17", "japanese-wiki")
 ANSWERS = 200
 RUNS_OF_A_TASK = 14
 _TIMINGS = 3
