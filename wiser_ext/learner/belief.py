@@ -43,10 +43,14 @@ def spans_tested(answers: Sequence[Document]) -> dict[str, int]:
     """
     counts = Counter[str]()
     for _, verdict, span in _judged_spans(answers):
-        marked = verdict.all_spans_touching(span.start, span.end)
-        is_confirmed = any(gold.start <= span.start and span.end <= gold.end for gold in marked)
-        counts[span.label] += 1 if is_confirmed else SPANS_OF_A_TEST
+        counts[span.label] += 1 if is_confirmed(span, verdict) else SPANS_OF_A_TEST
     return dict(counts)
+
+
+def is_confirmed(span: Span, verdict: Verdict) -> bool:
+    """Whether all of it lies in a marked span."""
+    marked = verdict.all_spans_touching(span.start, span.end)
+    return any(gold.start <= span.start and span.end <= gold.end for gold in marked)
 
 
 def _judged_spans(answers: Sequence[Document]) -> Iterator[tuple[Document, Verdict, Span]]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote, standardisation
 from wiser_ext.sequences.chain import Chain, Floats, Ints
-from wiser_ext.sequences.spans import OUTSIDE, split_tag
+from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
 if TYPE_CHECKING:
@@ -169,25 +169,37 @@ class Crf:
         np.subtract.at(pairwise, steps, 1)
         return log_all - scores[tokens, path].sum() - self.transitions[steps].sum(), unary, pairwise
 
+    def _chain(self, scores: Floats) -> Chain:
+        transition_ids = np.zeros(len(scores), np.int64)
+        return Chain(scores, self.allowed_transitions[None], transition_ids, np.array([0, len(scores)]))
+
     def _summed_over_paths(self, scores: Floats) -> tuple[float, Floats, Floats]:
         """The log-partition, the (T, K) marginals and the (K, K) expected counts of transitions."""
-        transition_ids = np.zeros(len(scores), np.int64)
-        chain = Chain(scores, self.allowed_transitions[None], transition_ids, np.array([0, len(scores)]))
-        (log_partition,), unary, (pairwise,) = chain.summed_marginals(transition_ids, 1)
+        chain = self._chain(scores)
+        (log_partition,), unary, (pairwise,) = chain.summed_marginals(chain.transition_ids, 1)
         return log_partition, unary, pairwise
 
-    def train(self, examples: Sequence[tuple[Inputs, Allowed]]) -> None:
-        """Takes a step on each, and ends with the mean of the weights in the second half."""
+    def train(
+        self, examples: Sequence[tuple[Inputs, Allowed]], to_guess: Sequence[Inputs] = ()
+    ) -> list[list[Span]]:
+        """Takes a step on each, and ends with the mean of the weights in the second half.
+
+        Before each of the first steps it tags one sentence of `to_guess`, and it returns the spans of those.
+        """
+        guesses = []
         weights = (self.dense, self.sparse, self.trust, self.transitions)
         sums = [np.zeros_like(table) for table in weights]
         second_half = np.linspace(len(examples) // 2, len(examples) - 1, _AVERAGED_WEIGHTS)
         times = set(second_half.astype(int).tolist())
         for time, (inputs, allowed) in enumerate(examples):
+            if time < len(to_guess):
+                guesses.append(self.tag_set.decode(self._chain(self.scores(to_guess[time])).viterbi()))
             self._step(inputs, allowed)
             if time in times:
                 for total, table in zip(sums, weights, strict=True):
                     total += table
         self.dense, self.sparse, self.trust, self.transitions = (total / len(times) for total in sums)
+        return guesses
 
     def _step(self, inputs: Inputs, allowed: Allowed) -> None:
         """The step is as long as would bring the loss to 0 if that were linear, which is Polyak's rule."""

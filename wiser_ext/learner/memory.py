@@ -29,7 +29,7 @@ class Memory:
         types_of_strings: dict[Words, dict[str, int]] = defaultdict(dict)
         for answer in answers:
             for span in answer.spans or []:
-                types_of_strings[_words(answer, span)][span.label] = 1
+                types_of_strings[words_of(answer, span)][span.label] = 1
         marked = cls(dict(types_of_strings))
         counts: dict[Words, dict[str, int]] = defaultdict(dict)
         for answer in answers:
@@ -39,7 +39,7 @@ class Memory:
 
     def extended(self, earlier: Sequence[Document], new: Sequence[Document]) -> "Memory":
         """The same as `Memory.of` all the answers, if this one is of the `earlier`. It reads few of those."""
-        marked = {_words(answer, span) for answer in new for span in answer.spans or []}
+        marked = {words_of(answer, span) for answer in new for span in answer.spans or []}
         first_words = {words[0] for words in marked}
         touched = [
             answer
@@ -57,7 +57,7 @@ class Memory:
     def uses_in(self, answer: Document) -> Iterator[tuple[Words, Span]]:
         """A string counts where it is a whole span, or touches none and was checked for its types."""
         spans = answer.spans or []
-        yield from ((_words(answer, span), span) for span in spans)
+        yield from ((words_of(answer, span), span) for span in spans)
         marked = {token for span in spans for token in range(span.start, span.end)}
         for start, word in enumerate(answer.tokens):
             if start in marked or (start and word not in self._lengths):
@@ -104,5 +104,5 @@ class Memory:
                     yield words
 
 
-def _words(sentence: Document, span: Span) -> Words:
+def words_of(sentence: Document, span: Span) -> Words:
     return tuple(sentence.tokens[span.start : span.end])

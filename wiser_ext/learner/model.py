@@ -22,9 +22,10 @@ from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf
+from wiser_ext.learner.deference import Deference
 from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
 from wiser_ext.learner.labelled_files import is_wholly_covered, verdict_of_files
-from wiser_ext.learner.memory import Memory
+from wiser_ext.learner.memory import Memory, words_of
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
 from wiser_ext.sequences.decoding import Decoded
@@ -55,6 +56,7 @@ class Learner:
     tested: Mapping[str, int] = field(default_factory=dict)
     files: FileTypes = field(default_factory=dict)  # The labelled files that vote.
     crf_for_files: Crf | None = None  # It takes the place of `crf` on the sentences that they cover.
+    deference: Deference = field(default_factory=Deference)  # It goes with `crf` alone.
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -66,7 +68,10 @@ class Learner:
         start = cls(Crf.untrained(types, answers), Memory({}))
         if not answers:
             return start
-        return start._trained(answers, _order(len(answers), _ENOUGH_STEPS))
+        sentences = [answer.sentence for answer in answers]
+        has_rules = any(sentence.predicted_spans for sentence in sentences)
+        order = _order(len(answers), _ENOUGH_STEPS)
+        return start.remembering(sentences)._stepped(answers, order, measures_deference=has_rules)
 
     @classmethod
     def of_files(
@@ -99,7 +104,10 @@ class Learner:
         recent = random.integers(max(count - _RECENT_ANSWERS, 0), count, _STEPS_OF_AN_UPDATE // 3)
         repeated = random.permutation(np.r_[recent, random.integers(count, size=2 * len(recent))])
         fresh = np.arange(count - new, count)
-        return self._trained(answers, np.r_[fresh, repeated[: len(recent)], fresh, repeated[len(recent) :]])
+        order = np.r_[fresh, repeated[: len(recent)], fresh, repeated[len(recent) :]]
+        sentences = [answer.sentence for answer in answers]
+        start = dataclasses.replace(self, deference=self.deference.with_strings_of(sentences))
+        return start.remembering(sentences)._stepped(answers, order)
 
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
@@ -109,6 +117,10 @@ class Learner:
             beliefs=beliefs_from(answers),
             tested=spans_tested(answers),
         )
+
+    def offering_every_string(self) -> "Learner":
+        """It insists on a marked string even if the rules always had it, since a person can then say no."""
+        return dataclasses.replace(self, deference=dataclasses.replace(self.deference, confirmed=frozenset()))
 
     @property
     def tag_set(self) -> TagSet:
@@ -186,6 +198,8 @@ class Learner:
             "tested": self.tested,
             "files": {name: sorted(types) for name, types in self.files.items()},
         }
+        if self.deference != Deference():
+            content["deference"] = self.deference.stored()
         if self.crf_for_files is not None:
             arrays |= {_FOR_FILES + name: array for name, array in _arrays_of(self.crf_for_files).items()}
             content[f"{_FOR_FILES}voters"] = self.crf_for_files.voters
@@ -211,24 +225,33 @@ class Learner:
                 content["tested"] if content["format_version"] > 1 else _tested_in_first_version(content),
                 content.get("files", {}),
                 crf_for_files,
+                Deference.restored(content["deference"]) if "deference" in content else Deference(),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
 
-    def _trained(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
-        return self.remembering([answer.sentence for answer in answers])._stepped(answers, order)
-
-    def _stepped(self, answers: Sequence[Evidence], order: Ints) -> "Learner":
+    def _stepped(
+        self, answers: Sequence[Evidence], order: Ints, measures_deference: bool = False
+    ) -> "Learner":
+        """With `measures_deference`, the order must start with a whole epoch: it tries each answer unseen."""
         crf = self.crf.widened([answers[number] for number in np.unique(order)])
         examples = {}
+        whole_inputs = {}
         for number in set(order.tolist()):
             answer = answers[number]
             recalled = (known.span for known in self.memory.recall(answer.sentence, is_counted=True))
             inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
+            whole_inputs[number] = inputs
             allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
             examples[number] = inputs, allowed & ~self._unknown_tags(answer.sentence)
-        crf.train([examples[number] for number in order.tolist()])
-        return dataclasses.replace(self, crf=crf)
+        guessed = order[: len(answers)].tolist() if measures_deference else []
+        guesses = crf.train(
+            [examples[number] for number in order.tolist()], [whole_inputs[number] for number in guessed]
+        )
+        if not measures_deference:
+            return dataclasses.replace(self, crf=crf)
+        deference = Deference.measured([answers[number].sentence for number in guessed], guesses)
+        return dataclasses.replace(self, crf=crf, deference=deference)
 
     def _unknown_tags(self, sentence: Document) -> NDArray[np.bool_]:
         """(T, K) the tags of types that nobody has marked yet, outside the label model's spans of them.
@@ -264,7 +287,16 @@ class Learner:
         votes = [*votes_for(MEMORY, (one.span for one in recalled)), *evidence.votes(self.beliefs)]
         crf = self._crf_for(evidence.sentence)
         scores = crf.scores(crf.inputs(evidence, votes))
-        for (start, end, _), is_undisputed in recalled:
+        deference = self.deference if crf is self.crf else Deference()
+        added = [
+            known for known in recalled if words_of(evidence.sentence, known.span) not in deference.confirmed
+        ]
+        if any(deference.shares.values()):
+            towards_rules = deference.scores(evidence.sentence, self.tag_set, self.beliefs)
+            for (start, end, _), _ in added:
+                towards_rules[start:end] = 0  # On these words, the person has already overruled the rules.
+            scores += towards_rules
+        for (start, end, _), is_undisputed in added:
             scores[start:end, 0] -= _UNDISPUTED * is_undisputed
         for span in evidence.sentence.predicted_spans or []:
             tested = self.tested.get(span.label, 0)

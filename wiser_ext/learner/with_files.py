@@ -9,8 +9,8 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wiser_ext.documents.document import verdict_on
 from wiser_ext.label_models.file_votes import FileTypes
+from wiser_ext.learner.deference import Deference, scored_on
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.labelled_files import is_wholly_covered
 from wiser_ext.learner.model import Learner
@@ -55,14 +55,23 @@ class FitWithFiles:
         unvoted = list(self._voted)
         for_new_text = self.for_new_text(unvoted)
         if not self._lessons_help_on_covered_text:
-            for_covered_text = Learner.fit(list(self._voted.values()), self._types)
+            for_covered_text = self._alone_for_covered_text(unvoted)
         elif self._lessons_help_on_new_text:
             for_covered_text = for_new_text
         else:
             for_covered_text = self._corrected(unvoted)
         return dataclasses.replace(
-            for_covered_text, crf=for_new_text.crf, files=self._files, crf_for_files=for_covered_text.crf
+            for_covered_text,
+            crf=for_new_text.crf,
+            deference=for_new_text.deference,
+            files=self._files,
+            crf_for_files=for_covered_text.crf,
         )
+
+    def _alone_for_covered_text(self, unvoted: Sequence[Evidence]) -> Learner:
+        """It gives no way to the files, whose gaps the answers are there to fill."""
+        learner = Learner.fit([self._voted[answer] for answer in unvoted], self._types)
+        return dataclasses.replace(learner, deference=Deference())
 
     def _corrected(self, unvoted: Sequence[Evidence]) -> Learner:
         if not unvoted:
@@ -85,7 +94,7 @@ class FitWithFiles:
             _add_scores(scorers["new", "lessons"], corrected, held_out)
             _add_scores(scorers["new", "alone"], Learner.fit(others, self._types), held_out)
             if covered:
-                alone = Learner.fit([self._voted[answer] for answer in others], self._types)
+                alone = self._alone_for_covered_text(others)
                 _add_scores(scorers["covered", "lessons"], corrected, covered)
                 _add_scores(scorers["covered", "alone"], alone, covered)
         return (
@@ -95,6 +104,4 @@ class FitWithFiles:
 
 
 def _add_scores(scorer: SpanScorer, learner: Learner, answers: Sequence[Evidence]) -> None:
-    for answer, predicted in zip(answers, learner.spans(answers), strict=True):
-        verdict = verdict_on(answer.sentence)
-        scorer.add(filter(verdict.overrules, predicted), verdict.spans)
+    scorer.merge(scored_on([answer.sentence for answer in answers], learner.spans(answers)))

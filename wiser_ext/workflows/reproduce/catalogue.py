@@ -31,6 +31,12 @@ def _learning_curves(grid: Grid) -> Table:
     return learning_curve_table(grid)
 
 
+def _good_rules(grid: Grid) -> Table:
+    from wiser_ext.workflows.reproduce.good_rules_table import good_rules_table
+
+    return good_rules_table(grid)
+
+
 def _suite(grid: Grid) -> Table:
     from wiser_ext.workflows.reproduce.suite import suite_table
 
@@ -72,6 +78,7 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "audit": (audit_table, 5),
     "old-labels": (_old_labels, 6),
     "table4": (paper_tables.table_4, 10),
+    "good-rules": (_good_rules, 15),
     "table5": (paper_tables.table_5, 15),
     "best": (default_model_tables.best_table, 30),
     "examples": (example_table, 20),

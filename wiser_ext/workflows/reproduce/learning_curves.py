@@ -166,11 +166,11 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     result: dict[str, Any] = {
         "edits": sum(kinds_of_error(answer.suggested or [], answer.spans).total() for answer in given),
         "spans": sum(len(answer.spans) for answer in given),
-        "f1_0": _f1(scored),
+        "f1_0": f1_of(scored),
     }
     for count in (count for count in _ANSWERS[1:] if count <= budget):
         learner = dataclasses.replace(Learner.fit(evidence[:count], types), encoder=encoder)
-        result[f"f1_{count}"] = _f1(learner.label(scored))
+        result[f"f1_{count}"] = f1_of(learner.label(scored))
     if interval := CrossValidation(types).estimate(loop.answers, evidence):
         result |= {
             name: 100 * value
@@ -183,11 +183,11 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
             alone.replace(spans=list(simulation.gold.marks_in(sentence).spans))
             for sentence, alone in zip(rest, loop.sentences.all_alone(rest), strict=True)
         ]
-        result["rest"] = _f1(learner.label(with_gold))
+        result["rest"] = f1_of(learner.label(with_gold))
     return result
 
 
-def _f1(documents: Sequence[Document]) -> float:
+def f1_of(documents: Sequence[Document]) -> float:
     scorer = SpanScorer()
     for document in documents:
         scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)

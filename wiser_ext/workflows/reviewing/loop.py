@@ -262,7 +262,8 @@ class Loop:
         """The chain's spans that are worth showing, and the marked ones, each with its confidence."""
         verdict = evidence.sentence.verdict or Verdict()
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
-        tagged = tagged_by(learner.chain([evidence], obeys_answers=True), learner.tag_set, marginals=False)[0]
+        chain = learner.offering_every_string().chain([evidence], obeys_answers=True)
+        tagged = tagged_by(chain, learner.tag_set, marginals=False)[0]
         shown = {}
         for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
