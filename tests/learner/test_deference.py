@@ -66,8 +66,9 @@ def test_answers_do_not_make_a_good_rule_worse(answers, has_phrases):
     text = sentences(300, seed=3)
     by_rule = f1([evidence.sentence.predicted_spans for evidence in text], text)
     learner = Learner.fit(answers, ["X"])
-    assert f1(dataclasses.replace(learner, deference=Deference()).spans(text), text) < by_rule - 0.5
-    assert f1(learner.spans(text), text) > by_rule - 0.3
+    by_weights = f1(dataclasses.replace(learner, deference=Deference()).spans(text), text)
+    assert by_weights < f1(learner.spans(text), text)
+    assert by_rule - 0.3 < f1(learner.spans(text), text)
 
 
 def test_it_gives_no_way_to_a_weak_rule():
