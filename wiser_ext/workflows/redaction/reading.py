@@ -56,8 +56,8 @@ def marked_strings(answers: Located) -> Iterator[tuple[str, str]]:
     """What each person has marked, with its type, also where a colleague differs."""
     for passage, claims in answers.alone(range(len(answers.answers))):
         is_settled = any(claim.is_settled for claim in claims)
-        annotators = {claim.annotator for claim in claims}
-        opinions = [[claim for claim in claims if claim.annotator == name] for name in sorted(annotators)]
+        annotators = dict.fromkeys(claim.annotator for claim in claims)
+        opinions = [[claim for claim in claims if claim.annotator == name] for name in annotators]
         for opinion in [claims] if is_settled else opinions:
             for span in answers.verdict_of(opinion, Letters.of(passage)).all_spans:
                 yield passage.text_of(span), span.label

@@ -184,7 +184,10 @@ class Redactor:
 
     def _joined(self, text: str, places: Iterable[_Place]) -> list[_Place]:
         """The places as whole words, in order and apart. Neighbours that would read as one are one."""
-        widened = (_Place(*whole_words(text, *place[:2]), *place[2:]) for place in places)
+        widened = (
+            _Place(*whole_words(text, place.start, place.end), place.type, place.is_fragment)
+            for place in places
+        )
         joined: list[_Place] = []
         for place in _without_overlaps(widened):
             last = joined[-1] if joined else None

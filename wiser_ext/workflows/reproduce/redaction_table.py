@@ -121,7 +121,7 @@ def outcome(documents: Sequence[Document], hidden: Sequence[Ranges]) -> dict[str
             if any(text[place].isalnum() and not is_hidden[place] for place in range(start, end)):
                 left.append(name)
         words = (slice(*word.span()) for word in WORD.finditer(text))
-        other_words += [is_hidden[word].any() for word in words if not is_gold[word].any()]
+        other_words += [bool(is_hidden[word].any()) for word in words if not is_gold[word].any()]
     return {
         "mentions": mentions,
         "hidden": 1 - len(left) / mentions,
