@@ -180,6 +180,11 @@ def test_a_surname_with_an_apostrophe_is_one_word():
     assert first.split()[1:] == second.split()[1:] and "'" not in first
 
 
+def test_a_surname_keeps_its_surrogate_where_the_model_gives_it_another_type():
+    alone, full = copies_of(["{ZORN|ID}", "{Ana Zorn|PER}"], style="surrogate")
+    assert alone == full.split()[1].upper()
+
+
 def test_another_run_has_other_surrogates():
     text = "{Lucía Baez Ruiz|PER}, {4711-0815-42|ID}"
     assert copies_of(text, style="surrogate") != copies_of(text, style="surrogate")

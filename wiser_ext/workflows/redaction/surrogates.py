@@ -82,6 +82,10 @@ class Surrogates:
 
     def _surrogate(self, text: str, type_name: str, dates: DateMover) -> str | None:
         kind = self._kinds.given.get(type_name) or self._kind_of_identifier(text) or self._kinds.of(type_name)
+        keys = list(map(key_of_name, spaced_words(text)))
+        is_met_before = all(len(key) > 1 and self.store.known("name", key) for key in keys)
+        if is_met_before and type_name not in self._kinds.given:
+            return self._person(text)  # The model may give a surname another type where it stands alone.
         if kind == "type":
             return None
         digits = sum(map(str.isdigit, text))
@@ -96,9 +100,8 @@ class Surrogates:
             return self._number(text)
         if kind == "mail":
             return self._mail(text) if "@" in text else None
-        keys = list(map(key_of_name, spaced_words(text)))
         if all(folded(word) in self._doubtful for word in WORD.findall(text)):
-            return self._person(text) if all(self.store.known("name", key) for key in keys) else None
+            return self._person(text) if is_met_before else None
         if kind == "person" or (kind is None and self._is_known_person(text)):
             return None if digits else self._person(text)
         return self._whole(kind, text) if kind in _MADE_BY_FAKER else None
