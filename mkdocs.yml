@@ -24,6 +24,7 @@ nav:
   - Start a task: [tasks.md, data.md, documents.md, pdf.md, languages.md]
   - corrections.md
   - old-labels.md
+  - structure.md
   - answers.md
   - teams.md
   - Write rules: [rules.md, built-in-rules.md, label-models.md]
