@@ -14,6 +14,7 @@ from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.relations import Relation
 from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.auditor import _changed, _said
+from wiser_ext.workflows.reviewing.loop import Loop
 
 NOTES = list(notes(24))
 TEXT, SPANS = NOTES[0]
@@ -148,7 +149,8 @@ def test_a_difference_in_an_attribute_or_a_relation_is_settled(person):
     assert said_by(Answers(FILE).current[-1])[0]["lung cancer", "Condition"] == {"negated": "yes"}
 
 
-def test_rules_suggest_before_any_answer():
+def test_rules_suggest_before_any_answer_and_while_the_encoder_loads(monkeypatch):
+    monkeypatch.setattr(Loop, "step", lambda _: False)
     rules = """
 conditions = DictionaryMatcher("conditions", ["gout"], i_label="Condition")
 negation = CueRule("negation", "negated", "english-negation", types="Condition")
@@ -161,7 +163,7 @@ def history(mention):
     new_task([text], TYPES, rules)
     wanted = [[*span(text, "gout", "Condition"), {"attributes": {"negated": "yes", "time": "past"}}]]
     with Marker() as person:
-        assert once(lambda: person.open(text)["suggested"], wanted.__eq__) == wanted
+        assert person.open(text)["suggested"] == wanted
         person.change("remove_attribute", "Condition", "time")
         assert person.get("sentence")["schema"][2]["attributes"] == {"negated": ["no", "yes"]}
 

@@ -49,6 +49,10 @@ class Structuring:
 
     def added_to(self, evidence: Evidence, schema: Schema, adds_spans: bool) -> Document:
         """Its sentence has the suggested spans as predicted. The result obeys the verdict on it."""
+        if schema is not self._fitted.schema and not self._fitted.lessons:
+            # The rules need no encoder, which may take minutes to download. Accepting a sentence without
+            # their votes would answer that nothing is negated or related.
+            self.fit([], schema)
         structure = self._fitted.structure
         if structure is None or not schema.has_structure:
             return evidence.sentence
