@@ -45,6 +45,7 @@ def test_the_wheel_works_outside_the_checkout_and_installs_no_start_up_hook(tmp_
         wheel.extractall(site)
     shutil.rmtree(source)
     code = """
+import re
 import wiser_ext
 from pathlib import Path
 from fastapi.testclient import TestClient
@@ -54,8 +55,12 @@ from wiser_ext.workflows.web.review_app import review_app
 
 for command in ("demo -s demo", "report demo", "init --train data/sample/train.txt --types Drug", "label ."):
     app(command.split(), standalone_mode=False)
-client = TestClient(review_app(Path(), None, "localhost", None), "http://localhost")
+config = Path("config.jsonnet")
+config.write_text(re.sub("transformer = '.*'", "transformer = null", config.read_text()))
+review = review_app(Path(), None, "localhost", None)
+client = TestClient(review, "http://localhost")
 assert client.get("/static/review.js").is_success and client.get("/api/sentence").json()["sentence"]
+review.state.close()  # Python aborts if it ends while the thread that learns is inside compiled code.
 client = TestClient(new_app("serve", Access("localhost"), {"/": 1}), "http://localhost")
 assert client.get("/").is_success
 print(wiser_ext.__file__)
