@@ -175,7 +175,7 @@ class Redactor:
         for mention, type_name in dict.fromkeys((text[start:end], label) for start, end, label in mentions):
             names.add_whole(mention, type_name)
             names.add_parts(mention, type_name, self._kinds.of(type_name))
-        places = _without_overlaps(_Place(*mention, False) for mention in mentions)
+        places = _without_overlaps(_Place(start, end, label, False) for start, end, label in mentions)
         likely = [word for word in reading.words if word.probability >= self.promise.threshold]
         for start, end, type_name, _ in _left(likely, places):
             names.add_doubtful(text[start:end], type_name)
