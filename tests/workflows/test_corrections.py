@@ -155,7 +155,7 @@ def test_a_correction_outlives_the_tokenizer_and_the_last_line_counts(write):
         ('{"tokens": ["a"], "spans": [', "not valid JSON"),
         ('{"tokens": ["a"]}', "no 'spans'"),
         ('{"tokens": ["a"], "spans": [[0, 2, "X"]]}', "there are 1 tokens"),
-        ('{"tokens": ["a", "b"], "spans": [[0, 2, "X"], [1, 2, "X"]]}', "overlap"),
+        ('{"tokens": ["a", "b"], "spans": [[0, 2, "O"]]}', "'O' is no type"),
         ('{"tokens": ["a"], "spans": [[0, 1, "x"]]}', "Did you mean 'X'"),
     ],
 )
