@@ -42,7 +42,7 @@ def test_a_tagger_sums_over_what_is_left_open(kind, verdict, monkeypatch):
     vocab = Vocabulary({"labels": ["O", "I-X", "I-Y"]})
     model = check(Model, {"type": kind, "text_field_embedder": embedders}).build(vocab=vocab)
     logits = torch.randn(1, 4, 5, requires_grad=True)
-    monkeypatch.setattr(model, "logits", lambda *_: logits)
+    monkeypatch.setattr(model.tag_projection_layer, "forward", lambda _: logits)
 
     def loss_of(example):
         return model(Batch.collate([example], {"tokens": SingleIdIndexer()}, vocab)).loss

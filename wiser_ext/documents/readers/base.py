@@ -224,7 +224,8 @@ def check_length(
 
 
 def _rename_types(type_map: Mapping[str, str], document: Document) -> None:
-    if not type_map:
+    gold = [*(document.spans or []), *document.unaligned_spans]
+    if not type_map and all(span.label != OUTSIDE for span in gold):
         return
 
     def renamed(spans: list[Span]) -> list[Span]:
