@@ -1,12 +1,14 @@
 """Every model that is shipped gives inner spans, attributes and relations, with no task beside it."""
 
+import gzip
 import importlib.util
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
-from pharmacy import write_notes
+from pharmacy import DRUGS, ILLNESSES, WARDS, write_notes
 from support import read_jsonl, run_quickly
 
 import wiser_ext
@@ -75,7 +77,7 @@ def test_a_changed_attribute_is_learned_again(tmp_path):
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs ONNX")
-def test_a_student_and_the_exports_give_them_too(run, tmp_path):
+def test_a_student_and_the_exports_give_them_too_and_hold_no_word_of_the_text(run, tmp_path):
     text = write_notes(tmp_path / "text.jsonl", 100, seed=2)
     assert wiser_ext.distil(run, text, tmp_path / "student")["agreement"] > 0.9
     wiser_ext.export(run, tmp_path / "onnx", to="onnx")
@@ -86,6 +88,14 @@ def test_a_student_and_the_exports_give_them_too(run, tmp_path):
         check_structure(tagger.predict(["", TEXT, "Nothing"])[1])
         if "student" in name:
             check_structure(tagger.predict([other_tokens])[0])
+    shipped = [run / "model.tar.gz", *tmp_path.glob("student*/*"), *tmp_path.glob("onnx/**/*")]
+    for file in filter(Path.is_file, shipped):
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        assert not [
+            word
+            for word in (*DRUGS, *ILLNESSES, *WARDS)
+            if len(word) > 4 and word.lower().encode() in content.lower()
+        ]
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("allennlp"), reason="needs `wiser setup allennlp`")
