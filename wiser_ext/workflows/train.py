@@ -106,7 +106,8 @@ def train(
             job.tagger.structure = lessons.fit(job.tagger)
             metrics |= scores_with_structure(job.tagger, corpus)
         group.on_primary(lambda: store_held_out(job.tagger, corpus.labels_folder, outputs.packing.folder))
-        metrics = with_estimate(metrics, corpus.metrics_of_labels())
+        is_nested = lessons is not None and lessons.teacher.schema.is_nested
+        metrics = with_estimate(metrics, corpus.metrics_of_labels(), is_nested)
         group.on_primary(lambda: outputs.write(metrics, job.tagger.structure))
     return metrics
 

@@ -50,6 +50,7 @@ def test_no_gold_is_cut_off(tmp_path, monkeypatch, unlabelled):
 def test_a_tagger_that_is_worse_than_its_labels_says_so(caplog):
     good, bad = ({f"estimated_f1{end}": f1 for end in ("", "_low", "_high")} for f1 in (0.8, 0.5))
     assert with_estimate(good, bad)["estimated_f1"] == 0.65 and not caplog.text
+    assert with_estimate(bad, good, is_nested=True) == good and not caplog.text
     assert with_estimate(bad, good) == bad and "F1 50.0 against 80.0 on your random answers" in caplog.text
     with_estimate({"best_validation_f1-measure-overall": 0.6}, {"validation_f1-measure-overall": 0.7})
     assert "F1 60.0 against 70.0 on the validation data" in caplog.text

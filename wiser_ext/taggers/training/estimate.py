@@ -28,12 +28,18 @@ def score_on_answers(tagger: Tagger, drawn: Sequence[tuple[AnsweredSentence, Exa
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
 
 
-def with_estimate(metrics: dict[str, Any], of_labels: Mapping[str, Any]) -> dict[str, Any]:
+def with_estimate(
+    metrics: dict[str, Any], of_labels: Mapping[str, Any], is_nested: bool = False
+) -> dict[str, Any]:
     """Warns of a tagger that is worse than its labels, and otherwise takes the mean of their estimates.
 
     The tagger's own is too high, since the answers that it is scored on have taught its labels. That of the
-    labels is too low, since it leaves out what training adds.
+    labels is too low, since it leaves out what training adds. In a nested task the labels' stands alone,
+    since the tagger was scored before it had learned any inner span.
     """
+    if is_nested:
+        metrics = {key: value for key, value in metrics.items() if key not in ESTIMATE_KEYS}
+        metrics |= {key: of_labels[key] for key in ESTIMATE_KEYS if key in of_labels}
     taggers_estimate = metrics.get(ESTIMATE_KEYS[0])
     labels_estimate = of_labels.get(ESTIMATE_KEYS[0])
     if f"best_{_F1}" in metrics and _F1 in of_labels:
