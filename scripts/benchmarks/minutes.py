@@ -12,7 +12,7 @@ import wiser_ext
 from wiser_ext.answers.file import Answers
 from wiser_ext.tasks.task import Task
 from wiser_ext.workflows.reproduce.suite import SUITE, new_task, split_of
-from wiser_ext.workflows.reviewing.minutes import simulated_minutes
+from wiser_ext.workflows.reviewing.mix import seconds_of
 
 ANSWERS = 200
 
@@ -25,7 +25,8 @@ def main(folder: str, *names: str) -> None:
         if missing := ANSWERS - len(answers.current):
             wiser_ext.simulate_review(task.folder, split_of(name, "pool"), missing)
         f1 = 100 * wiser_ext.evaluate(task.labels, split_of(name, "dev"))["f1-measure-overall"]
-        print(f"{name}: {simulated_minutes(answers.current):.0f} minutes, F1 {f1:.1f}", flush=True)
+        minutes = sum(map(seconds_of, answers.current)) / 60
+        print(f"{name}: {minutes:.0f} minutes, F1 {f1:.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ SHARED = "shared"  # Every annotator is asked about the sentence.
 READ = "read"  # The person corrected or accepted the sentence while reading its document.
 FINISHED = "finished"  # It was accepted as it stood, when its document was marked as finished.
 EVERY_USE = "every use"  # The answer is on a string alone, and was given for its other uses too.
+PHRASE = "phrase"  # The learner asked about a few words, and the answer is on those alone.
+RARE_TYPE = "rare type"  # The same, for words that may be of a type with few mentions.
 SETTLED = "settled"  # In place of how a sentence was chosen: the answer ends a disagreement.
 TAKES_BACK = "takes_back"  # The key of a line that is no answer, and names one that no longer counts.
 

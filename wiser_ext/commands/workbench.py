@@ -200,6 +200,10 @@ def review(
     budget: Annotated[
         int | None, Option(min=1, metavar="N", help="How many sentences the oracle answers.")
     ] = None,
+    minutes: Annotated[
+        float | None,
+        Option(metavar="M", help="In place of --budget: for how many simulated minutes the oracle answers."),
+    ] = None,
     annotator: Annotated[
         str | None, Option(metavar="NAME", help="Your name, if others answer in this task too.")
     ] = None,
@@ -211,13 +215,16 @@ def review(
 ) -> None:
     """Mark and correct sentences in a browser, while a model learns from each answer."""
     options.include(include_package)
-    if (oracle is None) != (budget is None):
-        raise WiserError("--oracle and --budget go together. Give both, or neither.")
-    if oracle is not None and budget is not None:
+    if oracle is None and (budget, minutes) != (None, None):
+        raise WiserError("--budget and --minutes go with --oracle. Give that too, or leave them out.")
+    if oracle is not None:
         from wiser_ext.workflows.reviewing.oracle import simulate_review
 
-        path = simulate_review(run, oracle, budget, corrections, seed, annotator=annotator)
-        print(f"Added {budget} simulated corrections to {path}.")
+        path = simulate_review(run, oracle, budget, corrections, seed, annotator=annotator, minutes=minutes)
+        added = (
+            f"{budget} simulated corrections" if budget else f"the answers of {minutes:g} simulated minutes"
+        )
+        print(f"Added {added} to {path}.")
     else:
         from wiser_ext.workflows.review import review as review_in_browser
 

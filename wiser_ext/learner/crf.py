@@ -43,6 +43,16 @@ class Inputs(NamedTuple):
     votes: Ints  # (3, votes): the voter, the token and the tag
     strengths: Floats  # Of each vote.
 
+    def cut(self, start: int, end: int) -> "Inputs":
+        """Those of tokens `start` to `end`."""
+        if end - start == len(self.dense):
+            return self
+        is_inside = (start <= self.votes[1]) & (self.votes[1] < end)
+        votes = self.votes[:, is_inside] - np.array([[0], [start], [0]])
+        return Inputs(
+            self.dense[start:end], self.sparse[start:end], self.columns, votes, self.strengths[is_inside]
+        )
+
 
 @dataclass
 class Crf:

@@ -40,6 +40,7 @@ _FEWEST_STEPS, _ENOUGH_STEPS = 400, 6000
 _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
+_TOKENS_BESIDE_AN_ANSWER = 3
 _TOKENS_AT_ONCE = 4000
 _FOR_FILES = "for_files."  # In a stored learner, the names of the second CRF's parts start with it.
 
@@ -242,8 +243,12 @@ class Learner:
             recalled = (known.span for known in self.memory.recall(answer.sentence, is_counted=True))
             inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
             whole_inputs[number] = inputs
-            allowed = verdict_on(answer.sentence).allowed_tags(crf.tag_set, len(answer))
-            examples[number] = inputs, allowed & ~self._unknown_tags(answer.sentence)
+            verdict = verdict_on(answer.sentence)
+            allowed = verdict.allowed_tags(crf.tag_set, len(answer)) & ~self._unknown_tags(answer.sentence)
+            # Words that lie far from an answered phrase have next to no part in its loss.
+            start = max(verdict.ranges[0].start - _TOKENS_BESIDE_AN_ANSWER, 0)
+            end = min(verdict.ranges[-1].end + _TOKENS_BESIDE_AN_ANSWER, len(answer))
+            examples[number] = inputs.cut(start, end), allowed[start:end]
         guessed = order[: len(answers)].tolist() if measures_deference else []
         guesses = crf.train(
             [examples[number] for number in order.tolist()], [whole_inputs[number] for number in guessed]

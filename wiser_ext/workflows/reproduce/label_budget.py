@@ -38,8 +38,8 @@ from wiser_ext.workflows.reproduce.frozen_layers import remembering_frozen_layer
 from wiser_ext.workflows.reproduce.grid import Grid
 from wiser_ext.workflows.reproduce.table import Table, missing_notes, spread
 from wiser_ext.workflows.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
-from wiser_ext.workflows.reviewing.oracle import Simulation
 from wiser_ext.workflows.reviewing.sentences import Sentences
+from wiser_ext.workflows.reviewing.simulation import Simulation
 from wiser_ext.workflows.workbench import open_labels
 
 _FOLDERS = CONFIG_FOLDERS | {"wiki-actors": "wiki-actors"}

@@ -26,9 +26,9 @@ from wiser_ext.workflows.reproduce.grid import Grid
 from wiser_ext.workflows.reproduce.suite import SUITE, new_task, split_of
 from wiser_ext.workflows.reproduce.table import NO_VALUE, Table, missing_notes, spread
 from wiser_ext.workflows.reviewing.files import reader_like
-from wiser_ext.workflows.reviewing.oracle import Simulation
 from wiser_ext.workflows.reviewing.quality import kinds_of_error
 from wiser_ext.workflows.reviewing.sentences import Sentences
+from wiser_ext.workflows.reviewing.simulation import Simulation
 
 NO_RULES = "none"
 RULES = "rules"

@@ -41,7 +41,9 @@ from wiser_ext.workflows.reproduce.presidio_peer import (
 from wiser_ext.workflows.reproduce.suite import new_task, split_of
 from wiser_ext.workflows.reproduce.table import NO_VALUE, Table
 from wiser_ext.workflows.reviewing.files import Review, reader_like
-from wiser_ext.workflows.reviewing.oracle import Gold, simulate_review, types_in
+from wiser_ext.workflows.reviewing.gold import Gold
+from wiser_ext.workflows.reviewing.oracle import simulate_review
+from wiser_ext.workflows.reviewing.simulation import types_in
 from wiser_ext.workflows.reviewing.queue import has_words, pools
 
 CLINICAL = "meddocan"

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from wiser_ext.answers.answer import EVERY_USE, FINISHED
+from wiser_ext.answers.answer import FINISHED
 from wiser_ext.answers.finished import progress_of
 from wiser_ext.answers.in_force import GOLD
 from wiser_ext.core.errors import WiserError
@@ -16,6 +16,7 @@ from wiser_ext.learner.evidence import Evidence
 from wiser_ext.sequences.marks import Marks
 from wiser_ext.workflows.reviewing.loop import Loop
 from wiser_ext.workflows.reviewing.marking import Offered, PageSpan, for_page, from_page
+from wiser_ext.workflows.reviewing.mix import ON_A_FEW_WORDS
 from wiser_ext.workflows.reviewing.passages import Passage, Passages, are_in_order_and_apart, passages_at
 from wiser_ext.workflows.reviewing.sentences import Sentence
 from wiser_ext.workflows.reviewing.session import Given, Session
@@ -185,7 +186,7 @@ def _status_of(loop: Loop, row: int) -> str:
     if progress.has_unanswered_words:
         answers = loop.standing.located.answers
         has_only_strings = all(
-            claim.answer != GOLD and answers[claim.answer].notes.get("chosen") == EVERY_USE
+            claim.answer != GOLD and answers[claim.answer].notes.get("chosen") in ON_A_FEW_WORDS
             for claim in claims
         )
         return "new" if has_only_strings else "begun"

@@ -6,13 +6,25 @@ only ever replaces what the other methods read.
 
 import dataclasses
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from wiser_ext.answers.answer import DISPUTED, EVERY_USE, FINISHED, RANDOM, RECHECKED, SETTLED, SHARED, Answer
+from wiser_ext.answers.answer import (
+    DISPUTED,
+    EVERY_USE,
+    FINISHED,
+    PHRASE,
+    RANDOM,
+    RARE_TYPE,
+    RECHECKED,
+    SETTLED,
+    SHARED,
+    Answer,
+)
 from wiser_ext.answers.overlay import spans_in_force
 from wiser_ext.answers.schema import Schema
 from wiser_ext.answers.sentences import AnsweredSentence
@@ -24,6 +36,9 @@ from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.taggers.inference.base import tagged_by
+from wiser_ext.workflows.reviewing.agenda import Agenda, Planned
+from wiser_ext.workflows.reviewing.mix import MIXED, SENTENCES, next_kind
+from wiser_ext.workflows.reviewing.phrases import Phrase, phrase_for, use_for
 from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
 from wiser_ext.workflows.reviewing.rechecks import (
     Recheck,
@@ -65,6 +80,7 @@ class Question(NamedTuple):
     chosen: str  # How it was chosen.
     types: list[str] | None = None  # Those to look for, if not all.
     details: Sequence[str] = ()  # The attributes and the relation types that a recheck is for.
+    phrases: Sequence[Phrase] = ()  # If there are any, only these are asked about.
 
 
 class _Fitted(NamedTuple):
@@ -117,6 +133,12 @@ class Loop:
         self._ranked: list[Candidate] = []
         self._rechecks = _Rechecks(self.schema, self.fitted.answers, [])
         self._encoded: dict[Sentence, Evidence] = {}
+        self.agenda = Agenda(set(self._to_choose_from).__contains__)
+        self.asks_phrases = False  # Until somebody wants them, no time goes into planning them.
+        self._planned_for: tuple[_Fitted, int] | None = None  # With the number of tokens that had been read.
+        self._was_fitted_afresh = False
+        # Those that would be drawn last give phrases too, and are still drawn when their turn comes.
+        self._unread_at_random = in_groups(reversed(self._at_random), _TOKENS_PER_STEP, _length)
         self._current: tuple[_Fitted, Sequence[AnsweredSentence], Learner] = (
             self.fitted,
             [],
@@ -142,9 +164,10 @@ class Loop:
             self._window = max((relation.window for relation in schema.active_relations), default=1)
             self.schema = schema
 
-    def next(self, at_random: bool | None = None) -> Question | None:
+    def next(self, at_random: bool | None = None, kind: str = SENTENCES) -> Question | None:
         """By turns a sentence that the learner doubts, a random one, and an earlier one for a new type.
 
+        With another `kind`, it is a question of that kind or the best of all kinds, while there is any.
         One who has a name also gets the sentences that all share, unless `at_random` is given.
         Copies of answered sentences, and those that have gold, come last.
         """
@@ -154,11 +177,20 @@ class Loop:
         if recheck and self._is_time_to_recheck(own):
             return recheck
         if at_random is None:
-            ways = [way for answer in own if (way := answer.notes.get("chosen")) not in (RECHECKED, SETTLED)]
+            ways = [answer.notes.get("chosen") for answer in own]
+            ways = [way for way in ways if way not in (RECHECKED, SETTLED, PHRASE, RARE_TYPE)]
             if shared and SHARED not in ways[1 - QUESTIONS_PER_SHARED :]:
                 return Question(shared[0], SHARED)
             ways = [way for way in ways if way != SHARED]
             at_random = bool(ways) and ways[-1] != RANDOM
+        if kind != SENTENCES:
+            self.asks_phrases = True
+            planned = self._first_planned()
+            if kind == MIXED:
+                kind = next_kind(own, {name: question.worth for name, question in planned.items()})
+            if kind in planned:
+                return self._question_for(kind, planned[kind])
+            at_random = at_random or kind == RANDOM
         drawn = self._waiting(self._at_random, 1)
         best = best_of(self._ranked, self, self._unlearned_words())
         if best and not (at_random and drawn):
@@ -314,10 +346,17 @@ class Loop:
             self._encode(self._coming(_RANDOM_AHEAD))
         elif self.structuring.is_behind(self.fitted.evidence, self.schema):
             self.structuring.fit(self.fitted.evidence, self.schema)
+        elif self._is_plan_behind and (self._planned_for is None or self._planned_for[0] is not self.fitted):
+            self._plan()
         elif self._wants_more() and (group := next(self._unread, None)):
             self._tokens_read += sum(map(_length, group))
             group = [sentence for sentence in group if sentence.key not in self._answered_keys]
             self._rank(list(map(Candidate, group, self._encode(group))), self._ranked)
+        elif self._wants_more_phrases() and (group := next(self._unread_at_random, None)):
+            self._tokens_read += sum(map(_length, group))
+            self._encode(group)
+        elif self._is_plan_behind:
+            self._plan()
         else:
             return is_urgent
         return True
@@ -348,6 +387,7 @@ class Loop:
             due = {*range(_REWEIGHED), *range(self._turn, len(ranked), turns)}
         else:
             learner = Learner.fit(evidence, self.sentences.types)
+            self._was_fitted_afresh = True
             self._afresh_at = int(_GROWTH * len(answers)) + 1
             due = set(range(len(ranked)))
         self.fitted = _Fitted(learner, answers, evidence)
@@ -355,6 +395,62 @@ class Loop:
         self._rank(
             [candidate for position, candidate in enumerate(ranked) if position in due],
             [candidate for position, candidate in enumerate(ranked) if position not in due],
+        )
+
+    @property
+    def _is_plan_behind(self) -> bool:
+        """A phrase's answer would say nothing of inner spans, attributes or relations, so those get none."""
+        if not self.asks_phrases or self.schema.has_structure or not self.fitted.learner.memory.types:
+            return False
+        fitted, tokens_read = self._planned_for or (None, 0)
+        return fitted is not self.fitted or tokens_read != self._tokens_read
+
+    def _plan(self) -> None:
+        fitted = self.fitted
+        with_answers = dict(zip(map(self.standing.sentence_of, fitted.answers), fitted.evidence, strict=True))
+        open_sentences = {
+            sentence: with_answers.get(sentence, evidence)
+            for sentence, evidence in self._encoded.items()
+            if sentence.key not in self._answered_keys
+        }
+        mentions = Counter(
+            span.label for answered in fitted.answers for span in answered.sentence.spans or []
+        )
+        learner = fitted.learner.with_types(self.types)
+        self.agenda.plan(open_sentences, learner, mentions, self._was_fitted_afresh)
+        self._was_fitted_afresh = False
+        self._planned_for = fitted, self._tokens_read
+
+    def _first_planned(self) -> dict[str, Planned]:
+        """The best question of each kind that the asker may still be asked."""
+        if self.schema.has_structure:
+            return {}
+        first = (
+            (kind, next(filter(self._is_open, questions), None))
+            for kind, questions in self.agenda.by_kind.items()
+        )
+        return {kind: question for kind, question in first if question}
+
+    def _is_open(self, question: Planned) -> bool:
+        """Whether its first doubt is still unanswered, and the asker has not skipped its sentence."""
+        sentence, doubt = question.doubts[0]
+        words = self.sentences.part(sentence.row, sentence.start + doubt.start, sentence.start + doubt.end)
+        return sentence.key not in self and not self.standing.all_claims_on(words)
+
+    def _question_for(self, kind: str, planned: Planned) -> Question:
+        sentence, doubt = planned.doubts[0]
+        if kind == DISPUTED:
+            return Question(sentence, kind)
+        if kind == EVERY_USE:
+            still_open = (use for use in planned.doubts if self._is_open(planned._replace(doubts=[use])))
+            guesses = ((place, doubt.readings[0].span) for place, doubt in still_open)
+            uses = [use_for(span, place, self.sentences) for place, span in guesses if span]
+            return Question(sentence, kind, phrases=uses)
+        learner, evidence = self.learner_and_evidence(sentence)
+        suggested = list(self.suggested_by(learner, evidence))
+        verdict = evidence.sentence.verdict or Verdict()
+        return Question(
+            sentence, kind, phrases=[phrase_for(doubt, sentence, suggested, verdict, self.sentences)]
         )
 
     def _is_kept_from_asker(self, key: str) -> bool:
@@ -486,12 +582,18 @@ class Loop:
             word for answered in self.answers if answered not in learned for word in answered.sentence.tokens
         }
 
-    def _wants_more(self) -> bool:
+    def _due_tokens(self) -> int:
         # Answers that were given by the hundred have used up none of the sentences to choose from.
         asked = sum(answer.notes.get("chosen") not in (FINISHED, EVERY_USE) for answer in self._given())
-        due_tokens = _FIRST_TOKENS + _TOKENS_PER_ANSWER * asked
-        is_due = self._tokens_read < min(due_tokens, self._most_tokens_ahead)
+        return _FIRST_TOKENS + _TOKENS_PER_ANSWER * asked
+
+    def _wants_more(self) -> bool:
+        is_due = self._tokens_read < min(self._due_tokens(), self._most_tokens_ahead)
         return is_due or all(candidate.sentence.key in self for candidate in self._ranked)
+
+    def _wants_more_phrases(self) -> bool:
+        is_alone = self.asker.name is None  # In a team, the rest of the text is for colleagues.
+        return self.asks_phrases and is_alone and self._tokens_read < min(self._due_tokens(), _MOST_TOKENS)
 
     def _waiting(self, pool: Iterable[Sentence], count: int) -> list[Sentence]:
         return list(itertools.islice((sentence for sentence in pool if sentence.key not in self), count))
