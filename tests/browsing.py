@@ -17,6 +17,11 @@ def until_it_takes_keys(page):
     page.evaluate(_UNTIL_IT_TAKES_KEYS)
 
 
+def choose_sentences(page):
+    """Which kind a mixed question has depends on how far the learner has got. Call it before `goto`."""
+    page.add_init_script("""if (location.host) sessionStorage.review ??= '{"kind": "sentences"}';""")
+
+
 @contextlib.contextmanager
 def served(app):
     """Gives the address at which a thread of this process serves the app."""

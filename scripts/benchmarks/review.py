@@ -1,6 +1,6 @@
 """How long a person waits in `wiser review`, on a long text whose gold answers for them.
 
-    python scripts/benchmarks/review.py TEXT GOLD [SECONDS_FOR_AN_ANSWER]
+    python scripts/benchmarks/review.py TEXT GOLD [SECONDS_FOR_AN_ANSWER [KIND_OF_QUESTION]]
 
 It has no peer, so it gives times. Give it an empty $WISER_CACHE to see a first start.
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import httpx
@@ -21,7 +22,7 @@ import wiser_ext
 ANSWERS = 200
 
 
-def main(text: str, gold: str, pause: str = "0.5") -> None:
+def main(text: str, gold: str, pause: str = "0.5", kind: str = "mixed") -> None:
     marked = marked_strings(gold)
     with tempfile.TemporaryDirectory() as folder:
         wiser_ext.init(task := Path(folder, "task"), Path(text).absolute(), sorted(set(marked.values())))
@@ -32,21 +33,24 @@ def main(text: str, gold: str, pause: str = "0.5") -> None:
                 client = httpx.Client(
                     base_url=re.findall(r"http\S+", server.stdout.readline())[0], timeout=60
                 )
-                sentence = client.get("api/sentence").json()["sentence"]
+                sentence = next_question(client, kind)
                 print(f"The first sentence: {time.perf_counter() - started:.1f} s")
-                waits = {"Saving an answer": [], "The next sentence": []}
+                waits = {"Saving an answer": [], "The next question": []}
+                asked = Counter()
                 for _ in range(ANSWERS):
                     time.sleep(float(pause))
                     answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
-                    answer |= {"spans": gold_spans(sentence, marked), "seen": None}
+                    answer |= {"spans": gold_spans(sentence, marked), "seen": sentence["version"]}
                     started = time.perf_counter()
                     client.post("api/answer", json=answer).raise_for_status()
                     saved = time.perf_counter()
-                    sentence = client.get("api/sentence").json()["sentence"]
+                    sentence = next_question(client, kind)
+                    asked[sentence["chosen"]] += 1
                     waits["Saving an answer"].append(saved - started)
-                    waits["The next sentence"].append(time.perf_counter() - saved)
+                    waits["The next question"].append(time.perf_counter() - saved)
             finally:
                 server.terminate()
+    print("Asked:", ", ".join(f"{count} {chosen}" for chosen, count in asked.most_common()))
     for name, seconds in waits.items():
         median, slow = 1000 * np.percentile(seconds, [50, 99])
         print(f"{name}: {median:.0f} ms, and {slow:.0f} ms at the 99th percentile")
@@ -54,6 +58,10 @@ def main(text: str, gold: str, pause: str = "0.5") -> None:
         f"Peak memory of one process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} "
         "GiB"
     )
+
+
+def next_question(client: httpx.Client, kind: str) -> dict:
+    return client.get("api/sentence", params={"kind": kind}).json()["sentence"]
 
 
 def marked_strings(gold: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from answering import new_task
-from browsing import until_it_takes_keys
+from browsing import choose_sentences, until_it_takes_keys
 from playwright.sync_api import expect
 from support import command
 
@@ -31,6 +31,7 @@ def page(tmp_path, monkeypatch, chromium):
             with chromium.new_context(viewport={"width": 900, "height": 640}) as context:
                 page = context.new_page()
                 page.on("pageerror", lambda error: faults.append(error))
+                choose_sentences(page)
                 page.goto(re.search(r"http\S+", server.stdout.readline())[0])
                 expect(page.locator("#count")).to_contain_text("of 46 sentences", timeout=30_000)
                 yield page

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from browsing import until_it_takes_keys
+from browsing import choose_sentences, until_it_takes_keys
 from clinic import LINES, correct, made_small
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
@@ -65,6 +65,7 @@ class Tab:
             lambda request: request.url.removeprefix("blob:").startswith(address) or pytest.fail(request.url),
         )
         page.on("dialog", self._reply_to)
+        choose_sentences(page)
         page.goto(address)
         self.read()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from answering import new_task
-from browsing import served, until_it_takes_keys
+from browsing import choose_sentences, served, until_it_takes_keys
 from dosing import TYPES, Marker, span
 from playwright.sync_api import expect
 
@@ -37,6 +37,7 @@ def tab(person, chromium):
     faults = []
     with served(person.client.app) as address, chromium.new_context() as context:
         page = context.new_page()
+        choose_sentences(page)
         page.on("pageerror", lambda error: faults.append(error))
         yield Tab(page, address)
     assert faults == []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from answering import new_task
-from browsing import until_it_takes_keys
+from browsing import choose_sentences, until_it_takes_keys
 from playwright.sync_api import expect
 from support import command
 
@@ -39,6 +39,7 @@ class Browser:
     def __init__(self, chromium, address):
         self.page = chromium.new_context().new_page()
         self.page.on("pageerror", lambda error: pytest.fail(str(error)))
+        choose_sentences(self.page)
         self.page.goto(address)
 
     def __getitem__(self, selector):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from wiser_ext.answers.differences import Difference, has_colleagues, unsettled_differences
 from wiser_ext.answers.in_force import GOLD, UNNAMED, Claim, in_force
@@ -12,6 +13,15 @@ from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.team import is_shared
+
+
+class Visit(NamedTuple):
+    """A passage that a person has answered. Answers that overlap are one."""
+
+    answer: int  # The number of the first.
+    sentence: Sentence  # The whole sentences that it lies in.
+    sentence_id: str
+    phrase_id: str | None  # That of its own words, if it is only a part of those.
 
 
 def is_by(claim: Claim, annotator: str | None) -> bool:
@@ -113,8 +123,7 @@ class AnsweredDocument:
             if verdict.covers(sentence.start, sentence.end)
         }
 
-    def _history_of(self, claims: Sequence[Claim]) -> list[tuple[int, str]]:
-        """For each passage, the number of its first answer and its id. Answers that overlap are one."""
+    def _history_of(self, claims: Sequence[Claim]) -> list[Visit]:
         passages: list[tuple[int, int, int]] = []
         for start, end, number in sorted(
             (claim.start, claim.end, claim.answer) for claim in claims if claim.teaches
@@ -124,7 +133,13 @@ class AnsweredDocument:
                 passages.append((first, max(last, end), min(earliest, number)))
             else:
                 passages.append((start, end, number))
-        return [(number, self._sentences.id_of(self._around(start, end))) for start, end, number in passages]
+        return [self._visit(*passage) for passage in passages]
+
+    def _visit(self, start: int, end: int, number: int) -> Visit:
+        sentence = self._around(start, end)
+        words = self._sentences.part(self._row, *self._letters.tokens_touching(start, end))
+        phrase_id = None if words.key == sentence.key else self._sentences.phrase_id_of(words)
+        return Visit(number, sentence, self._sentences.id_of(sentence), phrase_id)
 
 
 def _outside(claim: Claim, ranges: Sequence[tuple[int, int]]) -> Iterator[Claim]:

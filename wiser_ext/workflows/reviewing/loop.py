@@ -434,8 +434,10 @@ class Loop:
     def _is_open(self, question: Planned) -> bool:
         """Whether its first doubt is still unanswered, and the asker has not skipped its sentence."""
         sentence, doubt = question.doubts[0]
+        if is_shared(sentence.key) and self.standing.has_colleagues_of(None):
+            return False  # Not even from one without a name, whose marks all the others would be shown.
         words = self.sentences.part(sentence.row, sentence.start + doubt.start, sentence.start + doubt.end)
-        return sentence.key not in self and not self.standing.all_claims_on(words)
+        return bool(words.key) and sentence.key not in self and not self.standing.all_claims_on(words)
 
     def _question_for(self, kind: str, planned: Planned) -> Question:
         sentence, doubt = planned.doubts[0]

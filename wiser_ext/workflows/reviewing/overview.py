@@ -23,16 +23,19 @@ def progress(session: Session, annotator: str | None) -> dict[str, Any]:
         skipped -= {digest_of(sentence.key) for sentence in standing.answered if _is_done(loop, sentence)}
     score = session.background.validation.result
     schema = loop.schema
+    phrases = standing.phrases_by_annotator()
     return {
         "corrected": len(standing.answered),
         "own": len(standing.answered_by(annotator)),
+        "phrases": len(set().union(*phrases.values())),
+        "ownPhrases": len(phrases.get(annotator, ())),
         "hasColleagues": standing.has_colleagues_of(annotator),
         "elsewhere": standing.lost_count,
         "isWhole": session.is_whole,
         "sentences": len(loop.askable),
         "skipped": len(skipped),
         "rechecks": sum(1 for _ in loop.rechecks()),
-        "history": standing.history_of(annotator)[-_LONGEST_HISTORY:],
+        "history": standing.history_of(annotator, with_phrases=not schema.has_structure)[-_LONGEST_HISTORY:],
         "types": schema.names,
         "schema": list(map(asdict, schema.types)),
         "renamed": schema.renamed,

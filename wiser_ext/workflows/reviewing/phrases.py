@@ -31,6 +31,7 @@ class Phrase(NamedTuple):
     context: Sentence  # All that is shown.
     suggested: list[Span]
     alternatives: Sequence[Alternative] = ()
+    doubt: Doubt | None = None  # The one that it is asked for. That counts the sentence's tokens.
 
 
 def phrase_for(
@@ -57,7 +58,7 @@ def phrase_for(
         if all(start <= span.start and span.end <= end for span in alternative.spans)
     ]
     words = _part_of(sentence, start, end, sentences)
-    return Phrase(sentence, words, context, _moved(spans, start), alternatives[:_MOST_ALTERNATIVES])
+    return Phrase(sentence, words, context, _moved(spans, start), alternatives[:_MOST_ALTERNATIVES], doubt)
 
 
 def use_for(span: Span, sentence: Sentence, sentences: Sentences) -> Phrase:

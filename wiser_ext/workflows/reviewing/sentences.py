@@ -41,6 +41,9 @@ logger = logging.getLogger(__name__)
 _MOST_TOKENS = 2_000_000
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
 _ID = re.compile(r"(\w+-\w+)-([0-9]{1,12})-([0-9]{1,12})")
+# An id that starts so opens just its words, and not their sentences. That of uses lists several places.
+PHRASE_ID = "phrase:"
+USES_ID = "uses:"
 
 
 class Sentence(NamedTuple):
@@ -132,8 +135,11 @@ class Sentences:
         start, end = self.letter_range(sentence)
         return f"{_name_of(self.letters[sentence.row])}-{start}-{end}"
 
+    def phrase_id_of(self, words: Sentence) -> str:
+        return PHRASE_ID + self.id_of(words)
+
     def with_id(self, sentence_id: str) -> Sentence | None:
-        parts = _ID.fullmatch(sentence_id)
+        parts = _ID.fullmatch(sentence_id.removeprefix(PHRASE_ID))
         row = self._row_by_name.get(parts[1]) if parts else None
         if parts is None or row is None or not int(parts[2]) < int(parts[3]) <= len(self.letters[row].text):
             return None

@@ -13,12 +13,14 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.renaming import renamed_attributes, renamed_relation_type, renamed_relations
 from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
+from wiser_ext.workflows.reviewing import showing_phrases
 from wiser_ext.workflows.reviewing.background import Background
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Asker, Loop, Question
 from wiser_ext.workflows.reviewing.marking import Said, annotations_and_relations
+from wiser_ext.workflows.reviewing.mix import SENTENCES
 from wiser_ext.workflows.reviewing.notes import REVEALED, SKIPPED, LeftOut, Notes, kind_for
-from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
+from wiser_ext.workflows.reviewing.sentences import PHRASE_ID, USES_ID, Sentence, digest_of
 from wiser_ext.workflows.reviewing.showing import shown, version_of
 
 _SECONDS_TO_LEARN_EARLIER_ANSWERS = 4
@@ -79,17 +81,31 @@ class Session:
         return self._loop
 
     def find(self, sentence_id: str) -> Sentence:
-        sentence = self.sentences.with_id(sentence_id)
-        if sentence is None:
-            raise WiserError("The text no longer has this sentence. Reload the page.")
-        return sentence
+        """For the id of several uses, it is the first."""
+        return self.find_all(sentence_id)[0]
 
-    def next(self, annotator: str | None, rechecks_only: bool = False) -> dict[str, Any] | None:
+    def find_all(self, question_id: str) -> list[Sentence]:
+        """The one passage that an id names, or the uses that it lists."""
+        ids = question_id.removeprefix(USES_ID).split(",")
+        passages = list(filter(None, map(self.sentences.with_id, ids)))
+        if len(passages) < len(ids):
+            raise WiserError("The text no longer has this sentence. Reload the page.")
+        return passages
+
+    def next(
+        self, annotator: str | None, rechecks_only: bool = False, kind: str = SENTENCES
+    ) -> dict[str, Any] | None:
+        """`kind` is that of `Loop.next`."""
         with self.screens.locked_for(annotator):
             loop = self.loop_for(annotator)
-            question = loop.next_recheck() if rechecks_only else loop.next(None if self.is_whole else False)
+            kind = SENTENCES if loop.schema.has_structure else kind
+            at_random = None if self.is_whole else False
+            question = loop.next_recheck() if rechecks_only else loop.next(at_random, kind)
             if question is None:
                 return None
+            if question.phrases:
+                self.screens.show(annotator, "asked", [phrase.sentence for phrase in question.phrases])
+                return showing_phrases.asked(loop, question)
             asked = question.sentence
             sentence = loop.standing.whole_answer(loop.in_its_window(question).sentence, annotator)
             self.screens.show(annotator, "asked", self.sentences.within(sentence))
@@ -98,20 +114,36 @@ class Session:
             question = question._replace(chosen=DISPUTED)
         return shown(loop, question._replace(sentence=sentence), may_encode=sentence != asked)
 
-    def sentence(self, annotator: str | None, sentence_id: str, join: int = 0) -> dict[str, Any]:
-        """A `join` of -1 or 1 takes in the sentence before or after. An answer always opens whole."""
+    def sentence(
+        self, annotator: str | None, sentence_id: str, join: int = 0, wider_id: str | None = None
+    ) -> dict[str, Any]:
+        """A `join` of -1 or 1 takes in the sentence before or after. An answer always opens whole.
+
+        A phrase opens as just its words. `wider_id` widens it to a longer phrase, or to its sentence.
+        """
         loop = self.loop_for(annotator)
-        sentence = given = self.find(sentence_id)
-        if join and (other := self.sentences.neighbour(sentence, join)):
+        places = self.find_all(sentence_id)
+        sentence = given = places[0]
+        other = self.sentences.neighbour(given, join) if join else None
+        if wider_id:
+            other = self.find(wider_id)
+        if other and other.row == given.row:
             sentence = self.sentences.part(
                 given.row, min(given.start, other.start), max(given.end, other.end)
             )
-        sentence = loop.standing.whole_answer(sentence, annotator)
+        if sentence_id.startswith(USES_ID):
+            opened = showing_phrases.opened_uses(loop, places)
+        elif (wider_id or sentence_id).startswith(PHRASE_ID):
+            if wider_id:
+                sentence = showing_phrases.with_whole_spans(loop, sentence)
+            opened = showing_phrases.opened_phrase(loop, sentence)
+        else:
+            sentence = loop.standing.whole_answer(sentence, annotator)
+            opened = shown(loop, Question(sentence, SEARCHED), may_encode=True)
         with self.screens.locked_for(annotator):
-            self.screens.show(annotator, "opened", self.sentences.within(sentence))
+            self.screens.show(annotator, "opened", self._sentences_of([sentence, *places[1:]]))
         offsets = self.sentences.stored_document(sentence.row).token_offsets
-        shift = offsets[given.start][0] - offsets[sentence.start][0]
-        return shown(loop, Question(sentence, SEARCHED), may_encode=True) | {"shift": shift}
+        return opened | {"shift": offsets[given.start][0] - offsets[sentence.start][0]}
 
     def save(
         self,
@@ -173,10 +205,10 @@ class Session:
 
     def unchanged(self, annotator: str | None, sentence_id: str, seen: str | None) -> Sentence:
         """The sentence, if it still has the version that the page showed. Lock the answers to keep it so."""
-        sentence = self.find(sentence_id)
-        if version_of(self.loop_for(annotator), sentence) != seen:
+        places = self.find_all(sentence_id)
+        if version_of(self.loop_for(annotator), *places) != seen:
             raise Conflict
-        return sentence
+        return places[0]
 
     def take_back(self, annotator: str | None, sentence: Sentence) -> str | None:
         """Undoes the person's last answer on a sentence, so that it is as before. Gives its new version."""
@@ -185,14 +217,24 @@ class Session:
         return version_of(self.loop_for(annotator), sentence)
 
     def skip(self, annotator: str | None, sentence_id: str | None, is_skipped: bool) -> None:
-        """Without an id, it is about all that are skipped. A sentence's copies are skipped with it."""
+        """Without an id, it is about all that are skipped.
+
+        A sentence's copies are skipped with it, and a phrase stands for its sentence.
+        """
         kind = kind_for(SKIPPED, annotator)
         if sentence_id is None:
             digests = self.notes.listed(kind)
+        elif sentence_id.startswith((PHRASE_ID, USES_ID)):
+            digests = list({digest_of(part.key) for part in self._sentences_of(self.find_all(sentence_id))})
         else:
             sentence = self.find(sentence_id)
             digests = [digest_of(part.key) for part in {sentence, *self.sentences.within(sentence)}]
         self.notes.note(kind, sorted(digests), is_skipped)
+
+    def _sentences_of(self, passages: Sequence[Sentence]) -> list[Sentence]:
+        """The single sentences that they lie in."""
+        wholes = (self.sentences.around(row, start, end) for _, row, start, end in passages)
+        return [sentence for whole in wholes for sentence in self.sentences.within(whole)]
 
     def _with_structure(self, schema: Schema) -> Schema:
         """The schema with the attributes, relations and overlaps that the gold and the rules bring."""

@@ -22,9 +22,10 @@ _CONTEXT_TOKENS = 60
 _BY_NESTING = "Suggested from your answers that have spans inside spans."
 
 
-def version_of(loop: Loop, sentence: Sentence) -> str | None:
-    """It stands for the asker's own answers on the sentence. No colleague can change it."""
-    return version_by(loop.standing.answers_on(sentence, loop.asker.name))
+def version_of(loop: Loop, *passages: Sentence) -> str | None:
+    """It stands for the asker's own answers on the passages. No colleague can change it."""
+    name = loop.asker.name
+    return version_by([answer for passage in passages for answer in loop.standing.answers_on(passage, name)])
 
 
 def version_by(answers: Sequence[Answer]) -> str | None:
@@ -64,7 +65,7 @@ def shown(loop: Loop, question: Question, may_encode: bool = False) -> dict[str,
         ],
         "answer": for_page(marks, loop.schema) if is_answered else None,
         "version": version,
-        "colleagues": _colleagues_on(loop, sentence),
+        "colleagues": colleagues_on(loop, sentence),
         "votes": _votes_in(alone),
     }
 
@@ -92,7 +93,7 @@ def _reasons(loop: Loop, sentence: Sentence, learner: Learner, evidence: Evidenc
     return Reasons(sources, evidence, claims, letters.bounds[sentence.start : sentence.end + 1], as_voted)
 
 
-def _colleagues_on(loop: Loop, sentence: Sentence) -> dict[str, list[str]]:
+def colleagues_on(loop: Loop, sentence: Sentence) -> dict[str, list[str]]:
     """Who else has answered it, and who has settled it. In the share, that is told only after answering."""
     annotator = loop.asker.name
     claims = loop.standing.claims_on(sentence, annotator)

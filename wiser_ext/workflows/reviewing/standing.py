@@ -1,5 +1,6 @@
 """The answers as they stand on a review's sentences. A new answer changes only its document."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,8 +20,15 @@ from wiser_ext.documents.document import Document
 from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict, includes
-from wiser_ext.workflows.reviewing.answered_document import AnsweredDocument, is_by, runs_in, with_own_on_top
+from wiser_ext.workflows.reviewing.answered_document import (
+    AnsweredDocument,
+    Visit,
+    is_by,
+    runs_in,
+    with_own_on_top,
+)
 from wiser_ext.workflows.reviewing.marking import marks_of
+from wiser_ext.workflows.reviewing.mix import ON_A_FEW_WORDS
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
 from wiser_ext.workflows.reviewing.stretches import StretchedDocument, in_stretches
 from wiser_ext.workflows.reviewing.team import is_shared
@@ -78,12 +86,27 @@ class Standing:
     def answered_by(self, annotator: str | None) -> set[Sentence]:
         return self._answered_by.get(annotator, set())
 
-    def history_of(self, annotator: str | None) -> list[str]:
-        """The ids of the passages that the person has answered, in the order of their first answers."""
-        numbered = [
-            pair for document in self._by_row.values() for pair in document.history_by.get(annotator, ())
+    def history_of(self, annotator: str | None, with_phrases: bool = True) -> list[str]:
+        """The ids of the passages that the person has answered, in the order of their first answers.
+
+        Without `with_phrases`, a phrase is listed as its sentence.
+        """
+        visits = [
+            visit for document in self._by_row.values() for visit in document.history_by.get(annotator, ())
         ]
-        return [sentence_id for _, sentence_id in sorted(numbered)]
+        visits.sort(key=lambda visit: visit.answer)
+        ids = ((with_phrases and self._phrase_id_of(visit)) or visit.sentence_id for visit in visits)
+        return list(dict.fromkeys(ids))
+
+    def phrases_by_annotator(self) -> dict[str | None, set[str]]:
+        """The ids of the answered phrases whose sentences nobody has answered in full."""
+        phrases = defaultdict(set)
+        for document in self._by_row.values():
+            for annotator, visits in document.history_by.items():
+                for visit in visits:
+                    if (phrase_id := self._phrase_id_of(visit)) and visit.sentence not in self.answered:
+                        phrases[annotator].add(phrase_id)
+        return phrases
 
     def disputed(self) -> dict[Sentence, list[Difference]]:
         """In the order of the text."""
@@ -175,6 +198,11 @@ class Standing:
             if widened == sentence:
                 return sentence
             sentence = widened
+
+    def _phrase_id_of(self, visit: Visit) -> str | None:
+        """What an edit of the text has left of a sentence's answer is no phrase."""
+        chosen = self.located.answers[visit.answer].notes.get("chosen")
+        return visit.phrase_id if chosen in ON_A_FEW_WORDS else None
 
     def _touching(self, sentence: Sentence, claims: Sequence[Claim]) -> list[Claim]:
         start, end = self._sentences.letter_range(sentence)

@@ -16,11 +16,12 @@ from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import outermost_and_inner
 from wiser_ext.workflows.reviewing.documents import passages_with_ids
+from wiser_ext.workflows.reviewing.few_words import given_on_just
 from wiser_ext.workflows.reviewing.loop import Loop
 from wiser_ext.workflows.reviewing.marking import Said
 from wiser_ext.workflows.reviewing.passages import Passage, Passages
 from wiser_ext.workflows.reviewing.sentences import Sentence, Sentences
-from wiser_ext.workflows.reviewing.session import Given, Session
+from wiser_ext.workflows.reviewing.session import Session
 
 _USES_AT_ONCE = 200
 _CONTEXT_CHARACTERS = 70
@@ -52,12 +53,9 @@ def answer_uses(
             marks = _marks_after(use, label, loop.schema)
             if label is not None and _would_lose_a_relation(loop, use, marks):
                 continue
-            # An answer on the whole sentence still holds for its other words, and so is not replaced.
-            earlier = [answer for answer in use.own_answers if answer.letters == use.sentence.key]
             # Where spans nest, to mark the words says nothing of other types inside them.
             checked = [span.label for span in use.marks.spans] if label and loop.schema.is_nested else None
-            seen = earlier or use.answers_on_just_it
-            given.append(Given(use.sentence, use.alone, earlier, seen, Said(marks), types=checked))
+            given.append(given_on_just(use, Said(marks))._replace(types=checked))
         return session.save_all(annotator, given, EVERY_USE, types)
 
 

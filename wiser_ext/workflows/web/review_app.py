@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from wiser_ext.answers.schema import Schema
 from wiser_ext.core.paths import StrPath
-from wiser_ext.workflows.reviewing import overview
+from wiser_ext.workflows.reviewing import few_words, overview
 from wiser_ext.workflows.reviewing.desk import Desk
 from wiser_ext.workflows.reviewing.marking import Offered, PageSpan, from_page
+from wiser_ext.workflows.reviewing.sentences import PHRASE_ID, USES_ID
 from wiser_ext.workflows.reviewing.session import Conflict
 from wiser_ext.workflows.web import hosting
 from wiser_ext.workflows.web.annotators import Annotator
@@ -25,15 +26,20 @@ from wiser_ext.workflows.web.term_routes import add_term_routes
 
 _LARGEST_BODY = 2**20
 
+Kind = Literal["mixed", "sentences", "phrase", "rare type", "every use", "disputed", "random"]
+
 
 class Answer(BaseModel):
     id: str
     spans: list[PageSpan] | None  # In characters. None takes the answer back.
     suggested: list[PageSpan]
     seen: str | None  # The version of the answer that this one replaces.
-    chosen: Literal["random", "disputed", "searched", "rechecked", "shared"]
+    chosen: Literal[
+        "random", "disputed", "searched", "rechecked", "shared", "phrase", "rare type", "every use"
+    ]
     types: list[str] | None = None  # Those that the page asked for. None is all that the task has.
     details: Offered = Offered()
+    left_out: list[str] = []  # The ids of the uses that it is not for.
 
 
 class TypeChange(BaseModel):
@@ -97,10 +103,21 @@ def review_app(
         }
 
     @app.get("/api/sentence")
-    def sentence(annotator: Annotator, id: str | None = None, join: int = 0, rechecks: bool = False) -> Any:
+    def sentence(
+        annotator: Annotator,
+        id: str | None = None,
+        join: int = 0,
+        wider: str | None = None,
+        rechecks: bool = False,
+        kind: Kind = "sentences",
+    ) -> Any:
         with lock:
             session = desk.session
-            shown = session.sentence(annotator, id, join) if id else session.next(annotator, rechecks)
+            shown = (
+                session.sentence(annotator, id, join, wider)
+                if id
+                else session.next(annotator, rechecks, kind)
+            )
             return JSONResponse({"sentence": shown} | overview.progress(session, annotator))
 
     @app.post("/api/answer")
@@ -115,6 +132,10 @@ def review_app(
                 return {"version": session.take_back(annotator, sentence)}
             said = from_page(given.spans, given.details)
             suggested = from_page(given.suggested).marks.spans
+            if given.id.startswith((PHRASE_ID, USES_ID)):
+                return few_words.save(
+                    session, annotator, given.id, said, given.chosen, given.types, suggested, given.left_out
+                )
             return {"version": session.save(annotator, sentence, said, given.chosen, given.types, suggested)}
 
     @app.post("/api/types")

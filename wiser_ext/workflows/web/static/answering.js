@@ -15,7 +15,9 @@ import { lengthOf } from "./text.js";
 const otherTabs = new BroadcastChannel(`wiser review ${location.pathname}`);
 
 /** @type {(sentence: Question) => Question} */
-const questionOf = ({ id, chosen, types, details, version }) => ({ id, chosen, types, details, version });
+const questionOf = ({ id, chosen, types, details, version, phrase, uses, sought }) => ({
+  id, chosen, types, details, version, phrase, uses, sought,
+});
 
 /**
  * @param {Record<string, string>} query
@@ -52,10 +54,10 @@ async function showNext() {
     const reply = await fetchSentence({ id: pending.id }).catch(() => null);
     if (reply?.sentence?.version === pending.version) return display(reply, pending);
   }
-  let reply = await fetchSentence({ rechecks: String(state.rechecksOnly) });
+  let reply = await fetchSentence({ rechecks: String(state.rechecksOnly), kind: state.kind });
   if (!reply.sentence && state.rechecksOnly) {
     update({ rechecksOnly: false, status: "No earlier sentence waits any more" });
-    reply = await fetchSentence({});
+    reply = await fetchSentence({ kind: state.kind });
   }
   display(reply, undefined, { pending: reply.sentence && questionOf(reply.sentence) });
 }
@@ -104,8 +106,20 @@ function marksInView() {
 }
 
 /** @param {Span[]} spans */
-export function edit(spans) {
-  const draft = { ...marksInView(), spans };
+export const edit = (spans) => changeDraft({ spans });
+
+/**
+ * Leaves one of a string's uses out of the answer, or takes it in again.
+ * @param {string} id
+ */
+export function toggleUse(id) {
+  const { leftOut = [] } = marksInView();
+  changeDraft({ leftOut: leftOut.includes(id) ? leftOut.filter((other) => other !== id) : [...leftOut, id] });
+}
+
+/** @param {Partial<Draft>} changes */
+function changeDraft(changes) {
+  const draft = { ...marksInView(), ...changes };
   const { question } = draft;
   /** @type {Step} */
   const step = { kind: "edit", name: "the edit", question, drafts: { [question.id]: draftInView() } };
@@ -126,27 +140,41 @@ export function askForAllTypes() {
 }
 
 /**
- * Takes in the sentence before (-1) or after (1). Gives by how many characters the text has moved, if it could.
+ * Takes in the sentence before (-1) or after (1), or that edge of a phrase. Gives by how many characters the text has
+ * moved, if it could.
  * @param {number} direction
  */
 export async function join(direction) {
   if (isRecheck()) throw new Error("Press “Edit all types” before you join sentences.");
+  const { phrase, uses } = marksInView().question;
+  if (uses) return null;
+  return widen(phrase ? { wider: phrase.wider[direction < 0 ? "before" : "after"] } : { join: String(direction) });
+}
+
+/** Turns a question about a phrase into one about its sentence. */
+export async function showWholeSentence() {
+  const phrase = state.question?.phrase;
+  if (phrase) await widen({ wider: phrase.wider.sentence });
+}
+
+/** @param {Record<string, string>} query It tells the server what to take in. */
+async function widen(query) {
   const { question, spans, suggested } = marksInView();
-  const reply = await fetchSentence({ id: question.id, join: String(direction) });
+  const reply = await fetchSentence({ id: question.id, ...query });
   const joined = reply.sentence;
   if (!joined || joined.id === question.id) return null;
   /** @type {[number, number]} */
   const place = [joined.shift, joined.shift + lengthOf(state.sentence?.text ?? "")];
   /** @type {Draft} */
   const draft = {
-    question: { ...questionOf(joined), chosen: joined.answer ? joined.chosen : question.chosen },
+    question: { ...questionOf(joined), chosen: joined.answer ? joined.chosen : question.chosen, sought: question.sought },
     spans: withInnerSpans(joined.suggested, place, spans),
     suggested: withInnerSpans(joined.suggested, place, suggested),
   };
   const earlierDrafts = { [question.id]: draftInView(), [joined.id]: state.drafts[joined.id] ?? null };
   display(reply, undefined, {
     drafts: withDrafts(state.drafts, { [question.id]: null, [joined.id]: draft }),
-    steps: withStep(state.steps, { kind: "join", name: "the join", question, drafts: earlierDrafts }),
+    steps: withStep(state.steps, { kind: "join", name: question.phrase ? "the widening" : "the join", question, drafts: earlierDrafts }),
     pending: state.pending?.id === question.id ? draft.question : state.pending,
     status: "",
     shownAt: 0,
@@ -162,18 +190,24 @@ export async function accept() {
   const spans = spansInView().filter((span) => types.includes(span[2]));
   const suggested = presentSpans(draft.suggested).filter((span) => types.includes(span[2]));
   update({ status: "Saving…" });
-  const answer = { id, spans, suggested, seen: version, chosen, types, details: offeredDetails() };
+  const { leftOut = [] } = draft;
+  const answer = { id, spans, suggested, seen: version, chosen, types, details: offeredDetails(), left_out: leftOut };
   const reply = await api("answer", answer).finally(() => update({ status: "" }));
   if (reply.conflict) return showConflict(draft, reply.conflict);
   notify();
   // Undoing a first answer brings its marks back for more editing. Undoing a second shows the first, as the file has it.
-  const isSecond = version !== null && !isRecheck();
+  const isSecond = state.sentence.answer !== null && !isRecheck();
   /** @param {Step} step */
   const ledToIt = (step) => step.kind === "edit" && step.question?.id === id && step.question.version === version;
+  /** @type {Step["requests"]} */
+  const requests = reply.answers
+    ? [["take-back", { answers: reply.answers }]]
+    : [["answer", { id, spans: null, suggested: [], seen: reply.version, chosen }]];
+  for (const use of leftOut) requests.push(["skip", { id: use, skipped: false }]);
   const steps = withStep(isSecond ? state.steps.filter((step) => !ledToIt(step)) : state.steps, {
     kind: "answer",
     name: "the answer",
-    requests: [["answer", { id, spans: null, suggested: [], seen: reply.version, chosen }]],
+    requests,
     question: draft.question,
     drafts: { [id]: isSecond ? null : draft },
   });
@@ -184,7 +218,7 @@ export async function accept() {
     drafts: withDrafts(state.drafts, { [id]: null }),
     question: { ...draft.question, version: reply.version },
     sentence: { ...state.sentence, version: reply.version, answer: saved, suggested: saved },
-    status: `Saved to ${state.task.corrections}`,
+    status: reply.answers?.length === 0 ? "Skipped" : `Saved to ${state.task.corrections}`,
   });
   await showNext();
 }
@@ -238,6 +272,12 @@ export async function bringBackSkipped() {
 
 export async function toggleRechecks() {
   update({ rechecksOnly: !state.rechecksOnly, pending: null, status: "" });
+  await showNext();
+}
+
+/** @param {string} kind */
+export async function chooseKind(kind) {
+  update({ kind, pending: null, status: "" });
   await showNext();
 }
 

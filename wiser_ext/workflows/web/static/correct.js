@@ -3,6 +3,7 @@ import { namesOf } from "./annotator.js";
 import { accept, askForAllTypes, back, edit, join, previousId, refreshQuietly, skip, undo } from "./answering.js";
 import { openDocument } from "./document.js";
 import { isSameSpan } from "./edits.js";
+import { drawChoices, drawFewWords, keysForFewWords } from "./few_words.js";
 import { Marker } from "./marker.js";
 import { act, afterwards, noteShown, notify, onPress, redraw } from "./page.js";
 import { drawProgress } from "./progress.js";
@@ -13,7 +14,7 @@ import {
   structure, subscribe, typeAfter, typeForNewSpans, update,
 } from "./state.js";
 import { toggleSurroundings } from "./surroundings.js";
-import { partOf } from "./text.js";
+import { lengthOf, partOf } from "./text.js";
 import { ensureType, tidyName } from "./type_changes.js";
 import { openUses, selectedText } from "./uses.js";
 
@@ -28,6 +29,9 @@ const ORIGINS = {
   disputed: "Chosen, since there is much to learn from it",
   shared: "Everyone gets this one, to measure agreement",
   searched: "Found by you",
+  phrase: "Chosen for a phrase in doubt",
+  "rare type": "Chosen, since it may have a type with few answers",
+  "every use": "A string that comes up often",
   rechecked: "Answered before a type was added",
 };
 
@@ -38,7 +42,7 @@ const marker = new Marker(
   { card: byId("card"), before: byId("before"), text: byId("sentence"), after: byId("after") },
   {
     onEdit: edit,
-    onSelect: drawNaming,
+    onSelect: drawSelected,
     onMissingType: () => typeField.focus(),
     onFixed: (span) => notify(`The span of ${span[2]} stays as you answered it. Press “Edit all types” to change it.`),
     onEveryUse: showUses,
@@ -55,8 +59,9 @@ function draw() {
   drawProgress();
   drawTypes();
   drawQuestion();
+  drawFewWords();
   drawSentence();
-  drawNaming();
+  drawSelected();
   drawKeys();
   byId("accept", HTMLButtonElement).disabled = !state.sentence;
   byId("skip", HTMLButtonElement).disabled = !state.sentence;
@@ -91,10 +96,18 @@ function drawKeys() {
   byId("relation-keys").hidden = !relations.length;
 }
 
+function isInPlaceOfChosenKind() {
+  const { kind, question, pending } = state;
+  const isFromQueue = question?.id === pending?.id && ["random", "disputed"].includes(question?.chosen ?? "");
+  return isFlat() && isFromQueue && ["phrase", "rare type", "every use"].includes(kind);
+}
+
 function drawQuestion() {
   const { question, sentence } = state;
   const notes = [];
-  if (question && sentence) notes.push(question.details?.length ? "Answered earlier" : ORIGINS[question.chosen], `document ${sentence.document}`);
+  if (question && sentence) notes.push(question.details?.length ? "Answered earlier" : ORIGINS[question.chosen]);
+  if (sentence && !question?.uses) notes.push(`document ${sentence.document}`);
+  if (isInPlaceOfChosenKind()) notes.push("no question of the kind that you chose is ready");
   if (sentence?.answer && !isRecheck()) notes.push("corrected before");
   const { answered = [], settled = [] } = sentence?.colleagues ?? {};
   if (answered.length) notes.push(`answered by ${namesOf(answered)}, whose answer stays beside yours`);
@@ -125,7 +138,11 @@ function drawSentence() {
     (reason) => offeredTypes().includes(reason[2]) && spans.some((span) => isSameSpan(span, reason)),
   );
   const offers = { types: offeredTypes(), newType: typeForNewSpans(), palette: palette(), structure: structure() };
-  marker.show({ ...sentence, ...offers, spans, reasons, hasArrows: true });
+  const { phrase, uses } = state.question ?? {};
+  const { before, after } = phrase ?? sentence;
+  marker.show({ ...sentence, ...offers, before, after, spans, reasons, hasArrows: true });
+  // A question about a few words is to be read at a glance. A span that is clicked still gives its reason.
+  if (phrase || uses) return byId("inspector").replaceChildren();
   const lines = reasons.map(([start, end, type, reason]) => {
     const words = element("bdi", "", partOf(sentence.text, [start, end]));
     return element("p", "hint", entity(type, palette(), words), " ", reason);
@@ -136,6 +153,13 @@ function drawSentence() {
     lines.push(element("p", "hint", words, ` is not marked as ${type}. ${reason}`));
   }
   byId("inspector").replaceChildren(...lines);
+}
+
+const hasSelection = () => Boolean(marker.selection ?? marker.pointedAt);
+
+function drawSelected() {
+  drawNaming();
+  drawChoices(hasSelection());
 }
 
 /** Says so while letters name a type, and are no shortcuts. */
@@ -156,7 +180,16 @@ function drawNaming() {
  */
 function chooseType(name) {
   update({ type: name });
-  marker.markSelection(name);
+  markWith(name);
+}
+
+/**
+ * With nothing selected in a question about uses, the type is for the whole string.
+ * @param {string} name
+ */
+function markWith(name) {
+  if (state.question?.uses && !marker.selection) marker.mark([0, lengthOf(marker.passage.text)], name);
+  else marker.markSelection(name);
 }
 
 function chooseNextType() {
@@ -173,7 +206,7 @@ async function chooseTypedName() {
     notify();
     update({ type: name });
     if (marker.pointedAt) marker.mark(marker.pointedAt, name);
-    else marker.markSelection(name);
+    else markWith(name);
   }
   leaveTypeField();
   update({ shownAt: noteShown() }); // Enter has just been pressed, and for something else.
@@ -185,7 +218,7 @@ function leaveTypeField() {
 }
 
 function showUses() {
-  openUses(selectedText(marker));
+  openUses(selectedText(marker) || (state.question?.uses ? marker.passage.text : ""));
 }
 
 const showDocument = () => state.sentence && openDocument(state.sentence.id);
@@ -204,7 +237,8 @@ function keys(shift) {
     if (key) actions[key] = () => chooseType(name);
   }
   const around = { v: toggleSurroundings, w: showDocument, m: showUses };
-  return { ...actions, ...marker.keys(shift), ...around, enter: accept, s: skip, t: chooseNextType, ...marker.firstKeys(shift) };
+  const steps = { enter: accept, s: skip, t: chooseNextType };
+  return { ...actions, ...marker.keys(shift), ...around, ...steps, ...keysForFewWords(hasSelection()), ...marker.firstKeys(shift) };
 }
 
 /**

@@ -1,10 +1,15 @@
 // The lines above the sentence: how far the person has come, and what waits.
-import { bringBackSkipped, open, toggleRechecks } from "./answering.js";
+import { bringBackSkipped, chooseKind, open, toggleRechecks } from "./answering.js";
 import { withDrafts } from "./edits.js";
-import { act, counted, notify, onPress, percent } from "./page.js";
+import { act, afterwards, counted, notify, onPress, percent } from "./page.js";
 import { Refusal } from "./server.js";
 import { byId } from "./spans.js";
 import { isFlat, state, update } from "./state.js";
+
+// A phrase takes about this part of the time that a sentence does.
+const SENTENCES_FOR_A_PHRASE = 1 / 3;
+
+const kindField = byId("kind", HTMLSelectElement);
 
 /** @type {string | null} */
 let shownProblem = null;
@@ -32,10 +37,16 @@ function showText(id, isShown, text) {
 export function drawProgress() {
   if (!state.progress) return;
   const { corrected, own, hasColleagues, sentences, elsewhere, isWhole, skipped, rechecks, f1, problem } = state.progress;
-  byId("progress", HTMLProgressElement).value = corrected + elsewhere;
+  const { phrases, ownPhrases } = state.progress;
+  /** @param {number} count */
+  const byYou = (count) => (hasColleagues ? `, ${counted(count)} by you` : "");
+  const andPhrases = phrases ? `, and ${countOf(phrases, "phrase", "phrases")}${byYou(ownPhrases)}` : "";
+  byId("progress", HTMLProgressElement).value = corrected + elsewhere + SENTENCES_FOR_A_PHRASE * phrases;
   byId("count").textContent = isWhole
-    ? `${counted(corrected)} of ${counted(sentences)} sentences corrected${hasColleagues ? `, ${counted(own)} by you` : ""}`
-    : `${counted(corrected + elsewhere)} corrected. The rest of the text is being read.`;
+    ? `${counted(corrected)} of ${counted(sentences)} sentences corrected${byYou(own)}${andPhrases}`
+    : `${counted(corrected + elsewhere)} corrected${andPhrases}. The rest of the text is being read.`;
+  kindField.hidden = !isFlat();
+  kindField.value = state.kind;
   byId("estimate").textContent = f1 ? `F1 ${percent(f1[0])} (${percent(f1[1])}–${percent(f1[2])})` : "";
   showText("skipped", skipped, `Bring back ${counted(skipped)} skipped`);
 
@@ -49,7 +60,8 @@ export function drawProgress() {
 
   const waiting = waitingDrafts().length;
   byId("unsaved").hidden = !waiting;
-  byId("unsaved-count").textContent = `${countOf(waiting, "edited sentence waits", "edited sentences wait")} to be saved.`;
+  const edited = waitingDrafts().some(({ question }) => question.phrase || question.uses) ? "edited answer" : "edited sentence";
+  byId("unsaved-count").textContent = `${countOf(waiting, `${edited} waits`, `${edited}s wait`)} to be saved.`;
 
   if (problem && problem !== shownProblem) notify(problem);
   shownProblem = problem;
@@ -66,6 +78,11 @@ async function openWaitingDraft() {
   }
 }
 
+kindField.addEventListener("change", () => {
+  const kind = kindField.value;
+  byId("sentence").focus({ preventScroll: true });
+  afterwards(() => chooseKind(kind));
+});
 onPress("skipped", () => act(bringBackSkipped));
 onPress("only-rechecks", () => act(toggleRechecks));
 onPress("open-unsaved", () => act(openWaitingDraft));

@@ -41,13 +41,15 @@ import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.j
  * @typedef {object} Progress
  * @property {number} corrected
  * @property {number} own How many of those this person has answered.
+ * @property {number} phrases How many are answered in the other sentences.
+ * @property {number} ownPhrases
  * @property {boolean} hasColleagues
  * @property {number} sentences
  * @property {number} elsewhere How many answers have no place in the text.
  * @property {boolean} isWhole Whether all of the text has been read.
  * @property {number} skipped
  * @property {number} rechecks How many answered sentences wait to be checked for a newer type.
- * @property {string[]} history The ids of the answered sentences, with the latest last.
+ * @property {string[]} history The ids of the answered sentences and phrases, with the latest last.
  * @property {EntityType[]} schema
  * @property {Record<string, string>} renamed
  * @property {RelationType[]} relations
@@ -59,14 +61,31 @@ import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.j
 
 /** @typedef {[start: number, end: number, type: string, reason: string]} Reason */
 
+/** @typedef {{caption: string, added: Span[], removed: Span[]}} Alternative How it differs from what is suggested. */
+
 /**
- * Which sentence the person is asked about, and how.
+ * What is shown with the words of a phrase.
+ * @typedef {object} Phrase
+ * @property {string} before The edge, which is not answered.
+ * @property {string} after
+ * @property {boolean} startsLate Whether the sentence goes on beyond that edge.
+ * @property {boolean} endsEarly
+ * @property {{before: string, after: string, sentence: string}} wider The ids of what it can be widened to.
+ * @property {Alternative[]} alternatives
+ * @property {number} focus A character of the words that the learner doubts.
+ */
+
+/**
+ * Which sentence the person is asked about, and how. A phrase and a string's uses stand in for a sentence.
  * @typedef {object} Question
  * @property {string} id
  * @property {string} chosen Why it is asked.
  * @property {string[] | null} types Those that a recheck asks for. Any other question asks for all.
  * @property {string[]} [details] The attributes and the relations that a recheck asks for.
  * @property {string | null} version Of the answer that the sentence had when it was shown.
+ * @property {Phrase | null} [phrase]
+ * @property {{id: string, before: string, after: string}[]} [uses] The places at which its text is asked about.
+ * @property {string | null} [sought] The rare type that it may have.
  */
 
 /**
@@ -87,7 +106,7 @@ import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.j
 
 /**
  * Marks that are not saved. They keep the types' names of their time, and are renamed when they are read.
- * @typedef {{question: Question, spans: Span[], suggested: Span[]}} Draft
+ * @typedef {{question: Question, spans: Span[], suggested: Span[], leftOut?: string[]}} Draft
  */
 
 /**
@@ -109,6 +128,8 @@ const LASTING = {
   drafts: /** @type {Record<string, Draft>} */ ({}),
   steps: /** @type {Step[]} */ ([]),
   rechecksOnly: false,
+  /** The kind of question that the person has chosen. */
+  kind: "mixed",
 };
 
 const FRESH = {

@@ -19,7 +19,9 @@ export function toggleSurroundings() {
 }
 
 function draw() {
-  const id = areWanted ? state.sentence?.id : undefined;
+  const isOnFewWords = Boolean(state.question?.phrase || state.question?.uses);
+  const id = areWanted && !isOnFewWords ? state.sentence?.id : undefined;
+  byId("show-surroundings").hidden = isOnFewWords;
   byId("show-surroundings").ariaPressed = String(areWanted);
   byId("around").hidden = !state.sentence;
   const wantedFor = id ? JSON.stringify([id, state.sentence?.version, state.progress?.schema]) : "";

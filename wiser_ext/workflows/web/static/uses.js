@@ -111,6 +111,18 @@ async function undoSave() {
 
 // Drawing
 
+/**
+ * Draws a use in its context.
+ * @param {{before: string, text: string, after: string}} use
+ * @param {Span[]} spans
+ * @param {Span[]} [guesses] Those of them that are only suggested.
+ */
+export function lineOf({ before, text, after }, spans, guesses) {
+  const line = element("span", "use", before, element("b", "", markedInFull(text, spans, guesses)), after);
+  line.dir = directionOf(before + text + after);
+  return line;
+}
+
 /** @param {Use} use */
 function itemOf(use) {
   const longerMark = longerSpan(use, use.marks);
@@ -126,9 +138,7 @@ function itemOf(use) {
   /** @type {(spans: Touching[]) => Span[]} */
   const inside = (spans) => (longer ? [] : spans.map(([start, end, type]) => [start, end, type]));
   const spans = inside([...use.marks, ...use.guesses]).sort((a, b) => a[0] - b[0]);
-  const words = element("b", "", markedInFull(use.text, spans, inside(use.guesses)));
-  const line = element("span", "use", use.before, words, use.after);
-  line.dir = directionOf(use.before + use.text + use.after);
+  const line = lineOf(use, spans, inside(use.guesses));
   const notes = element("span", "hint", element("bdi", "", use.document));
   if (longer) notes.prepend(element("b", "", "Part of “", element("bdi", "", longer[3]), `”, ${longerMark ? "marked" : "suggested"} as ${longer[2]}`));
   return element("li", "", element("label", "", tick, line, notes));
