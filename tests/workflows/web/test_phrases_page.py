@@ -16,7 +16,7 @@ from wiser_ext.workflows.reviewing.agenda import PlacedDoubt, Planned
 from wiser_ext.workflows.reviewing.team import is_shared
 
 LONG = (
-    "one two three four five six seven eight Zorblat nine ten Quux eleven twelve thirteen fourteen Last end"
+    "zero two three four five six seven eight Zorblat nine ten Quux eleven twelve thirteen fourteen Last end"
 )
 WORDS = "six seven eight Zorblat nine ten Quux"
 USES = [f"They met Zorblat on day {number} again" for number in ("a", "b", "c")]

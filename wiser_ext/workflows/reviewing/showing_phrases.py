@@ -17,7 +17,8 @@ def asked(loop: Loop, question: Question) -> dict[str, Any]:
     """A question that has phrases, for the loop's asker."""
     if question.chosen == EVERY_USE:
         in_text_order = sorted(question.phrases, key=lambda use: (use.words.row, use.words.start))
-        return _as_uses(loop, _as_asked(loop, in_text_order[0], EVERY_USE), in_text_order)
+        first = _as_asked(loop, in_text_order[0], EVERY_USE)
+        return _as_uses(loop, first, in_text_order) | {"guess": first["suggested"]}
     (phrase,) = question.phrases
     sought = _rarest_type(loop, phrase) if question.chosen == RARE_TYPE else None
     return _as_asked(loop, phrase, question.chosen) | {"sought": sought}

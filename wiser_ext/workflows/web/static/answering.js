@@ -15,8 +15,8 @@ import { lengthOf } from "./text.js";
 const otherTabs = new BroadcastChannel(`wiser review ${location.pathname}`);
 
 /** @type {(sentence: Question) => Question} */
-const questionOf = ({ id, chosen, types, details, version, phrase, uses, sought }) => ({
-  id, chosen, types, details, version, phrase, uses, sought,
+const questionOf = ({ id, chosen, types, details, version, phrase, uses, guess, sought }) => ({
+  id, chosen, types, details, version, phrase, uses, guess, sought,
 });
 
 /**
@@ -34,6 +34,8 @@ const fetchSentence = (query) => api(`sentence?${new URLSearchParams(query)}`);
 function display({ sentence, ...progress }, earlier, changes = {}) {
   let question = sentence && questionOf(sentence);
   if (earlier && earlier.id === sentence?.id && earlier.version === sentence.version) question = earlier;
+  // Uses that are opened again would otherwise come with what is suggested for the first alone.
+  if (question?.guess && sentence && !sentence.answer) sentence = { ...sentence, suggested: question.guess };
   // A draft replaces only the answer that it was begun from, so it keeps that version.
   const draft = sentence && (changes.drafts ?? state.drafts)[sentence.id];
   update({ progress, sentence, question: draft?.question ?? question, shownAt: noteShown(), ...changes });

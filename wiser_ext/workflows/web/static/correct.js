@@ -188,7 +188,7 @@ function chooseType(name) {
  * @param {string} name
  */
 function markWith(name) {
-  if (state.question?.uses && !marker.selection) marker.mark([0, lengthOf(marker.passage.text)], name);
+  if (state.question?.uses && !hasSelection()) marker.mark([0, lengthOf(marker.passage.text)], name);
   else marker.markSelection(name);
 }
 

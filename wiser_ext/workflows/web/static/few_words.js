@@ -66,10 +66,11 @@ const keyCap = (key) => (key ? element("kbd", "", key.toUpperCase()) : "");
 function instruction() {
   const { phrase, uses, sought } = state.question ?? {};
   const isSought = sought && typeNames().includes(presentName(sought));
-  const search = isSought ? [element("b", "", `Looking for ${presentName(sought)}. `)] : [];
+  const search = isSought ? [element("b", "", `Looking for “${presentName(sought)}”. `)] : [];
   if (uses) return ["One answer is saved for these uses, on the bold words alone. Leave out any that it does not fit."];
   if (!phrase) return search;
-  return [...search, "Check every name in the underlaid words.", phrase.before || phrase.after ? " The grey edge is not saved." : ""];
+  const onTheEdge = phrase.before || phrase.after ? " The grey edge is not saved, unless you drag a name into it." : "";
+  return [...search, "Check every name in the shaded words.", onTheEdge];
 }
 
 /** @param {boolean} hasSelection */

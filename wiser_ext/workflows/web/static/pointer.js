@@ -43,7 +43,7 @@ export function followPointer(marker) {
   let wasFirstClickHere = false;
 
   card.addEventListener("pointerdown", (event) => {
-    const isOnTools = event.target instanceof Element && event.target.closest(".span-tools, .relations, .use-list");
+    const isOnTools = event.target instanceof Element && event.target.closest(".span-tools, .relations, .use-list, #choices");
     if (isBusy() || event.button || isOnTools) return;
     const origin = pointOf(event);
     const nests = event.shiftKey || marker.isNesting;

@@ -69,7 +69,7 @@ async function show() {
 function methodOf({ random, needed, isScoring, score }) {
   const hasEnough = random >= needed;
   if (!score) {
-    const tooFew = `Too few to tell: ${random} of your answers were drawn at random, and it takes ${needed}. Every other sentence is.`;
+    const tooFew = `Too few to tell: ${random} of your answers were drawn at random, and it takes ${needed}. Such sentences come up among the other questions.`;
     return hasEnough ? "Counting…" : tooFew;
   }
   const judged = hasEnough ? "that were drawn at random" : "sentences of the text's gold";

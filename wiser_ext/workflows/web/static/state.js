@@ -85,6 +85,7 @@ import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.j
  * @property {string | null} version Of the answer that the sentence had when it was shown.
  * @property {Phrase | null} [phrase]
  * @property {{id: string, before: string, after: string}[]} [uses] The places at which its text is asked about.
+ * @property {Span[]} [guess] What was suggested for all those uses.
  * @property {string | null} [sought] The rare type that it may have.
  */
 
