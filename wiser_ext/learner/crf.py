@@ -1,6 +1,7 @@
 """A linear-chain CRF over BIO tags, trained by passive-aggressive steps on the softmax-margin loss.
 
 T is a sentence's tokens, K the tags, D the width of a vector, F the sparse features and V the voters.
+W is D and the width of the sentence's vector, which is the mean of its words' in the last layer.
 """
 
 import dataclasses
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiser_ext.learner.evidence import LABEL_MODEL, MEMORY, NO_SPAN, Evidence, Features, Vote, standardisation
-from wiser_ext.sequences.chain import Chain, Floats, Ints
+from wiser_ext.sequences.chain import Chain, Floats, Ints, kernel, offsets_of
 from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -25,6 +26,7 @@ _MARGIN_OF_AN_ENTITY, _MARGIN_OF_OUTSIDE = 8.0, 2.4
 # A voter's weight before any answer. A rule starts at 0, since it counts in the label model.
 _FIRST_WEIGHTS = {LABEL_MODEL: 6.0, NO_SPAN: 6.0, MEMORY: 2.0}
 _VOTER_RATE, _TRANSITION_RATE, _LARGEST_STEP = 0.05, 0.04, 20.0
+_SENTENCE = 0.25  # The length of the sentence's vector, beside a word's of length 1.
 _NEGLIGIBLE_LOSS = 0.01
 _AVERAGED_WEIGHTS = 12
 # What is learned for one tag also holds for those that share its type, its position, or being an entity.
@@ -35,22 +37,28 @@ Allowed = NDArray[np.bool_]  # (T, K) whether the answers leave each tag possibl
 
 
 class Inputs(NamedTuple):
-    """A sentence as the numbers that the weights multiply."""
+    """Sentences as the numbers that the weights multiply."""
 
-    dense: np.ndarray  # (T, D)
+    dense: np.ndarray  # (T, W)
     sparse: "csr_array"  # (T, the F that it has)
     columns: Ints  # Which those are.
     votes: Ints  # (3, votes): the voter, the token and the tag
     strengths: Floats  # Of each vote.
+    starts: Ints  # The first token of each sentence.
 
     def cut(self, start: int, end: int) -> "Inputs":
-        """Those of tokens `start` to `end`."""
+        """Those of tokens `start` to `end` of a single sentence."""
         if end - start == len(self.dense):
             return self
         is_inside = (start <= self.votes[1]) & (self.votes[1] < end)
         votes = self.votes[:, is_inside] - np.array([[0], [start], [0]])
         return Inputs(
-            self.dense[start:end], self.sparse[start:end], self.columns, votes, self.strengths[is_inside]
+            self.dense[start:end],
+            self.sparse[start:end],
+            self.columns,
+            votes,
+            self.strengths[is_inside],
+            self.starts,
         )
 
 
@@ -61,7 +69,7 @@ class Crf:
     centre: np.ndarray  # (D,) and the next standardise a vector
     scale: np.ndarray
     hashes: Ints  # (F,) in order
-    dense: np.ndarray  # (D, K)
+    dense: np.ndarray  # (W, K)
     sparse: np.ndarray  # (F, K)
     trust: Floats  # (V,) added to the score of the tag that a voter names
     transitions: Floats  # (K, K)
@@ -77,7 +85,7 @@ class Crf:
             centre=centre,
             scale=scale,
             hashes=np.zeros(0, np.int64),
-            dense=np.zeros((len(centre), size), np.float32),
+            dense=np.zeros((dense_width(centre), size), np.float32),
             sparse=np.zeros((0, size), np.float32),
             trust=np.array(list(_FIRST_WEIGHTS.values())),
             transitions=np.zeros((size, size)),
@@ -131,28 +139,51 @@ class Crf:
             transitions=self.transitions + share * (other.transitions - self.transitions),
         )
 
-    def inputs(self, evidence: Evidence, votes: Iterable[Vote]) -> Inputs:
-        dense = np.zeros((len(evidence), len(self.centre)), np.float32)
-        if evidence.vectors is not None and len(self.centre):
-            dense = (evidence.vectors.astype(np.float32) - self.centre) * self.scale
-            dense /= np.sqrt(np.einsum("td,td->t", dense, dense))[:, None] + 1e-6
-        features = evidence.features
-        voters, tags = self._voter_numbers, self.tag_set.index
+    def inputs(self, sentences: Sequence[Evidence], votes: Iterable[Iterable[Vote]]) -> Inputs:
+        """The sentences lie end to end. Each has its own votes."""
+        offsets = offsets_of(list(map(len, sentences)))
+        voters = self._voter_numbers
+        tags = self.tag_set.index
         cells = [
-            (voters[voter], token, tags[tag], strength)
-            for voter, token, tag, strength in votes
+            (voters[voter], first + token, tags[tag], strength)
+            for first, on_sentence in zip(offsets[:-1].tolist(), votes, strict=True)
+            for voter, token, tag, strength in on_sentence
             if strength and voter in voters and tag in tags
         ]
         table = np.array(cells, float).reshape(-1, 4).T
-        return Inputs(dense, *self._known(features, len(evidence)), table[:3].astype(np.int64), table[3])
+        tokens, hashes, values = zip(*(evidence.features for evidence in sentences), strict=True)
+        features = Features(
+            np.concatenate(list(map(np.add, tokens, offsets))), np.concatenate(hashes), np.concatenate(values)
+        )
+        sparse, columns = self._known(features, offsets[-1])
+        dense = self._dense_inputs(sentences, offsets)
+        return Inputs(dense, sparse, columns, table[:3].astype(np.int64), table[3], offsets[:-1])
+
+    def _dense_inputs(self, sentences: Sequence[Evidence], offsets: Ints) -> np.ndarray:
+        width = len(self.centre)
+        dense = np.zeros((offsets[-1], dense_width(self.centre)), np.float32)
+        for evidence, start in zip(sentences, offsets.tolist(), strict=False):
+            if evidence.vectors is not None and width:
+                _standardise(
+                    evidence.vectors.astype(np.float16, copy=False).view(np.uint16),
+                    self.centre,
+                    self.scale,
+                    _HALVES,
+                    dense[start:],
+                )
+        return dense
 
     def scores(self, inputs: Inputs) -> Floats:
         """(T, K) the emissions, with the tags that cannot start a sentence forbidden."""
         scores = (inputs.dense @ self.dense + inputs.sparse @ self.sparse[inputs.columns]).astype(float)
         voters, tokens, tags = inputs.votes
         np.add.at(scores, (tokens, tags), self.trust[voters] * inputs.strengths)
-        scores[0, ~self.tag_set.allowed_starts] = -np.inf
+        scores[inputs.starts] += self._start_scores
         return scores
+
+    @cached_property
+    def _start_scores(self) -> Floats:
+        return np.where(self.tag_set.allowed_starts, 0, -np.inf)
 
     @property
     def allowed_transitions(self) -> Floats:
@@ -266,3 +297,32 @@ class Crf:
     @cached_property
     def _voter_numbers(self) -> Mapping[str, int]:
         return {voter: number for number, voter in enumerate(self.voters)}
+
+
+def dense_width(centre: np.ndarray) -> int:
+    return len(centre) + len(centre) // 2
+
+
+# The value of each float of 16 bits. Looking it up is several times as quick as numpy's conversion.
+_HALVES = np.arange(2**16).astype(np.uint16).view(np.float16).astype(np.float32)
+
+
+@kernel
+def _standardise(
+    bits: np.ndarray, centre: np.ndarray, scale: np.ndarray, halves: np.ndarray, dense: np.ndarray
+) -> None:
+    """Fills a sentence's rows of `dense` with each word's vector, of length 1, and then the sentence's."""
+    length, width = bits.shape
+    sentence = np.zeros(width // 2, np.float32)
+    for token in range(length):
+        word = dense[token, :width]
+        squares = np.float32(0)
+        for i in range(width):
+            word[i] = (halves[bits[token, i]] - centre[i]) * scale[i]
+            squares += word[i] * word[i]
+        sentence += word[width - width // 2 :]
+        word *= np.float32(1 / (np.sqrt(squares) + 1e-6))
+    sentence *= np.float32(_SENTENCE / (np.sqrt((sentence * sentence).sum()) + 1e-6))
+    for token in range(length):
+        for i in range(width // 2):
+            dense[token, width + i] = sentence[i]

@@ -11,16 +11,14 @@ import numpy as np
 from wiser_ext.learner.crf import Crf
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
-from wiser_ext.sequences.chain import Floats, Ints
-from wiser_ext.sequences.posterior import ratio
+from wiser_ext.sequences.likely_spans import likely_spans
 from wiser_ext.sequences.spans import Span
-from wiser_ext.sequences.tag_set import TagSet
 
 # A learner with few answers overlooks whatever is unlike them, so here O is made less likely.
-_AGAINST_OUTSIDE = 0.7
+_AGAINST_OUTSIDE = 1.2
 _SHARPENING = 1.4  # Or nearly every word would be in some doubt.
 _LEAST_CHANCE = 0.04
-_LEAST_DOUBT = 0.15
+_LEAST_DOUBT = 0.1
 _DIMENSIONS = 384
 
 
@@ -40,6 +38,10 @@ class Doubt(NamedTuple):
     def chance_of_error(self) -> float:
         return 1 - self.readings[0].chance
 
+    @property
+    def chance_of_entity(self) -> float:
+        return 1 - sum(reading.chance for reading in self.readings if reading.span is None)
+
 
 def doubts_in(sentences: Sequence[Evidence], learner: Learner) -> list[list[Doubt]]:
     """Those of each sentence. They do not overlap, and what was answered is in no doubt."""
@@ -50,7 +52,7 @@ def doubts_in(sentences: Sequence[Evidence], learner: Learner) -> list[list[Doub
     unary, pairs = chain.picked_marginals(learner.tag_set.continuing_pairs)
     offsets = chain.offsets.tolist()
     readings: list[list[Reading]] = [[] for _ in sentences]
-    for start, end, label, chance in likely_spans(unary, pairs, learner.tag_set, _LEAST_CHANCE):
+    for (start, end, label), chance in likely_spans(unary, pairs, learner.tag_set, _LEAST_CHANCE):
         number = bisect.bisect_right(offsets, start) - 1
         span = Span(start - offsets[number], end - offsets[number], label)
         readings[number].append(Reading(span, chance))
@@ -59,36 +61,6 @@ def doubts_in(sentences: Sequence[Evidence], learner: Learner) -> list[list[Doub
         list(_doubts_among(in_sentence, unary[start:end, 0].tolist()))
         for in_sentence, (start, end) in zip(readings, bounds, strict=True)
     ]
-
-
-def likely_spans(
-    unary: Floats, pairs: Floats, tag_set: TagSet, least: float
-) -> Iterator[tuple[int, int, str, float]]:
-    """Every span of a BIO chain that has at least this probability, with that probability.
-
-    `pairs` are the marginals of the tag set's continuing pairs.
-    """
-    types = tag_set.entity_types
-    first_tags = np.array([tag_set.index[f"B-{name}"] for name in types], np.int64)
-    inner_tags = np.array([tag_set.index[f"I-{name}"] for name in types], np.int64)
-    continued = np.zeros_like(unary)
-    continued[:-1, tag_set.continuing_pairs[0]] = pairs[1:]
-    starts, numbers = np.nonzero(unary[:, first_tags] >= least)
-    tags: Ints = first_tags[numbers]
-    reaches = unary[starts, tags]  # That a span starts there, and is at least so long.
-    length = 1
-    while len(starts):
-        last = starts + length - 1
-        goes_on = ratio(continued[last, tags], unary[last, tags])
-        chances = reaches * (1 - goes_on)
-        for row in np.flatnonzero(chances >= least).tolist():
-            yield int(starts[row]), int(starts[row]) + length, types[numbers[row]], float(chances[row])
-        is_kept = reaches * goes_on >= least
-        starts = starts[is_kept]
-        numbers = numbers[is_kept]
-        reaches = (reaches * goes_on)[is_kept]
-        tags = inner_tags[numbers]
-        length += 1
 
 
 def _doubts_among(readings: list[Reading], outside: list[float]) -> Iterator[Doubt]:
@@ -109,12 +81,11 @@ def _doubts_among(readings: list[Reading], outside: list[float]) -> Iterator[Dou
             yield Doubt(start, end, touching)
 
 
-def vector_of(doubt: Doubt, evidence: Evidence, crf: Crf) -> np.ndarray:
+def vector_of(start: int, end: int, evidence: Evidence, crf: Crf) -> np.ndarray:
     """Phrases that the learner takes alike have similar ones.
 
     It is the mean of the words' vectors, or else their features. Both are folded to save time.
     """
-    start, end, _ = doubt
     if evidence.vectors is not None and len(crf.centre):
         values = (
             evidence.vectors[start:end].sum(axis=0, dtype=np.float32) / (end - start) - crf.centre

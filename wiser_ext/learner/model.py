@@ -14,6 +14,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from wiser_ext.core.errors import DataError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.progress import with_progress
 from wiser_ext.core.storage import Format, atomic_path
 from wiser_ext.documents.document import Document, verdict_on
@@ -21,14 +22,15 @@ from wiser_ext.documents.parts import by_tokens, parts_of
 from wiser_ext.label_models.file_votes import FileTypes
 from wiser_ext.label_models.inference import Inference, Keep, Labelled, labelled
 from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
-from wiser_ext.learner.crf import Crf
+from wiser_ext.learner.crf import Crf, dense_width
 from wiser_ext.learner.deference import Deference
-from wiser_ext.learner.evidence import MEMORY, Evidence, evidence_of, votes_for
+from wiser_ext.learner.evidence import MEMORY, Evidence, Vote, evidence_of, votes_for
 from wiser_ext.learner.labelled_files import is_wholly_covered, verdict_of_files
-from wiser_ext.learner.memory import Memory, words_of
+from wiser_ext.learner.memory import Memory, Recalled, words_of
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
 from wiser_ext.sequences.decoding import Decoded
+from wiser_ext.sequences.likely_spans import path_of_likely_spans
 from wiser_ext.sequences.spans import Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
@@ -40,8 +42,11 @@ _FEWEST_STEPS, _ENOUGH_STEPS = 400, 6000
 _STEPS_OF_AN_UPDATE, _RECENT_ANSWERS = 48, 20
 _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabilities are.
 _UNDISPUTED = 30.0
+_SHARE_OF_VOTES = 0.3
+LIKELY_ENOUGH = 0.3  # A span raises the F1 if its probability is over about half of that F1.
 _TOKENS_BESIDE_AN_ANSWER = 3
 _TOKENS_AT_ONCE = 4000
+_TOKENS_FOR_THE_CRF = 250  # Their vectors then stay in the processor's cache.
 _FOR_FILES = "for_files."  # In a stored learner, the names of the second CRF's parts start with it.
 
 
@@ -58,6 +63,7 @@ class Learner:
     files: FileTypes = field(default_factory=dict)  # The labelled files that vote.
     crf_for_files: Crf | None = None  # It takes the place of `crf` on the sentences that they cover.
     deference: Deference = field(default_factory=Deference)  # It goes with `crf` alone.
+    follows_votes: bool = True  # Whether rules or labelled files find a good part of what the answers mark.
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -112,11 +118,14 @@ class Learner:
 
     def remembering(self, answers: Sequence[Document]) -> "Learner":
         """It offers the marked strings and doubts the refuted rules at once, with its weights as they are."""
+        tested = spans_tested(answers)
+        marked = sum(len(answer.spans or []) for answer in answers)
         return dataclasses.replace(
             self.with_types(sorted({span.label for answer in answers for span in answer.spans or []})),
             memory=Memory.of(answers),
             beliefs=beliefs_from(answers),
-            tested=spans_tested(answers),
+            tested=tested,
+            follows_votes=bool(self.files) or sum(tested.values()) >= _SHARE_OF_VOTES * marked,
         )
 
     def offering_every_string(self) -> "Learner":
@@ -134,27 +143,43 @@ class Learner:
 
     def chain(self, sentences: Sequence[Evidence], obeys_answers: bool = False) -> Chain:
         """With `obeys_answers`, no path goes against a sentence's verdict."""
-        scoring = self._obedient_scores if obeys_answers else self._scores
-        scores = np.concatenate([np.zeros((0, len(self.tag_set))), *map(scoring, sentences)])
+        scores = np.concatenate([np.zeros((0, len(self.tag_set))), *self._scores(sentences, obeys_answers)])
         transitions, transition_ids = self._transitions([evidence.sentence for evidence in sentences])
         return Chain(scores, transitions, transition_ids, offsets_of(list(map(len, sentences))))
 
     def spans(self, sentences: Sequence[Evidence]) -> list[list[Span]]:
         chain = self.chain(sentences)
-        return Decoded(self.tag_set, chain.viterbi(), chain.offsets).spans()
+        return Decoded(self.tag_set, self.infer_spans(chain).path, chain.offsets).spans()
 
     def with_spans(self, sentences: Sequence[Evidence]) -> list[Evidence]:
         """With its own spans and their confidences in the place of the label model's."""
         chain = self.chain(sentences)
-        decoded = Decoded(self.tag_set, chain.viterbi(), chain.offsets)
+        unary, pairs, path = self.infer_spans(chain)
+        decoded = Decoded(self.tag_set, path, chain.offsets)
         return [
             Evidence(
                 old.sentence.replace(predicted_spans=spans, predicted_confidences=confidences), old.vectors
             )
             for old, spans, confidences in zip(
-                sentences, decoded.spans(), decoded.confidences(chain), strict=True
+                sentences, decoded.spans(), decoded.probabilities(unary, pairs), strict=True
             )
         ]
+
+    def infer_spans(self, chain: Chain) -> Inference:
+        """Of the pairwise marginals, it gives only those of the continuing pairs."""
+        unary, pairs = chain.picked_marginals(self.tag_set.continuing_pairs)
+        return Inference(unary, pairs, self._path(chain, unary, pairs))
+
+    def _infer_all_pairs(self, chain: Chain) -> Inference:
+        _, unary, pairwise = chain.marginals()
+        continuing = pairwise[:, *self.tag_set.continuing_pairs]
+        return Inference(unary, pairwise, self._path(chain, unary, continuing))
+
+    def _path(self, chain: Chain, unary: Floats, pairs: Floats) -> Ints:
+        """Its probabilities say little where votes lead it, so there it takes the best path."""
+        if self.follows_votes:
+            return chain.viterbi()
+        return path_of_likely_spans(unary, pairs, self.tag_set, LIKELY_ENOUGH, chain.viterbi())
 
     def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
@@ -173,13 +198,10 @@ class Learner:
             for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
                 yield np.concatenate(list(self._scores_of_text(group)))
 
-        def infer_spans(chain: Chain) -> Inference:
-            return Inference(*chain.picked_marginals(self.tag_set.continuing_pairs), chain.viterbi())
-
         transitions, transition_ids = self._transitions(sentences)
         offsets = offsets_of([len(document.tokens) for document in documents])
         chain = StreamedChain(scores_by_group(), transitions, transition_ids, offsets)
-        return labelled(_infer, infer_spans, self.tag_set, chain, keep)
+        return labelled(self._infer_all_pairs, self.infer_spans, self.tag_set, chain, keep)
 
     def label(self, documents: Sequence[Document], keep: Keep = "pairs") -> list[Document]:
         results = self.labelled(documents, keep).by_document()
@@ -197,6 +219,7 @@ class Learner:
             "beliefs": self.beliefs,
             "encoder": self.encoder and self.encoder.settings(),
             "tested": self.tested,
+            "follows_votes": self.follows_votes,
             "files": {name: sorted(types) for name, types in self.files.items()},
         }
         if self.deference != Deference():
@@ -214,6 +237,9 @@ class Learner:
                 content: Any = json.loads((file.metadata() or {}).get("wiser", "null"))
                 FORMAT.verify(content, path)
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if content["format_version"] == 1:  # It has no weights for the sentence's vector.
+                missing = dense_width(arrays["centre"]) - len(arrays["dense"])
+                arrays["dense"] = np.pad(arrays["dense"], [(0, missing), (0, 0)])
             crf_for_files = None
             if names := [name for name in arrays if name.startswith(_FOR_FILES)]:
                 for_files = {name.removeprefix(_FOR_FILES): arrays.pop(name) for name in names}
@@ -227,6 +253,7 @@ class Learner:
                 content.get("files", {}),
                 crf_for_files,
                 Deference.restored(content["deference"]) if "deference" in content else Deference(),
+                content.get("follows_votes", True),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None
@@ -240,8 +267,8 @@ class Learner:
         whole_inputs = {}
         for number in set(order.tolist()):
             answer = answers[number]
-            recalled = (known.span for known in self.memory.recall(answer.sentence, is_counted=True))
-            inputs = crf.inputs(answer, [*votes_for(MEMORY, recalled), *answer.votes(self.beliefs)])
+            recalled = self.memory.recall(answer.sentence, is_counted=True)
+            inputs = crf.inputs([answer], [self._votes(answer, recalled)])
             whole_inputs[number] = inputs
             verdict = verdict_on(answer.sentence)
             allowed = verdict.allowed_tags(crf.tag_set, len(answer)) & ~self._unknown_tags(answer.sentence)
@@ -287,11 +314,27 @@ class Learner:
         ids[offsets_of(lengths)[:-1]] = len(crfs)
         return np.stack(matrices), ids
 
-    def _scores(self, evidence: Evidence) -> Floats:
-        recalled = self.memory.recall(evidence.sentence)
-        votes = [*votes_for(MEMORY, (one.span for one in recalled)), *evidence.votes(self.beliefs)]
-        crf = self._crf_for(evidence.sentence)
-        scores = crf.scores(crf.inputs(evidence, votes))
+    def _votes(self, evidence: Evidence, recalled: Sequence[Recalled]) -> list[Vote]:
+        return [*votes_for(MEMORY, (known.span for known in recalled)), *evidence.votes(self.beliefs)]
+
+    def _scores(self, sentences: Sequence[Evidence], obeys_answers: bool) -> Iterator[Floats]:
+        """(T, K) for each sentence. The CRF takes several at once, which is far quicker."""
+        for _, run in itertools.groupby(sentences, lambda evidence: id(self._crf_for(evidence.sentence))):
+            for group in in_groups(run, _TOKENS_FOR_THE_CRF, len):
+                crf = self._crf_for(group[0].sentence)
+                all_recalled = [self.memory.recall(evidence.sentence) for evidence in group]
+                inputs = crf.inputs(group, map(self._votes, group, all_recalled))
+                of_crf = np.split(crf.scores(inputs), inputs.starts[1:])
+                for evidence, recalled, scores in zip(group, all_recalled, of_crf, strict=True):
+                    self._add_what_is_known(scores, evidence, recalled, crf)
+                    if obeys_answers and (verdict := evidence.sentence.verdict):
+                        scores[~verdict.allowed_tags(self.tag_set, len(evidence))] = -np.inf
+                    yield scores / _TEMPERATURE
+
+    def _add_what_is_known(
+        self, scores: Floats, evidence: Evidence, recalled: Sequence[Recalled], crf: Crf
+    ) -> None:
+        """Favours the marked strings, and the rules' spans where those are good or untested."""
         deference = self.deference if crf is self.crf else Deference()
         added = [
             known for known in recalled if words_of(evidence.sentence, known.span) not in deference.confirmed
@@ -309,13 +352,6 @@ class Learner:
                 scores[span.start : span.end, 0] -= _UNDISPUTED
             if not tested and span.label in self.tag_set.entity_types:
                 scores[np.arange(span.start, span.end), self.tag_set.path_of(span)] += _UNDISPUTED
-        return scores / _TEMPERATURE
-
-    def _obedient_scores(self, evidence: Evidence) -> Floats:
-        scores = self._scores(evidence)
-        if verdict := evidence.sentence.verdict:
-            scores[~verdict.allowed_tags(self.tag_set, len(evidence))] = -np.inf
-        return scores
 
     def _scores_of_text(self, sentences: Sequence[Document]) -> list[Floats]:
         """A sentence that the answers settle is not encoded."""
@@ -324,9 +360,10 @@ class Learner:
             not (sentence.verdict and sentence.verdict.covers(0, len(sentence.tokens), types))
             for sentence in sentences
         ]
-        encoded = iter(evidence_of(list(itertools.compress(sentences, is_open)), self.encoder))
+        encoded = evidence_of(list(itertools.compress(sentences, is_open)), self.encoder)
+        scores = self._scores(encoded, obeys_answers=True)
         return [
-            self._obedient_scores(next(encoded)) if needs_scores else self._settled_scores(sentence)
+            next(scores) if needs_scores else self._settled_scores(sentence)
             for sentence, needs_scores in zip(sentences, is_open, strict=True)
         ]
 
@@ -355,7 +392,3 @@ def _sentences_around_spans(document: Document) -> list[tuple[int, int]]:
 def _tested_in_first_version(content: Mapping[str, Any]) -> dict[str, int]:
     """It said for all types at once whether the label model's spans stand."""
     return dict.fromkeys(content["types"], 1 if content.get("keeps_spans") else SPANS_OF_A_TEST)
-
-
-def _infer(chain: Chain) -> Inference:
-    return Inference(*chain.marginals()[1:], chain.viterbi())

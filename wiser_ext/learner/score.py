@@ -11,19 +11,25 @@ import numpy as np
 from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
+from wiser_ext.learner.forecast import forecast_f1
 from wiser_ext.learner.held_out import HeldOut, Judged
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.structure.nesting import Nesting
+from wiser_ext.sequences.chain import Floats
 from wiser_ext.sequences.posterior import SpanPosterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
 FEWEST_SENTENCES, _FEWEST_SPANS = 15, 8
-_FOLDS, _RESAMPLES = 5, 1000
+_FOLDS = 5
+_RESAMPLES = 2000
 _ENOUGH_GOLD = 600  # Sentences to judge on. With much gold, not every fold is needed.
 # The folds' learners share most of their answers, so their errors go together, and a plain interval is too
 # narrow (Bates, Hastie and Tibshirani, 2024). This counts each sentence as half of one.
 _WIDENING = 2**0.5
+# How far the true F1 lies from the learner's forecast: Student's t, whose tails let the answers overrule it.
+_SCALE_OF_A_FORECAST = 0.05
+_DEGREES_OF_FREEDOM = 3
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
 Fit = Callable[[Sequence[Evidence]], Learner]
@@ -33,7 +39,11 @@ Fold = tuple[list[int], Learner]  # The numbers of some answers, and a learner t
 class CrossValidation:
     """A fold is a fifth of the answers that can be judged on, and its learner is fitted on all others."""
 
-    def __init__(self, types: Sequence[str], fit: Fit | None = None) -> None:
+    def __init__(
+        self, types: Sequence[str], fit: Fit | None = None, sample: Callable[[], Sequence[Evidence]] = list
+    ) -> None:
+        """`sample` gives some sentences of the text, on which the learners forecast their own F1."""
+        self._sample = sample
         self._fit = fit or partial(Learner.fit, types=types)
         self._learners: dict[tuple[Evidence, ...], Learner] = {}
         self._nestings: dict[tuple[Evidence, ...], Nesting] = {}
@@ -57,6 +67,7 @@ class CrossValidation:
         earlier_nestings = self._nestings
         self._nestings = {}
         is_nested = any(verdict_on(sentence.sentence).is_nested for sentence in evidence)
+        is_of_gold = answers[folds[0][0]].is_gold
         result: dict[str, Any] = {}
         for count in (count_by_people, *earlier_counts):
             judged: list[Document] = []
@@ -78,13 +89,25 @@ class CrossValidation:
                     self._nestings[others] = nesting
                 predictions = _predicted(learner, nesting, [evidence[i] for i in fold])
                 judged += map(_as_judged, (answers[i] for i in fold), predictions)
-            overall = cross_validated([(sentence.predicted_spans or [], sentence) for sentence in judged])
+            learners = [learner for _, learner in with_learners]
+            forecast = None if is_nested or is_of_gold else self._forecast(learners, evidence)
+            counts = [_counts(sentence.predicted_spans or [], sentence) for sentence in judged]
+            overall = _scores_of(counts, _WIDENING, forecast)
             if not result:
                 self.folds = with_learners
-                result = {"answers": count, "random": len(judged), "overall": overall}
+                result = {"answers": count, "random": len(judged), "overall": overall, "forecast": forecast}
+                result["counted"] = _scores_of(counts, _WIDENING)["f1"]
                 result["types"] = _by_type(judged)
             result = result | {"curve": [[count, overall["f1"]], *result.get("curve", [])]}
             self.result = result
+
+    def _forecast(self, learners: Sequence[Learner], answered: Sequence[Evidence]) -> float | None:
+        """It is known to hold only for learners that have an encoder's vectors, and no votes to follow."""
+        if any(learner.follows_votes or not len(learner.crf.centre) for learner in learners):
+            return None
+        seen = {tuple(evidence.sentence.tokens) for evidence in answered}
+        unanswered = [evidence for evidence in self._sample() if tuple(evidence.sentence.tokens) not in seen]
+        return forecast_f1(learners, unanswered) if len(unanswered) >= len(learners) else None
 
     def estimate(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> dict[str, float]:
         """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
@@ -184,11 +207,13 @@ def scores(found: Sequence[tuple[Iterable[Span], Document]], widening: float = 1
     return _scores_of([_counts(*pair) for pair in found], widening)
 
 
-def _scores_of(counts: Sequence[tuple[int, int, int]], widening: float) -> dict[str, Any]:
+def _scores_of(
+    counts: Sequence[tuple[int, int, int]], widening: float, forecast: float | None = None
+) -> dict[str, Any]:
     """Each is [estimate, low, high], or None from too few. The 95% intervals are a Bayesian bootstrap's.
 
     It resamples whole sentences, since their errors go together. Half a made-up span of each kind keeps the
-    interval open where no error has been seen yet.
+    interval open where no error has been seen yet. A `forecast` of the F1 is the prior of the resamples.
     """
     table = np.array(counts, float).reshape(-1, 3)
     random = np.random.default_rng(0)
@@ -201,7 +226,24 @@ def _scores_of(counts: Sequence[tuple[int, int, int]], widening: float) -> dict[
         result[name] = None
         if len(table) >= FEWEST_SENTENCES and totals @ weights >= _FEWEST_SPANS:
             estimate = float(totals[0] / (totals @ weights))
-            bounds = np.quantile(drawn[:, 0] / (drawn @ weights), [0.025, 0.975])
-            low, high = np.clip(estimate + widening * (bounds - estimate), 0, 1).tolist()
-            result[name] = [estimate, min(low, estimate), max(high, estimate)]
+            values = drawn[:, 0] / (drawn @ weights)
+            low, high = estimate + widening * (np.quantile(values, [0.025, 0.975]) - estimate)
+            if forecast is not None:
+                estimate, low, high = _weighted_interval(values, _prior_of(drawn, forecast))
+            result[name] = [estimate, float(np.clip(low, 0, estimate)), float(np.clip(high, estimate, 1))]
     return result
+
+
+def _prior_of(counts: Floats, forecast: float) -> Floats:
+    """For rows of right, wrong and missed spans."""
+    f1 = counts[:, 0] / (counts @ [1, 0.5, 0.5])
+    distances = (f1 - forecast) / _SCALE_OF_A_FORECAST
+    return (1 + distances**2 / _DEGREES_OF_FREEDOM) ** (-(_DEGREES_OF_FREEDOM + 1) / 2)
+
+
+def _weighted_interval(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """The median, and the bounds of the middle 95%."""
+    order = np.argsort(values)
+    shares = weights[order].cumsum() / weights.sum()
+    median, low, high = np.interp([0.5, 0.025, 0.975], shares, values[order]).tolist()
+    return median, low, high

@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,14 +15,18 @@ from wiser_ext.answers.located import Located
 from wiser_ext.answers.sentences import AnsweredSentence, Shard, gold_share_of, sentences_in
 from wiser_ext.documents.columns import to_documents
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import parts_of
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence, evidence_of
+from wiser_ext.learner.forecast import sampled_sentences
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.score import CrossValidation
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.learner.with_files import FitWithFiles
 from wiser_ext.sequences.spans import Span
+
+_ROWS_WORTH_JOINING = 200
 
 
 class Teaching:
@@ -36,6 +41,7 @@ class Teaching:
         lessons: Sequence[Document],
         model: LabelModel,
         transformer: Mapping[str, Any] | None,
+        sample: Callable[[], Sequence[Document]] = list,
     ) -> None:
         self._answers = answers
         self._types = model.tag_set.entity_types
@@ -50,7 +56,7 @@ class Teaching:
             taught = evidence_of(lessons, self._encoder)
             self._with_files = FitWithFiles(taught, voted, self._evidence, self._types, model.files)
         fit = self._with_files.for_new_text if self._with_files else None
-        self._validation = CrossValidation(self._types, fit)
+        self._validation = CrossValidation(self._types, fit, lambda: evidence_of(sample(), self._encoder))
 
     def lessons(self, gold_passages: Sequence[Document] = ()) -> Sequence[Evidence]:
         """The answered sentences with their vectors. Passages of gold take the place of its sentences."""
@@ -109,6 +115,25 @@ def voted_sentences(
     return sentences_in(located, (map(shard_of, tables) for tables in splits), gold_share_of(located))
 
 
+def voted_sample(
+    tables: Iterable[pa.Table], model: LabelModel, labels_by_people: Collection[str]
+) -> list[Document]:
+    """The sentences on which the learner forecasts its F1, with their votes and the label model's spans."""
+    read: list[pa.Table] = []
+
+    def all_letters() -> Iterator[Letters]:
+        for table in tables:
+            read.append(table)
+            yield from Letters.of_table(table)
+
+    bounds = defaultdict(list)
+    for row, start, end in sampled_sentences(all_letters()):
+        bounds[row].append((start, end))
+    joined = pa.concat_tables(read, promote_options="default")
+    documents = labelled_rows(joined, list(bounds), model, labels_by_people)
+    return list(itertools.chain.from_iterable(map(parts_of, documents, bounds.values())))
+
+
 def labelled_row(table: pa.Table, row: int, model: LabelModel, labels_by_people: Collection[str]) -> Document:
     return labelled_rows(table, [row], model, labels_by_people)[0]
 
@@ -122,8 +147,9 @@ def labelled_rows(
     """
     if not rows:
         return []
-    # Taking rows out of a table in many pieces would first join those, which is slow for a single one.
-    chosen = table.slice(rows[0], 1) if len(rows) == 1 else table.take(rows)
+    # Taking rows out of a table in many pieces would first join those, which is slow for a few.
+    is_few = len(rows) == 1 or (len(rows) < _ROWS_WORTH_JOINING and table["text"].num_chunks > 1)
+    chosen = pa.concat_tables(table.slice(row, 1) for row in rows) if is_few else table.take(rows)
     documents = []
     for document in to_documents(chosen):
         votes = {

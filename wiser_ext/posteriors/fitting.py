@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ from wiser_ext.learner.labelled_files import scores_of_files
 from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.learner.structure.model import STRUCTURE_FILE, Structure
 from wiser_ext.learner.structure.tally import Tally
-from wiser_ext.learner.teaching import Teaching, voted_sentences
+from wiser_ext.learner.teaching import Teaching, voted_sample, voted_sentences
 from wiser_ext.posteriors.file_lessons import lessons_of_files
 from wiser_ext.posteriors.stored_file_votes import store_file_votes
 from wiser_ext.posteriors.structure import (
@@ -133,7 +133,8 @@ def fit_and_write(
     """Fits the label model on the training votes and the learner on the answers, and labels every split."""
     models, teaching, layout, metrics, structure = fit_models(experiment, shards, folder, pool, learns)
     if teaching is not None:
-        metrics |= teaching.estimated_scores()
+        with on_device(experiment.cuda_device):
+            metrics |= teaching.estimated_scores()
         teaching.held_out().save(folder)
     labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout), structure=structure)
     for split, split_shards in shards.items():
@@ -194,8 +195,10 @@ def fit_models(
             )
             logger.info("Learning from %d sentences of labelled files.", len(lessons))
             metrics |= _judged_files(sentences, model.files)
+        tables = map(VotedShard.table, shards["train"])
+        sample = cache(partial(voted_sample, tables, model, supervision.trusted_rules))
         with on_device(experiment.cuda_device):
-            teaching = Teaching(sentences, lessons, model, experiment.transformer)
+            teaching = Teaching(sentences, lessons, model, experiment.transformer, sample)
         learner = teaching.learner()
         learner.save(folder / LEARNER_FILE)
     if model.files:

@@ -37,8 +37,14 @@ def _good_rules(grid: Grid) -> Table:
     return good_rules_table(grid)
 
 
+def _minutes(grid: Grid) -> Table:
+    from wiser_ext.workflows.reproduce.minutes_table import minutes_table
+
+    return minutes_table(grid)
+
+
 def _suite(grid: Grid) -> Table:
-    from wiser_ext.workflows.reproduce.suite import suite_table
+    from wiser_ext.workflows.reproduce.minutes_table import suite_table
 
     return suite_table(grid)
 
@@ -91,7 +97,8 @@ TABLES: dict[str, tuple[Callable[[Grid], Table], int]] = {
     "summary": (paper_tables.summary_table, 80),
     "table1": (paper_tables.table_1, 85),
     "budget": (_label_budget, 140),
-    "suite": (_suite, 240),
+    "minutes": (_minutes, 130),
+    "suite": (_suite, 160),
 }
 
 

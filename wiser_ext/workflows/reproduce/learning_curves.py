@@ -16,7 +16,6 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.learner.model import Learner
-from wiser_ext.learner.score import CrossValidation
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.tasks.run import Run
@@ -171,19 +170,6 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
     for count in (count for count in _ANSWERS[1:] if count <= budget):
         learner = dataclasses.replace(Learner.fit(evidence[:count], types), encoder=encoder)
         result[f"f1_{count}"] = f1_of(learner.label(scored))
-    if interval := CrossValidation(types).estimate(loop.answers, evidence):
-        result |= {
-            name: 100 * value
-            for name, value in zip(("estimate", "low", "high"), interval.values(), strict=True)
-        }
-        rest = list(
-            {sentence.key: sentence for sentence in loop.askable if sentence.key not in loop}.values()
-        )
-        with_gold = [
-            alone.replace(spans=list(simulation.gold.marks_in(sentence).spans))
-            for sentence, alone in zip(rest, loop.sentences.all_alone(rest), strict=True)
-        ]
-        result["rest"] = f1_of(learner.label(with_gold))
     return result
 
 

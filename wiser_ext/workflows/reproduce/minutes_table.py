@@ -1,157 +1,161 @@
-"""How the labels improve with each simulated minute, by the kinds of question that are asked."""
+"""What simulated minutes of answering buy on the suite, for us and for two peers."""
 
-import dataclasses
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from wiser_ext.answers.sentences import AnsweredSentence
-from wiser_ext.core.config.sections import learners_transformer
+from wiser_ext.core.config.loading import Config
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.version import VERSION
-from wiser_ext.documents.document import Document
-from wiser_ext.documents.posterior_dataset import read_posterior_dataset
-from wiser_ext.documents.readers import read_documents
-from wiser_ext.learner.evidence import evidence_of
-from wiser_ext.learner.model import Learner
-from wiser_ext.learner.vectors import SentenceEncoder
-from wiser_ext.sequences.metrics import SpanScorer
-from wiser_ext.tasks.run import Run
-from wiser_ext.workflows.label import label
+from wiser_ext.workflows.reproduce import minutes_runs, peer_minutes
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
 from wiser_ext.workflows.reproduce.grid import Grid
 from wiser_ext.workflows.reproduce.suite import SUITE, new_task, split_of
-from wiser_ext.workflows.reproduce.table import Table, missing_notes
-from wiser_ext.workflows.reviewing.files import reader_like
-from wiser_ext.workflows.reviewing.mix import MIXED, SENTENCES
-from wiser_ext.workflows.reviewing.sentences import Sentences
-from wiser_ext.workflows.reviewing.simulation import Simulation
-from wiser_ext.workflows.reviewing.timed import TimedPerson
+from wiser_ext.workflows.reproduce.table import Table, missing_notes, spread
 
-_MINUTES = (5, 10, 20, 30, 60)
-_SPLITS = ("dev", "test")
+LABELS = "Our labels"
+WITH_SLIPS = "Our labels, with one slip in twenty"
+TAGGER = "Our tagger"
+FINE_TUNING = "Plain fine-tuning"
+SPACY = "spaCy's NER"
 
+_DRAWS = {LABELS: 2, WITH_SLIPS: 1}  # The others have one.
+_SLIPS = {LABELS: 0.0, WITH_SLIPS: 0.05}
+_RATES = {FINE_TUNING: (5e-5, 1e-4), SPACY: (1e-3, 3e-3)}
+# For each task, the one with the same encoder on whose dev split a peer's rate is chosen.
+_RATE_CHOSEN_ON = dict.fromkeys(("german-legal", "meddocan", "japanese-wiki"), "german-legal")
+_RATE_OF_ENGLISH_CHOSEN_ON = "cancer-genetics"
 
-class Way(NamedTuple):
-    """A way of asking, and the person who answers."""
-
-    name: str
-    kind: str
-    slips: float  # The share of answers with a mistake.
-    draws: int
-
-
-_WAYS = (
-    Way("All kinds of question", MIXED, 0.0, 3),
-    Way("The same, with one slip in twenty", MIXED, 0.05, 2),
-    Way("Sentences alone", SENTENCES, 0.0, 3),
-)
-
-Key = tuple[str, str, int]  # The task, the way's name and the draw.
+Key = tuple[str, str, int]  # The task, the method and the draw.
+Results = Mapping[Key, Mapping[str, Any]]
+PeerCurve = Callable[[str, Config, float, int], dict[str, Any]]
 
 
 def minutes_table(grid: Grid) -> Table:
-    return table_of(results_of(minutes_cells(grid)))
+    return curves_of(results_of(suite_cells(grid, [LABELS, WITH_SLIPS, FINE_TUNING, SPACY])))
 
 
-def minutes_cells(grid: Grid) -> dict[Key, Cell]:
+def suite_table(grid: Grid) -> Table:
+    return half_hour_of(results_of(suite_cells(grid, [LABELS, TAGGER, FINE_TUNING, SPACY])))
+
+
+def suite_cells(grid: Grid, methods: Sequence[str]) -> dict[Key, Cell]:
     tasks = [task for task in SUITE if split_of(task, "pool").exists()]
     if not tasks:
         raise WiserError(f"{data_root() / 'suite'} holds none of the tasks. The manual's Results names them.")
-    settings = [VERSION, grid.overrides]
-    cells = {}
-    for way in _WAYS:
-        for draw in range(way.draws):
-            for task in tasks:
-                start = Cell(grid.folder, f"{task}_unanswered", settings, partial(_label, task, grid), True)
-                compute = partial(_curve, task, start, way, draw)
-                name = f"{task}_minutes_{draw}"
-                cells[task, way.name, draw] = Cell(
-                    grid.folder, name, [*settings, way[1:3], _MINUTES], compute
-                )
-    return cells
-
-
-def table_of(results: dict[Key, dict[str, Any]]) -> Table:
-    tasks = list(dict.fromkeys(task for task, _, _ in results))
-    ways = list(dict.fromkeys(way for _, way, _ in results))
-
-    def scores(task: str, way: str, minutes: int) -> list[float]:
-        return [run[f"test_{minutes}"] for key, run in results.items() if key[:2] == (task, way)]
-
-    def mean(of_tasks: Sequence[str], way: str, minutes: int) -> str:
-        return f"{statistics.fmean(statistics.fmean(scores(task, way, minutes)) for task in of_tasks):.1f}"
-
-    rows = [
-        [name, way, *(mean(of_tasks, way, minutes) for minutes in _MINUTES)]
-        for name, of_tasks in [*((task, [task]) for task in tasks), ("Mean", tasks)]
-        for way in ways
-    ]
-    panels = {
-        task: {str(minutes): {way: scores(task, way, minutes) for way in ways} for minutes in _MINUTES}
+    return {
+        (task, method, draw): _cell(grid, task, method, draw)
+        for method in methods
+        for draw in range(_DRAWS.get(method, 1))
         for task in tasks
     }
-    records = [dict(zip(("task", "way", "draw"), key, strict=True)) | run for key, run in results.items()]
-    return Table(
-        "Test F1 of the labels on the clean track, by the simulated minutes of answering",
-        ["Task", "Questions", *map(str, _MINUTES)],
-        rows,
-        records,
-        panels,
-        "Test F1 by simulated minutes",
-        missing_notes(f"suite/{task}" for task in SUITE if task not in tasks),
-        are_curves=True,
-    )
 
 
-def _label(task: str, grid: Grid, folder: Path) -> dict[str, Any]:
-    """Labels the pool's raw text, and the splits that are scored on, before any answer."""
-    paths = {
-        "validation_data_path": str(split_of(task, "dev")),
-        "test_data_path": str(split_of(task, "test")),
+def curves_of(results: Results) -> Table:
+    tasks = list(dict.fromkeys(task for task, _, _ in results))
+    methods = list(dict.fromkeys(method for _, method, _ in results))
+    panels = {
+        task: {
+            str(minute): {method: _values(results, task, method, f"test_{minute}") for method in methods}
+            for minute in minutes_runs.MINUTES
+        }
+        for task in tasks
     }
-    label(new_task(task, folder, grid.overrides) | paths | {"evaluate_on_test": True}, folder / "start")
-    return {}
+    panels["Mean"] = {
+        minute: {method: _means([panels[task][minute][method] for task in tasks]) for method in methods}
+        for minute in map(str, minutes_runs.MINUTES)
+    }
+    rows = [
+        [task, method, *(spread(by_method[method]) for by_method in by_minute.values())]
+        for task, by_minute in panels.items()
+        for method in methods
+    ]
+    title = "Test F1 on the clean track, by the simulated minutes of answering"
+    headings = ["Task", "Model", *map(str, minutes_runs.MINUTES)]
+    axis = "Test F1 by simulated minutes"
+    return Table(title, headings, rows, _records(results), panels, axis, _notes(tasks), are_curves=True)
 
 
-def _curve(task: str, start: Cell, way: Way, draw: int, _: Path) -> dict[str, Any]:
-    start.result()
-    folder = start.folder / "start"
-    config = Run(folder).config
-    settings = learners_transformer(config)
-    encoder = SentenceEncoder(settings) if settings else None
-    gold = read_documents(split_of(task, "pool"), reader=reader_like(config))
-    simulation = Simulation(Sentences(folder), encoder, gold, draw)
-    splits = {split: list(read_posterior_dataset(folder / f"{split}.parquet", split)) for split in _SPLITS}
-    result: dict[str, Any] = {}
-    for minutes, answered in _answered_by_minutes(simulation, way, draw):
-        evidence = evidence_of([sentence.sentence for sentence in answered], encoder)
-        learner = dataclasses.replace(Learner.fit(evidence, simulation.loop.sentences.types), encoder=encoder)
-        result[f"answers_{minutes}"] = len(simulation.loop.standing.located.answers)
-        for split, documents in splits.items():
-            result[f"{split}_{minutes}"] = _f1(learner.label(documents, "spans"))
-    return result
+def half_hour_of(results: Results) -> Table:
+    tasks = list(dict.fromkeys(task for task, _, _ in results))
+    minute = minutes_runs.MINUTES_OF_A_TAGGER
+    columns = {method: (method, f"test_{minute}") for method in (SPACY, FINE_TUNING, LABELS)}
+    columns |= {TAGGER: (TAGGER, "test"), "Its estimate": (TAGGER, "estimated_f1")}
+    columns["Its F1 on the rest of the pool"] = TAGGER, "rest"
+    values = {task: [_values(results, task, *column) for column in columns.values()] for task in tasks}
+    values["Mean"] = list(map(_means, zip(*values.values(), strict=True)))
+    rows = [[task, *map(spread, by_column)] for task, by_column in values.items()]
+    title = f"Test F1 on the clean track, after {minute} simulated minutes of answering and with no rules"
+    return Table(title, ["Task", *columns], rows, _records(results), notes=_notes(tasks))
 
 
-def _answered_by_minutes(
-    simulation: Simulation, way: Way, draw: int
-) -> Iterator[tuple[int, Sequence[AnsweredSentence]]]:
-    """What has been answered when each of the minutes is over."""
-    coming = list(_MINUTES)
-    spent = 0.0
-    for screen in TimedPerson(simulation, way.slips, draw).screens(_MINUTES[-1], way.kind):
-        spent += screen.seconds
-        while spent > 60 * coming[0]:
-            yield coming.pop(0), simulation.loop.answers
-    for minutes in coming:
-        yield minutes, simulation.loop.answers
+def _cell(grid: Grid, task: str, method: str, draw: int) -> Cell:
+    if method in _SLIPS:
+        return _curve_cell(grid, task, _SLIPS[method], draw)
+    if method == TAGGER:
+        answered = _curve_cell(grid, task, 0.0, draw)
+
+        def train(folder: Path) -> dict[str, float]:
+            answered.result()
+            return minutes_runs.tagger_scores(task, answered.folder, grid.overrides, folder)
+
+        return Cell(grid.folder, f"{task}_tagger_{draw}", answered.settings, train)
+    curve = peer_minutes.fine_tuning_curve if method == FINE_TUNING else peer_minutes.spacy_curve
+    chooser = _RATE_CHOSEN_ON.get(task, _RATE_OF_ENGLISH_CHOSEN_ON)
+    chooser = chooser if split_of(chooser, "pool").exists() else task
+    tried = {rate: _peer_cell(grid, chooser, curve, rate, 0) for rate in _RATES[method]}
+
+    def at_best_rate(_: Path) -> dict[str, Any]:
+        rate = max(tried, key=lambda rate: tried[rate].result()["dev"])
+        return dict(_peer_cell(grid, task, curve, rate, draw).result())
+
+    settings = [cell.settings for cell in tried.values()]
+    return Cell(grid.folder, f"{task}_best_{curve.__name__}_{draw}", settings, at_best_rate)
 
 
-def _f1(documents: Sequence[Document]) -> float:
-    scorer = SpanScorer()
-    for document in documents:
-        scorer.add(document.predicted_spans or [], document.spans or [], document.unaligned_spans)
-    return 100 * scorer.f1
+def _curve_cell(grid: Grid, task: str, slips: float, draw: int) -> Cell:
+    settings = [VERSION, grid.overrides]
+    label = partial(minutes_runs.label_unanswered, task, grid.overrides)
+    unanswered = Cell(grid.folder, f"{task}_unanswered", settings, label, keeps_files=True)
+    minutes = minutes_runs.MINUTES
+
+    def answer(folder: Path) -> dict[str, Any]:
+        unanswered.result()
+        return minutes_runs.curve(task, unanswered.folder, slips, draw, minutes, "test", folder)
+
+    return Cell(grid.folder, f"{task}_minutes_{draw}", [*settings, slips, minutes], answer, keeps_files=True)
+
+
+def _peer_cell(grid: Grid, task: str, curve: PeerCurve, rate: float, draw: int) -> Cell:
+    def run(folder: Path) -> dict[str, Any]:
+        return curve(task, new_task(task, folder, grid.overrides), rate, draw)
+
+    settings = [VERSION, grid.overrides, rate, peer_minutes.STEPS_BY_MINUTE, peer_minutes.SPACY_EPOCHS]
+    return Cell(grid.folder, f"{task}_{curve.__name__}_{draw}", settings, run)
+
+
+def _values(results: Results, task: str, method: str, figure: str) -> list[float]:
+    """One for each draw."""
+    return [run[figure] for key, run in results.items() if key[:2] == (task, method) and figure in run]
+
+
+def _means(by_task: Sequence[Sequence[float]]) -> list[float]:
+    """Over the tasks, for each draw that all of them have."""
+    return list(map(statistics.fmean, zip(*by_task, strict=False)))
+
+
+def _records(results: Results) -> list[dict[str, Any]]:
+    return [
+        dict(zip(("task", "method", "draw"), key, strict=True)) | dict(run) for key, run in results.items()
+    ]
+
+
+def _notes(tasks: Sequence[str]) -> list[str]:
+    return [
+        "Dev gold chooses a peer's rate, once for each encoder's tasks. results.csv has the choices. "
+        "Our runs use no dev gold.",
+        *missing_notes(f"suite/{task}" for task in SUITE if task not in tasks),
+    ]

@@ -30,63 +30,82 @@ Peer = Callable[[Sequence[Document]], list[list[Span]]]
 
 BATCH_SIZE = 8
 _WARM_UP = 0.1
+_NO_TARGET = -100
 _SPACY_BATCH = 32  # Sentences. Its table of all their spans then stays in the processor's cache.
 
 
-def fine_tuned(sentences: Sequence[Document], model_name: str, steps: int, rate: float, seed: int) -> Peer:
+class FineTuning:
     """All layers under a softmax, with the model's own dropout. A word counts by its first piece."""
-    torch.manual_seed(seed)
-    tag_set = TagSet(sorted({span.label for sentence in sentences for span in sentence.spans or []}), "BIO")
-    words = Encoder(model_name, first_piece_only=True).word_encoder
-    device = torch.device(current_device())
-    with quiet_transformers(model_name) as transformers:
-        model = transformers.AutoModelForTokenClassification.from_pretrained(
-            model_name, num_labels=len(tag_set), dtype=torch.float32
-        ).to(device)
 
-    def pieces_of(given: Sequence[Document]) -> list[Pieces]:
-        return words.split_running(
-            [as_written(sentence.tokens, unspaced_in(sentence.token_offsets)) for sentence in given]
-        )
+    def __init__(self, model_name: str, types: Sequence[str], text: Sequence[Document], seed: int) -> None:
+        """`text` has all the sentences that it may be trained on."""
+        torch.manual_seed(seed)
+        self._seed = seed
+        self._tag_set = TagSet(types, "BIO")
+        self._words = Encoder(model_name, first_piece_only=True).word_encoder
+        self._device = torch.device(current_device())
+        with quiet_transformers(model_name) as transformers:
+            self._model = transformers.AutoModelForTokenClassification.from_pretrained(
+                model_name, num_labels=len(self._tag_set), dtype=torch.float32
+            ).to(self._device)
+        special = self._words.settings()["prefix"] + self._words.settings()["suffix"]
+        in_text = (piece for pieces in self._pieces_of(text) for piece in pieces.ids)
+        _learn_only(self._model.get_input_embeddings(), {*special, *in_text})
 
-    def logits(pieces: list[Pieces]) -> list[torch.Tensor]:
-        with torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device.type)):
-            return [scores[:, 0] for scores in words.encode(model, pieces)]
+    def train(self, sentences: Sequence[Document], steps: int, rate: float) -> None:
+        """It goes on from its weights, with a rate that rises and then falls to 0."""
+        from transformers import get_linear_schedule_with_warmup
 
-    pieces = pieces_of(sentences)
-    targets = [
-        torch.from_numpy(tag_set.encode(sentence.spans or [], len(sentence.tokens))) for sentence in sentences
-    ]
-    for target, split in zip(targets, pieces, strict=True):
-        target.numpy()[split.shared()[:, 0] > 0] = -100  # A piece has one tag, which is its first word's.
-    special = words.settings()["prefix"] + words.settings()["suffix"]
-    _learn_only(model.get_input_embeddings(), {*special, *(piece for split in pieces for piece in split.ids)})
-    optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
-    loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
-    model.train()
-    for batch in with_progress(loader.epoch([len(split.ids) for split in pieces], seed, 0), "Fine-tuning"):
-        scores = pad_sequence(logits([pieces[i] for i in batch]), batch_first=True)
-        wanted = pad_sequence([targets[i] for i in batch], batch_first=True, padding_value=-100)
-        torch.nn.functional.cross_entropy(scores.transpose(1, 2), wanted.to(device)).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    model.eval()
-    inside = np.array([tag_set.index[tag.replace("B-", "I-", 1)] for tag in tag_set.tags])
+        model = self._model.train()
+        pieces = self._pieces_of(sentences)
+        targets = list(map(self._target, sentences, pieces))
+        optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
+        schedule = get_linear_schedule_with_warmup(optimizer, int(_WARM_UP * steps), steps)
+        loader = DataLoader(batch_sampler=BucketSampler(BATCH_SIZE), batches_per_epoch=steps)
+        batches = loader.epoch([len(split.ids) for split in pieces], self._seed, 0)
+        for batch in with_progress(batches, "Fine-tuning"):
+            scores = pad_sequence(self._logits([pieces[i] for i in batch]), batch_first=True)
+            wanted = pad_sequence([targets[i] for i in batch], batch_first=True, padding_value=_NO_TARGET)
+            torch.nn.functional.cross_entropy(scores.transpose(1, 2), wanted.to(self._device)).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+        model.eval()
 
-    def tag(given: Sequence[Document]) -> list[list[Span]]:
+    @torch.no_grad()
+    def tag(self, sentences: Sequence[Document]) -> list[list[Span]]:
+        tag_set = self._tag_set
+        inside = np.array([tag_set.index[tag.replace("B-", "I-", 1)] for tag in tag_set.tags])
+        pieces = self._pieces_of(sentences)
         spans = []
-        with torch.no_grad():
-            pieces = pieces_of(given)
-            for sentence, split, scores in zip(given, pieces, logits(pieces), strict=True):
-                path = scores.argmax(dim=1).cpu().numpy()
-                path = np.where(split.shared()[:, 0] > 0, inside[path], path)
-                spans.append(in_characters(sentence, tag_set.decode(path)))
+        for sentence, split, scores in zip(sentences, pieces, self._logits(pieces), strict=True):
+            path = scores.argmax(dim=1).cpu().numpy()
+            path = np.where(split.shared()[:, 0] > 0, inside[path], path)
+            spans.append(in_characters(sentence, tag_set.decode(path)))
         return spans
 
-    return tag
+    @torch.no_grad()
+    def doubts(self, sentences: Sequence[Document]) -> list[float]:
+        """The errors that it expects in each, over the root of its length, since a long one takes longer."""
+        return [
+            float((1 - scores.softmax(dim=1).amax(dim=1)).sum()) / len(scores) ** 0.5
+            for scores in self._logits(self._pieces_of(sentences))
+        ]
+
+    def _target(self, sentence: Document, pieces: Pieces) -> torch.Tensor:
+        tags = self._tag_set.encode(sentence.spans or [], len(sentence.tokens))
+        tags[pieces.shared()[:, 0] > 0] = _NO_TARGET  # A piece has one tag, which is its first word's.
+        return torch.from_numpy(tags)
+
+    def _pieces_of(self, sentences: Sequence[Document]) -> list[Pieces]:
+        return self._words.split_running(
+            [as_written(sentence.tokens, unspaced_in(sentence.token_offsets)) for sentence in sentences]
+        )
+
+    def _logits(self, pieces: list[Pieces]) -> list[torch.Tensor]:
+        with torch.autocast(self._device.type, torch.bfloat16, uses_bf16("auto", self._device.type)):
+            return [scores[:, 0] for scores in self._words.encode(self._model, pieces)]
 
 
 def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:

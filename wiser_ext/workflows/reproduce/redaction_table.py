@@ -43,8 +43,8 @@ from wiser_ext.workflows.reproduce.table import NO_VALUE, Table
 from wiser_ext.workflows.reviewing.files import Review, reader_like
 from wiser_ext.workflows.reviewing.gold import Gold
 from wiser_ext.workflows.reviewing.oracle import simulate_review
-from wiser_ext.workflows.reviewing.simulation import types_in
 from wiser_ext.workflows.reviewing.queue import has_words, pools
+from wiser_ext.workflows.reviewing.simulation import types_in
 
 CLINICAL = "meddocan"
 # The other four tasks of the suite have had a say in the bound's settings.

@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from wiser_ext.answers.answer import DISPUTED, EVERY_USE, PHRASE, RARE_TYPE
 from wiser_ext.learner.doubts import Doubt, doubts_in, vector_of
 from wiser_ext.learner.evidence import Evidence
@@ -18,12 +16,12 @@ from wiser_ext.workflows.reviewing.minutes import (
     WORDS_AROUND_A_PHRASE,
 )
 from wiser_ext.workflows.reviewing.sentences import Sentence
-from wiser_ext.workflows.reviewing.worth import Offer, Worth
+from wiser_ext.workflows.reviewing.worth import Offer, Worth, weight_of
 
 # After an answer, the most doubtful sentences are looked at again, and a part of the others in turn.
 _MOST_DOUBTFUL = 80
 _TURNS = 4
-_MOST_DOUBTS = 1000
+_MOST_DOUBTS = 800
 _PLANNED = {PHRASE: 24, DISPUTED: 6, EVERY_USE: 3, RARE_TYPE: 24}
 _FEWEST_USES = 3
 _MOST_USES = 6
@@ -57,22 +55,31 @@ class Agenda:
     def plan(
         self,
         open_sentences: Mapping[Sentence, Evidence],
+        answered: Sequence[Evidence],
         learner: Learner,
-        mentions: Counter[str],
         is_new: bool,
     ) -> None:
-        """`mentions` counts the marked spans of each type. `is_new` says that no earlier doubt holds."""
+        """`is_new` says that no earlier doubt holds."""
+        marked = [(span, evidence) for evidence in answered for span in evidence.sentence.spans or []]
+        mentions = Counter(span.label for span, _ in marked)
         self._look_again(open_sentences, learner, is_new)
         placed = [
             PlacedDoubt(sentence, doubt) for sentence, doubts in self._doubts.items() for doubt in doubts
         ]
-        placed.sort(key=lambda item: -item.doubt.chance_of_error)
+        placed.sort(key=lambda item: -weight_of(item.doubt, mentions))
         rare_types = [name for name in learner.tag_set.entity_types if mentions[name] < _FEW_MENTIONS]
-        by_kind = {RARE_TYPE: self._of_rare_types(placed, rare_types)}
+        by_kind: dict[str, Sequence[Planned]] = {RARE_TYPE: self._of_rare_types(placed, rare_types)}
         placed = placed[:_MOST_DOUBTS]
         if placed:
-            vectors = [vector_of(doubt, open_sentences[sentence], learner.crf) for sentence, doubt in placed]
-            worth = Worth([item.doubt for item in placed], np.stack(vectors))
+            crf = learner.crf
+            worth = Worth(
+                [weight_of(doubt, mentions) for _, doubt in placed],
+                [
+                    vector_of(doubt.start, doubt.end, open_sentences[sentence], crf)
+                    for sentence, doubt in placed
+                ],
+                [vector_of(span.start, span.end, evidence, crf) for span, evidence in marked[-_MOST_DOUBTS:]],
+            )
             for kind, offers in self._offers(placed).items():
                 best = worth.best_first(offers, _PLANNED[kind])
                 by_kind[kind] = [

@@ -22,7 +22,7 @@ _SECONDS_TO_END = 5
 class Background:
     def __init__(self, loop: Loop, device: Device | None) -> None:
         self._loop, self._device = loop, device
-        self.validation = CrossValidation(loop.sentences.types)
+        self.validation = CrossValidation(loop.sentences.types, sample=lambda: loop.sample)
         self.structure_scores: list[dict[str, Any]] = []
         self._structure_scored: tuple[Sequence[AnsweredSentence], Schema] | None = None
         self.problem: str | None = None

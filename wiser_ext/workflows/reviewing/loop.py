@@ -31,13 +31,14 @@ from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.core.groups import in_groups
 from wiser_ext.documents.document import Document, verdict_on
 from wiser_ext.learner.evidence import Evidence, evidence_of
-from wiser_ext.learner.model import Learner
+from wiser_ext.learner.forecast import sampled_sentences
+from wiser_ext.learner.model import LIKELY_ENOUGH, Learner
 from wiser_ext.learner.vectors import SentenceEncoder
+from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import Verdict
-from wiser_ext.taggers.inference.base import tagged_by
 from wiser_ext.workflows.reviewing.agenda import Agenda, Planned
-from wiser_ext.workflows.reviewing.mix import MIXED, SENTENCES, next_kind
+from wiser_ext.workflows.reviewing.mix import MIXED, ON_A_FEW_WORDS, SENTENCES, next_kind
 from wiser_ext.workflows.reviewing.phrases import Phrase, phrase_for, use_for
 from wiser_ext.workflows.reviewing.queue import Candidate, best_of, has_words, pools, weighed
 from wiser_ext.workflows.reviewing.rechecks import (
@@ -54,12 +55,12 @@ from wiser_ext.workflows.reviewing.structuring import Structuring
 from wiser_ext.workflows.reviewing.team import QUESTIONS_PER_SHARED, is_shared, lot_of
 
 # So many tokens are encoded to choose from: at first, for each answer, and at most in memory.
-_FIRST_TOKENS, _TOKENS_PER_ANSWER, _MOST_TOKENS = 8000, 300, 70_000
+_FIRST_TOKENS, _TOKENS_PER_ANSWER, _MOST_TOKENS = 12_000, 300, 70_000
+_TOKENS_PER_PHRASE = 60
 _TOKENS_PER_STEP, _RANDOM_AHEAD = 800, 6
 _GROWTH = 1.5  # Answers are fitted afresh when they have grown by this factor, and in between only updated.
 # After each answer the best candidates are weighed again, and as many of the others in turn.
 _REWEIGHED = 40
-_SURE_ENOUGH = 0.3  # A less likely span would more often have to be removed than it saves marking.
 # Earlier sentences come up again for a new type: so many in a row at first, and then by turns with new ones.
 _FIRST_RECHECKS = 5
 _WORTH_A_RECHECK = 0.2
@@ -250,6 +251,11 @@ class Loop:
                 yield sentence
         yield from filter(answered.__contains__, self._waiting_shared())
 
+    def unanswered_evidence(self) -> list[Evidence]:
+        """That of the sentences which were encoded to choose from."""
+        encoded = self._encoded.copy()  # The thread that learns may be adding to it.
+        return [evidence for sentence, evidence in encoded.items() if sentence.key not in self._answered_keys]
+
     def suggested(self, sentence: Sentence, may_encode: bool = False) -> Document:
         """The sentence with predictions by all that has been learned."""
         learner, evidence = self.learner_and_evidence(sentence, may_encode)
@@ -295,13 +301,14 @@ class Loop:
         verdict = evidence.sentence.verdict or Verdict()
         recalled = {known.span[:2]: known for known in learner.memory.recall(evidence.sentence)}
         chain = learner.offering_every_string().chain([evidence], obeys_answers=True)
-        tagged = tagged_by(chain, learner.tag_set, marginals=False)[0]
+        unary, pairs, path = learner.infer_spans(chain)
+        decoded = Decoded(learner.tag_set, path, chain.offsets)
         shown = {}
-        for span, confidence in zip(tagged.spans, tagged.confidences, strict=True):
+        for span, confidence in zip(decoded.spans()[0], decoded.probabilities(unary, pairs)[0], strict=True):
             if (known := recalled.get(span[:2])) and known.is_undisputed:
                 shown[known.span] = 1.0  # The weights may not have caught up with its type.
             elif (
-                confidence >= _SURE_ENOUGH
+                confidence >= LIKELY_ENOUGH
                 or span in (evidence.sentence.predicted_spans or [])
                 or any(span.start <= start < span.end for start, _ in recalled)
             ):
@@ -326,6 +333,12 @@ class Loop:
             self._current = fitted, answers, learner
         return learner
 
+    @cached_property
+    def sample(self) -> list[Evidence]:
+        """The sentences on which the learner says how sure it is. It is slow the first time."""
+        places = [self.sentences.part(*place) for place in sampled_sentences(self.sentences.training_letters)]
+        return evidence_of(self.sentences.all_alone(places), self.encoder)
+
     @property
     def is_ready(self) -> bool:
         """Whether every answer is learned, and the next random and shared sentences are encoded."""
@@ -335,8 +348,9 @@ class Loop:
             and not self.structuring.is_behind(self.fitted.evidence, self.schema)
         )
 
-    def step(self) -> bool:
+    def step(self, plans_early: bool = True) -> bool:
         """Does the most urgent piece of work, if there is any."""
+        is_plan_stale = self._planned_for is None or self._planned_for[0] is not self.fitted
         # A team can answer faster than the learner learns, which must not leave it with nothing to ask.
         is_urgent = len(self._shared_ahead) > 1 and self._has_just_learned
         self._has_just_learned = self.fitted.answers is not self.answers and not is_urgent
@@ -346,7 +360,7 @@ class Loop:
             self._encode(self._coming(_RANDOM_AHEAD))
         elif self.structuring.is_behind(self.fitted.evidence, self.schema):
             self.structuring.fit(self.fitted.evidence, self.schema)
-        elif self._is_plan_behind and (self._planned_for is None or self._planned_for[0] is not self.fitted):
+        elif plans_early and is_plan_stale and self._is_plan_behind:
             self._plan()
         elif self._wants_more() and (group := next(self._unread, None)):
             self._tokens_read += sum(map(_length, group))
@@ -362,26 +376,33 @@ class Loop:
         return True
 
     def catch_up(self) -> None:
-        while self.step():
+        """Does all the work that there is. Nobody waits for a question, so it plans only at the end."""
+        while self.step(plans_early=False):
             pass
+
+    def evidence_of_answers(self, answers: Sequence[AnsweredSentence] | None = None) -> list[Evidence]:
+        """That of each answered sentence. Those that are not learned yet are encoded."""
+        answers = self.answers if answers is None else answers
+        _, learned, learned_evidence = self.fitted
+        by_answer = dict(zip(learned, learned_evidence, strict=True))
+        new = [answered for answered in answers if answered not in by_answer]
+        by_answer.update(
+            zip(new, evidence_of([answered.sentence for answered in new], self.encoder), strict=True)
+        )
+        return [by_answer[answered] for answered in answers]
 
     def learn(self) -> None:
         answers = self.answers
         learner, earlier, earlier_evidence = self.fitted
-        evidence_by_answer = dict(zip(earlier, earlier_evidence, strict=True))
-        new = [answered for answered in answers if answered not in evidence_by_answer]
-        new_evidence = evidence_of([answered.sentence for answered in new], self.encoder)
-        evidence_by_answer.update(zip(new, new_evidence, strict=True))
-        evidence = [evidence_by_answer[answered] for answered in answers]
+        evidence = self.evidence_of_answers(answers)
+        learned = set(earlier_evidence)
+        new = [known for known in evidence if known not in learned]
         ranked = [
             candidate for candidate in self._ranked if candidate.sentence.key not in self._answered_keys
         ]
         if _nothing_is_withdrawn(earlier, answers) and len(answers) < self._afresh_at:
             if new:
-                fresh = set(new_evidence)
-                learner = learner.updated(
-                    [known for known in evidence if known not in fresh] + new_evidence, len(new)
-                )
+                learner = learner.updated([known for known in evidence if known in learned] + new, len(new))
             turns = max(len(ranked) // _REWEIGHED, 1)
             self._turn = (self._turn + 1) % turns
             due = {*range(_REWEIGHED), *range(self._turn, len(ranked), turns)}
@@ -392,6 +413,8 @@ class Loop:
             due = set(range(len(ranked)))
         self.fitted = _Fitted(learner, answers, evidence)
         self._rank_rechecks()
+        if any(answer.notes.get("chosen") in ON_A_FEW_WORDS for answer in self._given()[-1:]):
+            due = set()  # The agenda is choosing, so this ranking can wait for a sentence's answer.
         self._rank(
             [candidate for position, candidate in enumerate(ranked) if position in due],
             [candidate for position, candidate in enumerate(ranked) if position not in due],
@@ -413,11 +436,8 @@ class Loop:
             for sentence, evidence in self._encoded.items()
             if sentence.key not in self._answered_keys
         }
-        mentions = Counter(
-            span.label for answered in fitted.answers for span in answered.sentence.spans or []
-        )
         learner = fitted.learner.with_types(self.types)
-        self.agenda.plan(open_sentences, learner, mentions, self._was_fitted_afresh)
+        self.agenda.plan(open_sentences, fitted.evidence, learner, self._was_fitted_afresh)
         self._was_fitted_afresh = False
         self._planned_for = fitted, self._tokens_read
 
@@ -586,8 +606,10 @@ class Loop:
 
     def _due_tokens(self) -> int:
         # Answers that were given by the hundred have used up none of the sentences to choose from.
-        asked = sum(answer.notes.get("chosen") not in (FINISHED, EVERY_USE) for answer in self._given())
-        return _FIRST_TOKENS + _TOKENS_PER_ANSWER * asked
+        ways = Counter(answer.notes.get("chosen") for answer in self._given())
+        phrases = ways[PHRASE] + ways[RARE_TYPE]
+        sentences = ways.total() - phrases - ways[FINISHED] - ways[EVERY_USE]
+        return _FIRST_TOKENS + _TOKENS_PER_ANSWER * sentences + _TOKENS_PER_PHRASE * phrases
 
     def _wants_more(self) -> bool:
         is_due = self._tokens_read < min(self._due_tokens(), self._most_tokens_ahead)

@@ -30,7 +30,7 @@ def next_kind(own_answers: Sequence[Answer], worth: Mapping[str, float]) -> str:
     owed = _SHARE_AT_RANDOM * sum(map(seconds_of, asked)) - at_random
     last = kinds[-1] if kinds else None
     run = sum(1 for _ in itertools.takewhile(lambda kind: kind == last, reversed(kinds)))
-    if last in worth and run % _RUNS[last]:
+    if last is not None and last in worth and run % _RUNS[last]:
         return last
     if owed > (0 if last == RANDOM else _SECONDS_OF_A_RANDOM_RUN):
         return RANDOM

@@ -4,8 +4,10 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from wiser_ext.learner.forecast import gain_of
 from wiser_ext.learner.score import FEWEST_SENTENCES
 from wiser_ext.workflows.reviewing.loop import Loop
+from wiser_ext.workflows.reviewing.mix import seconds_of
 from wiser_ext.workflows.reviewing.notes import SKIPPED, kind_for
 from wiser_ext.workflows.reviewing.quality import contradictions, kinds_of_error, rule_rows
 from wiser_ext.workflows.reviewing.sentences import Sentence, digest_of
@@ -47,6 +49,7 @@ def progress(session: Session, annotator: str | None) -> dict[str, Any]:
             "relations": schema.renamed_relations,
         },
         "f1": score and score["overall"]["f1"],
+        "gain": _gain_of_ten_minutes(session, loop),
         "problem": session.background.problem or loop.structuring.problem,
     }
 
@@ -86,6 +89,15 @@ def quality(session: Session, annotator: str | None) -> dict[str, Any]:
         "contradictions": contradictions(loop),
         "errors": errors,
     }
+
+
+def _gain_of_ten_minutes(session: Session, loop: Loop) -> float | None:
+    score = session.background.validation.result
+    interval = score and score["overall"]["f1"]
+    minutes = sum(map(seconds_of, session.answers.current)) / 60 if interval else 0
+    if not interval or not minutes or any(answered.is_gold for answered in loop.answers[:1]):
+        return None  # Nobody knows how long the gold took.
+    return gain_of(10, minutes, interval[0], loop.fitted.learner)
 
 
 def _is_done(loop: Loop, sentence: Sentence) -> bool:

@@ -57,6 +57,8 @@ def weighed(
     candidates: Sequence[Candidate], learner: Learner, answers: Sequence[Document]
 ) -> Iterator[Candidate]:
     """By the learner's doubt, and by their mentions of types that have had few answers."""
+    if not candidates:
+        return
     counts = Counter(span.label for answer in answers for span in answer.spans or [])
     rarity = np.array([1 / (1 + counts[name]) for name in learner.tag_set.entity_types])
     chain = learner.chain([one.evidence for one in candidates])

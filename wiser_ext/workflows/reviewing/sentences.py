@@ -30,7 +30,7 @@ from wiser_ext.documents.renaming import (
 )
 from wiser_ext.documents.tokens.finer_tokens import UNSPACED
 from wiser_ext.label_models import LabelModel
-from wiser_ext.learner.teaching import labelled_row
+from wiser_ext.learner.teaching import labelled_row, labelled_rows
 from wiser_ext.rules.stored import labels_by_people
 from wiser_ext.sequences.chain import Ints, offsets_of
 from wiser_ext.sequences.verdict import has_overlaps
@@ -39,6 +39,7 @@ from wiser_ext.tasks.run import LABEL_MODEL
 logger = logging.getLogger(__name__)
 
 _MOST_TOKENS = 2_000_000
+_TOKENS_OF_A_LONG_DOCUMENT = 300
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
 _ID = re.compile(r"(\w+-\w+)-([0-9]{1,12})-([0-9]{1,12})")
 # An id that starts so opens just its words, and not their sentences. That of uses lists several places.
@@ -75,6 +76,7 @@ class Sentences:
         self._table = pa.concat_tables(tables, promote_options="default")
         by_split = [Letters.of_table(table, with_gold and table is tables[0]) for table in tables]
         self._indexes = [index for letters in by_split for index in indexed([letters])]
+        self.training_letters = by_split[0]
         self.letters = list(itertools.chain(*by_split))
         self.index = self._indexes[0] if len(self._indexes) == 1 else TextIndex(self.letters)
         self.row_of = {letters: row for row, letters in enumerate(self.letters)}
@@ -113,10 +115,10 @@ class Sentences:
         """As `alone` for each, which must lie apart. It goes through a long document only once."""
         parts: dict[Sentence, Document] = {}
         in_text_order = sorted(sentences, key=lambda sentence: (sentence.row, sentence.start))
-        for row, group in itertools.groupby(in_text_order, lambda sentence: sentence.row):
-            members = list(group)
-            bounds = [(sentence.start, sentence.end) for sentence in members]
-            parts.update(zip(members, parts_of(self.stored_document(row), bounds), strict=True))
+        by_row = {row: list(group) for row, group in itertools.groupby(in_text_order, lambda part: part.row)}
+        for row, document in self._stored_documents(list(by_row)):
+            bounds = [(sentence.start, sentence.end) for sentence in by_row[row]]
+            parts.update(zip(by_row[row], parts_of(document, bounds), strict=True))
         return [self._renamed(parts[sentence]) for sentence in sentences]
 
     def part(self, row: int, start: int, end: int) -> Sentence:
@@ -206,6 +208,15 @@ class Sentences:
     def _stored_document(self, row: int) -> Document:
         """The dataset's own spans may be the learner's, so the label model runs again."""
         return labelled_row(self._table, row, self.model, self._labels_by_people)
+
+    def _stored_documents(self, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:
+        """Short ones are far quicker to label together, and long ones are worth remembering."""
+        short = [row for row in rows if len(self.letters[row].tokens) < _TOKENS_OF_A_LONG_DOCUMENT]
+        yield from zip(
+            short, labelled_rows(self._table, short, self.model, self._labels_by_people), strict=True
+        )
+        for row in sorted(set(rows).difference(short)):
+            yield row, self.stored_document(row)
 
     def _unlabelled_document(self, row: int) -> Document:
         (document,) = to_documents(self._table.slice(row, 1))

@@ -2,7 +2,7 @@
 
 import csv
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,14 +39,24 @@ class Terms:
         self._suggested: tuple[object, list[Suggestion]] = (None, [])  # With the labels that they are from.
         self.path: Path = review.terms_file or review.corrections.with_name(TERMS_FILE)
 
-    def waiting(self, schema: Schema, answered: Sequence[Document]) -> list[Suggestion]:
-        """The best terms that nobody has judged or answered as no entity, by their types' present names."""
-        renamed = [
-            replace(term, type=schema.new_names.get(term.type, term.type)) for term in self._suggestions()
-        ]
+    def waiting(
+        self, schema: Schema, answered: Sequence[Document], proposed: Sequence[Suggestion] = ()
+    ) -> list[Suggestion]:
+        """The best terms that nobody has judged or answered as no entity, by their types' present names.
+
+        The text is searched for more only when none is left of those that the learner has `proposed`.
+        """
         judged = self.verdicts(schema)
-        terms = [term for term in renamed if term.type != OUTSIDE and key_of_term(term.text) not in judged]
-        return without_refuted(terms, answered)[:_SHOWN]
+
+        def still_open(terms: Iterable[Suggestion]) -> list[Suggestion]:
+            unjudged = [
+                term for term in terms if term.type != OUTSIDE and key_of_term(term.text) not in judged
+            ]
+            return without_refuted(unjudged, answered)[:_SHOWN]
+
+        return still_open(proposed) or still_open(
+            replace(term, type=schema.new_names.get(term.type, term.type)) for term in self._suggestions()
+        )
 
     def verdicts(self, schema: Schema) -> dict[str, str | None]:
         """A term that the dictionary has counts as accepted, since it votes."""

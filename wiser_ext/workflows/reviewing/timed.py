@@ -27,8 +27,8 @@ from wiser_ext.workflows.reviewing.simulation import Simulation
 from wiser_ext.workflows.reviewing.slips import with_a_slip
 
 # The page learns after each answer. To save time, a simulation does so only after this share of its time.
-_SHARE_BETWEEN_FITS = 0.05
-_LONGEST_WAIT = 60.0  # In seconds.
+_SHARE_BETWEEN_FITS = 0.1
+_LONGEST_WAIT = 120.0  # In seconds.
 
 
 class Screen(NamedTuple):

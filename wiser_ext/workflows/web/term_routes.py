@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from wiser_ext.workflows.reviewing.files import Review
+from wiser_ext.workflows.reviewing.proposals import proposed_terms
 from wiser_ext.workflows.reviewing.session import Session
 from wiser_ext.workflows.reviewing.terms import Terms, key_of_term
 
@@ -33,9 +34,13 @@ def add_term_routes(
     @app.get("/api/terms")
     def waiting() -> Any:
         with lock:
-            answered = [answer.sentence for answer in session().loop_for(None).answers]
+            loop = session().loop_for(None)
+            answered = [answer.sentence for answer in loop.answers]
             schema = session().schema
-        return terms.waiting(schema, answered)  # It may take minutes, so it holds up no other request.
+            learner = loop.learner()
+            sentences = loop.unanswered_evidence()
+        # It may take minutes, so it holds up no other request.
+        return terms.waiting(schema, answered, proposed_terms(learner, sentences))
 
     @app.post("/api/terms")
     def judge(given: JudgedTerm) -> Any:

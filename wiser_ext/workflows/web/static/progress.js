@@ -37,7 +37,7 @@ function showText(id, isShown, text) {
 export function drawProgress() {
   if (!state.progress) return;
   const { corrected, own, hasColleagues, sentences, elsewhere, isWhole, skipped, rechecks, f1, problem } = state.progress;
-  const { phrases, ownPhrases } = state.progress;
+  const { phrases, ownPhrases, gain } = state.progress;
   /** @param {number} count */
   const byYou = (count) => (hasColleagues ? `, ${counted(count)} by you` : "");
   const andPhrases = phrases ? `, and ${countOf(phrases, "phrase", "phrases")}${byYou(ownPhrases)}` : "";
@@ -48,6 +48,8 @@ export function drawProgress() {
   kindField.hidden = !isFlat();
   kindField.value = state.kind;
   byId("estimate").textContent = f1 ? `F1 ${percent(f1[0])} (${percent(f1[1])}–${percent(f1[2])})` : "";
+  const points = gain !== null && gain < 0.005 ? "less than a point" : `about ${countOf(percent(gain ?? 0), "point", "points")}`;
+  showText("gain", gain !== null, `Ten more minutes: ${points}`);
   showText("skipped", skipped, `Bring back ${counted(skipped)} skipped`);
 
   const lost = countOf(elsewhere, "answer has", "answers have");

@@ -20,6 +20,7 @@ import { lengthOf, marked, partOf } from "./text.js";
  * @property {number} answers
  * @property {number} random How many sentences were judged on.
  * @property {Scores} overall
+ * @property {number | null} forecast The F1 that the learner expects of itself on the rest of the text.
  * @property {(Scores & {name: string})[]} types
  * @property {[answers: number, f1: Interval | null][]} curve
  */
@@ -72,10 +73,11 @@ function methodOf({ random, needed, isScoring, score }) {
     const tooFew = `Too few to tell: ${random} of your answers were drawn at random, and it takes ${needed}. Such sentences come up among the other questions.`;
     return hasEnough ? "Counting…" : tooFew;
   }
+  const forecast = score.forecast === null ? "" : "The first row also weighs how sure the learner is of the rest of the text. ";
   const judged = hasEnough ? "that were drawn at random" : "sentences of the text's gold";
   return (
     `After ${score.answers} answers, on the ${score.random} ${judged}. Each is judged by a model that has not seen it, ` +
-    `and a span counts if it is exactly right. In percent, with 95% intervals.${isScoring ? " Counting…" : ""}`
+    `and a span counts if it is exactly right. ${forecast}In percent, with 95% intervals.${isScoring ? " Counting…" : ""}`
   );
 }
 

@@ -56,6 +56,7 @@ import { changedSpans, linksOf, withDetails, withoutLooseLinks } from "./edits.j
  * @property {{attributes: NewNames, choices: Record<string, NewNames>, relations: NewNames}} renamedDetails
  * @property {boolean} isNested Whether any answer has a span inside another.
  * @property {number[] | null} f1 The estimate, and the ends of its interval.
+ * @property {number | null} gain What ten more minutes are likely to add to it.
  * @property {string | null} problem
  */
 

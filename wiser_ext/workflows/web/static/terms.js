@@ -99,7 +99,7 @@ async function followOtherTabs() {
 function draw() {
   const terms = waitingTerms();
   if (terms.length) redraw(byId("term-list"), ...terms.map(cardOf));
-  else say("There are no terms to suggest. They are found beside the labels' spans, so label again after more answers.");
+  else say("There are no terms to suggest. They come from your answers and the rules' spans, so look again after more answers.");
   makeCurrent(list.current);
   list.movedAt = noteShown();
 
