@@ -1,6 +1,6 @@
 // A CRF on a fine-tuned encoder and the rules' votes. It is the same for every task.
 // At most `layers` of the encoder's lowest layers are used, and the upper half of those is fine-tuned.
-// With null that is 8, or 12 where `wiser train` has much gold or a GPU.
+// With null that is 8. Where `wiser train` has much gold or a GPU it is 12, tuned without `low_rank`.
 // Without a transformer, it is a small BiLSTM on words and characters.
 function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=50) {
   model: {
@@ -26,11 +26,13 @@ function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=5
           model_name: transformer,
           running_text: true,
           frozen_layers: std.floor(depth / 2),
+          low_rank: 16,
           transformer_kwargs: { num_hidden_layers: depth, hidden_dropout_prob: 0, attention_probs_dropout_prob: 0 },
         },
       },
     },
   },
+  data_loader+: { batch_sampler+: { batch_size: 16 } },
   trainer+: {
     optimizer: { type: 'adamw', lr: 0.002, parameter_groups: [[['transformer_model'], { lr: 1e-4 }]] },
     num_epochs: 4,

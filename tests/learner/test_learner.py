@@ -59,7 +59,7 @@ def test_the_loss_and_its_gradients_equal_those_of_enumeration(verdict):
     model.dense, model.transitions = (
         random.normal(size=one.shape) for one in (model.dense, model.transitions)
     )
-    inputs, allowed = model.inputs(evidence, evidence.votes({})), verdict.allowed_tags(model.tag_set, 4)
+    inputs, allowed = model.inputs([evidence], [evidence.votes({})]), verdict.allowed_tags(model.tag_set, 4)
     scores, steps = model.scores(inputs), model.allowed_transitions
     margins = np.where(allowed[:, 0], crf._MARGIN_OF_OUTSIDE, crf._MARGIN_OF_AN_ENTITY)
     paths = np.array(list(itertools.product(range(5), repeat=4)))

@@ -1,6 +1,6 @@
 """What the learner's own probabilities say of its F1, and what more answers are likely to bring."""
 
-import itertools
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from wiser_ext.answers.letters import Letters
@@ -8,14 +8,12 @@ from wiser_ext.answers.sentences import chance_of
 from wiser_ext.core.groups import in_groups
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.model import Learner
-from wiser_ext.sequences.decoding import Decoded
 
 _TOKENS_TO_SAMPLE_FROM = 200_000
 _TOKENS_OF_A_SAMPLE = 12_000
 _FEWEST_SPANS = 30
-# The true F1 lay around this line through the expected one, on four tasks of the suite.
-_OFFSET = 0.0
-_SLOPE = 1.0
+# On four tasks of the suite, the F1 lay so far below the mean probability of the learner's spans.
+_OVERCONFIDENCE = 0.015
 # The errors fall as this power of the time that has gone into answers. Good rules leave less to learn.
 _POWER_OF_TIME = 0.22
 _POWER_WITH_GOOD_RULES = 0.08
@@ -41,19 +39,13 @@ def sampled_sentences(documents: Iterable[Letters]) -> list[tuple[int, int, int]
 
 def forecast_f1(learners: Sequence[Learner], unanswered: Sequence[Evidence]) -> float | None:
     """Each learner tags a share of the sentences. It is None if they find too few spans to tell."""
-    right = 0.0
-    predicted = 0
-    present = 0.0
-    for number, learner in enumerate(learners):
-        chain = learner.chain(unanswered[number :: len(learners)])
-        unary, pairs, path = learner.infer_spans(chain)
-        decoded = Decoded(learner.tag_set, path, chain.offsets)
-        right += sum(itertools.chain(*decoded.probabilities(unary, pairs)))
-        predicted += len(decoded.starts)
-        present += float(unary[:, learner.tag_set.allowed_starts][:, 1:].sum())
-    if predicted < _FEWEST_SPANS:
-        return None
-    return _OFFSET + _SLOPE * 2 * right / (predicted + present)
+    confidences = [
+        confidence
+        for number, learner in enumerate(learners)
+        for tagged in learner.with_spans(unanswered[number :: len(learners)])
+        for confidence in tagged.sentence.predicted_confidences
+    ]
+    return statistics.fmean(confidences) - _OVERCONFIDENCE if len(confidences) >= _FEWEST_SPANS else None
 
 
 def gain_of(more_minutes: float, minutes: float, f1: float, learner: Learner) -> float:

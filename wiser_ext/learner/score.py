@@ -20,6 +20,7 @@ from wiser_ext.sequences.posterior import SpanPosterior
 from wiser_ext.sequences.spans import OUTSIDE, Span
 
 ESTIMATE_KEYS = ("estimated_f1", "estimated_f1_low", "estimated_f1_high")
+COUNTED_KEY = "random_answers_f1"  # What the answers say alone, without the learner's forecast.
 FEWEST_SENTENCES, _FEWEST_SPANS = 15, 8
 _FOLDS = 5
 _RESAMPLES = 2000
@@ -28,7 +29,7 @@ _ENOUGH_GOLD = 600  # Sentences to judge on. With much gold, not every fold is n
 # narrow (Bates, Hastie and Tibshirani, 2024). This counts each sentence as half of one.
 _WIDENING = 2**0.5
 # How far the true F1 lies from the learner's forecast: Student's t, whose tails let the answers overrule it.
-_SCALE_OF_A_FORECAST = 0.05
+_SCALE_OF_A_FORECAST = 0.04
 _DEGREES_OF_FREEDOM = 3
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
@@ -112,8 +113,9 @@ class CrossValidation:
     def estimate(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> dict[str, float]:
         """The cross-validated F1, as a run's metrics hold it. It is empty with too little to judge on."""
         list(self.steps(answers, evidence, curve=False))
-        interval = self.result and self.result["overall"]["f1"]
-        return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}
+        if not (self.result and (interval := self.result["overall"]["f1"])):
+            return {}
+        return dict(zip(ESTIMATE_KEYS, interval, strict=True)) | {COUNTED_KEY: self.result["counted"][0]}
 
     def held_out(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> HeldOut:
         """The probabilities of learners that have seen nothing of an answer's document, as with new text."""

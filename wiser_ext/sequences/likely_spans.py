@@ -1,6 +1,6 @@
 """The spans that a BIO chain makes likely, whether or not they lie on its best path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -46,13 +46,24 @@ def path_of_likely_spans(
 ) -> Ints:
     """(T,) the tags of the spans that have at least this probability. Of two that overlap, the likelier wins.
 
-    Words that cannot be outside a span keep theirs from the best path, however unsure its type or edges are.
+    If that leaves out a word which cannot be outside a span, its span on the best path comes first.
     """
-    likely = sorted(likely_spans(unary, pairs, tag_set, least), key=lambda pair: -pair[1])
+    by_chance = sorted(likely_spans(unary, pairs, tag_set, least), key=lambda pair: -pair[1])
+    likely = [span for span, _ in by_chance]
     is_needed = unary[:, 0] < _IMPOSSIBLE
-    needed = [span for span in tag_set.decode(best_path) if is_needed[span.start : span.end].any()]
-    path = np.zeros(len(unary), np.int64)
-    for span in [*(span for span, _ in likely), *needed]:
+    kept: list[Span] = []
+    while True:
+        path = _path_of([*kept, *likely], tag_set, len(unary))
+        is_left_out = is_needed & (path == 0) & (best_path != 0)
+        if not is_left_out.any():
+            return path
+        kept += [span for span in tag_set.decode(best_path) if is_left_out[span.start : span.end].any()]
+
+
+def _path_of(spans: Iterable[Span], tag_set: TagSet, length: int) -> Ints:
+    """A span that overlaps an earlier one is left out."""
+    path = np.zeros(length, np.int64)
+    for span in spans:
         if not path[span.start : span.end].any():
             path[span.start : span.end] = tag_set.path_of(span)
     return path

@@ -184,6 +184,10 @@ class Run:
         kept = (ARCHIVE, METRICS, CONFIG, LOG)
         self.discard(lambda name: name not in kept and not name.startswith(f"{LABELS}/"))
 
+    def discard_training_states(self) -> None:
+        """They are only for going on after an interruption, and are twice as large as the weights."""
+        self.discard(lambda name: Path(name).name.startswith("training_state_epoch_"))
+
     def discard_labels(self) -> None:
         self.discard(lambda name: name.startswith(f"{LABELS}/"))
 

@@ -44,7 +44,7 @@ _GROWN_FILE, _RECIPE_FILE = "terms.tsv", "recipe.libsonnet"
 _RULES_OF_A_TASK = ("terms", "llm", "gliner", "abbreviations", "consistency", "phrases")
 _FILE_ENDINGS = re.compile(r"(\.[A-Za-z]\w{1,6})?(\.(gz|bz2|xz|zst))?$")
 _FREQUENT_WORDS = 60
-_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 24, 25, 50  # In an epoch.
+_BATCH_SIZE, _FEWEST_BATCHES, _MOST_BATCHES = 16, 25, 50  # In an epoch.
 
 
 def init(

@@ -152,7 +152,11 @@ class Encoder:
 
     @cached_property
     def model(self) -> Any:
-        return self.load().eval()
+        from wiser_ext.documents.encoders.linear_layers import quicken_linear_layers
+
+        model = self.load()
+        quicken_linear_layers(model)
+        return model.eval()
 
     def load(self) -> Any:
         """A copy of the model that is the caller's own."""

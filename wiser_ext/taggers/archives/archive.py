@@ -105,7 +105,10 @@ def with_model_of(archive: Archive | None, config: Config) -> Config:
 def weights_in(path: Path) -> Weights:
     """Of an archive, or of a checkpoint of either trainer."""
     if path.suffix == ".safetensors":
-        return load_tensors(path, WEIGHTS_FORMAT)[0]
+        # A checkpoint leaves a transformer's frozen weights to the archive of its run.
+        archives = (folder / ARCHIVE for folder in path.absolute().parents[:2])
+        archive = next(filter(Path.exists, archives), None)
+        return (Archive(archive).weights() if archive else {}) | load_tensors(path, WEIGHTS_FORMAT)[0]
     if path.suffix == ".th":
         return _allennlp_weights(path)
     return Archive(path).weights()

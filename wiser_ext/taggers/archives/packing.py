@@ -24,7 +24,7 @@ from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.taggers.archives.archive import FORMAT, WEIGHTS
 from wiser_ext.taggers.archives.layout import HERE, RULES_FOLDER
 from wiser_ext.taggers.archives.readable import announce_readable
-from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, save_tensors
+from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, all_weights, save_tensors
 from wiser_ext.taggers.networks.embedders import Embedding
 from wiser_ext.taggers.networks.model import Model
 from wiser_ext.tasks.run import CONFIG, LABEL_MODEL
@@ -75,7 +75,7 @@ class Packing:
         meta = FORMAT.stamp() | {"version": VERSION, "labels": self._model.tag_set.tags}
         write_json(self.folder / ("meta.json" if others is None else FORMAT_FILE), meta)
         if others is None:
-            save_tensors(self.folder / WEIGHTS, copy_weights(self._model), WEIGHTS_FORMAT)
+            save_tensors(self.folder / WEIGHTS, all_weights(self._model), WEIGHTS_FORMAT)
         files = {
             file.relative_to(self.folder).as_posix(): file
             for file in self.folder.rglob("*")

@@ -25,7 +25,7 @@ from wiser_ext.documents.terms.concepts import CONCEPTS_FILE, Concepts
 from wiser_ext.documents.values.declared import VALUES_FILE, ValueTypes
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.taggers.archives.archive import ALLENNLP_WEIGHTS, WEIGHTS, Archive
-from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, load_tensors
+from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, load_tensors, restore_weights
 from wiser_ext.taggers.inference.base import DOCUMENTS_AT_ONCE, BaseTagger, Tagged, unanswered_examples
 from wiser_ext.taggers.inference.labeller import Labeller
 from wiser_ext.taggers.inference.shipped_structure import structure_in
@@ -130,11 +130,10 @@ def load_archive(
     labeller = Labeller.in_model(folder, trust_rules, cuda_device) if uses_rules else None
     recipe = check(Model, model_section(config), "model")
     model = recipe.build(vocab=Vocabulary.load(folder / "vocabulary"), assets=folder / "assets")
-    weights = (
-        source.weights() if weights_file is None else load_tensors(find_file(weights_file), WEIGHTS_FORMAT)[0]
-    )
     try:
-        model.load_state_dict(weights)
+        model.load_state_dict(source.weights())
+        if weights_file is not None:
+            restore_weights(model, load_tensors(find_file(weights_file), WEIGHTS_FORMAT)[0])
     except RuntimeError as error:
         raise DataError(
             f"The weights in {archive} do not fit the model that its config describes. {error}"

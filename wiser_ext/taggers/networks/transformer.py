@@ -16,12 +16,14 @@ from wiser_ext.core.config.bounds import Count, Index
 from wiser_ext.core.config.earlier_formats import earlier_asset
 from wiser_ext.core.errors import ConfigError, DataError, WiserError
 from wiser_ext.documents.encoders import pretrained
+from wiser_ext.documents.encoders.linear_layers import quicken_linear_layers, restore_linear_layers
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
 from wiser_ext.documents.encoders.precision import Precision, uses_bf16
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.encoders.word_pieces import gives_offsets
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.taggers.networks.batch import Tensors
+from wiser_ext.taggers.networks.eight_bits import round_to_eight_bits
 from wiser_ext.taggers.networks.embedders import TokenEmbedder
 
 
@@ -62,6 +64,7 @@ class TransformerEmbedder(TokenEmbedder):
         precision: Precision = "auto",
         frozen_layers: Index | None = None,
         running_text: bool = False,
+        low_rank: Count | None = None,
     ) -> None:
         super().__init__()
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
@@ -111,6 +114,7 @@ class TransformerEmbedder(TokenEmbedder):
                         "frozen alone. Set it to 0, or remove it.",
                         "frozen_layers",
                     )
+            quicken_linear_layers(self.transformer_model, low_rank)
         else:
             self.register_buffer("frozen_digest", torch.zeros(32, dtype=torch.uint8))
             self.register_load_state_dict_post_hook(_check_frozen_weights)
@@ -132,7 +136,10 @@ class TransformerEmbedder(TokenEmbedder):
         return self._words.settings() | {"running_text": self.reads_running_text}
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
-        return self._encoder.model if self._is_frozen else self.transformer_model, self._tokenizer
+        """As transformers itself would build it, so it cannot be trained further."""
+        transformer = self._encoder.model if self._is_frozen else self.transformer_model
+        restore_linear_layers(transformer)
+        return transformer, self._tokenizer
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
         pieces = [] if self._is_frozen else self._pieces(examples)
@@ -148,7 +155,11 @@ class TransformerEmbedder(TokenEmbedder):
             self._fills_cache = True
             self.frozen_digest.copy_(torch.tensor(list(self._digest)))
         else:
-            self.transformer_model.load_state_dict(self._encoder.load().state_dict())
+            transformer = self.transformer_model
+            transformer.load_state_dict(transformer.state_dict() | self._encoder.load().state_dict())
+            for weight in transformer.parameters():
+                if not weight.requires_grad:  # What is tuned then learns with them as they are stored.
+                    round_to_eight_bits(weight)
 
     def precompute(self, examples: Sequence[Example]) -> None:
         if self._is_frozen:

@@ -17,6 +17,7 @@ from wiser_ext.taggers.archives.weights import (
     Weights,
     copy_weights,
     load_tensors,
+    restore_weights,
     save_tensors,
 )
 
@@ -89,7 +90,7 @@ class Checkpointer(Registrable):
             return None
         tensors, content = load_tensors(_state_path(folder, max(epochs)), STATE_FORMAT)
         history = History(**content["history"])
-        model.load_state_dict(load_tensors(_weights_path(folder, max(epochs)), WEIGHTS_FORMAT)[0])
+        restore_weights(model, load_tensors(_weights_path(folder, max(epochs)), WEIGHTS_FORMAT)[0])
         state: dict[int, Weights] = {}
         for key, tensor in tensors.items():
             if key.startswith("optimizer."):

@@ -80,6 +80,7 @@ class Outputs:
         self.packing.write(run.archive, when_whole=lambda: discard(run.metrics_file))
         write_json(run.metrics_file, metrics)
         run.record(_LAST, self.last_inputs)
+        run.discard_training_states()
         logger.info("The tagger is in %s.", run.archive)
 
 

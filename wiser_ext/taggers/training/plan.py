@@ -182,6 +182,7 @@ def scaled(config: Config, gold_sentences: int, is_all_gold: bool, device_type: 
             if arguments.get("num_hidden_layers") == USUAL_DEPTH and embedder.get("train_parameters", True):
                 logger.info("Up to %d of the encoder's layers are used.", FULL_DEPTH)
                 arguments["num_hidden_layers"] = FULL_DEPTH
+                embedder.pop("low_rank", None)
     loader = config["data_loader"]
     sampler = loader.get("batch_sampler") or loader
     if "steps" in wanted and is_all_gold and loader.get("batches_per_epoch") and "batch_size" in sampler:

@@ -16,7 +16,13 @@ from wiser_ext.core.errors import ConfigError
 from wiser_ext.core.progress import followed_by
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.tagger_inputs.examples import Example
-from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.taggers.archives.weights import (
+    WEIGHTS_FORMAT,
+    copy_weights,
+    load_tensors,
+    restore_weights,
+    save_tensors,
+)
 from wiser_ext.taggers.training.trainer import Job, Trainer
 
 logger = logging.getLogger(__name__)
@@ -45,12 +51,12 @@ class RoundsTrainer(Trainer):
             if not (folder / "metrics.json").exists():
                 examples, data_metrics = next_data(number, folder)
                 if number and first_weights is not None:
-                    model.load_state_dict(first_weights)
+                    restore_weights(model, first_weights)
                 round_job = dataclasses.replace(job, train=examples, folder=folder)
                 with followed_by(epochs=(self.rounds - number) * (self.epochs_per_round or self.num_epochs)):
                     metrics = self._train_round(number, round_job)
                 job.group.on_primary(partial(_save_round, folder, model, metrics | data_metrics))
-            model.load_state_dict(load_tensors(folder / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
+            restore_weights(model, load_tensors(folder / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
             results.append(read_json(folder / "metrics.json"))
 
         scores = [self.score(job, metrics, "best_validation_") for metrics in results]
@@ -58,7 +64,7 @@ class RoundsTrainer(Trainer):
         logger.info(
             "The final weights are those of round %d, the %s.", best, "best" if job.validation else "last"
         )
-        model.load_state_dict(load_tensors(job.folder / f"round_{best}" / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
+        restore_weights(model, load_tensors(job.folder / f"round_{best}" / ROUND_WEIGHTS, WEIGHTS_FORMAT)[0])
         return results[best] | {"best_round": best}
 
     def _train_round(self, number: int, job: Job) -> dict[str, Any]:

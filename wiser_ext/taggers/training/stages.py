@@ -13,7 +13,13 @@ from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.tagger_inputs.example_file import ExampleFile
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.sequences.metrics import with_prefix
-from wiser_ext.taggers.archives.weights import WEIGHTS_FORMAT, copy_weights, load_tensors, save_tensors
+from wiser_ext.taggers.archives.weights import (
+    WEIGHTS_FORMAT,
+    copy_weights,
+    load_tensors,
+    restore_weights,
+    save_tensors,
+)
 from wiser_ext.taggers.training.corrections import steps_on_corrections, train_on_corrections
 from wiser_ext.taggers.training.estimate import score_on_answers
 from wiser_ext.taggers.training.held_out import BeforeLastStage
@@ -83,7 +89,7 @@ def train_in_stages(trainer: Trainer, job: Job, stages: Stages, scores_test: boo
     # Without any entity in the text, the first stage would only teach that there are none.
     if not stages.last or any(example.spans for example in stages.splits["train"]):
         with followed_by(steps=steps_on_corrections(len(stages.last))):
-            metrics |= first_stage(trainer, job, keeps=bool(stages.last))
+            metrics |= first_stage(trainer, job)
         metrics |= score_on_answers(job.tagger, stages.drawn)
         if stages.drawn:
             before = BeforeLastStage(job.tagger, stages.drawn, stages.first)
@@ -95,16 +101,15 @@ def train_in_stages(trainer: Trainer, job: Job, stages: Stages, scores_test: boo
     return metrics
 
 
-def first_stage(trainer: Trainer, job: Job, keeps: bool) -> dict[str, Any]:
-    """Trains on the corpus, unless that is done. With `keeps`, the weights stay for the last stage."""
+def first_stage(trainer: Trainer, job: Job) -> dict[str, Any]:
+    """Trains on the corpus, unless that is done. The weights stay, for when only the last stage changes."""
     model = job.tagger.model
     path = job.folder / FIRST_STAGE
     if path.exists():
         logger.info("The first stage of training is done, and is not repeated.")
         weights, content = load_tensors(path, WEIGHTS_FORMAT)
-        model.to(trainer.device).load_state_dict(weights)
+        restore_weights(model.to(trainer.device), weights)
         return dict(content["metrics"])
     metrics = trainer.train(job)
-    if keeps:
-        job.group.on_primary(lambda: save_tensors(path, copy_weights(model), WEIGHTS_FORMAT, metrics=metrics))
+    job.group.on_primary(lambda: save_tensors(path, copy_weights(model), WEIGHTS_FORMAT, metrics=metrics))
     return metrics

@@ -24,7 +24,7 @@ from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.sequences.posterior import Posterior
 from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.taggers.archives.weights import Weights, copy_weights
+from wiser_ext.taggers.archives.weights import Weights, copy_weights, restore_weights
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.networks.data_loader import DataLoader
 from wiser_ext.taggers.networks.regularizers import name_pattern
@@ -164,7 +164,7 @@ class _Run:
         while self.history.epochs < self.trainer.num_epochs and not self._is_out_of_patience():
             self._epoch()
             self.job.group.on_primary(self._save)
-        self.model.load_state_dict(self.best_weights)
+        restore_weights(self.model, self.best_weights)
         if self.signed_metrics:
             reason = f"the best by {' '.join(self.signed_metrics)} on the validation data"
         else:

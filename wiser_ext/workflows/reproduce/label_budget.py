@@ -166,7 +166,7 @@ def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
 def _without_gold(config: Config, folder: Path) -> dict[str, float]:
     plan, _, job, test = _start(config, folder, folder, with_votes=True)
     with remembering_frozen_layers(job.tagger.model):
-        first_stage(plan.trainer, job, keeps=True)
+        first_stage(plan.trainer, job)
         labels_f1 = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
         return _f1(job, test) | {"label_model_f1": 100 * labels_f1, "sentences": 0}
 
@@ -174,7 +174,7 @@ def _without_gold(config: Config, folder: Path) -> dict[str, float]:
 def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
     first.result()
     plan, corpus, job, test = _start(config, first.folder, first.folder, with_votes=True)
-    first_stage(plan.trainer, job, keeps=True)
+    first_stage(plan.trainer, job)
     if isinstance(budget, str):
         examples = list(corpus.examples()["dev"])
     else:

@@ -43,10 +43,7 @@ _JUNK_PATTERNS = {
 }
 _ANSWERS = (0, 10, 30, 50, 100, 200)
 _WITH_JUNK = 30
-# Further draws end at 100 answers, and only test the interval.
 _DRAWS = 3
-_FURTHER_DRAWS = 1
-_SMALL_TASKS = ("politics", "science", "wiki-actors")
 
 Key = tuple[str, str, int]  # The task, its rules and the draw.
 
@@ -66,24 +63,19 @@ def curve_cells(grid: Grid) -> dict[Key, Cell]:
     if not rows:
         raise WiserError("None of the corpora is under $WISER_DATA. Run: wiser data fetch laptop-review")
     cells = {}
-    for draw in range(_DRAWS + _FURTHER_DRAWS):
+    for draw in range(_DRAWS):
         for task, rules in rows:
-            if draw >= _DRAWS and not (task in _SMALL_TASKS and rules == NO_RULES):
-                continue
             settings = [VERSION, task, rules, grid.overrides]
-            budget = _ANSWERS[-1 if draw < _DRAWS else -2]
             start = Cell(grid.folder, f"{task}_start", settings, partial(_start, task, rules, grid), True)
-            compute = partial(_review, start, _WITH_JUNK if rules == JUNK else budget, draw)
+            compute = partial(_review, start, _WITH_JUNK if rules == JUNK else _ANSWERS[-1], draw)
             cells[task, rules, draw] = Cell(grid.folder, f"{task}_curve_{draw}", settings, compute)
     return cells
 
 
 def table_of(results: dict[Key, dict[str, Any]]) -> Table:
     draws: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for (task, rules, draw), run in results.items():
-        runs = draws.setdefault((task, rules), [])
-        if draw < _DRAWS:
-            runs.append(run)
+    for (task, rules, _), run in results.items():
+        draws.setdefault((task, rules), []).append(run)
 
     def f1(runs: Sequence[dict[str, Any]], count: int) -> list[float]:
         return [run[f"f1_{count}"] for run in runs if f"f1_{count}" in run]
@@ -106,12 +98,7 @@ def table_of(results: dict[Key, dict[str, Any]]) -> Table:
         }
         for task, _ in draws
     }
-    judged = [run for run in results.values() if run.get("estimate") is not None]
-    held = sum(run["low"] <= run["rest"] <= run["high"] for run in judged)
-    notes = [
-        f"The page's 95% interval held the F1 on the rest of the pool in {held} of {len(judged)} runs.",
-        *missing_notes(f"suite/{task}" for task in SUITE if task not in panels),
-    ]
+    notes = missing_notes(f"suite/{task}" for task in SUITE if task not in panels)
     records = [dict(zip(("task", "rules", "draw"), key, strict=True)) | run for key, run in results.items()]
     title = "F1 of the labels on the clean track, by the number of simulated answers"
     headings = ["Task", "Rules", *map(str, _ANSWERS), "Edits for each span"]

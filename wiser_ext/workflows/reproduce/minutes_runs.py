@@ -35,7 +35,7 @@ from wiser_ext.workflows.train import train
 
 MINUTES = (5, 10, 20, 30, 60)
 MINUTES_OF_A_TAGGER = 30
-_TOKENS_OF_THE_REST = 40_000
+_TOKENS_OF_THE_REST = 30_000
 _ANSWERS_FILE = "answers.jsonl"
 _REST_FILE = "rest.jsonl"
 
@@ -123,7 +123,8 @@ def _rest_of_the_pool(simulation: Simulation) -> list[Document]:
     loop = simulation.loop
     touched = {sentence.key for sentence in map(loop.standing.sentence_of, loop.answers) if sentence}
     by_key = {sentence.key: sentence for sentence in loop.askable if sentence.key not in touched}
-    rest = [by_key[key] for key in sorted(by_key, key=digest_of)]
+    # The loop reads in the order of the plain digests, so the first of those have lost their hard sentences.
+    rest = [by_key[key] for key in sorted(by_key, key=lambda key: digest_of(f"rest {key}"))]
     with_gold = (
         alone.replace(spans=list(simulation.gold.marks_in(sentence).spans))
         for sentence, alone in zip(rest, loop.sentences.all_alone(rest), strict=True)
