@@ -4,33 +4,49 @@ import json
 import torch
 from letter_corpus import documents
 
+from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.writers import write_documents
-from wiser_ext.workflows.reproduce import peers, suite
+from wiser_ext.workflows.reproduce import minutes_runs, minutes_table, peer_minutes, peers, suite
 from wiser_ext.workflows.reproduce.catalogue import reproduce
+from wiser_ext.workflows.reproduce.minutes_table import FINE_TUNING, SPACY
 
 
 def test_a_task_is_run_beside_both_peers_and_only_once(tmp_path, monkeypatch, stand_ins):
-    corpus = [one.replace(tag_votes={}) for one in documents(130)]
-    for name, part in (("pool", corpus[:90]), ("dev", corpus[90:110]), ("test", corpus[110:])):
+    corpus = [one.replace(tag_votes={}) for one in documents(240)]
+    for name, part in (("pool", corpus[:200]), ("dev", corpus[200:220]), ("test", corpus[220:])):
         write_documents(part, tmp_path / f"data/suite/science/{name}.jsonl.gz", format="prodigy")
     monkeypatch.setenv("WISER_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(stand_ins(tmp_path))
-    settings = {
-        "_ANSWERS": 40,
-        "_STEPS": 80,
-        "_RATE": 1e-2,
-        "_SPACY_EPOCHS": [6],
-        "_SPACY_RATES": [1e-9, 3e-3],
-    }
-    for name, value in settings.items():
-        monkeypatch.setattr(suite, name, value)
-    quick = {"trainer.num_epochs": 2, "trainer.optimizer": {"lr": 0.02}}
-    (table,) = reproduce(["suite"], tmp_path / "out", quick)
-    ours, fine_tuned, spacy = table.records
-    assert min(ours["f1"], ours["labels_f1"], ours["estimated_f1"], fine_tuned["f1"], spacy["f1"]) > 60
-    assert spacy["rate"] == 3e-3 and (tmp_path / "out/suite/plot.png").exists()
-    monkeypatch.setattr(suite, "new_task", None)
-    assert next(reproduce(["suite"], tmp_path / "out", quick)) == table
+    monkeypatch.setattr(minutes_runs, "MINUTES", (1, 6))
+    monkeypatch.setattr(minutes_runs, "MINUTES_OF_A_TAGGER", 6)
+    monkeypatch.setattr(minutes_table, "_DRAWS", {})
+    monkeypatch.setattr(minutes_table, "_RATES", {FINE_TUNING: [1e-2], SPACY: [1e-9, 3e-3]})
+    monkeypatch.setattr(peer_minutes, "STEPS_BY_MINUTE", {2: 30, 6: 50})
+    monkeypatch.setattr(peer_minutes, "_SCORED_MINUTES", [6])
+    monkeypatch.setattr(peer_minutes, "SPACY_EPOCHS", 5)
+    quick = {"trainer.num_epochs": 2, "trainer.optimizer.lr": 0.05}
+    half_hour, curves = reproduce(["suite", "minutes"], tmp_path / "out", quick)
+    labels, tagger, fine_tuned, spacy = half_hour.records
+    assert min(labels["test_6"], labels["rest"], tagger["test"], fine_tuned["test_6"], spacy["test_6"]) > 60
+    assert labels["answers_1"] < labels["answers_6"] and spacy["rate"] == 3e-3
+    assert labels in curves.records and (tmp_path / "out/minutes/plot.png").exists()
+    monkeypatch.setattr(minutes_runs, "new_task", None)
+    assert next(reproduce(["suite"], tmp_path / "out", quick)) == half_hour
+
+
+def test_a_peer_pays_for_reading_and_for_its_own_errors_and_gets_the_sentences_that_it_doubts():
+    pool = documents(100)
+    by_reading = 1 + 0.3 * 9
+
+    def right(sentences):
+        return [in_characters(sentence, sentence.spans) for sentence in sentences]
+
+    for peer, seconds in ((None, by_reading + 2 * 3), (right, by_reading)):
+        annotation = peer_minutes.Annotation(pool, 0)
+        annotation.answer_until(1, peer, lambda sentences: [int(sentence.id) for sentence in sentences])
+        assert [int(sentence.id) for sentence in annotation.answered] == list(
+            range(99, 99 - int(60 / seconds), -1)
+        )
 
 
 def test_the_peers_get_tokens_that_can_express_the_gold(tmp_path, monkeypatch):
@@ -38,8 +54,8 @@ def test_the_peers_get_tokens_that_can_express_the_gold(tmp_path, monkeypatch):
     (pool := tmp_path / "suite/japanese-wiki/pool.jsonl.gz").parent.mkdir(parents=True)
     pool.write_bytes(gzip.compress(json.dumps(record).encode()))
     monkeypatch.setenv("WISER_DATA", str(tmp_path))
-    monkeypatch.setattr(suite, "_ANSWERS", 1)
-    (sentence,) = suite._drawn("japanese-wiki", 0, suite.new_task("japanese-wiki", tmp_path / "task"))
+    config = suite.new_task("japanese-wiki", tmp_path / "task")
+    (sentence,) = peer_minutes.sentences_with_gold(suite.read_split("japanese-wiki", "pool", config))
     assert ["".join(sentence.tokens[start:end]) for start, end, _ in sentence.spans] == ["東京"]
 
 

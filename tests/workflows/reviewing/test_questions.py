@@ -14,12 +14,13 @@ import wiser_ext
 from wiser_ext.answers.file import Answers
 from wiser_ext.core.errors import WiserError
 from wiser_ext.learner.doubts import Doubt, Reading
+from wiser_ext.sequences.spans import Span
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.minutes import words_in
 from wiser_ext.workflows.reviewing.mix import seconds_of
 from wiser_ext.workflows.reviewing.simulation import Simulation
 from wiser_ext.workflows.reviewing.timed import TimedPerson
-from wiser_ext.workflows.reviewing.worth import Offer, Worth
+from wiser_ext.workflows.reviewing.worth import Offer, Worth, weight_of
 
 FILLER = "the board met again and had a long talk about its plans for this year"
 
@@ -106,9 +107,17 @@ def test_a_budget_still_counts_sentences(records):
 
 
 def test_a_doubt_is_worth_more_among_its_like_and_less_once_one_of_those_is_planned():
-    doubts = [Doubt(0, 1, [Reading(None, 0.5)])] * 5
-    worth = Worth(doubts, np.eye(3)[[0, 1, 1, 1, 2]])
+    vectors = list(np.eye(3)[[0, 1, 1, 1, 2]])
+    worth = Worth([0.5] * 5, vectors, [])
     best = worth.best_first([Offer([number], 1.0) for number in range(5)], 3)
     assert [number for number, _ in best] == [1, 0, 4]
-    ((number, _),) = worth.best_first([Offer([0], 1.0), Offer([1], 3.0)], 1)
+    ((number, _),) = worth.best_first([Offer([0], 1.0), Offer([1], 4.0)], 1)
     assert number == 0
+    after_an_answer = Worth([0.5] * 5, vectors, [vectors[1]])
+    assert after_an_answer.best_first([Offer([1], 1.0), Offer([4], 1.0)], 1)[0][0] == 1
+
+
+def test_a_doubt_weighs_more_if_it_may_be_of_a_rare_type():
+    mentions = Counter({"PER": 100, "ORG": 1})
+    common, rare = (Doubt(0, 1, [Reading(Span(0, 1, name), 0.5), Reading(None, 0.5)]) for name in mentions)
+    assert weight_of(rare, mentions) > 1.5 * weight_of(common, mentions)

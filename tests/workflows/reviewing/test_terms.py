@@ -1,5 +1,6 @@
 """The terms that the review page suggests, and the verdicts on them."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,27 @@ def test_the_first_verdict_stands_until_it_is_undone():
         assert files() == (earlier, ["quinax"]) and "quinax" not in waiting(person)
         person.post("terms/undo", text="quinax")
         assert files() == (earlier, []) and waiting(person) == UNLISTED
+
+
+def test_the_answers_propose_a_frequent_term_which_then_votes():
+    names = ["Anna", "Emil", "Ines", "Otto"]
+    answered = [f"We thank {name} today." for name in names]
+    frequent = [f"We thank Ulla {when}." for when in ("again", "now", "warmly")]
+    ambiguous = ["We thank Will again.", "We thank Will now.", "it will rain.", "so it will be."]
+    new_task([*answered, *frequent, *ambiguous, "We thank Zoe once."], ["Person"])
+    with Person() as person:
+        for sentence, name in zip(answered, names, strict=True):
+            person.answer(sentence, {name: "Person"})
+        person.answer("it will rain.")
+        while person.get("quality")["isScoring"]:
+            time.sleep(0.05)
+        (term,) = person.get("terms")
+        assert (term["text"], term["type"], term["count"]) == ("Ulla", "Person", 3)
+        assert term["examples"][0] in frequent
+        person.post("terms", text="Ulla", type="Person")
+    wiser_ext.label("task")
+    votes = {
+        one.text: one.tag_votes["accepted_terms"]
+        for one in wiser_ext.read_documents("task/labels/train.parquet")
+    }
+    assert [text for text, spans in votes.items() if spans] == frequent
