@@ -23,6 +23,7 @@ HEADER = (
 class Contender(NamedTuple):
     work: Callable[[], Any]  # This alone is timed.
     output: Callable[[Any], Any] = lambda result: result  # From its result to what is compared.
+    clock: Callable[[], float] = time.perf_counter
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ def _prepare(make: Callable[[], Contender], cache: str) -> None:
     _contender.append(make())
 
 
+def _cpu_seconds_of_commands() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def _run(calls: int, runs_commands: bool = False) -> tuple[float, Any]:
-    work, output = _contender[0]
-    clock = (
-        (lambda: os.times().children_user + os.times().children_system)
-        if runs_commands
-        else time.perf_counter
-    )
+    work, output, clock = _contender[0]
+    if runs_commands:
+        clock = _cpu_seconds_of_commands
     started = clock()
     for _ in range(calls):
         result = work()

@@ -1,4 +1,4 @@
-"""`wiser serve` with 16 clients, which share its cores."""
+"""`wiser serve` with 16 clients, which share its cores. Only its own CPU time counts."""
 
 import atexit
 import contextlib
@@ -43,6 +43,10 @@ class _Server:
         atexit.register(self.process.kill)
         self._address = urlsplit(self.process.stdout.readline().split()[-1]).netloc
 
+    def cpu_seconds(self) -> float:
+        """Of both its processes."""
+        return sum(sum(process.cpu_times()[:2]) for process in [self.process, *self.process.children(True)])
+
     @contextlib.contextmanager
     def client(self) -> Iterator[Callable[[str], tuple[int, Any]]]:
         with contextlib.closing(http.client.HTTPConnection(self._address)) as connection:
@@ -82,7 +86,7 @@ def _served(by_sentence: bool, size: int) -> Contender:
             replies = itertools.chain.from_iterable(threads.map(client, range(_CLIENTS)))
             return {text: spans for reply in replies for text, spans in reply.items()}
 
-    return Contender(work)
+    return Contender(work, clock=server.cpu_seconds)
 
 
 def _predicted(by_sentence: bool) -> Contender:
@@ -95,6 +99,7 @@ def _predicted(by_sentence: bool) -> Contender:
         lambda _, __=folder: {
             one.text: list(map(one.text_of, one.predicted_spans or [])) for one in read_documents(written)
         },
+        time.process_time,
     )
 
 

@@ -95,6 +95,14 @@ def test_bad_requests_get_a_status_and_the_server_goes_on(tagger, content, statu
         assert client.get("/health").json()["status"] == "UP"
 
 
+def test_endless_headers_are_refused_and_many_short_ones_are_not(address):
+    with socket.create_connection((httpx.URL(address).host, httpx.URL(address).port), 10) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * 70_000)
+        assert b" 400 " in connection.recv(100)
+    with httpx.Client(trust_env=False, headers={"X": "x" * 30_000}) as client:
+        assert [client.get(address + "health").status_code for _ in range(4)] == [200] * 4
+
+
 def test_all_but_the_page_and_health_need_the_token(address):
     with httpx.Client(base_url=address, trust_env=False) as client:
         assert [client.get(path).status_code for path in ("/", "/health")] == [200, 200]

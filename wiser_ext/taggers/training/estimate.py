@@ -17,7 +17,7 @@ _F1 = "validation_f1-measure-overall"
 _WORTH_SAYING_ON_DEV = 0.01
 _WORTH_SAYING_ON_ANSWERS = 0.05
 # A tagger makes about this share fewer errors than its labels, give or take the second.
-_SHARE_OF_ERRORS_SAVED = 0.05
+_SHARE_OF_ERRORS_SAVED = 0.08
 _DOUBT_OF_THE_SHARE = 0.1
 
 

@@ -21,7 +21,10 @@ logger = logging.getLogger(__name__)
 
 MOST_WAITING_REQUESTS, MOST_WAITING_CHARACTERS = 256, 1_000_000
 _CHARACTERS_PER_BATCH = 20_000
-_BATCHES_UNDER_WAY = 2  # So that the tagger has the next while the last one's replies go out.
+_BATCHES_UNDER_WAY = 2  # So that the tagger has the next full one while the last one's replies go out.
+# A batch costs as much as several sentences. So under load, it waits while requests keep coming at this pace.
+_SECONDS_BETWEEN_REQUESTS = 0.001
+_MOST_WAITS = 5
 
 # Has a function called with the tagger and an item.
 Submit = Callable[[Callable[[BaseTagger, Any], Any], Any], Future[Any]]
@@ -69,26 +72,47 @@ class Batcher:
     def __init__(self, submit: Submit) -> None:
         self._submit = submit
         self._waiting: deque[_Request] = deque()
+        self._waiting_characters = 0
         self._workers: list[asyncio.Task[None]] = []
+        self._is_under_load = False
 
     async def tag(self, texts: list[str], render: Render = list) -> Any:
-        waiting = sum(len(text) for own, *_ in self._waiting for text in own)
-        if len(self._waiting) >= MOST_WAITING_REQUESTS or waiting >= MOST_WAITING_CHARACTERS:
+        if len(self._waiting) >= MOST_WAITING_REQUESTS or self._waiting_characters >= MOST_WAITING_CHARACTERS:
             raise Busy
-        self._waiting.append((texts, render, future := asyncio.get_running_loop().create_future()))
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((texts, render, future))
+        self._waiting_characters += sum(map(len, texts))
         self._workers = [worker for worker in self._workers if not worker.done()]
-        if len(self._workers) < _BATCHES_UNDER_WAY:
+        if len(self._workers) < (_BATCHES_UNDER_WAY if self._has_full_batch else 1):
             self._workers.append(asyncio.create_task(self._work()))
         return await future
 
-    async def _work(self) -> None:
+    @property
+    def _has_full_batch(self) -> bool:
+        return self._waiting_characters >= _CHARACTERS_PER_BATCH
+
+    async def _next_batch(self) -> list[_Request]:
+        for _ in range(_MOST_WAITS if self._is_under_load else 0):
+            count = len(self._waiting)
+            if self._has_full_batch:
+                break
+            await asyncio.sleep(_SECONDS_BETWEEN_REQUESTS)
+            if len(self._waiting) == count:
+                break
+        batch: list[_Request] = []
+        characters = 0
         while self._waiting:
-            batch, size = list[_Request](), 0
-            while self._waiting and (
-                not batch or size + sum(map(len, self._waiting[0][0])) <= _CHARACTERS_PER_BATCH
-            ):
-                batch.append(self._waiting.popleft())
-                size += sum(map(len, batch[-1][0]))
+            size = sum(map(len, self._waiting[0][0]))
+            if batch and characters + size > _CHARACTERS_PER_BATCH:
+                break
+            batch.append(self._waiting.popleft())
+            characters += size
+        self._waiting_characters -= characters
+        self._is_under_load = len(batch) > 1
+        return batch
+
+    async def _work(self) -> None:
+        while self._waiting and (batch := await self._next_batch()):
             requests = [(texts, render) for texts, render, _ in batch]
             try:
                 results = await asyncio.wrap_future(self._submit(_tag_all, requests))

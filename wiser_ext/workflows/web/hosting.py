@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import functools
 import hmac
 import ipaddress
 import signal
@@ -20,6 +21,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from wiser_ext.core.errors import WiserError
 
@@ -30,6 +32,7 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
 ]
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_LARGEST_HEAD = 2**16  # In bytes.
 _SHARED_WITH_THE_REPORT = ("look.css", "spans.js")
 _SECONDS_OF_SILENCE, _SECONDS_FOR_A_BODY, _SECONDS_TO_FINISH = 10, 120, 15
 
@@ -94,6 +97,7 @@ class Guard:
         self._allowed = {
             urlsplit(name if "//" in name else f"//{name}").hostname for name in access.allowed_hosts
         }
+        self._problem_with = functools.lru_cache(64)(self._problem_with_names)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -104,14 +108,14 @@ class Guard:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
-        request, body = Request(scope, receive), bytearray()
+        body = bytearray()
         largest = self._largest_bodies.get(scope["path"], self._largest_bodies["/"])
-        refused, deadline = self._refusal(request, largest), time.monotonic() + _SECONDS_FOR_A_BODY
+        refused = self._refusal(scope, largest)
+        deadline = time.monotonic() + _SECONDS_FOR_A_BODY
         while refused is None:
             try:
-                message = await asyncio.wait_for(
-                    receive(), min(_SECONDS_OF_SILENCE, deadline - time.monotonic())
-                )
+                async with asyncio.timeout(min(_SECONDS_OF_SILENCE, deadline - time.monotonic())):
+                    message = await receive()
             except TimeoutError:
                 refused = refusal(408, "The request's body did not arrive in time.", connection="close")
                 break
@@ -131,37 +135,42 @@ class Guard:
 
         return await self._app(scope, replay, send_with_headers)
 
-    def _refusal(self, request: Request, largest: int) -> Response | None:
-        host, origin, path = (
-            request.headers.get("host", ""),
-            request.headers.get("origin"),
-            request.scope["path"],
-        )
-        try:
-            name, source = urlsplit(f"//{host}").hostname, urlsplit(origin or f"//{host}")
-            is_own_page = source.netloc == host or source.hostname in self._allowed
-        except ValueError:
-            return refusal(400, "The Host or Origin header is no address.")
-        if is_loopback(self._access.host) and not is_loopback(name) and name not in self._allowed:
-            return refusal(
-                403, "This server answers only under the name localhost. Add another with --allow-host."
-            )
-        if not is_own_page:
-            return refusal(
-                403, "Requests from other sites' pages are refused. Name a proxy's with --allow-host."
-            )
-        is_open = request.method == "GET" and (
+    def _refusal(self, scope: Scope, largest: int) -> Response | None:
+        # Of a header that is repeated, the first counts.
+        headers = {name: value.decode("latin-1") for name, value in reversed(scope["headers"])}
+        if problem := self._problem_with(headers.get(b"host", ""), headers.get(b"origin")):
+            return refusal(*problem)
+        path = scope["path"]
+        is_open = scope["method"] == "GET" and (
             path in ("/", *self._access.open_paths) or path.startswith("/static/")
         )
-        if self._access.token is not None and not is_open and not self._has_token(request):
+        if (
+            self._access.token is not None
+            and not is_open
+            and not self._is_token(headers.get(b"authorization", ""))
+        ):
             return refusal(
                 401, "Give the token, as the header 'Authorization: Bearer TOKEN'.", www_authenticate="Bearer"
             )
-        length = request.headers.get("content-length", "")
+        length = headers.get(b"content-length", "")
         return _too_large(largest) if length.isdecimal() and int(length) > largest else None
 
-    def _has_token(self, request: Request) -> bool:
-        kind, _, given = request.headers.get("authorization", "").partition(" ")
+    def _problem_with_names(self, host: str, origin: str | None) -> tuple[int, str] | None:
+        """The status and the message of a refusal."""
+        try:
+            name = urlsplit(f"//{host}").hostname
+            source = urlsplit(origin or f"//{host}")
+            is_own_page = source.netloc == host or source.hostname in self._allowed
+        except ValueError:
+            return 400, "The Host or Origin header is no address."
+        if is_loopback(self._access.host) and not is_loopback(name) and name not in self._allowed:
+            return 403, "This server answers only under the name localhost. Add another with --allow-host."
+        if not is_own_page:
+            return 403, "Requests from other sites' pages are refused. Name a proxy's with --allow-host."
+        return None
+
+    def _is_token(self, authorization: str) -> bool:
+        kind, _, given = authorization.partition(" ")
         if kind.lower() == "basic":  # Label Studio can send only a user's name and a password.
             try:
                 given = base64.b64decode(given).decode().partition(":")[2]
@@ -172,6 +181,26 @@ class Guard:
 
 def _too_large(largest: int) -> Response:
     return refusal(413, f"A request may have {largest:,} bytes. Send less at once.")
+
+
+class _Http(HttpToolsProtocol):
+    """uvicorn's quick parser, which by itself would keep headers of any size."""
+
+    _bytes_without_a_body = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._bytes_without_a_body += len(data)
+        super().data_received(data)
+        if self._bytes_without_a_body > _LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"A request's headers may have {_LARGEST_HEAD:,} bytes.")
+
+    def on_body(self, body: bytes) -> None:
+        self._bytes_without_a_body = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._bytes_without_a_body = 0
+        super().on_message_complete()
 
 
 def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
@@ -189,7 +218,11 @@ def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> 
     # No access log: an address may hold the user's text.
     server = uvicorn.Server(
         uvicorn.Config(
-            app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+            app,
+            http=_Http,
+            log_level="warning",
+            access_log=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
     )
     if threading.current_thread() is threading.main_thread():

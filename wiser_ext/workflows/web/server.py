@@ -8,9 +8,12 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+import pydantic_core
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from starlette.routing import Route
 
 from wiser_ext.core import limits
 from wiser_ext.core.errors import WiserError
@@ -121,9 +124,16 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
             "needs_token": access.token is not None,
         }
 
-    @app.post("/tag")
-    async def tag_texts(given: Texts) -> Response:
+    async def tag_texts(request: Request) -> Response:
+        try:
+            given = Texts.model_validate_json(await request.body())
+        except ValidationError as error:
+            problems = [problem | {"loc": ("body", *problem["loc"])} for problem in error.errors()]
+            raise RequestValidationError(problems) from None
         return Response(await tag(given.texts, _records), media_type="application/json")
+
+    # For one sentence, finding a route and filling in its arguments would take longer than tagging.
+    app.router.routes.insert(0, Route("/tag", tag_texts, methods=["POST"]))
 
     @app.post("/")
     async def classify_tokens(given: Inputs) -> Response:
@@ -144,7 +154,7 @@ def _types_of(tagger: BaseTagger, _: None) -> list[str]:
 def _check(texts: list[str]) -> None:
     if any(len(text) > limits.DOCUMENT_CHARACTERS for text in texts):
         raise TooLarge(f"A text may have {limits.DOCUMENT_CHARACTERS:,} characters. Split it.")
-    if any(map(_TOO_LONG_WORD.search, texts)):
+    if any(len(text) > _LONGEST_WORD and _TOO_LONG_WORD.search(text) for text in texts):
         raise TooLarge(f"A word may have {_LONGEST_WORD:,} letters. Take longer ones out of the text.")
     try:
         check_characters(*texts)
@@ -153,7 +163,7 @@ def _check(texts: list[str]) -> None:
 
 
 def _records(documents: list[Document]) -> bytes:
-    return bytes(JSONResponse({"documents": list(map(to_record, documents))}).body)
+    return pydantic_core.to_json({"documents": list(map(to_record, documents))})
 
 
 def _all_entity_groups(documents: list[Document]) -> list[list[dict[str, Any]]]:
