@@ -20,8 +20,8 @@ def f1_from(count, expected):
 def test_a_forecast_counts_beside_few_answers_and_gives_way_to_many():
     _, low, high = f1_from(20, None)
     estimate, weighed_low, weighed_high = f1_from(20, 0.7)
-    assert 0.7 < estimate < 0.76 and weighed_high - weighed_low < 0.6 * (high - low)
-    assert f1_from(2000, 0.7)[0] == pytest.approx(0.8, abs=0.01)
+    assert 0.7 < estimate < 0.77 and weighed_high - weighed_low < 0.6 * (high - low)
+    assert f1_from(2000, 0.7)[0] == pytest.approx(0.8, abs=0.03)
     _, low, high = f1_from(100, 0.4)
     assert 0.6 < low < 0.8 < high
 

@@ -31,6 +31,8 @@ _WIDENING = 2**0.5
 # How far the true F1 lies from the learner's forecast: Student's t, whose tails let the answers overrule it.
 _SCALE_OF_A_FORECAST = 0.04
 _DEGREES_OF_FREEDOM = 3
+# Nothing like an answered span is asked about, so a learner without that answer errs more there than elsewhere.
+_SHARE_OF_HELD_OUT_ERRORS = 0.85
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
 Fit = Callable[[Sequence[Evidence]], Learner]
@@ -231,7 +233,9 @@ def _scores_of(
             values = drawn[:, 0] / (drawn @ weights)
             low, high = estimate + widening * (np.quantile(values, [0.025, 0.975]) - estimate)
             if forecast is not None:
-                estimate, low, high = _weighted_interval(values, _prior_of(drawn, forecast))
+                on_other_text = drawn * [1, _SHARE_OF_HELD_OUT_ERRORS, _SHARE_OF_HELD_OUT_ERRORS]
+                values = on_other_text[:, 0] / (on_other_text @ weights)
+                estimate, low, high = _weighted_interval(values, _prior_of(on_other_text, forecast))
             result[name] = [estimate, float(np.clip(low, 0, estimate)), float(np.clip(high, estimate, 1))]
     return result
 
