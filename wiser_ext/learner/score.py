@@ -31,7 +31,7 @@ _WIDENING = 2**0.5
 # How far the true F1 lies from the learner's forecast: Student's t, whose tails let the answers overrule it.
 _SCALE_OF_A_FORECAST = 0.04
 _DEGREES_OF_FREEDOM = 3
-# Nothing like an answered span is asked about, so a learner without that answer errs more there than elsewhere.
+# Nothing like an answered span is asked again, so a learner without that answer errs more there than usual.
 _SHARE_OF_HELD_OUT_ERRORS = 0.85
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
