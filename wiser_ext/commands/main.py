@@ -443,7 +443,8 @@ def reproduce(
         Argument(
             metavar="[TABLE]...",
             help="1 to 5, leak, votes, ablation, concepts, audit, best, budget, examples, learner, "
-            "good-rules, old-labels, redaction, structure, suite or prior-knowledge. The default is all.",
+            "good-rules, old-labels, redaction, structure, minutes, suite or prior-knowledge. "
+            "The default is all.",
         ),
     ] = None,
     serialization_dir: options.RunFolder = Path("runs/reproduce"),
