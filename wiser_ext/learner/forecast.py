@@ -12,8 +12,8 @@ from wiser_ext.learner.model import Learner
 _TOKENS_TO_SAMPLE_FROM = 200_000
 _TOKENS_OF_A_SAMPLE = 12_000
 _FEWEST_SPANS = 30
-# On four tasks of the suite, the F1 lay so far below the mean probability of the learner's spans.
-_OVERCONFIDENCE = 0.015
+# On four tasks of the suite, the labels' F1 lay so far below the mean probability of the learner's spans.
+_OVERCONFIDENCE = 0.005
 # The errors fall as this power of the time that has gone into answers. Good rules leave less to learn.
 _POWER_OF_TIME = 0.22
 _POWER_WITH_GOOD_RULES = 0.08

@@ -25,6 +25,7 @@ from wiser_ext.learner.belief import SPANS_OF_A_TEST, beliefs_from, spans_tested
 from wiser_ext.learner.crf import Crf, dense_width
 from wiser_ext.learner.deference import Deference
 from wiser_ext.learner.evidence import MEMORY, Evidence, Vote, evidence_of, votes_for
+from wiser_ext.learner.guesses import order_with_guesses, sure_guesses
 from wiser_ext.learner.labelled_files import is_wholly_covered, verdict_of_files
 from wiser_ext.learner.memory import Memory, Recalled, words_of
 from wiser_ext.learner.vectors import SentenceEncoder
@@ -44,6 +45,7 @@ _TEMPERATURE = 3.3  # Margins make scores larger than the logarithms of probabil
 _UNDISPUTED = 30.0
 _SHARE_OF_VOTES = 0.3
 LIKELY_ENOUGH = 0.3  # A span raises the F1 if its probability is over about half of that F1.
+_LIKELY_ENOUGH_IF_SELF_TAUGHT = 0.4  # Its own guesses have made it bolder.
 _TOKENS_BESIDE_AN_ANSWER = 3
 _TOKENS_AT_ONCE = 4000
 _TOKENS_FOR_THE_CRF = 250  # Their vectors then stay in the processor's cache.
@@ -64,6 +66,7 @@ class Learner:
     crf_for_files: Crf | None = None  # It takes the place of `crf` on the sentences that they cover.
     deference: Deference = field(default_factory=Deference)  # It goes with `crf` alone.
     follows_votes: bool = True  # Whether rules or labelled files find a good part of what the answers mark.
+    is_self_taught: bool = False
 
     @classmethod
     def untrained(cls, types: Sequence[str]) -> "Learner":
@@ -104,6 +107,28 @@ class Learner:
         start = dataclasses.replace(start, crf=start.crf.widened(examples))
         end = start._stepped(examples, _order(len(examples), _FEWEST_STEPS))
         return dataclasses.replace(end, crf=start.crf.towards(end.crf, share))
+
+    @property
+    def knows_its_doubts(self) -> bool:
+        """Its probabilities are known to hold only with an encoder's vectors, and no votes to follow."""
+        return not self.follows_votes and len(self.crf.centre) > 0
+
+    def self_taught(self, answers: Sequence[Evidence], unanswered: Sequence[Evidence]) -> "Learner":
+        """Fits the same answers afresh, beside what it is sure of in other sentences.
+
+        Those show it the marked strings in new contexts. It remembers none of its guesses as marked.
+        """
+        if not (unanswered and self.knows_its_doubts):
+            return self
+        chain = self.chain(unanswered)
+        inference = self.infer_spans(chain)
+        outside = np.split(inference.unary[:, 0], chain.offsets[1:-1])
+        guesses = list(sure_guesses(unanswered, self._tagged(unanswered, chain, inference), outside))
+        if not guesses:
+            return self
+        start = dataclasses.replace(self, crf=Crf.untrained(self.crf.types, answers), is_self_taught=True)
+        order = order_with_guesses(_order(len(answers), _ENOUGH_STEPS), len(answers), len(guesses))
+        return start._stepped([*answers, *guesses], order)
 
     def updated(self, answers: Sequence[Evidence], new: int) -> "Learner":
         """Far quicker than `fit`, if only the last `new` answers are new."""
@@ -154,7 +179,10 @@ class Learner:
     def with_spans(self, sentences: Sequence[Evidence]) -> list[Evidence]:
         """With its own spans and their confidences in the place of the label model's."""
         chain = self.chain(sentences)
-        unary, pairs, path = self.infer_spans(chain)
+        return self._tagged(sentences, chain, self.infer_spans(chain))
+
+    def _tagged(self, sentences: Sequence[Evidence], chain: Chain, inference: Inference) -> list[Evidence]:
+        unary, pairs, path = inference
         decoded = Decoded(self.tag_set, path, chain.offsets)
         return [
             Evidence(
@@ -179,7 +207,8 @@ class Learner:
         """Its probabilities say little where votes lead it, so there it takes the best path."""
         if self.follows_votes:
             return chain.viterbi()
-        return path_of_likely_spans(unary, pairs, self.tag_set, LIKELY_ENOUGH, chain.viterbi())
+        least = _LIKELY_ENOUGH_IF_SELF_TAUGHT if self.is_self_taught else LIKELY_ENOUGH
+        return path_of_likely_spans(unary, pairs, self.tag_set, least, chain.viterbi())
 
     def labelled(self, documents: Sequence[Document], keep: Keep = "pairs") -> Labelled:
         """For documents with their votes and the label model's spans. It obeys their verdicts."""
@@ -220,6 +249,7 @@ class Learner:
             "encoder": self.encoder and self.encoder.settings(),
             "tested": self.tested,
             "follows_votes": self.follows_votes,
+            "is_self_taught": self.is_self_taught,
             "files": {name: sorted(types) for name, types in self.files.items()},
         }
         if self.deference != Deference():
@@ -254,6 +284,7 @@ class Learner:
                 crf_for_files,
                 Deference.restored(content["deference"]) if "deference" in content else Deference(),
                 content.get("follows_votes", True),
+                content.get("is_self_taught", False),
             )
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise DataError(f"{path} is damaged ({error}). Run `wiser label` again.") from None

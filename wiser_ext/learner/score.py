@@ -12,6 +12,7 @@ from wiser_ext.answers.sentences import AnsweredSentence
 from wiser_ext.documents.document import TYPE_SEPARATOR, Document, verdict_on
 from wiser_ext.learner.evidence import Evidence
 from wiser_ext.learner.forecast import forecast_f1
+from wiser_ext.learner.guesses import not_among
 from wiser_ext.learner.held_out import HeldOut, Judged
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.structure.nesting import Nesting
@@ -32,7 +33,8 @@ _WIDENING = 2**0.5
 _SCALE_OF_A_FORECAST = 0.04
 _DEGREES_OF_FREEDOM = 3
 # Nothing like an answered span is asked again, so a learner without that answer errs more there than usual.
-_SHARE_OF_HELD_OUT_ERRORS = 0.85
+# The labels also gain from their own guesses, which the folds go without.
+_SHARE_OF_HELD_OUT_ERRORS = 0.82
 _CURVE = (0, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000)  # After so many answers.
 
 Fit = Callable[[Sequence[Evidence]], Learner]
@@ -105,11 +107,9 @@ class CrossValidation:
             self.result = result
 
     def _forecast(self, learners: Sequence[Learner], answered: Sequence[Evidence]) -> float | None:
-        """It is known to hold only for learners that have an encoder's vectors, and no votes to follow."""
-        if any(learner.follows_votes or not len(learner.crf.centre) for learner in learners):
+        if not all(learner.knows_its_doubts for learner in learners):
             return None
-        seen = {tuple(evidence.sentence.tokens) for evidence in answered}
-        unanswered = [evidence for evidence in self._sample() if tuple(evidence.sentence.tokens) not in seen]
+        unanswered = not_among(self._sample(), answered)
         return forecast_f1(learners, unanswered) if len(unanswered) >= len(learners) else None
 
     def estimate(self, answers: Sequence[AnsweredSentence], evidence: Sequence[Evidence]) -> dict[str, float]:
@@ -125,6 +125,8 @@ class CrossValidation:
         for fold, unseen in _folds_of_documents(answers):
             others = tuple(sentence for number, sentence in enumerate(evidence) if number not in unseen)
             learner = self._learners.get(others) or self._fit(others)
+            if learner.knows_its_doubts:  # Its probabilities have to be like those of the final one.
+                learner = learner.self_taught(others, not_among(self._sample(), evidence))
             chain = learner.chain([evidence[number] for number in fold])
             unary, pairs = chain.picked_marginals(learner.tag_set.continuing_pairs)
             posterior = SpanPosterior(learner.tag_set.tags, unary, pairs[1:])

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from wiser_ext.documents.parts import parts_of
 from wiser_ext.label_models import LabelModel
 from wiser_ext.learner.evidence import Evidence, evidence_of
 from wiser_ext.learner.forecast import sampled_sentences
+from wiser_ext.learner.guesses import not_among
 from wiser_ext.learner.held_out import HeldOut
 from wiser_ext.learner.model import Learner
 from wiser_ext.learner.score import CrossValidation
@@ -56,7 +57,8 @@ class Teaching:
             taught = evidence_of(lessons, self._encoder)
             self._with_files = FitWithFiles(taught, voted, self._evidence, self._types, model.files)
         fit = self._with_files.for_new_text if self._with_files else None
-        self._validation = CrossValidation(self._types, fit, lambda: evidence_of(sample(), self._encoder))
+        self._sample = cache(lambda: evidence_of(sample(), self._encoder))
+        self._validation = CrossValidation(self._types, fit, self._sample)
 
     def lessons(self, gold_passages: Sequence[Document] = ()) -> Sequence[Evidence]:
         """The answered sentences with their vectors. Passages of gold take the place of its sentences."""
@@ -66,9 +68,10 @@ class Teaching:
         return [*evidence_of(gold_passages, self._encoder), *by_people]
 
     def learner(self) -> Learner:
-        learner = (
-            self._with_files.for_all_text() if self._with_files else Learner.fit(self._evidence, self._types)
-        )
+        if self._with_files:
+            learner = self._with_files.for_all_text()
+        else:
+            learner = final_learner(self._evidence, self._types, self._sample)
         return dataclasses.replace(learner, encoder=self._encoder)
 
     def estimated_scores(self) -> dict[str, float]:
@@ -78,6 +81,14 @@ class Teaching:
     def held_out(self) -> HeldOut:
         """The probabilities that the answers would get as new text."""
         return self._validation.held_out(self._answers, self._evidence)
+
+
+def final_learner(
+    answers: Sequence[Evidence], types: Sequence[str], sample: Callable[[], Sequence[Evidence]]
+) -> Learner:
+    """The one that labels the text. It takes longer to fit than those that a person waits for."""
+    learner = Learner.fit(answers, types)
+    return learner.self_taught(answers, not_among(sample(), answers)) if learner.knows_its_doubts else learner
 
 
 def as_new_text(sentences: Sequence[Document], model: LabelModel) -> list[Document]:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -196,10 +196,10 @@ def fit_models(
             logger.info("Learning from %d sentences of labelled files.", len(lessons))
             metrics |= _judged_files(sentences, model.files)
         tables = map(VotedShard.table, shards["train"])
-        sample = cache(partial(voted_sample, tables, model, supervision.trusted_rules))
+        sample = partial(voted_sample, tables, model, supervision.trusted_rules)
         with on_device(experiment.cuda_device):
             teaching = Teaching(sentences, lessons, model, experiment.transformer, sample)
-        learner = teaching.learner()
+            learner = teaching.learner()
         learner.save(folder / LEARNER_FILE)
     if model.files:
         documents = itertools.chain.from_iterable(map(VotedShard.documents, shards["train"]))

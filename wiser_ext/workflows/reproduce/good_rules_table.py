@@ -10,7 +10,7 @@ from wiser_ext.core.errors import WiserError
 from wiser_ext.core.paths import data_root
 from wiser_ext.core.version import VERSION
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
-from wiser_ext.learner.model import Learner
+from wiser_ext.learner.teaching import final_learner
 from wiser_ext.workflows.label import label
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
 from wiser_ext.workflows.reproduce.grid import Grid
@@ -71,7 +71,7 @@ def scores_by_answers(by_rules: Cell, draw: int, folder: Path) -> dict[str, floa
     test = list(read_posterior_dataset(labels / "test.parquet", "test"))
     scores = {"0": f1_of(test)}
     for count in _ANSWERS:
-        learner = Learner.fit(loop.fitted.evidence[:count], loop.sentences.types)
+        learner = final_learner(loop.fitted.evidence[:count], loop.sentences.types, lambda: loop.sample)
         scores[str(count)] = f1_of(dataclasses.replace(learner, encoder=review.encoder).label(test, "spans"))
     return scores
 

@@ -15,7 +15,7 @@ from wiser_ext.core.version import VERSION
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.readers import read_documents
-from wiser_ext.learner.model import Learner
+from wiser_ext.learner.teaching import final_learner
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.tasks.run import Run
@@ -155,7 +155,8 @@ def _review(start: Cell, budget: int, draw: int, _: Path) -> dict[str, Any]:
         "f1_0": f1_of(scored),
     }
     for count in (count for count in _ANSWERS[1:] if count <= budget):
-        learner = dataclasses.replace(Learner.fit(evidence[:count], types), encoder=encoder)
+        learner = final_learner(evidence[:count], types, lambda: loop.sample)
+        learner = dataclasses.replace(learner, encoder=encoder)
         result[f"f1_{count}"] = f1_of(learner.label(scored))
     return result
 

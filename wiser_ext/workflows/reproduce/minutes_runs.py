@@ -18,8 +18,8 @@ from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.readers import read_documents
 from wiser_ext.documents.writers import write_documents
-from wiser_ext.learner.model import Learner
 from wiser_ext.learner.score import ESTIMATE_KEYS, CrossValidation
+from wiser_ext.learner.teaching import final_learner
 from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.tasks.run import Run
@@ -64,7 +64,7 @@ def curve(
     scored = list(read_posterior_dataset(start / f"{split}.parquet", split))
     result: dict[str, Any] = {}
     for minute in _passing(minutes, TimedPerson(simulation, slips, draw)):
-        learner = Learner.fit(loop.evidence_of_answers(), loop.sentences.types)
+        learner = final_learner(loop.evidence_of_answers(), loop.sentences.types, lambda: loop.sample)
         learner = dataclasses.replace(learner, encoder=encoder)
         result[f"answers_{minute}"] = len(loop.standing.located.answers)
         result[f"{split}_{minute}"] = _f1(learner.label(scored, "spans"))
