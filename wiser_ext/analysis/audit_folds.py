@@ -50,7 +50,8 @@ class Judge(NamedTuple):
 
     def inputs(self, evidence: Evidence, is_learned: bool = False) -> Inputs:
         recalled = (known.span for known in self.memory.recall(evidence.sentence, is_counted=is_learned))
-        return self.crf.inputs(evidence, [*votes_for(MEMORY, recalled), *evidence.votes(self.beliefs)])
+        votes = [*votes_for(MEMORY, recalled), *evidence.votes(self.beliefs)]
+        return self.crf.inputs([evidence], [votes])
 
     def judged(self, evidence: Evidence) -> Judged:
         emissions = self.crf.scores(self.inputs(evidence))
