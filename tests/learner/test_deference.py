@@ -71,6 +71,18 @@ def test_answers_do_not_make_a_good_rule_worse(answers, has_phrases):
     assert by_rule - 0.3 < f1(learner.spans(text), text)
 
 
+@pytest.mark.parametrize(("mended", "share"), [(3, 1), (12, 0)])
+def test_only_a_clear_lead_on_the_answers_outweighs_a_fair_rule(mended, share):
+    """The rule has the wrong edge in a third of 90 answers. The last 60 are those that they compete on."""
+    marked = [(0, 1, "X")]
+    answers = [
+        answer("a b", marked, marked if number % 3 else [(0, 2, "X")]).sentence for number in range(90)
+    ]
+    guesses = [sentence.predicted_spans for sentence in answers]
+    guesses[-3 * mended :] = [sentence.spans for sentence in answers[-3 * mended :]]
+    assert Deference.measured(answers, guesses).shares == {"X": share}
+
+
 def test_it_gives_no_way_to_a_weak_rule():
     assert not any(Learner.fit(sentences(60, seed=1, errors=0.7), ["X"]).deference.shares.values())
 

@@ -24,7 +24,8 @@ _BONUS = 4.0
 _PENALTY = 5.0
 # The learner gives way fully at the first of each pair, and not at all at the second.
 _F1_OF_RULES = (0.65, 0.4)  # Answers are chosen for being hard, so rules score less on them than elsewhere.
-_LEAD_OF_LEARNER = (0.02, 0.06)  # In F1. A smaller lead may be chance.
+# In F1. On answers that were chosen for its doubts, even a learner that is no better leads by a few points.
+_LEAD_OF_LEARNER = (0.08, 0.16)
 _ANSWERS = (50, 20)  # Few answers cannot show that the learner finds what the rules miss.
 _BORROWED_SPANS = 10  # A type's F1 counts as if it had so many more spans, with the F1 of all types.
 
