@@ -83,6 +83,7 @@ def test_a_document_is_corrected_finished_and_written_as_gold(page):
     expect(passages.nth(2).locator(".entity:not(.guess)")).to_have_text("goutIll")
     press(page, "u")
     expect(passages.nth(2).locator(".entity")).to_have_count(0)
+    expect(passages.nth(0).locator(".entity")).to_have_text(["aspirinDrug"])
     assert saved() == []
     until_it_takes_keys(page)
     click_word(page, passages.nth(0), "gout")

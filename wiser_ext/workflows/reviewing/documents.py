@@ -125,7 +125,7 @@ def with_suggestions(
     return {
         "passages": [_shown(loop, *pair) for pair in zip(passages, guesses, strict=True)],
         "status": _status_of(loop, session.find(sentence_id).row),
-        "areQuick": encoded is None,
+        "areProvisional": encoded is None or loop.has_to_unlearn,
     }
 
 

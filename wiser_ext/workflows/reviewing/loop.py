@@ -348,6 +348,11 @@ class Loop:
             and not self.structuring.is_behind(self.fitted.evidence, self.schema)
         )
 
+    @property
+    def has_to_unlearn(self) -> bool:
+        """Whether the weights still hold an answer that was taken back or changed."""
+        return not _nothing_is_withdrawn(self.fitted.answers, self.answers)
+
     def step(self, plans_early: bool = True) -> bool:
         """Does the most urgent piece of work, if there is any."""
         is_plan_stale = self._planned_for is None or self._planned_for[0] is not self.fitted

@@ -28,7 +28,7 @@ export const STATUSES = {
 const PLACE_KEY = "review document";
 const PASSAGES_AT_ONCE = 20;
 const MILLISECONDS_OF_A_PAUSE = 120;
-const MILLISECONDS_FOR_THE_ENCODER = 2000;
+const MILLISECONDS_FOR_THE_LEARNER = 1000;
 
 const NOTHING = {
   name: "", status: "new", types: /** @type {string[]} */ ([]), details: {}, finishing: /** @type {string[]} */ ([]),
@@ -246,7 +246,7 @@ async function fetchSuggestions() {
   if (!rows.length && statusAt === askedAt) return;
   const request = { document: sheet.active.passage.id, ids: rows.map((row) => row.passage.id) };
   isSuggesting = true;
-  const { passages, status, areQuick } = await api("document/suggestions", request).finally(() => (isSuggesting = false));
+  const { passages, status, areProvisional } = await api("document/suggestions", request).finally(() => (isSuggesting = false));
   if (askedAt !== changeCount) return suggestSoon();
   const stillDue = rowsDueForSuggestions();
   const inView = sheet.rowsInView();
@@ -254,13 +254,13 @@ async function fetchSuggestions() {
     if (!stillDue.includes(row)) return;
     if (inView.includes(row) && !areSameSpans(spansOf(row.passage), spansOf(passages[i]))) sheet.changedAt = noteShown();
     sheet.replace(row, passages[i]);
-    if (!areQuick) row.suggestedAt = askedAt;
+    if (!areProvisional) row.suggestedAt = askedAt;
   });
   sheet.noteWhatIsSeen();
   opened.status = status;
   statusAt = askedAt;
   draw();
-  suggestSoon(areQuick ? MILLISECONDS_FOR_THE_ENCODER : 0);
+  suggestSoon(areProvisional ? MILLISECONDS_FOR_THE_LEARNER : 0);
 }
 
 // Drawing
