@@ -204,8 +204,8 @@ class Learner:
         return Inference(unary, pairwise, self._path(chain, unary, continuing))
 
     def _path(self, chain: Chain, unary: Floats, pairs: Floats) -> Ints:
-        """Its probabilities say little where votes lead it, so there it takes the best path."""
-        if self.follows_votes:
+        """Where its probabilities say little, it takes the best path."""
+        if not self.knows_its_doubts:
             return chain.viterbi()
         least = _LIKELY_ENOUGH_IF_SELF_TAUGHT if self.is_self_taught else LIKELY_ENOUGH
         return path_of_likely_spans(unary, pairs, self.tag_set, least, chain.viterbi())
