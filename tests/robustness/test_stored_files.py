@@ -17,6 +17,7 @@ import wiser_ext
 from wiser_ext import Document, LabelModel, Span, WiserError
 from wiser_ext.core import cache
 from wiser_ext.core.storage import read_json, write_json
+from wiser_ext.tasks.run import Run
 
 
 class Payload:
@@ -136,7 +137,7 @@ def raise_tensor_version(path):
 
 
 @pytest.mark.parametrize("kind", ["dataset", "label model", "archive", "weights", "training state", "run"])
-def test_a_file_from_a_later_release_asks_for_an_upgrade(kind):
+def test_a_file_from_a_later_release_asks_for_an_upgrade(kind, monkeypatch):
     def open_it():
         if kind == "dataset":
             table, stamp = (
@@ -158,8 +159,10 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(kind):
             if kind == "run":
                 edit_json("run/meta.json", format_version=99)
             else:  # Only a run that has recorded its inputs goes on from its checkpoints.
+                monkeypatch.setattr(Run, "discard_training_states", lambda _: None)
                 wiser_ext.train("run/config.json", "run")
                 Path("run/model.tar.gz").unlink()
+                Path("run/first_stage.safetensors").unlink()
             for path in Path("run").glob(f"{kind.replace(' ', '_')}_epoch_*"):
                 raise_tensor_version(path)
             wiser_ext.train("run/config.json", "run", recover=True)

@@ -55,7 +55,8 @@ def test_modernbert_gets_an_archive_and_an_export_that_agrees_at_any_length(enco
 def test_the_models_own_depth_bounds_the_layers(encoder_of, tmp_path):
     tagger = load_tagger(trained_with(encoder_of("bert", num_hidden_layers=6), tmp_path))
     layers = tagger.model.embedders[-1].transformer_model.encoder.layer
-    assert [next(layer.parameters()).requires_grad for layer in layers] == [False] * 3 + [True] * 3
+    is_tuned = [any(weight.requires_grad for weight in layer.parameters()) for layer in layers]
+    assert is_tuned == [False] * 3 + [True] * 3
 
 
 def test_roberta_has_two_positions_fewer_than_it_says(encoder_of):

@@ -34,9 +34,17 @@ def test_rounds_with_dropout_recover_as_an_unbroken_run(tmp_path, write):
     config = small_config(dataset_reader__max_instances=48, validation_data_path=None)
     config["trainer"] |= {"type": "pseudo_labelling", "rounds": 1, "threshold": 0.3}
     file = write("config.json", json.dumps(config))
-    torchrun(file, "-s", tmp_path / "run", program=FORKED)
+    keeping_states = """
+import sys, wiser_ext
+from wiser_ext.tasks.run import Run
+
+Run.discard_training_states = lambda run: None
+wiser_ext.train(*sys.argv[1:])
+"""
+    torchrun(file, tmp_path / "run", program=[*FORKED[:3], write("train.py", keeping_states)])
     (tmp_path / "run/model.tar.gz").rename(tmp_path / "unbroken.tar.gz")
-    for name in ("metrics.json", "round_1/metrics.json", "round_1/training_state_epoch_1.safetensors"):
+    last_state = "round_1/training_state_epoch_1.safetensors"
+    for name in ("metrics.json", "first_stage.safetensors", "round_1/metrics.json", last_state):
         (tmp_path / "run" / name).unlink()
     assert (
         "Going on after epoch 0" in torchrun(file, "-s", tmp_path / "run", "--recover", program=FORKED).stderr

@@ -135,7 +135,9 @@ def test_a_joined_answer_hides_only_its_shared_sentence(tmp_path, monkeypatch):
         ana.answer(
             ana.get("sentence", id=ana.open(other)["id"], join=1)["sentence"], {"Oslo": "A", "Quill": "B"}
         )
-        assert marks(ben.get("sentence", id=ben.open(other)["id"], join=1)["sentence"]) == {"Oslo": "A"}
+        shown = marks(ben.get("sentence", id=ben.open(other)["id"], join=1)["sentence"])
+        assert shown["Oslo"] == "A"
+        assert "B" not in shown.values()  # The learner may have guesses of the type that it has seen.
         assert ben.next()["text"] == SHARED[0]
 
 

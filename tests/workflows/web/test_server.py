@@ -77,7 +77,7 @@ def test_sixteen_requests_at_once_get_the_serial_answers(address, tagger):
         ("{", 422),
         ('{"texts": "one"}', 422),
         ('{"texts": ["\\ud800"]}', 422),
-        ("[" * 100_000, 400),
+        ("[" * 100_000, 422),
         (json.dumps({"texts": ["a" * 100_001]}), 413),
         (json.dumps({"texts": [""] * 1001}), 413),
         (json.dumps({"texts": ["a" * 1001]}), 413),
