@@ -112,8 +112,8 @@ def _on_recall(report: Mapping[str, Any]) -> Iterator[str]:
         yield (
             f"{problem} show {asked}, and the most careful threshold that they support was taken. "
             f"It needs {needed}, or about {counted(report['answers_needed'], 'more random answer')}. "
-            "In `wiser review`, every second sentence is a random one. A student or a copied archive has "
-            "to be made again to count them."
+            'In `wiser review`, choose "Random sentences" to get only those. A student or a copied archive '
+            "has to be made again to count them."
         )
 
 
