@@ -52,5 +52,5 @@ def test_bf16_is_used_where_the_hardware_has_it_unless_turned_off(tiny_bert, mon
     assert 0 < np.abs(quick - exact).max() < 0.05
     np.testing.assert_array_equal(Encoder(str(tiny_bert), precision="fp32").encode(SENTENCES)[1], exact)
     monkeypatch.setenv("WISER_PRECISION", "half")
-    with pytest.raises(WiserError, match="auto, fp32 or bf16"):
+    with pytest.raises(WiserError, match="auto, fp32, bf16 or int8"):
         Encoder(str(tiny_bert)).encode(SENTENCES)

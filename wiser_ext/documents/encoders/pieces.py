@@ -7,6 +7,7 @@ import numpy as np
 
 # A longer word is a sequence, an address or noise. Its first pieces stand for it.
 _MAX_PIECES_PER_WORD, _LONGEST_WORD = 32, 64
+CAPITAL = 1 << 24  # It is added to the id of a piece that starts with one. No vocabulary is as large.
 _SHARED_PIECE = 5.0  # Large enough to be learned at the rate that suits the other outputs.
 
 
@@ -64,6 +65,12 @@ def as_written(tokens: Sequence[str], unspaced: Sequence[int]) -> list[str]:
     for position in unspaced:
         words[position] = words[position][1:]
     return words
+
+
+def with_capitals(ids: list[int], offsets: Sequence[tuple[int, int]], text: str) -> list[int]:
+    """For a transformer that reads only small letters."""
+    starts = (text[start:end].lstrip()[:1] for start, end in offsets)
+    return [piece + CAPITAL * letter.isupper() for piece, letter in zip(ids, starts, strict=True)]
 
 
 def running_pieces(

@@ -16,7 +16,7 @@ from wiser_ext.core.groups import in_groups
 from wiser_ext.core.paths import expand_path, folder_stamp
 from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.encoders.devices import current_device
-from wiser_ext.documents.encoders.precision import Precision, configured, uses_bf16
+from wiser_ext.documents.encoders.precision import Precision, configured
 
 if TYPE_CHECKING:
     from wiser_ext.documents.encoders.pieces import Pieces
@@ -216,7 +216,7 @@ class Encoder:
         return self.word_encoder.split(sentences)
 
     def _states(self, model: Any, batch: Mapping[str, Any]) -> list[Any]:
-        return self.word_encoder.encode(model, list(batch.values()))
+        return self.word_encoder.encode(model, list(batch.values()), self.precision)
 
     def _with_progress(self, batches: list[dict[str, "Pieces"]]) -> Iterable[dict[str, "Pieces"]]:
         if len(batches) < _FEWEST_BATCHES_TO_LOG:
@@ -230,10 +230,7 @@ class Encoder:
         device = torch.device(device or current_device())
         with self._lock:
             model = self.model.to(device)
-        with (
-            torch.no_grad(),
-            torch.autocast(device.type, torch.bfloat16, uses_bf16(self.precision, device.type)),
-        ):
+        with torch.no_grad():
             states = self._states(model, batch)
         vectors = {
             key: state.clamp(-_HALF_MAX, _HALF_MAX).half().cpu().numpy()

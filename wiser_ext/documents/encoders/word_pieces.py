@@ -2,16 +2,20 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from wiser_ext.core.errors import ConfigError
-from wiser_ext.documents.encoders.pieces import Pieces, running_pieces, split, windows
+from wiser_ext.documents.encoders.linear_layers import in_int8
+from wiser_ext.documents.encoders.pieces import CAPITAL, Pieces, running_pieces, split, windows, with_capitals
+from wiser_ext.documents.encoders.precision import Precision, uses_bf16, uses_int8
 
 _MAX_PIECES_PER_CALL = 8192
 _PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and adding up their gradients.
+_PIECES_OF_A_PROBE = range(1000, 1126)
 _one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
 
 
@@ -46,6 +50,13 @@ def texts_of_pieces(tokenizer: Any) -> list[tuple[str, int]]:
     return [(space + text.strip(), number) for text, number in endings + others for space in (" ", "")]
 
 
+def transformer_inputs(pieces: torch.Tensor, marks_capitals: bool) -> dict[str, torch.Tensor]:
+    """A piece with a capital is shown as one of the second segment, which a tagger has no other use for."""
+    if not marks_capitals:
+        return {"input_ids": pieces}
+    return {"input_ids": pieces % CAPITAL, "token_type_ids": pieces // CAPITAL}
+
+
 class WordEncoder:
     def __init__(
         self, tokenizer: Any, max_length: int, first_piece_only: bool, last_layer_only: bool
@@ -61,6 +72,7 @@ class WordEncoder:
                 f"{max_length} leaves no room beside the special tokens. Raise it.", "max_length"
             )
         self.first_piece_only = first_piece_only
+        self.marks_capitals = False  # In running text.
         self._last_layer_only = last_layer_only
 
     def split(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
@@ -77,15 +89,19 @@ class WordEncoder:
         """For words with their spaces, as `as_written` gives them."""
         if not gives_offsets(self._tokenizer):
             return self.split([[word.removeprefix(" ") for word in words] for words in sentences])
+        texts = list(map("".join, sentences))
         with _one_at_a_time:
             found = self._tokenizer(
-                list(map("".join, sentences)),
+                texts,
                 add_special_tokens=False,
                 split_special_tokens=True,
                 return_offsets_mapping=True,
                 verbose=False,
             )
-        parts = zip(sentences, found["input_ids"], found["offset_mapping"], strict=True)
+        ids = found["input_ids"]
+        if self.marks_capitals:
+            ids = list(map(with_capitals, ids, found["offset_mapping"], texts))
+        parts = zip(sentences, ids, found["offset_mapping"], strict=True)
         return [running_pieces(*part, self._tokenizer.unk_token_id or 0) for part in parts]
 
     def settings(self) -> dict[str, Any]:
@@ -95,12 +111,27 @@ class WordEncoder:
             "suffix": self._suffix,
             "window": self._window_size,
             "first_piece_only": self.first_piece_only,
+            "marks_capitals": self.marks_capitals,
             "unknown": self._tokenizer.unk_token_id or 0,
             "padding": self._tokenizer.pad_token_id or 0,
         }
 
-    def encode(self, transformer: Any, sentences: Sequence[Pieces]) -> list[torch.Tensor]:
+    def encode(
+        self, transformer: Any, sentences: Sequence[Pieces], precision: Precision = "fp32"
+    ) -> list[torch.Tensor]:
         """(words, layers, width) for each sentence."""
+        device = transformer.device.type
+        if uses_int8(precision, device) and not torch.is_grad_enabled():
+            with in_int8(transformer, lambda: self._run(transformer, [self._probe()])):
+                return self._encode(transformer, sentences)
+        with torch.autocast(device, torch.bfloat16) if uses_bf16(precision, device) else nullcontext():
+            return self._encode(transformer, sentences)
+
+    def _probe(self) -> list[int]:
+        """Some common pieces. They are no part of any text, so no result depends on what was tagged first."""
+        return [piece % len(self._tokenizer) for piece in _PIECES_OF_A_PROBE][: self._window_size]
+
+    def _encode(self, transformer: Any, sentences: Sequence[Pieces]) -> list[torch.Tensor]:
         cuts = [
             (index, cut)
             for index, pieces in enumerate(sentences)
@@ -121,8 +152,9 @@ class WordEncoder:
     def _run(self, transformer: Any, rows: list[list[int]]) -> torch.Tensor:
         ids = [torch.tensor(self._prefix + row + self._suffix) for row in rows]
         padding = self._tokenizer.pad_token_id or 0
+        padded = pad_sequence(ids, batch_first=True, padding_value=padding).to(transformer.device)
         output = transformer(
-            input_ids=pad_sequence(ids, batch_first=True, padding_value=padding).to(transformer.device),
+            **transformer_inputs(padded, self.marks_capitals),
             attention_mask=pad_sequence([torch.ones_like(row) for row in ids], batch_first=True).to(
                 transformer.device
             ),

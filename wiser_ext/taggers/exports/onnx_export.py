@@ -22,6 +22,7 @@ from wiser_ext.taggers.archives.layout import RULES_FOLDER
 from wiser_ext.taggers.exports.onnx_graphs import write_graphs
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.inference.onnx_tagger import HEAD, OnnxTagger
+from wiser_ext.taggers.networks.transformer import TransformerEmbedder
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,9 @@ def export_onnx(
         raise WiserError(
             "--int8 is checked on your own text, and the run's text was not found. Pass --text FILE."
         )
+    for embedder in tagger.model.embedders:
+        if isinstance(embedder, TransformerEmbedder):
+            embedder.give_up_int8()  # The export starts from the exact weights, and is compared with those.
     documents = _sample(tagger, texts)
     expected = tagger.predict(documents)
     write_graphs(tagger.model, reader_section, folder, with_vectors=tagger.structure is not None)

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_packed_sequence
 
 from wiser_ext.core.errors import WiserError
 from wiser_ext.core.storage import write_json
+from wiser_ext.documents.encoders.word_pieces import transformer_inputs
 from wiser_ext.taggers.archives.packing import vocabulary_in_use
 from wiser_ext.taggers.inference.loading import ONNX_SETTINGS
 from wiser_ext.taggers.inference.onnx_tagger import FEWEST_CHARACTERS, FORMAT, HEAD, open_session
@@ -115,9 +116,11 @@ class _Pieces(nn.Module):
     def __init__(self, embedder: TransformerEmbedder) -> None:
         super().__init__()
         self.transformer, self.mix = embedder.transformer_and_tokenizer()[0], embedder.scalar_mix
+        self._marks_capitals = embedder.piece_settings()["marks_capitals"]
 
     def forward(self, pieces: torch.Tensor) -> torch.Tensor:
-        output = self.transformer(input_ids=pieces, output_hidden_states=self.mix is not None)
+        inputs = transformer_inputs(pieces, self._marks_capitals)
+        output = self.transformer(**inputs, output_hidden_states=self.mix is not None)
         if self.mix is None:
             return output[0]
         weights = self.mix.gamma * self.mix.scalar_parameters.softmax(dim=0)

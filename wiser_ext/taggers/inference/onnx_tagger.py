@@ -10,7 +10,14 @@ import numpy as np
 from wiser_ext.core.config.earlier_formats import stored_reader
 from wiser_ext.core.errors import DataError, WiserError
 from wiser_ext.core.storage import Format, read_json
-from wiser_ext.documents.encoders.pieces import Pieces, as_written, running_pieces, split, windows
+from wiser_ext.documents.encoders.pieces import (
+    Pieces,
+    as_written,
+    running_pieces,
+    split,
+    windows,
+    with_capitals,
+)
 from wiser_ext.documents.readers.sections import build_reader
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
@@ -149,11 +156,15 @@ class _Transformer:
         unknown = self._settings["unknown"]
         if not self._settings.get("running_text"):
             return split([example.tokens for example in examples], self._encode, unknown)
-        written = [as_written(example.tokens, example.unspaced) for example in examples]
-        found = (self._tokenizer.encode("".join(words), add_special_tokens=False) for words in written)
-        return [
-            running_pieces(w, one.ids, one.offsets, unknown) for w, one in zip(written, found, strict=True)
-        ]
+        return [self._running_pieces(as_written(example.tokens, example.unspaced)) for example in examples]
+
+    def _running_pieces(self, words: list[str]) -> Pieces:
+        text = "".join(words)
+        encoded = self._tokenizer.encode(text, add_special_tokens=False)
+        ids = encoded.ids
+        if self._settings.get("marks_capitals"):
+            ids = with_capitals(ids, encoded.offsets, text)
+        return running_pieces(words, ids, encoded.offsets, self._settings["unknown"])
 
     def _encode(self, words: list[str]) -> list[list[int]]:
         return [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +17,7 @@ from wiser_ext.core.errors import ConfigError, DataError, WiserError
 from wiser_ext.documents.encoders import pretrained
 from wiser_ext.documents.encoders.linear_layers import quicken_linear_layers, restore_linear_layers
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
-from wiser_ext.documents.encoders.precision import Precision, uses_bf16
+from wiser_ext.documents.encoders.precision import Precision, configured
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.encoders.word_pieces import gives_offsets
 from wiser_ext.documents.tagger_inputs.examples import Example
@@ -65,6 +64,7 @@ class TransformerEmbedder(TokenEmbedder):
         frozen_layers: Index | None = None,
         running_text: bool = False,
         low_rank: Count | None = None,
+        marks_capitals: bool = False,
     ) -> None:
         super().__init__()
         settings = (transformer_kwargs or {}) | ({"revision": revision} if revision else {})
@@ -95,6 +95,13 @@ class TransformerEmbedder(TokenEmbedder):
         self._sub_token_mode = sub_token_mode
         # A frozen transformer's vectors are cached by their words.
         self.reads_running_text = running_text and train_parameters
+        has_segments = getattr(self._config, "type_vocab_size", 0) > 1
+        if marks_capitals and not (self.reads_running_text and has_segments):
+            raise ConfigError(
+                "it needs running_text, and a fine-tuned model with two segments, such as BERT. Remove it.",
+                "marks_capitals",
+            )
+        self._words.marks_capitals = marks_capitals
         self.output_dim = self._config.hidden_size + self.reads_running_text
         self.scalar_mix = None if last_layer_only else ScalarMix(self._config.num_hidden_layers)
 
@@ -125,6 +132,10 @@ class TransformerEmbedder(TokenEmbedder):
 
     def prefer_first_piece(self) -> None:
         self._encoder.first_piece_only = self._words.first_piece_only = self._sub_token_mode != "avg"
+
+    def give_up_int8(self) -> None:
+        if configured(self._encoder.precision) == "int8":
+            self._encoder.precision = "fp32"
 
     def piece_settings(self) -> dict[str, Any]:
         """What an export needs, beside the tokenizer's file, to cut text as this embedder does."""
@@ -195,10 +206,7 @@ class TransformerEmbedder(TokenEmbedder):
         return torch.from_numpy(vectors).to(device).float()
 
     def _tuned_layers(self, sentences: list[Pieces]) -> torch.Tensor:
-        kind = self.transformer_model.device.type
-        is_bf16 = uses_bf16(self._encoder.precision, kind)
-        with torch.autocast(kind, torch.bfloat16) if is_bf16 else nullcontext():
-            return torch.cat(self._words.encode(self.transformer_model, sentences))
+        return torch.cat(self._words.encode(self.transformer_model, sentences, self._encoder.precision))
 
 
 def _without_location(settings: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from wiser_ext.core.progress import with_progress
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import current_device
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
-from wiser_ext.documents.encoders.precision import uses_bf16
 from wiser_ext.documents.encoders.pretrained import quiet_transformers
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.mentions import in_characters
@@ -104,8 +103,7 @@ class FineTuning:
         )
 
     def _logits(self, pieces: list[Pieces]) -> list[torch.Tensor]:
-        with torch.autocast(self._device.type, torch.bfloat16, uses_bf16("auto", self._device.type)):
-            return [scores[:, 0] for scores in self._words.encode(self._model, pieces)]
+        return [scores[:, 0] for scores in self._words.encode(self._model, pieces, "auto")]
 
 
 def _learn_only(table: torch.nn.Embedding, ids: set[int]) -> None:

@@ -1,0 +1,60 @@
+import pytest
+import torch
+from torch import nn
+
+from wiser_ext.documents.encoders.int8 import Int8Product
+from wiser_ext.documents.encoders.linear_layers import in_int8, quicken_linear_layers
+from wiser_ext.documents.encoders.precision import uses_int8
+
+pytestmark = pytest.mark.skipif(not uses_int8("int8", "cpu"), reason="needs a processor with AVX2")
+WIDTH = 320
+
+
+def with_outliers(rows):
+    inputs = torch.randn(rows, WIDTH)
+    inputs[:, :3] += 200
+    return inputs
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+def test_the_product_is_near_the_exact_one_although_some_inputs_are_always_large(has_bias):
+    weight = torch.randn(50, WIDTH)
+    bias = 30 * torch.randn(50) if has_bias else None
+    inputs = with_outliers(60).view(3, 20, WIDTH)
+    exact = nn.functional.linear(inputs, weight, bias)
+    errors = Int8Product(weight, bias, with_outliers(100))(inputs) - exact
+    assert 0 < errors.square().mean().sqrt() < 0.05 * WIDTH**0.5
+
+
+def test_sums_of_the_largest_numbers_do_not_overflow():
+    inputs = torch.ones(2, WIDTH)
+    inputs[0, 0] = 0
+    product = Int8Product(torch.ones(4, WIDTH), None, torch.zeros(1, WIDTH))
+    torch.testing.assert_close(product(inputs)[:, 0], inputs.sum(dim=1))
+
+
+def test_a_row_does_not_depend_on_the_others():
+    product = Int8Product(torch.randn(50, WIDTH), None, with_outliers(100))
+    inputs = with_outliers(5)
+    torch.testing.assert_close(product(inputs[:1])[0], product(torch.cat([inputs, 99 * inputs]))[0])
+
+
+@pytest.mark.parametrize("rank", [None, 4])
+def test_layers_are_rounded_again_after_training_and_are_exact_outside(rank):
+    network = nn.Sequential(nn.Linear(WIDTH, WIDTH))
+    quicken_linear_layers(network, rank)
+    optimizer = torch.optim.AdamW(network.parameters(), 0.05, fused=True)
+    inputs = torch.randn(30, WIDTH)
+    for _ in range(2):
+        with torch.no_grad():
+            with in_int8(network, lambda: network(torch.randn(100, WIDTH))):
+                rounded = network(inputs)
+            exact = network(inputs)
+        assert 0 < (rounded - exact).std() < 0.03 * exact.std()
+        network(inputs).square().sum().backward()
+        optimizer.step()
