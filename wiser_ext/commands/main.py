@@ -292,6 +292,9 @@ def distil(
     archive: options.Archive,
     text: Annotated[str, Option(metavar="PATH", help="Unlabelled text: a file or folder in any format.")],
     serialization_dir: options.TaskRunFolder = None,
+    size: Annotated[
+        str, Option(help="quick, or close for a slower one that is nearer its teacher.")
+    ] = "quick",
     corrections: options.Corrections = None,
     format: options.Format = None,
     cuda_device: options.CudaDevice = -1,
@@ -300,7 +303,7 @@ def distil(
     force: Annotated[bool, Option("--force", "-f", help="Repeat every step.")] = False,
     include_package: options.Packages = None,
 ) -> None:
-    """Train a small, quick tagger on what a model finds in your text."""
+    """Train a small tagger on what a model finds in your text."""
     from wiser_ext.workflows import distil as distilling
 
     options.include(include_package)
@@ -308,6 +311,7 @@ def distil(
         archive,
         text,
         serialization_dir,
+        size=size,
         corrections=corrections,
         format=format,
         force=force,

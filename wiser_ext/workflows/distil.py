@@ -1,52 +1,41 @@
 """`wiser distil`: a small, quick tagger that learns from a teacher on unlabelled text."""
 
-import dataclasses
 import hashlib
 import logging
-import re
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from wiser_ext.answers.file import Answers
 from wiser_ext.answers.overlay import with_verdict_laid_over
 from wiser_ext.answers.sentences import sentences_alone
 from wiser_ext.core.cache import content_key
 from wiser_ext.core.errors import DataError, WiserError
+from wiser_ext.core.groups import in_groups
 from wiser_ext.core.manifest import discard
 from wiser_ext.core.paths import StrPath, expand_path, find_file
 from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.core.user_files import package_stamp
-from wiser_ext.documents.document import Document, verdict_on
+from wiser_ext.documents.document import verdict_on
 from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.encoders.devices import Device
-from wiser_ext.documents.mentions import in_characters, in_tokens
+from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.parts import key_of
 from wiser_ext.documents.readers import any_format
-from wiser_ext.documents.readers.sections import section_of
 from wiser_ext.documents.readers.source import split_part
 from wiser_ext.documents.shard_store import clear_shards
-from wiser_ext.documents.terms.term_tags import TermTags
-from wiser_ext.documents.tokens.hashed_tokenizer import HashedTokenizer
-from wiser_ext.documents.tokens.languages import ENGLISH, stop_words
-from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer, WhitespaceTokenizer
 from wiser_ext.learner.structure.model import Structure
 from wiser_ext.sequences.metrics import SpanScorer
 from wiser_ext.sequences.spans import Span
-from wiser_ext.sequences.tag_set import TagSet
-from wiser_ext.taggers.archives.readable import announce_structure, announce_terms
 from wiser_ext.taggers.inference.base import BaseTagger
 from wiser_ext.taggers.inference.judging import held_out_of_student, load_judged
-from wiser_ext.taggers.inference.loading import answers_of_run
+from wiser_ext.taggers.inference.loading import answers_of_run, find_model, load_model
 from wiser_ext.taggers.inference.shipped_structure import fit_structure, sample_of
-from wiser_ext.taggers.inference.student_tagger import StudentTagger
-from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
+from wiser_ext.taggers.students.close import close_student
+from wiser_ext.taggers.students.course import Course
 from wiser_ext.taggers.students.lessons import (
     Lesson,
     lessons_from,
@@ -55,10 +44,9 @@ from wiser_ext.taggers.students.lessons import (
     terms_of,
     with_other_terms,
 )
-from wiser_ext.taggers.students.network import Target, trained_weights
-from wiser_ext.taggers.students.pieces import lexicon_and_vectors
-from wiser_ext.taggers.students.student import Student
-from wiser_ext.taggers.students.tokenizer import TOKEN, StudentTokenizer
+from wiser_ext.taggers.students.quick import quick_student
+from wiser_ext.taggers.students.swaps import with_swapped_mentions
+from wiser_ext.taggers.students.tokenizer import TOKEN
 from wiser_ext.taggers.teacher import teachers_digest
 from wiser_ext.tasks.run import SHARDS, Run
 from wiser_ext.tasks.run_starts import distilling_in
@@ -71,8 +59,9 @@ _MOST_CHARACTERS = 12_000_000
 _FEWEST_SENTENCES, _ENOUGH_TOKENS = 30, 50_000
 _ONE_HELD_OUT_IN, _MOST_HELD_OUT = 15, 1000
 _REPEATS_OF_A_CORRECTION = 3
-_CHARACTERS_TO_TIME = 300_000
-_NUMBER = re.compile(r"\d{3}")
+_CHARACTERS_TO_TIME_AT_ONCE = 50_000
+_SECONDS_TO_TIME = 1.0
+_SIZES = {"quick": quick_student, "close": close_student}
 
 
 def distil(
@@ -80,6 +69,7 @@ def distil(
     text: StrPath,
     serialization_dir: StrPath | None = None,
     *,
+    size: str = "quick",
     corrections: StrPath | None = None,
     format: str | None = None,
     force: bool = False,
@@ -93,6 +83,7 @@ def distil(
         archive: The teacher: any model that `load_tagger` opens.
         text: A file or folder of any format. Gold in it plays no part.
         serialization_dir: The folder to write to. The default is the task's `student`.
+        size: "quick" tags without torch. "close" is a small transformer, slower and nearer its teacher.
         corrections: Corrected sentences to train on too. The default is those of the teacher's task.
         format: The text's format. The default is to detect it.
         force: Repeat every step.
@@ -107,6 +98,8 @@ def distil(
         >>> distil("runs/demo", "data/sample/test.jsonl", "runs/student")["megabytes"] < 1
         True
     """
+    if size not in _SIZES:
+        raise WiserError(f"There is no student of the size '{size}'. Give --size quick or --size close.")
     if serialization_dir is None and Task.at(archive) is None:
         raise WiserError("Name the folder to write to with -s DIR, or give a task's folder.")
     run = Run(serialization_dir or Task(expand_path(archive)).student)
@@ -125,6 +118,7 @@ def distil(
             "the teacher": content_key(teaching),
             "the text": content_key(lessons, held_out),
             "the corrections": content_key(corrected),
+            "the size": size,
             "the release": content_key(package_stamp()),
         }
         if run.is_current(_STEP, inputs) and run.archive.exists() and run.metrics_file.exists():
@@ -135,22 +129,18 @@ def distil(
         if spelled := spelled_terms(terms, lessons):
             made_up = with_other_terms(lessons, spelled)
             lessons += lessons_from(teacher, made_up, teaching, force, "The teacher's pass on its terms")
-        student = _trained(teacher, [*lessons, *corrected * _REPEATS_OF_A_CORRECTION], in_text, terms)
+        all_lessons = [*lessons, *corrected * _REPEATS_OF_A_CORRECTION]
+        swapped = with_swapped_mentions([*lessons, *corrected])
+        student = _SIZES[size](Course(teacher, terms, all_lessons, in_text, swapped))
         if teacher.structure is not None:
-            tagger = StudentTagger(run.archive, student)
-            structure = _structure_for(tagger, teacher.structure, lessons, corrected)
-            student = dataclasses.replace(student, structure=structure)
-        unseen = [lesson[:2] for lesson in held_out]
-        if vouched := held_out_of_student(StudentTagger(run.archive, student), teacher, unseen):
-            student.settings["held_out"] = vouched.stored()
+            student.tagger.structure = _structure_for(student.tagger, teacher.structure, lessons, corrected)
+        vouched = held_out_of_student(student.tagger, teacher, [lesson[:2] for lesson in held_out])
         run.record(_STEP, None)
         discard(run.metrics_file)
-        student.save(run.archive)
-        metrics = _measured(run.archive, held_out, lessons) | {"corrections": len(corrected)}
+        student.save(run.archive, vouched)
+        metrics = _measured(run.archive, held_out, lessons) | {"size": size, "corrections": len(corrected)}
         write_json(run.metrics_file, metrics)
         run.record(_STEP, inputs)
-    announce_terms(terms.listed, "The student")
-    announce_structure(student.structure)
     logger.info("The student is in %s.", run.archive)
     return metrics
 
@@ -207,36 +197,8 @@ def _parted(
     return kept, list({one.text: one for one in lessons if one.text in held_out}.values())
 
 
-def _trained(
-    teacher: BaseTagger, lessons: Sequence[Lesson], in_text: Sequence[Lesson], terms: TermTags
-) -> Student:
-    language = getattr(teacher.reader.tokenizer, "language", ENGLISH)
-    tokenizer = StudentTokenizer(language, stop_words(language))
-    marked = {span.label for lesson in lessons for span in lesson.spans}
-    tag_set = TagSet(sorted({*teacher.tag_set.entity_types, *marked}), "BIO")
-    sentences = {lesson.text: tokenizer.tokenize("", lesson.text) for lesson in lessons}
-    targets = [_target(sentences[lesson.text], lesson, tag_set) for lesson in lessons if lesson.text.strip()]
-    words = Counter(token for target in targets for token in target.sentence.tokens)
-    # Every date or card number can be tried against a hash, so a number gets none for being shown again.
-    true_uses = Counter(token for lesson in in_text for token in sentences[lesson.text].tokens)
-    for word in words:
-        if _NUMBER.search(word):
-            words[word] = true_uses[word]
-    lexicon, vectors = lexicon_and_vectors(words, terms.terms, teacher.transformer_and_tokenizer())
-    settings = {
-        "language": language,
-        "stop_words": sorted(stop_words(language)),
-        "reader": _reader_section(teacher),
-        "abbreviations": teacher_follows_definitions(lesson[:2] for lesson in lessons),
-        "concepts": teacher.concepts.ids,
-    }
-    if teacher.value_types:
-        settings["values"] = teacher.value_types.as_json()
-    return Student(tag_set, lexicon, trained_weights(targets, lexicon, vectors, tag_set), settings)
-
-
 def _structure_for(
-    student: StudentTagger, teacher: Structure, lessons: Sequence[Lesson], corrected: Sequence[Lesson]
+    student: BaseTagger, teacher: Structure, lessons: Sequence[Lesson], corrected: Sequence[Lesson]
 ) -> Structure:
     has_relations = bool(teacher.schema.active_relations)
     passage = partial(passage_of, tokenizer=student.reader.tokenizer, has_relations=has_relations)
@@ -244,45 +206,27 @@ def _structure_for(
     return fit_structure(student, teacher, sample, list(map(passage, corrected)))
 
 
-def _reader_section(teacher: BaseTagger) -> dict[str, Any]:
-    """The teacher's reader, so that the student finds the same texts in a file."""
-    section = section_of(teacher.reader)
-    section.pop("token_indexers", None)
-    tokenizer = teacher.reader.tokenizer
-    # The student has its own tokens. It keeps the teacher's for records only if they need no other file.
-    is_ours = type(tokenizer) in (WhitespaceTokenizer, SpacyTokenizer, HashedTokenizer)
-    if not is_ours or not getattr(tokenizer, "pipeline", "blank:").startswith("blank:"):
-        section.pop("tokenizer", None)
-    if any(isinstance(value, str) and Path(value).is_absolute() for value in section.values()):
-        logger.warning("The teacher's reader needs a file, and a student holds none. It may need --format.")
-        return {"type_map": teacher.reader.type_map}
-    return section
-
-
-def _target(sentence: Document, lesson: Lesson, tag_set: TagSet) -> Target:
-    paths = [
-        tag_set.encode(in_tokens(ranges, sentence.token_offsets), len(sentence.tokens))
-        for ranges in lesson.draws or [lesson.spans]
-    ]
-    return Target(sentence.replace(sentence_starts=[0]), np.array(paths, np.int16))
-
-
 def _measured(path: Path, held_out: Sequence[Lesson], others: Sequence[Lesson]) -> dict[str, Any]:
     """Of the student as it was saved."""
-    tagger, scorer = StudentTagger(path), SpanScorer()
+    tagger = load_model(find_model(path))
+    scorer = SpanScorer()
     for lesson, found in zip(held_out, tagger.predict([one.text for one in held_out]), strict=True):
         taught = [Span(*mention.extent) for mention in lesson.mentions] or lesson.spans
         scorer.add(in_characters(found, found.predicted_spans), taught)
-    sizes = np.cumsum([len(one.text) for one in others])
-    texts, started = (
-        [one.text for one in others[: 1 + int(np.sum(sizes < _CHARACTERS_TO_TIME))]],
-        time.perf_counter(),
-    )
-    words = sum(len(one.tokens) for one in tagger.predict(texts))
     return {
-        "words_per_second": round(words / (time.perf_counter() - started)),
+        "words_per_second": _words_per_second(tagger, [lesson.text for lesson in others]),
         "megabytes": round(path.stat().st_size / 1e6, 1),
         "agreement": scorer.f1 if scorer.gold or scorer.predicted else 1.0,
         "held_out_sentences": len(held_out),
         "held_out_spans": scorer.gold.total(),
     }
+
+
+def _words_per_second(tagger: BaseTagger, texts: Sequence[str]) -> int:
+    words = 0
+    started = time.perf_counter()
+    for group in in_groups(texts, _CHARACTERS_TO_TIME_AT_ONCE, len):
+        words += sum(len(document.tokens) for document in tagger.predict(group))
+        if time.perf_counter() - started > _SECONDS_TO_TIME:
+            break
+    return round(words / (time.perf_counter() - started))

@@ -69,7 +69,8 @@ print(sorted({{"torch", "transformers", "spacy"}} & set(sys.modules)))"""
     assert run(sys.executable, "-c", code).stdout == "[]\n"
 
 
-def test_it_keeps_the_dictionaries_and_learns_the_corrections(tmp_path, caplog):
+def test_it_keeps_the_dictionaries_and_learns_the_corrections(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(network, "_FEWEST_STEPS", 500)  # Few of the lessons have a term of several words.
     task = new_clinic(tmp_path, 300)
     others = ["".join(word) for word in np.random.default_rng(0).choice(list("abcdeiouklmnrst"), (900, 8))]
     with (task / "drugs.txt").open("a") as file:

@@ -1,1 +1,1 @@
-"""The small, quick tagger that `wiser distil` makes. Only `network` and `pieces` need torch."""
+"""The small taggers that `wiser distil` makes. The quick one needs torch only for its training."""

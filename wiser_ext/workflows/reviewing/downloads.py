@@ -192,8 +192,9 @@ def summary_of(metrics: Mapping[str, Any]) -> str:
     if "summary" in metrics:
         return " ".join(metrics["summary"])
     if "agreement" in metrics:
+        size = metrics.get("size", "quick")  # Earlier releases had only that one.
         return (
-            f"It agrees with its teacher at F1 {100 * metrics['agreement']:.0f}, "
+            f"The {size} student agrees with its teacher at F1 {100 * metrics['agreement']:.0f}, "
             f"and tags {metrics['words_per_second']:,} words a second."
         )
     for key in _DEV_F1:

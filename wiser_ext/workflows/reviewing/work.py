@@ -80,7 +80,10 @@ class _Work:
         answers = experiment.answers
         corrections = answers.path if answers.current else None
         text = experiment.given_paths()["train"]
-        metrics = distil(teacher.folder, text, self._order.student, corrections=corrections, trust_rules=True)
+        size = self._order.choices["size"]
+        metrics = distil(
+            teacher.folder, text, self._order.student, size=size, corrections=corrections, trust_rules=True
+        )
         self._report_metrics(metrics)
 
     def entities(self) -> None:

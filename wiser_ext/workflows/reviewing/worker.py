@@ -38,7 +38,8 @@ class Order:
     tagger: str
     student: str
     download: str  # The file to write, for a job that makes no model.
-    choices: dict[str, Any]  # For a redaction: its `recall`, its `style`, and the types that are `shown`.
+    # A student's `size`, and a redaction's `recall`, its `style`, and the types that are `shown`.
+    choices: dict[str, Any]
 
 
 class Worker:

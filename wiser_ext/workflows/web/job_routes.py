@@ -1,6 +1,6 @@
 """The routes of the page's last view: jobs, trying the tagger, and downloads."""
 
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
@@ -24,6 +24,7 @@ class Redaction(BaseModel):
 class Job(BaseModel):
     name: JobName | None  # None stops the one that runs.
     redaction: Redaction = Redaction()
+    size: Literal["quick", "close"] = "quick"  # Of a student.
 
 
 class Text(BaseModel):
@@ -43,7 +44,7 @@ def add_job_routes(app: FastAPI, desk: Desk) -> None:
         if given.name is None:
             desk.jobs.stop()
         else:
-            desk.jobs.start(given.name, given.redaction.model_dump())
+            desk.jobs.start(given.name, given.redaction.model_dump() | {"size": given.size})
         return job()
 
     @app.post("/api/tag")
@@ -60,7 +61,7 @@ def add_job_routes(app: FastAPI, desk: Desk) -> None:
 
     @app.get("/api/files/student.tar.gz")
     def student() -> Response:
-        return FileResponse(existing(paths["distil"], "Distil a quick tagger"))
+        return FileResponse(existing(paths["distil"], "Distil a student"))
 
     @app.get("/api/files/entities.xlsx")
     def entities() -> Response:

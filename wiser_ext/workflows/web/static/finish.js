@@ -43,7 +43,7 @@ const DOING = {
 };
 const TITLES = {
   train: "The tagger",
-  distil: "The quick tagger",
+  distil: "The student",
   entities: "The spreadsheet",
   documents: "The table of documents",
   redact: "The redacted copy",
@@ -72,7 +72,7 @@ byId("finish").append(downloadList);
 
 /**
  * Shows the last job, and goes on doing so while it runs.
- * @param {{name: JobName | null, redaction?: object}} [request] Starts a job, or stops the one that runs.
+ * @param {{name: JobName | null, redaction?: object, size?: string}} [request] Starts a job, or stops the one that runs.
  */
 async function refresh(request) {
   const number = ++lastRequest;
@@ -301,7 +301,7 @@ function onClick(id, action) {
 
 onClick("relabel", () => refresh({ name: "label" }));
 onClick("train", () => refresh({ name: "train" }));
-onClick("distil", () => refresh({ name: "distil" }));
+onClick("distil", () => refresh({ name: "distil", size: byId("student-size", HTMLSelectElement).value }));
 onClick("stop", () => refresh({ name: null }));
 onClick("entities", () => askForSpreadsheet("entities"));
 onClick("document-rows", () => askForSpreadsheet("documents"));
