@@ -63,6 +63,10 @@ def test_a_tagger_is_compared_with_its_labels_on_the_same_answers(caplog):
     assert with_estimate(estimate(0.5), estimate(0.7, counted=0.5))["estimated_f1"] > 0.7 and not caplog.text
 
 
+def test_a_shortfall_that_the_last_stage_can_make_up_is_not_held_against_it(caplog):
+    assert with_estimate(estimate(0.8), estimate(0.9))["estimated_f1"] > 0.9 and not caplog.text
+
+
 def test_a_tagger_that_is_worse_than_its_labels_says_so(caplog):
     assert (
         with_estimate(estimate(0.5), estimate(0.8), is_nested=True)["estimated_f1"] > 0.8 and not caplog.text

@@ -13,11 +13,11 @@ from wiser_ext.taggers.inference.network_tagger import Tagger
 logger = logging.getLogger(__name__)
 
 _F1 = "validation_f1-measure-overall"
-# A tagger has to fall this far below the F1 of its labels for a warning. Few answers give a noisier score.
+# A tagger has to fall this far below the F1 of its labels for a warning.
 _WORTH_SAYING_ON_DEV = 0.01
-_WORTH_SAYING_ON_ANSWERS = 0.05
+_WORTH_SAYING_ON_ANSWERS = 0.12  # It is scored on those before its last stage, which can add as much.
 # A tagger makes about this share fewer errors than its labels, give or take the second.
-_SHARE_OF_ERRORS_SAVED = 0.08
+_SHARE_OF_ERRORS_SAVED = 0.04
 _DOUBT_OF_THE_SHARE = 0.1
 
 
