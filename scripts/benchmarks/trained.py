@@ -4,7 +4,6 @@ NCBI-Disease's teacher has rules and no gold. Those of the suite have 200 simula
 """
 
 import itertools
-import json
 import random
 from pathlib import Path
 
@@ -12,9 +11,8 @@ import wiser_ext
 from wiser_ext.answers.file import Answers
 from wiser_ext.core.storage import new_folder
 from wiser_ext.documents.mentions import gold_in_characters, in_characters
-from wiser_ext.documents.shard_store import unpack
+from wiser_ext.documents.parts import parts_of
 from wiser_ext.sequences.metrics import SpanScorer
-from wiser_ext.tasks.run import SHARDS
 from wiser_ext.workflows.reproduce.peers import spacy_epochs
 from wiser_ext.workflows.reproduce.suite import new_task, split_of
 
@@ -129,8 +127,10 @@ def entities(doc: object) -> list[wiser_ext.Span]:
 
 
 def _sentences(task: str) -> list[tuple[str, list]]:
-    shards = sorted((student(task) / SHARDS).glob("*.zip"))
-    taught = [lesson[:2] for path in shards for lesson in json.loads(unpack(path, "sentences.json"))]
+    tagger = wiser_ext.load_tagger(teacher(task), trust_rules=True)
+    tagged = tagger.predict([document.text for document in documents(task, "pool")])
+    sentences = (sentence for document in tagged for sentence in parts_of(document, document.sentences()))
+    taught = [(sentence.text, in_characters(sentence, sentence.predicted_spans)) for sentence in sentences]
     file = teacher(task) / "corrections.jsonl"
     corrected = {
         answer.passage.text: in_characters(answer.passage, answer.spans) for answer in Answers(file).current
