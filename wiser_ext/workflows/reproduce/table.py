@@ -148,6 +148,8 @@ def _curves(panels: Panels, axis: str) -> Any:
                 (lines[name],) = plot.plot(*zip(*points, strict=True), f".-C{number}")
         plot.set_title(title, fontsize=10)
         plot.grid(alpha=0.3)
+    for unused in plots[len(panels) :]:
+        unused.set_visible(False)
     figure.supylabel(axis, fontsize=10)
     figure.legend(lines.values(), list(lines), loc="outside upper center", ncols=len(lines), fontsize=8)
     return figure
