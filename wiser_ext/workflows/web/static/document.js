@@ -193,6 +193,9 @@ async function undoSave() {
   if (!canUndoSave()) return;
   const versions = new Map(sheet.rows.map(({ passage }) => [passage.id, passage.version]));
   await undo();
+  // Any suggestion may have come from what was taken back, also one that the person has passed.
+  changeCount += 1;
+  for (const row of sheet.rows) row.suggestedAt = -1;
   await reload();
   const changed = sheet.rows.filter(({ passage }) => versions.get(passage.id) !== passage.version);
   if (changed.length === 1) sheet.goTo(changed[0]);
