@@ -102,7 +102,7 @@ def test_a_frozen_transformer_runs_once_for_each_sentence(tiny_bert, tmp_path, m
     monkeypatch.setenv("WISER_CACHE", str(tmp_path))
     encoded, encode = [], WordEncoder.encode
     monkeypatch.setattr(
-        WordEncoder, "encode", lambda self, net, batch: encoded.extend(batch) or encode(self, net, batch)
+        WordEncoder, "encode", lambda self, net, batch, _: encoded.extend(batch) or encode(self, net, batch)
     )
     examples = [Example(["one", "two"]), Example(["three"]), Example(["three"])]
     outputs = []

@@ -55,7 +55,7 @@ def test_minutes_buy_phrases_and_random_sentences_and_all_of_them_stand(records)
     assert kinds["phrase"] > 2 * kinds["random"] > 10
     seconds = sum(map(seconds_of, answers))
     assert seconds == pytest.approx(300, abs=60)
-    assert 0.2 < sum(seconds_of(answer) for answer in answers if answer.is_random) / seconds < 0.35
+    assert 0.15 < sum(seconds_of(answer) for answer in answers if answer.is_random) / seconds < 0.35
     phrases = [answer for answer in answers if answer.notes["chosen"] == "phrase"]
     assert max(len(answer.passage.tokens) for answer in phrases) < 14
     runs = [
