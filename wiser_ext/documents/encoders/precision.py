@@ -21,7 +21,7 @@ def configured(precision: Precision) -> Precision:
 
 def uses_bf16(precision: Precision, device_type: str) -> bool:
     """Where int8 is asked for and cannot be used, as in training, the choice is that of "auto"."""
-    precision = configured(precision)
+    precision = configured("auto" if precision == "int8" else precision)
     return has_bf16(device_type) if precision in ("auto", "int8") else precision == "bf16"
 
 
