@@ -3,6 +3,7 @@
 NCBI-Disease's teacher has rules and no gold. Those of the suite have 200 simulated answers and no rules.
 """
 
+import functools
 import itertools
 import random
 from pathlib import Path
@@ -126,6 +127,7 @@ def entities(doc: object) -> list[wiser_ext.Span]:
     return [wiser_ext.Span(one.start_char, one.end_char, one.label_) for one in doc.ents]
 
 
+@functools.cache  # Each peer of a task learns from them, and the teacher's pass is slow.
 def _sentences(task: str) -> list[tuple[str, list]]:
     tagger = wiser_ext.load_tagger(teacher(task), trust_rules=True)
     tagged = tagger.predict([document.text for document in documents(task, "pool")])
