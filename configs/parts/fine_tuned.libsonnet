@@ -27,6 +27,7 @@ function(transformer='FacebookAI/roberta-base', layers=null, batches_per_epoch=5
           running_text: true,
           frozen_layers: std.floor(depth / 2),
           low_rank: 16,
+          precision: 'int8',
           transformer_kwargs: { num_hidden_layers: depth, hidden_dropout_prob: 0, attention_probs_dropout_prob: 0 },
         },
       },

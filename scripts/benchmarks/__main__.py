@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import scale, server, student
+from benchmarks import roads, scale, server, student
 from benchmarks.measure import HEADER, compare
 
 _GROUPS = (
@@ -29,11 +29,9 @@ def _hardware() -> str:
 
 def main(names: list[str]) -> None:
     print(f"{_hardware()}\n")
-    if names[:1] == ["scale"]:
-        scale.main(names[1:])
-        return
-    if names[:1] == ["student"]:
-        student.main(names[1:])
+    with_arguments = {"scale": scale.main, "student": student.main, "roads": roads.main}
+    if names and names[0] in with_arguments:
+        with_arguments[names[0]](names[1:])
         return
     if names in (["costs"], ["load"]):
         (student.costs if names == ["costs"] else server.main)()
@@ -41,7 +39,7 @@ def main(names: list[str]) -> None:
     if unknown := set(names) - set(_GROUPS):
         sys.exit(
             f"There is no case {', '.join(unknown)}. Choices: {', '.join(_GROUPS)}, scale, student, costs, "
-            "load."
+            "load, roads."
         )
     print(HEADER)
     for name in names or _GROUPS:

@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import resource
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -106,6 +108,34 @@ def measure(
             for name, process in processes.items()
         }
     return {name: Measured(statistics.median(seconds[name]), outputs[name], peaks[name]) for name in makers}
+
+
+class Ran(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak of its largest process.
+
+
+# It starts small, since a process inherits its parent's peak.
+_LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
+
+
+def run_command(*arguments: object, **options: Any) -> Ran:
+    """Runs Python with these arguments. If all that it prints is a time, its seconds end then."""
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    started = time.time()
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    ended = time.time()
+    if result.returncode:
+        raise RuntimeError(f"{' '.join(command[5:])} has failed:\n{result.stderr[-2000:]}")
+    *printed, peak = result.stdout.splitlines()
+    with contextlib.suppress(ValueError):
+        ended = float("\n".join(printed))
+    return Ran(ended - started, int(peak) / 1024)
 
 
 def compare(case: Case) -> str:

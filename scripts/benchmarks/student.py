@@ -4,17 +4,15 @@ import importlib.util
 import multiprocessing
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import trained
-from benchmarks.measure import Contender, measure
+from benchmarks.measure import Contender, measure, run_command
 from wiser_ext import Document, Span, load_tagger
 from wiser_ext.core.cache import filling
 from wiser_ext.documents.encoders.precision import uses_bf16
@@ -152,15 +150,6 @@ def main(tasks: list[str]) -> None:
     _plot(points, trained.FOLDER / "students.png")
 
 
-def _command(*arguments: object) -> tuple[float, float]:
-    """Its seconds and its peak megabytes, as GNU time would give them, in a process that starts small."""
-    code = "import resource, subprocess, sys\nsubprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
-    code += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    started = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-S", "-c", code, sys.executable, *map(str, arguments)])
-    return time.perf_counter() - started, int(peak) / 1024
-
-
 def costs() -> None:
     """The time to the first span, and the memory for long input."""
     student, peer = trained.student(trained.NCBI), trained.spacy_student(trained.NCBI)
@@ -174,7 +163,7 @@ def costs() -> None:
             "spaCy": ["-c", load],
             "spaCy, kept from importing torch": ["-c", f"import sys; sys.modules['torch'] = None; {load}"],
         }
-        rounds = [[_command(*command)[0] for command in commands.values()] for _ in range(5)]
+        rounds = [[run_command(*command).seconds for command in commands.values()] for _ in range(5)]
         for name, seconds in zip(commands, zip(*rounds, strict=True), strict=True):
             print(f"The first span with {name}: {statistics.median(seconds):.2f} s")
         for words in (10**6, 10**7):
@@ -182,5 +171,5 @@ def costs() -> None:
                 for copy in range(round(words / sum(len(one.tokens) for one in pool))):
                     # New words, as a real text keeps bringing.
                     file.writelines(f"{one.text} x{copy}y{n} z{n}q{copy}\n" for n, one in enumerate(pool))
-            seconds, megabytes = _command(*ours, "--output-file", Path(folder, "out.jsonl"), "--force")
+            seconds, megabytes = run_command(*ours, "--output-file", Path(folder, "out.jsonl"), "--force")
             print(f"{words:,} words, from file to file: {words / seconds:,.0f} a second, {megabytes:.0f} MB")

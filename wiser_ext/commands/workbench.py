@@ -54,6 +54,9 @@ def init(
     ] = None,
 ) -> None:
     """Start a task on your own text. Types, example terms and a model that votes are optional."""
+    from wiser_ext.workflows.warm_up import compile_in_background
+
+    compile_in_background()
     from wiser_ext.workflows import init as starter
 
     _, rules, *grown = starter.init(

@@ -46,6 +46,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
+def lacks_compiled_code() -> bool:
+    """Whether the largest kernel has still to be compiled, and could be kept then."""
+    cache = _forward_backward._cache
+    return isinstance(cache, _OptionalCache) and not cache._cache_file._load_index()
+
+
 class Marginals(NamedTuple):
     log_partition: Floats  # (N,)
     unary: Floats  # (T, K)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 import torch
@@ -37,27 +37,38 @@ class QuickLinear(nn.Linear):
         self._kept: tuple[object, torch.Tensor] | None = None
         self._int8: tuple[object, Int8Product] | None = None
 
-    @property
-    def lacks_int8(self) -> bool:
-        """Whether it is large enough to gain from int8, and has not been rounded since it last changed."""
-        is_large = self.weight.numel() >= _FEWEST_WEIGHTS_FOR_INT8
-        return is_large and (self._int8 is None or self._int8[0] != _state_of(self.parameters()))
+    def lacks_int8(self, is_training: bool) -> bool:
+        """Whether it would gain from int8, and has not been rounded since it last changed."""
+        if self.weight.numel() < _FEWEST_WEIGHTS_FOR_INT8 or (is_training and self.weight.requires_grad):
+            return False
+        return self._int8 is None or self._int8[0] != _state_of(self._sources(with_change=not is_training))
 
-    def round_to_int8(self, usual_inputs: torch.Tensor) -> None:
-        product = Int8Product(self.changed_weight(), self.bias, usual_inputs.flatten(0, -2))
-        self._int8 = _state_of(self.parameters()), product
+    def round_to_int8(self, usual_inputs: torch.Tensor, is_training: bool) -> None:
+        weight = self.weight.detach() if is_training else self.changed_weight()
+        state = _state_of(self._sources(with_change=not is_training))
+        self._int8 = state, Int8Product(weight, usual_inputs.flatten(0, -2))
+
+    def start_epoch(self) -> None:
+        """Its usual inputs have moved. They are measured anew, as in a run that is resumed here."""
+        if self.is_low_rank:
+            self._int8 = None
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        if self._int8 is not None and _is_int8.get():
-            return self._int8[1](inputs)
-        if not torch.is_grad_enabled():
-            return nn.functional.linear(inputs, self._rounded(with_change=self.is_low_rank), self.bias)
-        self._int8 = None  # A fused optimizer changes weights without a trace.
-        if self.weight.requires_grad:
-            self._kept = None
+        is_training = torch.is_grad_enabled()
+        # A fused optimizer changes weights without a trace.
+        if is_training and self.weight.requires_grad:
+            self._kept = self._int8 = None
             return super().forward(inputs)
-        outputs = nn.functional.linear(inputs, self._rounded(with_change=False), self.bias)
-        if not self.is_low_rank:
+        if is_training and self.is_low_rank:
+            if _is_int8.get():
+                self._kept = None
+            else:
+                self._int8 = None
+        if self._int8 is not None and _is_int8.get():
+            outputs = self._int8[1](inputs, self.bias)
+        else:
+            outputs = nn.functional.linear(inputs, self._rounded(with_change=not is_training), self.bias)
+        if not (is_training and self.is_low_rank):
             return outputs
         narrow = nn.functional.linear(inputs, self.down).flatten(0, -2)
         return torch.addmm(outputs.flatten(0, -2), narrow, self.up.T, alpha=_GAIN**2).view_as(outputs)
@@ -73,13 +84,15 @@ class QuickLinear(nn.Linear):
         """To the precision that autocast asks for."""
         device = self.weight.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.weight.dtype
-        sources = [self.weight, self.up, self.down] if with_change else [self.weight]
-        state = dtype, _state_of(sources)
+        state = dtype, _state_of(self._sources(with_change))
         kept = self._kept
         if kept is None or kept[0] != state:
             weight = self.changed_weight() if with_change else self.weight.detach()
             kept = self._kept = state, weight.to(dtype)
         return kept[1]
+
+    def _sources(self, with_change: bool) -> list[torch.Tensor]:
+        return [self.weight, self.up, self.down] if with_change and self.is_low_rank else [self.weight]
 
 
 def quicken_linear_layers(transformer: nn.Module, rank: int | None = None) -> None:
@@ -87,22 +100,24 @@ def quicken_linear_layers(transformer: nn.Module, rank: int | None = None) -> No
     _replace(transformer, nn.Linear, lambda layer: QuickLinear(layer, rank))
 
 
+def quick_layers(transformer: nn.Module) -> list[QuickLinear]:
+    return [layer for layer in transformer.modules() if isinstance(layer, QuickLinear)]
+
+
 @contextmanager
 def in_int8(transformer: nn.Module, run_on_a_probe: Callable[[], object]) -> Iterator[None]:
-    """In it, this thread's products are in int8, and give no gradient. The probe shows their usual inputs."""
+    """In it, this thread multiplies weights that stand still in int8. The probe shows their usual inputs."""
     with _one_measures:
-        layers = (layer for layer in transformer.modules() if isinstance(layer, QuickLinear))
-        hooks = [
-            layer.register_forward_pre_hook(lambda layer, given: layer.round_to_int8(*given))
-            for layer in layers
-            if layer.lacks_int8
-        ]
-        try:
-            if hooks:
+        is_training = torch.is_grad_enabled()
+        if layers := [layer for layer in quick_layers(transformer) if layer.lacks_int8(is_training)]:
+            with _without_dropout(transformer), torch.no_grad(), ExitStack() as hooks:
+                for layer in layers:
+                    hooks.enter_context(
+                        layer.register_forward_pre_hook(
+                            lambda layer, given: layer.round_to_int8(*given, is_training)
+                        )
+                    )
                 run_on_a_probe()
-        finally:
-            for hook in hooks:
-                hook.remove()
     earlier = _is_int8.set(True)
     try:
         yield
@@ -120,6 +135,16 @@ def restore_linear_layers(transformer: nn.Module) -> None:
         return linear
 
     _replace(transformer, QuickLinear, plain)
+
+
+@contextmanager
+def _without_dropout(transformer: nn.Module) -> Iterator[None]:
+    was_training = transformer.training
+    transformer.eval()
+    try:
+        yield
+    finally:
+        transformer.train(was_training)
 
 
 def _state_of(weights: Iterable[torch.Tensor]) -> list[tuple[int, int]]:

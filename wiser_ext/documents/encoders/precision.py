@@ -10,18 +10,18 @@ Precision = Literal["auto", "fp32", "bf16", "int8"]
 
 
 def configured(precision: Precision) -> Precision:
-    """$WISER_PRECISION takes the place of "auto"."""
-    if precision != "auto":
+    """$WISER_PRECISION takes the place of "auto" and "int8", which both leave a choice to the machine."""
+    if precision not in ("auto", "int8"):
         return precision
     setting = os.environ.get("WISER_PRECISION", "").strip().lower() or "auto"
     if setting not in get_args(Precision):
         raise WiserError(f"WISER_PRECISION is '{setting}'. Set it to auto, fp32, bf16 or int8.")
-    return cast(Precision, setting)
+    return precision if setting == "auto" else cast(Precision, setting)
 
 
 def uses_bf16(precision: Precision, device_type: str) -> bool:
-    """Where int8 is asked for and cannot be used, as in training, the choice is that of "auto"."""
-    precision = configured("auto" if precision == "int8" else precision)
+    """Where int8 is asked for and cannot be used, as on a GPU, the choice is that of "auto"."""
+    precision = configured(precision)
     return has_bf16(device_type) if precision in ("auto", "int8") else precision == "bf16"
 
 

@@ -121,10 +121,12 @@ class WordEncoder:
     ) -> list[torch.Tensor]:
         """(words, layers, width) for each sentence."""
         device = transformer.device.type
-        if uses_int8(precision, device) and not torch.is_grad_enabled():
+        is_bf16 = uses_bf16(precision, device)
+        # In training, bf16 also serves the weights that are tuned, which int8 cannot.
+        if uses_int8(precision, device) and not (is_bf16 and torch.is_grad_enabled()):
             with in_int8(transformer, lambda: self._run(transformer, [self._probe()])):
                 return self._encode(transformer, sentences)
-        with torch.autocast(device, torch.bfloat16) if uses_bf16(precision, device) else nullcontext():
+        with torch.autocast(device, torch.bfloat16) if is_bf16 else nullcontext():
             return self._encode(transformer, sentences)
 
     def _probe(self) -> list[int]:

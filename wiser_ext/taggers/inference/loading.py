@@ -226,6 +226,12 @@ def model_path(model: StrPath) -> Path:
     return task.tagger if (task := Task.at(model)) else expand_path(model)
 
 
+def is_quick_student(model: StrPath) -> bool:
+    path = model_path(model)
+    archive = path / ARCHIVE if path.is_dir() else path
+    return archive.is_file() and is_student(archive)
+
+
 def model_files(model: StrPath | StoredModel) -> list[Path]:
     """All that the model is read from. What a task gives also depends on the task's own files."""
     if isinstance(model, StoredModel):

@@ -15,7 +15,11 @@ from wiser_ext.core.config.bounds import Count, Index
 from wiser_ext.core.config.earlier_formats import earlier_asset
 from wiser_ext.core.errors import ConfigError, DataError, WiserError
 from wiser_ext.documents.encoders import pretrained
-from wiser_ext.documents.encoders.linear_layers import quicken_linear_layers, restore_linear_layers
+from wiser_ext.documents.encoders.linear_layers import (
+    quick_layers,
+    quicken_linear_layers,
+    restore_linear_layers,
+)
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
 from wiser_ext.documents.encoders.precision import Precision, configured
 from wiser_ext.documents.encoders.service import Encoder
@@ -160,6 +164,12 @@ class TransformerEmbedder(TokenEmbedder):
             shared = torch.from_numpy(np.concatenate([one.shared() for one in pieces]))
             vectors = torch.cat([vectors, shared.to(vectors)], dim=1)
         return pad_sequence(list(vectors.split(list(map(len, examples)))), batch_first=True)
+
+    def train(self, mode: bool = True) -> "TransformerEmbedder":
+        if mode:
+            for layer in quick_layers(self):
+                layer.start_epoch()
+        return super().train(mode)
 
     def prepare_for_training(self) -> None:
         if self._is_frozen:

@@ -1,11 +1,11 @@
-"""One process tags for all requests, and takes those that wait in one batch."""
+"""One process or thread tags for all requests, and takes those that wait in one batch."""
 
 import asyncio
 import logging
 import signal
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -45,7 +45,7 @@ class TaggerProcess:
     """A regular expression holds Python's lock for as long as it runs, and would silence the whole server."""
 
     def __init__(self, load: Callable[[], BaseTagger]) -> None:
-        self._setup = Setup.of(partial(_ready, load))
+        self._setup = Setup.of(partial(_in_its_process, load))
         self._executor = new_processes(1, self._setup)
 
     def submit(self, function: Callable[[BaseTagger, Any], Any], item: Any) -> Future[Any]:
@@ -59,10 +59,28 @@ class TaggerProcess:
         self._executor.shutdown(kill_workers=True)
 
 
-def _ready(load: Callable[[], BaseTagger]) -> BaseTagger:
+class TaggerThread:
+    """For a quick student. It has no rules, and sending it a few sentences would cost as much as tagging them."""
+
+    def __init__(self, load: Callable[[], BaseTagger]) -> None:
+        self._tagger = _ready(load)
+        self._executor = ThreadPoolExecutor(1)
+
+    def submit(self, function: Callable[[BaseTagger, Any], Any], item: Any) -> Future[Any]:
+        return self._executor.submit(function, self._tagger, item)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+def _in_its_process(load: Callable[[], BaseTagger]) -> BaseTagger:
     for number in (signal.SIGINT, signal.SIGTERM):  # The server ends it, once the last requests are answered.
         signal.signal(number, signal.SIG_IGN)
     hide_progress()
+    return _ready(load)
+
+
+def _ready(load: Callable[[], BaseTagger]) -> BaseTagger:
     tagger = load()
     tagger.tag("The first call loads what is loaded late.")
     return tagger

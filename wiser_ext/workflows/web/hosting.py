@@ -59,7 +59,13 @@ def refusal(status: int, message: str, **headers: str) -> JSONResponse:
 
 def new_app(page: str, access: Access, largest_bodies: Mapping[str, int]) -> FastAPI:
     """With `page`.html at its root. The largest body of "/" holds for every path that has none of its own."""
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)  # Its own documentation needs a network.
+    # Its own documentation needs a network, and its traces would hold what a user has searched for.
+    app = FastAPI(
+        docs_url=None,
+        redoc_url=None,
+        openapi_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.add_middleware(Guard, access=access, largest_bodies=largest_bodies)
     folder = files("wiser_ext") / "workflows/web/static"
     app.get("/")(_static(folder / f"{page}.html"))
@@ -222,6 +228,8 @@ def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> 
             http=_Http,
             log_level="warning",
             access_log=False,
+            proxy_headers=False,  # Nothing here reads a caller's address.
+            server_header=False,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
     )

@@ -24,9 +24,17 @@ from wiser_ext.documents.encoders.devices import Device
 from wiser_ext.documents.records import check_characters, to_record
 from wiser_ext.documents.structure import predicted_attributes_by_span
 from wiser_ext.taggers.inference.base import BaseTagger
-from wiser_ext.taggers.inference.loading import load_tagger, model_files
+from wiser_ext.taggers.inference.loading import is_quick_student, load_tagger, model_files
 from wiser_ext.workflows.web import hosting, label_studio
-from wiser_ext.workflows.web.batching import Batcher, Busy, Failed, Render, Submit, TaggerProcess
+from wiser_ext.workflows.web.batching import (
+    Batcher,
+    Busy,
+    Failed,
+    Render,
+    Submit,
+    TaggerProcess,
+    TaggerThread,
+)
 
 # Label Studio sends all the tasks that were selected in one request.
 _LARGEST_BODIES = {"/": 2**21, "/predict": 2**26}
@@ -79,8 +87,9 @@ def serve(
     version = time.strftime("wiser-%Y%m%d-%H%M%S", time.gmtime(changed))
     load = partial(load_tagger, archive, cuda_device, trust_rules=trust_rules, without_rules=without_rules)
     access = hosting.Access(host, token or os.environ.get("WISER_TOKEN") or None, allowed_hosts)
-    with closing(TaggerProcess(load)) as process:
-        app = tagging_app(process.submit, access, version)
+    worker = TaggerThread(load) if is_quick_student(archive) else TaggerProcess(load)
+    with closing(worker):
+        app = tagging_app(worker.submit, access, version)
         hosting.run(app, host, port, lambda address: print(f"Serving at {address}", flush=True))
 
 
