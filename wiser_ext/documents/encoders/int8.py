@@ -21,7 +21,7 @@ _AS_PLAIN_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
 
 
 class Int8Product:
-    """A weight that stands still. `usual` are some rows of inputs, which show where each column's numbers lie."""
+    """A weight that stands still. `usual` are rows of inputs, which show where each column lies."""
 
     def __init__(self, weight: torch.Tensor, usual: torch.Tensor) -> None:
         centre = usual.median(dim=0).values

@@ -60,7 +60,7 @@ class TaggerProcess:
 
 
 class TaggerThread:
-    """For a quick student. It has no rules, and sending it a few sentences would cost as much as tagging them."""
+    """For a quick student. It has no rules, and a process would add a quarter to its work."""
 
     def __init__(self, load: Callable[[], BaseTagger]) -> None:
         self._tagger = _ready(load)
