@@ -1,12 +1,11 @@
 import importlib
-import os
 import platform
 import re
 import sys
 from pathlib import Path
 
 from benchmarks import roads, scale, server, student
-from benchmarks.measure import HEADER, compare
+from benchmarks.measure import HEADER, compare, cores
 
 _GROUPS = (
     "label_model",
@@ -24,7 +23,7 @@ def _hardware() -> str:
     name = re.search(r"model name\s*: (.*)", details)
     processor = name[1] if name else platform.machine()
     features = sorted(set(re.findall(r"\b(avx2|avx512f|avx512_bf16|amx_bf16|avx\w*_vnni)\b", details)))
-    return f"{processor} ({', '.join(features)}), {os.cpu_count()} cores, Python {platform.python_version()}"
+    return f"{processor} ({', '.join(features)}), {cores()} cores, Python {platform.python_version()}"
 
 
 def main(names: list[str]) -> None:

@@ -2,7 +2,6 @@
 
 import importlib.util
 import multiprocessing
-import os
 import statistics
 import sys
 import tempfile
@@ -12,16 +11,17 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import trained
-from benchmarks.measure import Contender, measure, run_command
+from benchmarks.measure import Contender, cores, measure, run_command
 from wiser_ext import Document, Span, load_tagger
 from wiser_ext.core.cache import filling
+from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.encoders.precision import uses_bf16
 from wiser_ext.documents.mentions import in_characters
 from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 _VECTORS = "en_core_web_md"
-_EXPORTED = (trained.NCBI, "politics")  # One teacher with rules, and one without.
-_SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, os.cpu_count()})]
+_BESIDE_A_PIPELINE = (trained.NCBI, "politics")  # One teacher with rules, and one without.
+_SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, cores()})]
 Tag = Callable[[list[str]], list[list[Span]]]
 
 
@@ -90,17 +90,17 @@ def _contender(make: Callable[[], Tag], task: str, with_pool: bool) -> Contender
 
 def _points(task: str) -> dict[str, tuple[float, float]]:
     """Each model's F1 and words a second, at the quickest of its settings."""
-    teacher, student = trained.teacher(task), trained.student(task)
-    slow = {("Teacher", 0): partial(_ours, teacher)}
-    quick = {("Student", 0): partial(_ours, student)}
+    slow = {
+        ("Teacher", 0): partial(_ours, trained.teacher(task)),
+        ("Close student", 0): partial(_ours, trained.student(task, "close")),
+    }
+    quick = {("Quick student", 0): partial(_ours, trained.student(task))}
     peers = {"spaCy": trained.spacy_student(task)}
-    if task in _EXPORTED:
-        slow["Teacher, ONNX in int8", 0] = partial(_ours, trained.exported(teacher, int8=True))
+    if task in _BESIDE_A_PIPELINE:
         slow |= {
             ("transformers", batch): partial(_pipeline, trained.transformers_tagger(task), batch)
             for batch in (8, 32)
         }
-        quick["Student, ONNX", 0] = partial(_ours, trained.exported(student))
     if trained.TASKS[task] == "en" and importlib.util.find_spec(_VECTORS):
         peers["spaCy with vectors"] = trained.spacy_student(task, _VECTORS)
     settings = _best_spacy_settings()
@@ -144,7 +144,10 @@ def main(tasks: list[str]) -> None:
     print("| Task | Model | Test F1 | Words a second |\n|---|---|---:|---:|")
     points = {}
     for task in tasks or trained.TASKS:
-        points[task] = _points(task)
+        path = trained.FOLDER / task / "points.json"  # So that a run goes on where it has stopped.
+        if not path.exists():
+            write_json(path, _points(task))
+        points[task] = read_json(path)
         for name, (f1, speed) in points[task].items():
             print(f"| {task} | {name} | {f1:.1f} | {speed:,.0f} |", flush=True)
     _plot(points, trained.FOLDER / "students.png")

@@ -1,6 +1,6 @@
 """Teachers, and students of theirs. They are trained once, and kept in build/benchmark.
 
-NCBI-Disease's teacher has rules and no gold. Those of the suite have 200 simulated answers and no rules.
+NCBI-Disease's teacher has rules and no gold. Those of the suite have 30 simulated minutes and no rules.
 """
 
 import functools
@@ -9,11 +9,13 @@ import random
 from pathlib import Path
 
 import wiser_ext
-from wiser_ext.answers.file import Answers
 from wiser_ext.core.storage import new_folder
-from wiser_ext.documents.mentions import gold_in_characters, in_characters
-from wiser_ext.documents.parts import parts_of
+from wiser_ext.documents.mentions import gold_in_characters
+from wiser_ext.documents.readers import any_format
 from wiser_ext.sequences.metrics import SpanScorer
+from wiser_ext.taggers.students.lessons import lessons_from
+from wiser_ext.taggers.teacher import teachers_digest
+from wiser_ext.workflows.distil import corrected_lessons
 from wiser_ext.workflows.reproduce.peers import spacy_epochs
 from wiser_ext.workflows.reproduce.suite import new_task, split_of
 
@@ -21,7 +23,7 @@ FOLDER = Path("build/benchmark")
 NCBI = "ncbi-disease"
 TASKS = {NCBI: "en", "politics": "en", "wnut17": "en", "german-legal": "de"}
 _NCBI_FILES = {"pool": "trainset", "dev": "developset", "test": "testset"}
-_ANSWERS, _SPACY_EPOCHS, _SENTENCES_FOR_A_SOFTMAX = 200, 10, 600
+_MINUTES, _SPACY_EPOCHS, _SENTENCES_FOR_A_SOFTMAX = 30, 10, 600
 
 
 def path_of(task: str, split: str) -> str | Path:
@@ -50,21 +52,18 @@ def teacher(task: str) -> Path:
         else:
             new_task(task, folder)
             if not (folder / "corrections.jsonl").exists():
-                wiser_ext.simulate_review(folder, path_of(task, "pool"), _ANSWERS)
+                wiser_ext.simulate_review(folder, path_of(task, "pool"), minutes=_MINUTES)
             wiser_ext.train(folder)
     return folder
 
 
-def student(task: str) -> Path:
-    if not ((folder := FOLDER / task / "student") / "metrics.json").exists():
-        text = path_of(task, "pool") if task == NCBI else teacher(task) / "pool.jsonl"
-        wiser_ext.distil(teacher(task), text, folder, trust_rules=True)
-    return folder
+def _text_of(task: str) -> str | Path:
+    return path_of(task, "pool") if task == NCBI else teacher(task) / "pool.jsonl"
 
 
-def exported(model: Path, int8: bool = False) -> Path:
-    if not (folder := model.with_name(f"{model.name}-onnx")).exists():
-        wiser_ext.export(model, folder, to="onnx", int8=int8, trust_rules=True)
+def student(task: str, size: str = "quick") -> Path:
+    if not ((folder := FOLDER / task / size) / "metrics.json").exists():
+        wiser_ext.distil(teacher(task), _text_of(task), folder, size=size, trust_rules=True)
     return folder
 
 
@@ -127,14 +126,12 @@ def entities(doc: object) -> list[wiser_ext.Span]:
     return [wiser_ext.Span(one.start_char, one.end_char, one.label_) for one in doc.ents]
 
 
-@functools.cache  # Each peer of a task learns from them, and the teacher's pass is slow.
+@functools.cache
 def _sentences(task: str) -> list[tuple[str, list]]:
+    """Our students' lessons, which are in the cache once one of those has been trained."""
     tagger = wiser_ext.load_tagger(teacher(task), trust_rules=True)
-    tagged = tagger.predict([document.text for document in documents(task, "pool")])
-    sentences = (sentence for document in tagged for sentence in parts_of(document, document.sentences()))
-    taught = [(sentence.text, in_characters(sentence, sentence.predicted_spans)) for sentence in sentences]
-    file = teacher(task) / "corrections.jsonl"
-    corrected = {
-        answer.passage.text: in_characters(answer.passage, answer.spans) for answer in Answers(file).current
-    }
+    drafts = list(any_format(None, tagger.reader).drafts(_text_of(task)))
+    teaching = [teachers_digest(teacher(task), tagger), False]
+    taught = [lesson[:2] for lesson in lessons_from(tagger, drafts, teaching, False, "The teacher's pass")]
+    corrected = {lesson.text: lesson.spans for lesson in corrected_lessons(teacher(task), None, tagger)}
     return [*(one for one in taught if one[0] not in corrected), *list(corrected.items()) * 3]

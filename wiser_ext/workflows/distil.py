@@ -107,7 +107,7 @@ def distil(
         archive, cuda_device=cuda_device, trust_rules=trust_rules, without_rules=without_rules
     )
     check_output(run.folder, [text])
-    corrected, drafts = _corrected(archive, corrections, teacher), list(_drafts(text, format, teacher))
+    corrected, drafts = corrected_lessons(archive, corrections, teacher), list(_drafts(text, format, teacher))
     teaching = [teachers_digest(archive, teacher), without_rules]
     with distilling_in(run, [*teacher.files, expand_path(split_part(text)[0])], force):
         clear_shards(run.folder / SHARDS)  # An earlier release kept the text there.
@@ -145,7 +145,7 @@ def distil(
     return metrics
 
 
-def _corrected(archive: StrPath, given: StrPath | None, teacher: BaseTagger) -> list[Lesson]:
+def corrected_lessons(archive: StrPath, given: StrPath | None, teacher: BaseTagger) -> list[Lesson]:
     """The teacher fills in what an answer leaves open, such as a type that was added later."""
     answers = (
         answers_of_run(expand_path(archive).parent) if expand_path(archive).is_file() else teacher.answers

@@ -31,6 +31,8 @@ from wiser_ext.taggers.networks.regularizers import Regularizer
 from wiser_ext.taggers.networks.rule_votes import RuleVotes
 from wiser_ext.taggers.networks.sequence_encoders import FeedForward, QuickDropout, Seq2SeqEncoder
 
+_LEAD_OF_OUTSIDE = 5.0
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -129,9 +131,7 @@ class Model(nn.Module, Registrable):
         width = width if self.feedforward is None else self.feedforward.output_dim
         self.tag_projection_layer = nn.Linear(width, len(self.tag_set))
         if self.reads_votes and self.encoder is None and self.feedforward is None:
-            nn.init.zeros_(
-                self.tag_projection_layer.weight
-            )  # Or rules that seldom vote would keep a random say.
+            self.start_from_outside()  # Or rules that seldom vote would keep a random say.
         self.dropout = (nn.Dropout if self.encoder is None else QuickDropout)(dropout or 0.0)
         self.initializer, self._regularizer = initializer, regularizer
         self._entity_bias, self._uses_posterior = entity_bias, targets == "posterior"
@@ -159,6 +159,12 @@ class Model(nn.Module, Registrable):
     @property
     def reads_votes(self) -> bool:
         return any(isinstance(embedder, RuleVotes) for embedder in self.embedders)
+
+    def start_from_outside(self) -> None:
+        """It then tags all as O, which would otherwise take the first of its few steps to learn."""
+        nn.init.zeros_(self.tag_projection_layer.weight)
+        with torch.no_grad():
+            self.tag_projection_layer.bias[0] += _LEAD_OF_OUTSIDE
 
     def start_corrections(self) -> None:
         self._entity_bias = 0.0  # It makes up for what rules miss, and corrections miss nothing.

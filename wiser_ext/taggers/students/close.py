@@ -1,5 +1,6 @@
 """Trains the close student: a small transformer that tags in int8. Its archive is like any tagger's."""
 
+import random
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,10 +24,11 @@ from wiser_ext.taggers.students.lessons import Lesson
 from wiser_ext.taggers.training.plan import Plan, seed_everything
 from wiser_ext.taggers.training.trainer import Job
 
-_LAYERS = 6
+_LAYERS = 4
 _BATCH_SIZE = 8
 _EPOCHS = 4
-_MOST_STEPS_PER_EPOCH = 200
+_MOST_STEPS_PER_EPOCH = 250
+_MOST_LESSONS = _EPOCHS * _MOST_STEPS_PER_EPOCH * _BATCH_SIZE
 _BATCH_SIZE_IN_TAGGING = 64
 
 
@@ -34,10 +36,13 @@ def close_student(course: Course) -> Trained:
     lessons = [*course.lessons, *course.swapped]
     plan = Plan.from_config(_config(course, len(lessons)))
     reader = plan.experiment.reader
+    if len(lessons) > _MOST_LESSONS:
+        lessons = random.Random(0).sample(lessons, _MOST_LESSONS)
     examples = [example for lesson in lessons for example in _examples_of(lesson, reader)]
     of_each_type = [Example(["name"], [Span(0, 1, name)]) for name in course.types]
     seed = seed_everything(plan.experiment.settings.seeds)
     model = plan.new_model(plan.build_vocabulary({}, of_each_type))
+    model.start_from_outside()
     tagger = Tagger(model, reader, plan.validation_loader)
     packing = Packing(model, plan.archive_config, labels=None)
     course.teacher.concepts.save(packing.folder / CONCEPTS_FILE)
