@@ -1,12 +1,15 @@
 import pytest
 import torch
+from support import SAMPLE
 from torch import nn
 
+import wiser_ext
+from wiser_ext.documents.encoders import int8, precision
 from wiser_ext.documents.encoders.int8 import Int8Product
 from wiser_ext.documents.encoders.linear_layers import in_int8, quick_layers, quicken_linear_layers
-from wiser_ext.documents.encoders.precision import _has_feature
+from wiser_ext.documents.encoders.service import MINILM
 
-pytestmark = pytest.mark.skipif(not _has_feature("avx2"), reason="needs a processor with AVX2")
+pytestmark = pytest.mark.skipif(not precision._has_feature("avx2"), reason="needs a processor with AVX2")
 WIDTH = 320
 
 
@@ -111,3 +114,27 @@ def test_training_that_is_resumed_at_an_epoch_ends_with_the_same_weights():
     epoch(network)
     epoch(resumed)
     assert torch.equal(outputs(network), outputs(resumed))
+
+
+def test_a_tagger_learns_in_int8_and_its_archive_has_the_score_of_its_training(tmp_path, monkeypatch):
+    monkeypatch.delenv("WISER_PRECISION")
+    monkeypatch.setattr(precision, "has_bf16", lambda device: False)
+    gradients = []
+    backward = int8._WithGradient.backward
+    monkeypatch.setattr(
+        int8._WithGradient, "backward", staticmethod(lambda *given: gradients.append(1) or backward(*given))
+    )
+    words = {"type": "pretrained_transformer_mismatched", "model_name": MINILM, "precision": "int8"}
+    words |= {"frozen_layers": 0, "low_rank": 4, "transformer_kwargs": {"num_hidden_layers": 1}}
+    dev = str(SAMPLE / "dev.jsonl")
+    config = {
+        "dataset_reader": {},
+        "train_data_path": dev,
+        "validation_data_path": dev,
+        "model": {"type": "wiser_crf_tagger", "text_field_embedder": {"token_embedders": {"words": words}}},
+        "data_loader": {"batch_size": 8, "shuffle": True, "batches_per_epoch": 15},
+        "trainer": {"num_epochs": 2, "optimizer": {"type": "adamw", "lr": 0.002}},
+    }
+    f1 = wiser_ext.train(config, tmp_path)["best_validation_f1-measure-overall"]
+    assert gradients and f1 > 0.8
+    assert wiser_ext.evaluate(tmp_path, dev)["f1-measure-overall"] == pytest.approx(f1)

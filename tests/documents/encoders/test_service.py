@@ -47,7 +47,7 @@ def test_threads_and_processes_can_share_it(tiny_bert):
 def test_bf16_is_used_where_the_hardware_has_it_unless_turned_off(tiny_bert, monkeypatch):
     monkeypatch.setattr(precision, "has_bf16", lambda device: True)
     exact = Encoder(str(tiny_bert)).encode(SENTENCES)[1]
-    assert not precision.uses_bf16("int8", "cpu")
+    assert not precision.uses_bf16("int8", "cpu") and not precision.uses_int8("int8", "cpu")
     monkeypatch.delenv("WISER_PRECISION")
     assert precision.uses_bf16("int8", "cpu")
     quick = Encoder(str(tiny_bert)).encode(SENTENCES)[1]

@@ -42,7 +42,8 @@ def test_it_learns_from_its_teacher(student):
     assert metrics["held_out_spans"] > 10
 
 
-def test_a_text_has_the_same_spans_alone_and_nearly_so_in_an_export(student, tmp_path):
+def test_a_text_has_the_same_spans_alone_and_nearly_so_in_an_export(student, tmp_path, monkeypatch):
+    monkeypatch.delenv("WISER_PRECISION")  # So that it tags in int8.
     tagger = load_tagger(student)
     expected = spans_of(tagger.predict(LINES[:30]))
     assert sum(map(len, expected)) > 20

@@ -1,17 +1,21 @@
 import json
 import logging
 import shutil
+import subprocess
 import sys
 
+import httpx
 import numpy as np
+import psutil
 import pytest
 import spacy
 from clinic import LINES, correct, new_clinic
-from support import SAMPLE, run, run_quickly
+from support import SAMPLE, command, run, run_quickly
 
 import wiser_ext
 from wiser_ext import Document, WiserError, load_tagger
 from wiser_ext.documents.mentions import in_characters
+from wiser_ext.documents.records import to_record
 from wiser_ext.taggers.students import lessons, network
 
 TEXT = SAMPLE / "train.txt"
@@ -37,6 +41,20 @@ def student(trained, tmp_path_factory):
 
 def spans_of(documents):
     return [in_characters(one, one.predicted_spans) for one in documents]
+
+
+def test_a_server_tags_with_it_in_one_process(student):
+    serve = command("wiser", "serve", student, "--port", 0)
+    with psutil.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            reply = httpx.post(f"{address}tag", json={"texts": LINES[:5]}, trust_env=False).json()
+            assert not server.children()
+        finally:
+            server.terminate()
+    assert reply["documents"] == json.loads(
+        json.dumps(list(map(to_record, load_tagger(student).predict(LINES[:5]))))
+    )
 
 
 def test_every_way_to_tag_gives_the_same_spans(student, tmp_path):
