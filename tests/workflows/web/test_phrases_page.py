@@ -145,6 +145,21 @@ def press(page, *keys):
     until_it_takes_keys(page)
 
 
+def test_a_click_marks_the_word_on_a_phrases_edge(person, page):
+    person.plan("phrase", LONG)
+    page.goto("/")
+    marks = page.locator("#sentence .entity")
+    page.locator("#before").get_by_text("five").click()
+    expect(marks).to_have_text(["fivePER", "ZorblatPER"])
+    until_it_takes_keys(page)
+    page.locator("#after").get_by_text("eleven").click()
+    expect(marks).to_have_text(["fivePER", "ZorblatPER", "elevenPER"])
+    press(page, "Escape", "Enter")
+    assert saved() == [
+        (f"five {WORDS} eleven", "phrase", [(word, "PER") for word in ("five", "Zorblat", "eleven")])
+    ]
+
+
 def test_a_phrase_is_answered_by_keys_and_widened_by_a_drag(person, page):
     person.plan("phrase", LONG)
     page.goto("/")

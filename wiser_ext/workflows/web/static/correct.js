@@ -107,7 +107,10 @@ function drawQuestion() {
   const notes = [];
   if (question && sentence) notes.push(question.details?.length ? "Answered earlier" : ORIGINS[question.chosen]);
   if (sentence && !question?.uses) notes.push(`document ${sentence.document}`);
-  if (isInPlaceOfChosenKind()) notes.push("no question of the kind that you chose is ready");
+  if (isInPlaceOfChosenKind()) {
+    const isRare = state.kind === "rare type";
+    notes.push(isRare ? "no phrase seems to have a type with under 5 answers" : "no question of the kind that you chose is ready");
+  }
   if (sentence?.answer && !isRecheck()) notes.push("corrected before");
   const { answered = [], settled = [] } = sentence?.colleagues ?? {};
   if (answered.length) notes.push(`answered by ${namesOf(answered)}, whose answer stays beside yours`);
@@ -140,7 +143,7 @@ function drawSentence() {
   const offers = { types: offeredTypes(), newType: typeForNewSpans(), palette: palette(), structure: structure() };
   const { phrase, uses } = state.question ?? {};
   const { before, after } = phrase ?? sentence;
-  marker.show({ ...sentence, ...offers, before, after, spans, reasons, hasArrows: true });
+  marker.show({ ...sentence, ...offers, before, after, spans, reasons, hasArrows: true, isPhrase: Boolean(phrase) });
   // A question about a few words is to be read at a glance. A span that is clicked still gives its reason.
   if (phrase || uses) return byId("inspector").replaceChildren();
   const lines = reasons.map(([start, end, type, reason]) => {

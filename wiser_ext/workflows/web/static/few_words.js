@@ -67,9 +67,10 @@ function instruction() {
   const { phrase, uses, sought } = state.question ?? {};
   const isSought = sought && typeNames().includes(presentName(sought));
   const search = isSought ? [element("b", "", `Looking for “${presentName(sought)}”. `)] : [];
-  if (uses) return ["One answer is saved for these uses, on the bold words alone. Leave out any that it does not fit."];
+  const onMisfits = "Leave out any that it does not fit. If they are only part of a name, skip them.";
+  if (uses) return ["One answer is saved for these uses, on the bold words alone. ", onMisfits];
   if (!phrase) return search;
-  const onTheEdge = phrase.before || phrase.after ? " The grey edge is not saved, unless you drag a name into it." : "";
+  const onTheEdge = phrase.before || phrase.after ? " The grey edge is not saved, unless you mark it." : "";
   return [...search, "Check every name in the shaded words.", onTheEdge];
 }
 

@@ -28,6 +28,7 @@ import { wordsOf } from "./words.js";
  * @property {string[]} palette
  * @property {Structure} structure
  * @property {boolean} [hasArrows] Whether its lines may be moved apart, for arrows between related spans.
+ * @property {boolean} [isPhrase] Whether its context is a word on each side, which a click takes in and marks.
  */
 
 /**
@@ -377,7 +378,7 @@ export class Marker {
 
   /**
    * Selects from a word of the text to one of its context, which is taken in. Says whether it could.
-   * @param {number} start The character in the text.
+   * @param {number | null} start The character in the text. Without one, it selects the context's word alone.
    * @param {"before" | "after"} side
    * @param {number} startInContext
    */
@@ -388,7 +389,8 @@ export class Marker {
     if (shift === null) return false;
     const { text } = this.passage;
     const position = side === "after" ? text.indexOf(context, oldText.length) : partOf(text, [0, shift]).lastIndexOf(context);
-    this.setSelection([start + shift, lengthOf(text.slice(0, position)) + startInContext]);
+    const inContext = lengthOf(text.slice(0, position)) + startInContext;
+    this.setSelection([start === null ? inContext : start + shift, inContext]);
     return true;
   }
 

@@ -150,6 +150,8 @@ function finish(marker, drag) {
     return;
   }
   marker.isNesting = drag.nests;
+  const isOnAnEdge = marker.passage.isPhrase && from.zone === to.zone;
+  if (from.zone !== "text" && isOnAnEdge) return markIntoContext(marker, null, from.zone, from.start);
   if (from.zone !== "text") return to.zone === "text" && markIntoContext(marker, to.start, from.zone, from.start);
   if (to.zone !== "text") return markIntoContext(marker, from.start, to.zone, to.start);
   const part = drag.hasMoved && from.start === to.start ? draggedPart(marker, from, drag) : null;
@@ -173,7 +175,7 @@ function clickedSpan(marker, { start, span, isOnLabel }) {
 
 /**
  * @param {Marker} marker
- * @param {number} start
+ * @param {number | null} start
  * @param {"before" | "after"} side
  * @param {number} startInContext
  */
