@@ -14,6 +14,7 @@ from wiser_ext import WiserError, write_documents
 from wiser_ext.answers import letters
 from wiser_ext.documents import parts
 from wiser_ext.posteriors import current
+from wiser_ext.workflows import workbench
 
 CORPUS = [document.replace(tag_votes={}) for document in documents(260)]
 ENDINGS = """
@@ -118,3 +119,19 @@ def test_the_work_on_a_long_document_grows_as_its_length_does(monkeypatch):
         wiser_ext.label(task)
         totals.append(sum(work))
     assert 0 < totals[1] <= 12 * totals[0]
+
+
+def test_looking_into_a_task_labels_it_only_if_its_labels_may_be_behind(monkeypatch):
+    new_task(["She has colitis .", "He has gout ."], ["Illness"])
+    Path("task/rules.py").write_text(
+        "from wiser_ext import RegexRule\ngout = RegexRule('gout', 'gout', 'Illness')"
+    )
+    runs = []
+    monkeypatch.setattr(workbench, "label", lambda folder: runs.append(wiser_ext.label(folder)))
+    for _ in range(2):
+        wiser_ext.rule_table("task")
+    assert len(runs) == 1
+    Path("task/rules.py").write_text("from wiser_ext import tagging_rule\n" + ENDINGS.format("itis"))
+    for _ in range(2):
+        assert "endings" in str(wiser_ext.rule_table("task"))
+    assert len(runs) == 3

@@ -28,10 +28,12 @@ from wiser_ext.documents.writers.tables import TABLE_FORMATS, write_table
 from wiser_ext.label_models import LabelModel, Votes
 from wiser_ext.learner.model import LEARNER_FILE, Learner
 from wiser_ext.posteriors.current import stored_answers
-from wiser_ext.rules.stored import labels_by_people
+from wiser_ext.rules.stored import labels_by_people, python_rules
+from wiser_ext.tasks.experiment import Experiment
+from wiser_ext.tasks.freshness import has_current_labels
 from wiser_ext.tasks.run import ARCHIVE, CONFIG, LABEL_MODEL, LABEL_OUTPUTS, METRICS, Run
 from wiser_ext.tasks.settings import device_in
-from wiser_ext.tasks.task import Task
+from wiser_ext.tasks.task import Origin, Task
 from wiser_ext.workflows.label import label
 
 if TYPE_CHECKING:
@@ -57,8 +59,14 @@ def current_run(folder: StrPath) -> Run:
     """A task is labelled first, so that what is shown follows from its files as they are now."""
     if (task := Task.at(folder)) is None:
         return Run(folder)
-    label(task.folder)
+    if not has_current_labels(task, {}) or _has_python_rules(task):
+        label(task.folder)
     return Run(task.labels)
+
+
+def _has_python_rules(task: Task) -> bool:
+    """They may read more than files, so nothing shows that their votes are unchanged."""
+    return bool(python_rules(Experiment.of(Origin.of(task.folder)).supervision.loaded_rules))
 
 
 def labels_in(run: Run) -> Path:
