@@ -115,7 +115,8 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
 
 @cache
 def _best_spacy_settings() -> tuple[int, int]:
-    model, task = trained.spacy_student(trained.NCBI), trained.NCBI
+    task = "politics"
+    model = trained.spacy_student(task)
     makers = {one: partial(_contender, partial(_spacy, model, *one), task, True) for one in _SPACY_SETTINGS}
     found = measure(makers, 1, warms_up=False)
     batch, processes = min(found, key=lambda settings: found[settings].seconds)

@@ -21,7 +21,7 @@ from wiser_ext.workflows.reproduce.suite import new_task, split_of
 
 FOLDER = Path("build/benchmark")
 NCBI = "ncbi-disease"
-TASKS = {NCBI: "en", "politics": "en", "wnut17": "en", "german-legal": "de"}
+TASKS = {NCBI: "en", "politics": "en", "wnut17": "en", "german-legal": "de", "science": "en"}
 _NCBI_FILES = {"pool": "trainset", "dev": "developset", "test": "testset"}
 _MINUTES, _SPACY_EPOCHS, _SENTENCES_FOR_A_SOFTMAX = 30, 10, 600
 
