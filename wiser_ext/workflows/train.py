@@ -152,7 +152,11 @@ def _new_job(plan: Plan, corpus: Corpus, stages: Stages, folder: Path, group: Pr
     else:
         vocab = plan.build_vocabulary(stages.splits, stages.answers_with_news())
     seed = group.gather(seed_everything(plan.experiment.settings.seeds))[0]
-    tagger = Tagger(plan.new_model(vocab), plan.experiment.reader, plan.validation_loader)
+    model = plan.new_model(vocab)
+    is_untrained = plan.start is None and model.initializer is None
+    if is_untrained and model.scores_votes_directly and stages.has_few_votes():
+        model.start_from_outside()
+    tagger = Tagger(model, plan.experiment.reader, plan.validation_loader)
     tagger.labeller = corpus.labeller
     _check_types(tagger.tag_set.entity_types, corpus, stages)
     has_label_model = stages.first[0].posterior and corpus.has_votes()

@@ -32,6 +32,8 @@ from wiser_ext.taggers.networks.rule_votes import RuleVotes
 from wiser_ext.taggers.networks.sequence_encoders import FeedForward, QuickDropout, Seq2SeqEncoder
 
 _LEAD_OF_OUTSIDE = 5.0
+# A step moves a score by as much as the layer is wide, so a narrow one would never make up that lead.
+_WIDTH_FOR_THE_WHOLE_LEAD = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +132,8 @@ class Model(nn.Module, Registrable):
         self.feedforward = _stack("feedforward", feedforward, width, vocab)
         width = width if self.feedforward is None else self.feedforward.output_dim
         self.tag_projection_layer = nn.Linear(width, len(self.tag_set))
-        if self.reads_votes and self.encoder is None and self.feedforward is None:
-            self.start_from_outside()  # Or rules that seldom vote would keep a random say.
+        if self.scores_votes_directly:  # Rules that seldom vote would otherwise keep a random say.
+            nn.init.zeros_(self.tag_projection_layer.weight)
         self.dropout = (nn.Dropout if self.encoder is None else QuickDropout)(dropout or 0.0)
         self.initializer, self._regularizer = initializer, regularizer
         self._entity_bias, self._uses_posterior = entity_bias, targets == "posterior"
@@ -160,11 +162,16 @@ class Model(nn.Module, Registrable):
     def reads_votes(self) -> bool:
         return any(isinstance(embedder, RuleVotes) for embedder in self.embedders)
 
+    @property
+    def scores_votes_directly(self) -> bool:
+        return self.reads_votes and self.encoder is None and self.feedforward is None
+
     def start_from_outside(self) -> None:
         """It then tags all as O, which would otherwise take the first of its few steps to learn."""
-        nn.init.zeros_(self.tag_projection_layer.weight)
+        layer = self.tag_projection_layer
+        nn.init.zeros_(layer.weight)
         with torch.no_grad():
-            self.tag_projection_layer.bias[0] += _LEAD_OF_OUTSIDE
+            layer.bias[0] += _LEAD_OF_OUTSIDE * min(layer.in_features / _WIDTH_FOR_THE_WHOLE_LEAD, 1)
 
     def start_corrections(self) -> None:
         self._entity_bias = 0.0  # It makes up for what rules miss, and corrections miss nothing.

@@ -1,6 +1,7 @@
 """A tagger trains in two stages: first on the labelled text, and last on people's answers."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from wiser_ext.taggers.training.trainer import Job, Trainer
 logger = logging.getLogger(__name__)
 
 FIRST_STAGE = "first_stage.safetensors"
+_EXAMPLES_TO_COUNT_VOTES_IN = 2000
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ class Stages:
     def with_gold_in_last(self) -> "Stages":
         gold = [example for example in self.first if example.is_gold]
         return dataclasses.replace(self, last=[*self.last, *gold])
+
+    def has_few_votes(self) -> bool:
+        """Whether the rules find under half of the entities, so that a tagger cannot lean on them."""
+        sample = list(itertools.islice(self.first, _EXAMPLES_TO_COUNT_VOTES_IN))
+        voted = sum(len(example.voted.predicted_spans or []) for example in sample if example.voted)
+        return voted < sum(len(example.spans or []) for example in sample) / 2
 
     def answers_with_news(self) -> list[Example]:
         """The answers with a word or a type that the training text lacks. Only they add to the vocabulary."""
