@@ -33,7 +33,7 @@ from wiser_ext.taggers.networks.sequence_encoders import FeedForward, QuickDropo
 
 _LEAD_OF_OUTSIDE = 5.0
 # A step moves a score by as much as the layer is wide, so a narrow one would never make up that lead.
-_WIDTH_FOR_THE_WHOLE_LEAD = 384
+_LEAST_WIDTH_FOR_A_LEAD = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,8 +170,8 @@ class Model(nn.Module, Registrable):
         """It then tags all as O, which would otherwise take the first of its few steps to learn."""
         layer = self.tag_projection_layer
         nn.init.zeros_(layer.weight)
-        with torch.no_grad():
-            layer.bias[0] += _LEAD_OF_OUTSIDE * min(layer.in_features / _WIDTH_FOR_THE_WHOLE_LEAD, 1)
+        if layer.in_features >= _LEAST_WIDTH_FOR_A_LEAD:
+            layer.bias.data[0] += _LEAD_OF_OUTSIDE
 
     def start_corrections(self) -> None:
         self._entity_bias = 0.0  # It makes up for what rules miss, and corrections miss nothing.
