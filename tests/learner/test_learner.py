@@ -155,3 +155,17 @@ def test_a_stored_learner_gives_the_same_labels(tmp_path, encoder):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(WiserError, match="damaged"):
         Learner.load(path)
+
+
+@pytest.mark.parametrize("length", [4, 300])
+def test_the_foreseen_gain_of_a_step_is_what_the_scores_then_gain(length):
+    random = np.random.default_rng(0)
+    gold = sentence(" ".join(random.choice(list("abcdef"), length)), (0, 2, "X"))
+    evidence = Evidence(gold, random.normal(size=(length, 6)).astype(np.float16))
+    model = Learner.fit([evidence], []).crf
+    inputs, step = model.inputs([evidence], [[]]), random.normal(size=(length, 3)).astype(np.float32)
+    before = model.scores(inputs)
+    model.dense += inputs.dense.T @ step
+    model.sparse[inputs.columns] += inputs.sparse.T @ step
+    gain = model.scores(inputs)[1:] - before[1:]  # A first token has forbidden tags.
+    np.testing.assert_allclose(inputs.scores_after(step)[1:], gain, atol=1e-3)

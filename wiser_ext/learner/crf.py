@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ _VOTER_RATE, _TRANSITION_RATE, _LARGEST_STEP = 0.05, 0.04, 20.0
 _SENTENCE = 0.25  # The length of the sentence's vector, beside a word's of length 1.
 _NEGLIGIBLE_LOSS = 0.01
 _AVERAGED_WEIGHTS = 12
+_MOST_TOKENS_TO_COMPARE = 200  # Each with each.
 # What is learned for one tag also holds for those that share its type, its position, or being an entity.
 _SHARED_BY_TYPE, _SHARED_BY_POSITION, _SHARED_BY_ENTITIES = 1.0, 0.7, 0.5
 _SHARED_BY_TRANSITIONS = 0.3  # Likewise between transitions whose tags have the same positions.
@@ -36,7 +37,8 @@ _SHARED_BY_TRANSITIONS = 0.3  # Likewise between transitions whose tags have the
 Allowed = NDArray[np.bool_]  # (T, K) whether the answers leave each tag possible.
 
 
-class Inputs(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Inputs:
     """Sentences as the numbers that the weights multiply."""
 
     dense: np.ndarray  # (T, W)
@@ -45,6 +47,23 @@ class Inputs(NamedTuple):
     votes: Ints  # (3, votes): the voter, the token and the tag
     strengths: Floats  # Of each vote.
     starts: Ints  # The first token of each sentence.
+
+    @cached_property
+    def by_feature(self) -> "csr_array":
+        """`sparse` turned over."""
+        return self.sparse.T.tocsr()
+
+    def scores_after(self, step: np.ndarray) -> np.ndarray:
+        """(T, K) what the scores gain if the weights gain these inputs times a (T, K) step."""
+        if len(self.dense) > _MOST_TOKENS_TO_COMPARE:
+            return self.dense @ (self.dense.T @ step) + self.sparse @ (self.by_feature @ step)
+        return self._products_of_tokens @ step
+
+    @cached_property
+    def _products_of_tokens(self) -> np.ndarray:
+        """(T, T), which is far smaller than the weights, and serves in every epoch."""
+        sparse = self.sparse.toarray()
+        return self.dense @ self.dense.T + sparse @ sparse.T
 
     def cut(self, start: int, end: int) -> "Inputs":
         """Those of tokens `start` to `end` of a single sentence."""
@@ -250,14 +269,13 @@ class Crf:
         voters, tokens, tags = inputs.votes
         by_voter = np.bincount(voters, by_score[tokens, tags] * inputs.strengths, len(self.trust))
         shared = (by_score @ self._likeness).astype(np.float32)
-        dense, sparse = inputs.dense.T @ shared, inputs.sparse.T @ shared
         transitions = _TRANSITION_RATE * (by_transition + self._by_position(by_transition))
-        slope = ((inputs.dense @ dense + inputs.sparse @ sparse) * by_score).sum()
+        slope = (inputs.scores_after(shared) * by_score).sum()
         slope += _VOTER_RATE * by_voter @ by_voter + (transitions * by_transition).sum()
         size = np.float32(min(loss / max(slope, 1e-12), _LARGEST_STEP))
-        dense *= size
-        self.dense -= dense
-        self.sparse[inputs.columns] -= size * sparse
+        shared *= size
+        self.dense -= inputs.dense.T @ shared
+        self.sparse[inputs.columns] -= inputs.by_feature @ shared
         self.trust -= size * _VOTER_RATE * by_voter
         self.transitions -= size * transitions
 

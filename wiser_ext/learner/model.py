@@ -5,6 +5,7 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ from wiser_ext.learner.vectors import SentenceEncoder
 from wiser_ext.sequences.chain import Chain, Floats, Ints, StreamedChain, offsets_of
 from wiser_ext.sequences.decoding import Decoded
 from wiser_ext.sequences.likely_spans import path_of_likely_spans
-from wiser_ext.sequences.spans import Span, split_tag
+from wiser_ext.sequences.spans import OUTSIDE, Span, split_tag
 from wiser_ext.sequences.tag_set import TagSet
 
 FORMAT = Format("wiser learner", 2)
@@ -47,7 +48,7 @@ _SHARE_OF_VOTES = 0.3
 LIKELY_ENOUGH = 0.3  # A span raises the F1 if its probability is over about half of that F1.
 _LIKELY_ENOUGH_IF_SELF_TAUGHT = 0.4  # Its own guesses have made it bolder.
 _TOKENS_BESIDE_AN_ANSWER = 3
-_TOKENS_AT_ONCE = 4000
+_TOKENS_AT_ONCE = 50_000  # Among so many, the encoder finds sentences of like length, and pads little.
 _TOKENS_FOR_THE_CRF = 250  # Their vectors then stay in the processor's cache.
 _FOR_FILES = "for_files."  # In a stored learner, the names of the second CRF's parts start with it.
 
@@ -225,7 +226,7 @@ class Learner:
 
         def scores_by_group() -> Iterator[Floats]:
             for group in with_progress(list(by_tokens(sentences, _TOKENS_AT_ONCE)), "Reading the text"):
-                yield np.concatenate(list(self._scores_of_text(group)))
+                yield np.concatenate(self._scores_of_text(group))
 
         transitions, transition_ids = self._transitions(sentences)
         offsets = offsets_of([len(document.tokens) for document in documents])
@@ -321,13 +322,15 @@ class Learner:
 
         If they were left open in training, such a type would take in whatever is hard to learn.
         """
-        known = self.memory.types.union(*self.files.values())
-        is_unknown = np.array([split_tag(tag)[1] not in known for tag in self.tag_set.tags])
-        is_unknown[0] = False
-        unknown = np.tile(is_unknown, (len(sentence.tokens), 1))
+        unknown = np.tile(self._is_of_unknown_type, (len(sentence.tokens), 1))
         for span in sentence.predicted_spans or []:
             unknown[np.arange(span.start, span.end), self.tag_set.path_of(span)] = False
         return unknown
+
+    @cached_property
+    def _is_of_unknown_type(self) -> NDArray[np.bool_]:
+        known = self.memory.types.union(*self.files.values())
+        return np.array([tag != OUTSIDE and split_tag(tag)[1] not in known for tag in self.tag_set.tags])
 
     def _crf_for(self, sentence: Document) -> Crf:
         if self.crf_for_files is not None and is_wholly_covered(sentence, self.files):
