@@ -23,11 +23,11 @@ _AS_PLAIN_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
 class Int8Product:
     """A weight that stands still. `usual` are rows of inputs, which show where each column lies."""
 
-    def __init__(self, weight: torch.Tensor, usual: torch.Tensor) -> None:
+    def __init__(self, weight: torch.Tensor, usual: torch.Tensor, is_for_training: bool = False) -> None:
         centre = usual.median(dim=0).values
         sizes = usual.square().mean(dim=0).sqrt().clamp(min=1e-3) ** _SMOOTHING
         smoothed = weight * sizes
-        self._weight = weight
+        self._weight = weight if is_for_training else None
         self._steps = smoothed.abs().amax(dim=1).clamp(min=1e-30) / _LARGEST_WEIGHT
         whole = smoothed.div_(self._steps[:, None]).round_()
         self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
@@ -43,6 +43,7 @@ class Int8Product:
     @cached_property
     def transposed(self) -> "Int8Product":
         """It gives the inputs' gradient, which bears rounding as well as they do (Wortsman et al. 2023)."""
+        assert self._weight is not None
         around_zero = torch.tensor([[-1.0], [0.0], [1.0]]).expand(3, len(self._weight))
         return Int8Product(self._weight.T.contiguous(), around_zero)
 

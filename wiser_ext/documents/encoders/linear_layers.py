@@ -46,7 +46,10 @@ class QuickLinear(nn.Linear):
     def round_to_int8(self, usual_inputs: torch.Tensor, is_training: bool) -> None:
         weight = self.weight.detach() if is_training else self.changed_weight()
         state = _state_of(self._sources(with_change=not is_training))
-        self._int8 = state, Int8Product(weight, usual_inputs.flatten(0, -2))
+        self._int8 = state, Int8Product(weight, usual_inputs.flatten(0, -2), is_training)
+
+    def forget_floats(self) -> None:
+        self._kept = None
 
     def start_epoch(self) -> None:
         """Its usual inputs have moved. They are measured anew, as in a run that is resumed here."""
@@ -59,11 +62,8 @@ class QuickLinear(nn.Linear):
         if is_training and self.weight.requires_grad:
             self._kept = self._int8 = None
             return super().forward(inputs)
-        if is_training and self.is_low_rank:
-            if _is_int8.get():
-                self._kept = None
-            else:
-                self._int8 = None
+        if is_training and self.is_low_rank and not _is_int8.get():
+            self._int8 = None
         if self._int8 is not None and _is_int8.get():
             outputs = self._int8[1](inputs, self.bias)
         else:
@@ -118,6 +118,8 @@ def in_int8(transformer: nn.Module, run_on_a_probe: Callable[[], object]) -> Ite
                         )
                     )
                 run_on_a_probe()
+            for layer in layers:
+                layer.forget_floats()
     earlier = _is_int8.set(True)
     try:
         yield
