@@ -38,7 +38,8 @@ function display({ sentence, ...progress }, earlier, changes = {}) {
   if (question?.guess && sentence && !sentence.answer) sentence = { ...sentence, suggested: question.guess };
   // A draft replaces only the answer that it was begun from, so it keeps that version.
   const draft = sentence && (changes.drafts ?? state.drafts)[sentence.id];
-  update({ progress, sentence, question: draft?.question ?? question, shownAt: noteShown(), ...changes });
+  const type = question?.sought ?? state.type;
+  update({ progress, sentence, type, question: draft?.question ?? question, shownAt: noteShown(), ...changes });
 }
 
 /**

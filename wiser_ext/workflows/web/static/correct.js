@@ -109,7 +109,7 @@ function drawQuestion() {
   if (sentence && !question?.uses) notes.push(`document ${sentence.document}`);
   if (isInPlaceOfChosenKind()) {
     const isRare = state.kind === "rare type";
-    notes.push(isRare ? "no phrase seems to have a type with under 5 answers" : "no question of the kind that you chose is ready");
+    notes.push(isRare ? "no phrase seems to have a rare type" : "no question of the kind that you chose is ready");
   }
   if (sentence?.answer && !isRecheck()) notes.push("corrected before");
   const { answered = [], settled = [] } = sentence?.colleagues ?? {};
