@@ -4,8 +4,10 @@ import re
 import sys
 from pathlib import Path
 
+import loky
+
 from benchmarks import roads, scale, server, student
-from benchmarks.measure import HEADER, compare, cores
+from benchmarks.measure import HEADER, compare
 
 _GROUPS = (
     "label_model",
@@ -23,7 +25,9 @@ def _hardware() -> str:
     name = re.search(r"model name\s*: (.*)", details)
     processor = name[1] if name else platform.machine()
     features = sorted(set(re.findall(r"\b(avx2|avx512f|avx512_bf16|amx_bf16|avx\w*_vnni)\b", details)))
-    return f"{processor} ({', '.join(features)}), {cores()} cores, Python {platform.python_version()}"
+    return (
+        f"{processor} ({', '.join(features)}), {loky.cpu_count()} cores, Python {platform.python_version()}"
+    )
 
 
 def main(names: list[str]) -> None:

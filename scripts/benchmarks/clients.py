@@ -13,22 +13,28 @@ from typing import Any
 
 
 @contextlib.contextmanager
-def _started(*arguments: str) -> Iterator[Callable[..., Any]]:
-    """Gives a function that calls the server of this command."""
-    command = [sys.executable, "-m", "wiser_ext", *arguments, "--port", "0"]
+def serving(*arguments: object) -> Iterator[tuple[str, int]]:
+    """Runs a command of `wiser` that serves, and gives its address and its process's id."""
+    command = [sys.executable, "-m", "wiser_ext", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = re.findall(r"http\S+", server.stdout.readline())[0]
-
-            def call(path: str, body: object = None) -> Any:
-                data = None if body is None else json.dumps(body).encode()
-                request = urllib.request.Request(address + path, data, {"Content-Type": "application/json"})
-                with urllib.request.urlopen(request) as reply:
-                    return json.load(reply)
-
-            yield call
+            yield re.findall(r"http\S+", server.stdout.readline())[0], server.pid
         finally:
             server.terminate()
+
+
+@contextlib.contextmanager
+def _started(*arguments: str) -> Iterator[Callable[..., Any]]:
+    """Gives a function that calls the server of this command."""
+
+    def call(path: str, body: object = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(address + path, data, {"Content-Type": "application/json"})
+        with urllib.request.urlopen(request) as reply:
+            return json.load(reply)
+
+    with serving(*arguments) as (address, _):
+        yield call
 
 
 def _texts(path: str) -> list[str]:

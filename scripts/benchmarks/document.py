@@ -7,9 +7,7 @@ from a click until the document is drawn, and from a key until the page says tha
 """
 
 import json
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from clients import serving
 from playwright.sync_api import Page, sync_playwright
 from review import marked_strings
 
@@ -60,23 +59,18 @@ for (let top = 0; top < document.body.scrollHeight; top += innerHeight / 2) {
 def main(gold: str, edits: str = "40") -> None:
     with tempfile.TemporaryDirectory() as folder:
         task = new_task(gold, Path(folder))
-        command = [sys.executable, "-m", "wiser_ext", "review", str(task), "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                address = re.findall(r"http\S+", server.stdout.readline())[0]
-                while not httpx.get(f"{address}api/sentence", timeout=60).json()["isWhole"]:
-                    time.sleep(1)
-                time.sleep(SECONDS_FOR_THE_ENCODER)
-                with sync_playwright() as playwright:
-                    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-                    measure(page, address, "A new document", int(edits))
-                    finish(page)
-                    measure(page, address, "A finished document", int(edits))
-                client = httpx.Client(base_url=address, timeout=60)
-                waits = [client.get("api/sentence").elapsed.total_seconds() * 1000 for _ in range(20)]
-                print(f"The next sentence after that: {summary(waits)}")
-            finally:
-                server.terminate()
+        with serving("review", task) as (address, _):
+            while not httpx.get(f"{address}api/sentence", timeout=60).json()["isWhole"]:
+                time.sleep(1)
+            time.sleep(SECONDS_FOR_THE_ENCODER)
+            with sync_playwright() as playwright:
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                measure(page, address, "A new document", int(edits))
+                finish(page)
+                measure(page, address, "A finished document", int(edits))
+            client = httpx.Client(base_url=address, timeout=60)
+            waits = [client.get("api/sentence").elapsed.total_seconds() * 1000 for _ in range(20)]
+            print(f"The next sentence after that: {summary(waits)}")
 
 
 def new_task(gold: str, folder: Path) -> Path:

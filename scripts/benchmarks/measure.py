@@ -22,11 +22,6 @@ HEADER = (
 )
 
 
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Contender(NamedTuple):
     work: Callable[[], Any]  # This alone is timed.
     output: Callable[[Any], Any] = lambda result: result  # From its result to what is compared.

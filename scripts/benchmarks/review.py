@@ -5,9 +5,7 @@
 It has no peer, so it gives times. Give it an empty $WISER_CACHE to see a first start.
 """
 
-import re
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from clients import serving
 
 import wiser_ext
 
@@ -27,29 +26,23 @@ def main(text: str, gold: str, pause: str = "0.5", kind: str = "mixed") -> None:
     with tempfile.TemporaryDirectory() as folder:
         wiser_ext.init(task := Path(folder, "task"), Path(text).absolute(), sorted(set(marked.values())))
         started = time.perf_counter()
-        command = [sys.executable, "-m", "wiser_ext", "review", str(task), "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                client = httpx.Client(
-                    base_url=re.findall(r"http\S+", server.stdout.readline())[0], timeout=60
-                )
+        with serving("review", task) as (address, _):
+            client = httpx.Client(base_url=address, timeout=60)
+            sentence = next_question(client, kind)
+            print(f"The first sentence: {time.perf_counter() - started:.1f} s")
+            waits = {"Saving an answer": [], "The next question": []}
+            asked = Counter()
+            for _ in range(ANSWERS):
+                time.sleep(float(pause))
+                answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
+                answer |= {"spans": gold_spans(sentence, marked), "seen": sentence["version"]}
+                started = time.perf_counter()
+                client.post("api/answer", json=answer).raise_for_status()
+                saved = time.perf_counter()
                 sentence = next_question(client, kind)
-                print(f"The first sentence: {time.perf_counter() - started:.1f} s")
-                waits = {"Saving an answer": [], "The next question": []}
-                asked = Counter()
-                for _ in range(ANSWERS):
-                    time.sleep(float(pause))
-                    answer = {key: sentence[key] for key in ("id", "suggested", "chosen")}
-                    answer |= {"spans": gold_spans(sentence, marked), "seen": sentence["version"]}
-                    started = time.perf_counter()
-                    client.post("api/answer", json=answer).raise_for_status()
-                    saved = time.perf_counter()
-                    sentence = next_question(client, kind)
-                    asked[sentence["chosen"]] += 1
-                    waits["Saving an answer"].append(saved - started)
-                    waits["The next question"].append(time.perf_counter() - saved)
-            finally:
-                server.terminate()
+                asked[sentence["chosen"]] += 1
+                waits["Saving an answer"].append(saved - started)
+                waits["The next question"].append(time.perf_counter() - saved)
     print("Asked:", ", ".join(f"{count} {chosen}" for chosen, count in asked.most_common()))
     for name, seconds in waits.items():
         median, slow = 1000 * np.percentile(seconds, [50, 99])

@@ -25,6 +25,13 @@ _ROADS = (FOLDER / "roads").absolute()
 _LARGE_WORDS = 200_000
 _GERMAN_SENTENCES = 100
 _ONE_STEP = '{"trainer.num_epochs":1,"data_loader.batches_per_epoch":1}'
+_FIGURES = {
+    "seconds": "Seconds",
+    "memory": "Peak MB",
+    "disk": "MB on disk",
+    "archive": "The archive's MB",
+    "task": "The task's MB",
+}
 
 
 class Step(NamedTuple):
@@ -182,7 +189,8 @@ def main(names: Sequence[str]) -> None:
     path = _ROADS / "results.jsonl"
     lines = path.read_text().splitlines() if path.exists() else []
     results = {tuple(key): result for key, result in map(json.loads, lines)}
-    print(f"| Input | Step | Seconds | Peak MB | MB on disk |\n|---|---|---:|---:|---:|\n(ours, {EARLIER}'s)")
+    print(f"Each cell has our figure, and then {EARLIER}'s.\n")
+    print("| Input | Step |", " | ".join(_FIGURES.values()), "|\n|---|---|" + "---:|" * len(_FIGURES))
     for name in names or _STEPS:
         gold = _gold_of(name)
         for release in (OURS, EARLIER):
@@ -196,6 +204,6 @@ def main(names: Sequence[str]) -> None:
                         print(json.dumps([key, results[key]]), file=file)
             cells = [
                 ", ".join(f"{results[key][figure]:,.1f}" for key in keys if figure in results[key])
-                for figure in ("seconds", "memory", "disk")
+                for figure in _FIGURES
             ]
             print("|", " | ".join([name, step.title, *cells]), "|", flush=True)

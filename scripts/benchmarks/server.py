@@ -7,8 +7,6 @@ import itertools
 import json
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -22,6 +20,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks import trained
+from benchmarks.clients import serving
 from benchmarks.measure import Case, Contender, equal
 from wiser_ext import Span, load_tagger, predict, read_documents
 
@@ -38,10 +37,11 @@ _BAD_SHARE = 0.05
 
 class _Server:
     def __init__(self, model: Path) -> None:
-        command = [sys.executable, "-m", "wiser_ext", "serve", str(model), "--port", "0"]
-        self.process = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
-        atexit.register(self.process.kill)
-        self._address = urlsplit(self.process.stdout.readline().split()[-1]).netloc
+        stack = contextlib.ExitStack()
+        address, process_id = stack.enter_context(serving("serve", model))
+        atexit.register(stack.close)
+        self.process = psutil.Process(process_id)
+        self._address = urlsplit(address).netloc
 
     def cpu_seconds(self) -> float:
         """Of both its processes."""

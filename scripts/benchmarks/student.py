@@ -10,8 +10,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+import loky
+
 from benchmarks import trained
-from benchmarks.measure import Contender, cores, measure, run_command
+from benchmarks.measure import Contender, measure, run_command
 from wiser_ext import Document, Span, load_tagger
 from wiser_ext.core.cache import filling
 from wiser_ext.core.storage import read_json, write_json
@@ -21,7 +23,7 @@ from wiser_ext.documents.tokens.tokenizers import SpacyTokenizer
 
 _VECTORS = "en_core_web_md"
 _BESIDE_A_PIPELINE = (trained.NCBI, "politics")  # One teacher with rules, and one without.
-_SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, cores()})]
+_SPACY_SETTINGS = [(batch, processes) for batch in (64, 512) for processes in sorted({1, loky.cpu_count()})]
 Tag = Callable[[list[str]], list[list[Span]]]
 
 
@@ -97,6 +99,7 @@ def _points(task: str) -> dict[str, tuple[float, float]]:
     quick = {("Quick student", 0): partial(_ours, trained.student(task))}
     peers = {"spaCy": trained.spacy_student(task)}
     if task in _BESIDE_A_PIPELINE:
+        slow["Teacher, in ONNX", 0] = partial(_ours, trained.exported_teacher(task))
         slow |= {
             ("transformers", batch): partial(_pipeline, trained.transformers_tagger(task), batch)
             for batch in (8, 32)

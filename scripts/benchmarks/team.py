@@ -7,8 +7,6 @@ The text is made of GOLD's sentences in new pairings, so that few are copies. It
 
 import json
 import random
-import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +16,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from clients import serving
 from review import gold_spans, marked_strings
 
 import wiser_ext
@@ -34,18 +33,13 @@ def main(gold: str, pause: str = "2", answers: str = "200") -> None:
         write_text(gold, text)
         task = Path(folder, "task")
         wiser_ext.init(task, text, sorted(set(marked.values())))
-        command = [sys.executable, "-m", "wiser_ext", "review", str(task), "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                address = re.findall(r"http\S+", server.stdout.readline())[0]
-                while not (progress := httpx.get(f"{address}api/sentence", timeout=60).json())["isWhole"]:
-                    time.sleep(1)
-                print(f"{PEOPLE} annotators on {progress['sentences']:,} sentences")
-                person = partial(annotate, address, marked, float(pause), int(answers))
-                with ThreadPoolExecutor(PEOPLE) as pool:
-                    waits = np.concatenate(list(pool.map(person, range(PEOPLE))))
-            finally:
-                server.terminate()
+        with serving("review", task) as (address, _):
+            while not (progress := httpx.get(f"{address}api/sentence", timeout=60).json())["isWhole"]:
+                time.sleep(1)
+            print(f"{PEOPLE} annotators on {progress['sentences']:,} sentences")
+            person = partial(annotate, address, marked, float(pause), int(answers))
+            with ThreadPoolExecutor(PEOPLE) as pool:
+                waits = np.concatenate(list(pool.map(person, range(PEOPLE))))
         check_queues(task / "corrections.jsonl", len(waits))
     columns = {"Saving an answer": waits[:, 0], "The next sentence": waits[:, 1], "Both": waits.sum(axis=1)}
     for name, seconds in columns.items():

@@ -67,6 +67,12 @@ def student(task: str, size: str = "quick") -> Path:
     return folder
 
 
+def exported_teacher(task: str) -> Path:
+    if not (folder := FOLDER / task / "onnx").exists():
+        wiser_ext.export(teacher(task), folder, to="onnx", int8=True, trust_rules=True)
+    return folder
+
+
 def spacy_student(task: str, vectors: str | None = None) -> Path:
     """spaCy's default NER on all sentences that the teacher labelled for ours. Dev gold chooses its epoch."""
     import spacy
