@@ -2,6 +2,7 @@
 
 import importlib.util
 import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
@@ -28,6 +29,7 @@ Tag = Callable[[list[str]], list[list[Span]]]
 
 
 def _ours(model: Path) -> Tag:
+    os.environ["WISER_PRECISION"] = "int8"  # For the encoders of rules too.
     tagger = load_tagger(model, trust_rules=True)
 
     def tag(texts: list[str]) -> list[list[Span]]:

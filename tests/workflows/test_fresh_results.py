@@ -1,6 +1,7 @@
 """A result is what a fresh folder would give."""
 
 import contextlib
+import json
 import logging
 import random
 import shutil
@@ -11,6 +12,7 @@ from support import SAMPLE, assert_same_labels, run_quickly
 
 import wiser_ext
 from wiser_ext import Span, WiserError, read_documents, write_documents
+from wiser_ext.answers import milestones
 from wiser_ext.core import storage
 from wiser_ext.taggers.training import checkpoints
 
@@ -101,6 +103,30 @@ def test_a_run_says_what_it_repeats_and_why(tmp_path, caplog):
     assert "first stage of training, because of a change in the labels" in log_of_a_run()
     (task / "tagger/model.tar.gz").unlink()
     assert "The first stage of training is done, and is not repeated" in log_of_a_run()
+
+
+def test_answers_since_the_last_milestone_repeat_only_the_last_stage(tmp_path, caplog, monkeypatch):
+    def answer(lines):
+        with (task / "corrections.jsonl").open("a") as file:
+            for line in lines:
+                print(json.dumps({"text": line, "spans": [[1, 2, "Drug"]], "chosen": "random"}), file=file)
+
+    monkeypatch.setattr(milestones, "_ANSWERS_THAT_ALL_COUNT", 10)
+    caplog.set_level(logging.INFO, "wiser_ext")
+    task = new_clinic(tmp_path, 24)
+    answer(LINES[:10])
+    wiser_ext.train(task)
+    before = tagged(task, trust_rules=True)
+    answer(LINES[10:13])
+    assert_as_fresh(task, tmp_path / "fresh")
+    assert "goes by the first 10 answers, and the last stage by all 13" in caplog.text
+    assert caplog.text.count("The first stage of training is done") == 1
+    assert tagged(task, trust_rules=True) != before
+    assert json.loads((task / "tagger/labels/metrics.json").read_text())["corrections"] == 13
+    answer(LINES[13:14])
+    wiser_ext.train(task)
+    assert "Repeating the first stage" in caplog.text
+    assert not list((task / "tagger").glob(".wiser.*.partial"))
 
 
 def test_a_changed_encoder_is_seen_and_an_interrupted_run_goes_on(tmp_path, tiny_bert, caplog, monkeypatch):

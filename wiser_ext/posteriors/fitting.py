@@ -151,6 +151,15 @@ def fit_and_write(
     return labels
 
 
+def write_training_split(
+    experiment: Experiment, shards: Mapping[str, Sequence[VotedShard]], folder: Path, pool: Pool
+) -> None:
+    """As `fit_and_write`, but it labels no other split, and scores nothing."""
+    models = fit_models(experiment, shards, folder, pool).models
+    written = pool.map(partial(_label_shard, models, _schema_of(shards["train"]), True), shards["train"])
+    write_tables((shard.table for shard in written), folder / "train.parquet", experiment.tokenizer_settings)
+
+
 def fit_models(
     experiment: Experiment,
     shards: Mapping[str, Sequence[VotedShard]],

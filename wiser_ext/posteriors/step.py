@@ -11,7 +11,7 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.parallel.pool import Pool, Workers
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
-from wiser_ext.posteriors.fitting import Labelling, fit_and_write
+from wiser_ext.posteriors.fitting import Labelling, fit_and_write, write_training_split
 from wiser_ext.posteriors.voting import Shards, voting
 from wiser_ext.rules.base import name_of
 from wiser_ext.tasks.experiment import Experiment
@@ -27,14 +27,26 @@ def write_labels(
     folder: Path,
     workers: Workers,
     recover: bool = False,
-    learns: bool = True,
+    milestone_folder: Path | None = None,
 ) -> Labelling:
-    """For a training run, whose folder is locked already."""
+    """For a training run, whose folder is locked already.
+
+    `milestone_folder` gets the training text's labels by the answers up to their last milestone. It stays
+    empty if those are all answers, or if the text is so long that labelling it twice would save no time.
+    """
     with (
         staged_labels(folder) as staging,
         checked_votes(experiment, with_test, folder, workers, recover) as (pool, shards),
     ):
-        return fit_and_write(experiment, shards, staging, pool, learns)
+        labelling = fit_and_write(experiment, shards, staging, pool)
+        if milestone_folder and len(shards["train"]) == 1 and (earlier := experiment.at_last_milestone()):
+            logger.info(
+                "The first stage of training goes by the first %d answers, and the last stage by all %d.",
+                len(earlier.answers.current),
+                len(experiment.answers.current),
+            )
+            write_training_split(earlier, shards, milestone_folder, pool)
+        return labelling
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """An experiment: the readers, the rules and the answers that its settings name, ready for use."""
 
+import copy
 import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from wiser_ext.analysis.checks import shared_documents, text_digests
 from wiser_ext.answers.file import DEFAULT_FILE, Answers
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import Located
+from wiser_ext.answers.milestones import AnswersUpToMilestone
 from wiser_ext.core.cache import filling
 from wiser_ext.core.config.loading import Config
 from wiser_ext.core.errors import ConfigError, DataError
@@ -79,6 +81,12 @@ class Experiment:
         if entity_types := self.settings.reader.entity_types:
             answers.check_types(entity_types, self.renamed_types, "'{}' is not among the entity types.")
         return answers
+
+    def at_last_milestone(self) -> "Experiment | None":
+        """The same without the answers since their last milestone. None if there are none since."""
+        earlier = copy.copy(self)
+        earlier.answers = AnswersUpToMilestone(self.answers)
+        return earlier if len(earlier.answers.current) < len(self.answers.current) else None
 
     def check_inputs(self) -> None:
         """A bad line or a broken rule module must stop a run before that touches its folder."""

@@ -12,7 +12,7 @@ from wiser_ext.core.errors import DataError
 from wiser_ext.core.parallel.pool import Workers
 from wiser_ext.core.parallel.process_group import ProcessGroup
 from wiser_ext.core.paths import StrPath
-from wiser_ext.core.storage import read_json
+from wiser_ext.core.storage import read_json, scratch_folder
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
 from wiser_ext.taggers.inference.network_tagger import Tagger
@@ -23,10 +23,10 @@ from wiser_ext.taggers.training.labelling import check_rules_travel, label_for_t
 from wiser_ext.taggers.training.outputs import Outputs
 from wiser_ext.taggers.training.plan import Plan, seed_everything
 from wiser_ext.taggers.training.relabelling import relabel
+from wiser_ext.taggers.training.rounds import RelabellingTrainer
 from wiser_ext.taggers.training.stages import Stages, train_in_stages
 from wiser_ext.taggers.training.structure import StructureLessons, scores_with_structure
 from wiser_ext.taggers.training.trainer import Job
-from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import Run
 from wiser_ext.tasks.run_starts import training_in
 from wiser_ext.tasks.task import Origin
@@ -84,7 +84,8 @@ def train(
         group.on_primary(lambda: stack.enter_context(taking_folder))
 
         # Text becomes votes, labels and examples.
-        corpus = _labelled_corpus(plan.experiment, run, Workers(workers, scheduler), recover, group)
+        scratch = group.on_primary(lambda: stack.enter_context(scratch_folder(run.folder)))
+        corpus = _labelled_corpus(plan, run, scratch, Workers(workers, scheduler), recover, group)
         stages = _stages_of(corpus)
         lessons = StructureLessons.of(corpus)
 
@@ -113,24 +114,29 @@ def train(
 
 
 def _labelled_corpus(
-    experiment: Experiment, run: Run, workers: Workers, recover: bool, group: ProcessGroup
+    plan: Plan, run: Run, scratch: Path, workers: Workers, recover: bool, group: ProcessGroup
 ) -> Corpus:
     """Runs the rules, the label model and the learner, if the experiment has them."""
+    experiment = plan.experiment
     with_votes = experiment.settings.tagger_reads_votes
+    # Relabelling learns from all answers, so its first stage is repeated after any of them.
+    for_milestone = None if isinstance(plan.trainer, RelabellingTrainer) else scratch
 
     def write_labels() -> Path | None:
-        folder = label_for_training(experiment, run, experiment.uses_test, workers, recover)
+        folder = label_for_training(experiment, run, experiment.uses_test, workers, recover, for_milestone)
         if folder is not None and with_votes:
             check_rules_travel(experiment, folder)
         return folder
 
-    return Corpus(experiment, experiment.uses_test, group.on_primary(write_labels), with_votes)
+    folder = group.on_primary(write_labels)
+    milestone_folder = scratch if (scratch / "train.parquet").exists() else None
+    return Corpus(experiment, experiment.uses_test, folder, with_votes, milestone_folder)
 
 
 def _stages_of(corpus: Corpus) -> Stages:
     splits = corpus.examples()
     answered = corpus.answered()
-    return Stages.share_out(splits, answered, corpus.examples_of(answered))
+    return Stages.share_out(splits, answered, corpus.examples_of(answered), corpus.answers_behind_labels())
 
 
 def _scaled_to_gold(plan: Plan, stages: Stages) -> tuple[Plan, Stages]:

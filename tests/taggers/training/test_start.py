@@ -11,4 +11,4 @@ SPANS = [Span(start, start + 1, "Drug") for start in range(4)]
 def test_votes_are_few_if_they_find_under_half_of_the_entities(voted, is_few):
     tokens = list("abcd")
     example = Example(tokens, SPANS, voted=Document("1", tokens, predicted_spans=SPANS[:voted]))
-    assert Stages.share_out({"train": [example]}, [], []).has_few_votes() == is_few
+    assert Stages.share_out({"train": [example]}, [], [], 0).has_few_votes() == is_few

@@ -228,7 +228,7 @@ def model_path(model: StrPath) -> Path:
 
 def is_quick_student(model: StrPath) -> bool:
     path = model_path(model)
-    archive = path / ARCHIVE if path.is_dir() else path
+    archive = path / ARCHIVE if path.is_dir() else path  # A task's labels may be still to be made.
     return archive.is_file() and is_student(archive)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import LOCATED_FILE, Located
+from wiser_ext.answers.milestones import last_milestone
 from wiser_ext.answers.sentences import AnsweredSentence, Shard, sentences_in
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import read_json
@@ -39,6 +40,7 @@ class Corpus:
     with_test: bool
     labels_folder: Path | None
     with_votes: bool = False  # Whether the tagger reads them.
+    milestone_folder: Path | None = None  # If it is given, its labels are those to train on.
 
     @property
     def splits(self) -> list[str]:
@@ -68,7 +70,15 @@ class Corpus:
         """Each split's examples."""
         if self.labels_folder is None:
             self.experiment.check_data(self.with_test)
-        return {split: self.training() if split == "train" else self._scoring(split) for split in self.splits}
+        return {
+            split: self.training(self.milestone_folder) if split == "train" else self._scoring(split)
+            for split in self.splits
+        }
+
+    def answers_behind_labels(self) -> int:
+        """How many of the answers, from the first on, have taught the labels that are trained on."""
+        answers = self.answers.answers
+        return last_milestone(answers) if self.milestone_folder else len(answers)
 
     @cached_property
     def answers(self) -> Located:

@@ -26,7 +26,12 @@ _TOKENS_TO_TRY = 20_000
 
 
 def label_for_training(
-    experiment: Experiment, run: Run, with_test: bool, workers: Workers = Workers(), recover: bool = False
+    experiment: Experiment,
+    run: Run,
+    with_test: bool,
+    workers: Workers = Workers(),
+    recover: bool = False,
+    milestone_folder: Path | None = None,
 ) -> Path | None:
     """Gives the folder of the labels, or None if the config needs none.
 
@@ -47,7 +52,7 @@ def label_for_training(
     if not experiment.needs_labelling():
         run.discard_labels()
         return None
-    metrics = write_labels(experiment, with_test, folder, workers, recover).metrics
+    metrics = write_labels(experiment, with_test, folder, workers, recover, milestone_folder).metrics
     score = metrics.get("validation_f1-measure-overall")
     if score is not None:
         logger.info("The labels' own F1 on the validation data is %.4f.", score)

@@ -48,13 +48,17 @@ class Stages:
         splits: Mapping[str, Sequence[Example]],
         answered: Sequence[AnsweredSentence],
         answers: Sequence[Example],
+        known: int,
     ) -> "Stages":
-        """Random answers wait for the last stage, so that they can score the first."""
+        """Random answers wait for the last stage, so that they can score the first.
+
+        Only the first `known` answers have taught its labels. The sentence of a later one stays in it, so
+        that it need not be repeated, and has the labels' guess.
+        """
         pairs = zip(answered, answers, strict=True)
         drawn = [(sentence, example) for sentence, example in pairs if sentence.is_random]
         first = splits["train"]
-        if drawn:
-            drawn_keys = {key_of(example.tokens) for _, example in drawn}
+        if drawn_keys := {key_of(example.tokens) for sentence, example in drawn if sentence.answer < known}:
             others = ExampleFile(example for example in first if key_of(example.tokens) not in drawn_keys)
             first = others or first
         return cls(splits, answers, drawn, first, last=answers)
