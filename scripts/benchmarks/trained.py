@@ -10,6 +10,7 @@ from pathlib import Path
 
 import wiser_ext
 from wiser_ext.core.storage import new_folder
+from wiser_ext.documents.encoders.linear_layers import restore_linear_layers
 from wiser_ext.documents.mentions import gold_in_characters
 from wiser_ext.documents.readers import any_format
 from wiser_ext.sequences.metrics import SpanScorer
@@ -107,6 +108,7 @@ def transformers_tagger(task: str) -> Path:
     if (folder := FOLDER / task / "transformers").exists():
         return folder
     encoder, tokenizer = wiser_ext.load_tagger(teacher(task), without_rules=True).transformer_and_tokenizer()
+    restore_linear_layers(encoder)
     states, tags = [], []
     for text, spans in random.Random(0).sample(_sentences(task), _SENTENCES_FOR_A_SOFTMAX):
         pieces = tokenizer(text, return_offsets_mapping=True, truncation=True)

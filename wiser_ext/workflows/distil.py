@@ -44,6 +44,7 @@ from wiser_ext.taggers.students.lessons import (
     terms_of,
     with_other_terms,
 )
+from wiser_ext.taggers.students.new_words import with_new_words
 from wiser_ext.taggers.students.quick import quick_student
 from wiser_ext.taggers.students.swaps import with_swapped_mentions
 from wiser_ext.taggers.students.tokenizer import TOKEN
@@ -130,8 +131,13 @@ def distil(
             made_up = with_other_terms(lessons, spelled)
             lessons += lessons_from(teacher, made_up, teaching, force, "The teacher's pass on its terms")
         all_lessons = [*lessons, *corrected * _REPEATS_OF_A_CORRECTION]
-        swapped = with_swapped_mentions([*lessons, *corrected])
-        student = _SIZES[size](Course(teacher, terms, all_lessons, in_text, swapped))
+        made_up_lessons = with_swapped_mentions([*lessons, *corrected])
+        if size == "quick":  # The close one has a transformer's knowledge of words already.
+            phrases = with_new_words(in_text, teacher.transformer_and_tokenizer())
+            made_up_lessons += lessons_from(
+                teacher, phrases, teaching, force, "The teacher's pass on new words"
+            )
+        student = _SIZES[size](Course(teacher, terms, all_lessons, in_text, made_up_lessons))
         if teacher.structure is not None:
             student.tagger.structure = _structure_for(student.tagger, teacher.structure, lessons, corrected)
         vouched = held_out_of_student(student.tagger, teacher, [lesson[:2] for lesson in held_out])

@@ -135,7 +135,7 @@ def _write(model: Model, archive: StrPath, target: Path) -> None:
                 f"The tagger {cause}, so the pipeline would give other spans. Export it with --to onnx."
             )
 
-    transformer, tokenizer = embedder.transformer_and_tokenizer()
+    transformer, tokenizer = embedder.for_export()
     if not gives_offsets(tokenizer):
         raise WiserError(
             f"The encoder's tokenizer, {type(tokenizer).__name__}, gives no offsets, so the pipeline "

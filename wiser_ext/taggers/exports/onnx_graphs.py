@@ -115,7 +115,7 @@ class _Pieces(nn.Module):
 
     def __init__(self, embedder: TransformerEmbedder) -> None:
         super().__init__()
-        self.transformer, self.mix = embedder.transformer_and_tokenizer()[0], embedder.scalar_mix
+        self.transformer, self.mix = embedder.for_export()[0], embedder.scalar_mix
         self._marks_capitals = embedder.piece_settings()["marks_capitals"]
 
     def forward(self, pieces: torch.Tensor) -> torch.Tensor:
@@ -128,7 +128,7 @@ class _Pieces(nn.Module):
 
 
 def _write_transformer(embedder: TransformerEmbedder, folder: Path, name: str) -> dict[str, Any]:
-    transformer, tokenizer = embedder.transformer_and_tokenizer()
+    transformer, tokenizer = embedder.for_export()
     transformer.set_attn_implementation("eager")
     axes = {"pieces": {1: "pieces"}, "states": {1: "pieces"}}
     settings, module = embedder.piece_settings(), _Pieces(embedder)

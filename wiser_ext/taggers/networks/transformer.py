@@ -151,10 +151,13 @@ class TransformerEmbedder(TokenEmbedder):
         return self._words.settings() | {"running_text": self.reads_running_text}
 
     def transformer_and_tokenizer(self) -> tuple[Any, Any]:
-        """As transformers itself would build it, so it cannot be trained further."""
-        transformer = self._encoder.model if self._is_frozen else self.transformer_model
+        return self._encoder.model if self._is_frozen else self.transformer_model, self._tokenizer
+
+    def for_export(self) -> tuple[Any, Any]:
+        """The same as transformers itself would build them, so that it cannot be trained further."""
+        transformer, tokenizer = self.transformer_and_tokenizer()
         restore_linear_layers(transformer)
-        return transformer, self._tokenizer
+        return transformer, tokenizer
 
     def forward(self, indexed: Tensors, examples: Sequence[Example]) -> torch.Tensor:
         pieces = [] if self._is_frozen else self._pieces(examples)

@@ -33,7 +33,7 @@ _BATCH_SIZE_IN_TAGGING = 64
 
 
 def close_student(course: Course) -> Trained:
-    lessons = [*course.lessons, *course.swapped]
+    lessons = [*course.lessons, *course.made_up]
     plan = Plan.from_config(_config(course, len(lessons)))
     reader = plan.experiment.reader
     if len(lessons) > _MOST_LESSONS:

@@ -16,7 +16,7 @@ class Course(NamedTuple):
     terms: TermTags  # Those of the teacher's lists.
     lessons: Sequence[Lesson]  # All that the teacher or a person has labelled, with repeats.
     in_text: Sequence[Lesson]  # Those of them that are not made up, without repeats.
-    swapped: Sequence[Lesson]
+    made_up: Sequence[Lesson]  # With other mentions or new words. No word gets a feature for being in them.
 
     @property
     def language(self) -> str:

@@ -51,10 +51,10 @@ def _trained(course: Course) -> Student:
     teacher = course.teacher
     tokenizer = StudentTokenizer(course.language, stop_words(course.language))
     tag_set = TagSet(course.types, "BIO")
-    lessons = [*course.lessons, *course.swapped]
+    lessons = [*course.lessons, *course.made_up]
     sentences = {lesson.text: tokenizer.tokenize("", lesson.text) for lesson in lessons}
     targets = [_target(sentences[lesson.text], lesson, tag_set) for lesson in lessons if lesson.text.strip()]
-    # Swapped mentions do not count, or every rare name would get a hash.
+    # Made-up lessons do not count, or every rare name would get a hash.
     words = Counter(token for lesson in course.lessons for token in sentences[lesson.text].tokens)
     # Every date or card number can be tried against a hash, so a number gets none for being shown again.
     true_uses = Counter(token for lesson in course.in_text for token in sentences[lesson.text].tokens)
