@@ -127,6 +127,9 @@ def test_answers_since_the_last_milestone_repeat_only_the_last_stage(tmp_path, c
     wiser_ext.train(task)
     assert "Repeating the first stage" in caplog.text
     assert not list((task / "tagger").glob(".wiser.*.partial"))
+    assert_as_fresh(task, tmp_path / "fresh")
+    held_out = [wiser_ext.load_tagger(one).held_out() for one in (task, tmp_path / "fresh")]
+    assert held_out[0] and held_out[0] == held_out[1]
 
 
 def test_a_changed_encoder_is_seen_and_an_interrupted_run_goes_on(tmp_path, tiny_bert, caplog, monkeypatch):

@@ -104,7 +104,7 @@ def train_in_stages(trainer: Trainer, job: Job, stages: Stages, scores_test: boo
             metrics |= first_stage(trainer, job)
         metrics |= score_on_answers(job.tagger, stages.drawn)
         if stages.drawn:
-            before = BeforeLastStage(job.tagger, stages.drawn, stages.first)
+            before = BeforeLastStage(job, stages.drawn)
             job.tagger.held_out = partial(before.held_out_for, job.tagger)
     if stages.last:
         metrics |= train_on_corrections(trainer, job, stages.last)
