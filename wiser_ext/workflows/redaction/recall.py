@@ -11,7 +11,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
 
 from wiser_ext.documents.renaming import NewNames
 from wiser_ext.learner.held_out import HeldOut, Word
@@ -133,6 +132,8 @@ def promise_for(scores: Scores, recall: float) -> Promise:
 
 def lower_bound(count: int, missed: float, design_effect: float) -> float:
     """Clopper and Pearson's bound on the share that is hidden, for as many mentions as these are worth."""
+    from scipy.special import betaincinv  # It is slow to import, and a review starts without it.
+
     if missed == count:
         return 0.0
     return float(betaincinv((count - missed) / design_effect, missed / design_effect + 1, 1 - CONFIDENCE))
@@ -158,6 +159,8 @@ def _share_from(chances: Floats, threshold: float) -> float | None:
 
 def _design_effect(outcomes: Sequence[np.ndarray], scores: Scores, for_bound: bool) -> float:
     """How many mentions are worth one that is independent, by the outcome and the grouping that is worst."""
+    from scipy.special import ndtri, stdtrit
+
     effects = [1.0]
     for groups in (scores.sentences, scores.documents):
         clusters = np.unique(groups, return_inverse=True)[1]

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _LEAST_SCORE = 0.25  # Below it, a person would look at many labels to find one error.
 _SECONDS_OF_A_TURN = 0.01
-_SECONDS_TO_END = 5
+_SECONDS_TO_END = 20  # On one core, loading a transformer may take half of that.
 
 
 class Proposal(NamedTuple):

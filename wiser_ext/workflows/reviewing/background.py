@@ -16,7 +16,7 @@ from wiser_ext.workflows.reviewing.loop import Loop
 logger = logging.getLogger(__name__)
 
 _ANSWERS_BETWEEN_SCORES = 10
-_SECONDS_TO_END = 5
+_SECONDS_TO_END = 20  # On one core, loading a transformer may take half of that.
 
 
 class Background:
