@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import resource
+import signal
 import statistics
 import subprocess
 import sys
@@ -128,11 +129,17 @@ def run_command(*arguments: object, **options: Any) -> Ran:
     """Runs Python with these arguments. If all that it prints is a time, its seconds end then."""
     command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
     started = time.time()
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    ended = time.time()
-    if result.returncode:
-        raise RuntimeError(f"{' '.join(command[5:])} has failed:\n{result.stderr[-2000:]}")
-    *printed, peak = result.stdout.splitlines()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, process_group=0, **pipes, **options) as process:
+        try:
+            output, errors = process.communicate()
+            ended = time.time()
+        finally:  # What it has left running would slow the next command.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(command[5:])} has failed:\n{errors[-2000:]}")
+    *printed, peak = output.splitlines()
     with contextlib.suppress(ValueError):
         ended = float("\n".join(printed))
     return Ran(ended - started, int(peak) / 1024)
