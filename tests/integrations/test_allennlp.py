@@ -261,14 +261,18 @@ for number, config in enumerate(sys.argv[2:]):
 
 
 @needs_pipeline
-def test_every_shipped_config_runs_under_both(made_up_corpora, trained, write, monkeypatch):
+def test_every_shipped_config_runs_and_each_kind_under_both(made_up_corpora, trained, write, monkeypatch):
     monkeypatch.setenv("TEACHER", str(trained))
     monkeypatch.setenv("TEXT", str(SAMPLE / "dev.jsonl"))
-    run_quickly(write("train_all.py", TRAIN_ALL), json.dumps(QUICK), *CONFIGS)
-    for number, config in enumerate(CONFIGS):
+    # Those of one name differ in their corpus and rules, which neither trainer sees.
+    kinds = list({config.name: config for config in CONFIGS}.values())
+    run_quickly(write("train_all.py", TRAIN_ALL), json.dumps(QUICK), *kinds)
+    for number, config in enumerate([*kinds, *(config for config in CONFIGS if config not in kinds)]):
         metrics = wiser_ext.train(config, f"ours/{number}", QUICK)
         score = f"training_{F1}" if config.stem == "student" else f"test_{F1}"
         assert score in metrics
+        if config not in kinds:
+            continue
         if "best_round" in metrics:
             assert "Use `wiser train`" in Path(f"theirs/{number}/refusal").read_text()
         else:
