@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import random
 import resource
+import signal
 import time
+from functools import partial
 
 import pytest
 from support import SAMPLE, assert_same_labels, assert_same_weights, files_in, run, small_config
@@ -17,11 +19,15 @@ from wiser_ext.taggers.training.checkpoints import STATE_FORMAT, WEIGHTS_FORMAT,
 KILLS = int(os.environ.get("WISER_TEST_KILLS", 3))
 
 
-def forked(function, cache):
-    """A fork starts at once, so the moment of its death falls within the work."""
+def forked(function, cache, killed_after=0):
+    """Run the function in a fork, which SIGPROF kills with no clean-up after that many seconds of CPU time.
+
+    The wall clock would not do: on a busy machine it says little of how far the work has come.
+    """
 
     def target():
         os.environ["WISER_CACHE"] = str(cache)
+        signal.setitimer(signal.ITIMER_PROF, killed_after)
         function()
 
     (process := multiprocessing.get_context("fork").Process(target=target)).start()
@@ -73,13 +79,18 @@ def job(request, trained, tiny_bert):
 
 @pytest.fixture
 def unbroken(job, tmp_path, monkeypatch):
-    """Its folder, and how long it took."""
+    """Its folder, and the seconds of CPU time that it took."""
     monkeypatch.setenv("WISER_CACHE", str(tmp_path / "warm-up cache"))
     job[0](tmp_path / "warm-up")
-    started, process = time.monotonic(), forked(lambda: job[0](tmp_path / "unbroken"), tmp_path / "own cache")
+
+    def work_and_note_the_time():
+        job[0](tmp_path / "unbroken")
+        (tmp_path / "seconds").write_text(str(time.process_time()))
+
+    process = forked(work_and_note_the_time, tmp_path / "own cache")
     process.join()
     assert process.exitcode == 0
-    return tmp_path / "unbroken", time.monotonic() - started
+    return tmp_path / "unbroken", float((tmp_path / "seconds").read_text())
 
 
 def test_kills_a_full_disk_and_a_second_job_change_nothing(job, unbroken, tmp_path):
@@ -91,20 +102,18 @@ def test_kills_a_full_disk_and_a_second_job_change_nothing(job, unbroken, tmp_pa
         assert process.exitcode == 0
         assert_same(expected, folder)
 
-    killed = 0
     for trial in range(0, KILLS, 3):
         folder, cache = tmp_path / f"killed {trial}", tmp_path / f"cache {trial}"
-        for _ in range(3):
-            (process := forked(lambda folder=folder: work(folder), cache)).join(
-                chance.uniform(0, 0.7 * seconds)
-            )
-            process.kill()
+        endings = []
+        # The first kill is early enough to be sure. Each later run goes on from there, and may finish.
+        for earliest, latest in [(0.05, 0.25), (0.25, 0.5), (0.25, 0.75)]:
+            process = forked(partial(work, folder), cache, chance.uniform(earliest, latest) * seconds)
             process.join()
-            assert process.exitcode in (0, -9)
-            killed += process.exitcode == -9
+            endings.append(process.exitcode)
             assert_every_file_is_whole(folder)
+        assert endings[0] == -signal.SIGPROF
+        assert set(endings) <= {0, -signal.SIGPROF}
         finish(folder, cache)
-    assert killed
 
     def on_a_full_disk(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
