@@ -16,6 +16,7 @@ from wiser_ext.core.config.loading import load_config
 from wiser_ext.core.errors import RuleError
 from wiser_ext.documents.tokens.tokenizers import ScispacyTokenizer, SpacyTokenizer, WhitespaceTokenizer
 from wiser_ext.rules.modules import load_rules
+from wiser_ext.rules.spacy_analysis import Analyser
 from wiser_ext.tasks.experiment import Experiment
 
 OSLO = Document("d1", ["We", "flew", "to", "New", "Oslo"], spans=[Span(3, 5, "LOC")])
@@ -217,3 +218,30 @@ def test_a_module_that_a_config_lists_twice_counts_once():
         return [rule.name for rule in experiment.supervision.loaded_rules]
 
     assert names(["rules.sample"] * 2) == names(["rules.sample"]) != []
+
+
+@needs_pipeline
+@pytest.mark.parametrize(("every", "batches"), [(1, [1, 2, 4, 2]), (3, [1, 1, 1])])
+def test_documents_are_parsed_together_only_for_a_rule_that_reads_each_of_them(
+    every, batches, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("WISER_CACHE", str(tmp_path))
+    nouns = ["cat", "dog", "bird", "horse", "cow", "pig", "goat", "duck", "frog"]
+    documents = [Document(str(number), ["The", f"{noun}s", "ran"]) for number, noun in enumerate(nouns)]
+    sizes, lemmas, parse = [], [], Analyser._parse
+
+    def counted(analyser, batch):
+        sizes.append(len(batch))
+        return parse(analyser, batch)
+
+    @tagging_rule
+    def reads_lemmas(instance):
+        if int(instance.id) % every == 0:
+            lemmas.append(instance.tokens[1].lemma_)
+        return []
+
+    monkeypatch.setattr(Analyser, "_parse", counted)
+    apply_rules([reads_lemmas], documents)
+    assert sizes == batches
+    apply_rules([reads_lemmas], documents)  # Now they come from the cache.
+    assert lemmas == nouns[::every] * 2

@@ -189,7 +189,7 @@ class Applier:
             )
             types = self._entity_types and sorted(self._entity_types)
             cache = VoteCache([texts, is_training, types, self._analyser.identity])
-        self._analyser.start(texts)
+        self._analyser.start(texts, [instance._document for instance in instances])
         for instance in instances:
             instance._deferred = instances[0]._deferred
         if documents:

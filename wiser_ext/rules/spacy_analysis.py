@@ -5,13 +5,14 @@ import hashlib
 import itertools
 import json
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wiser_ext.core.cache import Cache, content_key, is_filling
 from wiser_ext.documents.document import Document
+from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.tokens.tokenizers import is_overgrown, load_pipeline, pipeline_identity
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ WORD_ATTRIBUTES = (
     "like_num",
 )
 _word_values = operator.attrgetter(*WORD_ATTRIBUTES)
+_TOKENS_TO_PARSE_AT_ONCE = 2000
 
 
 class Analyser:
@@ -41,8 +43,8 @@ class Analyser:
         self._cache = Cache("spacy")
         self.start(None)
 
-    def start(self, corpus_key: str | None) -> None:
-        """Forgets earlier documents. With a key for the next, their attributes are cached as plain lists."""
+    def start(self, corpus_key: str | None, documents: Sequence[Document] = ()) -> None:
+        """Goes on to other documents. If they have a key, their attributes are cached as plain lists."""
         for name in ("_nlp", "_plain_vocab"):
             if (loaded := vars(self).get(name)) is not None and is_overgrown(
                 getattr(loaded, "vocab", loaded)
@@ -52,13 +54,14 @@ class Analyser:
         self._columns: dict[str, dict[str, list[Any]]] = {}
         self._changed: set[str] = set()
         self._by_word: dict[str, tuple[Any, ...]] = {}
+        self._read_ahead = _ReadAhead(documents, self._parse)
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
         """Keeps what is known of the present documents while others are looked at."""
-        present = self._corpus_key, self._columns, self._changed
+        present = self._corpus_key, self._columns, self._changed, self._read_ahead
         yield
-        self._corpus_key, self._columns, self._changed = present
+        self._corpus_key, self._columns, self._changed, self._read_ahead = present
 
     def column(self, attribute: str, document_key: str) -> list[Any] | None:
         """Each token's value, if it is known already."""
@@ -100,18 +103,29 @@ class Analyser:
 
     def parsed(self, document: Document) -> "Doc":
         """The same, after the pipeline has run. A recogniser of entities at its end waits for `finished`."""
+        return self._read_ahead.parsed(document)
+
+    def _parse(self, documents: list[Document]) -> list["Doc"]:
         from spacy.tokens import DocBin
 
-        key = content_key(
-            "parsed", self.identity, document.tokens, document.token_offsets, document.sentence_starts
-        )
-        if (cached := self._cache.get_decoded(key, DocBin().from_bytes)) is not None:
-            return next(iter(cached.get_docs(self._nlp.vocab)))
-        doc = self._nlp(_to_spacy(document, self._nlp.vocab), disable=self._last_step())
-        # DocBin holds neither tensors nor extensions, which a pipeline's own components may have set.
-        if not doc.user_data and is_filling():
-            self._cache.put(key, DocBin(docs=[doc]).to_bytes())
-        return doc
+        nlp = self._nlp
+        keys = [
+            content_key(
+                "parsed", self.identity, document.tokens, document.token_offsets, document.sentence_starts
+            )
+            for document in documents
+        ]
+        cached = [self._cache.get_decoded(key, DocBin().from_bytes) for key in keys]
+        missing = [document for document, stored in zip(documents, cached, strict=True) if stored is None]
+        parsed = nlp.pipe([_to_spacy(document, nlp.vocab) for document in missing], disable=self._last_step())
+        docs = []
+        for key, stored in zip(keys, cached, strict=True):
+            doc = next(parsed if stored is None else stored.get_docs(nlp.vocab))
+            # DocBin holds neither tensors nor extensions, which a pipeline's own components may have set.
+            if stored is None and not doc.user_data and is_filling():
+                self._cache.put(key, DocBin(docs=[doc]).to_bytes())
+            docs.append(doc)
+        return docs
 
     def finished(self, doc: "Doc") -> "Doc":
         """Few rules read entities, which take a third of a pipeline's time."""
@@ -131,6 +145,33 @@ class Analyser:
         if self.pipeline == DEFAULT_PIPELINE:
             return load_pipeline("blank:en").vocab  # So that simple rules work without the download.
         return self._nlp.vocab
+
+
+class _ReadAhead:
+    """spaCy parses short documents twice as fast together, but a rule asks for one at a time.
+
+    Nothing is parsed ahead for a rule that needs the parse only here and there.
+    """
+
+    def __init__(self, documents: Sequence[Document], parse: Callable[[list[Document]], list["Doc"]]) -> None:
+        self._documents = documents
+        self._parse = parse
+        self._positions = {id(document): position for position, document in enumerate(documents)}
+        self._ready: dict[int, Doc] = {}
+        self._next_position = 0
+        self._asked_in_a_row = 0
+
+    def parsed(self, document: Document) -> "Doc":
+        position = self._positions.get(id(document))
+        if position is None or self._documents[position] is not document:
+            return self._parse([document])[0]
+        self._asked_in_a_row = self._asked_in_a_row + 1 if position == self._next_position else 1
+        self._next_position = position + 1
+        if position not in self._ready:
+            upcoming = self._documents[position : position + self._asked_in_a_row]
+            batch = next(by_tokens(upcoming, _TOKENS_TO_PARSE_AT_ONCE))
+            self._ready.update(enumerate(self._parse(batch), position))
+        return self._ready.pop(position)
 
 
 def document_key(document: Document) -> str:

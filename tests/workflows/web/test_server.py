@@ -93,6 +93,7 @@ def test_bad_requests_get_a_status_and_the_server_goes_on(tagger, content, statu
             == status
         )
         assert client.get("/health").json()["status"] == "UP"
+        assert client.get("/tag").status_code == 405
 
 
 def test_endless_headers_are_refused_and_many_short_ones_are_not(address):
@@ -130,6 +131,29 @@ def test_waiting_requests_share_a_batch_a_full_queue_refuses_and_a_failure_stays
     with ThreadPoolExecutor(1) as thread:
         results = thread.submit(asyncio.run, at_once(["a", "bad", "c", "d"])).result()
     assert list(map(type, results)) == [list, batching.Failed, list, batching.Busy] and sizes == [3, 1, 1, 1]
+
+
+def test_a_batch_waits_for_as_many_clients_as_the_last_one_had_but_not_for_ever(tagger, monkeypatch):
+    sizes, predict = [], tagger.predict
+
+    def counted(texts):
+        sizes.append(len(texts))
+        return predict(texts)
+
+    async def come_and_go():
+        batcher = batching.Batcher(in_a_thread(tagger))
+        await asyncio.gather(batcher.tag(["a"]), batcher.tag(["b"]))
+        monkeypatch.setattr(batching, "_SECONDS_TO_GATHER", 600)
+        early = asyncio.create_task(batcher.tag(["c"]))
+        await asyncio.sleep(0.05)
+        await asyncio.gather(early, batcher.tag(["d"]))
+        monkeypatch.setattr(batching, "_SECONDS_TO_GATHER", 0.001)
+        await batcher.tag(["e"])
+
+    monkeypatch.setattr(tagger, "predict", counted)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, asyncio.wait_for(come_and_go(), 60)).result()
+    assert sizes == [2, 2, 1]
 
 
 def test_hugging_faces_client(address, monkeypatch):

@@ -14,6 +14,8 @@ from wiser_ext.documents.encoders.pieces import CAPITAL, Pieces, running_pieces,
 from wiser_ext.documents.encoders.precision import Precision, uses_bf16, uses_int8
 
 _MAX_PIECES_PER_CALL = 8192
+# The states of more would leave a processor's cache, and be fetched from the system anew for each layer.
+_MAX_PIECES_TO_TAG_ON_A_CPU = 512
 _PIECES_THAT_A_CALL_COSTS = 64  # On a CPU, about, in reading the weights and adding up their gradients.
 _PIECES_OF_A_PROBE = range(1000, 1126)
 _one_at_a_time = threading.Lock()  # A fast tokenizer raises if two threads use it.
@@ -141,7 +143,7 @@ class WordEncoder:
         ]
         rows = [sentences[index].ids[cut.start : cut.end] for index, cut in cuts]
         states: dict[int, torch.Tensor] = {}
-        for call in _calls(list(map(len, rows)), spares_padding=transformer.device.type == "cpu"):
+        for call in _calls(list(map(len, rows)), is_on_cpu=transformer.device.type == "cpu"):
             states.update(
                 zip(call, self._run(transformer, [rows[row] for row in call]).unbind(), strict=True)
             )
@@ -176,18 +178,16 @@ class WordEncoder:
         return sums / counts[:, None, None]
 
 
-def _calls(lengths: list[int], spares_padding: bool) -> list[list[int]]:
+def _calls(lengths: list[int], is_on_cpu: bool) -> list[list[int]]:
     """The rows of each call, longest first. Sentences of as many words can differ much in their pieces."""
     order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    keeps_states = torch.is_grad_enabled()
+    most_pieces = _MAX_PIECES_TO_TAG_ON_A_CPU if is_on_cpu and not keeps_states else _MAX_PIECES_PER_CALL
     calls: list[list[int]] = []
     width = 0
     for rank, row in enumerate(order):
-        spared = (width - lengths[row]) * (len(order) - rank) if spares_padding else 0
-        if (
-            not calls
-            or spared > 2 * _PIECES_THAT_A_CALL_COSTS
-            or (len(calls[-1]) + 1) * width > _MAX_PIECES_PER_CALL
-        ):
+        spared = (width - lengths[row]) * (len(order) - rank) if is_on_cpu else 0
+        if not calls or spared > 2 * _PIECES_THAT_A_CALL_COSTS or (len(calls[-1]) + 1) * width > most_pieces:
             calls.append([])
             width = lengths[row]
         calls[-1].append(row)

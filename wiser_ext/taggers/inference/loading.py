@@ -227,8 +227,9 @@ def model_path(model: StrPath) -> Path:
 
 
 def is_quick_student(model: StrPath) -> bool:
+    """Unlike `find_model`, this accepts the folder of labels that a task has yet to make."""
     path = model_path(model)
-    archive = path / ARCHIVE if path.is_dir() else path  # A task's labels may be still to be made.
+    archive = path / ARCHIVE if path.is_dir() else path
     return archive.is_file() and is_student(archive)
 
 

@@ -6,6 +6,7 @@ import signal
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,9 +23,8 @@ logger = logging.getLogger(__name__)
 MOST_WAITING_REQUESTS, MOST_WAITING_CHARACTERS = 256, 1_000_000
 _CHARACTERS_PER_BATCH = 20_000
 _BATCHES_UNDER_WAY = 2  # So that the tagger has the next full one while the last one's replies go out.
-# A batch costs as much as several sentences. So under load, it waits while requests keep coming at this pace.
-_SECONDS_BETWEEN_REQUESTS = 0.001
-_MOST_WAITS = 5
+# A batch costs as much as several sentences, so it waits this long for the clients that were just answered.
+_SECONDS_TO_GATHER = 0.005
 
 # Has a function called with the tagger and an item.
 Submit = Callable[[Callable[[BaseTagger, Any], Any], Any], Future[Any]]
@@ -92,7 +92,8 @@ class Batcher:
         self._waiting: deque[_Request] = deque()
         self._waiting_characters = 0
         self._workers: list[asyncio.Task[None]] = []
-        self._is_under_load = False
+        self._expected_requests = 1
+        self._has_gathered = asyncio.Event()
 
     async def tag(self, texts: list[str], render: Render = list) -> Any:
         if len(self._waiting) >= MOST_WAITING_REQUESTS or self._waiting_characters >= MOST_WAITING_CHARACTERS:
@@ -100,6 +101,8 @@ class Batcher:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((texts, render, future))
         self._waiting_characters += sum(map(len, texts))
+        if self._has_enough:
+            self._has_gathered.set()
         self._workers = [worker for worker in self._workers if not worker.done()]
         if len(self._workers) < (_BATCHES_UNDER_WAY if self._has_full_batch else 1):
             self._workers.append(asyncio.create_task(self._work()))
@@ -109,14 +112,16 @@ class Batcher:
     def _has_full_batch(self) -> bool:
         return self._waiting_characters >= _CHARACTERS_PER_BATCH
 
+    @property
+    def _has_enough(self) -> bool:
+        return self._has_full_batch or len(self._waiting) >= self._expected_requests
+
     async def _next_batch(self) -> list[_Request]:
-        for _ in range(_MOST_WAITS if self._is_under_load else 0):
-            count = len(self._waiting)
-            if self._has_full_batch:
-                break
-            await asyncio.sleep(_SECONDS_BETWEEN_REQUESTS)
-            if len(self._waiting) == count:
-                break
+        if not self._has_enough:
+            self._has_gathered.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_TO_GATHER):
+                    await self._has_gathered.wait()
         batch: list[_Request] = []
         characters = 0
         while self._waiting:
@@ -126,7 +131,6 @@ class Batcher:
             batch.append(self._waiting.popleft())
             characters += size
         self._waiting_characters -= characters
-        self._is_under_load = len(batch) > 1
         return batch
 
     async def _work(self) -> None:
@@ -136,6 +140,7 @@ class Batcher:
                 results = await asyncio.wrap_future(self._submit(_tag_all, requests))
             except (BrokenExecutor, WiserError) as error:
                 results = [Failed(type(error).__name__)] * len(batch)
+            self._expected_requests = len(batch) + len(self._waiting)
             for (*_, future), result in zip(batch, results, strict=True):
                 if isinstance(result, Exception):
                     logger.warning("A request could not be tagged: %s.", type(result).__name__)

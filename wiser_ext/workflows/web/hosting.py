@@ -10,7 +10,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
@@ -21,9 +21,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from wiser_ext.core.errors import WiserError
+from wiser_ext.workflows.web.protocol import Http
 
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"),
@@ -32,9 +32,11 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
 ]
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
-_LARGEST_HEAD = 2**16  # In bytes.
 _SHARED_WITH_THE_REPORT = ("look.css", "spans.js")
 _SECONDS_OF_SILENCE, _SECONDS_FOR_A_BODY, _SECONDS_TO_FINISH = 10, 120, 15
+
+# Answers a POST from its body, outside the framework, whose layers cost much beside tagging one sentence.
+Shortcut = Callable[[bytes], Awaitable[Response]]
 
 
 class Access(NamedTuple):
@@ -57,16 +59,38 @@ def refusal(status: int, message: str, **headers: str) -> JSONResponse:
     )
 
 
-def new_app(page: str, access: Access, largest_bodies: Mapping[str, int]) -> FastAPI:
+def refusal_of_input(error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]  # Without its input, which is the user's text.
+        return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
+    return refusal(422, str(error).encode(errors="replace").decode())
+
+
+class _GuardedApp(FastAPI):
+    """Its guard stands outside all of the framework's layers."""
+
+    def __init__(self, guarded: Callable[[ASGIApp], ASGIApp]) -> None:
+        # Its own documentation needs a network, and its traces would hold what a user has searched for.
+        super().__init__(
+            docs_url=None,
+            redoc_url=None,
+            openapi_url=None,
+            telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        )
+        self._guarded = guarded
+
+    def build_middleware_stack(self) -> ASGIApp:
+        return self._guarded(super().build_middleware_stack())
+
+
+def new_app(
+    page: str,
+    access: Access,
+    largest_bodies: Mapping[str, int],
+    shortcuts: Mapping[str, Shortcut] | None = None,
+) -> FastAPI:
     """With `page`.html at its root. The largest body of "/" holds for every path that has none of its own."""
-    # Its own documentation needs a network, and its traces would hold what a user has searched for.
-    app = FastAPI(
-        docs_url=None,
-        redoc_url=None,
-        openapi_url=None,
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
-    app.add_middleware(Guard, access=access, largest_bodies=largest_bodies)
+    app = _GuardedApp(lambda inner: Guard(inner, access, largest_bodies, shortcuts or {}))
     folder = files("wiser_ext") / "workflows/web/static"
     app.get("/")(_static(folder / f"{page}.html"))
     shared = [files("wiser_ext") / "analysis/report" / name for name in _SHARED_WITH_THE_REPORT]
@@ -74,15 +98,8 @@ def new_app(page: str, access: Access, largest_bodies: Mapping[str, int]) -> Fas
         if file.name.endswith((".css", ".js")):
             app.get(f"/static/{file.name}")(_static(file))
 
-    @app.exception_handler(RequestValidationError)
-    def invalid(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]  # Without its input, which is the user's text.
-        return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
-
-    @app.exception_handler(WiserError)
-    def refused(_: Request, error: WiserError) -> Response:
-        return refusal(422, str(error).encode(errors="replace").decode())
-
+    for kind in (RequestValidationError, WiserError):
+        app.add_exception_handler(kind, lambda _, error: refusal_of_input(error))
     return app
 
 
@@ -98,8 +115,17 @@ def _static(file: Traversable) -> Callable[[], Any]:
 class Guard:
     """Keeps out other sites' pages, which can reach this machine through the user's browser."""
 
-    def __init__(self, app: ASGIApp, access: Access, largest_bodies: Mapping[str, int]) -> None:
-        self._app, self._access, self._largest_bodies = app, access, largest_bodies
+    def __init__(
+        self,
+        app: ASGIApp,
+        access: Access,
+        largest_bodies: Mapping[str, int],
+        shortcuts: Mapping[str, Shortcut],
+    ) -> None:
+        self._app = app
+        self._access = access
+        self._largest_bodies = largest_bodies
+        self._shortcuts = shortcuts
         self._allowed = {
             urlsplit(name if "//" in name else f"//{name}").hostname for name in access.allowed_hosts
         }
@@ -134,6 +160,9 @@ class Guard:
                 break
         if refused is not None:
             return await refused(scope, receive, send_with_headers)
+        if scope["method"] == "POST" and scope["path"] in self._shortcuts:
+            response = await self._shortcuts[scope["path"]](bytes(body))
+            return await response(scope, receive, send_with_headers)
         unread = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
@@ -189,26 +218,6 @@ def _too_large(largest: int) -> Response:
     return refusal(413, f"A request may have {largest:,} bytes. Send less at once.")
 
 
-class _Http(HttpToolsProtocol):
-    """uvicorn's quick parser, which by itself would keep headers of any size."""
-
-    _bytes_without_a_body = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._bytes_without_a_body += len(data)
-        super().data_received(data)
-        if self._bytes_without_a_body > _LARGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(f"A request's headers may have {_LARGEST_HEAD:,} bytes.")
-
-    def on_body(self, body: bytes) -> None:
-        self._bytes_without_a_body = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._bytes_without_a_body = 0
-        super().on_message_complete()
-
-
 def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Serves until it is interrupted or terminated, and then gives its requests a while to finish."""
     try:
@@ -225,7 +234,7 @@ def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> 
     server = uvicorn.Server(
         uvicorn.Config(
             app,
-            http=_Http,
+            http=Http,
             log_level="warning",
             access_log=False,
             proxy_headers=False,  # Nothing here reads a caller's address.

@@ -9,11 +9,10 @@ from functools import partial
 from typing import Any
 
 import pydantic_core
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
-from starlette.routing import Route
 
 from wiser_ext.core import limits
 from wiser_ext.core.errors import WiserError
@@ -55,6 +54,9 @@ class TooLarge(Exception):
     pass
 
 
+_REFUSED = (TooLarge, Busy, Failed, RequestValidationError, WiserError)
+
+
 def serve(
     archive: StrPath,
     *,
@@ -94,8 +96,8 @@ def serve(
 
 
 def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI:
-    app = hosting.new_app("serve", access._replace(open_paths=["/health"]), _LARGEST_BODIES)
-    batcher, types = Batcher(submit), submit(_types_of, None).result()
+    batcher = Batcher(submit)
+    types = submit(_types_of, None).result()
 
     async def tag(texts: list[str], render: Render) -> Any:
         if len(texts) > _MOST_TEXTS or sum(map(len, texts)) > _MOST_CHARACTERS:
@@ -112,17 +114,20 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
         turns = in_groups(texts, _MOST_CHARACTERS // 5, lambda text: len(text) + 100)
         return [document for turn in turns for document in await batcher.tag(turn)]
 
-    @app.exception_handler(TooLarge)
-    async def too_large(_: Request, error: TooLarge) -> Response:
-        return hosting.refusal(413, str(error))
+    async def tag_body(body: bytes) -> Response:
+        try:
+            return Response(await tag(_texts_in(body), _records), media_type="application/json")
+        except _REFUSED as error:
+            return _refusal_of(error)
 
-    @app.exception_handler(Busy)
-    async def busy(*_: Any) -> Response:
-        return hosting.refusal(503, "Too many requests are waiting. Try again soon.", retry_after="1")
+    access = access._replace(open_paths=["/health"])
+    app = hosting.new_app("serve", access, _LARGEST_BODIES, shortcuts={"/tag": tag_body})
+    for kind in _REFUSED:
+        app.add_exception_handler(kind, lambda _, error: _refusal_of(error))
 
-    @app.exception_handler(Failed)
-    async def failed(_: Request, error: Failed) -> Response:
-        return hosting.refusal(500, f"The tagger failed on this text ({error}). Try it with `wiser predict`.")
+    @app.get("/tag")
+    async def tag_without_a_body() -> Response:
+        return hosting.refusal(405, 'Send a POST with {"texts": ["..."]}.', allow="POST")
 
     @app.get("/health")
     async def health() -> Any:
@@ -132,17 +137,6 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
             "types": types,
             "needs_token": access.token is not None,
         }
-
-    async def tag_texts(request: Request) -> Response:
-        try:
-            given = Texts.model_validate_json(await request.body())
-        except ValidationError as error:
-            problems = [problem | {"loc": ("body", *problem["loc"])} for problem in error.errors()]
-            raise RequestValidationError(problems) from None
-        return Response(await tag(given.texts, _records), media_type="application/json")
-
-    # For one sentence, finding a route and filling in its arguments would take longer than tagging.
-    app.router.routes.insert(0, Route("/tag", tag_texts, methods=["POST"]))
 
     @app.post("/")
     async def classify_tokens(given: Inputs) -> Response:
@@ -154,6 +148,24 @@ def tagging_app(submit: Submit, access: hosting.Access, version: str) -> FastAPI
 
     label_studio.add_routes(app, tag_in_turns, version)
     return app
+
+
+def _texts_in(body: bytes) -> list[str]:
+    try:
+        return Texts.model_validate_json(body).texts
+    except ValidationError as error:
+        problems = [problem | {"loc": ("body", *problem["loc"])} for problem in error.errors()]
+        raise RequestValidationError(problems) from None
+
+
+def _refusal_of(error: Exception) -> Response:
+    if isinstance(error, TooLarge):
+        return hosting.refusal(413, str(error))
+    if isinstance(error, Busy):
+        return hosting.refusal(503, "Too many requests are waiting. Try again soon.", retry_after="1")
+    if isinstance(error, Failed):
+        return hosting.refusal(500, f"The tagger failed on this text ({error}). Try it with `wiser predict`.")
+    return hosting.refusal_of_input(error)
 
 
 def _types_of(tagger: BaseTagger, _: None) -> list[str]:
