@@ -109,3 +109,16 @@ def test_allennlp_trains_such_a_config(tmp_path):
     arguments = ("run/model.tar.gz", "in.jsonl", "--output-file", "out.jsonl")
     run_quickly("allennlp", "predict", *arguments, *plugin, cwd=tmp_path)
     assert read_jsonl(tmp_path / "out.jsonl")[0]["predicted_attributes"] == expected.predicted_attributes
+
+
+def test_relabelling_keeps_the_structure(tmp_path):
+    config = config_for(tmp_path)
+    config["dataset_reader"] |= {
+        "rules": [
+            {"type": "dictionary", "name": "drugs", "terms": [[drug] for drug in DRUGS], "i_label": "Drug"}
+        ],
+        "corrections": str(write_notes(tmp_path / "answers.jsonl", 60, seed=3)),
+    }
+    config["trainer"] |= {"type": "relabelling", "rounds": 1, "epochs_per_round": 1}
+    wiser_ext.train(config, tmp_path / "run")
+    check_structure(wiser_ext.load_tagger(tmp_path / "run").tag(TEXT))

@@ -139,12 +139,8 @@ def fit_and_write(
     labels = Labelling(models.label_model, metrics, layout, RuleCounts.none(layout), structure=structure)
     for split, split_shards in shards.items():
         scorer = SpanScorer()
-        label_shard = partial(_label_shard, models, _schema_of(split_shards), split == "train")
-        write_tables(
-            _gathered(pool.map(label_shard, split_shards), scorer, labels),
-            folder / f"{split}.parquet",
-            experiment.tokenizer_settings,
-        )
+        tables = _gathered(_labelled_shards(models, split, split_shards, pool), scorer, labels)
+        write_tables(tables, folder / f"{split}.parquet", experiment.tokenizer_settings)
         _warn_of_unvoted_types(scorer, split, models.label_model.tag_set.entity_types)
         metrics |= with_prefix(_METRIC_PREFIXES[split], scorer.metrics())
     write_json(folder / METRICS, metrics)
@@ -156,8 +152,8 @@ def write_training_split(
 ) -> None:
     """As `fit_and_write`, but it labels no other split, and scores nothing."""
     models = fit_models(experiment, shards, folder, pool).models
-    written = pool.map(partial(_label_shard, models, _schema_of(shards["train"]), True), shards["train"])
-    write_tables((shard.table for shard in written), folder / "train.parquet", experiment.tokenizer_settings)
+    tables = (shard.table for shard in _labelled_shards(models, "train", shards["train"], pool))
+    write_tables(tables, folder / "train.parquet", experiment.tokenizer_settings)
 
 
 def fit_models(
@@ -336,6 +332,12 @@ def _packed_votes(types: list[str], schema: VoteSchema, _: object, shard: VotedS
 
 def _on_votes(function: Callable[[Votes], Any], _: object, votes: Votes) -> Any:
     return function(votes)
+
+
+def _labelled_shards(
+    models: Models, split: str, shards: Sequence[VotedShard], pool: Pool
+) -> Iterator[_WrittenShard]:
+    return pool.map(partial(_label_shard, models, _schema_of(shards), split == "train"), shards)
 
 
 def _label_shard(

@@ -5,13 +5,14 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from wiser_ext.analysis.checks import leaking_dictionaries, shared_documents
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.parallel.pool import Pool, Workers
 from wiser_ext.documents.corpus_stats import CorpusStats
 from wiser_ext.documents.document import Document
-from wiser_ext.posteriors.fitting import Labelling, fit_and_write, write_training_split
+from wiser_ext.posteriors.fitting import fit_and_write, write_training_split
 from wiser_ext.posteriors.voting import Shards, voting
 from wiser_ext.rules.base import name_of
 from wiser_ext.tasks.experiment import Experiment
@@ -21,6 +22,18 @@ from wiser_ext.tasks.staging import staged_labels
 logger = logging.getLogger(__name__)
 
 
+class MilestoneLabels(NamedTuple):
+    """The training text's labels, as the answers up to their last milestone give them."""
+
+    folder: Path
+    answers: int  # How many those are.
+
+
+class RunLabels(NamedTuple):
+    folder: Path
+    at_milestone: MilestoneLabels | None = None
+
+
 def write_labels(
     experiment: Experiment,
     with_test: bool,
@@ -28,25 +41,31 @@ def write_labels(
     workers: Workers,
     recover: bool = False,
     milestone_folder: Path | None = None,
-) -> Labelling:
+) -> RunLabels:
     """For a training run, whose folder is locked already.
 
-    `milestone_folder` gets the training text's labels by the answers up to their last milestone. It stays
-    empty if those are all answers, or if the text is so long that labelling it twice would save no time.
+    There are no labels for a milestone without `milestone_folder`, if no answer has come since, or if the
+    text is so long that labelling it twice would save no time.
     """
     with (
         staged_labels(folder) as staging,
         checked_votes(experiment, with_test, folder, workers, recover) as (pool, shards),
     ):
-        labelling = fit_and_write(experiment, shards, staging, pool)
-        if milestone_folder and len(shards["train"]) == 1 and (earlier := experiment.at_last_milestone()):
-            logger.info(
-                "The first stage of training goes by the first %d answers, and the last stage by all %d.",
-                len(earlier.answers.current),
-                len(experiment.answers.current),
-            )
-            write_training_split(earlier, shards, milestone_folder, pool)
-        return labelling
+        metrics = fit_and_write(experiment, shards, staging, pool).metrics
+        score = metrics.get("validation_f1-measure-overall")
+        if score is not None:
+            logger.info("The labels' own F1 on the validation data is %.4f.", score)
+        earlier = experiment.at_last_milestone()
+        if milestone_folder is None or earlier is None or len(shards["train"]) > 1:
+            return RunLabels(folder)
+        at_milestone = MilestoneLabels(milestone_folder, len(earlier.answers.current))
+        logger.info(
+            "The first stage of training goes by the first %d answers, and the last stage by all %d.",
+            at_milestone.answers,
+            len(experiment.answers.current),
+        )
+        write_training_split(earlier, shards, milestone_folder, pool)
+        return RunLabels(folder, at_milestone)
 
 
 @contextmanager

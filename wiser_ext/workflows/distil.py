@@ -44,7 +44,6 @@ from wiser_ext.taggers.students.lessons import (
     terms_of,
     with_other_terms,
 )
-from wiser_ext.taggers.students.new_words import with_new_words
 from wiser_ext.taggers.students.quick import quick_student
 from wiser_ext.taggers.students.swaps import with_swapped_mentions
 from wiser_ext.taggers.students.tokenizer import TOKEN
@@ -110,11 +109,13 @@ def distil(
     check_output(run.folder, [text])
     corrected, drafts = corrected_lessons(archive, corrections, teacher), list(_drafts(text, format, teacher))
     teaching = [teachers_digest(archive, teacher), without_rules]
+
+    def teach(texts: Sequence[Draft], title: str) -> list[Lesson]:
+        return lessons_from(teacher, texts, teaching, force, title)
+
     with distilling_in(run, [*teacher.files, expand_path(split_part(text)[0])], force):
         clear_shards(run.folder / SHARDS)  # An earlier release kept the text there.
-        lessons, held_out = _parted(
-            lessons_from(teacher, drafts, teaching, force, "The teacher's pass"), corrected, text
-        )
+        lessons, held_out = _parted(teach(drafts, "The teacher's pass"), corrected, text)
         inputs = {
             "the teacher": content_key(teaching),
             "the text": content_key(lessons, held_out),
@@ -129,15 +130,10 @@ def distil(
         in_text = [*lessons, *corrected]
         if spelled := spelled_terms(terms, lessons):
             made_up = with_other_terms(lessons, spelled)
-            lessons += lessons_from(teacher, made_up, teaching, force, "The teacher's pass on its terms")
+            lessons += teach(made_up, "The teacher's pass on its terms")
         all_lessons = [*lessons, *corrected * _REPEATS_OF_A_CORRECTION]
         made_up_lessons = with_swapped_mentions([*lessons, *corrected])
-        if size == "quick":  # The close one has a transformer's knowledge of words already.
-            phrases = with_new_words(in_text, teacher.transformer_and_tokenizer())
-            made_up_lessons += lessons_from(
-                teacher, phrases, teaching, force, "The teacher's pass on new words"
-            )
-        student = _SIZES[size](Course(teacher, terms, all_lessons, in_text, made_up_lessons))
+        student = _SIZES[size](Course(teacher, terms, all_lessons, in_text, made_up_lessons, teach))
         if teacher.structure is not None:
             student.tagger.structure = _structure_for(student.tagger, teacher.structure, lessons, corrected)
         vouched = held_out_of_student(student.tagger, teacher, [lesson[:2] for lesson in held_out])

@@ -15,6 +15,7 @@ from wiser_ext.core.paths import StrPath
 from wiser_ext.core.storage import read_json, scratch_folder
 from wiser_ext.documents.output_guard import check_output
 from wiser_ext.documents.tagger_inputs.vocabulary import Vocabulary
+from wiser_ext.posteriors.step import RunLabels
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.training.corpus import Corpus
 from wiser_ext.taggers.training.estimate import with_estimate
@@ -122,15 +123,16 @@ def _labelled_corpus(
     # Relabelling learns from all answers, so its first stage is repeated after any of them.
     for_milestone = None if isinstance(plan.trainer, RelabellingTrainer) else scratch
 
-    def write_labels() -> Path | None:
-        folder = label_for_training(experiment, run, experiment.uses_test, workers, recover, for_milestone)
-        if folder is not None and with_votes:
-            check_rules_travel(experiment, folder)
-        return folder
+    def write_labels() -> RunLabels | None:
+        labels = label_for_training(experiment, run, experiment.uses_test, workers, recover, for_milestone)
+        if labels is not None and with_votes:
+            check_rules_travel(experiment, labels.folder)
+        return labels
 
-    folder = group.on_primary(write_labels)
-    milestone_folder = scratch if (scratch / "train.parquet").exists() else None
-    return Corpus(experiment, experiment.uses_test, folder, with_votes, milestone_folder)
+    labels = group.on_primary(write_labels)
+    if labels is None:
+        return Corpus(experiment, experiment.uses_test, None, with_votes)
+    return Corpus(experiment, experiment.uses_test, labels.folder, with_votes, labels.at_milestone)
 
 
 def _stages_of(corpus: Corpus) -> Stages:

@@ -35,12 +35,12 @@ class Planner(Person):
         self.session.background.stop(wait=True)
         self.answer(TAUGHT, {"Zorblat": "PER"})
 
-    def plan(self, kind, *texts):
+    def plan(self, kind, *texts, types=("PER", "ORG")):
         """The doubt is whether Zorblat is a person or an organisation."""
         doubts = []
         for text in texts:
             start = text.split().index("Zorblat")
-            readings = [Reading(Span(start, start + 1, name), 0.5) for name in ("PER", "ORG")]
+            readings = [Reading(Span(start, start + 1, name), 0.5) for name in types]
             sentence = self.session.sentences.search(text)[0].sentence
             doubts.append(PlacedDoubt(sentence, Doubt(start, start + 1, readings)))
         self.session.loop_for(None).agenda.by_kind = {kind: [Planned(doubts, 1.0)]}
@@ -158,6 +158,15 @@ def test_a_click_marks_the_word_on_a_phrases_edge(person, page):
     assert saved() == [
         (f"five {WORDS} eleven", "phrase", [(word, "PER") for word in ("five", "Zorblat", "eleven")])
     ]
+
+
+def test_the_type_that_is_sought_becomes_the_one_for_new_spans(person, page):
+    person.plan("rare type", LONG, types=("ORG", "PER"))
+    page.add_init_script("""sessionStorage.review ??= '{"kind": "rare type"}';""")
+    page.goto("/")
+    expect(page.get_by_text("Looking for “ORG”")).to_be_visible()
+    page.locator("#before").get_by_text("five").click()
+    expect(page.locator("#sentence .entity").first).to_have_text("fiveORG")
 
 
 def test_a_phrase_is_answered_by_keys_and_widened_by_a_drag(person, page):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wiser_ext.documents.drafts import Draft
 from wiser_ext.documents.terms.term_tags import TermTags
 from wiser_ext.documents.tokens.languages import ENGLISH
 from wiser_ext.learner.held_out import HeldOut
@@ -16,7 +17,8 @@ class Course(NamedTuple):
     terms: TermTags  # Those of the teacher's lists.
     lessons: Sequence[Lesson]  # All that the teacher or a person has labelled, with repeats.
     in_text: Sequence[Lesson]  # Those of them that are not made up, without repeats.
-    made_up: Sequence[Lesson]  # With other mentions or new words. No word gets a feature for being in them.
+    made_up: Sequence[Lesson]  # With other mentions. No word gets a feature for being in them.
+    teach: Callable[[Sequence[Draft], str], list[Lesson]]  # Has the teacher label more text, under a title.
 
     @property
     def language(self) -> str:

@@ -24,6 +24,7 @@ from wiser_ext.taggers.students.abbreviations import teacher_follows_definitions
 from wiser_ext.taggers.students.course import Course, Trained
 from wiser_ext.taggers.students.lessons import Lesson
 from wiser_ext.taggers.students.network import Target, trained_weights
+from wiser_ext.taggers.students.new_words import with_new_words
 from wiser_ext.taggers.students.pieces import lexicon_and_vectors
 from wiser_ext.taggers.students.student import Student
 from wiser_ext.taggers.students.tokenizer import StudentTokenizer
@@ -51,7 +52,9 @@ def _trained(course: Course) -> Student:
     teacher = course.teacher
     tokenizer = StudentTokenizer(course.language, stop_words(course.language))
     tag_set = TagSet(course.types, "BIO")
-    lessons = [*course.lessons, *course.made_up]
+    encoder = teacher.transformer_and_tokenizer()
+    on_new_words = course.teach(with_new_words(course.in_text, encoder), "The teacher's pass on new words")
+    lessons = [*course.lessons, *course.made_up, *on_new_words]
     sentences = {lesson.text: tokenizer.tokenize("", lesson.text) for lesson in lessons}
     targets = [_target(sentences[lesson.text], lesson, tag_set) for lesson in lessons if lesson.text.strip()]
     # Made-up lessons do not count, or every rare name would get a hash.
@@ -61,7 +64,7 @@ def _trained(course: Course) -> Student:
     for word in words:
         if _NUMBER.search(word):
             words[word] = true_uses[word]
-    lexicon, vectors = lexicon_and_vectors(words, course.terms.terms, teacher.transformer_and_tokenizer())
+    lexicon, vectors = lexicon_and_vectors(words, course.terms.terms, encoder)
     settings = {
         "language": course.language,
         "stop_words": sorted(stop_words(course.language)),

@@ -10,7 +10,6 @@ from typing import Any
 
 from wiser_ext.answers.letters import Letters
 from wiser_ext.answers.located import LOCATED_FILE, Located
-from wiser_ext.answers.milestones import last_milestone
 from wiser_ext.answers.sentences import AnsweredSentence, Shard, sentences_in
 from wiser_ext.core.errors import DataError
 from wiser_ext.core.storage import read_json
@@ -18,6 +17,7 @@ from wiser_ext.documents.document import Document
 from wiser_ext.documents.parts import by_tokens
 from wiser_ext.documents.posterior_dataset import read_posterior_dataset
 from wiser_ext.documents.tagger_inputs.examples import Example, cut_examples
+from wiser_ext.posteriors.step import MilestoneLabels
 from wiser_ext.posteriors.trusted_votes import verdict_of_votes
 from wiser_ext.rules.stored import RULES_FILE
 from wiser_ext.sequences.verdict import Verdict
@@ -40,7 +40,7 @@ class Corpus:
     with_test: bool
     labels_folder: Path | None
     with_votes: bool = False  # Whether the tagger reads them.
-    milestone_folder: Path | None = None  # If it is given, its labels are those to train on.
+    at_milestone: MilestoneLabels | None = None  # If they are given, they are the labels to train on.
 
     @property
     def splits(self) -> list[str]:
@@ -70,15 +70,15 @@ class Corpus:
         """Each split's examples."""
         if self.labels_folder is None:
             self.experiment.check_data(self.with_test)
+        folder = self.at_milestone.folder if self.at_milestone else None
         return {
-            split: self.training(self.milestone_folder) if split == "train" else self._scoring(split)
+            split: self.training(folder) if split == "train" else self._scoring(split)
             for split in self.splits
         }
 
     def answers_behind_labels(self) -> int:
         """How many of the answers, from the first on, have taught the labels that are trained on."""
-        answers = self.answers.answers
-        return last_milestone(answers) if self.milestone_folder else len(answers)
+        return self.at_milestone.answers if self.at_milestone else len(self.answers.answers)
 
     @cached_property
     def answers(self) -> Located:

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wiser_ext.answers.sentences import AnsweredSentence
-from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.learner.score import COUNTED_KEY, ESTIMATE_KEYS, cross_validated
-from wiser_ext.taggers.inference.network_tagger import Tagger
+from wiser_ext.taggers.networks.model import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -21,12 +20,10 @@ _SHARE_OF_ERRORS_SAVED = 0.04
 _DOUBT_OF_THE_SHARE = 0.1
 
 
-def score_on_answers(tagger: Tagger, drawn: Sequence[tuple[AnsweredSentence, Example]]) -> dict[str, float]:
-    """Estimates the tagger's F1 from random answers that it has not trained on."""
-    predictions = dict(tagger.predict_examples([example for _, example in drawn]))
+def score_on_answers(predicted: Sequence[tuple[AnsweredSentence, Prediction]]) -> dict[str, float]:
+    """Estimates a tagger's F1 from its predictions for random answers that it has not trained on."""
     predicted_and_answered = [
-        (answered.of_drawn_types(predictions[position].spans), answered.as_drawn)
-        for position, (answered, _) in enumerate(drawn)
+        (answered.of_drawn_types(prediction.spans), answered.as_drawn) for answered, prediction in predicted
     ]
     interval = cross_validated(predicted_and_answered)["f1"]
     return dict(zip(ESTIMATE_KEYS, interval, strict=True)) if interval else {}

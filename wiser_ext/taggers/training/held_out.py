@@ -8,6 +8,7 @@ from wiser_ext.core.storage import read_json, write_json
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.learner.held_out import HeldOut, Judged, word_chances
 from wiser_ext.taggers.inference.network_tagger import Tagger
+from wiser_ext.taggers.networks.model import Prediction
 from wiser_ext.taggers.training.trainer import Job
 
 _TOKENS_TO_COMPARE = 6000
@@ -21,12 +22,9 @@ class BeforeLastStage:
     the words no worse then, so the final tagger gets the threshold that hides as many words of the text.
     """
 
-    def __init__(self, job: Job, drawn: Sequence[tuple[AnsweredSentence, Example]]) -> None:
-        tagger = job.tagger
-        predictions = dict(tagger.predict_examples([example for _, example in drawn]))
+    def __init__(self, job: Job, predicted: Sequence[tuple[AnsweredSentence, Prediction]]) -> None:
         self._held_out = HeldOut.of(
-            Judged.of_answer(answered, predictions[position].posterior)
-            for position, (answered, _) in enumerate(drawn)
+            Judged.of_answer(answered, prediction.posterior) for answered, prediction in predicted
         )
         self._sample = _spread_over(job.train)
         self._chances = job.group.on_primary(lambda: _kept_chances(job, self._sample))

@@ -1,6 +1,5 @@
 """The generative step of a training run, under either trainer."""
 
-import logging
 from pathlib import Path
 
 from wiser_ext.core.errors import RuleError
@@ -9,7 +8,7 @@ from wiser_ext.core.paths import relative_path
 from wiser_ext.documents.document import Document
 from wiser_ext.documents.encoders.devices import on_device
 from wiser_ext.documents.parts import by_tokens
-from wiser_ext.posteriors.step import write_labels
+from wiser_ext.posteriors.step import RunLabels, write_labels
 from wiser_ext.rules.base import name_of
 from wiser_ext.rules.stored import HOW_TO_DECLARE, python_rules
 from wiser_ext.rules.structure import StructureRule
@@ -18,8 +17,6 @@ from wiser_ext.taggers.inference.loading import load_tagger
 from wiser_ext.taggers.training.teachers_labels import teachers_inputs, write_teachers_labels
 from wiser_ext.tasks.experiment import Experiment
 from wiser_ext.tasks.run import LABELS, METRICS, Run
-
-logger = logging.getLogger(__name__)
 
 _TEACHING = "the teacher's labelling"
 _TOKENS_TO_TRY = 20_000
@@ -32,8 +29,8 @@ def label_for_training(
     workers: Workers = Workers(),
     recover: bool = False,
     milestone_folder: Path | None = None,
-) -> Path | None:
-    """Gives the folder of the labels, or None if the config needs none.
+) -> RunLabels | None:
+    """Gives None if the config needs no labels.
 
     Rules and the label model run every time: they are quick beside training, and may read anything.
     """
@@ -47,16 +44,12 @@ def label_for_training(
             run.record(_TEACHING, None)
             write_teachers_labels(experiment, teacher, tagger, with_test, folder)
             run.record(_TEACHING, inputs)
-        return folder
+        return RunLabels(folder)
     run.record(_TEACHING, None)
     if not experiment.needs_labelling():
         run.discard_labels()
         return None
-    metrics = write_labels(experiment, with_test, folder, workers, recover, milestone_folder).metrics
-    score = metrics.get("validation_f1-measure-overall")
-    if score is not None:
-        logger.info("The labels' own F1 on the validation data is %.4f.", score)
-    return folder
+    return write_labels(experiment, with_test, folder, workers, recover, milestone_folder)
 
 
 def check_rules_travel(experiment: Experiment, labels: Path) -> None:

@@ -12,6 +12,7 @@ from wiser_ext.documents.drafts import Draft, in_shards
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.posteriors.fitting import fit_and_write
 from wiser_ext.posteriors.voted_shards import VotedShard
+from wiser_ext.posteriors.voting import Voter
 from wiser_ext.sequences.metrics import with_prefix
 from wiser_ext.taggers.inference.network_tagger import Tagger
 from wiser_ext.taggers.training.corpus import TAGGER_RULE, Corpus
@@ -36,7 +37,8 @@ def _write(corpus: Corpus, tagger: Tagger, threshold: float, folder: Path) -> di
             for split in corpus.splits
             if split != "test"
         }
-        metrics = fit_and_write(corpus.experiment, shards, staging, Pool(None)).metrics
+        pool = Pool(Voter(corpus.experiment))
+        metrics = fit_and_write(corpus.experiment, shards, staging, pool).metrics
     return with_prefix("label_model", {_F1: metrics[_F1]}) if _F1 in metrics else {}
 
 

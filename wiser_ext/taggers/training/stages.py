@@ -102,9 +102,11 @@ def train_in_stages(trainer: Trainer, job: Job, stages: Stages, scores_test: boo
     if not stages.last or any(example.spans for example in stages.splits["train"]):
         with followed_by(steps=steps_on_corrections(len(stages.last))):
             metrics |= first_stage(trainer, job)
-        metrics |= score_on_answers(job.tagger, stages.drawn)
         if stages.drawn:
-            before = BeforeLastStage(job, stages.drawn)
+            predictions = dict(job.tagger.predict_examples([example for _, example in stages.drawn]))
+            predicted = [(answered, predictions[number]) for number, (answered, _) in enumerate(stages.drawn)]
+            metrics |= score_on_answers(predicted)
+            before = BeforeLastStage(job, predicted)
             job.tagger.held_out = partial(before.held_out_for, job.tagger)
     if stages.last:
         metrics |= train_on_corrections(trainer, job, stages.last)

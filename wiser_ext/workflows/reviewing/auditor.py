@@ -16,6 +16,7 @@ from wiser_ext.documents.mentions import in_characters
 from wiser_ext.sequences.marks import Marks
 from wiser_ext.sequences.spans import Span
 from wiser_ext.sequences.verdict import CheckedRange, Verdict, includes, outermost_and_inner
+from wiser_ext.workflows.reviewing.background import SECONDS_TO_END
 from wiser_ext.workflows.reviewing.files import Review
 from wiser_ext.workflows.reviewing.loop import Loop
 from wiser_ext.workflows.reviewing.marking import Said, for_page
@@ -27,7 +28,6 @@ logger = logging.getLogger(__name__)
 
 _LEAST_SCORE = 0.25  # Below it, a person would look at many labels to find one error.
 _SECONDS_OF_A_TURN = 0.01
-_SECONDS_TO_END = 20  # On one core, loading a transformer may take half of that.
 
 
 class Proposal(NamedTuple):
@@ -71,7 +71,7 @@ class Audit:
     def stop(self, wait: bool = False) -> None:
         """Python aborts if it ends while the thread is inside torch, so an ending process waits."""
         self._is_stopped = True
-        self._thread.join(_SECONDS_TO_END if wait else 0)
+        self._thread.join(SECONDS_TO_END if wait else 0)
 
     def first_from(self, position: int) -> dict[str, Any] | None:
         """The next suspect that still waits for a decision, as the page shows it."""

@@ -16,7 +16,7 @@ from wiser_ext.workflows.reviewing.loop import Loop
 logger = logging.getLogger(__name__)
 
 _ANSWERS_BETWEEN_SCORES = 10
-_SECONDS_TO_END = 20  # On one core, loading a transformer may take half of that.
+SECONDS_TO_END = 20  # On one core, loading a transformer may take half of that.
 
 
 class Background:
@@ -54,7 +54,7 @@ class Background:
         """Python aborts if it ends while the thread is inside torch, so an ending process waits."""
         self._is_stopped = True
         self.wake()
-        self._thread.join(_SECONDS_TO_END if wait else 0)
+        self._thread.join(SECONDS_TO_END if wait else 0)
 
     def _run(self) -> None:
         while not self._is_stopped:
