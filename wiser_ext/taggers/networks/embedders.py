@@ -45,6 +45,9 @@ class TokenEmbedder(nn.Module, Registrable):
     def start_corrections(self) -> None:
         """Training turns from the rules' posterior to corrected sentences."""
 
+    def expect_examples(self, repeatedly: bool) -> None:
+        """Says whether the coming epochs go through their examples at least twice."""
+
     def precompute(self, examples: Sequence[Example]) -> None:
         """Does once what would be the same in every epoch."""
 

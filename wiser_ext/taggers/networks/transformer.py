@@ -21,13 +21,14 @@ from wiser_ext.documents.encoders.linear_layers import (
     restore_linear_layers,
 )
 from wiser_ext.documents.encoders.pieces import Pieces, as_written
-from wiser_ext.documents.encoders.precision import Precision, configured
+from wiser_ext.documents.encoders.precision import Precision, configured, uses_bf16, uses_int8
 from wiser_ext.documents.encoders.service import Encoder
 from wiser_ext.documents.encoders.word_pieces import gives_offsets
 from wiser_ext.documents.tagger_inputs.examples import Example
 from wiser_ext.taggers.networks.batch import Tensors
 from wiser_ext.taggers.networks.eight_bits import round_to_eight_bits
 from wiser_ext.taggers.networks.embedders import TokenEmbedder
+from wiser_ext.taggers.networks.frozen_layers import AboveFrozenLayers, FrozenLayers
 
 
 class ScalarMix(nn.Module):
@@ -110,6 +111,7 @@ class TransformerEmbedder(TokenEmbedder):
         self.scalar_mix = None if last_layer_only else ScalarMix(self._config.num_hidden_layers)
 
         self._is_frozen, self._fills_cache = not train_parameters, False
+        self._kept_layers: FrozenLayers | None = None
         if train_parameters:
             self.transformer_model = pretrained.untrained_transformer(self._encoder.source, self._config)
             if frozen_layers is not None:
@@ -189,6 +191,13 @@ class TransformerEmbedder(TokenEmbedder):
         if self._is_frozen:
             self._encoder.precompute([example.tokens for example in examples], self.frozen_digest.device)
 
+    def expect_examples(self, repeatedly: bool) -> None:
+        self._kept_layers = None
+        if repeatedly and not self._is_frozen:
+            precision = self._encoder.precision
+            numbers = f"bf16: {uses_bf16(precision, 'cpu')}, int8: {uses_int8(precision, 'cpu')}"
+            self._kept_layers = FrozenLayers.of(self.transformer_model, numbers)
+
     def input_lengths(self, examples: Sequence[Example]) -> list[int]:
         return [len(pieces.ids) for pieces in self._pieces(examples)] if examples else []
 
@@ -219,7 +228,10 @@ class TransformerEmbedder(TokenEmbedder):
         return torch.from_numpy(vectors).to(device).float()
 
     def _tuned_layers(self, sentences: list[Pieces]) -> torch.Tensor:
-        return torch.cat(self._words.encode(self.transformer_model, sentences, self._encoder.precision))
+        transformer = self.transformer_model
+        if self.training and self._kept_layers is not None:
+            transformer = AboveFrozenLayers(transformer, self._kept_layers)
+        return torch.cat(self._words.encode(transformer, sentences, self._encoder.precision))
 
 
 def _without_location(settings: dict[str, Any]) -> dict[str, Any]:

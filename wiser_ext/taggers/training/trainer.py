@@ -124,6 +124,9 @@ class Trainer(Registrable):
         job.precompute(job.train)
         job.precompute(job.validation)
         job.group.broadcast_weights(model)
+        in_an_epoch = sum(map(len, job.loader.epoch(lengths_of(job.train), job.seed, 0)))
+        for embedder in model.embedders:
+            embedder.expect_examples(repeatedly=self.num_epochs * in_an_epoch >= 2 * len(job.train))
         return _Run(self, dataclasses.replace(job, train=_in_tags_of(model.tag_set, job.train))).finish()
 
 
