@@ -34,7 +34,6 @@ from wiser_ext.taggers.training.stages import first_stage
 from wiser_ext.taggers.training.trainer import Job
 from wiser_ext.tasks.run import LABELS, METRICS, Run
 from wiser_ext.workflows.reproduce.cells import Cell, results_of
-from wiser_ext.workflows.reproduce.frozen_layers import remembering_frozen_layers
 from wiser_ext.workflows.reproduce.grid import Grid
 from wiser_ext.workflows.reproduce.table import Table, missing_notes, spread
 from wiser_ext.workflows.reproduce.tasks import CONFIG_FOLDERS, DATA_FOLDERS
@@ -165,10 +164,9 @@ def _f1(job: Job, test: Sequence[Example]) -> dict[str, float]:
 
 def _without_gold(config: Config, folder: Path) -> dict[str, float]:
     plan, _, job, test = _start(config, folder, folder, with_votes=True)
-    with remembering_frozen_layers(job.tagger.model):
-        first_stage(plan.trainer, job)
-        labels_f1 = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
-        return _f1(job, test) | {"label_model_f1": 100 * labels_f1, "sentences": 0}
+    first_stage(plan.trainer, job)
+    labels_f1 = read_json(folder / "labels/metrics.json")["test_f1-measure-overall"]
+    return _f1(job, test) | {"label_model_f1": 100 * labels_f1, "sentences": 0}
 
 
 def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder: Path) -> dict[str, float]:
@@ -186,11 +184,10 @@ def _corrected(config: Config, first: Cell, budget: int | str, draw: int, folder
         write_lines(map(json_line, drawn.result()[:budget]), folder / "answers.jsonl")
         located = answers.locate([list(map(Letters.of, corpus.documents("train")))], {})
         examples = corpus.examples_of(corpus.answered(located))
-    with remembering_frozen_layers(job.tagger.model):
-        train_on_corrections(
-            plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
-        )
-        return _f1(job, test) | {"sentences": len(examples)}
+    train_on_corrections(
+        plan.trainer, dataclasses.replace(job, folder=folder, seed=job.seed + draw), examples
+    )
+    return _f1(job, test) | {"sentences": len(examples)}
 
 
 def _draw(config: Config, first: Cell, draw: int, _: Path) -> list[dict[str, object]]:
@@ -218,9 +215,8 @@ def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Pa
     if budget == _ALL:
         if not train:
             return {}
-        with remembering_frozen_layers(job.tagger.model):
-            plan.trainer.train(dataclasses.replace(job, train=train))
-            return _f1(job, test) | {"sentences": len(train)}
+        plan.trainer.train(dataclasses.replace(job, train=train))
+        return _f1(job, test) | {"sentences": len(train)}
     pool = train or dev
     chosen = (
         dev
@@ -230,6 +226,5 @@ def _alone(config: Config, first: Cell, budget: int | str, draw: int, folder: Pa
     epochs = min(max(math.ceil(_SENTENCES_TO_SEE / len(chosen)), _FEWEST_EPOCHS), _MOST_EPOCHS)
     trainer = dataclasses.replace(plan.trainer, num_epochs=epochs, checkpointer=None)
     loader = DataLoader(batch_sampler=BucketSampler(8))
-    with remembering_frozen_layers(job.tagger.model):
-        trainer.train(dataclasses.replace(job, train=chosen, loader=loader))
-        return _f1(job, test) | {"sentences": len(chosen)}
+    trainer.train(dataclasses.replace(job, train=chosen, loader=loader))
+    return _f1(job, test) | {"sentences": len(chosen)}
