@@ -1,10 +1,15 @@
 """What the tests of the pages share."""
 
 import contextlib
+import re
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import uvicorn
+from forked import start_forked
+from support import command
 
 _UNTIL_IT_TAKES_KEYS = """async () => {
     const { isBusy, isTooSoon } = await import("./static/page.js");
@@ -35,3 +40,21 @@ def served(app):
     finally:
         server.should_exit = True
         thread.join()
+
+
+@contextlib.contextmanager
+def reviewed(task, *options, port=0):
+    """Gives the address of `wiser review`, which runs in a process of its own and is killed at the end."""
+    with tempfile.TemporaryDirectory() as folder:
+        printed = Path(folder, "stdout")
+        printed.touch()
+        arguments = command("wiser", "review", task, "--port", port, *options)
+        server = start_forked(arguments, streams=[Path(folder, "stdin"), printed])
+        try:
+            while not (address := re.search(r"(http\S+)\s", printed.read_text())):
+                assert server.is_alive()
+                time.sleep(0.05)
+            yield address[1]
+        finally:
+            server.kill()
+            server.join()

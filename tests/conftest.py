@@ -6,18 +6,19 @@ import string
 import pytest
 from hypothesis import settings
 
+# Small networks run best on one thread. numpy reads this when it is imported, and its idle threads spin.
+os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
-    """No test touches the user's cache or the network, and small networks run best on one thread."""
+    """No test touches the user's cache or the network."""
     os.environ.update(
         WISER_CACHE=str(tmp_path_factory.mktemp("cache")),
         WISER_ANSWERS=str(tmp_path_factory.mktemp("answers")),
         HF_HUB_OFFLINE="1",
-        OMP_NUM_THREADS="1",
         WISER_PRECISION="fp32",
     )
     import torch

@@ -1,14 +1,11 @@
 """A whole document, a sentence's surroundings and a string's uses, in a browser."""
 
-import re
-import subprocess
 from pathlib import Path
 
 import pytest
 from answering import new_task
-from browsing import choose_sentences, until_it_takes_keys
+from browsing import choose_sentences, reviewed, until_it_takes_keys
 from playwright.sync_api import expect
-from support import command
 
 import wiser_ext
 from wiser_ext.answers.file import Answers
@@ -24,20 +21,15 @@ RULES = 'drugs = DictionaryMatcher("drugs", ["aspirin", "aspirin gum"], i_label=
 def page(tmp_path, monkeypatch, chromium):
     monkeypatch.chdir(tmp_path)
     new_task(TEXT, ["Drug", "Ill"], RULES)
-    arguments = command("wiser", "review", "task", "--port", 0)
     faults = []
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with chromium.new_context(viewport={"width": 900, "height": 640}) as context:
-                page = context.new_page()
-                page.on("pageerror", lambda error: faults.append(error))
-                choose_sentences(page)
-                page.goto(re.search(r"http\S+", server.stdout.readline())[0])
-                expect(page.locator("#count")).to_contain_text("of 46 sentences", timeout=30_000)
-                yield page
-                assert page.evaluate("window.hacked") is None
-        finally:
-            server.kill()
+    with reviewed("task") as address, chromium.new_context(viewport={"width": 900, "height": 640}) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        choose_sentences(page)
+        page.goto(address)
+        expect(page.locator("#count")).to_contain_text("of 46 sentences", timeout=30_000)
+        yield page
+        assert page.evaluate("window.hacked") is None
     assert faults == []
 
 

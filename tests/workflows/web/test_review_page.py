@@ -1,17 +1,14 @@
 """The review page in a browser."""
 
-import contextlib
 import io
-import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from browsing import choose_sentences, until_it_takes_keys
+from browsing import choose_sentences, reviewed, until_it_takes_keys
 from clinic import LINES, correct, made_small
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
-from support import command, read_jsonl
+from support import read_jsonl
 
 import wiser_ext
 from wiser_ext.answers.file import Answers
@@ -31,16 +28,6 @@ OTHERS = [
 TEXT = [*LINES[:60], ODD, HEBREW, TWO, LONG, *SEARCHED, *OTHERS]
 
 
-@contextlib.contextmanager
-def serving(task, port=0):
-    arguments = command("wiser", "review", task, "--port", port)
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
-        finally:
-            server.kill()
-
-
 def new_task(folder, *types):
     (folder / "text.txt").write_text("\n".join(TEXT))
     wiser_ext.init(folder / "task", folder / "text.txt", types)
@@ -49,7 +36,7 @@ def new_task(folder, *types):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving(task := new_task(tmp_path_factory.mktemp("review"), "X", "Y")) as address:
+    with reviewed(task := new_task(tmp_path_factory.mktemp("review"), "X", "Y")) as address:
         yield task, address
 
 
@@ -446,13 +433,13 @@ def test_undoing_the_return_of_skipped_sentences_skips_them_again(tab):
 
 
 def test_a_joined_sentence_is_saved_after_a_restart(tmp_path, chromium):
-    with serving(task := new_task(tmp_path, "X")) as address:
+    with reviewed(task := new_task(tmp_path, "X")) as address:
         tab = Tab(chromium.new_context(), task, address)
         tab.open("Extra is")
         tab.word("Extra").click()
         tab.press("Escape", "h")
         tab.word("Foxglove").click()
-    with serving(task, address.rpartition(":")[2].strip("/")):
+    with reviewed(task, port=address.rpartition(":")[2].strip("/")):
         tab.accept()
     assert tab.saved() == [[("Foxglove", "X"), ("Extra", "X")]]
 
@@ -619,7 +606,7 @@ def test_a_recheck_asks_for_the_new_type_alone(tab):
 
 def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
     monkeypatch.chdir(stand_ins(tmp_path))
-    with serving(task := new_task(tmp_path)) as address:
+    with reviewed(task := new_task(tmp_path)) as address:
         tab = Tab(chromium.new_context(), task, address)
         tab.open("Ask Zorblat")
         tab.word("Zorblat").click()
@@ -628,7 +615,7 @@ def test_the_whole_job_from_nothing(tmp_path, monkeypatch, stand_ins, chromium):
     tab.press("Enter")
     expect(tab["#notice"]).to_contain_text("Not saved")
     expect(tab["#saved"]).to_be_empty()
-    with serving(task, address.rpartition(":")[2].strip("/")):
+    with reviewed(task, port=address.rpartition(":")[2].strip("/")):
         tab.accept()
         assert tab.saved()[0] == [("Zorblat", "Alien")] and len(tab.saved()) == 2
 

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psutil
 import pytest
 from fastapi.testclient import TestClient
 from support import SAMPLE, command
@@ -309,6 +310,8 @@ def test_health_answers_while_a_rule_runs_and_a_stalled_client_does_not_keep_the
         {"dataset_reader": {"rules": [endless]}, "train_data_path": "data/sample/train.txt"}, tmp_path
     )
     server, address = started(tmp_path)
+    for worker in psutil.Process(server.pid).children():
+        worker.nice(19)  # The endless rule would take a core from the other tests.
     port, body = int(address.split(":")[2].rstrip("/")), json.dumps({"texts": ["x" * 60]})
     head = "POST /tag HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\n"
     head += "Content-Type: application/json\r\n"

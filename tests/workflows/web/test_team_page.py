@@ -1,14 +1,11 @@
 """Two browsers on one task."""
 
-import re
-import subprocess
 from pathlib import Path
 
 import pytest
 from answering import new_task
-from browsing import choose_sentences, until_it_takes_keys
+from browsing import choose_sentences, reviewed, until_it_takes_keys
 from playwright.sync_api import expect
-from support import command
 
 import wiser_ext
 from wiser_ext.answers.file import Answers
@@ -27,12 +24,8 @@ BEN = "Bén <b>李</b>"
 def address(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     new_task({"both": SHARED, "first": OWN[0], "second": OWN[1]}, ["PER", "LOC"])
-    arguments = command("wiser", "review", "task", "--port", 0, "--allow-host", "desk.test")
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
-        finally:
-            server.kill()
+    with reviewed("task", "--allow-host", "desk.test") as address:
+        yield address
 
 
 class Browser:
