@@ -157,6 +157,18 @@ def test_a_stored_learner_gives_the_same_labels(tmp_path, encoder):
         Learner.load(path)
 
 
+def test_sentences_score_together_as_they_do_alone():
+    random = np.random.default_rng(0)
+    answers = [
+        Evidence(sentence(text, (0, 1, "X")), random.normal(size=(len(text.split()), 6)).astype(np.float16))
+        for text in ("a b c", "d", "e f")
+    ]
+    model = Learner.fit(answers, []).crf
+    alone = [model.scores(model.inputs([answer], [[]])) for answer in answers]
+    together = model.scores(model.inputs(answers, [[], [], []]))
+    np.testing.assert_allclose(together, np.concatenate(alone), atol=1e-4)
+
+
 @pytest.mark.parametrize("length", [4, 300])
 def test_the_foreseen_gain_of_a_step_is_what_the_scores_then_gain(length):
     random = np.random.default_rng(0)
@@ -165,7 +177,7 @@ def test_the_foreseen_gain_of_a_step_is_what_the_scores_then_gain(length):
     model = Learner.fit([evidence], []).crf
     inputs, step = model.inputs([evidence], [[]]), random.normal(size=(length, 3)).astype(np.float32)
     before = model.scores(inputs)
-    model.dense += inputs.dense.T @ step
+    model.dense += np.hstack([inputs.words, inputs.sentences.repeat(length, axis=0)]).T @ step
     model.sparse[inputs.columns] += inputs.sparse.T @ step
     gain = model.scores(inputs)[1:] - before[1:]  # A first token has forbidden tags.
     np.testing.assert_allclose(inputs.scores_after(step)[1:], gain, atol=1e-3)

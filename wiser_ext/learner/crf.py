@@ -41,7 +41,8 @@ Allowed = NDArray[np.bool_]  # (T, K) whether the answers leave each tag possibl
 class Inputs:
     """Sentences as the numbers that the weights multiply."""
 
-    dense: np.ndarray  # (T, W)
+    words: np.ndarray  # (T, D)
+    sentences: np.ndarray  # (sentences, W - D). All words of one share it, so it is multiplied once.
     sparse: "csr_array"  # (T, the F that it has)
     columns: Ints  # Which those are.
     votes: Ints  # (3, votes): the voter, the token and the tag
@@ -53,26 +54,45 @@ class Inputs:
         """`sparse` turned over."""
         return self.sparse.T.tocsr()
 
+    def dense_scores(self, weights: np.ndarray) -> np.ndarray:
+        """(T, K) from (W, K) weights."""
+        width = self.words.shape[1]
+        of_sentences = self.sentences @ weights[width:]
+        return self.words @ weights[:width] + of_sentences[self._sentence_of_token]
+
+    @cached_property
+    def _sentence_of_token(self) -> Ints:
+        return np.searchsorted(self.starts, np.arange(len(self.words)), side="right") - 1
+
+    def dense_change(self, step: np.ndarray) -> np.ndarray:
+        """(W, K) the vectors of a single sentence times a (T, K) step."""
+        width = self.words.shape[1]
+        change = np.empty((width + self.sentences.shape[1], step.shape[1]), step.dtype)
+        np.dot(self.words.T, step, out=change[:width])
+        np.dot(self.sentences.T, step.sum(axis=0, keepdims=True), out=change[width:])
+        return change
+
     def scores_after(self, step: np.ndarray) -> np.ndarray:
-        """(T, K) what the scores gain if the weights gain these inputs times a (T, K) step."""
-        if len(self.dense) > _MOST_TOKENS_TO_COMPARE:
-            return self.dense @ (self.dense.T @ step) + self.sparse @ (self.by_feature @ step)
+        """(T, K) what a single sentence's scores gain if the weights gain its inputs times a (T, K) step."""
+        if len(self.words) > _MOST_TOKENS_TO_COMPARE:
+            return self.dense_scores(self.dense_change(step)) + self.sparse @ (self.by_feature @ step)
         return self._products_of_tokens @ step
 
     @cached_property
     def _products_of_tokens(self) -> np.ndarray:
         """(T, T), which is far smaller than the weights, and serves in every epoch."""
         sparse = self.sparse.toarray()
-        return self.dense @ self.dense.T + sparse @ sparse.T
+        return self.words @ self.words.T + self.sentences @ self.sentences.T + sparse @ sparse.T
 
     def cut(self, start: int, end: int) -> "Inputs":
         """Those of tokens `start` to `end` of a single sentence."""
-        if end - start == len(self.dense):
+        if end - start == len(self.words):
             return self
         is_inside = (start <= self.votes[1]) & (self.votes[1] < end)
         votes = self.votes[:, is_inside] - np.array([[0], [start], [0]])
         return Inputs(
-            self.dense[start:end],
+            self.words[start:end],
+            self.sentences,
             self.sparse[start:end],
             self.columns,
             votes,
@@ -175,26 +195,29 @@ class Crf:
             np.concatenate(list(map(np.add, tokens, offsets))), np.concatenate(hashes), np.concatenate(values)
         )
         sparse, columns = self._known(features, offsets[-1])
-        dense = self._dense_inputs(sentences, offsets)
-        return Inputs(dense, sparse, columns, table[:3].astype(np.int64), table[3], offsets[:-1])
+        vectors = self._standardised(sentences, offsets)
+        return Inputs(*vectors, sparse, columns, table[:3].astype(np.int64), table[3], offsets[:-1])
 
-    def _dense_inputs(self, sentences: Sequence[Evidence], offsets: Ints) -> np.ndarray:
+    def _standardised(self, sentences: Sequence[Evidence], offsets: Ints) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors of the words, and those of the sentences."""
         width = len(self.centre)
-        dense = np.zeros((offsets[-1], dense_width(self.centre)), np.float32)
-        for evidence, start in zip(sentences, offsets.tolist(), strict=False):
+        of_words = np.zeros((offsets[-1], width), np.float32)
+        of_sentences = np.zeros((len(sentences), dense_width(self.centre) - width), np.float32)
+        for evidence, start, of_sentence in zip(sentences, offsets.tolist(), of_sentences, strict=False):
             if evidence.vectors is not None and width:
                 _standardise(
                     evidence.vectors.astype(np.float16, copy=False).view(np.uint16),
                     self.centre,
                     self.scale,
                     _HALVES,
-                    dense[start:],
+                    of_words[start:],
+                    of_sentence,
                 )
-        return dense
+        return of_words, of_sentences
 
     def scores(self, inputs: Inputs) -> Floats:
         """(T, K) the emissions, with the tags that cannot start a sentence forbidden."""
-        scores = (inputs.dense @ self.dense + inputs.sparse @ self.sparse[inputs.columns]).astype(float)
+        scores = (inputs.dense_scores(self.dense) + inputs.sparse @ self.sparse[inputs.columns]).astype(float)
         voters, tokens, tags = inputs.votes
         np.add.at(scores, (tokens, tags), self.trust[voters] * inputs.strengths)
         scores[inputs.starts] += self._start_scores
@@ -274,7 +297,7 @@ class Crf:
         slope += _VOTER_RATE * by_voter @ by_voter + (transitions * by_transition).sum()
         size = np.float32(min(loss / max(slope, 1e-12), _LARGEST_STEP))
         shared *= size
-        self.dense -= inputs.dense.T @ shared
+        self.dense -= inputs.dense_change(shared)
         self.sparse[inputs.columns] -= inputs.by_feature @ shared
         self.trust -= size * _VOTER_RATE * by_voter
         self.transitions -= size * transitions
@@ -327,13 +350,17 @@ _HALVES = np.arange(2**16).astype(np.uint16).view(np.float16).astype(np.float32)
 
 @kernel
 def _standardise(
-    bits: np.ndarray, centre: np.ndarray, scale: np.ndarray, halves: np.ndarray, dense: np.ndarray
+    bits: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    halves: np.ndarray,
+    words: np.ndarray,
+    sentence: np.ndarray,
 ) -> None:
-    """Fills a sentence's rows of `dense` with each word's vector, of length 1, and then the sentence's."""
+    """Fills a sentence's rows of `words` with vectors of length 1, and `sentence` with its own."""
     length, width = bits.shape
-    sentence = np.zeros(width // 2, np.float32)
     for token in range(length):
-        word = dense[token, :width]
+        word = words[token]
         squares = np.float32(0)
         for i in range(width):
             word[i] = (halves[bits[token, i]] - centre[i]) * scale[i]
@@ -341,6 +368,3 @@ def _standardise(
         sentence += word[width - width // 2 :]
         word *= np.float32(1 / (np.sqrt(squares) + 1e-6))
     sentence *= np.float32(_SENTENCE / (np.sqrt((sentence * sentence).sum()) + 1e-6))
-    for token in range(length):
-        for i in range(width // 2):
-            dense[token, width + i] = sentence[i]
