@@ -105,6 +105,11 @@ def test_a_run_says_what_it_repeats_and_why(tmp_path, caplog):
     assert "The first stage of training is done, and is not repeated" in log_of_a_run()
 
 
+def assert_same_held_out(task, fresh):
+    held_out = wiser_ext.load_tagger(task).held_out()
+    assert held_out and held_out == wiser_ext.load_tagger(fresh).held_out()
+
+
 def test_answers_since_the_last_milestone_repeat_only_the_last_stage(tmp_path, caplog, monkeypatch):
     def answer(lines):
         with (task / "corrections.jsonl").open("a") as file:
@@ -122,14 +127,14 @@ def test_answers_since_the_last_milestone_repeat_only_the_last_stage(tmp_path, c
     assert "goes by the first 10 answers, and the last stage by all 13" in caplog.text
     assert caplog.text.count("The first stage of training is done") == 1
     assert tagged(task, trust_rules=True) != before
-    held_out = [wiser_ext.load_tagger(one).held_out() for one in (task, tmp_path / "fresh")]
-    assert held_out[0] and held_out[0] == held_out[1]
+    assert_same_held_out(task, tmp_path / "fresh")
     assert json.loads((task / "tagger/labels/metrics.json").read_text())["corrections"] == 13
     answer(LINES[13:14])
     wiser_ext.train(task)
     assert "Repeating the first stage" in caplog.text
     assert not list((task / "tagger").glob(".wiser.*.partial"))
     assert_as_fresh(task, tmp_path / "fresh")
+    assert_same_held_out(task, tmp_path / "fresh")
 
 
 def test_a_changed_encoder_is_seen_and_an_interrupted_run_goes_on(tmp_path, tiny_bert, caplog, monkeypatch):

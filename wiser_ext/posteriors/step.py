@@ -55,8 +55,10 @@ def write_labels(
         score = metrics.get("validation_f1-measure-overall")
         if score is not None:
             logger.info("The labels' own F1 on the validation data is %.4f.", score)
+        if milestone_folder is None or len(shards["train"]) > 1:
+            return RunLabels(folder)
         earlier = experiment.at_last_milestone()
-        if milestone_folder is None or earlier is None or len(shards["train"]) > 1:
+        if earlier is None:
             return RunLabels(folder)
         at_milestone = MilestoneLabels(milestone_folder, len(earlier.answers.current))
         logger.info(

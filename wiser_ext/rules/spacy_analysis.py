@@ -163,7 +163,7 @@ class _ReadAhead:
 
     def parsed(self, document: Document) -> "Doc":
         position = self._positions.get(id(document))
-        if position is None or self._documents[position] is not document:
+        if position is None:
             return self._parse([document])[0]
         self._asked_in_a_row = self._asked_in_a_row + 1 if position == self._next_position else 1
         self._next_position = position + 1
